@@ -1,0 +1,1 @@
+import {RBAC_MANIFEST} from './rbac.ts'; console.log(RBAC_MANIFEST)

@@ -1,0 +1,164 @@
+import { randomBytes } from 'node:crypto';
+import { ServiceError } from '../service-error.ts';
+
+/** The machines and the load balancer under the model. */
+export interface Hardware {
+  images: string[];
+  launch(imageId: string, templateName: string): { id: string; address: string; booted: Promise<unknown> };
+  terminate(id: string): Promise<void>;
+  isRunning(id: string): Promise<boolean>;
+  route(address: string, registered: boolean): Promise<void>;
+  passesHealthCheck(address: string): Promise<boolean>;
+}
+
+export interface Instance {
+  id: string;
+  address: string;
+  launchedAt: string;
+  state: 'pending' | 'running' | 'shutting-down' | 'terminated';
+  imageId: string;
+  tags: Record<string, string>;
+  group?: Group;
+  clientToken?: string;
+  failedChecks?: number;
+}
+
+export interface Group {
+  name: string;
+  /** Its launch template, which has the group's name. Version n is at index n - 1. */
+  template: { id: string; versions: { imageId: string; clientToken?: string }[] };
+  templateVersion: string;
+  min: number;
+  max: number;
+  desired: number;
+  suspended: Set<string>;
+  healthCheckType: string;
+  gracePeriodSeconds: number;
+  targetGroups: string[];
+  tags: Record<string, string>;
+  refreshing: boolean;
+}
+
+type NewGroup = Pick<Group, 'name' | 'tags' | 'targetGroups'> & {
+  imageId: string;
+  instances: Pick<Instance, 'id' | 'address' | 'launchedAt'>[];
+};
+
+const FAILED_CHECKS_BEFORE_REPLACING = 3;
+
+/** Instances, Auto Scaling groups and target groups, and what Auto Scaling does when nobody asks. */
+export class Cloud {
+  readonly instances = new Map<string, Instance>();
+  readonly groups = new Map<string, Group>();
+  /** The registered instances of each target group. */
+  readonly targets = new Map<string, Set<string>>();
+
+  constructor(readonly hardware: Hardware) {}
+
+  createGroup({ name, imageId, tags, targetGroups, instances }: NewGroup) {
+    const size = instances.length;
+    const group: Group = {
+      ...{ name, tags, targetGroups, min: size, max: size, desired: size },
+      template: { id: `lt-${randomBytes(9).toString('hex').slice(1)}`, versions: [{ imageId }] },
+      templateVersion: '1',
+      suspended: new Set(),
+      healthCheckType: 'EC2',
+      gracePeriodSeconds: 0,
+      refreshing: false,
+    };
+    this.groups.set(name, group);
+    for (const each of instances) this.instances.set(each.id, { ...each, state: 'running', imageId, tags, group });
+    for (const arn of targetGroups) this.targets.set(arn, new Set(instances.map(({ id }) => id)));
+  }
+
+  group(name = '') {
+    const group = this.groups.get(name);
+    if (!group) throw new ServiceError('ValidationError', `AutoScalingGroup name not found - ${name}`);
+    return group;
+  }
+
+  instance(id = '') {
+    const instance = this.instances.get(id);
+    if (!instance) throw new ServiceError('InvalidInstanceID.NotFound', `The instance ID '${id}' does not exist`);
+    return instance;
+  }
+
+  members(group: Group) {
+    return [...this.instances.values()].filter((instance) => instance.group === group);
+  }
+
+  imageOf({ template }: Group, version: string) {
+    const number = { $Latest: template.versions.length, $Default: 1 }[version] ?? Number(version);
+    const found = template.versions[number - 1];
+    if (!found) throw new ServiceError('InvalidLaunchTemplateId.VersionNotFound', `There is no version ${version}`);
+    return { number, imageId: found.imageId };
+  }
+
+  launch(from: Group, version: string, tags: Instance['tags']) {
+    const { imageId } = this.imageOf(from, version);
+    if (!this.hardware.images.includes(imageId)) {
+      throw new ServiceError('InvalidAMIID.NotFound', `The image id '[${imageId}]' does not exist`);
+    }
+    const { id, address, booted } = this.hardware.launch(imageId, from.name);
+    const instance: Instance = { id, address, imageId, tags, state: 'pending', launchedAt: new Date().toISOString() };
+    this.instances.set(id, instance);
+    booted.then(
+      () => {
+        if (instance.state === 'pending') instance.state = 'running';
+      },
+      () => this.terminate(instance),
+    );
+    return instance;
+  }
+
+  async enrol(instance: Instance, group: Group) {
+    instance.group = group;
+    instance.tags = { ...instance.tags, ...group.tags };
+    for (const arn of group.targetGroups) await this.register(arn, instance, true);
+  }
+
+  async register(arn: string, instance: Instance, registered: boolean) {
+    this.targets.get(arn)?.[registered ? 'add' : 'delete'](instance.id);
+    await this.hardware.route(instance.address, registered);
+  }
+
+  terminate(instance: Instance) {
+    if (instance.state === 'shutting-down' || instance.state === 'terminated') return;
+    instance.state = 'shutting-down';
+    instance.group = undefined;
+    for (const registered of this.targets.values()) registered.delete(instance.id);
+    const gone = () => {
+      instance.state = 'terminated';
+    };
+    this.hardware.terminate(instance.id).catch(console.error).finally(gone);
+  }
+
+  /** One round of health checks and of keeping each group at its desired capacity. */
+  async reconcile() {
+    for (const group of this.groups.values()) {
+      for (const instance of this.members(group)) await this.check(instance, group);
+      const members = this.members(group);
+      if (members.length < group.desired && !group.suspended.has('Launch')) {
+        await this.enrol(this.launch(group, group.templateVersion, {}), group);
+      } else if (members.length > group.desired && members[0] && !group.suspended.has('Terminate')) {
+        this.terminate(members[0]);
+      }
+    }
+  }
+
+  private async check(instance: Instance, group: Group) {
+    const inGracePeriod = Date.now() - Date.parse(instance.launchedAt) < group.gracePeriodSeconds * 1000;
+    if (instance.state !== 'running' || inGracePeriod) return;
+    if (!group.suspended.has('HealthCheck')) {
+      instance.failedChecks = (await this.isHealthy(instance, group)) ? 0 : (instance.failedChecks ?? 0) + 1;
+    }
+    const held = group.suspended.has('ReplaceUnhealthy') || group.suspended.has('Terminate');
+    if ((instance.failedChecks ?? 0) >= FAILED_CHECKS_BEFORE_REPLACING && !held) this.terminate(instance);
+  }
+
+  private async isHealthy({ id, address }: Instance, group: Group) {
+    if (!(await this.hardware.isRunning(id))) return false;
+    if (group.healthCheckType !== 'ELB' || group.targetGroups.length === 0) return true;
+    return group.targetGroups.every((arn) => this.targets.get(arn)?.has(id)) && this.hardware.passesHealthCheck(address);
+  }
+}

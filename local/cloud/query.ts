@@ -1,0 +1,45 @@
+/** The Query protocol, which EC2, Auto Scaling and Elastic Load Balancing speak: a form in, XML out. */
+
+export class Query {
+  constructor(
+    private readonly form: URLSearchParams,
+    private readonly prefix = '',
+  ) {}
+
+  get(name: string) {
+    return this.form.get(this.prefix + name) ?? undefined;
+  }
+
+  /** The values of `name.1`, `name.2` and so on. */
+  list(name: string) {
+    const values: string[] = [];
+    for (;;) {
+      const value = this.get(`${name}.${values.length + 1}`);
+      if (value === undefined) return values;
+      values.push(value);
+    }
+  }
+
+  /** The structures under `name.1.`, `name.2.` and so on. */
+  structures(name: string) {
+    const found: Query[] = [];
+    for (;;) {
+      const prefix = `${this.prefix}${name}.${found.length + 1}.`;
+      if (![...this.form.keys()].some((key) => key.startsWith(prefix))) return found;
+      found.push(new Query(this.form, prefix));
+    }
+  }
+}
+
+export type Actions = Record<string, (query: Query) => object | Promise<object>>;
+
+/** `element` names the entries of a list: `item` for EC2 and `member` for the others. */
+export function toXml(value: unknown, element: 'item' | 'member'): string {
+  if (Array.isArray(value)) return value.map((entry) => toXml({ [element]: entry }, element)).join('');
+  if (typeof value !== 'object' || value === null) {
+    return String(value).replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`);
+  }
+  return Object.entries(value)
+    .map(([name, entry]) => (entry === undefined ? '' : `<${name}>${toXml(entry, element)}</${name}>`))
+    .join('');
+}

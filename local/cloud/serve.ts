@@ -1,0 +1,32 @@
+import type { RequestListener } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { ServiceError } from '../service-error.ts';
+import { autoScaling } from './auto-scaling.ts';
+import type { Cloud } from './cloud.ts';
+import { ec2 } from './ec2.ts';
+import { loadBalancing } from './load-balancing.ts';
+import { Query, toXml } from './query.ts';
+
+const EC2_API_VERSION = '2016-11-15';
+
+/** Answers the SDK's EC2, Auto Scaling and Elastic Load Balancing clients from the model. */
+export function serveCloud(cloud: Cloud): RequestListener {
+  const actions = { ...ec2(cloud), ...autoScaling(cloud), ...loadBalancing(cloud) };
+  return async (request, response) => {
+    const query = new Query(new URLSearchParams(await text(request)));
+    const name = query.get('Action') ?? '';
+    const isEc2 = query.get('Version') === EC2_API_VERSION;
+    const answer = (status: number, body: object) =>
+      response.writeHead(status, { 'Content-Type': 'text/xml' }).end(toXml(body, isEc2 ? 'item' : 'member'));
+    try {
+      const action = Object.hasOwn(actions, name) ? actions[name] : undefined;
+      if (!action) throw new ServiceError('InvalidAction', `The local cloud does not serve ${name}`);
+      const result = await action(query);
+      answer(200, { [`${name}Response`]: isEc2 ? result : { [`${name}Result`]: result } });
+    } catch (thrown) {
+      const error = thrown instanceof ServiceError ? thrown : new ServiceError('InternalFailure', String(thrown), 500);
+      const body = { Error: { Code: error.code, Message: error.message } };
+      answer(error.status, isEc2 ? { Response: { Errors: body } } : { ErrorResponse: body });
+    }
+  };
+}

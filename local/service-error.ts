@@ -1,0 +1,10 @@
+/** An error as an AWS service would answer it. The SDK turns `code` into the error's name. */
+export class ServiceError extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+    readonly status = 400,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,109 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdir, open, rm, symlink, writeFile } from 'node:fs/promises';
+import { basename, dirname } from 'node:path';
+import { execa } from 'execa';
+import { removeCgroup } from '../cgroups.ts';
+import { OWNER, ROOTFS, type Role, STATE } from '../layout.ts';
+import { addressOf, connect, disconnect } from '../network.ts';
+import { tagOf } from '../supplies/images.ts';
+import { releaseFolder } from '../supplies/kubernetes.ts';
+import { containerSpec, SHOWN_SYSCTLS } from './container.ts';
+import { MASKED_UNITS, nodeFiles } from './files.ts';
+
+export interface Machine {
+  name: string;
+  instanceId: string;
+  role: Role;
+  version: string;
+  slot: number;
+  address: string;
+  createdAt: string;
+  destroyed?: boolean;
+}
+
+const RECORDS = `${STATE}/machines`;
+export const RUNC = ['runc', '--root', `${STATE}/runc`] as const;
+const runc = (args: string[], options = {}) => execa(RUNC[0], [...RUNC.slice(1), ...args], options);
+const folderOf = (machine: Machine) => `${STATE}/nodes/${machine.name}`;
+const record = (machine: Machine) => writeFileSync(`${RECORDS}/${machine.name}`, JSON.stringify(machine));
+
+const everyMachine = (): Machine[] =>
+  existsSync(RECORDS) ? readdirSync(RECORDS).map((name) => JSON.parse(readFileSync(`${RECORDS}/${name}`, 'utf8'))) : [];
+
+export const machines = () => everyMachine().filter((machine) => !machine.destroyed);
+
+export function machine(nameOrId: string) {
+  const found = machines().find(({ name, instanceId }) => nameOrId === name || nameOrId === instanceId);
+  if (found) return found;
+  const names = machines().map(({ name }) => name);
+  throw new Error(`The lab has no node "${nameOrId}". It has: ${names.join(', ') || 'none; run `npm run lab -- up`'}.`);
+}
+
+/** Reserves the next name and, as EC2 may, the lowest address that is free again. */
+export function reserve(role: Role, version: string): Machine {
+  mkdirSync(RECORDS, { recursive: true });
+  const number = everyMachine().filter((each) => each.role === role).length + 1;
+  let slot = role === 'worker' ? 21 : 11;
+  while (machines().some((each) => each.slot === slot)) slot++;
+  const reserved = {
+    name: `${role === 'worker' ? 'w' : 'cp'}${number}`,
+    instanceId: `i-${crypto.randomUUID().replaceAll('-', '').slice(0, 17)}`,
+    address: addressOf(slot),
+    createdAt: new Date().toISOString(),
+    ...{ role, version, slot },
+  };
+  record(reserved);
+  return reserved;
+}
+
+export const onNode = (node: Machine, command: string[], options = {}) =>
+  runc(['exec', node.instanceId, ...command], options);
+
+export async function isRunning(node: Machine) {
+  const { stdout } = await runc(['state', node.instanceId], { reject: false });
+  return /"status": "running"/.test(String(stdout));
+}
+
+/** Boots a node, and returns once its container runtime answers. */
+export async function boot(node: Machine, hostname = node.name) {
+  const folder = folderOf(node);
+  const root = `${folder}/root`;
+  for (const part of ['root', 'upper', 'work', 'var/lib', 'var/log', 'var/tmp', 'sysctl']) {
+    await mkdir(`${folder}/${part}`, { recursive: true });
+  }
+  await symlink('/run', `${folder}/var/run`);
+  const layers = `lowerdir=${releaseFolder(node.version)}/machine:${ROOTFS},upperdir=${folder}/upper,workdir=${folder}/work`;
+  await execa('mount', ['-t', 'overlay', 'overlay', '-o', layers, root]);
+
+  const files = nodeFiles({ ...node, hostname, pauseTag: await tagOf('pause', node.version) });
+  for (const [path, content] of Object.entries(files)) {
+    await mkdir(dirname(root + path), { recursive: true });
+    await rm(root + path, { force: true });
+    await writeFile(root + path, content);
+  }
+  await mkdir(`${root}/usr/lib/modules`, { recursive: true });
+  for (const unit of MASKED_UNITS) await symlink('/dev/null', `${root}/etc/systemd/system/${unit}`);
+  await symlink('../kubelet.service', `${root}/etc/systemd/system/multi-user.target.wants/kubelet.service`);
+  await writeFile(`${folder}/config.json`, JSON.stringify(containerSpec(folder, node.name, hostname)));
+  await connect(node.name, node.slot);
+
+  const log = await open(`${folder}/console.log`, 'a');
+  await runc(['run', '--detach', '--bundle', folder, node.instanceId], { stdio: ['ignore', log.fd, log.fd] }).catch(() => {
+    throw new Error(`runc could not start ${node.name}: ${readFileSync(`${folder}/console.log`, 'utf8')}`);
+  });
+  await log.close();
+  for (const [path, value] of Object.entries(SHOWN_SYSCTLS)) {
+    await writeFile(`${folder}/sysctl/${basename(path)}`, `${value}\n`);
+    await onNode(node, ['mount', '--bind', `/run/sysctl/${basename(path)}`, `/proc/sys/${path}`]);
+  }
+  await onNode(node, ['timeout', '60', 'sh', '-c', 'until systemctl -q is-active containerd; do sleep 0.1; done']);
+}
+
+export async function destroy(node: Machine) {
+  await removeCgroup(`${OWNER}/${node.name}`);
+  await runc(['delete', '--force', node.instanceId], { reject: false });
+  await execa('umount', [`${folderOf(node)}/root`]);
+  await disconnect(node.name);
+  record({ ...node, destroyed: true });
+  await execa('rm', ['-rf', '--one-file-system', folderOf(node)]);
+}

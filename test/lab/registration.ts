@@ -1,0 +1,41 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { parse, stringify } from 'yaml';
+import { kubectl, replank } from './commands.ts';
+import * as lab from './layout.ts';
+import { RUNC } from './node/machine.ts';
+
+const KUBECONFIG = `${lab.STATE}/replank.kubeconfig`;
+
+/** Does what a user does to bring a cluster under replank: applies its RBAC, and describes the cluster. */
+export async function register(etcdImageTag: string) {
+  await kubectl(['apply', '-f', '-'], String((await replank(['rbac'])).stdout));
+  const secret = ['--namespace=kube-system', 'secret/replank'];
+  await kubectl(['wait', ...secret, '--for=jsonpath={.data.token}', '--timeout=60s']);
+  const token = Buffer.from(await kubectl(['get', ...secret, '-o=jsonpath={.data.token}']), 'base64').toString();
+  const kubeconfig = parse(await readFile(lab.ADMIN_KUBECONFIG, 'utf8'));
+  kubeconfig.users[0].user = { token };
+  await writeFile(KUBECONFIG, stringify(kubeconfig));
+
+  const cluster = {
+    account: lab.ACCOUNT,
+    region: lab.REGION,
+    kubeconfigSecret: 'replank/lab',
+    binaries: `http://${lab.REGISTRY}/release/{version}/bin/linux/{arch}/{name}`,
+    targetGroups: [lab.TARGET_GROUP],
+    etcdImageTags: Object.fromEntries(['v1.34.0', lab.TO].map((version) => [version, etcdImageTag])),
+    pools: {
+      workers: {
+        autoScalingGroup: lab.GROUPS.worker,
+        instanceRole: 'lab-node',
+        amis: Object.fromEntries(lab.VERSIONS.map((version) => [version, lab.amiOf(version)])),
+      },
+    },
+    local: {
+      kubeconfig: KUBECONFIG,
+      nodeCommand: [...RUNC, 'exec', '{instance}'],
+      cloudEndpoint: `http://127.0.0.1:${lab.CLOUD_PORT}`,
+      uploadAddress: lab.HUB,
+    },
+  };
+  await writeFile(lab.CLUSTERS_FILE, stringify({ clusters: { [lab.CLUSTER]: cluster } }));
+}

@@ -1,0 +1,44 @@
+/** EC2, Auto Scaling and Elastic Load Balancing for the lab: the local model, over real nodes. Runs on the hub. */
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CLUSTER_TAG } from '../../../lambdas/instances/tags.ts';
+import { Cloud, type Hardware } from '../../../local/cloud/cloud.ts';
+import { serveCloud } from '../../../local/cloud/serve.ts';
+import { amiOf, CLOUD_PORT, CLUSTER, GROUPS, type Role, TARGET_GROUP, VERSIONS } from '../layout.ts';
+import { join } from '../node/kubeadm.ts';
+import { boot, destroy, isRunning, machine, machines, reserve } from '../node/machine.ts';
+import { gatherSupplies } from '../supplies/index.ts';
+import { passesHealthCheck, route } from './balancer.ts';
+
+const hardware: Hardware = {
+  images: VERSIONS.map(amiOf),
+  launch(imageId, templateName) {
+    const version = VERSIONS.find((each) => amiOf(each) === imageId) ?? '';
+    const node = reserve(templateName === GROUPS.worker ? 'worker' : 'control-plane', version);
+    const booted = gatherSupplies([version], console.log).then(() => boot(node));
+    booted.then(() => join(node)).catch(console.error);
+    return { id: node.instanceId, address: node.address, booted };
+  },
+  terminate: (id) => destroy(machine(id)),
+  isRunning: (id) => isRunning(machine(id)),
+  route,
+  passesHealthCheck,
+};
+
+const cloud = new Cloud(hardware);
+for (const [role, name] of Object.entries(GROUPS) as [Role, string][]) {
+  const members = machines().filter((node) => node.role === role);
+  cloud.createGroup({
+    name,
+    imageId: amiOf(machine('cp1').version),
+    tags: { [CLUSTER_TAG]: CLUSTER },
+    targetGroups: role === 'control-plane' ? [TARGET_GROUP] : [],
+    instances: members.map((node) => ({ id: node.instanceId, address: node.address, launchedAt: node.createdAt })),
+  });
+}
+
+createServer(serveCloud(cloud)).listen(CLOUD_PORT, '127.0.0.1');
+for (;;) {
+  await sleep(2000);
+  await cloud.reconcile().catch(console.error);
+}

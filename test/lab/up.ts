@@ -1,0 +1,65 @@
+import { mkdir, symlink, writeFile } from 'node:fs/promises';
+import { kubectl } from './commands.ts';
+import { down } from './down.ts';
+import { API_ENDPOINT, CLOUD_PORT, FROM, REGISTRY, ROOTFS, STATE, VERSIONS } from './layout.ts';
+import { addDecoyInterface, createHub } from './network.ts';
+import { init, join } from './node/kubeadm.ts';
+import { boot, reserve } from './node/machine.ts';
+import { register } from './registration.ts';
+import { HAPROXY_CONFIG } from './servers/balancer.ts';
+import { startServer, typescript } from './servers/start.ts';
+import { gatherSupplies } from './supplies/index.ts';
+import { releaseFolder } from './supplies/kubernetes.ts';
+
+export interface Shape {
+  controlPlanes?: number;
+  workers?: number;
+  version?: string;
+  etcdDataDir?: string;
+  /** The first node's hostname is not its Node's name, and its default route leaves by a second interface. */
+  misleading?: boolean;
+}
+
+const server = (name: string) => typescript(new URL(`./servers/${name}.ts`, import.meta.url));
+
+export async function up(shape: Shape = {}, say: (text: string) => void = () => {}) {
+  const { controlPlanes = 3, workers = 2, version = FROM } = shape;
+  await down();
+  const { olderEtcd, newerEtcd } = await gatherSupplies(VERSIONS.slice(VERSIONS.indexOf(version)), say);
+
+  await mkdir(`${STATE}/bin`, { recursive: true, mode: 0o700 });
+  await symlink(`${releaseFolder(version)}/bin/kubectl`, `${STATE}/bin/kubectl`);
+  await createHub();
+  await writeFile(`${ROOTFS}/etc/haproxy/haproxy.cfg`, HAPROXY_CONFIG);
+  await startServer('balancer', ['chroot', ROOTFS, 'haproxy', '-db', '-f', '/etc/haproxy/haproxy.cfg'], API_ENDPOINT);
+  await startServer('mirror', server('mirror'), REGISTRY);
+
+  const first = reserve('control-plane', version);
+  const others = Array.from({ length: controlPlanes - 1 }, () => reserve('control-plane', version));
+  const pool = Array.from({ length: workers }, () => reserve('worker', version));
+  say(`Booting ${[first, ...others, ...pool].map(({ name }) => name).join(', ')} at ${version}, etcd ${olderEtcd}`);
+  await Promise.all([boot(first, shape.misleading ? 'short' : undefined), ...[...others, ...pool].map((node) => boot(node))]);
+  if (shape.misleading) await addDecoyInterface(first.name);
+
+  say(`kubeadm init on ${first.name}`);
+  await init(first, { imageTag: olderEtcd, dataDir: shape.etcdDataDir });
+  for (const node of others) {
+    say(`kubeadm join on ${node.name}`);
+    await join(node);
+  }
+  await Promise.all(pool.map(join));
+  await startServer('cloud', server('cloud'), `127.0.0.1:${CLOUD_PORT}`);
+  await register(newerEtcd);
+
+  say('Waiting for the cluster to be healthy');
+  const system = ['--namespace=kube-system', '--timeout=180s'];
+  await kubectl(['wait', '--for=condition=Ready', 'nodes', '--all', '--timeout=180s']);
+  for (const node of [first, ...others]) {
+    for (const component of ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler']) {
+      await kubectl(['wait', ...system, '--for=create', `pod/${component}-${node.name}`]);
+    }
+  }
+  await kubectl(['rollout', 'status', ...system, 'daemonset/kube-proxy', 'deployment/coredns']);
+  await kubectl(['wait', ...system, '--for=condition=Ready', 'pods', '--all']);
+  return { olderEtcd, newerEtcd };
+}
