@@ -73,7 +73,8 @@ export function autoScaling(cloud: Cloud): Actions {
     },
     TerminateInstanceInAutoScalingGroup(query) {
       const instance = cloud.instances.get(query.get('InstanceId') ?? '');
-      if (!instance?.group) throw new ServiceError('ValidationError', 'Instance Id not found - No managed instance found');
+      if (!instance?.group)
+        throw new ServiceError('ValidationError', 'Instance Id not found - No managed instance found');
       const decrement = query.get('ShouldDecrementDesiredCapacity') === 'true' ? 1 : 0;
       resize(instance.group, { desired: instance.group.desired - decrement });
       cloud.terminate(instance);

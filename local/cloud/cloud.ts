@@ -159,6 +159,8 @@ export class Cloud {
   private async isHealthy({ id, address }: Instance, group: Group) {
     if (!(await this.hardware.isRunning(id))) return false;
     if (group.healthCheckType !== 'ELB' || group.targetGroups.length === 0) return true;
-    return group.targetGroups.every((arn) => this.targets.get(arn)?.has(id)) && this.hardware.passesHealthCheck(address);
+    return (
+      group.targetGroups.every((arn) => this.targets.get(arn)?.has(id)) && this.hardware.passesHealthCheck(address)
+    );
   }
 }

@@ -38,7 +38,10 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
   const others = Array.from({ length: controlPlanes - 1 }, () => reserve('control-plane', version));
   const pool = Array.from({ length: workers }, () => reserve('worker', version));
   say(`Booting ${[first, ...others, ...pool].map(({ name }) => name).join(', ')} at ${version}, etcd ${olderEtcd}`);
-  await Promise.all([boot(first, shape.misleading ? 'short' : undefined), ...[...others, ...pool].map((node) => boot(node))]);
+  await Promise.all([
+    boot(first, shape.misleading ? 'short' : undefined),
+    ...[...others, ...pool].map((node) => boot(node)),
+  ]);
   if (shape.misleading) await addDecoyInterface(first.name);
 
   say(`kubeadm init on ${first.name}`);

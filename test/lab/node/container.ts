@@ -11,7 +11,12 @@ const CAPABILITIES = `AUDIT_WRITE BPF CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER 
   .split(/\s+/)
   .map((name) => `CAP_${name}`);
 
-const mount = (type: string, destination: string, ...options: string[]) => ({ type, source: type, destination, options });
+const mount = (type: string, destination: string, ...options: string[]) => ({
+  type,
+  source: type,
+  destination,
+  options,
+});
 const bind = (source: string, destination: string) => ({ type: 'bind', source, destination, options: ['rbind'] });
 
 /** The runc configuration of a node: systemd, in namespaces of its own. */

@@ -19,9 +19,13 @@ const registration = (node: Machine) => ({
 });
 
 const kubeadm = (node: Machine, verb: string, documents: object[], ...flags: string[]) =>
-  onNode(node, ['sh', '-c', 'cat > /etc/kubeadm.yaml && kubeadm "$@"', 'sh', verb, '--config=/etc/kubeadm.yaml', ...flags], {
-    input: documents.map((document) => stringify(document, { version: '1.1' })).join('---\n'),
-  });
+  onNode(
+    node,
+    ['sh', '-c', 'cat > /etc/kubeadm.yaml && kubeadm "$@"', 'sh', verb, '--config=/etc/kubeadm.yaml', ...flags],
+    {
+      input: documents.map((document) => stringify(document, { version: '1.1' })).join('---\n'),
+    },
+  );
 
 export async function init(node: Machine, etcd: { imageTag: string; dataDir?: string }) {
   await kubeadm(node, 'init', [
@@ -66,7 +70,8 @@ export async function init(node: Machine, etcd: { imageTag: string; dataDir?: st
 
 /** What a node's user data would do. */
 export async function join(node: Machine) {
-  const controlPlane = node.role === 'control-plane' ? { localAPIEndpoint: { advertiseAddress: node.address } } : undefined;
+  const controlPlane =
+    node.role === 'control-plane' ? { localAPIEndpoint: { advertiseAddress: node.address } } : undefined;
   if (controlPlane) {
     const unpack = 'mkdir -p /etc/kubernetes/pki && tar -C /etc/kubernetes/pki -x';
     await onNode(node, ['sh', '-c', unpack], { input: await readFile(SHARED_KEYS) });

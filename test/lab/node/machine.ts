@@ -88,9 +88,11 @@ export async function boot(node: Machine, hostname = node.name) {
   await connect(node.name, node.slot);
 
   const log = await open(`${folder}/console.log`, 'a');
-  await runc(['run', '--detach', '--bundle', folder, node.instanceId], { stdio: ['ignore', log.fd, log.fd] }).catch(() => {
-    throw new Error(`runc could not start ${node.name}: ${readFileSync(`${folder}/console.log`, 'utf8')}`);
-  });
+  await runc(['run', '--detach', '--bundle', folder, node.instanceId], { stdio: ['ignore', log.fd, log.fd] }).catch(
+    () => {
+      throw new Error(`runc could not start ${node.name}: ${readFileSync(`${folder}/console.log`, 'utf8')}`);
+    },
+  );
   await log.close();
   for (const [path, value] of Object.entries(SHOWN_SYSCTLS)) {
     await writeFile(`${folder}/sysctl/${basename(path)}`, `${value}\n`);

@@ -15,7 +15,8 @@ async function mirror() {
   if (process.env.REPLANK_LAB_DEBIAN_MIRROR) return process.env.REPLANK_LAB_DEBIAN_MIRROR;
   const { stdout } = await execa('apt-get', ['--print-uris', 'update']);
   const found = /^'(\S+\/debian)\/dists\/(bookworm|trixie|forky|sid|stable)\//m.exec(stdout)?.[1];
-  if (!found) throw new Error("This machine's apt sources name no Debian mirror. Set REPLANK_LAB_DEBIAN_MIRROR to one.");
+  if (!found)
+    throw new Error("This machine's apt sources name no Debian mirror. Set REPLANK_LAB_DEBIAN_MIRROR to one.");
   return found;
 }
 

@@ -19,10 +19,14 @@ export const release = (version: string) =>
       );
     }
     const packages = ['server', 'node', 'client'].map((part) => `kubernetes-${part}=${version.slice(1)}`);
-    await execa('micromamba', [
-      ...['create', '--yes', '--no-deps', '--override-channels', '--channel', 'conda-forge'],
-      ...['--root-prefix', `${draft}/mamba`, '--prefix', `${draft}/mamba/env`, ...packages],
-    ], { env: { HOME: `${draft}/mamba` } });
+    await execa(
+      'micromamba',
+      [
+        ...['create', '--yes', '--no-deps', '--override-channels', '--channel', 'conda-forge'],
+        ...['--root-prefix', `${draft}/mamba`, '--prefix', `${draft}/mamba/env`, ...packages],
+      ],
+      { env: { HOME: `${draft}/mamba` } },
+    );
     await mkdir(`${draft}/bin`);
     await mkdir(`${draft}/machine/usr/bin`, { recursive: true });
     for (const name of [...NODE_BINARIES, ...IMAGE_BINARIES]) {

@@ -1,0 +1,15 @@
+import { App } from 'aws-cdk-lib';
+import { Refused } from '../lambdas/model/errors.ts';
+import { defaultClustersFile, readClustersFile } from './clusters-file.ts';
+import { addStacks } from './stacks.ts';
+
+try {
+  const entries = readClustersFile(defaultClustersFile());
+  const app = new App();
+  addStacks(app, entries);
+  app.synth();
+} catch (error) {
+  if (!(error instanceof Refused)) throw error;
+  console.error(error.message);
+  process.exitCode = 2;
+}

@@ -1,0 +1,53 @@
+import { readFileSync } from 'node:fs';
+import { CfnDocument } from 'aws-cdk-lib/aws-ssm';
+import type { Construct } from 'constructs';
+import { MODES, OPERATIONS, type Operation, PARAMETERS, type Parameter, ssmName } from '../lambdas/hosts/operations.ts';
+
+const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, change: 1800 };
+
+const read = (path: string) => readFileSync(new URL(`./documents/${path}`, import.meta.url), 'utf8');
+
+/** An operation's script with its libraries written in, since a node has nothing of replank's but this. */
+const scriptOf = (name: Operation) => read(`${name}.sh`).replace(/^source (\S+)$/gm, (_, path: string) => read(path));
+
+/** The content of an operation's SSM document. `sources` are the only URLs that it will take binaries from. */
+export function documentContent(name: Operation, sources: string[]) {
+  const { mode, parameters: own } = OPERATIONS[name];
+  const parameters: Parameter[] = [...MODES[mode], ...own];
+  const constraint = (parameter: Parameter) =>
+    parameter === 'SOURCE' ? { allowedValues: sources } : { allowedPattern: PARAMETERS[parameter] };
+  const runCommand = [
+    // The agent starts a script under sh.
+    "exec bash <<'END_OF_REPLANK_SCRIPT'",
+    ...parameters.map((parameter) => `${parameter}='{{ ${ssmName(parameter)} }}'`),
+    ...scriptOf(name).trimEnd().split('\n'),
+    `as_${mode} </dev/null`,
+    'END_OF_REPLANK_SCRIPT',
+  ];
+  return {
+    schemaVersion: '2.2',
+    description: `replank: ${/^# (.*)$/m.exec(read(`${name}.sh`))?.[1]}`,
+    parameters: Object.fromEntries(parameters.map((each) => [ssmName(each), { type: 'String', ...constraint(each) }])),
+    mainSteps: [
+      {
+        action: 'aws:runShellScript',
+        name: 'run',
+        inputs: { timeoutSeconds: String(TIMEOUT_SECONDS[mode]), runCommand },
+      },
+    ],
+  };
+}
+
+export function documents(scope: Construct, sources: string[]) {
+  const entries = (Object.keys(OPERATIONS) as Operation[]).map((name) => [
+    name,
+    new CfnDocument(scope, name, {
+      documentType: 'Command',
+      documentFormat: 'JSON',
+      targetType: '/AWS::EC2::Instance',
+      updateMethod: 'NewVersion',
+      content: documentContent(name, sources),
+    }),
+  ]);
+  return Object.fromEntries(entries) as Record<Operation, CfnDocument>;
+}

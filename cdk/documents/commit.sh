@@ -1,0 +1,16 @@
+#!/bin/bash
+# Saves one group of API objects, and has the target kubeadm bring it up to date.
+source lib/protocol.sh
+source lib/kubeadm.sh
+source lib/objects.sh
+
+main() {
+  save_objects "$OBJECTS"
+  if [[ $OBJECTS == configuration ]]; then
+    quietly kubeadm init phase upload-config kubeadm --config="$STAGING/kubeadm.yaml" --kubeconfig=/etc/kubernetes/admin.conf
+    apply_phases upload-config bootstrap-token
+  else
+    apply_phases "addon/$OBJECTS"
+  fi
+  echo '{}'
+}

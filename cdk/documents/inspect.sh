@@ -1,0 +1,39 @@
+#!/bin/bash
+# Reports what the plan needs to know about a control-plane node. Changes nothing.
+source lib/protocol.sh
+source lib/pods.sh
+source lib/kubelet.sh
+
+manifest_text() { if is_withheld "$1"; then printf null; else json_file "$MANIFESTS/$1.yaml"; fi; }
+
+health() { json_test is_healthy "$1" "$(pid_of "$1")"; }
+
+# The kubelet loads every file there whose name does not begin with a dot.
+other_manifests() {
+  local file
+  for file in "$MANIFESTS"/*; do
+    [[ -f $file && " ${ALL_COMPONENTS[*]/%/.yaml} " != *" ${file##*/} "* ]] || continue
+    if [[ $(<"$file") =~ name\"?:\ *\"?(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)([^-a-z0-9]|$) ]]; then
+      echo "$file"
+    fi
+  done
+}
+
+cri_socket() {
+  local settings
+  settings=$(cat /var/lib/kubelet/{kubeadm-flags.env,instance-config.yaml,config.yaml} 2>/dev/null || true)
+  [[ ! $settings =~ (container-runtime-endpoint=|containerRuntimeEndpoint:\ \"?)(unix://[^[:space:]\"]+) ]] || echo "${BASH_REMATCH[2]}"
+}
+
+is_packaged() { dpkg-query --search "$1" &>/dev/null || rpm --query --file "$1" &>/dev/null; }
+
+main() {
+  local tool
+  for tool in curl flock nsenter openssl pgrep systemctl; do
+    type -P "$tool" >/dev/null || die "The node lacks $tool, which replank's scripts need. Install it."
+  done
+  printf '{"manifests":%s,"healthy":%s,"lookalikes":%s,"criSocket":%s,"packaged":%s}' \
+    "$(json_object manifest_text "${ALL_COMPONENTS[@]}")" "$(json_object health "${ALL_COMPONENTS[@]}")" \
+    "$(json_string "$(other_manifests)")" "$(json_string "$(cri_socket)")" \
+    "$(json_test is_packaged "$(installed_path_of kubelet)")"
+}

@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# A component's manifest and credentials as they were before the run. A backup is written once.
+
+# What `kubeadm certs renew` calls a component's credentials.
+credentials_of() {
+  case $1 in
+  etcd) echo etcd-server etcd-peer etcd-healthcheck-client ;;
+  kube-apiserver) echo apiserver apiserver-kubelet-client apiserver-etcd-client front-proxy-client admin.conf super-admin.conf ;;
+  kube-controller-manager) echo controller-manager.conf ;;
+  kube-scheduler) echo scheduler.conf ;;
+  esac
+}
+
+# The files of one credential that this node has.
+files_of() {
+  local file files=("$PKI/${1/#etcd-/etcd/}".{crt,key})
+  [[ $1 != *.conf ]] || files=("/etc/kubernetes/$1")
+  for file in "${files[@]}"; do [[ ! -e $file ]] || echo "$file"; done
+}
+
+back_up() {
+  local credential file
+  [[ ! -e $BACKUP/manifests/$1.yaml ]] || return 0
+  for credential in $(credentials_of "$1"); do
+    for file in $(files_of "$credential"); do install_file "$file" "$BACKUP/credentials/$1/${file##*/}"; done
+  done
+  # The manifest comes last, and so marks the backup as whole.
+  install_file "$MANIFESTS/$1.yaml" "$BACKUP/manifests/$1.yaml"
+}
+
+place() {
+  mkdir -p "$STATE/placed"
+  touch "$STATE/placed/$1"
+  install_file "$2" "$MANIFESTS/$1.yaml"
+}
+
+# The credentials go back too, since a renewal that was cut off leaves a key that does not match its certificate.
+restore() {
+  local credential file saved
+  for credential in $(credentials_of "$1"); do
+    for file in $(files_of "$credential"); do
+      saved=$BACKUP/credentials/$1/${file##*/}
+      [[ ! -e $saved ]] || install_file "$saved" "$file"
+    done
+  done
+  place "$1" "$BACKUP/manifests/$1.yaml"
+}

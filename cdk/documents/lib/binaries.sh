@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# The target release's binaries, in this run's staging folder.
+
+architecture() {
+  case $(uname -m) in
+  x86_64) echo amd64 ;;
+  aarch64) echo arm64 ;;
+  *) uname -m ;;
+  esac
+}
+
+stage() {
+  local name url file expected
+  mkdir -p "$STAGING/bin"
+  for name; do
+    file=$STAGING/bin/$name
+    [[ ! -e $file ]] || continue
+    url=${SOURCE//'{version}'/$VERSION}
+    url=${url//'{arch}'/$(architecture)}
+    url=${url//'{name}'/$name}
+    download "$url.sha256" "$file.sha256"
+    download "$url" "$file.draft"
+    expected=$(head -c 64 "$file.sha256")
+    [[ $(digest_of "$file.draft") == "$expected" ]] ||
+      die "$url has the checksum $(digest_of "$file.draft"), but $url.sha256 says $expected. Check the source of binaries."
+    chmod 755 "$file.draft"
+    mv -fT "$file.draft" "$file"
+  done
+}
+
+download() {
+  local error
+  error=$(curl --silent --show-error --fail --location --retry 3 --connect-timeout 10 --max-time 300 \
+    --output "$2" "$1" 2>&1) || die "Could not download $1: $error. Check that this version exists and that the node can reach it."
+}

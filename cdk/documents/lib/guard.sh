@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# The guard: a systemd timer that puts withheld manifests back when replank has gone silent.
+
+GUARD=$STATE/guard
+UNITS=/etc/systemd/system
+PATIENCE_SECONDS=120
+
+anything_withheld() {
+  local component
+  for component in "${ALL_COMPONENTS[@]}"; do
+    if [[ -e $BACKUP/manifests/$component.yaml ]] && is_withheld "$component"; then return 0; fi
+  done
+  return 1
+}
+
+# The timer runs a copy of this operation's functions, so it needs nothing from outside the node.
+arm_guard() {
+  mkdir -p "$GUARD"
+  touch "$GUARD/heard-from-$RUN"
+  {
+    echo 'set -euo pipefail; shopt -s nullglob; umask 077'
+    declare -p PATH STATE GUARD UNITS PATIENCE_SECONDS MANIFESTS ALL_COMPONENTS RUN BACKUP PKI
+    declare -f
+    echo take_over_if_abandoned
+  } | write_file "$GUARD/guard.sh"
+  ! systemctl --quiet is-active replank-guard.timer || return 0
+  printf '%s\n' '[Unit]' 'Description=Put back manifests that replank has withheld and abandoned' \
+    '[Service]' 'Type=oneshot' "ExecStart=/bin/bash $GUARD/guard.sh" >"$UNITS/replank-guard.service"
+  printf '%s\n' '[Timer]' 'OnActiveSec=10' 'OnUnitInactiveSec=10' 'AccuracySec=1' \
+    '[Install]' 'WantedBy=timers.target' >"$UNITS/replank-guard.timer"
+  chmod 644 "$UNITS"/replank-guard.{service,timer}
+  quietly systemctl enable --now replank-guard.timer
+}
+
+disarm_guard() {
+  [[ -e $UNITS/replank-guard.timer ]] || return 0
+  quietly systemctl disable --now --no-reload replank-guard.timer
+  rm -rf "$UNITS"/replank-guard.{service,timer} "$GUARD"
+}
+
+take_over_if_abandoned() {
+  local component
+  lock "$STATE/lock"
+  [[ -e $GUARD/heard-from-$RUN ]] || return 0
+  (($(date +%s) - $(stat -c %Y "$GUARD/heard-from-$RUN") > PATIENCE_SECONDS)) || return 0
+  if anything_withheld; then
+    write_file "$STATE/fence" <<<"$(($(current_fence) + 1))"
+    for component in "${ALL_COMPONENTS[@]}"; do
+      [[ -e $BACKUP/manifests/$component.yaml ]] || continue
+      # What runs stays: a new etcd may have raised the cluster's version, and then the old one cannot start.
+      if is_withheld "$component" || [[ -z $(pid_of "$component") ]]; then
+        echo "Run $RUN has gone silent. Putting back $component from $BACKUP."
+        restore "$component"
+      fi
+    done
+  fi
+  disarm_guard
+}

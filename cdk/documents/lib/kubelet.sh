@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# The kubelet's service, and the files that an upgrade in place changes.
+
+# shellcheck disable=SC2034 # for the operations
+KUBELET_CONFIGURATION=(/var/lib/kubelet/{config.yaml,instance-config.yaml,kubeadm-flags.env} /etc/kubernetes/kubelet.conf)
+
+# Where this node has a binary installed, if it has it.
+installed_path_of() {
+  if [[ $1 == kubelet && $(systemctl show --property=ExecStart kubelet) =~ path=([^ ]*/kubelet)\  ]]; then
+    readlink -f "${BASH_REMATCH[1]}"
+  elif type -P "$1" >/dev/null; then
+    readlink -f "$(type -P "$1")"
+  fi
+}
+
+restart_kubelet() {
+  local deadline=$((SECONDS + 60))
+  quietly systemctl restart kubelet
+  until [[ $(local_curl http://127.0.0.1:10248/healthz) == ok ]]; do
+    ((SECONDS < deadline)) ||
+      die "The kubelet is not healthy a minute after its restart. It said: $(journalctl -u kubelet -o cat -n 8 | cut -c 1-400)"
+    sleep 0.2
+  done
+}
+
+# A kubelet of another version may hash the same manifests differently, and then restarts every static pod. The old API
+# server gets time to go, so that nobody takes its health for that of its successor.
+start_other_kubelet() {
+  local api_server
+  api_server=$(pid_of kube-apiserver)
+  restart_kubelet
+  [[ -z $api_server ]] || await_api_server_exit "$api_server" 20
+}

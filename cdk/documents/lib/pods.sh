@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# Static pods as the node itself sees them, with no API server and under any container runtime.
+
+MANIFESTS=/etc/kubernetes/manifests
+# shellcheck disable=SC2034 # for the operations
+ALL_COMPONENTS=(etcd kube-apiserver kube-controller-manager kube-scheduler)
+
+# A static pod's UID is its hash: 32 hex digits, where other pods' UIDs have dashes or underscores.
+hash_of_process() {
+  [[ $(cat "/proc/$1/cgroup" 2>/dev/null) =~ pod([0-9a-f]{32}) ]] && echo "${BASH_REMATCH[1]}"
+}
+
+# The hashes of this component's pods that the kubelet still has logs of.
+hashes_of() {
+  local folder
+  for folder in /var/log/pods/kube-system_"$1"-*/"$1"; do
+    [[ $folder =~ _([0-9a-f]{32})/ ]] && echo "${BASH_REMATCH[1]}"
+  done
+  true
+}
+
+# Prints nothing if the component is not running. A workload that runs a program of the same name is not taken for it.
+pid_of() {
+  local pid hash
+  for pid in $(pgrep -f "^([^ ]*/)?$1( |\$)"); do
+    hash=$(hash_of_process "$pid") || continue
+    if [[ $(hashes_of "$1") == *"$hash"* ]]; then
+      echo "$pid"
+      return
+    fi
+  done
+}
+
+# flag_of PID NAME [DEFAULT]
+flag_of() {
+  local argument value=${3:-}
+  while IFS= read -r -d '' argument; do
+    [[ $argument != "--$2="* ]] || value=${argument#*=}
+  done 2>/dev/null <"/proc/$1/cmdline" || true
+  echo "$value"
+}
+
+# Runs a program of the pod's own image.
+in_container() { nsenter --target "$1" --mount --root -- "${@:2}"; }
+
+local_curl() { curl --silent --noproxy '*' --connect-timeout 2 --max-time 4 "$@"; }
+
+# etcd_curl FOLDER_OF_CERTIFICATES ARGUMENTS...
+etcd_curl() {
+  local_curl --cacert "$1/ca.crt" --cert "$1/healthcheck-client.crt" --key "$1/healthcheck-client.key" "${@:2}"
+}
+
+# host:port at which a Kubernetes component listens on this node.
+listener_of() {
+  local host port=6443
+  [[ $1 != kube-controller-manager ]] || port=10257
+  [[ $1 != kube-scheduler ]] || port=10259
+  host=$(flag_of "$2" bind-address 0.0.0.0)
+  [[ $host != 0.0.0.0 && $host != :: ]] || host=127.0.0.1
+  [[ $host != *:* ]] || host="[$host]"
+  echo "$host:$(flag_of "$2" secure-port "$port")"
+}
+
+etcd_url_of() { flag_of "$1" advertise-client-urls | cut -d , -f 1; }
+etcd_certificates_of() { dirname "$(flag_of "$1" trusted-ca-file)"; }
+
+is_healthy() {
+  local component=$1 pid=$2
+  [[ -n $pid ]] || return 1
+  case $component in
+  etcd) [[ $(etcd_curl "$(etcd_certificates_of "$pid")" "$(etcd_url_of "$pid")/health") == *'"health":"true"'* ]] ;;
+  kube-apiserver)
+    # With a client certificate, for clusters that have turned anonymous requests off.
+    [[ $(local_curl --insecure --cert "$(flag_of "$pid" kubelet-client-certificate)" \
+      --key "$(flag_of "$pid" kubelet-client-key)" "https://$(listener_of "$component" "$pid")/readyz") == ok ]]
+    ;;
+  *) [[ $(local_curl --insecure "https://$(listener_of "$component" "$pid")/healthz") == ok ]] ;;
+  esac
+}
+
+is_withheld() { [[ ! -e $MANIFESTS/$1.yaml ]]; }
+
+# An API server that is told to stop closes its listener, and then sits out its whole grace period on open watches.
+# Once the listener is closed, requests in flight get three seconds and the process is ended.
+await_api_server_exit() {
+  local pid=$1 listener status closed_for=0 deadline=$((SECONDS + $2))
+  listener=$(listener_of kube-apiserver "$pid")
+  while [[ -e /proc/$pid ]] && ((SECONDS < deadline)); do
+    status=0
+    local_curl --insecure --output /dev/null "https://$listener/livez" || status=$?
+    if ((status == 7)); then closed_for=$((closed_for + 1)); else closed_for=0; fi
+    if ((closed_for > 12)) && [[ $(pid_of kube-apiserver) == "$pid" ]]; then kill -KILL "$pid" 2>/dev/null || true; fi
+    sleep 0.25
+  done
+}

@@ -1,0 +1,14 @@
+#!/bin/bash
+# Runs the node's own kubeadm reset on a drained worker that is about to be terminated.
+source lib/protocol.sh
+source lib/pods.sh
+
+main() {
+  local component
+  for component in "${ALL_COMPONENTS[@]}"; do
+    is_withheld "$component" || die "Refused: this node runs $component, so it is no worker."
+  done
+  # The instance goes whether or not kubeadm could tidy up. What matters is that its kubelet cannot register again.
+  timeout 120 kubeadm reset --force &>/dev/null || quietly systemctl stop kubelet
+  echo '{}'
+}

@@ -1,0 +1,37 @@
+#!/bin/bash
+# Gives the components in UPGRADE their staged manifests, and those in RESTORE their backups.
+source lib/protocol.sh
+source lib/pods.sh
+source lib/backups.sh
+source lib/guard.sh
+source lib/withholding.sh
+source lib/kubeadm.sh
+
+is_live() { ! is_withheld "$1" && [[ $(digest_of "$2") == "$(digest_of "$MANIFESTS/$1.yaml")" ]]; }
+
+renew() {
+  local credential
+  for credential in $(credentials_of "$1"); do
+    [[ -z $(files_of "$credential") ]] || quietly kubeadm certs renew "$credential" --config="$STAGING/kubeadm.yaml"
+  done
+}
+
+main() {
+  local component
+  for component in $UPGRADE; do
+    [[ -e $STAGING/manifests/$component.yaml ]] || die "$STAGING/manifests/$component.yaml is gone."
+    ! is_live "$component" "$STAGING/manifests/$component.yaml" || continue
+    withhold "$component"
+    renew "$component"
+    place "$component" "$STAGING/manifests/$component.yaml"
+  done
+  for component in $RESTORE; do
+    # With no backup, the component was never touched.
+    [[ -e $BACKUP/manifests/$component.yaml ]] || continue
+    ! is_live "$component" "$BACKUP/manifests/$component.yaml" || continue
+    withhold "$component"
+    restore "$component"
+  done
+  anything_withheld || disarm_guard
+  echo '{}'
+}

@@ -1,0 +1,30 @@
+#!/bin/bash
+# Upgrades the kubelet, its configuration, kubeadm and kubectl in place, after backing them up.
+source lib/protocol.sh
+source lib/pods.sh
+source lib/binaries.sh
+source lib/kubeadm.sh
+source lib/kubelet.sh
+
+back_up_kubelet() {
+  local name file
+  [[ ! -d $BACKUP/kubelet ]] || return 0
+  mkdir -p "$BACKUP/kubelet.draft"
+  for file in "${KUBELET_CONFIGURATION[@]}" $(for name in kubelet kubeadm kubectl; do installed_path_of "$name"; done); do
+    [[ ! -e $file ]] || install_file "$file" "$BACKUP/kubelet.draft/${file##*/}"
+  done
+  mv -T "$BACKUP/kubelet.draft" "$BACKUP/kubelet"
+}
+
+main() {
+  local name path
+  stage kubeadm kubelet kubectl
+  back_up_kubelet
+  quietly kubeadm upgrade node --skip-phases=preflight,control-plane,addon
+  for name in kubeadm kubectl kubelet; do
+    path=$(installed_path_of "$name")
+    [[ -z $path ]] || install_file "$STAGING/bin/$name" "$path"
+  done
+  start_other_kubelet
+  echo '{}'
+}

@@ -1,0 +1,9 @@
+#!/bin/bash
+# Sends the snapshot to a presigned URL that accepts no content but this.
+source lib/protocol.sh
+
+main() {
+  quietly curl --silent --show-error --fail --retry 3 --connect-timeout 10 --header 'Expect:' \
+    --header "x-amz-checksum-sha256: $SHA256" --upload-file "$BACKUP/etcd.db" "$URL"
+  echo '{}'
+}

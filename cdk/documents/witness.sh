@@ -1,0 +1,75 @@
+#!/bin/bash
+# Watches components for some seconds, until each is healthy or crashing, and says what it saw.
+source lib/protocol.sh
+source lib/pods.sh
+
+# The logs of the containers started since the manifest was placed, oldest first.
+logs_since_placed() {
+  local log
+  for log in /var/log/pods/kube-system_"$1"-*/"$1"/*.log; do
+    [[ ! $log -nt $STATE/placed/$1 ]] || stat -c '%Y %n' "$log"
+  done | sort -n | cut -d ' ' -f 2-
+}
+
+# Started twice, and not running. A log exists a moment before its process does, so a fresh one proves nothing.
+is_crashing() {
+  local logs
+  [[ -e $STATE/placed/$1 && -z $(pid_of "$1") ]] || return 1
+  logs=$(logs_since_placed "$1")
+  [[ $logs == *$'\n'* ]] && (($(date +%s) - $(stat -c %Y "${logs##*$'\n'}" 2>/dev/null || date +%s) >= 2))
+}
+
+last_words() {
+  local log
+  log=$(logs_since_placed "$1" | tail -n 1)
+  if [[ -s $log ]]; then
+    tail -n 8 "$log" | cut -d ' ' -f 4-
+  else
+    journalctl -u kubelet -o cat -n 200 2>/dev/null | while IFS= read -r line; do
+      [[ $line != E*"$1"* ]] || echo "kubelet: $line"
+    done | tail -n 3
+  fi | cut -c 1-500
+}
+
+declare -A healthy_pid=() holds=()
+
+# Health holds when the same process is healthy in two looks, half a second apart.
+look() {
+  local pid
+  pid=$(pid_of "$1")
+  holds[$1]=false
+  if is_healthy "$1" "$pid"; then
+    [[ ${healthy_pid[$1]:-} != "$pid" ]] || holds[$1]=true
+    healthy_pid[$1]=$pid
+  else
+    healthy_pid[$1]=
+  fi
+}
+
+describe() {
+  local pid version='' manifest='' log=''
+  pid=$(pid_of "$1")
+  is_withheld "$1" || manifest=$(digest_of "$MANIFESTS/$1.yaml")
+  if ${holds[$1]}; then
+    version=$(in_container "$pid" "$(readlink "/proc/$pid/exe")" --version 2>/dev/null | head -n 1 || true)
+  else
+    log=$(last_words "$1" || true)
+  fi
+  printf '{"manifest":"%s","hash":"%s","version":%s,"healthy":%s,"crashing":%s,"log":%s}' \
+    "$manifest" "$(hash_of_process "${pid:-0}" || true)" "$(json_string "$version")" "${holds[$1]}" \
+    "$(json_test is_crashing "$1")" "$(json_string "$log")"
+}
+
+main() {
+  local components component settled=false looks=0
+  read -ra components <<<"$COMPONENTS"
+  until $settled || ((looks >= 2 && SECONDS >= WATCH_SECONDS)); do
+    ((looks++ == 0)) || sleep 0.5
+    settled=true
+    for component in "${components[@]}"; do
+      look "$component"
+      ${holds[$component]} || is_crashing "$component" || settled=false
+    done
+  done
+  json_object describe "${components[@]}"
+}

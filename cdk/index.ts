@@ -1,0 +1,2 @@
+export { UpgradeRequest, UpgradeRequestedEvent } from '../lambdas/model/request.ts';
+export { Replank, type ReplankProps } from './replank.ts';

@@ -1,0 +1,73 @@
+import { ArnFormat, type Stack } from 'aws-cdk-lib';
+import { type Conditions, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { CLUSTER_TAG, RUN_TAG } from '../lambdas/instances/tags.ts';
+import { CLUSTER_PARAMETERS, type ClusterSettings } from '../lambdas/model/cluster.ts';
+
+/** Allows nothing where there is nothing to allow it on. */
+const allow = (actions: string[], resources: string[], conditions?: Conditions) =>
+  resources.length > 0 ? [new PolicyStatement({ actions, resources: [...new Set(resources)], conditions })] : [];
+
+/** AWS has no resource-level permissions for these. */
+const describe = (...actions: string[]) => allow(actions, ['*']);
+
+/** The IAM statements that stages choose from, narrowed to the clusters of this deployment. */
+export function permissionsFor(stack: Stack, clusters: Record<string, ClusterSettings>) {
+  const settings = Object.values(clusters);
+  const pools = settings.flatMap((each) => Object.values(each.pools));
+  const arn = (service: string, resource: string, resourceName: string, more = {}) =>
+    stack.formatArn({ service, resource, resourceName, ...more });
+  const colon = { arnFormat: ArnFormat.COLON_RESOURCE_NAME };
+  const tagged = (prefix: string) => ({
+    StringEquals: { [`${prefix}:ResourceTag/${CLUSTER_TAG}`]: Object.keys(clusters) },
+  });
+  const instances = [arn('ec2', 'instance', '*')];
+  const groups = [arn('autoscaling', 'autoScalingGroup', '*', colon)];
+
+  const named = {
+    readSettings: allow(['ssm:GetParameter'], [arn('ssm', 'parameter', `${CLUSTER_PARAMETERS.slice(1)}*`)]),
+    // Secrets Manager ends a secret's ARN with six random characters.
+    kubernetes: allow(
+      ['secretsmanager:GetSecretValue'],
+      settings.map(({ kubeconfigSecret }) => arn('secretsmanager', 'secret', `${kubeconfigSecret}-??????`, colon)),
+    ),
+    readInstances: describe('ec2:DescribeInstances'),
+    readGroups: describe('autoscaling:DescribeAutoScalingGroups'),
+    readTemplates: describe('ec2:DescribeLaunchTemplateVersions'),
+    readTargets: describe('elasticloadbalancing:DescribeTargetHealth'),
+    survey: describe('ssm:DescribeInstanceInformation', 'autoscaling:DescribeInstanceRefreshes', 'ec2:DescribeImages'),
+    changeTargets: allow(
+      ['elasticloadbalancing:RegisterTargets', 'elasticloadbalancing:DeregisterTargets'],
+      settings.flatMap(({ targetGroups }) => targetGroups),
+    ),
+    suspendProcesses: allow(['autoscaling:SuspendProcesses', 'autoscaling:ResumeProcesses'], groups, tagged('aws')),
+    updateGroups: allow(['autoscaling:UpdateAutoScalingGroup'], groups, tagged('aws')),
+    launch: [
+      ...allow(['autoscaling:AttachInstances'], groups, tagged('aws')),
+      ...allow(['ec2:CreateLaunchTemplateVersion'], [arn('ec2', 'launch-template', '*')]),
+      ...allow(['ec2:RunInstances'], ['*'], { ArnLike: { 'ec2:LaunchTemplate': arn('ec2', 'launch-template', '*') } }),
+      ...allow(['ec2:CreateTags'], ['*'], { StringEquals: { 'ec2:CreateAction': 'RunInstances' } }),
+      ...allow(
+        ['iam:PassRole'],
+        pools.map(({ instanceRole }) => arn('iam', 'role', instanceRole, { region: '' })),
+        { StringEquals: { 'iam:PassedToService': 'ec2.amazonaws.com' } },
+      ),
+    ],
+    terminate: [
+      ...allow(['autoscaling:TerminateInstanceInAutoScalingGroup'], groups, tagged('aws')),
+      // Only for a replacement that never got as far as its group.
+      ...allow(['ec2:TerminateInstances'], instances, { Null: { [`aws:ResourceTag/${RUN_TAG}`]: 'false' } }),
+    ],
+  };
+
+  const runCommand = (documentNames: string[]) => [
+    ...allow(
+      ['ssm:SendCommand'],
+      documentNames.map((name) => arn('ssm', 'document', name)),
+    ),
+    ...allow(['ssm:SendCommand'], instances, tagged('ssm')),
+    ...describe('ssm:GetCommandInvocation'),
+  ];
+  return { named, runCommand };
+}
+
+export type Permission = keyof ReturnType<typeof permissionsFor>['named'];

@@ -1,0 +1,46 @@
+import type { Operation } from '../lambdas/hosts/operations.ts';
+import type { WorkflowStage } from '../statemachine/workflow.ts';
+import type { Permission } from './permissions.ts';
+
+export type Stage = WorkflowStage | 'dispatch';
+
+interface Needs {
+  /** The documents that the stage may send. */
+  operations?: Operation[];
+  /** What it may do beyond reading and writing the table. */
+  permissions?: Permission[];
+}
+
+const GATE: Operation[] = ['etcd-status', 'witness'];
+
+/** One function and one role each. */
+export const STAGES: Record<Stage, Needs> = {
+  dispatch: { permissions: ['readSettings'] },
+  accept: { permissions: ['readSettings'] },
+  plan: {
+    operations: ['inspect', 'etcd-status', 'render'],
+    permissions: ['kubernetes', 'readInstances', 'readGroups', 'readTemplates', 'readTargets', 'survey'],
+  },
+  prepull: { operations: ['prepull'] },
+  snapshot: { operations: ['snapshot', 'upload-snapshot'] },
+  scaling: { permissions: ['readGroups', 'suspendProcesses', 'updateGroups'] },
+  balancer: { operations: GATE, permissions: ['readTargets', 'changeTargets'] },
+  'manifest-swap': { operations: [...GATE, 'withhold', 'swap', 'restart-kubelet'] },
+  'etcd-upgrade': { operations: [...GATE, 'move-leader', 'swap'] },
+  'hash-wait': { operations: ['witness'] },
+  'mirror-wait': { permissions: ['kubernetes'] },
+  commit: { operations: ['commit', 'restore-objects'], permissions: ['kubernetes'] },
+  addons: { operations: ['commit'], permissions: ['kubernetes'] },
+  drain: { permissions: ['kubernetes'] },
+  kubelet: {
+    operations: [...GATE, 'move-leader', 'upgrade-kubelet', 'restore-kubelet', 'restart-kubelet'],
+    permissions: ['kubernetes'],
+  },
+  launch: { permissions: ['kubernetes', 'readInstances', 'readGroups', 'readTemplates', 'updateGroups', 'launch'] },
+  retire: { operations: ['reset'], permissions: ['kubernetes', 'readInstances', 'readGroups', 'terminate'] },
+  verify: { operations: ['etcd-status'], permissions: ['kubernetes', 'readGroups'] },
+  rollback: {},
+  finish: { operations: ['clean'] },
+};
+
+export const STAGE_NAMES = Object.keys(STAGES) as Stage[];

@@ -1,0 +1,44 @@
+import { Duration } from 'aws-cdk-lib';
+import { EventBus, Rule } from 'aws-cdk-lib/aws-events';
+import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
+import type { Function as Lambda } from 'aws-cdk-lib/aws-lambda';
+import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
+import { Queue } from 'aws-cdk-lib/aws-sqs';
+import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
+import type { Construct } from 'constructs';
+import { UPGRADE_REQUESTED } from '../lambdas/model/request.ts';
+
+export const DISPATCH_TIMEOUT = Duration.seconds(20);
+
+/** The way in: bus, rule, queue and dispatcher. */
+export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStateMachine) {
+  const deadLetterQueue = new Queue(scope, 'DeadLetters', {
+    fifo: true,
+    enforceSSL: true,
+    retentionPeriod: Duration.days(14),
+  });
+  const queue = new Queue(scope, 'Requests', {
+    fifo: true,
+    // EventBridge gives no deduplication id, and cannot deliver to a FIFO queue without this.
+    contentBasedDeduplication: true,
+    enforceSSL: true,
+    visibilityTimeout: Duration.seconds(6 * DISPATCH_TIMEOUT.toSeconds()),
+    deadLetterQueue: { queue: deadLetterQueue, maxReceiveCount: 5 },
+  });
+
+  const bus = new EventBus(scope, 'Bus', { eventBusName: 'replank' });
+  new Rule(scope, 'UpgradeRequested', {
+    eventBus: bus,
+    // On the type alone, so that a malformed request reaches the dead-letter queue and does not vanish.
+    eventPattern: { detailType: [UPGRADE_REQUESTED] },
+    targets: [new SqsQueue(queue, { messageGroupId: 'events' })],
+  });
+
+  dispatch.addEventSource(new SqsEventSource(queue, { reportBatchItemFailures: true }));
+  dispatch.addEnvironment('STATE_MACHINE', stateMachine.stateMachineArn);
+  dispatch.addEnvironment('DEAD_LETTER_QUEUE', deadLetterQueue.queueUrl);
+  deadLetterQueue.grant(dispatch, 'sqs:SendMessage');
+  stateMachine.grantStartExecution(dispatch);
+  stateMachine.grantExecution(dispatch, 'states:DescribeExecution');
+  return { bus, queue, deadLetterQueue };
+}

@@ -1,0 +1,14 @@
+import type { FinalState } from '../lambdas/model/run.ts';
+
+export const FAILURE = 1;
+export const BAD_INPUT = 2;
+
+export const EXIT_CODES: Record<FinalState, number> = {
+  planned: 0,
+  succeeded: 0,
+  halted: FAILURE,
+  blocked: 3,
+  parked: 3,
+  'rolled-back': 4,
+  aborted: 4,
+};

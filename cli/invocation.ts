@@ -1,0 +1,31 @@
+import { readClustersFile } from '../cdk/clusters-file.ts';
+import { Refused } from '../lambdas/model/errors.ts';
+import { problemsIn } from '../lambdas/model/problems.ts';
+import { UpgradeRequest } from '../lambdas/model/request.ts';
+
+/** The options that every command has. */
+export interface Options {
+  clusters: string;
+  local?: boolean;
+  output: 'text' | 'json';
+}
+
+export interface UpgradeOptions extends Options {
+  to: string;
+  etcdImageTag?: string;
+}
+
+export function clusterNamed(name: string, { clusters: file }: Options) {
+  const all = readClustersFile(file);
+  const cluster = all.find((each) => each.name === name);
+  if (cluster) return cluster;
+  throw new Refused(
+    `${file} has no cluster "${name}". Name one of ${all.map((each) => each.name).join(', ')}, or add it there.`,
+  );
+}
+
+export function requestFor(cluster: string, { to, etcdImageTag }: UpgradeOptions) {
+  const request = UpgradeRequest.safeParse({ cluster, to, etcdImageTag });
+  if (!request.success) throw new Refused(problemsIn(request.error));
+  return request.data;
+}

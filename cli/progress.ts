@@ -1,0 +1,32 @@
+import { createLogUpdate } from 'log-update';
+import type { RecordOf } from '../lambdas/model/records.ts';
+import type { Run } from '../lambdas/model/run.ts';
+import { type Direction, describeStep } from '../lambdas/model/steps.ts';
+import { duration, indent, printable, say, secondsBetween } from './terminal.ts';
+
+const REPEAT_SECONDS = 15;
+
+/** A line for each finished step, and under them what the run is doing: redrawn on a terminal, and else repeated now and then. */
+export function progressView() {
+  const live = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
+  let saidAt = Date.now();
+  const line = (text: string) => {
+    live?.clear();
+    say(text);
+    saidAt = Date.now();
+  };
+  return {
+    line,
+    finished({ step, seconds = 0, note }: RecordOf<'step'>, direction: Direction) {
+      line(`✓ ${duration(seconds).padStart(6)}  ${describeStep(step, direction)}${note ? `: ${note}` : ''}`);
+    },
+    current({ position: { step, direction, since, waitingFor }, createdAt }: Run) {
+      const times = [duration(secondsBetween(since)).padStart(6), duration(secondsBetween(createdAt))];
+      const head = `… ${times[0]}  ${describeStep(step, direction)}, ${times[1]} into the run`;
+      const text = waitingFor ? `${head}\n${indent(`waiting: ${waitingFor}`, ' '.repeat(10))}` : head;
+      if (live) live(printable(text));
+      else if (Date.now() - saidAt > REPEAT_SECONDS * 1000) line(text);
+    },
+    end: () => live?.clear(),
+  };
+}

@@ -1,0 +1,16 @@
+# Copy this file to clusters.yaml. docs/configuration.md describes every key.
+clusters:
+  production:
+    account: "123456789012"
+    region: eu-west-1
+    kubeconfigSecret: replank/production
+    targetGroups:
+      - arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/production-api/0123456789abcdef
+    etcdImageTags:
+      v1.34.3: 3.5.32-0
+    pools:
+      workers:
+        autoScalingGroup: production-workers
+        instanceRole: production-node
+        amis:
+          v1.34.3: ami-0123456789abcdef0

@@ -1,0 +1,45 @@
+import { NotYet } from '../model/errors.ts';
+import { type Etcd, successorOf, whyNotStop } from '../model/quorum.ts';
+import { swapKey } from '../model/records.ts';
+import type { InHand } from './member.ts';
+
+async function whyNotLeave({ node, others, direction, witness }: InHand) {
+  // On the way back, a node that serves nobody has nothing to lose, whatever state the others are in.
+  if (others.length === 0 || (direction === 'back' && node.outOfService)) return undefined;
+  const looks = await Promise.allSettled(others.map((other) => witness(['kube-apiserver'], 0, other)));
+  const unproven = others.filter((_, index) => {
+    const look = looks[index];
+    return !(look?.status === 'fulfilled' && look.value['kube-apiserver']?.healthy);
+  });
+  const enough = direction === 'forward' ? unproven.length === 0 : unproven.length < others.length;
+  return enough
+    ? undefined
+    : `the API server is not healthy, or cannot be asked, on ${unproven.map(({ name }) => name).join(', ')}`;
+}
+
+/** Throws NotYet unless the cluster can do without this node for a while. Returns etcd as it was seen. */
+export async function requireSpare(hand: InHand) {
+  const { node, direction, step, records } = hand;
+  const [etcd, apiServers, etcdSwap] = await Promise.all([
+    hand.etcd(),
+    whyNotLeave(hand),
+    records.find('swap', swapKey(node.instanceId, 'etcd')),
+  ]);
+  const etcdMatters = direction === 'forward' || step.phase === 'node' || etcdSwap !== undefined;
+  const reason = (etcdMatters ? whyNotStop(node.controlPlane.etcd.memberId, etcd, direction) : undefined) ?? apiServers;
+  if (reason) throw new NotYet(`${node.name} cannot be spared: ${reason}`);
+  return etcd;
+}
+
+/** Returns once this node's member is seen not to lead, or has nobody to hand over to. */
+export async function requireFollower(hand: InHand, etcd: Etcd) {
+  const { node, hosts, direction } = hand;
+  const { memberId } = node.controlPlane.etcd;
+  const successor = successorOf(memberId, etcd, direction);
+  if (etcd.leader !== memberId || !successor) return undefined;
+  await hosts.run(node, 'move-leader', { MEMBER: successor.id }, String(Date.now()));
+  const { leader, members } = await hand.etcd();
+  const leading = members.find(({ id }) => id === leader);
+  if (!leading || leading.id === memberId) throw new NotYet(`${node.name} has yet to hand etcd's leadership over`);
+  return `moved etcd's leadership to ${leading.name}`;
+}

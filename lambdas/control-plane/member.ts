@@ -1,0 +1,26 @@
+import { observeEtcd } from '../hosts/etcd.ts';
+import { Hosts } from '../hosts/hosts.ts';
+import type { Component } from '../model/components.ts';
+import { StepFailed } from '../model/errors.ts';
+import type { StepContext } from '../stage/stage.ts';
+
+/** The control-plane node that a step is about, or the first one for a step that may act through any. */
+export async function inHand(context: StepContext) {
+  const { run, records, step } = context;
+  const [all, { certificatesDir }] = await Promise.all([records.controlPlane(), records.get('cluster')]);
+  const node = all.find(({ instanceId }) => !step.node || instanceId === step.node.instanceId);
+  if (!node) throw new StepFailed(`${step.node?.name} is not a control-plane node of run ${run.id}.`);
+  const hosts = new Hosts(run, records);
+  const urls = all.map(({ controlPlane }) => controlPlane.etcd.url);
+  return {
+    ...context,
+    node,
+    others: all.filter((each) => each !== node),
+    hosts,
+    certificatesDir,
+    etcd: () => observeEtcd(hosts, node, certificatesDir, urls),
+    witness: (components: Component[], seconds = 0, host = node) =>
+      hosts.run(host, 'witness', { COMPONENTS: components.join(' '), WATCH_SECONDS: String(seconds) }),
+  };
+}
+export type InHand = Awaited<ReturnType<typeof inHand>>;

@@ -1,0 +1,35 @@
+import type { Component } from '../model/components.ts';
+import { NotYet, StepFailed } from '../model/errors.ts';
+import { swapKey } from '../model/records.ts';
+import { backupFolderOf } from '../model/run.ts';
+import type { InHand } from './member.ts';
+
+/** Stores where each component's backup will be, and the hash of its pod. No manifest moves before this. */
+export async function recordSwaps({ run, records, node, direction, witness }: InHand, components: Component[]) {
+  if (direction === 'back') return;
+  const recorded = await records.list('swap', node.instanceId);
+  const missing = components.filter((each) => !recorded.some(({ component }) => component === each));
+  if (missing.length === 0) return;
+
+  const seen = await witness(missing);
+  const swaps = missing.map((component) => {
+    const { hash, healthy, manifest } = seen[component] ?? {};
+    if (manifest !== node.controlPlane.manifests[component].before.digest) {
+      throw new StepFailed(`The manifest of ${component} on ${node.name} was changed after the plan. Start a new run.`);
+    }
+    if (!hash || !healthy) throw new NotYet(`${component} on ${node.name} is not healthy before its swap`);
+    const backup = `${backupFolderOf(run)}/manifests/${component}.yaml`;
+    return { instanceId: node.instanceId, component, backup, hashBefore: hash };
+  });
+  for (const swap of swaps) await records.putOnce('swap', swapKey(node.instanceId, swap.component), swap);
+}
+
+/** Forwards, places the staged manifests. Backwards, and for a withheld one that does not change, places the backups. */
+export async function placeManifests({ hosts, node, direction, certificatesDir }: InHand, components: Component[]) {
+  const upgrades = (component: Component) => direction === 'forward' && node.controlPlane.manifests[component].after;
+  await hosts.run(node, 'swap', {
+    PKI: certificatesDir,
+    UPGRADE: components.filter(upgrades).join(' '),
+    RESTORE: components.filter((component) => !upgrades(component)).join(' '),
+  });
+}

@@ -1,0 +1,21 @@
+import type { Etcd } from '../model/quorum.ts';
+import type { Host, Hosts } from './hosts.ts';
+
+/** etcd as one node sees it, and the member that answers at each URL. */
+export async function observeEtcd(hosts: Hosts, from: Host, certificatesDir: string, urls: string[]) {
+  const answers = await hosts.run(from, 'etcd-status', { PKI: certificatesDir, ENDPOINTS: urls.join(' ') });
+  const reports = Object.entries(answers).flatMap(([url, answer]) =>
+    answer ? [{ ...answer, url, id: answer.status?.header?.member_id, healthy: answer.health?.health === 'true' }] : [],
+  );
+  // A member that is cut off may hold an old list and an old idea of who leads.
+  const trusted = reports.find(({ healthy }) => healthy) ?? reports[0];
+  const etcd: Etcd = {
+    leader: trusted?.status?.leader,
+    clusterVersion: trusted?.version.etcdcluster,
+    members: (trusted?.list?.members ?? []).map(({ ID: id, name, isLearner: learner }) => {
+      const report = reports.find((each) => each.id === id);
+      return { id, name, learner, healthy: report?.healthy ?? false, version: report?.version.etcdserver };
+    }),
+  };
+  return { ...etcd, memberAt: (url: string) => reports.find((report) => report.url === url)?.id };
+}

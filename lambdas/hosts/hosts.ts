@@ -1,0 +1,82 @@
+import { logger } from '../aws/lambda.ts';
+import { NotYet, StepFailed } from '../model/errors.ts';
+import { backupFolderOf, type Run } from '../model/run.ts';
+import type { Records } from '../store/records.ts';
+import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf } from './operations.ts';
+import { send, watch } from './run-command.ts';
+
+export interface Host {
+  name: string;
+  instanceId: string;
+}
+
+/** Time enough for delivery, for another operation to let go of the node's lock, and for a clock that is a little off. */
+const EXPIRY_SECONDS = 600;
+const WATCH_MS = 40_000;
+
+/** Runs operations on nodes for the step that a run is at. */
+export class Hosts {
+  constructor(
+    private readonly owner: Run,
+    private readonly records: Records,
+  ) {}
+
+  /** The same within a step, so that a node asked twice acts once. */
+  private idOf(operation: Operation, attempt = '') {
+    const { direction, index } = this.owner.position;
+    return [direction, index, operation, attempt].filter((part) => part !== '').join('-');
+  }
+
+  /** Whether this step has sent the operation already, in which case the checks that lead up to it are behind it. */
+  async hasSent(host: Host, operation: Operation) {
+    return (await this.records.find('command', `${this.idOf(operation)}#${host.instanceId}`)) !== undefined;
+  }
+
+  /**
+   * Runs an operation, or picks up the one that this step sent earlier. Throws NotYet while there is no answer.
+   * An operation that a step needs more than once takes a new `attempt` each time.
+   */
+  async run<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>, attempt?: string) {
+    const { mode, result } = OPERATIONS[operation];
+    const id = this.idOf(operation, attempt);
+    const key = `${id}#${host.instanceId}`;
+    const remembered = mode !== 'observation';
+    const common = {
+      RUN: this.owner.id,
+      OPERATION: id,
+      EXPIRES: String(Math.floor(Date.now() / 1000) + EXPIRY_SECONDS),
+      FENCE: String(this.owner.fence),
+      BACKUP: backupFolderOf(this.owner),
+    };
+    const dispatch = async () => {
+      const carried = Object.fromEntries(MODES[mode].map((name) => [name, common[name]]));
+      const commandId = await send(host.instanceId, operation, { ...carried, ...parameters });
+      if (!commandId) throw new NotYet(`the SSM agent on ${host.name} (${host.instanceId}) is not connected`);
+      logger.info('Sent a command', { operation, commandId, node: host.name });
+      if (remembered) await this.records.put('command', key, { commandId });
+      return commandId;
+    };
+
+    const earlier = remembered ? await this.records.find('command', key) : undefined;
+    const outcome = await watch(host.instanceId, earlier?.commandId ?? (await dispatch()), Date.now() + WATCH_MS);
+    switch (outcome.state) {
+      case 'succeeded':
+        return result.parse(JSON.parse(outcome.output)) as ResultOf<O>;
+      case 'failed':
+        throw new StepFailed(`${operation} failed on ${host.name}: ${outcome.error}`);
+      case 'lost':
+        if (remembered) await dispatch();
+        throw new NotYet(`SSM reported "${outcome.status}" for ${operation} on ${host.name}`);
+      case 'running':
+        throw new NotYet(`${operation} is still running on ${host.name}`);
+    }
+  }
+}
+
+/** Works on several nodes side by side. No work is left in flight, and a real failure wins over a wait. */
+export async function onEach<T, R>(nodes: T[], work: (node: T) => Promise<R>) {
+  const settled = await Promise.allSettled(nodes.map(work));
+  const errors: unknown[] = settled.flatMap((each) => (each.status === 'rejected' ? [each.reason] : []));
+  if (errors.length > 0) throw errors.find((error) => !(error instanceof NotYet)) ?? errors[0];
+  return settled.flatMap((each) => (each.status === 'fulfilled' ? [each.value] : []));
+}

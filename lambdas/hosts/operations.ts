@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { Component } from '../model/components.ts';
+import { Sighting } from '../model/witness.ts';
+
+const COMPONENT_LIST = '^((etcd|kube-apiserver|kube-controller-manager|kube-scheduler) ?){0,4}$';
+
+/**
+ * The pattern of each parameter. SSM pastes a value into the script between single quotes, so no pattern admits a
+ * quote or a line break. SOURCE has no pattern: it is one of the values that were fixed at deploy time.
+ */
+export const PARAMETERS = {
+  RUN: '^[0-9a-f]{16}$',
+  OPERATION: '^[a-z0-9-]{1,64}$',
+  EXPIRES: '^[1-9][0-9]{9}$',
+  FENCE: '^[1-9][0-9]{0,11}$',
+  BACKUP: '^/var/lib/replank/backups/[0-9]{8}T[0-9]{6}Z-[0-9a-f]{16}$',
+  PKI: '^(/[A-Za-z0-9_.-]+)+/?$',
+  VERSION: '^v1\\.[0-9]{1,3}\\.[0-9]{1,3}$',
+  SOURCE: undefined,
+  CONFIG: '^[A-Za-z0-9+/=]+$',
+  COMPONENTS: COMPONENT_LIST,
+  UPGRADE: COMPONENT_LIST,
+  RESTORE: COMPONENT_LIST,
+  WATCH_SECONDS: '^(0|[1-9][0-9]?)$',
+  ENDPOINTS: '^(https://[A-Za-z0-9.:\\[\\]-]+ ?)+$',
+  MEMBER: '^[0-9]{1,20}$',
+  URL: '^https?://[A-Za-z0-9._~:/?&=%+-]+$',
+  SHA256: '^[A-Za-z0-9+/]{43}=$',
+  OBJECTS: '^(configuration|kube-proxy|coredns)$',
+} as const;
+export type Parameter = keyof typeof PARAMETERS;
+
+/** The parameters that every operation of a mode carries. */
+export const MODES = {
+  /** Short, harmless to repeat, and asked afresh each time. */
+  observation: ['RUN'],
+  /** Writes only to the run's own staging folder, and runs once. */
+  preparation: ['RUN', 'OPERATION', 'EXPIRES'],
+  /** Takes the node's lock, is fenced, and runs once. */
+  change: ['RUN', 'OPERATION', 'EXPIRES', 'FENCE', 'BACKUP'],
+} as const satisfies Record<string, Parameter[]>;
+
+const Nothing = z.object({});
+const lines = z.string().transform((text) => text.split('\n').filter(Boolean));
+
+const EtcdAnswers = z.object({
+  version: z.object({ etcdserver: z.string(), etcdcluster: z.string() }),
+  health: z.object({ health: z.string().optional() }).nullable(),
+  status: z
+    .object({ header: z.object({ member_id: z.string() }).optional(), leader: z.string().optional() })
+    .nullable(),
+  list: z
+    .object({
+      members: z
+        .array(z.object({ ID: z.string(), name: z.string().default(''), isLearner: z.boolean().default(false) }))
+        .optional(),
+    })
+    .nullable(),
+});
+
+const operation = <const P extends Parameter[], R extends z.ZodType>(
+  mode: keyof typeof MODES,
+  parameters: P,
+  result: R,
+) => ({ mode, parameters, result });
+
+/** Everything that replank can do on a node. Each is an SSM document, made from the script of the same name. */
+export const OPERATIONS = {
+  inspect: operation(
+    'observation',
+    [],
+    z.object({
+      manifests: z.record(Component, z.string().nullable()),
+      healthy: z.record(Component, z.boolean()),
+      lookalikes: lines,
+      criSocket: z.string(),
+      packaged: z.boolean(),
+    }),
+  ),
+  witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, Sighting)),
+  'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),
+  clean: operation('observation', [], Nothing),
+  render: operation(
+    'preparation',
+    ['SOURCE', 'VERSION', 'CONFIG'],
+    z.object({ manifests: z.record(Component, z.string()), images: lines }),
+  ),
+  prepull: operation('preparation', ['SOURCE', 'VERSION', 'CONFIG'], Nothing),
+  snapshot: operation('change', [], z.object({ path: z.string(), bytes: z.int(), sha256: z.string() })),
+  'upload-snapshot': operation('change', ['URL', 'SHA256'], Nothing),
+  'move-leader': operation('change', ['MEMBER'], Nothing),
+  withhold: operation('change', ['PKI', 'COMPONENTS'], Nothing),
+  swap: operation('change', ['PKI', 'UPGRADE', 'RESTORE'], Nothing),
+  'restart-kubelet': operation('change', [], Nothing),
+  commit: operation('change', ['VERSION', 'OBJECTS'], Nothing),
+  'restore-objects': operation('change', ['OBJECTS'], Nothing),
+  'upgrade-kubelet': operation('change', ['SOURCE', 'VERSION'], Nothing),
+  'restore-kubelet': operation('change', [], Nothing),
+  reset: operation('change', [], Nothing),
+};
+
+export type Operation = keyof typeof OPERATIONS;
+export type ParametersOf<O extends Operation> = Record<(typeof OPERATIONS)[O]['parameters'][number], string>;
+export type ResultOf<O extends Operation> = z.infer<(typeof OPERATIONS)[O]['result']>;
+
+/** The variable of a function's environment that names an operation's document. */
+export const documentVariable = (name: Operation) => `DOCUMENT_${name.toUpperCase().replaceAll('-', '_')}`;
+
+/** SSM allows only letters and digits in a parameter's name. */
+export const ssmName = (parameter: string) => parameter.replaceAll('_', '');

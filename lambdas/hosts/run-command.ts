@@ -1,0 +1,72 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  GetCommandInvocationCommand,
+  paginateDescribeInstanceInformation,
+  SendCommandCommand,
+  SSMClient,
+} from '@aws-sdk/client-ssm';
+import { CLIENT, environment } from '../aws/client.ts';
+import { ignoring } from '../model/errors.ts';
+import { documentVariable, type Operation, ssmName } from './operations.ts';
+
+const DELIVERY_SECONDS = 60;
+/** SSM returns no more of a command's output than this. */
+const OUTPUT_LIMIT = 24_000;
+
+export type Outcome =
+  | { state: 'succeeded'; output: string }
+  | { state: 'failed'; error: string }
+  | { state: 'running' }
+  /** SSM has given up on the command, which may or may not have run. */
+  | { state: 'lost'; status: string };
+
+const ssm = new SSMClient(CLIENT);
+
+/** Returns the command's id, or nothing if the instance's agent is not connected. */
+export async function send(instanceId: string, operation: Operation, parameters: Record<string, string>) {
+  const command = new SendCommandCommand({
+    InstanceIds: [instanceId],
+    DocumentName: environment(documentVariable(operation)),
+    Parameters: Object.fromEntries(Object.entries(parameters).map(([name, value]) => [ssmName(name), [value]])),
+    TimeoutSeconds: DELIVERY_SECONDS,
+    Comment: `replank ${operation} for run ${parameters.RUN}`,
+  });
+  return (await ssm.send(command).catch(ignoring('InvalidInstanceId')))?.Command?.CommandId;
+}
+
+async function look(InstanceId: string, CommandId: string): Promise<Outcome> {
+  const invocation = await ssm
+    .send(new GetCommandInvocationCommand({ InstanceId, CommandId }))
+    .catch(ignoring('InvocationDoesNotExist'));
+  const { Status = 'Pending', StatusDetails, StandardOutputContent: output = '', ResponseCode = -1 } = invocation ?? {};
+  if (['Pending', 'InProgress', 'Delayed', 'Cancelling'].includes(Status)) return { state: 'running' };
+  if (Status === 'Success') {
+    if (output.length < OUTPUT_LIMIT) return { state: 'succeeded', output };
+    return { state: 'failed', error: `Its answer was cut at SSM's limit of ${OUTPUT_LIMIT} characters.` };
+  }
+  if (Status !== 'Failed' || ResponseCode === -1) return { state: 'lost', status: StatusDetails ?? Status };
+  return { state: 'failed', error: invocation?.StandardErrorContent?.trim() || `It exited with ${ResponseCode}.` };
+}
+
+/** Watches a command until it ends or the time is up. */
+export async function watch(instanceId: string, commandId: string, until: number) {
+  for (let pause = 200; ; pause = Math.min(pause * 1.2, 2000)) {
+    await sleep(pause);
+    const outcome = await look(instanceId, commandId);
+    if (outcome.state !== 'running' || Date.now() >= until) return outcome;
+  }
+}
+
+/** Those of the instances whose SSM agent is connected. */
+export async function onlineAmong(instanceIds: string[]) {
+  const online = new Set<string>();
+  for (let start = 0; start < instanceIds.length; start += 50) {
+    const Filters = [{ Key: 'InstanceIds', Values: instanceIds.slice(start, start + 50) }];
+    for await (const page of paginateDescribeInstanceInformation({ client: ssm, pageSize: 50 }, { Filters })) {
+      for (const { InstanceId, PingStatus } of page.InstanceInformationList ?? []) {
+        if (InstanceId && PingStatus === 'Online') online.add(InstanceId);
+      }
+    }
+  }
+  return online;
+}

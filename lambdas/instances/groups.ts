@@ -1,0 +1,29 @@
+import { AutoScalingClient, DescribeAutoScalingGroupsCommand } from '@aws-sdk/client-auto-scaling';
+import { CLIENT } from '../aws/client.ts';
+import { StepFailed } from '../model/errors.ts';
+
+export const autoScaling = new AutoScalingClient(CLIENT);
+
+export async function findGroup(name: string) {
+  const described = await autoScaling.send(new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames: [name] }));
+  const group = described.AutoScalingGroups?.[0];
+  if (!group) return undefined;
+  const { LaunchTemplateId: id, Version: version = '$Default' } = group.LaunchTemplate ?? {};
+  return {
+    name,
+    desired: group.DesiredCapacity ?? 0,
+    max: group.MaxSize ?? 0,
+    template: id ? { id, version } : undefined,
+    suspended: (group.SuspendedProcesses ?? []).flatMap(({ ProcessName }) => ProcessName ?? []),
+    tags: group.Tags ?? [],
+    /** The lifecycle state of each instance. */
+    members: new Map((group.Instances ?? []).map((each) => [each.InstanceId, each.LifecycleState])),
+  };
+}
+export type Group = NonNullable<Awaited<ReturnType<typeof findGroup>>>;
+
+export async function getGroup(name: string) {
+  const group = await findGroup(name);
+  if (!group) throw new StepFailed(`The Auto Scaling group "${name}" no longer exists.`);
+  return group;
+}

@@ -1,0 +1,13 @@
+import { DescribeLaunchTemplateVersionsCommand } from '@aws-sdk/client-ec2';
+import { StepFailed } from '../model/errors.ts';
+import type { Group } from './groups.ts';
+import { ec2 } from './instances.ts';
+
+/** The launch template version that a group launches from, with `$Latest` and `$Default` resolved to a number. */
+export async function templateOf({ name, template }: Group) {
+  if (!template) throw new StepFailed(`The Auto Scaling group "${name}" has no launch template of its own.`);
+  const { LaunchTemplateVersions: [found] = [] } = await ec2.send(
+    new DescribeLaunchTemplateVersionsCommand({ LaunchTemplateId: template.id, Versions: [template.version] }),
+  );
+  return { templateId: template.id, version: String(found?.VersionNumber), data: found?.LaunchTemplateData ?? {} };
+}

@@ -1,0 +1,42 @@
+import type { V1DaemonSet, V1Deployment } from '@kubernetes/client-node';
+import type { Addon } from '../model/components.ts';
+import type { Api } from './api.ts';
+
+export interface Rollout {
+  image: string;
+  updated: number;
+  /** What the rollout still lacks, if it is not complete. */
+  unfinished?: string;
+}
+
+function rolloutOf(
+  { metadata, spec, status }: V1DaemonSet | V1Deployment,
+  { wanted = 0, total = 0, updated = 0, available = 0 },
+): Rollout {
+  const seen = (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
+  const complete = seen && updated >= wanted && available >= wanted && total <= updated;
+  const counts = seen ? `${updated} of ${wanted} pods updated and ${available} available` : 'not begun its rollout';
+  return {
+    image: spec?.template.spec?.containers[0]?.image ?? '',
+    updated: seen ? updated : 0,
+    unfinished: complete ? undefined : `${metadata?.name} has ${counts}`,
+  };
+}
+
+/** Returns nothing for an add-on that the cluster does without. */
+export async function readAddon(api: Api, name: Addon) {
+  const object = { namespace: 'kube-system', name };
+  const absent = { 404: () => undefined };
+  if (name === 'kube-proxy') {
+    const set = await api.call(`read ${name}`, ({ apps }) => apps.readNamespacedDaemonSet(object), absent);
+    const {
+      desiredNumberScheduled: wanted,
+      updatedNumberScheduled: updated,
+      numberAvailable: available,
+    } = set?.status ?? {};
+    return set && rolloutOf(set, { wanted, updated, available });
+  }
+  const deployment = await api.call(`read ${name}`, ({ apps }) => apps.readNamespacedDeployment(object), absent);
+  const { replicas: total, updatedReplicas: updated, availableReplicas: available } = deployment?.status ?? {};
+  return deployment && rolloutOf(deployment, { wanted: deployment.spec?.replicas, total, updated, available });
+}

@@ -1,0 +1,111 @@
+import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import {
+  ApiException,
+  AppsV1Api,
+  CoreV1Api,
+  createConfiguration,
+  KubeConfig,
+  ServerConfiguration,
+} from '@kubernetes/client-node';
+import { CLIENT } from '../aws/client.ts';
+import { ignoring, messageOf, NotYet, StepFailed } from '../model/errors.ts';
+import type { Run } from '../model/run.ts';
+
+const DEADLINE_SECONDS = 15;
+
+/** The API server's own words, from an error body that client-node hands over as text. */
+export function statusOf(error: ApiException<unknown>): {
+  message?: string;
+  details?: { causes?: { message?: string }[] };
+} {
+  try {
+    return JSON.parse(String(error.body));
+  } catch {
+    return { message: String(error.body) };
+  }
+}
+
+/** The Kubernetes API, with a deadline on every request and its errors classed by what to do about them. */
+export class Api {
+  private readonly clients: { core: CoreV1Api; apps: AppsV1Api };
+  private readonly server: string;
+
+  constructor(kubeconfig: string) {
+    const config = new KubeConfig();
+    config.loadFromString(kubeconfig);
+    const user = config.getCurrentUser();
+    if (user?.exec || user?.authProvider) throw new Error('it names a program to run, and replank runs none');
+    this.server = config.getCurrentCluster()?.server ?? '';
+    if (!this.server) throw new Error('it has no current context with a server');
+    const configuration = createConfiguration({
+      baseServer: new ServerConfiguration(this.server, {}),
+      authMethods: { default: config },
+      promiseMiddleware: [
+        {
+          pre: async (request) => {
+            request.setSignal(AbortSignal.timeout(DEADLINE_SECONDS * 1000));
+            return request;
+          },
+          post: async (response) => response,
+        },
+      ],
+    });
+    this.clients = { core: new CoreV1Api(configuration), apps: new AppsV1Api(configuration) };
+  }
+
+  /** Makes a request. `answers` turns the status codes that the caller expects into values. */
+  async call<T, A = never>(
+    what: string,
+    request: (clients: Api['clients']) => Promise<T>,
+    answers: Record<number, (error: ApiException<unknown>) => A> = {},
+  ): Promise<T | A> {
+    try {
+      return await request(this.clients);
+    } catch (error) {
+      if (!(error instanceof ApiException)) {
+        const aborted = error instanceof Error && error.name === 'AbortError';
+        const why = aborted ? `no answer within ${DEADLINE_SECONDS} s` : messageOf(error);
+        throw new NotYet(`could not ${what} at ${this.server}: ${why}`);
+      }
+      const answer = answers[error.code];
+      if (answer) return answer(error);
+      // An API server that has just started refuses good credentials for a moment, so no status is taken as final.
+      throw new NotYet(`could not ${what}: ${error.code} ${statusOf(error).message}`);
+    }
+  }
+}
+
+const secrets = new SecretsManagerClient(CLIENT);
+
+export async function connect({ settings: { kubeconfigSecret } }: Run) {
+  const remedy = 'Store a kubeconfig there with the token of the account that `replank rbac` creates.';
+  const secret = await secrets
+    .send(new GetSecretValueCommand({ SecretId: kubeconfigSecret }))
+    .catch(ignoring('ResourceNotFoundException'));
+  if (!secret?.SecretString) throw new StepFailed(`The secret "${kubeconfigSecret}" is missing or empty. ${remedy}`);
+  try {
+    return new Api(secret.SecretString);
+  } catch (error) {
+    // A YAML error quotes the lines around it, and with them the credential.
+    const why = error instanceof Error && error.name === 'Error' ? error.message : 'it is not valid YAML';
+    throw new StepFailed(`The kubeconfig in the secret "${kubeconfigSecret}" is unusable: ${why}. ${remedy}`);
+  }
+}
+
+/** Every item of a list, read in pages. */
+export async function allOf<Item, T>(
+  page: (options: {
+    limit: number;
+    _continue?: string;
+  }) => Promise<{ items: Item[]; metadata?: { _continue?: string } }>,
+  keep: (item: Item) => T,
+) {
+  const kept: T[] = [];
+  let _continue: string | undefined;
+  do {
+    const { items, metadata } = await page({ limit: 250, _continue });
+    kept.push(...items.map(keep));
+    _continue = metadata?._continue || undefined;
+  } while (_continue);
+  return kept;
+}

@@ -1,0 +1,34 @@
+import type { Component } from '../model/components.ts';
+import type { Mirror } from '../model/witness.ts';
+import { type Api, allOf } from './api.ts';
+
+const namespace = 'kube-system';
+
+/** Looks up the mirror pod of a component on a node. */
+export async function readMirrors(api: Api) {
+  const labelSelector = 'tier=control-plane';
+  const mirrors = new Map(
+    await allOf(
+      (page) =>
+        api.call('list mirror pods', ({ core }) => core.listNamespacedPod({ namespace, labelSelector, ...page })),
+      ({ metadata, spec, status }): [string | undefined, Mirror] => [
+        metadata?.name,
+        {
+          hash: metadata?.annotations?.['kubernetes.io/config.hash'] ?? '',
+          image: spec?.containers[0]?.image ?? '',
+          ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
+        },
+      ],
+    ),
+  );
+  return (nodeName: string, component: Component) => mirrors.get(`${component}-${nodeName}`);
+}
+
+/** The text of kubeadm's ClusterConfiguration, or nothing in a cluster that kubeadm did not build. */
+export async function readClusterConfiguration(api: Api) {
+  const name = 'kubeadm-config';
+  const found = await api.call(`read ${name}`, ({ core }) => core.readNamespacedConfigMap({ namespace, name }), {
+    404: () => undefined,
+  });
+  return found?.data?.ClusterConfiguration;
+}

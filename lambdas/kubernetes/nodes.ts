@@ -1,0 +1,75 @@
+import type { V1Node } from '@kubernetes/client-node';
+import { NotYet } from '../model/errors.ts';
+import { type Api, allOf } from './api.ts';
+
+/** On a Node that replank has cordoned, with the run's id. A cordon without it is someone else's, and stays. */
+export const CORDONED_BY = 'replank/cordoned-by';
+
+/** A name alone is not enough: addresses get reused, and node names with them. */
+export interface NodeIdentity {
+  name: string;
+  uid: string;
+}
+
+const summarize = ({ metadata = {}, spec = {}, status = {} }: V1Node) => ({
+  name: metadata.name ?? '',
+  uid: metadata.uid ?? '',
+  resourceVersion: metadata.resourceVersion,
+  annotations: metadata.annotations ?? {},
+  createdAt: new Date(metadata.creationTimestamp ?? 0).toISOString(),
+  isControlPlane: 'node-role.kubernetes.io/control-plane' in (metadata.labels ?? {}),
+  instanceId: /\/(i-[0-9a-f]+)$/.exec(spec.providerID ?? '')?.[1],
+  addresses: (status.addresses ?? []).filter(({ type }) => type === 'InternalIP').map(({ address }) => address),
+  kubelet: status.nodeInfo?.kubeletVersion ?? '',
+  ready: status.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
+  cordoned: spec.unschedulable ?? false,
+  taints: (spec.taints ?? []).map(({ key }) => key),
+});
+export type Node = ReturnType<typeof summarize>;
+
+export const listNodes = (api: Api) =>
+  allOf((page) => api.call('list Nodes', ({ core }) => core.listNode(page)), summarize);
+
+export async function findNode(api: Api, { name, uid }: NodeIdentity) {
+  const node = await api.call(`read Node ${name}`, ({ core }) => core.readNode({ name }), { 404: () => undefined });
+  return node?.metadata?.uid === uid ? summarize(node) : undefined;
+}
+
+function setCordon(api: Api, node: Node, runId: string | undefined) {
+  const { [CORDONED_BY]: _, ...others } = node.annotations;
+  const body = [
+    { op: 'test', path: '/metadata/resourceVersion', value: node.resourceVersion },
+    { op: 'add', path: '/metadata/annotations', value: { ...others, [CORDONED_BY]: runId } },
+    { op: 'add', path: '/spec/unschedulable', value: runId !== undefined },
+  ];
+  return api.call(`patch Node ${node.name}`, ({ core }) => core.patchNode({ name: node.name, body }), {
+    422: () => {
+      throw new NotYet(`Node ${node.name} changed while it was being patched`);
+    },
+  });
+}
+
+export async function cordon(api: Api, node: Node, runId: string) {
+  if (!node.cordoned) await setCordon(api, node, runId);
+}
+
+export async function uncordon(api: Api, node: Node) {
+  if (CORDONED_BY in node.annotations) await setCordon(api, node, undefined);
+}
+
+/** It is fine if the Node is gone already (404), or if another has taken its name (409). */
+export async function deleteNode(api: Api, { name, uid }: NodeIdentity) {
+  const fine = () => undefined;
+  await api.call(`delete Node ${name}`, ({ core }) => core.deleteNode({ name, body: { preconditions: { uid } } }), {
+    404: fine,
+    409: fine,
+  });
+}
+
+/** The Node that an instance registered. Without a provider id, one that is older than the instance only shares its address. */
+export const nodeOfInstance = (nodes: Node[], instance: { id: string; address?: string; launchedAt: string }) =>
+  nodes.find((node) =>
+    node.instanceId
+      ? node.instanceId === instance.id
+      : node.addresses.includes(instance.address ?? '') && node.createdAt >= instance.launchedAt,
+  );

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { EtcdImageTag, KubernetesVersion } from './version.ts';
+
+export const matching = (pattern: RegExp, what: string) => {
+  const error = ({ input }: { input: unknown }) => `${input === undefined ? 'missing; give' : 'must be'} ${what}`;
+  return z.string({ error }).regex(pattern, { error });
+};
+
+const name = matching(/^[a-z0-9][a-z0-9-]{0,39}$/, 'a name of up to 40 lower-case letters, digits and dashes');
+export const ClusterName = name;
+
+const seconds = (byDefault: number) => z.int().min(10).max(3600).default(byDefault);
+
+const Pool = z.strictObject({
+  autoScalingGroup: z.string().min(1),
+  /** The IAM role in the instances' profile. replank may pass no other. */
+  instanceRole: z.string().min(1),
+  amis: z.record(KubernetesVersion, matching(/^ami-[0-9a-f]{8,17}$/, 'an AMI id, such as ami-0123456789abcdef0')),
+});
+
+/** What replank is told about a cluster at deploy time. No request can change it. */
+export const ClusterSettings = z.strictObject({
+  /** The name of the secret in Secrets Manager that holds the kubeconfig. */
+  kubeconfigSecret: matching(/^[\w/+=.@-]+$/, 'the name of a secret in Secrets Manager'),
+  /** Where nodes download kubeadm, kubelet and kubectl. Each has its checksum at the same URL plus `.sha256`. */
+  binaries: matching(
+    /^https?:\/\/(?=.*\{version\})(?=.*\{name\})([\w.~:/@%+=-]|\{(version|arch|name)\})+$/,
+    'an http(s) URL with {version}, {name} and perhaps {arch} in it',
+  ).default('https://dl.k8s.io/release/{version}/bin/linux/{arch}/{name}'),
+  /** The target groups in front of the API servers. */
+  targetGroups: z.array(matching(/^arn:.+:targetgroup\/.+$|^\$\{Token\[/, 'the ARN of a target group')).default([]),
+  /** The etcd image tag that goes with a Kubernetes version, where it is not kubeadm's own. */
+  etcdImageTags: z.record(KubernetesVersion, EtcdImageTag).default({}),
+  /** The groups of workers that are upgraded by replacement. */
+  pools: z.record(name, Pool).default({}),
+  timeouts: z
+    .strictObject({ componentSeconds: seconds(240), drainSeconds: seconds(900), joinSeconds: seconds(900) })
+    .prefault({}),
+});
+export type ClusterSettings = z.infer<typeof ClusterSettings>;
+
+/** Parameter Store holds each cluster's settings, and tells the CLI where the deployment is. */
+export const CLUSTER_PARAMETERS = '/replank/clusters/';
+export const DEPLOYMENT_PARAMETER = '/replank/deployment';
+export const Deployment = z.object({ account: z.string(), table: z.string(), queueUrl: z.string() });
+export type Deployment = z.infer<typeof Deployment>;

@@ -1,0 +1,77 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { parse } from 'yaml';
+import { z } from 'zod';
+
+const Named = z.looseObject({ name: z.string() });
+const Container = z.looseObject({
+  image: z.string(),
+  command: z.array(z.string()).default([]),
+  args: z.array(z.string()).default([]),
+  env: z.array(Named).default([]),
+  volumeMounts: z.array(Named.extend({ mountPath: z.string() })).default([]),
+});
+const Pod = z.looseObject({
+  spec: z.looseObject({
+    containers: z.tuple([Container], Container),
+    volumes: z.array(Named.extend({ hostPath: z.looseObject({ path: z.string() }).optional() })).default([]),
+  }),
+});
+
+export const digestOf = (text: string) => createHash('sha256').update(text).digest('hex');
+
+/** A static pod's manifest, parsed to be read and compared. On a node, manifests only ever move as bytes. */
+export function readManifest(text: string) {
+  const pod = Pod.parse(parse(text, { version: '1.1' }));
+  const [container] = pod.spec.containers;
+  const flags = new Map(
+    [...container.command, ...container.args].flatMap((argument) => {
+      const [, name, value = 'true'] = /^--([^=]+)(?:=(.*))?$/s.exec(argument) ?? [];
+      return name ? [[name, value] as const] : [];
+    }),
+  );
+  const hostPathOf = (mountPath: string | undefined) => {
+    const mount = container.volumeMounts.find((each) => each.mountPath === mountPath);
+    return pod.spec.volumes.find(({ name }) => name === mount?.name)?.hostPath?.path;
+  };
+  return { pod, container, flags, hostPathOf, image: container.image, digest: digestOf(text) };
+}
+export type Manifest = ReturnType<typeof readManifest>;
+
+/** What the kubelet assumes where a manifest is silent, by the field's name. */
+const DEFAULTS: Record<string, unknown> = {
+  dnsPolicy: 'ClusterFirst',
+  enableServiceLinks: true,
+  failureThreshold: 3,
+  hostIPC: false,
+  hostPID: false,
+  imagePullPolicy: 'IfNotPresent',
+  initialDelaySeconds: 0,
+  periodSeconds: 10,
+  protocol: 'TCP',
+  readOnly: false,
+  restartPolicy: 'Always',
+  schedulerName: 'default-scheduler',
+  scheme: 'HTTP',
+  successThreshold: 1,
+  terminationGracePeriodSeconds: 30,
+  terminationMessagePath: '/dev/termination-log',
+  terminationMessagePolicy: 'File',
+  timeoutSeconds: 1,
+};
+
+/** They differ between a member that joined and one that kubeadm renders, and etcd reads them only on an empty folder. */
+export const isBootstrapFlag = (flag: string) => /^initial-cluster(-state)?(=|$)/.test(flag);
+
+function essence(value: unknown): unknown {
+  if (value === null || typeof value !== 'object') return value ?? undefined;
+  const entries = Object.entries(value)
+    .map(([key, entry]) => [key, essence(entry)] as const)
+    .filter(([key, entry]) => entry !== undefined && entry !== DEFAULTS[key])
+    .filter(([, entry]) => !(typeof entry === 'string' && isBootstrapFlag(entry.slice(2))));
+  if (entries.length === 0) return undefined;
+  return Array.isArray(value) ? entries.map(([, entry]) => entry) : Object.fromEntries(entries);
+}
+
+/** Whether two manifests describe one pod, whatever their layout, their order of keys and their spelled-out defaults. */
+export const describeSamePod = (a: Manifest, b: Manifest) => isDeepStrictEqual(essence(a.pod), essence(b.pod));

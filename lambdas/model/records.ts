@@ -1,0 +1,83 @@
+import { z } from 'zod';
+import { Addon, Component } from './components.ts';
+import { Plan } from './plan.ts';
+import { Step } from './steps.ts';
+
+const Manifest = z.object({ image: z.string(), digest: z.string() });
+
+const ControlPlane = z.object({
+  /** `after` is absent where the manifest does not change. */
+  manifests: z.record(Component, z.object({ before: Manifest, after: Manifest.optional() })),
+  etcd: z.object({ memberId: z.string(), url: z.string() }),
+  /** Empty for the only API server, which never leaves its load balancer. */
+  targets: z.array(z.object({ group: z.string(), id: z.string(), port: z.int().optional() })),
+  /** A kubeadm configuration that lists just the images that this cluster will use. */
+  imagesConfig: z.string(),
+});
+
+const NodeRecord = z.object({
+  name: z.string(),
+  uid: z.string(),
+  instanceId: z.string(),
+  createdAt: z.string(),
+  kubelet: z.string(),
+  /** Set for a worker that is upgraded by replacement. */
+  pool: z.string().optional(),
+  controlPlane: ControlPlane.optional(),
+  /** Set before the node leaves its load balancer, and cleared once it is healthy there again. */
+  outOfService: z.boolean().optional(),
+});
+export type NodeRecord = z.infer<typeof NodeRecord>;
+export type ControlPlaneNode = NodeRecord & { controlPlane: z.infer<typeof ControlPlane> };
+export const isControlPlane = (node: NodeRecord): node is ControlPlaneNode => node.controlPlane !== undefined;
+
+/** Written before a manifest moves, so it is also the record of a withheld one. */
+const Swap = z.object({
+  instanceId: z.string(),
+  component: Component,
+  backup: z.string(),
+  hashBefore: z.string(),
+  /** Set once the node has witnessed the new pod healthy. */
+  hashAfter: z.string().optional(),
+  /** Set for an etcd member that cannot go back, since the cluster's version has risen. */
+  stays: z.boolean().optional(),
+});
+export type Swap = z.infer<typeof Swap>;
+export const swapKey = (instanceId: string, component: Component) => `${instanceId}#${component}`;
+
+const Cluster = z.object({
+  certificatesDir: z.string(),
+  /** Of the ClusterConfiguration that the manifests were rendered from. */
+  configDigest: z.string(),
+  /** The image that each add-on is to end with. An add-on that the cluster does without is absent. */
+  addons: z.partialRecord(Addon, z.string()),
+  groups: z.array(z.string()),
+});
+
+/** What a run stores beside itself, by kind. A kind with one record has the empty key. */
+export const RECORDS = {
+  plan: Plan,
+  cluster: Cluster,
+  /** The nodes on which the plan made a staging folder. */
+  staging: z.object({ hosts: z.array(z.object({ name: z.string(), instanceId: z.string() })) }),
+  /** By direction and index. */
+  step: z.object({ step: Step, index: z.int(), seconds: z.number().optional(), note: z.string().optional() }),
+  /** By instance id. */
+  node: NodeRecord,
+  swap: Swap,
+  snapshot: z.object({ node: z.string(), path: z.string(), url: z.string(), bytes: z.int(), sha256: z.string() }),
+  /** By group: the processes that this run suspended, which were running before. */
+  suspension: z.object({ group: z.string(), processes: z.array(z.string()) }),
+  /** By group: a maximum size that this run raised, to make room for a replacement. */
+  headroom: z.object({ group: z.string(), from: z.int(), to: z.int() }),
+  /** By pool: the launch template version that the group had. */
+  image: z.object({ templateId: z.string(), version: z.string() }),
+  /** By the id of the instance that is replaced. */
+  replacement: z.object({ instanceId: z.string(), node: z.object({ name: z.string(), uid: z.string() }).optional() }),
+  /** By name: a check that has passed, and that the step's own work would make fail if it were repeated. */
+  checkpoint: z.object({}),
+  /** By operation and instance: a Run Command that was sent, so that a later invocation can pick up its result. */
+  command: z.object({ commandId: z.string() }),
+};
+export type RecordKind = keyof typeof RECORDS;
+export type RecordOf<K extends RecordKind> = z.infer<(typeof RECORDS)[K]>;

@@ -1,0 +1,97 @@
+import { type Addon, COMPONENTS, CONTROLLERS, type Component } from './components.ts';
+import { type ControlPlaneNode, isControlPlane, type NodeRecord } from './records.ts';
+import type { Step, StepKind } from './steps.ts';
+import { sameVersion } from './version.ts';
+
+export interface Work {
+  to: string;
+  nodes: NodeRecord[];
+  /** The id of the etcd member that leads. */
+  leader: string;
+  configurationChanges: boolean;
+  addons: Addon[];
+  /** The pools whose group has another AMI than the target's. */
+  staleImages: string[];
+}
+
+export const FINISH: Step = { kind: 'finish', phase: 'wrap-up' };
+export const RESTORE_SCALING: Step = { kind: 'restore-scaling', phase: 'wrap-up' };
+
+export const stepsOn =
+  ({ name, instanceId }: { name: string; instanceId: string }, phase: Step['phase']) =>
+  (kind: StepKind, components?: Component[]): Step => ({ kind, phase, node: { name, instanceId }, components });
+
+const when = <T>(condition: boolean, ...items: T[]) => (condition ? items : []);
+
+export const changesOn = ({ controlPlane }: ControlPlaneNode) =>
+  COMPONENTS.filter((component) => controlPlane.manifests[component].after);
+
+/**
+ * The one sequence by which a control-plane node changes, forwards and backwards alike.
+ *
+ * The controllers stop with the API server. Left running they would crash without it, and on the way back they would
+ * be newer than it for a moment.
+ */
+export function changeControlPlane(node: ControlPlaneNode, components: Component[]): Step[] {
+  const step = stepsOn(node, 'control-plane');
+  const swap = (swapped: Component[]) => [step('swap-manifest', swapped), step('wait-for-hash', swapped)];
+  if (components.every((component) => CONTROLLERS.includes(component))) {
+    return components.length > 0 ? swap(components) : [];
+  }
+  return [
+    step('leave-balancer'),
+    step('stop-api-server'),
+    ...when(components.includes('etcd'), step('upgrade-etcd'), step('wait-for-hash', ['etcd'])),
+    ...swap(['kube-apiserver']),
+    ...swap(CONTROLLERS),
+    step('refresh-kubelet'),
+    step('rejoin-balancer'),
+  ];
+}
+
+function upgradeNode(node: NodeRecord): Step[] {
+  const step = stepsOn(node, 'node');
+  if (node.pool) return [step('launch'), step('drain'), step('retire')];
+  // A new kubelet restarts static pods, so a control-plane node is out of service meanwhile.
+  const served = isControlPlane(node);
+  return [
+    step('drain'),
+    ...when(served, step('leave-balancer')),
+    step('upgrade-kubelet'),
+    ...when(served, step('rejoin-balancer')),
+    step('uncordon'),
+  ];
+}
+
+const oldestFirst = <T extends NodeRecord>(nodes: T[]) =>
+  nodes.toSorted((a, b) => a.createdAt.localeCompare(b.createdAt) || a.name.localeCompare(b.name));
+
+/** The steps of an upgrade, in order. Whatever is at the target already is left out, so a second plan is empty. */
+export function route({ to, nodes, leader, configurationChanges, addons, staleImages }: Work): Step[] {
+  const controlPlane = oldestFirst(nodes.filter(isControlPlane));
+  const leads = (node: ControlPlaneNode) => Number(node.controlPlane.etcd.memberId === leader);
+  const swaps = controlPlane
+    .toSorted((a, b) => leads(a) - leads(b))
+    .flatMap((node) => changeControlPlane(node, changesOn(node)));
+  const rolled = (some: NodeRecord[]) => some.filter(({ kubelet }) => !sameVersion(kubelet, to)).flatMap(upgradeNode);
+
+  const changes: Step[] = [
+    ...swaps,
+    ...when<Step>(swaps.length > 0, { kind: 'wait-for-mirrors', phase: 'control-plane' }),
+    ...when<Step>(swaps.length > 0 || configurationChanges, { kind: 'commit', phase: 'cluster' }),
+    ...addons.map((addon): Step => ({ kind: 'upgrade-addon', phase: 'cluster', addon })),
+    ...rolled(controlPlane),
+    ...staleImages.map((pool): Step => ({ kind: 'set-image', phase: 'node', pool })),
+    ...rolled(oldestFirst(nodes.filter((node) => !isControlPlane(node)))),
+  ];
+  if (changes.length === 0) return [FINISH];
+  return [
+    { kind: 'prepull', phase: 'prepare' },
+    { kind: 'snapshot', phase: 'prepare' },
+    { kind: 'suspend-scaling', phase: 'prepare' },
+    ...changes,
+    RESTORE_SCALING,
+    { kind: 'verify', phase: 'wrap-up' },
+    FINISH,
+  ];
+}

@@ -1,0 +1,74 @@
+import { blocker, type Finding, warning } from './plan.ts';
+import { compareVersions, minorsBetween, versionIn } from './version.ts';
+
+const OLDEST_TARGET = 'v1.32.0';
+const NEWEST_TESTED = 'v1.34.0';
+/** How many minors each may be behind the API servers. The control plane's own components may be one. */
+const MAY_LAG: Record<string, number> = { kubelet: 3, 'kube-proxy': 3 };
+
+export interface Running {
+  subject: string;
+  component: string;
+  version: string;
+}
+
+const nextMinor = (version: string) => `v1.${(versionIn(version)?.minor ?? 0) + 1}`;
+const describe = ({ component, subject, version }: Running) => `${component} on ${subject} runs ${version}`;
+const andOthers = ({ length }: Running[]) => (length > 1 ? ` (and ${length - 1} more like it)` : '');
+
+/** Kubernetes' version skew policy, for the moment at which every API server is at the target. */
+export function* checkSkew(to: string, running: Running[]): Iterable<Finding> {
+  const oldestFirst = running.toSorted((a, b) => compareVersions(a.version, b.version));
+
+  for (const each of running.filter(({ version }) => !versionIn(version))) {
+    yield blocker(
+      'version-unknown',
+      each.subject,
+      `${each.component} has no version in its image's tag.`,
+      'Name the image by its version.',
+    );
+  }
+
+  const newer = oldestFirst.filter(({ version }) => compareVersions(version, to) > 0);
+  const newest = newer.at(-1);
+  if (newest) {
+    const message = `${to} would be a downgrade: ${describe(newest)}${andOthers(newer)}.`;
+    yield blocker('downgrade', newest.subject, message, `Choose ${newest.version} or a later version.`);
+  } else if (compareVersions(to, OLDEST_TARGET) < 0) {
+    yield blocker(
+      'target-too-old',
+      to,
+      `replank needs a kubeadm of ${OLDEST_TARGET} or later.`,
+      'Upgrade that far with kubeadm.',
+    );
+  }
+
+  const behind = oldestFirst.filter(({ component, version }) => minorsBetween(version, to) > (MAY_LAG[component] ?? 1));
+  const controlPlane = behind.find(({ component }) => !(component in MAY_LAG));
+  if (controlPlane) {
+    const message = `${to} would skip a minor: ${describe(controlPlane)}.`;
+    yield blocker(
+      'skipped-minor',
+      controlPlane.subject,
+      message,
+      `Upgrade to ${nextMinor(controlPlane.version)} first.`,
+    );
+  } else if (behind[0]) {
+    const message = `${describe(behind[0])}${andOthers(behind)}, more than three minors behind ${to}.`;
+    yield blocker(
+      'version-skew',
+      behind[0].subject,
+      message,
+      "Bring it up to date first, with a run to the control plane's present version.",
+    );
+  }
+
+  if (minorsBetween(NEWEST_TESTED, to) > 0) {
+    yield warning(
+      'target-untested',
+      to,
+      'This release is newer than any that replank was tested with.',
+      'Try it on a cluster that does not matter first.',
+    );
+  }
+}

@@ -1,0 +1,71 @@
+import { z } from 'zod';
+import type { ClusterSettings } from './cluster.ts';
+import { Addon, Component } from './components.ts';
+
+type Timeout = number | keyof ClusterSettings['timeouts'];
+
+/** Every kind of step: its name in the console, the stage that does it, and how many seconds it may wait. */
+export const STEPS = {
+  plan: { title: 'Plan', stage: 'plan', timeout: 900 },
+  prepull: { title: 'Prepull images', stage: 'prepull', timeout: 1800 },
+  snapshot: { title: 'Snapshot etcd', stage: 'snapshot', timeout: 1800 },
+  'suspend-scaling': { title: 'Suspend Auto Scaling', stage: 'scaling', timeout: 120 },
+  'leave-balancer': { title: 'Leave load balancer', stage: 'balancer', timeout: 900 },
+  'stop-api-server': { title: 'Stop API server', stage: 'manifest-swap', timeout: 300 },
+  'upgrade-etcd': { title: 'Change etcd', stage: 'etcd-upgrade', timeout: 300 },
+  'swap-manifest': { title: 'Swap manifest', stage: 'manifest-swap', timeout: 300 },
+  'wait-for-hash': { title: 'Wait for hash', stage: 'hash-wait', timeout: 'componentSeconds' },
+  'refresh-kubelet': { title: 'Restart kubelet', stage: 'manifest-swap', timeout: 300 },
+  'rejoin-balancer': { title: 'Rejoin load balancer', stage: 'balancer', timeout: 900 },
+  'wait-for-mirrors': { title: 'Wait for mirror pods', stage: 'mirror-wait', timeout: 300 },
+  commit: { title: 'Commit configuration', stage: 'commit', timeout: 300 },
+  'upgrade-addon': { title: 'Upgrade add-on', stage: 'addons', timeout: 'joinSeconds' },
+  'restore-objects': { title: 'Restore saved objects', stage: 'commit', timeout: 'joinSeconds' },
+  drain: { title: 'Drain', stage: 'drain', timeout: 'drainSeconds' },
+  'upgrade-kubelet': { title: 'Change kubelet', stage: 'kubelet', timeout: 'joinSeconds' },
+  uncordon: { title: 'Uncordon', stage: 'drain', timeout: 300 },
+  'set-image': { title: 'Set AMI on group', stage: 'launch', timeout: 120 },
+  launch: { title: 'Launch replacement', stage: 'launch', timeout: 'joinSeconds' },
+  retire: { title: 'Retire', stage: 'retire', timeout: 900 },
+  'remove-replacement': { title: 'Remove replacement', stage: 'retire', timeout: 900 },
+  'restore-scaling': { title: 'Restore Auto Scaling', stage: 'scaling', timeout: 120 },
+  verify: { title: 'Verify', stage: 'verify', timeout: 300 },
+  finish: { title: 'Finish', stage: 'finish', timeout: 300 },
+} as const satisfies Record<string, { title: string; stage: string; timeout: Timeout }>;
+
+export type StepKind = keyof typeof STEPS;
+export type StepStage = (typeof STEPS)[StepKind]['stage'];
+/** The kinds of step that one stage does. */
+export type KindOf<S extends StepStage> = {
+  [K in StepKind]: (typeof STEPS)[K]['stage'] extends S ? K : never;
+}[StepKind];
+
+export const Step = z.object({
+  kind: z.enum(Object.keys(STEPS) as StepKind[]),
+  /** Decides the way back when the step fails. */
+  phase: z.enum(['prepare', 'control-plane', 'cluster', 'node', 'wrap-up']),
+  node: z.object({ name: z.string(), instanceId: z.string() }).optional(),
+  components: z.array(Component).optional(),
+  addon: Addon.optional(),
+  pool: z.string().optional(),
+});
+export type Step = z.infer<typeof Step>;
+
+export const Direction = z.enum(['forward', 'back']);
+export type Direction = z.infer<typeof Direction>;
+
+export const titleOf = (kind: StepKind, direction: Direction) =>
+  direction === 'back' && kind !== 'finish' ? `Roll back: ${STEPS[kind].title}` : STEPS[kind].title;
+
+export const subjectOf = ({ node, pool, components, addon }: Step) =>
+  [node?.name ?? pool, components?.join(', '), addon].filter(Boolean).join(' ');
+
+export function describeStep(step: Step, direction: Direction) {
+  const subject = subjectOf(step);
+  return titleOf(step.kind, direction) + (subject && ` (${subject})`);
+}
+
+export function timeoutOf(kind: StepKind, { timeouts }: ClusterSettings) {
+  const timeout: Timeout = STEPS[kind].timeout;
+  return typeof timeout === 'number' ? timeout : timeouts[timeout];
+}

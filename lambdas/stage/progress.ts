@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import type { Run } from '../model/run.ts';
+import { Direction, type StepKind, subjectOf } from '../model/steps.ts';
+
+/** What every stage is called with. `execution` comes from Step Functions' own context, and so cannot be forged. */
+export const StageInput = z.object({
+  execution: z.string(),
+  state: z.object({ runId: z.string(), direction: Direction, index: z.int() }),
+});
+export type StageInput = z.infer<typeof StageInput>;
+
+/** The execution's state: a copy of the run's position, for Choice states and people to read. */
+export interface Progress {
+  runId: string;
+  cluster: string;
+  to: string;
+  state: Run['state'];
+  direction: Direction;
+  index: number;
+  next: StepKind;
+  /** The node and components that the next step is about. */
+  subject: string;
+  waiting: boolean;
+  waitingFor: string;
+  waitSeconds: number;
+  message: string;
+}
+
+export function progressOf({ id, request, state, position, outcome }: Run): Progress {
+  const waited = (Date.now() - Date.parse(position.since)) / 1000;
+  return {
+    runId: id,
+    cluster: request.cluster,
+    to: request.to,
+    state,
+    direction: position.direction,
+    index: position.index,
+    next: position.step.kind,
+    subject: subjectOf(position.step),
+    waiting: position.waitingFor !== undefined,
+    waitingFor: position.waitingFor ?? '',
+    // A twentieth of the time waited so far: a long wait costs few events, and a short one little delay.
+    waitSeconds: Math.min(30, Math.max(1, Math.round(waited / 20))),
+    message: outcome?.message ?? '',
+  };
+}

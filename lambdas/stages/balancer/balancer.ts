@@ -1,0 +1,51 @@
+import { DeregisterTargetsCommand, RegisterTargetsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
+import { requireSpare } from '../../control-plane/gate.ts';
+import { inHand } from '../../control-plane/member.ts';
+import { loadBalancing, targetsOf } from '../../instances/targets.ts';
+import type { ControlPlaneNode } from '../../model/records.ts';
+import { done, type StepFunction, waiting } from '../../stage/stage.ts';
+
+type Target = ControlPlaneNode['controlPlane']['targets'][number];
+
+const inputFor = ({ group, id, port }: Target) => ({ TargetGroupArn: group, Targets: [{ Id: id, Port: port }] });
+
+async function look(target: Target) {
+  const all = await targetsOf(target.group);
+  const own = all.find(({ id, port }) => id === target.id && port === target.port);
+  return {
+    target,
+    state: own?.state ?? 'unused',
+    othersServe: all.some((each) => each !== own && each.state === 'healthy'),
+  };
+}
+
+export const leave: StepFunction = async (context) => {
+  const hand = await inHand(context);
+  const { node, records } = hand;
+  const { targets } = node.controlPlane;
+  if (!node.outOfService) {
+    await requireSpare(hand);
+    const alone = (await Promise.all(targets.map(look))).find(({ othersServe }) => !othersServe);
+    if (alone) return waiting(`${node.name} cannot be spared: ${alone.target.group} has no other healthy target`);
+    await records.put('node', node.instanceId, { ...node, outOfService: true });
+  }
+  for (const { target, state } of await Promise.all(targets.map(look))) {
+    if (state !== 'unused' && !state.endsWith('draining'))
+      await loadBalancing.send(new DeregisterTargetsCommand(inputFor(target)));
+  }
+  const remaining = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'unused');
+  return remaining
+    ? waiting(`the load balancer has yet to let go of ${node.name}, which is ${remaining.state}`)
+    : done();
+};
+
+export const rejoin: StepFunction = async (context) => {
+  const { node, records } = await inHand(context);
+  const { targets } = node.controlPlane;
+  for (const target of targets) await loadBalancing.send(new RegisterTargetsCommand(inputFor(target)));
+  const unready = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'healthy');
+  if (unready)
+    return waiting(`expected ${node.name} to be healthy in ${unready.target.group}, and saw ${unready.state}`);
+  await records.put('node', node.instanceId, { ...node, outOfService: false });
+  return done();
+};

@@ -1,0 +1,33 @@
+import { inHand } from '../../control-plane/member.ts';
+import { readAddon } from '../../kubernetes/addons.ts';
+import { connect } from '../../kubernetes/api.ts';
+import { readClusterConfiguration } from '../../kubernetes/control-plane.ts';
+import { StepFailed } from '../../model/errors.ts';
+import { digestOf } from '../../model/manifest.ts';
+import { done, type StepFunction, waiting } from '../../stage/stage.ts';
+
+export const commit: StepFunction = async (context) => {
+  const { run, records, hosts, node } = await inHand(context);
+  // Stored once it has passed: after the upload the ConfigMap differs by replank's own doing.
+  if (!(await records.find('checkpoint', 'commit'))) {
+    const [{ configDigest }, live] = await Promise.all([
+      records.get('cluster'),
+      connect(run).then(readClusterConfiguration),
+    ]);
+    if (digestOf(live ?? '') !== configDigest) {
+      throw new StepFailed(
+        'The kubeadm-config ConfigMap was edited after the plan, and committing would undo that edit.',
+      );
+    }
+    await records.put('checkpoint', 'commit', {});
+  }
+  await hosts.run(node, 'commit', { VERSION: run.request.to, OBJECTS: 'configuration' });
+  return done();
+};
+
+export const restoreObjects: StepFunction = async (context) => {
+  const { run, hosts, node, step } = await inHand(context);
+  await hosts.run(node, 'restore-objects', { OBJECTS: step.addon ?? 'configuration' });
+  const rollout = step.addon && (await readAddon(await connect(run), step.addon));
+  return rollout?.unfinished ? waiting(rollout.unfinished, rollout.updated) : done();
+};

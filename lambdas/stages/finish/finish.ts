@@ -1,0 +1,33 @@
+import { logger } from '../../aws/lambda.ts';
+import { Hosts } from '../../hosts/hosts.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { StepContext, StepFunction } from '../../stage/stage.ts';
+
+/** A folder that is left behind costs some disk and nothing else, so a failure here does not fail the run. */
+async function removeStaging({ run, records }: StepContext) {
+  const [staging, nodes] = await Promise.all([records.find('staging'), records.list('node')]);
+  const inPlace = nodes.filter(
+    ({ pool, controlPlane, kubelet }) => !pool && !controlPlane && kubelet !== run.request.to,
+  );
+  const hosts = new Hosts(run, records);
+  await Promise.all(
+    [...(staging?.hosts ?? []), ...inPlace].map((host) =>
+      hosts
+        .run(host, 'clean', {})
+        .catch((error) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(error)}`)),
+    ),
+  );
+}
+
+/** Says how the run ended, the first error first. Storing that also frees the cluster, unless it is parked or halted. */
+export const finish: StepFunction = async (context) => {
+  const { run, records } = context;
+  const { state, message } = run.outcome ?? { state: 'halted', message: 'The run reached its end without an outcome.' };
+  if (state === 'succeeded' || run.request.planOnly) await removeStaging(context);
+
+  const stays = (await records.list('swap')).some((swap) => swap.stays);
+  const exception = stays
+    ? ['The exception is etcd, which stays on its new minor, since the old one can no longer start.']
+    : [];
+  return { status: 'done', outcome: { state, message: [...run.errors, message, ...exception].join('\n') } };
+};

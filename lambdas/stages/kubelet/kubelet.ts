@@ -1,0 +1,42 @@
+import { requireFollower, requireSpare } from '../../control-plane/gate.ts';
+import { type InHand, inHand } from '../../control-plane/member.ts';
+import { Hosts } from '../../hosts/hosts.ts';
+import { connect } from '../../kubernetes/api.ts';
+import { findNode } from '../../kubernetes/nodes.ts';
+import { COMPONENTS } from '../../model/components.ts';
+import { NotYet } from '../../model/errors.ts';
+import { expectationFor } from '../../model/expectation.ts';
+import { sameVersion } from '../../model/version.ts';
+import { judgeSighting } from '../../model/witness.ts';
+import { done, nodeOf, type StepFunction, waiting } from '../../stage/stage.ts';
+
+/** A kubelet of another version restarts the static pods. Whichever way it went, they are the upgraded ones. */
+async function requireControlPlaneBack({ node, hosts, witness }: InHand) {
+  const seen = await witness([...COMPONENTS], 10);
+  for (const component of COMPONENTS) {
+    const verdict = judgeSighting(expectationFor(node, component, 'forward'), seen[component]);
+    if (verdict.state !== 'proven') throw new NotYet(`${component} on ${node.name}: ${verdict.reason}`);
+  }
+  await hosts.run(node, 'restart-kubelet', {});
+}
+
+export const changeKubelet: StepFunction = async (context) => {
+  const { run, records, direction } = context;
+  const node = await nodeOf(context);
+  const hosts = new Hosts(run, records);
+  const hand = node.controlPlane && (await inHand(context));
+  const forward = direction === 'forward';
+
+  if (hand && !(await hosts.hasSent(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
+    await requireFollower(hand, await requireSpare(hand));
+  }
+  if (forward) await hosts.run(node, 'upgrade-kubelet', { SOURCE: run.settings.binaries, VERSION: run.request.to });
+  else await hosts.run(node, 'restore-kubelet', {});
+  if (hand) await requireControlPlaneBack(hand);
+
+  const wanted = forward ? run.request.to : node.kubelet;
+  const live = await findNode(await connect(run), node);
+  if (live?.ready && sameVersion(live.kubelet, wanted)) return done();
+  const saw = live ? `it ${live.ready ? 'Ready' : 'not Ready'} at ${live.kubelet}` : 'no such Node';
+  return waiting(`expected ${node.name} to be Ready at ${wanted}, and saw ${saw}`);
+};

@@ -1,0 +1,62 @@
+import { CLUSTER_TAG } from '../../../instances/tags.ts';
+import { blocker, type Finding } from '../../../model/plan.ts';
+import { sameVersion } from '../../../model/version.ts';
+import type { Survey } from '../survey.ts';
+
+/** Each Auto Scaling group is replank's to act on, and each pool can launch a node of the target version. */
+export function* checkGroups({ request: { cluster, to }, groups, pools, nodes }: Survey): Iterable<Finding> {
+  for (const { name, refreshing, tags } of groups) {
+    if (refreshing) {
+      yield blocker(
+        'instance-refresh',
+        name,
+        'An instance refresh is under way, and terminates nodes without draining them.',
+        'Wait for it to end, or cancel it.',
+      );
+    }
+    if (
+      !tags.some(({ Key, Value, PropagateAtLaunch }) => Key === CLUSTER_TAG && Value === cluster && PropagateAtLaunch)
+    ) {
+      yield blocker(
+        'group-not-tagged',
+        name,
+        'replank may not act on this Auto Scaling group, or on the instances that it gains.',
+        `Tag it ${CLUSTER_TAG}=${cluster}, propagated at launch.`,
+      );
+    }
+  }
+
+  for (const { name, groupName, group, ami, amiAvailable } of pools) {
+    const needsAmi = nodes.some(({ pool, kubelet }) => pool === name && !sameVersion(kubelet, to));
+    if (!group) {
+      yield blocker(
+        'group-missing',
+        name,
+        `There is no Auto Scaling group "${groupName}".`,
+        'Correct the pool in clusters.yaml.',
+      );
+    } else if (!group.template) {
+      yield blocker(
+        'group-without-template',
+        name,
+        `"${groupName}" uses a launch configuration or a mixed instances policy, which replank cannot launch from.`,
+        'Give the group a plain launch template, or remove the pool to upgrade its nodes in place.',
+      );
+    }
+    if (!ami && needsAmi) {
+      yield blocker(
+        'ami-not-named',
+        name,
+        `The pool has no AMI for ${to}.`,
+        'Add one under its "amis" in clusters.yaml, and deploy.',
+      );
+    } else if (ami && !amiAvailable) {
+      yield blocker(
+        'ami-unavailable',
+        name,
+        `${ami} is not available in this account and region.`,
+        'Correct its id, or share it.',
+      );
+    }
+  }
+}

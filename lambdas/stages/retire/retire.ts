@@ -1,0 +1,62 @@
+import { TerminateInstanceInAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
+import { TerminateInstancesCommand } from '@aws-sdk/client-ec2';
+import { Hosts } from '../../hosts/hosts.ts';
+import { autoScaling, findGroup } from '../../instances/groups.ts';
+import { ec2, findInstance, findLaunchedWith, type Instance, isGoing, launchToken } from '../../instances/instances.ts';
+import { connect } from '../../kubernetes/api.ts';
+import { drainOnce } from '../../kubernetes/drain.ts';
+import { deleteNode, findNode, listNodes, nodeOfInstance } from '../../kubernetes/nodes.ts';
+import { NotYet } from '../../model/errors.ts';
+import type { NodeRecord } from '../../model/records.ts';
+import { done, nodeOf, type StepContext, type StepFunction } from '../../stage/stage.ts';
+
+/** Terminates an instance, and throws NotYet until it is too far gone for its kubelet to register the Node again. */
+async function terminate({ run }: StepContext, { pool = '' }: NodeRecord, instance: Instance) {
+  if (instance.state === 'terminated') return;
+  const lifecycle = (await findGroup(run.settings.pools[pool]?.autoScalingGroup ?? ''))?.members.get(instance.id);
+  if (!isGoing(instance) && !lifecycle?.startsWith('Terminat')) {
+    if (lifecycle) {
+      // The decrement gives back the capacity that attaching a replacement added.
+      const input = { InstanceId: instance.id, ShouldDecrementDesiredCapacity: true };
+      await autoScaling.send(new TerminateInstanceInAutoScalingGroupCommand(input));
+    } else {
+      await ec2.send(new TerminateInstancesCommand({ InstanceIds: [instance.id] }));
+    }
+  }
+  throw new NotYet(`${instance.id} is terminating`);
+}
+
+export const retire: StepFunction = async (context) => {
+  const { run, records } = context;
+  const node = await nodeOf(context);
+  const instance = await findInstance(node.instanceId);
+  if (instance?.state === 'running') await new Hosts(run, records).run(node, 'reset', {});
+  if (instance) await terminate(context, node, instance);
+  await deleteNode(await connect(run), node);
+  return done(node.instanceId);
+};
+
+/** A replacement that has joined may have been given pods, so it is drained like any other node. */
+export const removeReplacement: StepFunction = async (context) => {
+  const { run, records } = context;
+  const node = await nodeOf(context);
+  const recorded = await records.find('replacement', node.instanceId);
+  // By its token if need be: the launch may have been cut off before the id was stored.
+  const instance = await (recorded
+    ? findInstance(recorded.instanceId)
+    : findLaunchedWith(launchToken(run.id, node.instanceId)));
+  if (!instance) return done('none was launched');
+
+  const api = await connect(run);
+  const joined = recorded?.node ? await findNode(api, recorded.node) : nodeOfInstance(await listNodes(api), instance);
+  // Stored while the instance still has the address by which its Node may have been found.
+  if (joined)
+    await records.put('replacement', node.instanceId, {
+      instanceId: instance.id,
+      node: { name: joined.name, uid: joined.uid },
+    });
+  if (joined?.ready && !isGoing(instance)) await drainOnce(api, joined, run.id);
+  await terminate(context, node, instance);
+  if (joined) await deleteNode(api, joined);
+  return done(instance.id);
+};

@@ -1,0 +1,42 @@
+import {
+  ResumeProcessesCommand,
+  SuspendProcessesCommand,
+  UpdateAutoScalingGroupCommand,
+} from '@aws-sdk/client-auto-scaling';
+import { autoScaling, findGroup, getGroup } from '../../instances/groups.ts';
+import { done, type StepFunction } from '../../stage/stage.ts';
+
+/** Each of these terminates nodes without draining them, a control-plane node's etcd disk included. */
+const DANGEROUS = ['AZRebalance', 'HealthCheck', 'ReplaceUnhealthy', 'InstanceRefresh'];
+
+export const suspendScaling: StepFunction = async ({ records }) => {
+  const { groups } = await records.get('cluster');
+  for (const group of groups) {
+    const { suspended } = await getGroup(group);
+    const running = DANGEROUS.filter((process) => !suspended.includes(process));
+    const { processes } = await records.putOnce('suspension', group, { group, processes: running });
+    // An empty list would mean every process.
+    if (processes.length === 0) continue;
+    await autoScaling.send(new SuspendProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: processes }));
+  }
+  return done(groups.join(', '));
+};
+
+/** Undoes what this run did to the groups, and nothing that anyone else did. */
+export const restoreScaling: StepFunction = async ({ records }) => {
+  const notes = [];
+  for (const { group, from, to } of await records.list('headroom')) {
+    const now = await findGroup(group);
+    if (now?.max !== to) continue;
+    // A maximum below the desired capacity would have Auto Scaling terminate an undrained node.
+    const MaxSize = Math.max(from, now.desired);
+    await autoScaling.send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: group, MaxSize }));
+    if (MaxSize > from)
+      notes.push(`${group} keeps a maximum size of ${MaxSize}, not ${from}, since it has that many nodes`);
+  }
+  for (const { group, processes } of await records.list('suspension')) {
+    if (processes.length === 0 || !(await findGroup(group))) continue;
+    await autoScaling.send(new ResumeProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: processes }));
+  }
+  return done(notes.join('; '));
+};

@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { fenceAfter, holdsCluster, Run } from '../model/run.ts';
+import { Records } from './records.ts';
+import type { Table } from './table.ts';
+
+/**
+ * Names the last run that took a cluster. Whether it still holds the cluster is read from that run's own state, so
+ * ending a run and freeing its cluster are one write.
+ */
+const Lock = z.object({ runId: z.string(), revision: z.int() });
+
+const runKey = (id: string) => ({ pk: `run#${id}`, sk: 'run' });
+const lockKey = (cluster: string) => ({ pk: `cluster#${cluster}`, sk: 'lock' });
+
+export class Runs {
+  constructor(private readonly table: Table) {}
+
+  find(id: string) {
+    return this.table.get(Run, runKey(id));
+  }
+
+  recordsOf(id: string) {
+    return new Records(this.table, id);
+  }
+
+  /** Returns the stored run, which is an earlier one if the id was taken. */
+  async create(run: Run) {
+    return (await this.table.put(runKey(run.id), run, 'absent')) ? run : ((await this.find(run.id)) ?? run);
+  }
+
+  async update(run: Run, change: Partial<Run>): Promise<Run> {
+    const updated = { ...run, ...change, revision: run.revision + 1 };
+    if (await this.table.put(runKey(run.id), updated, { revision: run.revision })) return updated;
+    throw new Error(`Run ${run.id} changed between reading and writing it.`);
+  }
+
+  async lastOf(cluster: string) {
+    const lock = await this.table.get(Lock, lockKey(cluster));
+    return lock && this.find(lock.runId);
+  }
+
+  /** Takes the cluster for this run and returns its fencing number, or returns the run that holds the cluster. */
+  async takeCluster(run: Run): Promise<{ fence: number } | { holder: Run }> {
+    const key = lockKey(run.request.cluster);
+    const lock = await this.table.get(Lock, key);
+    const last = lock && (await this.find(lock.runId));
+    if (last && last.id !== run.id && holdsCluster(last)) return { holder: last };
+    const taken = await this.table.put(key, { runId: run.id, revision: (lock?.revision ?? 0) + 1 }, lock ?? 'absent');
+    return taken ? { fence: fenceAfter(last?.fence ?? 0) } : this.takeCluster(run);
+  }
+}

@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+import { type RequestListener, request as send } from 'node:http';
+import type { Local } from '../../cdk/clusters-file.ts';
+import { CLUSTER_TAG } from '../../lambdas/instances/tags.ts';
+import { ServiceError } from '../service-error.ts';
+import { Cloud } from './cloud.ts';
+import { serveCloud } from './serve.ts';
+
+const forwardTo =
+  (url: string): RequestListener =>
+  (request, response) => {
+    const forwarded = send(url, { method: 'POST', agent: false }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode ?? 502, { 'Content-Type': 'text/xml' })),
+    );
+    request.pipe(forwarded.on('error', () => response.destroy()));
+  };
+
+/** Machines that are simply there: each is a running instance, in no group and behind no load balancer. */
+function inventory(cluster: string, addresses: string[]) {
+  const refuse = () => {
+    throw new ServiceError('UnsupportedOperation', 'This cluster has no cloud under it');
+  };
+  const cloud = new Cloud({
+    images: [],
+    launch: refuse,
+    terminate: refuse,
+    isRunning: refuse,
+    route: refuse,
+    passesHealthCheck: refuse,
+  });
+  for (const address of addresses) {
+    const id = `i-${createHash('sha256').update(address).digest('hex').slice(0, 17)}`;
+    const launchedAt = new Date(0).toISOString();
+    cloud.instances.set(id, {
+      id,
+      address,
+      launchedAt,
+      state: 'running',
+      imageId: 'none',
+      tags: { [CLUSTER_TAG]: cluster },
+    });
+  }
+  return serveCloud(cloud);
+}
+
+/** What answers for EC2, Auto Scaling and Elastic Load Balancing. */
+export const cloudFor = (cluster: string, { cloudEndpoint, addresses }: Local) =>
+  cloudEndpoint ? forwardTo(cloudEndpoint) : inventory(cluster, addresses);

@@ -1,0 +1,51 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { ServiceError } from './service-error.ts';
+import type { JsonService } from './services/json-service.ts';
+
+/** The key and the service that a request was signed for, from its header or, if it was presigned, from its URL. */
+export function signerOf({ headers, url = '' }: IncomingMessage) {
+  const scope = headers.authorization ?? `Credential=${new URLSearchParams(url.split('?')[1]).get('X-Amz-Credential')}`;
+  const [, key, service] = /Credential=(\w+)\/\d+\/[\w-]+\/([\w-]+)\//.exec(scope) ?? [];
+  return { key, service };
+}
+
+function answer(response: ServerResponse, status: number, body: object) {
+  response.writeHead(status, { 'Content-Type': 'application/x-amz-json-1.1' }).end(JSON.stringify(body));
+}
+
+export const serveJson =
+  (actions: JsonService): RequestListener =>
+  async (request, response) => {
+    const name = String(request.headers['x-amz-target']).split('.').at(-1) ?? '';
+    try {
+      const action = Object.hasOwn(actions, name) ? actions[name] : undefined;
+      if (!action) throw new ServiceError('UnknownOperationException', `The local stack does not serve ${name}`);
+      answer(response, 200, await action(await json(request)));
+    } catch (thrown) {
+      const error = thrown instanceof ServiceError ? thrown : new ServiceError('InternalFailure', String(thrown), 500);
+      answer(response, error.status, { __type: error.code, message: error.message });
+    }
+  };
+
+/** A server on a free port that answers only those who hold this process's key. */
+export async function listen(address: string, key: string, serve: RequestListener) {
+  const server = createServer((request, response) => {
+    if (signerOf(request).key === key) serve(request, response);
+    else answer(response, 403, { __type: 'UnrecognizedClientException', message: 'This is not the local credential' });
+  });
+  // Longer than any client keeps an idle connection, so that none is closed under a request.
+  server.keepAliveTimeout = 0;
+  await once(server.listen(0, address), 'listening');
+  const { port } = server.address() as AddressInfo;
+  return {
+    url: `http://${address}:${port}`,
+    port,
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}

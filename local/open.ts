@@ -1,0 +1,95 @@
+import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import type { ClusterEntry } from '../cdk/clusters-file.ts';
+import { Refused } from '../lambdas/model/errors.ts';
+
+const Host = z.object({
+  pid: z.int(),
+  /** Absent while the stack starts and while it closes. */
+  config: z
+    .object({
+      endpoint: z.string(),
+      region: z.string(),
+      credentials: z.object({ accessKeyId: z.string(), secretAccessKey: z.string() }),
+    })
+    .optional(),
+});
+type Host = z.infer<typeof Host>;
+
+/** Longer than the pause between two looks of a command that follows a run. */
+const QUIET_MS = 700;
+
+export const stateFolderOf = ({ file, name }: ClusterEntry) => resolve(dirname(file), '.replank', name);
+
+function readHost(file: string) {
+  try {
+    return Host.parse(JSON.parse(readFileSync(file, 'utf8')));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Writes the file whole. With `first`, fails if it exists. */
+function writeHost(file: string, host: Host, first = false) {
+  const draft = `${file}.${process.pid}`;
+  writeFileSync(draft, JSON.stringify(host), { mode: 0o600 });
+  try {
+    (first ? linkSync : renameSync)(draft, file);
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EEXIST') return false;
+    throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+async function isAlive({ pid, config }: Host) {
+  try {
+    process.kill(pid, 0);
+    if (config) await fetch(config.endpoint, { method: 'HEAD' });
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * The local stack of a cluster. The first command hosts it, and stays until every execution has ended. A command that
+ * comes meanwhile uses the same stack, so that it sees the run and its lock.
+ */
+export async function openLocal(cluster: ClusterEntry) {
+  const { local, name, file } = cluster;
+  if (!local)
+    throw new Refused(`${file} does not say how to reach "${name}" with --local. Add a "local" section to its entry.`);
+  const kubeconfig = resolve(dirname(file), local.kubeconfig);
+  if (!existsSync(kubeconfig))
+    throw new Refused(`There is no file ${kubeconfig}. Correct local.kubeconfig of "${name}" in ${file}.`);
+
+  const folder = stateFolderOf(cluster);
+  const hostFile = join(folder, 'host.json');
+  const { pid } = process;
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  while (!writeHost(hostFile, { pid }, true)) {
+    const host = readHost(hostFile);
+    if (!host || !(await isAlive(host))) {
+      if (readHost(hostFile)?.pid === host?.pid) rmSync(hostFile, { force: true });
+    } else if (host.config) return { config: host.config, close: async () => {} };
+    await sleep(200);
+  }
+
+  const { startStack } = await import('./stack.ts');
+  const stack = await startStack(cluster, local, folder);
+  writeHost(hostFile, { pid, config: stack.config });
+  return {
+    config: stack.config,
+    async close() {
+      while (stack.isBusy(QUIET_MS)) await sleep(100);
+      writeHost(hostFile, { pid });
+      await stack.close();
+      rmSync(hostFile, { force: true });
+    },
+  };
+}

@@ -1,0 +1,78 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import type { Writable } from 'node:stream';
+import { pathToFileURL } from 'node:url';
+import { Worker } from 'node:worker_threads';
+import { z } from 'zod';
+import type { Template } from '../template.ts';
+
+const Properties = z.object({
+  Timeout: z.number(),
+  Environment: z.object({ Variables: z.record(z.string(), z.string()) }),
+});
+
+// Plain JavaScript, since it runs without this process's loader.
+const RUNTIME = `
+const { parentPort, workerData } = require('node:worker_threads');
+const loaded = import(workerData);
+parentPort.on('message', async ({ event, context, deadline }) => {
+  try {
+    const result = await (await loaded).handler(event, { ...context, getRemainingTimeInMillis: () => deadline - Date.now() });
+    parentPort.postMessage({ result: JSON.stringify(result ?? null) });
+  } catch (error) {
+    parentPort.postMessage({ error: { name: error.name, message: error.message } });
+  }
+});`;
+
+const Answer = z.union([
+  z.object({ result: z.string() }),
+  z.object({ error: z.object({ name: z.string(), message: z.string() }) }),
+]);
+
+/** Runs the synthesized bundles, each in a thread that has only its function's environment. */
+export function lambdaService(template: Template, runtimeEnvironment: Record<string, string>, log: Writable) {
+  const functions = template
+    .all('AWS::Lambda::Function', Properties)
+    .map((each) => ({ ...each, idle: [] as Worker[] }));
+  const workers = new Set<Worker>();
+
+  function coldStart({ asset, Environment }: (typeof functions)[number]) {
+    const worker = new Worker(RUNTIME, {
+      eval: true,
+      execArgv: [],
+      workerData: pathToFileURL(join(asset, 'index.mjs')).href,
+      env: { ...runtimeEnvironment, ...Environment.Variables },
+      stdout: true,
+      stderr: true,
+    });
+    for (const stream of [worker.stdout, worker.stderr]) stream.on('data', (chunk) => log.write(chunk));
+    worker.on('error', (error) => log.write(`${error}\n`)).once('exit', () => workers.delete(worker));
+    workers.add(worker);
+    return worker;
+  }
+
+  async function invoke(arn: string, event: unknown): Promise<unknown> {
+    const lambda = functions.find((each) => each.arn === arn);
+    if (!lambda) throw new Error(`The stack has no function ${arn}.`);
+    const warm = lambda.idle.pop();
+    const worker = warm && workers.has(warm) ? warm : coldStart(lambda);
+    const timeout = lambda.Timeout * 1000;
+    const context = { awsRequestId: crypto.randomUUID(), functionName: lambda.id, invokedFunctionArn: arn };
+    worker.postMessage({ event, context, deadline: Date.now() + timeout });
+    const [message] = await once(worker, 'message', { signal: AbortSignal.timeout(timeout) }).catch(
+      async (error: Error) => {
+        await worker.terminate();
+        throw Object.assign(new Error(error.message), {
+          name: error.name === 'AbortError' ? 'Sandbox.Timedout' : 'Lambda.Unknown',
+        });
+      },
+    );
+    lambda.idle.push(worker);
+    const answer = Answer.parse(message);
+    if ('error' in answer) throw Object.assign(new Error(), answer.error);
+    return JSON.parse(answer.result);
+  }
+
+  return { invoke, close: () => Promise.all([...workers].map((worker) => worker.terminate())) };
+}
+export type Invoke = ReturnType<typeof lambdaService>['invoke'];

@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { ServiceError } from '../service-error.ts';
+import type { Template } from '../template.ts';
+import { action, type JsonService } from './json-service.ts';
+
+export interface ScriptResult {
+  /** Absent if the script did not reach the node, or its end was not seen. */
+  exitCode?: number;
+  stdout: string;
+  stderr: string;
+}
+
+/** What stands in for the SSM agent: it runs a script under sh, as root, on an instance. */
+export type Agent = (instanceId: string, script: string, timeoutSeconds: number) => Promise<ScriptResult>;
+
+const Content = z.object({
+  parameters: z.record(
+    z.string(),
+    z.object({ allowedPattern: z.string().optional(), allowedValues: z.array(z.string()).optional() }),
+  ),
+  mainSteps: z.tuple([
+    z.object({ inputs: z.object({ timeoutSeconds: z.coerce.number(), runCommand: z.array(z.string()) }) }),
+  ]),
+});
+
+/** A document's script with its parameters checked and pasted in, as SSM does it. */
+export function scriptFor(content: unknown, given: Record<string, string | undefined>) {
+  const {
+    parameters,
+    mainSteps: [{ inputs }],
+  } = Content.parse(content);
+  for (const name of new Set([...Object.keys(parameters), ...Object.keys(given)])) {
+    const { allowedPattern, allowedValues } = parameters[name] ?? {};
+    const value = given[name];
+    const allowed =
+      value !== undefined &&
+      (allowedValues?.includes(value) || (allowedPattern && new RegExp(allowedPattern).test(value)));
+    if (!allowed)
+      throw new ServiceError('InvalidParameters', `The parameter ${name} is missing, unknown or not allowed`);
+  }
+  const script = inputs.runCommand.join('\n').replace(/\{\{ (\w+) \}\}/g, (_, name: string) => given[name] ?? '');
+  return { script: `${script}\n`, timeoutSeconds: inputs.timeoutSeconds };
+}
+
+function invocationOf({ exitCode, stdout, stderr }: ScriptResult) {
+  const Status = exitCode === 0 ? 'Success' : 'Failed';
+  return {
+    Status,
+    StatusDetails: exitCode === undefined ? `Undeliverable: ${stderr.trim().slice(-300)}` : Status,
+    ResponseCode: exitCode ?? -1,
+    StandardOutputContent: stdout.slice(0, 24_000),
+    StandardErrorContent: stderr.slice(0, 8000),
+  };
+}
+
+/** Run Command, for the stack's own documents and no other. */
+export function runCommand(template: Template, agent: Agent): JsonService {
+  const documents = template.all('AWS::SSM::Document', z.object({ Content: z.unknown() }));
+  const invocations = new Map<string, object>();
+
+  return {
+    SendCommand: action(
+      {
+        InstanceIds: z.array(z.string()).max(50),
+        DocumentName: z.string(),
+        Parameters: z.record(z.string(), z.tuple([z.string()])),
+      },
+      ({ InstanceIds, DocumentName, Parameters }) => {
+        const document = documents.find(({ id }) => id === DocumentName);
+        if (!document) throw new ServiceError('InvalidDocument', DocumentName);
+        const given = Object.fromEntries(Object.entries(Parameters).map(([name, [value]]) => [name, value]));
+        const { script, timeoutSeconds } = scriptFor(document.Content, given);
+        const CommandId = crypto.randomUUID();
+        for (const instanceId of InstanceIds) {
+          const key = `${CommandId} ${instanceId}`;
+          invocations.set(key, { Status: 'InProgress' });
+          agent(instanceId, script, timeoutSeconds).then((result) => invocations.set(key, invocationOf(result)));
+        }
+        return { Command: { CommandId } };
+      },
+    ),
+    GetCommandInvocation: action({ CommandId: z.string(), InstanceId: z.string() }, ({ CommandId, InstanceId }) => {
+      const invocation = invocations.get(`${CommandId} ${InstanceId}`);
+      if (!invocation) throw new ServiceError('InvocationDoesNotExist', CommandId);
+      return invocation;
+    }),
+    DescribeInstanceInformation: action(
+      { Filters: z.tuple([z.object({ Key: z.literal('InstanceIds'), Values: z.array(z.string()) })]) },
+      async ({ Filters: [{ Values }] }) => {
+        const pings = Values.map(async (InstanceId) => {
+          const { exitCode } = await agent(InstanceId, 'true\n', 12);
+          return { InstanceId, PingStatus: exitCode === 0 ? 'Online' : 'ConnectionLost' };
+        });
+        return { InstanceInformationList: await Promise.all(pings) };
+      },
+    ),
+  };
+}

@@ -1,0 +1,21 @@
+import { readFile } from 'node:fs/promises';
+import { z } from 'zod';
+import { ServiceError } from '../service-error.ts';
+import type { Template } from '../template.ts';
+import { action, type JsonService } from './json-service.ts';
+
+/** Parameter Store with the stack's parameters, and Secrets Manager with one secret, which is a file. */
+export function settings(template: Template, secret: { name: string; file: string }): JsonService {
+  const parameters = template.all('AWS::SSM::Parameter', z.object({ Name: z.string(), Value: z.string() }));
+  return {
+    GetParameter: action({ Name: z.string() }, ({ Name }) => {
+      const found = parameters.find((each) => each.Name === Name);
+      if (!found) throw new ServiceError('ParameterNotFound', Name);
+      return { Parameter: { Name, Value: found.Value } };
+    }),
+    GetSecretValue: action({ SecretId: z.string() }, async ({ SecretId }) => {
+      if (SecretId !== secret.name) throw new ServiceError('ResourceNotFoundException', SecretId);
+      return { SecretString: await readFile(secret.file, 'utf8') };
+    }),
+  };
+}

@@ -1,0 +1,78 @@
+import { randomBytes } from 'node:crypto';
+import { createWriteStream } from 'node:fs';
+import type { RequestListener } from 'node:http';
+import { dirname, join, resolve } from 'node:path';
+import dynalite from 'dynalite';
+import type { ClusterEntry, Local } from '../cdk/clusters-file.ts';
+import { commandAgent } from './agent.ts';
+import { cloudFor } from './cloud/choice.ts';
+import { listen, serveJson, signerOf } from './endpoint.ts';
+import { events } from './services/events.ts';
+import { lambdaService } from './services/lambda.ts';
+import { queues } from './services/queues.ts';
+import { runCommand } from './services/run-command.ts';
+import { settings } from './services/settings.ts';
+import { snapshots } from './services/snapshots.ts';
+import { stepFunctions } from './services/step-functions.ts';
+import { createTables } from './services/tables.ts';
+import { synthesize } from './synthesis.ts';
+import { Template } from './template.ts';
+
+/** Starts, in this process, the stack that CDK synthesizes for one cluster. What it stores goes in `folder`. */
+export async function startStack(cluster: ClusterEntry, local: Local, folder: string) {
+  const template = new Template(await synthesize(cluster, join(folder, 'synthesized')), cluster);
+  const credentials = { accessKeyId: randomBytes(16).toString('hex'), secretAccessKey: 'local' };
+  const routes = new Map<string | undefined, RequestListener>();
+  let lastRequestAt = 0;
+
+  const uploads = await listen(local.uploadAddress, credentials.accessKeyId, snapshots(join(folder, 'snapshots')));
+  const api = await listen('127.0.0.1', credentials.accessKeyId, (request, response) => {
+    lastRequestAt = Date.now();
+    (routes.get(signerOf(request).service) ?? serveJson({}))(request, response);
+  });
+  const config = { endpoint: api.url, region: cluster.region, credentials };
+
+  const log = createWriteStream(join(folder, 'functions.log'), { flags: 'a' });
+  const runtimeEnvironment = {
+    AWS_REGION: cluster.region,
+    AWS_ENDPOINT_URL: api.url,
+    AWS_ENDPOINT_URL_S3: uploads.url,
+    AWS_ACCESS_KEY_ID: credentials.accessKeyId,
+    AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
+    AWS_CONFIG_FILE: join(folder, 'no-config'),
+    AWS_EC2_METADATA_DISABLED: 'true',
+    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+  };
+  const lambda = lambdaService(template, runtimeEnvironment, log);
+  const states = stepFunctions(template, lambda.invoke);
+  const sqs = queues(template, lambda.invoke, join(folder, 'dead-letters.jsonl'));
+  const secret = { name: cluster.settings.kubeconfigSecret, file: resolve(dirname(cluster.file), local.kubeconfig) };
+  const json = serveJson({
+    ...states.actions,
+    ...sqs.actions,
+    ...events(template, sqs.send),
+    ...settings(template, secret),
+    ...runCommand(template, commandAgent(local, config, uploads.port)),
+  });
+  const cloud = cloudFor(cluster.name, local);
+  // It never listens itself, so the table too is behind the credential.
+  const table = dynalite({ path: join(folder, 'table'), createTableMs: 0 });
+
+  for (const service of ['states', 'sqs', 'events', 'ssm', 'secretsmanager']) routes.set(service, json);
+  for (const service of ['ec2', 'autoscaling', 'elasticloadbalancing']) routes.set(service, cloud);
+  routes.set('dynamodb', (request, response) => table.emit('request', request, response));
+  await createTables(template, config);
+
+  return {
+    config,
+    /** Whether work is under way, or somebody has asked for something within that time. */
+    isBusy: (quietMs: number) => states.isBusy() || sqs.isBusy() || Date.now() - lastRequestAt < quietMs,
+    async close() {
+      api.close();
+      uploads.close();
+      await lambda.close();
+      await new Promise((closed) => table.close(closed));
+      await new Promise((closed) => log.end(closed));
+    },
+  };
+}

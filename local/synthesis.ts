@@ -1,0 +1,32 @@
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { ClusterEntry } from '../cdk/clusters-file.ts';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+
+function digestOfInputs({ name, account, region, settings }: ClusterEntry) {
+  const hash = createHash('sha256').update(JSON.stringify([name, account, region, settings]));
+  for (const folder of ['cdk', 'lambdas', 'statemachine']) {
+    for (const entry of readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true })) {
+      if (entry.isFile()) hash.update(readFileSync(join(entry.parentPath, entry.name)));
+    }
+  }
+  const lockfile = join(ROOT, 'package-lock.json');
+  return hash.update(existsSync(lockfile) ? readFileSync(lockfile) : '').digest('hex');
+}
+
+/** Has CDK synthesize the stack for a cluster, unless nothing has changed since it last did. Returns the folder. */
+export async function synthesize(cluster: ClusterEntry, cache: string) {
+  const folder = join(cache, digestOfInputs(cluster).slice(0, 16));
+  if (existsSync(folder)) return folder;
+  rmSync(cache, { recursive: true, force: true });
+  // Imported only now: CDK takes seconds to load.
+  const [{ App }, { addStacks }] = await Promise.all([import('aws-cdk-lib'), import('../cdk/stacks.ts')]);
+  const app = new App({ outdir: `${folder}.draft`, context: { 'aws:cdk:enable-asset-metadata': true } });
+  addStacks(app, [cluster]);
+  app.synth();
+  renameSync(`${folder}.draft`, folder);
+  return folder;
+}

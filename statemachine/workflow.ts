@@ -1,0 +1,57 @@
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import { Choice, Condition, Fail, JsonPath, type State, Wait, WaitTime } from 'aws-cdk-lib/aws-stepfunctions';
+import type { Construct } from 'constructs';
+import { ERRORS } from '../lambdas/model/errors.ts';
+import { type Direction, STEPS, type StepKind, type StepStage, titleOf } from '../lambdas/model/steps.ts';
+import { ending } from './ending.ts';
+import { BACK, BACK_START } from './fragments/back.ts';
+import { FORWARD } from './fragments/forward.ts';
+import { catchInto, invoke } from './task.ts';
+
+export type WorkflowStage = StepStage | 'accept' | 'rollback';
+
+/** The whole workflow. Returns its first state. */
+export function workflow(scope: Construct, functions: Record<WorkflowStage, IFunction>) {
+  const end = ending(scope);
+  const stop = (name: string) => new Fail(scope, name, { error: name, causePath: '$.caught.Cause' });
+  const refused = stop('Refused');
+  const stranded = stop('Could not record the outcome');
+
+  const finish = invoke(scope, STEPS.finish.title, functions.finish);
+  catchInto(finish, stranded).next(end);
+  const decide = invoke(scope, 'Decide the way back', functions.rollback);
+  catchInto(decide, stranded);
+
+  const states = new Map<string, State>([[STEPS.finish.title, finish]]);
+  const branch = (choice: Choice, direction: Direction, kinds: StepKind[]) => {
+    for (const kind of kinds) choice.when(Condition.stringEquals('$.next', kind), step(kind, direction));
+    return choice;
+  };
+
+  /** One step: its task, and the loop that calls it again while it waits. */
+  function step(kind: StepKind, direction: Direction): State {
+    const title = titleOf(kind, direction);
+    const known = states.get(title);
+    if (known) return known;
+    const task = invoke(scope, title, functions[STEPS[kind].stage]);
+    states.set(title, task);
+    catchInto(task, refused, [ERRORS.refused]);
+    catchInto(task, decide);
+
+    const wait = new Wait(scope, `${title}: wait`, { time: WaitTime.secondsPath('$.waitSeconds') }).next(task);
+    const choice = new Choice(scope, `${title}: done?`).when(Condition.booleanEquals('$.waiting', true), wait);
+    task.next(branch(choice, direction, (direction === 'forward' ? FORWARD : BACK).get(kind) ?? []).otherwise(decide));
+    return task;
+  }
+
+  decide.next(branch(new Choice(scope, 'Which way back?'), 'back', BACK_START).otherwise(end));
+
+  // No Catch: if this fails there is no run to take back, and the execution ends with the error as it is.
+  const accept = invoke(scope, 'Accept request', functions.accept, {
+    startedAt: JsonPath.executionStartTime,
+    request: JsonPath.entirePayload,
+  });
+  const taken = new Choice(scope, 'Cluster taken?');
+  taken.when(Condition.stringEquals('$.state', 'running'), step('plan', 'forward')).otherwise(end);
+  return accept.next(taken);
+}
