@@ -7,8 +7,10 @@ source lib/objects.sh
 main() {
   save_objects "$OBJECTS"
   if [[ $OBJECTS == configuration ]]; then
+    save_cri_socket "$NODE"
     quietly kubeadm init phase upload-config kubeadm --config="$STAGING/kubeadm.yaml" --kubeconfig=/etc/kubernetes/admin.conf
     apply_phases upload-config bootstrap-token
+    restore_cri_socket
   else
     apply_phases "addon/$OBJECTS"
   fi

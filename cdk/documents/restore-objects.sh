@@ -6,5 +6,6 @@ source lib/objects.sh
 
 main() {
   restore_objects "$OBJECTS"
+  restore_cri_socket
   echo '{}'
 }

@@ -21,7 +21,7 @@ export const commit: StepFunction = async (context) => {
     }
     await records.put('checkpoint', 'commit', {});
   }
-  await hosts.run(node, 'commit', { VERSION: run.request.to, OBJECTS: 'configuration' });
+  await hosts.run(node, 'commit', { VERSION: run.request.to, NODE: node.name, OBJECTS: 'configuration' });
   return done();
 };
 

@@ -44,9 +44,9 @@ const objects: Examination = async function* ({ run, records }, api) {
   if (kubernetesVersion !== run.request.to) yield `kubeadm-config says ${kubernetesVersion}`;
   const { addons } = await records.get('cluster');
   for (const addon of ADDONS) {
-    const rollout = addons[addon] && (await readAddon(api, addon));
+    const rollout = addons[addon] ? await readAddon(api, addon) : undefined;
     if (rollout && rollout.image !== addons[addon]) yield `${addon} has the image ${rollout.image}`;
-    if (rollout && rollout.unfinished) yield rollout.unfinished;
+    if (rollout?.unfinished) yield rollout.unfinished;
   }
 };
 

@@ -1,0 +1,30 @@
+import { AutoScaling } from '@aws-sdk/client-auto-scaling';
+import { EC2 } from '@aws-sdk/client-ec2';
+import { ElasticLoadBalancingV2 } from '@aws-sdk/client-elastic-load-balancing-v2';
+import { CLOUD_PORT, TARGET_GROUP } from '../layout.ts';
+import { tunnelTo } from './tunnel.ts';
+
+/** The lab's cloud, through the SDK. */
+export async function connectCloud() {
+  const config = { endpoint: `http://127.0.0.1:${await tunnelTo('127.0.0.1', CLOUD_PORT)}` };
+  const autoScaling = new AutoScaling(config);
+  return {
+    autoScaling,
+    async group(name: string) {
+      const group = (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [name] }))
+        .AutoScalingGroups?.[0];
+      const { LaunchTemplateId, Version = '' } = group?.LaunchTemplate ?? {};
+      const template = await new EC2(config).describeLaunchTemplateVersions({ LaunchTemplateId, Versions: [Version] });
+      return {
+        size: [group?.MinSize, group?.DesiredCapacity, group?.MaxSize],
+        ami: template.LaunchTemplateVersions?.[0]?.LaunchTemplateData?.ImageId,
+        suspended: group?.SuspendedProcesses?.map(({ ProcessName }) => ProcessName).sort(),
+        instances: group?.Instances?.map(({ InstanceId }) => InstanceId).sort(),
+      };
+    },
+    async targetStates() {
+      const described = await new ElasticLoadBalancingV2(config).describeTargetHealth({ TargetGroupArn: TARGET_GROUP });
+      return described.TargetHealthDescriptions?.map(({ TargetHealth }) => TargetHealth?.State);
+    },
+  };
+}

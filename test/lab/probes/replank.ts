@@ -1,0 +1,29 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { onTestFinished } from 'vitest';
+import { parseDocument } from 'yaml';
+import { replank } from '../commands.ts';
+import { CLUSTER, CLUSTERS_FILE, TO } from '../layout.ts';
+
+async function command(...args: string[]) {
+  const { exitCode, stdout, stderr } = await replank([...args, '--output=json'], { reject: false });
+  if (!stdout) throw new Error(`replank ${args.join(' ')} exited with ${exitCode}:\n${stderr}`);
+  if (args[0] === 'apply') console.log(stderr);
+  return { exitCode, progress: String(stderr), ...JSON.parse(String(stdout)) };
+}
+
+export const plan = (to = TO, ...args: string[]) => command('plan', CLUSTER, '--to', to, ...args);
+export const apply = (to = TO, ...args: string[]) => command('apply', CLUSTER, '--to', to, '--yes', ...args);
+export const status = () => command('status', CLUSTER);
+export const unlock = async () => String((await replank(['unlock', CLUSTER])).stdout);
+
+/** Edits a YAML file until the test ends. */
+export async function withValue(file: string, path: (string | number)[], value: unknown) {
+  const original = await readFile(file, 'utf8');
+  const document = parseDocument(original);
+  document.setIn(path, value);
+  await writeFile(file, String(document));
+  onTestFinished(() => writeFile(file, original));
+}
+
+export const withSetting = (path: string[], value: unknown) =>
+  withValue(CLUSTERS_FILE, ['clusters', CLUSTER, ...path], value);
