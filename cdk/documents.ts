@@ -14,8 +14,11 @@ const scriptOf = (name: Operation) => read(`${name}.sh`).replace(/^source (\S+)$
 export function documentContent(name: Operation, sources: string[]) {
   const { mode, parameters: own } = OPERATIONS[name];
   const parameters: Parameter[] = [...MODES[mode], ...own];
-  const constraint = (parameter: Parameter) =>
-    parameter === 'SOURCE' ? { allowedValues: sources } : { allowedPattern: PARAMETERS[parameter] };
+  const constraint = (parameter: Parameter) => {
+    if (parameter === 'SOURCE') return { allowedValues: sources };
+    const allowedPattern = PARAMETERS[parameter];
+    return new RegExp(allowedPattern).test('') ? { allowedPattern, default: '' } : { allowedPattern };
+  };
   const runCommand = [
     // The agent starts a script under sh.
     "exec bash <<'END_OF_REPLANK_SCRIPT'",

@@ -35,16 +35,31 @@ export function permissionsFor(stack: Stack, clusters: Record<string, ClusterSet
     readTemplates: describe('ec2:DescribeLaunchTemplateVersions'),
     readTargets: describe('elasticloadbalancing:DescribeTargetHealth'),
     survey: describe('ssm:DescribeInstanceInformation', 'autoscaling:DescribeInstanceRefreshes', 'ec2:DescribeImages'),
-    changeTargets: allow(
-      ['elasticloadbalancing:RegisterTargets', 'elasticloadbalancing:DeregisterTargets'],
-      settings.flatMap(({ targetGroups }) => targetGroups),
-    ),
+    changeTargets: [
+      ...allow(
+        ['elasticloadbalancing:RegisterTargets', 'elasticloadbalancing:DeregisterTargets'],
+        settings.flatMap(({ targetGroups }) => targetGroups),
+      ),
+      // Elastic Load Balancing's guide lists these as needed for RegisterTargets.
+      ...describe('ec2:DescribeInstances', 'ec2:DescribeInternetGateways', 'ec2:DescribeSubnets', 'ec2:DescribeVpcs'),
+    ],
     suspendProcesses: allow(['autoscaling:SuspendProcesses', 'autoscaling:ResumeProcesses'], groups, tagged('aws')),
     updateGroups: allow(['autoscaling:UpdateAutoScalingGroup'], groups, tagged('aws')),
     launch: [
       ...allow(['autoscaling:AttachInstances'], groups, tagged('aws')),
-      ...allow(['ec2:CreateLaunchTemplateVersion'], [arn('ec2', 'launch-template', '*')]),
+      ...allow(
+        ['ec2:CreateLaunchTemplateVersion', 'ec2:DeleteLaunchTemplateVersions'],
+        [arn('ec2', 'launch-template', '*')],
+      ),
       ...allow(['ec2:RunInstances'], ['*'], { ArnLike: { 'ec2:LaunchTemplate': arn('ec2', 'launch-template', '*') } }),
+      // For volumes that are encrypted with a customer's key.
+      ...allow(
+        ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'],
+        ['*'],
+        {
+          StringEquals: { 'kms:ViaService': `ec2.${stack.region}.amazonaws.com` },
+        },
+      ),
       ...allow(['ec2:CreateTags'], ['*'], { StringEquals: { 'ec2:CreateAction': 'RunInstances' } }),
       ...allow(
         ['iam:PassRole'],

@@ -1,14 +1,16 @@
 #!/bin/bash
 # Saves one group of API objects, and has the target kubeadm bring it up to date.
 source lib/protocol.sh
+source lib/pods.sh
 source lib/kubeadm.sh
 source lib/objects.sh
 
 main() {
+  use_own_api_server
   save_objects "$OBJECTS"
   if [[ $OBJECTS == configuration ]]; then
     save_cri_socket "$NODE"
-    quietly kubeadm init phase upload-config kubeadm --config="$STAGING/kubeadm.yaml" --kubeconfig=/etc/kubernetes/admin.conf
+    quietly kubeadm init phase upload-config kubeadm --config="$STAGING/kubeadm.yaml" --kubeconfig="$ADMIN_CONF"
     apply_phases upload-config bootstrap-token
     restore_cri_socket
   else

@@ -17,10 +17,14 @@ back_up_kubelet() {
 }
 
 main() {
-  local name path
+  local name path kubeconfig=/etc/kubernetes/kubelet.conf
   stage kubeadm kubelet kubectl
   back_up_kubelet
-  quietly kubeadm upgrade node --skip-phases=preflight,control-plane,addon
+  if ! is_withheld kube-apiserver; then
+    use_own_api_server
+    kubeconfig=$ADMIN_CONF
+  fi
+  quietly kubeadm upgrade node --kubeconfig="$kubeconfig" --skip-phases=preflight,control-plane,addon
   for name in kubeadm kubectl kubelet; do
     path=$(installed_path_of "$name")
     [[ -z $path ]] || install_file "$STAGING/bin/$name" "$path"

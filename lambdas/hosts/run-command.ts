@@ -27,7 +27,10 @@ export async function send(instanceId: string, operation: Operation, parameters:
   const command = new SendCommandCommand({
     InstanceIds: [instanceId],
     DocumentName: environment(documentVariable(operation)),
-    Parameters: Object.fromEntries(Object.entries(parameters).map(([name, value]) => [ssmName(name), [value]])),
+    // An empty value is left to the document's default.
+    Parameters: Object.fromEntries(
+      Object.entries(parameters).flatMap(([name, value]) => (value ? [[ssmName(name), [value]]] : [])),
+    ),
     TimeoutSeconds: DELIVERY_SECONDS,
     Comment: `replank ${operation} for run ${parameters.RUN}`,
   });

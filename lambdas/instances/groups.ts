@@ -15,6 +15,7 @@ export async function findGroup(name: string) {
     max: group.MaxSize ?? 0,
     template: id ? { id, version } : undefined,
     suspended: (group.SuspendedProcesses ?? []).flatMap(({ ProcessName }) => ProcessName ?? []),
+    checksInstancesOnly: group.HealthCheckType === 'EC2',
     tags: group.Tags ?? [],
     /** The lifecycle state of each instance. */
     members: new Map((group.Instances ?? []).map((each) => [each.InstanceId, each.LifecycleState])),

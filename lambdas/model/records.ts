@@ -51,7 +51,8 @@ const Cluster = z.object({
   configDigest: z.string(),
   /** The image that each add-on is to end with. An add-on that the cluster does without is absent. */
   addons: z.partialRecord(Addon, z.string()),
-  groups: z.array(z.string()),
+  /** By Auto Scaling group: the processes that must not run meanwhile. */
+  hazards: z.record(z.string(), z.array(z.string())),
 });
 
 /** What a run stores beside itself, by kind. A kind with one record has the empty key. */
@@ -70,8 +71,8 @@ export const RECORDS = {
   suspension: z.object({ group: z.string(), processes: z.array(z.string()) }),
   /** By group: a maximum size that this run raised, to make room for a replacement. */
   headroom: z.object({ group: z.string(), from: z.int(), to: z.int() }),
-  /** By pool: the launch template version that the group had. */
-  image: z.object({ templateId: z.string(), version: z.string() }),
+  /** By pool: the launch template version that the group had, and the one that this run made from it. */
+  image: z.object({ templateId: z.string(), version: z.string(), created: z.string().optional() }),
   /** By the id of the instance that is replaced. */
   replacement: z.object({ instanceId: z.string(), node: z.object({ name: z.string(), uid: z.string() }).optional() }),
   /** By name: a check that has passed, and that the step's own work would make fail if it were repeated. */

@@ -4,13 +4,16 @@ import { Addon, Component } from './components.ts';
 
 type Timeout = number | keyof ClusterSettings['timeouts'];
 
+/** A deregistration delay may be an hour, and a lifecycle hook's default is too. */
+const LONGEST_AWS_WAIT = 4200;
+
 /** Every kind of step: its name in the console, the stage that does it, and how many seconds it may wait. */
 export const STEPS = {
   plan: { title: 'Plan', stage: 'plan', timeout: 900 },
   prepull: { title: 'Prepull images', stage: 'prepull', timeout: 1800 },
   snapshot: { title: 'Snapshot etcd', stage: 'snapshot', timeout: 1800 },
   'suspend-scaling': { title: 'Suspend Auto Scaling', stage: 'scaling', timeout: 120 },
-  'leave-balancer': { title: 'Leave load balancer', stage: 'balancer', timeout: 900 },
+  'leave-balancer': { title: 'Leave load balancer', stage: 'balancer', timeout: LONGEST_AWS_WAIT },
   'stop-api-server': { title: 'Stop API server', stage: 'manifest-swap', timeout: 300 },
   'upgrade-etcd': { title: 'Change etcd', stage: 'etcd-upgrade', timeout: 300 },
   'swap-manifest': { title: 'Swap manifest', stage: 'manifest-swap', timeout: 300 },
@@ -27,7 +30,7 @@ export const STEPS = {
   'set-image': { title: 'Set AMI on group', stage: 'launch', timeout: 120 },
   launch: { title: 'Launch replacement', stage: 'launch', timeout: 'joinSeconds' },
   retire: { title: 'Retire', stage: 'retire', timeout: 900 },
-  'remove-replacement': { title: 'Remove replacement', stage: 'retire', timeout: 900 },
+  'remove-replacement': { title: 'Remove replacement', stage: 'retire', timeout: LONGEST_AWS_WAIT },
   'restore-scaling': { title: 'Restore Auto Scaling', stage: 'scaling', timeout: 120 },
   verify: { title: 'Verify', stage: 'verify', timeout: 300 },
   finish: { title: 'Finish', stage: 'finish', timeout: 300 },

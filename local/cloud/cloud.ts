@@ -26,7 +26,7 @@ export interface Instance {
 export interface Group {
   name: string;
   /** Its launch template, which has the group's name. Version n is at index n - 1. */
-  template: { id: string; versions: { imageId: string; clientToken?: string }[] };
+  template: { id: string; versions: { imageId: string; clientToken?: string; deleted?: boolean }[] };
   templateVersion: string;
   min: number;
   max: number;
@@ -88,9 +88,12 @@ export class Cloud {
   }
 
   imageOf({ template }: Group, version: string) {
-    const number = { $Latest: template.versions.length, $Default: 1 }[version] ?? Number(version);
+    const number =
+      { $Latest: template.versions.findLastIndex(({ deleted }) => !deleted) + 1, $Default: 1 }[version] ??
+      Number(version);
     const found = template.versions[number - 1];
-    if (!found) throw new ServiceError('InvalidLaunchTemplateId.VersionNotFound', `There is no version ${version}`);
+    if (!found || found.deleted)
+      throw new ServiceError('InvalidLaunchTemplateId.VersionNotFound', `There is no version ${version}`);
     return { number, imageId: found.imageId };
   }
 

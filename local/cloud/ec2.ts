@@ -65,6 +65,12 @@ export function ec2(cloud: Cloud): Actions {
       const imageId = query.get('LaunchTemplateData.ImageId') ?? '';
       return { launchTemplateVersion: { versionNumber: earlier + 1 || versions.push({ imageId, clientToken }) } };
     },
+    DeleteLaunchTemplateVersions(query) {
+      const { versions } = owner(query.get('LaunchTemplateId')).template;
+      for (const number of query.list('LaunchTemplateVersion'))
+        Object.assign(versions[Number(number) - 1] ?? {}, { deleted: true });
+      return {};
+    },
     RunInstances(query) {
       const clientToken = query.get('ClientToken');
       const earlier = [...cloud.instances.values()].find((each) => clientToken && each.clientToken === clientToken);

@@ -16,7 +16,11 @@ export type Agent = (instanceId: string, script: string, timeoutSeconds: number)
 const Content = z.object({
   parameters: z.record(
     z.string(),
-    z.object({ allowedPattern: z.string().optional(), allowedValues: z.array(z.string()).optional() }),
+    z.object({
+      allowedPattern: z.string().optional(),
+      allowedValues: z.array(z.string()).optional(),
+      default: z.string().optional(),
+    }),
   ),
   mainSteps: z.tuple([
     z.object({ inputs: z.object({ timeoutSeconds: z.coerce.number(), runCommand: z.array(z.string()) }) }),
@@ -31,14 +35,16 @@ export function scriptFor(content: unknown, given: Record<string, string | undef
   } = Content.parse(content);
   for (const name of new Set([...Object.keys(parameters), ...Object.keys(given)])) {
     const { allowedPattern, allowedValues } = parameters[name] ?? {};
-    const value = given[name];
+    const value = given[name] ?? parameters[name]?.default;
     const allowed =
       value !== undefined &&
       (allowedValues?.includes(value) || (allowedPattern && new RegExp(allowedPattern).test(value)));
     if (!allowed)
       throw new ServiceError('InvalidParameters', `The parameter ${name} is missing, unknown or not allowed`);
   }
-  const script = inputs.runCommand.join('\n').replace(/\{\{ (\w+) \}\}/g, (_, name: string) => given[name] ?? '');
+  const script = inputs.runCommand
+    .join('\n')
+    .replace(/\{\{ (\w+) \}\}/g, (_, name: string) => given[name] ?? parameters[name]?.default ?? '');
   return { script: `${script}\n`, timeoutSeconds: inputs.timeoutSeconds };
 }
 

@@ -6,8 +6,25 @@ kubeadm() {
 }
 
 kubectl() {
-  env -i "$STAGING/bin/kubectl" --kubeconfig=/etc/kubernetes/admin.conf --cache-dir="$STAGING/cache" \
-    --request-timeout=20s "$@"
+  env -i "$STAGING/bin/kubectl" --kubeconfig="$ADMIN_CONF" --cache-dir="$STAGING/cache" --request-timeout=20s "$@"
+}
+
+# In memory, since it holds the administrator's key.
+ADMIN_CONF=/run/replank-admin.conf
+
+# Makes a copy of admin.conf, for as long as the operation lasts, that leads to this node's own API server. The original
+# leads to the load balancer, and an internal one drops a connection that it routes back to its caller.
+use_own_api_server() {
+  local pid host line
+  pid=$(pid_of kube-apiserver)
+  [[ -n $pid ]] || die "The API server is not running on this node."
+  host=$(flag_of "$pid" advertise-address)
+  [[ $host != *:* ]] || host="[$host]"
+  trap 'rm -f "$ADMIN_CONF"' EXIT
+  while IFS= read -r line || [[ -n $line ]]; do
+    [[ ! $line =~ ^(\ +server:\ ) ]] || line=${BASH_REMATCH[1]}https://$host:$(flag_of "$pid" secure-port 6443)
+    printf '%s\n' "$line"
+  done </etc/kubernetes/admin.conf >"$ADMIN_CONF"
 }
 
 # Runs `kubeadm upgrade apply` with only one or two of its phases. A single phase cannot be told a version.
@@ -16,5 +33,5 @@ apply_phases() {
   for phase in upload-config bootstrap-token addon/coredns addon/kube-proxy; do
     [[ " $* " == *" $phase "* ]] || skipped+=,$phase
   done
-  quietly kubeadm upgrade apply "$VERSION" --yes --skip-phases="$skipped"
+  quietly kubeadm upgrade apply "$VERSION" --yes --kubeconfig="$ADMIN_CONF" --skip-phases="$skipped"
 }

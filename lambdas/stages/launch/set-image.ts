@@ -1,35 +1,57 @@
 import { UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
-import { CreateLaunchTemplateVersionCommand } from '@aws-sdk/client-ec2';
-import { autoScaling } from '../../instances/groups.ts';
+import { CreateLaunchTemplateVersionCommand, DeleteLaunchTemplateVersionsCommand } from '@aws-sdk/client-ec2';
+import { autoScaling, getGroup } from '../../instances/groups.ts';
 import { ec2 } from '../../instances/instances.ts';
 import { templateOf } from '../../instances/templates.ts';
-import { done, type StepFunction } from '../../stage/stage.ts';
+import { done, type StepContext, type StepFunction } from '../../stage/stage.ts';
 import { poolOf } from './pool.ts';
 
-/** Points the group at a copy of its launch template version that has the target's AMI, or back at the original. */
-export const setImage: StepFunction = async ({ run, records, direction, step: { pool = '' } }) => {
-  const { ami, group } = await poolOf(run, pool);
-  const { templateId, version: present } = await templateOf(group);
-  const original = await records.putOnce('image', pool, { templateId, version: present });
-
-  let Version = original.version;
-  if (direction === 'forward') {
-    const { LaunchTemplateVersion: created } = await ec2.send(
-      new CreateLaunchTemplateVersionCommand({
-        LaunchTemplateId: templateId,
-        SourceVersion: original.version,
-        LaunchTemplateData: { ImageId: ami },
-        VersionDescription: `Kubernetes ${run.request.to}, by replank run ${run.id}`,
-        ClientToken: `replank-${run.id}-${pool}`,
-      }),
-    );
-    Version = String(created?.VersionNumber);
-  }
+async function launchFrom(group: string, LaunchTemplateId: string, Version: string) {
   await autoScaling.send(
-    new UpdateAutoScalingGroupCommand({
-      AutoScalingGroupName: group.name,
-      LaunchTemplate: { LaunchTemplateId: templateId, Version },
+    new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: group, LaunchTemplate: { LaunchTemplateId, Version } }),
+  );
+  return `${group} launches version ${Version} of ${LaunchTemplateId}`;
+}
+
+/** For every pool at once, since a new version changes what `$Latest` means to each group that shares the template. */
+async function recordOriginals({ run, records }: StepContext) {
+  for (const [pool, { autoScalingGroup }] of Object.entries(run.settings.pools)) {
+    if (await records.find('image', pool)) continue;
+    const { templateId, version } = await templateOf(await getGroup(autoScalingGroup));
+    await records.putOnce('image', pool, { templateId, version });
+  }
+}
+
+const forward: StepFunction = async (context) => {
+  const {
+    run,
+    records,
+    step: { pool = '' },
+  } = context;
+  await recordOriginals(context);
+  const [{ ami, group }, original] = await Promise.all([poolOf(run, pool), records.get('image', pool)]);
+  const { LaunchTemplateVersion } = await ec2.send(
+    new CreateLaunchTemplateVersionCommand({
+      LaunchTemplateId: original.templateId,
+      SourceVersion: original.version,
+      LaunchTemplateData: { ImageId: ami },
+      VersionDescription: `Kubernetes ${run.request.to}, by replank run ${run.id}`,
+      ClientToken: `replank-${run.id}-${pool}`,
     }),
   );
-  return done(`${group.name} launches version ${Version} of ${templateId}`);
+  const created = String(LaunchTemplateVersion?.VersionNumber);
+  await records.put('image', pool, { ...original, created });
+  return done(await launchFrom(group.name, original.templateId, created));
 };
+
+const back: StepFunction = async ({ run, records, step: { pool = '' } }) => {
+  const { templateId = '', version = '', created } = (await records.find('image', pool)) ?? {};
+  if (!created) return done('it had not been set');
+  const note = await launchFrom((await poolOf(run, pool)).group.name, templateId, version);
+  // Or it would stay the template's `$Latest`. EC2 does not count a version that is gone already as an error.
+  await ec2.send(new DeleteLaunchTemplateVersionsCommand({ LaunchTemplateId: templateId, Versions: [created] }));
+  return done(note);
+};
+
+/** Points the group at a copy of its launch template version that has the target's AMI, or back at the original. */
+export const setImage: StepFunction = (context) => ({ forward, back })[context.direction](context);

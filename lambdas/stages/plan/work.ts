@@ -1,3 +1,4 @@
+import type { Group } from '../../instances/groups.ts';
 import { ADDONS, type Addon, byComponent, COMPONENTS } from '../../model/components.ts';
 import { configFileFor, retarget, withoutAddons } from '../../model/kubeadm-config.ts';
 import { digestOf, type Manifest } from '../../model/manifest.ts';
@@ -33,6 +34,15 @@ function controlPlaneRecord(rendering: Rendering, node: Rendering['controlPlane'
       rendering.controlPlane.length > 1 ? targetsFor(rendering, node).map(({ state: _, ...target }) => target) : [],
     imagesConfig: configFileFor(node.facts, withoutAddons(pulled, unused)),
   };
+}
+
+/**
+ * The processes that could terminate an undrained node because of the upgrade. Workers keep their EC2 health checks,
+ * which an upgrade does not trip. A control-plane node has an etcd disk to lose, so it keeps none.
+ */
+function hazardsOf({ name, checksInstancesOnly }: Group, { controlPlane }: Rendering) {
+  const keepsHealthChecks = checksInstancesOnly && !controlPlane.some(({ instance }) => instance.group === name);
+  return ['AZRebalance', 'InstanceRefresh', ...(keepsHealthChecks ? [] : ['HealthCheck', 'ReplaceUnhealthy'])];
 }
 
 /** What is to be done: as changes for people to read, and as records and steps for the stages. */
@@ -92,7 +102,7 @@ export function workFor(rendering: Rendering) {
     certificatesDir: kubeadm.certificatesDir,
     configDigest: digestOf(rendering.configuration ?? ''),
     addons: Object.fromEntries(addons.map((each) => [each.addon, each.to])),
-    groups: rendering.groups.map(({ name }) => name),
+    hazards: Object.fromEntries(rendering.groups.map((group) => [group.name, hazardsOf(group, rendering)])),
   };
   const steps = route({
     ...{ to, nodes, leader: rendering.etcd.leader ?? '' },

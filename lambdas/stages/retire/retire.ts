@@ -6,13 +6,12 @@ import { ec2, findInstance, findLaunchedWith, type Instance, isGoing, launchToke
 import { connect } from '../../kubernetes/api.ts';
 import { drainOnce } from '../../kubernetes/drain.ts';
 import { deleteNode, findNode, listNodes, nodeOfInstance } from '../../kubernetes/nodes.ts';
-import { NotYet } from '../../model/errors.ts';
 import type { NodeRecord } from '../../model/records.ts';
-import { done, nodeOf, type StepContext, type StepFunction } from '../../stage/stage.ts';
+import { done, nodeOf, type StepContext, type StepFunction, waiting } from '../../stage/stage.ts';
 
-/** Terminates an instance, and throws NotYet until it is too far gone for its kubelet to register the Node again. */
+/** Asks for an instance's termination, unless that has been done. Says how far it had got before. */
 async function terminate({ run }: StepContext, { pool = '' }: NodeRecord, instance: Instance) {
-  if (instance.state === 'terminated') return;
+  if (instance.state === 'terminated') return 'terminated';
   const lifecycle = (await findGroup(run.settings.pools[pool]?.autoScalingGroup ?? ''))?.members.get(instance.id);
   if (!isGoing(instance) && !lifecycle?.startsWith('Terminat')) {
     if (lifecycle) {
@@ -23,7 +22,7 @@ async function terminate({ run }: StepContext, { pool = '' }: NodeRecord, instan
       await ec2.send(new TerminateInstancesCommand({ InstanceIds: [instance.id] }));
     }
   }
-  throw new NotYet(`${instance.id} is terminating`);
+  return lifecycle === 'Terminating:Wait' ? 'held by a lifecycle hook' : 'terminating';
 }
 
 export const retire: StepFunction = async (context) => {
@@ -31,7 +30,9 @@ export const retire: StepFunction = async (context) => {
   const node = await nodeOf(context);
   const instance = await findInstance(node.instanceId);
   if (instance?.state === 'running') await new Hosts(run, records).run(node, 'reset', {});
-  if (instance) await terminate(context, node, instance);
+  // A hook may hold the instance for an hour. There is no need to wait for that: its kubelet cannot register again.
+  if (instance && (await terminate(context, node, instance)) === 'terminating')
+    return waiting(`${instance.id} is terminating`);
   await deleteNode(await connect(run), node);
   return done(node.instanceId);
 };
@@ -56,7 +57,9 @@ export const removeReplacement: StepFunction = async (context) => {
       node: { name: joined.name, uid: joined.uid },
     });
   if (joined?.ready && !isGoing(instance)) await drainOnce(api, joined, run.id);
-  await terminate(context, node, instance);
+  // Its kubelet would register the Node again for as long as the instance runs.
+  const state = await terminate(context, node, instance);
+  if (state !== 'terminated') return waiting(`${instance.id} is ${state}`);
   if (joined) await deleteNode(api, joined);
   return done(instance.id);
 };

@@ -6,20 +6,17 @@ import {
 import { autoScaling, findGroup, getGroup } from '../../instances/groups.ts';
 import { done, type StepFunction } from '../../stage/stage.ts';
 
-/** Each of these terminates nodes without draining them, a control-plane node's etcd disk included. */
-const DANGEROUS = ['AZRebalance', 'HealthCheck', 'ReplaceUnhealthy', 'InstanceRefresh'];
-
 export const suspendScaling: StepFunction = async ({ records }) => {
-  const { groups } = await records.get('cluster');
-  for (const group of groups) {
+  const { hazards } = await records.get('cluster');
+  for (const [group, hazardous] of Object.entries(hazards)) {
     const { suspended } = await getGroup(group);
-    const running = DANGEROUS.filter((process) => !suspended.includes(process));
+    const running = hazardous.filter((process) => !suspended.includes(process));
     const { processes } = await records.putOnce('suspension', group, { group, processes: running });
     // An empty list would mean every process.
     if (processes.length === 0) continue;
     await autoScaling.send(new SuspendProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: processes }));
   }
-  return done(groups.join(', '));
+  return done(Object.keys(hazards).join(', '));
 };
 
 /** Undoes what this run did to the groups, and nothing that anyone else did. */

@@ -14,10 +14,14 @@ export async function connectCloud() {
       const group = (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [name] }))
         .AutoScalingGroups?.[0];
       const { LaunchTemplateId, Version = '' } = group?.LaunchTemplate ?? {};
-      const template = await new EC2(config).describeLaunchTemplateVersions({ LaunchTemplateId, Versions: [Version] });
+      const template = await new EC2(config).describeLaunchTemplateVersions({
+        LaunchTemplateId,
+        Versions: [Version, '$Latest'],
+      });
       return {
         size: [group?.MinSize, group?.DesiredCapacity, group?.MaxSize],
         ami: template.LaunchTemplateVersions?.[0]?.LaunchTemplateData?.ImageId,
+        latestAmi: template.LaunchTemplateVersions?.[1]?.LaunchTemplateData?.ImageId,
         suspended: group?.SuspendedProcesses?.map(({ ProcessName }) => ProcessName).sort(),
         instances: group?.Instances?.map(({ InstanceId }) => InstanceId).sort(),
       };

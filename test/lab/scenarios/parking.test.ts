@@ -55,7 +55,7 @@ test('when replank dies while the API server is withheld, the node puts it back 
   expect(Number(await shell('cp1', 'cat /var/lib/replank/fence'))).toBeGreaterThan(fence);
   expect((await status()).message).toContain('has stopped without ending the run');
 
-  expect(await unlock()).toMatch(/Resume .*HealthCheck.* on lab-workers/);
+  expect(await unlock()).toMatch(/Resume .*HealthCheck.* on lab-control-plane/);
   for (const AutoScalingGroupName of Object.values(GROUPS))
     await cloud.autoScaling.resumeProcesses({ AutoScalingGroupName });
   await kubectl(['wait', '--for=condition=Ready', 'nodes', '--all', '--timeout=120s']);
@@ -98,6 +98,10 @@ test('a kubelet that does not start is put back', async () => {
 });
 
 test('a replacement with the wrong kubelet is removed, and nothing is drained', async () => {
+  await cloud.autoScaling.updateAutoScalingGroup({
+    AutoScalingGroupName: GROUPS.worker,
+    LaunchTemplate: { Version: '$Latest' },
+  });
   const before = await cloud.group(GROUPS.worker);
   await withSetting(['pools', 'workers', 'amis', TO], amiOf('v1.34.0'));
 

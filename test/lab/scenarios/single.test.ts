@@ -2,7 +2,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
 import { clearFaults, serveBroken } from '../faults.ts';
-import { FROM, TO } from '../layout.ts';
+import { FROM, HUB, TO } from '../layout.ts';
 import { machine } from '../node/machine.ts';
 import { startWriter } from '../probes/clients.ts';
 import { allAt, get, manifestDigests, nodeStates, runningVersions, shell } from '../probes/cluster.ts';
@@ -42,6 +42,8 @@ describe('with one control-plane node', () => {
       Corefile = `${(await get(SYSTEM, 'configmap/coredns')).data.Corefile}corp.example:53 {\n    forward . 127.0.0.53\n}\n`;
       await kubectl(['patch', SYSTEM, 'configmap/coredns', '--patch', JSON.stringify({ data: { Corefile } })]);
       await kubectl(['create', 'configmap', 'written-before']);
+      // As an internal Network Load Balancer does with a connection that it would route back to its caller.
+      await shell('cp1', `iptables -I OUTPUT -p tcp -d ${HUB} --dport 6443 -j REJECT`);
       const stopWriter = await startWriter();
       run = await apply();
       ({ lost } = await stopWriter());

@@ -26,7 +26,7 @@ export function* checkGroups({ request: { cluster, to }, groups, pools, nodes }:
     }
   }
 
-  for (const { name, groupName, group, ami, amiAvailable } of pools) {
+  for (const { name, groupName, group, ami, amiAvailable, currentAmi } of pools) {
     const needsAmi = nodes.some(({ pool, kubelet }) => pool === name && !sameVersion(kubelet, to));
     if (!group) {
       yield blocker(
@@ -41,6 +41,14 @@ export function* checkGroups({ request: { cluster, to }, groups, pools, nodes }:
         name,
         `"${groupName}" uses a launch configuration or a mixed instances policy, which replank cannot launch from.`,
         'Give the group a plain launch template, or remove the pool to upgrade its nodes in place.',
+      );
+    }
+    if (ami && currentAmi?.startsWith('resolve:')) {
+      yield blocker(
+        'ami-from-parameter',
+        name,
+        `The launch template takes its AMI from a parameter (${currentAmi}), which replank could not put back after a failure.`,
+        "Give the template the AMI's id.",
       );
     }
     if (!ami && needsAmi) {
