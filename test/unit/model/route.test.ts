@@ -1,0 +1,83 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { route, type Work } from '../../../lambdas/model/route.ts';
+import type { Step, StepKind } from '../../../lambdas/model/steps.ts';
+import { wayBack } from '../../../lambdas/model/way-back.ts';
+import { BACK, BACK_START } from '../../../statemachine/fragments/back.ts';
+import { FORWARD } from '../../../statemachine/fragments/forward.ts';
+import { anyWork, controlPlaneNode, NEW, outline, SEEDED, worker, workOn, wrecksOf } from './clusters.ts';
+
+const upToDate = (name: string) => controlPlaneNode(name, { changing: [], kubelet: NEW });
+const nodesAt = (kind: StepKind, work: Work) =>
+  route(work).flatMap((step) => (step.kind === kind ? step.node?.name : []));
+/** What lies between the preparations and the wrap-up. */
+const changesOf = (work: Work) => outline(route(work).filter(({ phase }) => !['prepare', 'wrap-up'].includes(phase)));
+
+describe('a route', () => {
+  it('prepares, swaps the control plane, commits, and only then touches add-ons, AMIs and kubelets', () => {
+    const nodes = [worker('w1', { pool: 'blue' }), worker('w2'), controlPlaneNode('cp3')];
+    expect(outline(route(workOn(nodes, { addons: ['kube-proxy'], staleImages: ['blue'] })))).toEqual([
+      ...['prepull', 'snapshot', 'suspend-scaling'],
+      ...['leave-balancer cp3', 'stop-api-server cp3', 'upgrade-etcd cp3', 'wait-for-hash cp3 etcd'],
+      ...['swap-manifest cp3 kube-apiserver', 'wait-for-hash cp3 kube-apiserver'],
+      'swap-manifest cp3 kube-controller-manager, kube-scheduler',
+      'wait-for-hash cp3 kube-controller-manager, kube-scheduler',
+      ...['refresh-kubelet cp3', 'rejoin-balancer cp3'],
+      ...['wait-for-mirrors', 'commit', 'upgrade-addon kube-proxy'],
+      ...['drain cp3', 'leave-balancer cp3', 'upgrade-kubelet cp3', 'rejoin-balancer cp3', 'uncordon cp3'],
+      ...['set-image blue', 'launch w1', 'drain w1', 'retire w1'],
+      ...['drain w2', 'upgrade-kubelet w2', 'uncordon w2'],
+      ...['restore-scaling', 'verify', 'finish'],
+    ]);
+  });
+
+  it("changes etcd's followers first, the oldest first, and its leader last", () => {
+    const nodes = ['cp3', 'cp1', 'cp2'].map((name) => controlPlaneNode(name));
+    expect(nodesAt('upgrade-etcd', workOn(nodes, { leader: 'cp1' }))).toEqual(['cp2', 'cp3', 'cp1']);
+  });
+
+  it('drains the control plane before any worker, and the oldest first whatever its name', () => {
+    const nodes = [worker('a3'), controlPlaneNode('a9'), worker('z1'), controlPlaneNode('z8'), worker('m2')];
+    expect(nodesAt('drain', workOn(nodes))).toEqual(['z8', 'a9', 'z1', 'm2', 'a3']);
+  });
+
+  it('keeps the API server in service when only a controller changes', () => {
+    expect(changesOf(workOn([controlPlaneNode('cp1', { changing: ['kube-scheduler'], kubelet: NEW })]))).toEqual([
+      ...['swap-manifest cp1 kube-scheduler', 'wait-for-hash cp1 kube-scheduler', 'wait-for-mirrors', 'commit'],
+    ]);
+  });
+
+  it('leaves etcd running where its manifest does not change', () => {
+    const nodes = [controlPlaneNode('cp1', { changing: ['kube-apiserver'] }), controlPlaneNode('cp2')];
+    expect(nodesAt('upgrade-etcd', workOn(nodes))).toEqual(['cp2']);
+  });
+
+  it('does only what an earlier run left undone', () => {
+    const nodes = [upToDate('cp1'), worker('w1', { pool: 'blue', kubelet: NEW }), worker('w2', { pool: 'blue' })];
+    expect(changesOf(workOn(nodes))).toEqual(['launch w2', 'drain w2', 'retire w2']);
+    expect(changesOf(workOn([upToDate('cp1')], { configurationChanges: true }))).toEqual(['commit']);
+  });
+
+  it('is empty, with not even a snapshot, for a cluster at the target', () => {
+    expect(outline(route(workOn([upToDate('cp1'), worker('w1', { kubelet: `${NEW}+vendor` })])))).toEqual(['finish']);
+  });
+});
+
+describe('the state machine has the edges', () => {
+  const missing = (steps: Step[], first: StepKind[] | undefined, edges: Map<StepKind, StepKind[]>) =>
+    steps.flatMap(({ kind }, index) => {
+      const previous = steps[index - 1]?.kind;
+      return (previous ? edges.get(previous) : first)?.includes(kind) ? [] : `${previous ?? 'start'} -> ${kind}`;
+    });
+
+  it('for the route of any cluster', () => {
+    const walk = (work: Work) => void expect(missing(route(work), FORWARD.get('plan'), FORWARD)).toEqual([]);
+    fc.assert(fc.property(anyWork, walk), { ...SEEDED, numRuns: 2000 });
+  });
+
+  it('for the way back from any step of it', () => {
+    const walk = (work: Work) =>
+      void expect(wrecksOf(work).flatMap((wreck) => missing(wayBack(wreck).steps, BACK_START, BACK))).toEqual([]);
+    fc.assert(fc.property(anyWork, walk), SEEDED);
+  });
+});

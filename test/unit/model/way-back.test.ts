@@ -1,0 +1,129 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import type { Work } from '../../../lambdas/model/route.ts';
+import type { Step } from '../../../lambdas/model/steps.ts';
+import { type Wreck, wayBack } from '../../../lambdas/model/way-back.ts';
+import { anyWork, controlPlaneNode, outline, SEEDED, stepsOf, worker, workOn, wreckAt, wrecksOf } from './clusters.ts';
+
+const CONTROLLERS = 'kube-controller-manager, kube-scheduler';
+
+/** The leader, cp1, goes last. */
+const clusterTo = (to: string) =>
+  workOn(
+    [
+      ...['cp1', 'cp2', 'cp3'].map((name) => controlPlaneNode(name, { to })),
+      ...[worker('w1', { pool: 'blue' }), worker('w2', { pool: 'blue' }), worker('w3')],
+    ],
+    { to, leader: 'cp1', addons: ['kube-proxy', 'coredns'], staleImages: ['blue'] },
+  );
+const NEW_MINOR = clusterTo('v1.34.3');
+
+/** The way back from a step, less the two steps with which every way back ends. */
+function after(failing: string, work = NEW_MINOR) {
+  const { steps, ...outcome } = wayBack(wreckAt(work, outline(stepsOf(work)).indexOf(failing)));
+  expect(outline(steps.slice(-2))).toEqual(['restore-scaling', 'finish']);
+  return { ...outcome, steps: outline(steps.slice(0, -2)) };
+}
+
+const wholeNode = (name: string) => [
+  ...[`leave-balancer ${name}`, `stop-api-server ${name}`, `upgrade-etcd ${name}`, `wait-for-hash ${name} etcd`],
+  ...[`swap-manifest ${name} kube-apiserver`, `wait-for-hash ${name} kube-apiserver`],
+  ...[`swap-manifest ${name} ${CONTROLLERS}`, `wait-for-hash ${name} ${CONTROLLERS}`],
+  ...[`refresh-kubelet ${name}`, `rejoin-balancer ${name}`],
+  `wait-for-hash ${name} etcd, kube-apiserver, ${CONTROLLERS}`,
+];
+
+describe('a failure before the first swap', () => {
+  it.each(['plan', 'prepull', 'snapshot', 'suspend-scaling'])('in %s blocks the run, with nothing to undo', (step) => {
+    expect(after(step)).toEqual({ state: 'blocked', message: 'Nothing was changed.', steps: [] });
+  });
+
+  it('returns the node to the load balancer that it had left', () => {
+    expect(after('leave-balancer cp2')).toMatchObject({ state: 'blocked', steps: ['rejoin-balancer cp2'] });
+  });
+});
+
+describe('a failure in the control plane', () => {
+  it('takes back every node touched, last first, and proves all its components healthy', () => {
+    expect(after('wait-for-hash cp1 kube-apiserver')).toEqual({
+      state: 'rolled-back',
+      message: 'Every node that was touched is back as it was, and healthy.',
+      steps: ['cp1', 'cp3', 'cp2'].flatMap(wholeNode),
+    });
+  });
+
+  it('does not restart an etcd member that it never touched', () => {
+    expect(after('stop-api-server cp2').steps).toEqual(
+      wholeNode('cp2').filter((step) => !['upgrade-etcd cp2', 'wait-for-hash cp2 etcd'].includes(step)),
+    );
+  });
+
+  it('returns an untouched node to service before it takes another out', () => {
+    expect(after('leave-balancer cp3').steps).toEqual(['rejoin-balancer cp3', ...wholeNode('cp2')]);
+  });
+
+  it('puts back only the failing component, and parks, once every API server has served on a new minor', () => {
+    expect(after(`wait-for-hash cp1 ${CONTROLLERS}`)).toEqual({
+      state: 'parked',
+      message: expect.stringMatching(/supports no way back.*Only what failed was put back/),
+      steps: ['swap-manifest cp1 kube-scheduler', 'wait-for-hash cp1 kube-scheduler', 'rejoin-balancer cp1'],
+    });
+    expect(after('wait-for-mirrors')).toMatchObject({ state: 'parked', steps: [] });
+  });
+
+  it('goes all the way back from a new patch, however late it comes', () => {
+    expect(after('wait-for-mirrors', clusterTo('v1.33.5'))).toMatchObject({
+      state: 'rolled-back',
+      steps: ['cp1', 'cp3', 'cp2'].flatMap(wholeNode),
+    });
+  });
+});
+
+describe('a later failure parks the run', () => {
+  it.each([
+    ['commit', ['restore-objects'], 'The configuration is as it was before'],
+    ['upgrade-addon coredns', ['restore-objects coredns'], 'coredns is as it was before'],
+    ['drain cp1', ['uncordon cp1'], 'cp1 is back in service'],
+    ['upgrade-kubelet cp2', ['upgrade-kubelet cp2', 'rejoin-balancer cp2', 'uncordon cp2'], 'cp2 is back in service'],
+    ['set-image blue', ['set-image blue'], 'its earlier AMI again'],
+    ['launch w1', ['remove-replacement w1', 'set-image blue'], 'The replacement was removed, and w1 is untouched'],
+    // The AMI has yielded a working node by now, so the group keeps it.
+    ['launch w2', ['remove-replacement w2'], 'w2 is untouched'],
+    ['drain w1', ['uncordon w1'], 'w1 is back in service. Its replacement stays too'],
+    ['retire w1', [], 'w1 is drained, and its replacement is in service'],
+    ['upgrade-kubelet w3', ['upgrade-kubelet w3', 'uncordon w3'], 'w3 is back in service'],
+    ['verify', [], 'none was undone'],
+  ])('in %s, after going back by %j', (failing, steps, message) => {
+    expect(after(failing)).toEqual({ state: 'parked', steps, message: expect.stringContaining(message) });
+  });
+});
+
+describe('whichever step of whichever cluster fails', () => {
+  function never(faults: (wreck: Wreck, back: ReturnType<typeof wayBack>) => unknown[]) {
+    const check = (work: Work) => {
+      const found = wrecksOf(work).flatMap((wreck) =>
+        faults(wreck, wayBack(wreck)).map((fault) => ({ failed: outline([wreck.failed])[0], fault })),
+      );
+      expect(found).toEqual([]);
+    };
+    fc.assert(fc.property(anyWork, check), SEEDED);
+  }
+  const on = (instanceId: string, steps: Step[]) => steps.filter(({ node }) => node?.instanceId === instanceId);
+  const isPutBack = ({ instanceId, component }: Wreck['swaps'][number], steps: Step[]) =>
+    on(instanceId, steps).some(({ kind, components }) =>
+      component === 'etcd' ? kind === 'upgrade-etcd' : kind === 'swap-manifest' && components?.includes(component),
+    );
+
+  it('no node is left out of its load balancer', () => {
+    never(({ nodes }, { steps }) =>
+      nodes.filter(({ instanceId, outOfService }) => {
+        const last = on(instanceId, steps).findLast(({ kind }) => kind.endsWith('-balancer'));
+        return last ? last.kind === 'leave-balancer' : outOfService;
+      }),
+    );
+  });
+
+  it('a run that ends blocked or rolled back leaves no manifest changed', () => {
+    never(({ swaps }, { state, steps }) => (state === 'parked' ? [] : swaps.filter((swap) => !isPutBack(swap, steps))));
+  });
+});
