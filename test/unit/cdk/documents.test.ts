@@ -1,0 +1,83 @@
+import { spawnSync } from 'node:child_process';
+import { describe, expect, it } from 'vitest';
+import { documentContent } from '../../../cdk/documents.ts';
+import { OPERATIONS, type Operation, PARAMETERS, type Parameter } from '../../../lambdas/hosts/operations.ts';
+import { scriptFor } from '../../../local/services/run-command.ts';
+
+const SOURCE = 'https://mirror.test/{version}/{arch}/{name}';
+/** SSM's limit is on a document and its parameters together. The rest is for a kubeadm configuration. */
+const ROOM = 64 * 1024 - 24 * 1024;
+
+describe.each(Object.keys(OPERATIONS) as Operation[])('the document %s', (name) => {
+  const content = documentContent(name, [SOURCE]);
+  const lines = content.mainSteps.flatMap(({ inputs }) => inputs.runCommand);
+  /** What bash is given, without the here-document that hands it over from sh. */
+  const body = lines.slice(1, -1);
+  const code = body.filter((line) => !/^\s*#/.test(line));
+
+  it('leaves room for its parameters within 64 KB', () => {
+    expect(Buffer.byteLength(JSON.stringify(content))).toBeLessThan(ROOM);
+  });
+
+  it('is one whole bash script', () => {
+    // With -n, bash reads the script and runs none of it.
+    const { status, stderr } = spawnSync('bash', ['-n'], { input: body.join('\n'), encoding: 'utf8' });
+    expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+    expect(lines[0]).toBe(`exec bash <<'${lines.at(-1)}'`);
+    expect(body).not.toContain(lines.at(-1));
+    expect(code.filter((line) => /^\s*(source|\.) lib\//.test(line))).toEqual([]);
+  });
+
+  it('has SSM paste in each parameter once, between single quotes, and nothing else', () => {
+    const pasted = lines.filter((line) => line.includes('{{')).map((line) => /^\w+='\{\{ (\w+) \}\}'$/.exec(line)?.[1]);
+    expect(pasted).toEqual(Object.keys(content.parameters));
+  });
+
+  it('needs no grep, sed, awk, jq, Python, Node.js or AWS CLI on the node', () => {
+    const forbidden = /(?<![\w.$-])([ef]?grep|sed|[gm]?awk|jq|python[\d.]*|perl|nodejs|aws)(?![\w.=-])/;
+    expect(code.filter((line) => forbidden.test(line))).toEqual([]);
+  });
+});
+
+describe('parameters', () => {
+  const GOOD: Record<Exclude<Parameter, 'SOURCE'>, string> = {
+    RUN: '0123456789abcdef',
+    OPERATION: 'forward-12-swap',
+    EXPIRES: '1800000000',
+    FENCE: '1800000000',
+    BACKUP: '/var/lib/replank/backups/20250101T000000Z-0123456789abcdef',
+    PKI: '/etc/kubernetes/pki',
+    VERSION: 'v1.34.3',
+    CONFIG: 'a2luZDogUG9k',
+    COMPONENTS: 'etcd kube-apiserver',
+    UPGRADE: 'kube-scheduler',
+    RESTORE: '',
+    WATCH_SECONDS: '10',
+    ENDPOINTS: 'https://10.0.0.1:2379 https://[fd00::1]:2379',
+    MEMBER: '18446744073709551615',
+    URL: 'https://bucket.test/a/etcd.db?X-Amz-Credential=a%2Fb&X-Amz-Expires=1800',
+    SHA256: `${'A'.repeat(43)}=`,
+    OBJECTS: 'coredns',
+    NODE: 'ip-10-0-0-1.ec2.internal',
+  };
+
+  const patterned = Object.keys(PARAMETERS).filter((name) => name !== 'SOURCE') as (keyof typeof GOOD)[];
+
+  it.each(patterned)('%s admits a real value, but not with a quote or a line break in it', (name) => {
+    const [pattern, good] = [new RegExp(PARAMETERS[name]), GOOD[name]];
+    expect(good, 'a new parameter needs an example above').toBeDefined();
+    expect(good).toMatch(pattern);
+    const spoilt = [...`'"\`\n\r`].flatMap((bad) =>
+      [...good, ''].flatMap((_, at) => [0, 1].map((cut) => good.slice(0, at) + bad + good.slice(at + cut))),
+    );
+    expect(spoilt.filter((value) => pattern.test(value))).toEqual([]);
+  });
+
+  it('name no source of binaries but those of the deployment', () => {
+    const { RUN, OPERATION, EXPIRES, VERSION, CONFIG } = GOOD;
+    const renderFrom = (source: string) =>
+      scriptFor(documentContent('render', [SOURCE]), { RUN, OPERATION, EXPIRES, VERSION, CONFIG, SOURCE: source });
+    expect(renderFrom(SOURCE).script).toContain(`SOURCE='${SOURCE}'`);
+    expect(() => renderFrom('https://other.test/{version}/{name}')).toThrow(/SOURCE is .* not allowed/);
+  });
+});
