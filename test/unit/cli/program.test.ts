@@ -1,0 +1,87 @@
+import { describe, expect, it, vi } from 'vitest';
+import { EXIT_CODES } from '../../../cli/exit-codes.ts';
+import { printJson } from '../../../cli/terminal.ts';
+import { scratchFolder } from '../scratch-folder.ts';
+import { commandLine } from './command-line.ts';
+
+const folder = scratchFolder();
+const PLACE = 'account: "123456789012", region: eu-west-1, kubeconfigSecret: replank';
+const clusters = folder.write(
+  'clusters.yaml',
+  `clusters:
+  production: { ${PLACE} }
+  staging: { ${PLACE}, local: { kubeconfig: absent.conf, nodeCommand: ["false"] } }`,
+);
+const replank = (...words: string[]) => commandLine('--clusters', clusters, ...words);
+
+describe('bad input exits with 2, prints no data, and names the cause and the remedy', () => {
+  it.each([
+    ['plan prod --to v1.34.3', /has no cluster "prod"\. Name one of production, staging, or add it there/],
+    ['apply prod --to v1.34.3 --yes', /has no cluster "prod"/],
+    ['status prod', /has no cluster "prod"/],
+    ['unlock prod', /has no cluster "prod"/],
+    ['plan production --to 1.34', /"1\.34" is not a full Kubernetes version, such as v1\.34\.3/],
+    ['apply production --to latest --yes', /"latest" is not a full Kubernetes version/],
+    ['plan production --to v1.34.3 --etcd-image-tag new', /"new" is not an etcd image tag, such as 3\.5\.21-0/],
+    ['plan production', /required option '--to <version>'/],
+    ['plan --to v1.34.3', /missing required argument 'cluster'/],
+    ['plan production --to v1.34.3 -o yaml', /Allowed choices are text, json/],
+    ['aply production', /unknown command 'aply'.*Did you mean apply/s],
+    // A test's standard input is never a terminal.
+    ['apply production --to v1.34.3', /no terminal to ask for confirmation on\. Add --yes/],
+    ['plan production --to v1.34.3 --local', /Add a "local" section/],
+    ['plan staging --to v1.34.3 --local', /no file .*absent\.conf\. Correct local\.kubeconfig of "staging"/],
+  ])('replank %s', async (line, message) => {
+    expect(await replank(...line.split(' '))).toEqual({
+      exitCode: 2,
+      stdout: '',
+      stderr: expect.stringMatching(message),
+    });
+  });
+
+  it('a mistake in the file of clusters', async () => {
+    const file = folder.write('wrong.yaml', `clusters:\n  production: { ${PLACE.replace('eu-west-1', 'Ireland')} }`);
+    expect(await commandLine('status', '--clusters', file)).toEqual({
+      exitCode: 2,
+      stdout: '',
+      stderr: `${file}:2: clusters.production.region: must be an AWS region, such as eu-west-1\n`,
+    });
+  });
+});
+
+it('has the exit code that scripts rely on for each way that a run can end', () => {
+  expect(EXIT_CODES).toEqual({
+    succeeded: 0,
+    planned: 0,
+    halted: 1,
+    blocked: 3,
+    parked: 3,
+    'rolled-back': 4,
+    aborted: 4,
+  });
+});
+
+describe('text that could steer a terminal', () => {
+  const STEERING = ['\u001b', '\u0007', '\u009b', '\r', '\u202e'];
+  const TEXT = `red${STEERING.join('')}[31m`;
+  const steeringIn = (output: string) => STEERING.filter((character) => output.includes(character));
+
+  it.each([
+    ["a cluster's name", ['status', TEXT]],
+    ['a version', ['plan', 'production', '--to', TEXT]],
+    ['an unknown option', ['status', `--${TEXT}`]],
+  ])('is neutralised when %s is quoted back', async (_, words) => {
+    const { stderr } = await replank(...words);
+    expect(stderr).toMatch(/red.*\[31m/);
+    expect(steeringIn(stderr)).toEqual([]);
+  });
+
+  it('is escaped in JSON, and so reaches a program unchanged', () => {
+    const log = vi.spyOn(console, 'log').mockImplementation(() => {});
+    printJson({ message: TEXT });
+    const output = log.mock.calls.join('\n');
+    log.mockRestore();
+    expect(steeringIn(output)).toEqual([]);
+    expect(JSON.parse(output)).toEqual({ message: TEXT });
+  });
+});
