@@ -163,7 +163,8 @@ describe('the functions', () => {
     const roles = template.all('AWS::IAM::Role', z.object({ ManagedPolicyArns: z.array(z.string()).default([]) }));
     const actions = roles.flatMap(({ arn }) => statementsOf(arn)).flatMap(({ Action }) => Action);
     expect(actions).toContain('ssm:SendCommand');
-    expect(actions.filter((action) => action.includes('*'))).toEqual([]);
+    // That one is how AWS writes the two halves of one call, ReEncryptFrom and ReEncryptTo.
+    expect(actions.filter((action) => action.includes('*') && action !== 'kms:ReEncrypt*')).toEqual([]);
     const managed = roles.flatMap(({ ManagedPolicyArns }) => ManagedPolicyArns.map(idIn));
     expect(new Set(managed)).toEqual(new Set(['AWSLambdaBasicExecutionRole']));
   });
