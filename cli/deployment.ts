@@ -34,7 +34,7 @@ async function connect({ name, account, region, file }: ClusterEntry, place: { r
   if (!settings) throw new Refused(`The deployment in ${account} does not know "${name}" yet. Run \`npx cdk deploy\`.`);
 
   const runs = new Runs(new Table(deployment.table, place));
-  const [sqs, sfn] = [new SQSClient(config), new SFNClient(config)];
+  const [sqs, sfn] = [new SQSClient({ ...config, useQueueUrlAsEndpoint: false }), new SFNClient(config)];
   return {
     runs,
     send: (message: Message) =>

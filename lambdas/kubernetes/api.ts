@@ -1,3 +1,4 @@
+import { STATUS_CODES } from 'node:http';
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import {
   ApiException,
@@ -21,7 +22,8 @@ export function statusOf(error: ApiException<unknown>): {
   try {
     return JSON.parse(String(error.body));
   } catch {
-    return { message: String(error.body) };
+    // client-node drops the body of a 401.
+    return { message: String(error.body ?? STATUS_CODES[error.code]) };
   }
 }
 

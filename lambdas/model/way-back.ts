@@ -1,4 +1,4 @@
-import { COMPONENTS, CONTROLLERS } from './components.ts';
+import { COMPONENTS } from './components.ts';
 import { type ControlPlaneNode, isControlPlane, type NodeRecord, type Swap } from './records.ts';
 import { changeControlPlane, FINISH, RESTORE_SCALING, stepsOn } from './route.ts';
 import type { FinalState } from './run.ts';
@@ -49,8 +49,9 @@ function fromControlPlane({ failed, finished, nodes, swaps }: Wreck): WayBack {
   if (everyApiServerHasServedNewMinor(lastFirst, swaps)) {
     const steps = lastFirst.flatMap((node) => {
       const unproven = swapsOn(node, swaps).filter(({ hashAfter }) => !hashAfter);
-      const failing = CONTROLLERS.filter((each) => unproven.some(({ component }) => component === each));
-      return [...changeControlPlane(node, failing), ...rejoining(node, 'control-plane')];
+      const failing = COMPONENTS.filter((each) => unproven.some(({ component }) => component === each));
+      const back = changeControlPlane(node, failing);
+      return back.at(-1)?.kind === 'rejoin-balancer' ? back : [...back, ...rejoining(node, 'control-plane')];
     });
     const message =
       'Every API server had served on the new minor, from which Kubernetes supports no way back. ' +

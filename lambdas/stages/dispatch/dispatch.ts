@@ -10,7 +10,8 @@ import { admit } from '../../stage/admission.ts';
 import type { Runs } from '../../store/runs.ts';
 
 const sfn = new SFNClient(CLIENT);
-const sqs = new SQSClient(CLIENT);
+// By default the SDK goes to the host in the queue's URL, whatever endpoint the environment names.
+const sqs = new SQSClient({ ...CLIENT, useQueueUrlAsEndpoint: false });
 
 interface Delivery {
   messageId: string;

@@ -124,11 +124,20 @@ async function effectOf(send: () => Promise<unknown>) {
   };
 }
 
+const letter = (reason: RegExp, body: string) => ({
+  reason: expect.stringMatching(reason),
+  body: expect.stringContaining(body),
+});
+
 describe('an event', () => {
   it('starts a run, by way of the bus, the queue and the dispatcher', async () => {
     const run = await endOfRun(await putEvent(REQUEST));
     expect(run).toMatchObject({ request: REQUEST, state: 'blocked' });
     expect(run.outcome?.message).toMatch(/: 401 .*`replank rbac`.*Nothing was changed\.$/s);
+  });
+
+  it('says in words why the API server turned its run away', async () => {
+    expect((await endOfRun(await putEvent(REQUEST))).outcome?.message).toContain('401 Unauthorized');
   });
 
   it('starts one run however often it is delivered, during that run or after it', async () => {
@@ -140,6 +149,32 @@ describe('an event', () => {
       await enqueue(event);
     });
     expect(effect).toEqual({ started: 1, deadLetters: [] });
+  });
+
+  it('is known by the id in its detail, which another request may not reuse', async () => {
+    const effect = await effectOf(async () => {
+      await putEvent({ ...REQUEST, id: 'change-7' });
+      await putEvent({ ...REQUEST, id: 'change-7' });
+      await putEvent({ ...REQUEST, id: 'change-7', to: 'v1.34.4' });
+      await endOfRun('change-7');
+    });
+    expect(effect).toEqual({ started: 1, deadLetters: [letter(/used for another request.*new id/, 'v1.34.4')] });
+  });
+
+  it('that can never succeed is set aside with its reason, and does not hold up the next', async () => {
+    const effect = await effectOf(async () => {
+      await putEvent({ ...REQUEST, to: 'latest' });
+      await putEvent({ ...REQUEST, cluster: 'elsewhere' });
+      await enqueue('upgrade, please');
+    });
+    expect(effect).toEqual({
+      started: 0,
+      deadLetters: [
+        letter(/detail\.to: "latest" is not a full Kubernetes version/, 'latest'),
+        letter(/no cluster "elsewhere".*add it to clusters\.yaml/, 'elsewhere'),
+        letter(/not JSON/, 'upgrade, please'),
+      ],
+    });
   });
 });
 

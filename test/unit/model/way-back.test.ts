@@ -71,6 +71,14 @@ describe('a failure in the control plane', () => {
     expect(after('wait-for-mirrors')).toMatchObject({ state: 'parked', steps: [] });
   });
 
+  it('puts back etcd and the withheld API server of a node that was on the new minor before the run', () => {
+    const resumed = workOn([controlPlaneNode('cp1'), controlPlaneNode('cp2', { changing: ['etcd'] })]);
+    expect(after('wait-for-hash cp2 etcd', resumed)).toMatchObject({
+      state: 'parked',
+      steps: expect.arrayContaining(['upgrade-etcd cp2', 'swap-manifest cp2 kube-apiserver', 'rejoin-balancer cp2']),
+    });
+  });
+
   it('goes all the way back from a new patch, however late it comes', () => {
     expect(after('wait-for-mirrors', clusterTo('v1.33.5'))).toMatchObject({
       state: 'rolled-back',
@@ -125,5 +133,9 @@ describe('whichever step of whichever cluster fails', () => {
 
   it('a run that ends blocked or rolled back leaves no manifest changed', () => {
     never(({ swaps }, { state, steps }) => (state === 'parked' ? [] : swaps.filter((swap) => !isPutBack(swap, steps))));
+  });
+
+  it('no manifest is left withheld or unproven', () => {
+    never(({ swaps }, { steps }) => swaps.filter((swap) => !swap.hashAfter && !isPutBack(swap, steps)));
   });
 });
