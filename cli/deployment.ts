@@ -1,8 +1,9 @@
-import { DescribeExecutionCommand, SFNClient } from '@aws-sdk/client-sfn';
+import { SFNClient } from '@aws-sdk/client-sfn';
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { GetParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import { CLIENT } from '../lambdas/aws/client.ts';
+import { isRunning } from '../lambdas/aws/executions.ts';
 import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER, Deployment } from '../lambdas/model/cluster.ts';
 import { ignoring, Refused } from '../lambdas/model/errors.ts';
 import type { Message } from '../lambdas/model/request.ts';
@@ -49,10 +50,7 @@ async function connect({ name, account, region, file }: ClusterEntry, place: { r
     /** Whether the run has not ended although its execution has. */
     async isStranded(run: Run) {
       if (hasEnded(run) || !run.execution) return false;
-      const execution = await sfn
-        .send(new DescribeExecutionCommand({ executionArn: run.execution }))
-        .catch(ignoring('ExecutionDoesNotExist'));
-      return execution?.status !== 'RUNNING' && (await runs.find(run.id))?.revision === run.revision;
+      return !(await isRunning(sfn, run.execution)) && (await runs.find(run.id))?.revision === run.revision;
     },
   };
 }

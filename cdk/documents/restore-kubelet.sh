@@ -5,9 +5,9 @@ source lib/pods.sh
 source lib/kubelet.sh
 
 main() {
-  local name file
+  local file
   if [[ -d $BACKUP/kubelet ]]; then
-    for file in "${KUBELET_CONFIGURATION[@]}" $(for name in kubelet kubeadm kubectl; do installed_path_of "$name"; done); do
+    for file in $(kubelet_files); do
       if [[ -e $BACKUP/kubelet/${file##*/} ]]; then install_file "$BACKUP/kubelet/${file##*/}" "$file"; else rm -f "$file"; fi
     done
     start_other_kubelet

@@ -7,10 +7,10 @@ source lib/kubeadm.sh
 source lib/kubelet.sh
 
 back_up_kubelet() {
-  local name file
+  local file
   [[ ! -d $BACKUP/kubelet ]] || return 0
   mkdir -p "$BACKUP/kubelet.draft"
-  for file in "${KUBELET_CONFIGURATION[@]}" $(for name in kubelet kubeadm kubectl; do installed_path_of "$name"; done); do
+  for file in $(kubelet_files); do
     [[ ! -e $file ]] || install_file "$file" "$BACKUP/kubelet.draft/${file##*/}"
   done
   mv -T "$BACKUP/kubelet.draft" "$BACKUP/kubelet"

@@ -3,25 +3,29 @@
 source lib/protocol.sh
 source lib/pods.sh
 
-# The logs of the containers started since the manifest was placed, oldest first.
-logs_since_placed() {
-  local log
+# The log of the latest container that has started since the manifest was placed. The kubelet may keep no other.
+latest_log() {
+  local log latest=$STATE/placed/$1
   for log in /var/log/pods/kube-system_"$1"-*/"$1"/*.log; do
-    [[ ! $log -nt $STATE/placed/$1 ]] || stat -c '%Y %n' "$log"
-  done | sort -n | cut -d ' ' -f 2-
+    [[ ! $log -nt $latest ]] || latest=$log
+  done
+  [[ $latest != *.log ]] || echo "$latest"
 }
 
-# Started twice, and not running. A log exists a moment before its process does, so a fresh one proves nothing.
+# Restarted, and not running. A log is named after the restart count, and exists, empty, a moment before its process does.
 is_crashing() {
-  local logs
-  [[ -e $STATE/placed/$1 && -z $(pid_of "$1") ]] || return 1
-  logs=$(logs_since_placed "$1")
-  [[ $logs == *$'\n'* ]] && (($(date +%s) - $(stat -c %Y "${logs##*$'\n'}" 2>/dev/null || date +%s) >= 2))
+  local log quiet_for
+  log=$(latest_log "$1")
+  [[ -e $STATE/placed/$1 && -n $log && $log != */0.log ]] || return 1
+  quiet_for=$(($(date +%s) - $(stat -c %Y "$log" 2>/dev/null || date +%s)))
+  [[ -s $log ]] || ((quiet_for >= 10)) || return 1
+  # Last, so that a process that starts during this very check is seen.
+  [[ -z $(pid_of "$1") ]]
 }
 
 last_words() {
   local log
-  log=$(logs_since_placed "$1" | tail -n 1)
+  log=$(latest_log "$1")
   if [[ -s $log ]]; then
     tail -n 8 "$log" | cut -d ' ' -f 4-
   else

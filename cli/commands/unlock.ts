@@ -11,9 +11,10 @@ const ATTEMPTS = 360;
 
 /** What a run that never reached its end may have left for a person to undo. */
 async function leftovers(records: Records) {
-  const [nodes, suspensions, steps] = await Promise.all([
+  const [nodes, suspensions, headroom, steps] = await Promise.all([
     records.list('node'),
     records.list('suspension'),
+    records.list('headroom'),
     records.list('step'),
   ]);
   const restored = steps.some(({ step, seconds }) => step.kind === 'restore-scaling' && seconds !== undefined);
@@ -21,9 +22,12 @@ async function leftovers(records: Records) {
     ...nodes
       .filter(({ outOfService }) => outOfService)
       .map(({ name }) => `Register ${name} with its load balancer once it is healthy.`),
-    ...(restored ? [] : suspensions).map(
-      ({ group, processes }) => `Resume ${processes.join(', ')} on ${group} once its nodes are healthy.`,
+    ...(restored ? [] : headroom).map(
+      ({ group, from }) => `Lower the maximum size of ${group} to ${from} once it fits.`,
     ),
+    ...suspensions
+      .filter(({ processes }) => !restored && processes.length > 0)
+      .map(({ group, processes }) => `Resume ${processes.join(', ')} on ${group} once its nodes are healthy.`),
   ];
 }
 

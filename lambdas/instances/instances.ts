@@ -17,7 +17,6 @@ const summarize = (instance: Described) => ({
     ]),
   ].filter((address) => address !== undefined),
   launchedAt: new Date(instance.LaunchTime ?? 0).toISOString(),
-  type: instance.InstanceType,
   subnetId: instance.SubnetId,
   group: instance.Tags?.find(({ Key }) => Key === 'aws:autoscaling:groupName')?.Value,
 });

@@ -9,5 +9,10 @@ export async function templateOf({ name, template }: Group) {
   const { LaunchTemplateVersions: [found] = [] } = await ec2.send(
     new DescribeLaunchTemplateVersionsCommand({ LaunchTemplateId: template.id, Versions: [template.version] }),
   );
-  return { templateId: template.id, version: String(found?.VersionNumber), data: found?.LaunchTemplateData ?? {} };
+  return {
+    selector: template.version,
+    templateId: template.id,
+    version: String(found?.VersionNumber),
+    data: found?.LaunchTemplateData ?? {},
+  };
 }

@@ -24,6 +24,8 @@ const NodeRecord = z.object({
   /** Set for a worker that is upgraded by replacement. */
   pool: z.string().optional(),
   controlPlane: ControlPlane.optional(),
+  /** An earlier run cordoned it, and stopped before it could uncordon it. */
+  leftCordoned: z.boolean().optional(),
   /** Set before the node leaves its load balancer, and cleared once it is healthy there again. */
   outOfService: z.boolean().optional(),
 });
@@ -71,11 +73,16 @@ export const RECORDS = {
   suspension: z.object({ group: z.string(), processes: z.array(z.string()) }),
   /** By group: a maximum size that this run raised, to make room for a replacement. */
   headroom: z.object({ group: z.string(), from: z.int(), to: z.int() }),
-  /** By pool: the launch template version that the group had, and the one that this run made from it. */
-  image: z.object({ templateId: z.string(), version: z.string(), created: z.string().optional() }),
+  /** By pool: the launch template version that the group had, how it named it, and the one made from it. */
+  image: z.object({
+    templateId: z.string(),
+    version: z.string(),
+    selector: z.string(),
+    created: z.string().optional(),
+  }),
   /** By the id of the instance that is replaced. */
   replacement: z.object({ instanceId: z.string(), node: z.object({ name: z.string(), uid: z.string() }).optional() }),
-  /** By name: a check that has passed, and that the step's own work would make fail if it were repeated. */
+  /** By name: a gate that has been passed, after which the step's own work may have begun. */
   checkpoint: z.object({}),
   /** By operation and instance: a Run Command that was sent, so that a later invocation can pick up its result. */
   command: z.object({ commandId: z.string() }),

@@ -73,7 +73,12 @@ export function route({ to, nodes, leader, configurationChanges, addons, staleIm
   const swaps = controlPlane
     .toSorted((a, b) => leads(a) - leads(b))
     .flatMap((node) => changeControlPlane(node, changesOn(node)));
-  const rolled = (some: NodeRecord[]) => some.filter(({ kubelet }) => !sameVersion(kubelet, to)).flatMap(upgradeNode);
+  const rolled = (some: NodeRecord[]) =>
+    some.flatMap((node) =>
+      sameVersion(node.kubelet, to)
+        ? when(node.leftCordoned ?? false, stepsOn(node, 'node')('uncordon'))
+        : upgradeNode(node),
+    );
 
   const changes: Step[] = [
     ...swaps,

@@ -60,6 +60,8 @@ export const holdsCluster = (run: Run) => !hasEnded(run) || run.state === 'parke
  */
 export const fenceAfter = (fence: number) => Math.max(fence + 2, Math.floor(Date.now() / 1000));
 
+export const secondsAt = ({ since }: Position) => (Date.now() - Date.parse(since)) / 1000;
+
 export const backupFolderOf = ({ id, createdAt }: Run) =>
   `/var/lib/replank/backups/${createdAt.replace(/[-:]|\.\d+/g, '')}-${id}`;
 

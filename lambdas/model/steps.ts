@@ -23,7 +23,7 @@ export const STEPS = {
   'wait-for-mirrors': { title: 'Wait for mirror pods', stage: 'mirror-wait', timeout: 300 },
   commit: { title: 'Commit configuration', stage: 'commit', timeout: 300 },
   'upgrade-addon': { title: 'Upgrade add-on', stage: 'addons', timeout: 'joinSeconds' },
-  'restore-objects': { title: 'Restore saved objects', stage: 'commit', timeout: 'joinSeconds' },
+  'restore-objects': { title: 'Restore saved objects', stage: 'commit', timeout: 600 },
   drain: { title: 'Drain', stage: 'drain', timeout: 'drainSeconds' },
   'upgrade-kubelet': { title: 'Change kubelet', stage: 'kubelet', timeout: 'joinSeconds' },
   uncordon: { title: 'Uncordon', stage: 'drain', timeout: 300 },

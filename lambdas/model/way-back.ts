@@ -21,6 +21,8 @@ interface WayBack {
 
 const swapsOn = (node: NodeRecord, swaps: Swap[]) => swaps.filter(({ instanceId }) => instanceId === node.instanceId);
 
+const componentsOf = (swaps: Swap[]) => COMPONENTS.filter((each) => swaps.some(({ component }) => component === each));
+
 const rejoining = (node: NodeRecord, phase: Step['phase']) =>
   node.outOfService ? [stepsOn(node, phase)('rejoin-balancer')] : [];
 
@@ -49,8 +51,7 @@ function fromControlPlane({ failed, finished, nodes, swaps }: Wreck): WayBack {
   if (everyApiServerHasServedNewMinor(lastFirst, swaps)) {
     const steps = lastFirst.flatMap((node) => {
       const unproven = swapsOn(node, swaps).filter(({ hashAfter }) => !hashAfter);
-      const failing = COMPONENTS.filter((each) => unproven.some(({ component }) => component === each));
-      const back = changeControlPlane(node, failing);
+      const back = changeControlPlane(node, componentsOf(unproven));
       return back.at(-1)?.kind === 'rejoin-balancer' ? back : [...back, ...rejoining(node, 'control-plane')];
     });
     const message =
@@ -60,9 +61,9 @@ function fromControlPlane({ failed, finished, nodes, swaps }: Wreck): WayBack {
   }
 
   const steps = lastFirst.flatMap((node) => {
-    const touched = swapsOn(node, swaps).map(({ component }) => component);
+    const touched = componentsOf(swapsOn(node, swaps));
     if (touched.length === 0) return rejoining(node, 'control-plane');
-    return [...changeControlPlane(node, touched), stepsOn(node, 'control-plane')('wait-for-hash', [...COMPONENTS])];
+    return [...changeControlPlane(node, touched), stepsOn(node, 'control-plane')('wait-for-hash', touched)];
   });
   return { state: 'rolled-back', message: 'Every node that was touched is back as it was, and healthy.', steps };
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Run } from '../model/run.ts';
+import { type Run, secondsAt } from '../model/run.ts';
 import { Direction, type StepKind, subjectOf } from '../model/steps.ts';
 
 /** What every stage is called with. `execution` comes from Step Functions' own context, and so cannot be forged. */
@@ -27,7 +27,6 @@ export interface Progress {
 }
 
 export function progressOf({ id, request, state, position, outcome }: Run): Progress {
-  const waited = (Date.now() - Date.parse(position.since)) / 1000;
   return {
     runId: id,
     cluster: request.cluster,
@@ -40,7 +39,7 @@ export function progressOf({ id, request, state, position, outcome }: Run): Prog
     waiting: position.waitingFor !== undefined,
     waitingFor: position.waitingFor ?? '',
     // A twentieth of the time waited so far: a long wait costs few events, and a short one little delay.
-    waitSeconds: Math.min(30, Math.max(1, Math.round(waited / 20))),
+    waitSeconds: Math.min(30, Math.max(1, Math.round(secondsAt(position) / 20))),
     message: outcome?.message ?? '',
   };
 }

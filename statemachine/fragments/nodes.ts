@@ -1,7 +1,7 @@
 import type { StepKind } from '../../lambdas/model/steps.ts';
 import type { Fragment } from './edges.ts';
 
-export const NODES_START: StepKind[] = ['drain', 'set-image', 'launch'];
+export const NODES_START: StepKind[] = ['drain', 'uncordon', 'set-image', 'launch'];
 
 export const nodesInPlace = (afterAll: StepKind): Fragment => ({
   drain: ['leave-balancer', 'upgrade-kubelet'],
@@ -15,5 +15,5 @@ export const nodesByReplacement = (afterAll: StepKind): Fragment => ({
   'set-image': [...NODES_START, afterAll],
   launch: ['drain'],
   drain: ['retire'],
-  retire: ['drain', 'launch', afterAll],
+  retire: ['drain', 'uncordon', 'launch', afterAll],
 });

@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # The kubelet's service, and the files that an upgrade in place changes.
 
-# shellcheck disable=SC2034 # for the operations
-KUBELET_CONFIGURATION=(/var/lib/kubelet/{config.yaml,instance-config.yaml,kubeadm-flags.env} /etc/kubernetes/kubelet.conf)
-
 # Where this node has a binary installed, if it has it.
 installed_path_of() {
   if [[ $1 == kubelet && $(systemctl show --property=ExecStart kubelet) =~ path=([^ ]*/kubelet)\  ]]; then
@@ -11,6 +8,12 @@ installed_path_of() {
   elif type -P "$1" >/dev/null; then
     readlink -f "$(type -P "$1")"
   fi
+}
+
+kubelet_files() {
+  local name
+  echo /var/lib/kubelet/{config.yaml,instance-config.yaml,kubeadm-flags.env} /etc/kubernetes/kubelet.conf
+  for name in kubelet kubeadm kubectl; do installed_path_of "$name"; done
 }
 
 restart_kubelet() {

@@ -1,8 +1,10 @@
 import { DeregisterTargetsCommand, RegisterTargetsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { requireSpare } from '../../control-plane/gate.ts';
-import { inHand } from '../../control-plane/member.ts';
+import { type InHand, inHand } from '../../control-plane/member.ts';
 import { loadBalancing, targetsOf } from '../../instances/targets.ts';
+import { NotYet, StepFailed } from '../../model/errors.ts';
 import type { ControlPlaneNode } from '../../model/records.ts';
+import { secondsAt } from '../../model/run.ts';
 import { done, type StepFunction, waiting } from '../../stage/stage.ts';
 
 type Target = ControlPlaneNode['controlPlane']['targets'][number];
@@ -19,14 +21,24 @@ async function look(target: Target) {
   };
 }
 
+/** The step's own deadline allows for a load balancer's longest delay, which is too long to wait for a sick cluster. */
+const GATE_SECONDS = 300;
+
+async function requireOthersServe(hand: InHand) {
+  await requireSpare(hand);
+  const alone = (await Promise.all(hand.node.controlPlane.targets.map(look))).find(({ othersServe }) => !othersServe);
+  if (alone) throw new NotYet(`${hand.node.name} cannot be spared: ${alone.target.group} has no other healthy target`);
+}
+
 export const leave: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { node, records } = hand;
   const { targets } = node.controlPlane;
   if (!node.outOfService) {
-    await requireSpare(hand);
-    const alone = (await Promise.all(targets.map(look))).find(({ othersServe }) => !othersServe);
-    if (alone) return waiting(`${node.name} cannot be spared: ${alone.target.group} has no other healthy target`);
+    await requireOthersServe(hand).catch((error: unknown) => {
+      const isOverdue = error instanceof NotYet && secondsAt(context.run.position) > GATE_SECONDS;
+      throw isOverdue ? new StepFailed(`Timed out after ${GATE_SECONDS} s: ${error.message}`) : error;
+    });
     await records.put('node', node.instanceId, { ...node, outOfService: true });
   }
   for (const { target, state } of await Promise.all(targets.map(look))) {

@@ -4,7 +4,10 @@ import { connect } from '../../kubernetes/api.ts';
 import { readClusterConfiguration } from '../../kubernetes/control-plane.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { digestOf } from '../../model/manifest.ts';
+import { secondsAt } from '../../model/run.ts';
 import { done, type StepFunction, waiting } from '../../stage/stage.ts';
+
+const SETTLING_SECONDS = 120;
 
 export const commit: StepFunction = async (context) => {
   const { run, records, hosts, node } = await inHand(context);
@@ -29,5 +32,7 @@ export const restoreObjects: StepFunction = async (context) => {
   const { run, hosts, node, step } = await inHand(context);
   await hosts.run(node, 'restore-objects', { OBJECTS: step.addon ?? 'configuration' });
   const rollout = step.addon && (await readAddon(await connect(run), step.addon));
-  return rollout?.unfinished ? waiting(rollout.unfinished, rollout.updated) : done();
+  // The saved copy is in place. Whatever still holds up its pods, such as a node that is down, is no reason to halt.
+  const patient = secondsAt(run.position) < SETTLING_SECONDS;
+  return rollout?.unfinished && patient ? waiting(rollout.unfinished) : done(rollout?.unfinished);
 };

@@ -1,6 +1,7 @@
-import { DescribeExecutionCommand, SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
+import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { CLIENT, environment } from '../../aws/client.ts';
+import { isRunning } from '../../aws/executions.ts';
 import { logger } from '../../aws/lambda.ts';
 import { ignoring, messageOf, Refused } from '../../model/errors.ts';
 import { problemsIn } from '../../model/problems.ts';
@@ -46,11 +47,8 @@ async function unlock(runs: Runs, runId: string) {
   const run = await runs.find(runId);
   if (!run) throw new Refused(`There is no run ${runId}.`);
   if (!holdsCluster(run)) return;
-  if (!hasEnded(run) && run.execution) {
-    const execution = await sfn
-      .send(new DescribeExecutionCommand({ executionArn: run.execution }))
-      .catch(ignoring('ExecutionDoesNotExist'));
-    if (execution?.status === 'RUNNING') throw new Refused(`Run ${runId} is still running, so it keeps its cluster.`);
+  if (!hasEnded(run) && run.execution && (await isRunning(sfn, run.execution))) {
+    throw new Refused(`Run ${runId} is still running, so it keeps its cluster.`);
   }
   const message = [run.outcome?.message, `It was ${run.state}, and was unlocked on request.`]
     .filter(Boolean)

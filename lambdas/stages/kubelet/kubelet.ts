@@ -27,9 +27,13 @@ export const changeKubelet: StepFunction = async (context) => {
   const hand = node.controlPlane && (await inHand(context));
   const forward = direction === 'forward';
 
+  // With nothing to undo there is no gate to pass, which matters when it was the gate that failed.
+  const begun = `kubelet#${node.instanceId}`;
+  if (!forward && !(await records.find('checkpoint', begun))) return done('it had not been changed');
   if (hand && !(await hosts.hasSent(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
     await requireFollower(hand, await requireSpare(hand));
   }
+  await records.put('checkpoint', begun, {});
   if (forward) await hosts.run(node, 'upgrade-kubelet', { SOURCE: run.settings.binaries, VERSION: run.request.to });
   else await hosts.run(node, 'restore-kubelet', {});
   if (hand) await requireControlPlaneBack(hand);

@@ -17,8 +17,8 @@ async function launchFrom(group: string, LaunchTemplateId: string, Version: stri
 async function recordOriginals({ run, records }: StepContext) {
   for (const [pool, { autoScalingGroup }] of Object.entries(run.settings.pools)) {
     if (await records.find('image', pool)) continue;
-    const { templateId, version } = await templateOf(await getGroup(autoScalingGroup));
-    await records.putOnce('image', pool, { templateId, version });
+    const { templateId, version, selector } = await templateOf(await getGroup(autoScalingGroup));
+    await records.putOnce('image', pool, { templateId, version, selector });
   }
 }
 
@@ -45,12 +45,15 @@ const forward: StepFunction = async (context) => {
 };
 
 const back: StepFunction = async ({ run, records, step: { pool = '' } }) => {
-  const { templateId = '', version = '', created } = (await records.find('image', pool)) ?? {};
+  const { templateId = '', version = '', selector = '', created } = (await records.find('image', pool)) ?? {};
   if (!created) return done('it had not been set');
-  const note = await launchFrom((await poolOf(run, pool)).group.name, templateId, version);
+  const { group } = await poolOf(run, pool);
+  const note = await launchFrom(group.name, templateId, version);
   // Or it would stay the template's `$Latest`. EC2 does not count a version that is gone already as an error.
   await ec2.send(new DeleteLaunchTemplateVersionsCommand({ LaunchTemplateId: templateId, Versions: [created] }));
-  return done(note);
+  // A group that followed `$Latest` or `$Default` does so again, if that is once more the version that it had.
+  const followed = await templateOf({ ...group, template: { id: templateId, version: selector } });
+  return done(followed.version === version ? await launchFrom(group.name, templateId, selector) : note);
 };
 
 /** Points the group at a copy of its launch template version that has the target's AMI, or back at the original. */

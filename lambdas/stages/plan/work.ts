@@ -1,4 +1,5 @@
 import type { Group } from '../../instances/groups.ts';
+import { CORDONED_BY } from '../../kubernetes/nodes.ts';
 import { ADDONS, type Addon, byComponent, COMPONENTS } from '../../model/components.ts';
 import { configFileFor, retarget, withoutAddons } from '../../model/kubeadm-config.ts';
 import { digestOf, type Manifest } from '../../model/manifest.ts';
@@ -67,9 +68,17 @@ export function workFor(rendering: Rendering) {
     },
   ].filter((each) => each.from !== each.to);
 
-  const nodes = rendering.nodes.map(({ name, uid, createdAt, kubelet, pool, instance }): NodeRecord => {
+  const nodes = rendering.nodes.map(({ name, uid, createdAt, kubelet, pool, instance, annotations }): NodeRecord => {
     const served = controlPlane.find((node) => node.uid === uid);
-    const record = { name, uid, createdAt, kubelet, pool, instanceId: instance.id };
+    const record = {
+      name,
+      uid,
+      createdAt,
+      kubelet,
+      pool,
+      instanceId: instance.id,
+      leftCordoned: CORDONED_BY in annotations,
+    };
     return { ...record, controlPlane: served && controlPlaneRecord(rendering, served, upgradedNames) };
   });
 
@@ -96,6 +105,9 @@ export function workFor(rendering: Rendering) {
     ...nodes
       .filter(({ kubelet }) => !sameVersion(kubelet, to))
       .map(({ name, kubelet, pool }) => change(pool ? 'replace' : 'in-place', name, 'kubelet', kubelet, to)),
+    ...nodes
+      .filter(({ leftCordoned }) => leftCordoned)
+      .map(({ name }) => change('update', name, 'cordon', "an earlier run's", 'none')),
   ];
 
   const cluster: RecordOf<'cluster'> = {

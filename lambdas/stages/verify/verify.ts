@@ -17,7 +17,7 @@ const nodes: Examination = async function* ({ run }, api) {
   for (const { name, kubelet, ready, annotations, cordoned, taints } of await listNodes(api)) {
     if (!sameVersion(kubelet, run.request.to)) yield `${name} has kubelet ${kubelet}`;
     if (!ready) yield `${name} is not Ready`;
-    if (annotations[CORDONED_BY] === run.id) yield `${name} is still cordoned`;
+    if (CORDONED_BY in annotations) yield `${name} is still cordoned`;
     if (!cordoned && taints.includes('node.kubernetes.io/unschedulable')) yield `${name} still has its cordon's taint`;
   }
 };

@@ -22,6 +22,7 @@ export async function connectCloud() {
         size: [group?.MinSize, group?.DesiredCapacity, group?.MaxSize],
         ami: template.LaunchTemplateVersions?.[0]?.LaunchTemplateData?.ImageId,
         latestAmi: template.LaunchTemplateVersions?.[1]?.LaunchTemplateData?.ImageId,
+        version: Version,
         suspended: group?.SuspendedProcesses?.map(({ ProcessName }) => ProcessName).sort(),
         instances: group?.Instances?.map(({ InstanceId }) => InstanceId).sort(),
       };

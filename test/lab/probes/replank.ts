@@ -1,5 +1,5 @@
 import { readFile, writeFile } from 'node:fs/promises';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { parseDocument } from 'yaml';
 import { replank } from '../commands.ts';
 import { CLUSTER, CLUSTERS_FILE, TO } from '../layout.ts';
@@ -27,3 +27,9 @@ export async function withValue(file: string, path: (string | number)[], value: 
 
 export const withSetting = (path: string[], value: unknown) =>
   withValue(CLUSTERS_FILE, ['clusters', CLUSTER, ...path], value);
+
+/** After an upheaval, add-ons and mirror pods take a moment to be as the plan requires. */
+export const untilPlannable = () =>
+  expect
+    .poll(async () => (await plan()).findings, { timeout: 240_000 })
+    .not.toContainEqual(expect.objectContaining({ severity: 'blocker' }));

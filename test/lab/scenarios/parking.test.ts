@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { kubectl, replank } from '../commands.ts';
 import { deployWorkload } from '../demo.ts';
 import { down } from '../down.ts';
@@ -8,7 +8,7 @@ import { amiOf, FROM, GROUPS, TO } from '../layout.ts';
 import { machines } from '../node/machine.ts';
 import { connectCloud } from '../probes/cloud.ts';
 import { allAt, get, manifestDigests, nodeStates, runningVersions, shell } from '../probes/cluster.ts';
-import { apply, status, unlock, withSetting } from '../probes/replank.ts';
+import { apply, status, unlock, untilPlannable, withSetting } from '../probes/replank.ts';
 import { BROKEN_IMAGE_SAYS, tagOf } from '../supplies/images.ts';
 import { up } from '../up.ts';
 
@@ -20,6 +20,7 @@ const setBudget = (minAvailable: number) =>
   kubectl(['patch', 'pdb/web', '--patch', JSON.stringify({ spec: { minAvailable } })]);
 
 async function applyUntilParked() {
+  await untilPlannable();
   const run = await apply();
   expect(run).toMatchObject({ exitCode: 3, state: 'parked' });
   expect((await cloud.group(GROUPS.worker)).suspended).toEqual([]);
@@ -58,7 +59,6 @@ test('when replank dies while the API server is withheld, the node puts it back 
   expect(await unlock()).toMatch(/Resume .*HealthCheck.* on lab-control-plane/);
   for (const AutoScalingGroupName of Object.values(GROUPS))
     await cloud.autoScaling.resumeProcesses({ AutoScalingGroupName });
-  await kubectl(['wait', '--for=condition=Ready', 'nodes', '--all', '--timeout=120s']);
 });
 
 test('once every API server has served on the new minor, only the failing component goes back', async () => {
@@ -67,6 +67,36 @@ test('once every API server has served on the new minor, only the failing compon
   expect(run.message).toContain(`kube-scheduler: ${BROKEN_IMAGE_SAYS}`);
   expect(await runningVersions('cp1')).toEqual({ ...allAt(TO, etcd.newerEtcd), 'kube-scheduler': FROM });
   expect(await apply()).toMatchObject({ state: 'blocked', findings: [{ code: 'cluster-locked' }] });
+});
+
+test('a commit that fails half way goes back to the saved configuration', async () => {
+  const refusal = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: { name: frozen }
+spec:
+  matchConstraints:
+    resourceRules:
+      - { apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [configmaps], resourceNames: [kubelet-config] }
+  validations:
+    - expression: has(request.options.fieldManager) && request.options.fieldManager == 'kubectl-replace'
+      message: frozen by the test
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: { name: frozen }
+spec: { policyName: frozen, validationActions: [Deny] }`;
+  await kubectl(['apply', '-f', '-'], refusal);
+  onTestFinished(async () => void (await kubectl(['delete', '-f', '-'], refusal)));
+  const configuration = () => get('--namespace=kube-system', 'configmap/kubeadm-config');
+  const before = await configuration();
+
+  const run = await applyUntilParked();
+
+  expect(run.message).toMatch(/Commit configuration failed.*frozen by the test/s);
+  const after = await configuration();
+  expect(after.metadata.resourceVersion).not.toBe(before.metadata.resourceVersion);
+  expect(after.data).toEqual(before.data);
 });
 
 test('an add-on that does not roll out goes back to its saved copy', async () => {
@@ -127,9 +157,10 @@ test('a drain that a budget blocks parks the run, names both, and deletes no pod
   expect(await nodeStates()).toEqual({ cp1: TO, w1: FROM, w3: TO });
 });
 
-test('a last run finishes the work, upgrading a worker in place that is in no pool, and leaving its cordon', async () => {
+test('a last run upgrades a worker that is in no pool in place, and lifts only cordons that replank made', async () => {
   await setBudget(2);
-  await kubectl(['cordon', 'w1']);
+  await kubectl(['cordon', 'w1', 'cp1']);
+  await kubectl(['annotate', 'node', 'cp1', 'replank/cordoned-by=an-earlier-run']);
   await withSetting(['pools'], {});
   expect(await apply()).toMatchObject({ exitCode: 0, state: 'succeeded', findings: [{ code: 'worker-in-no-pool' }] });
   expect(await nodeStates()).toEqual({ cp1: TO, w1: `${TO} cordoned`, w3: TO });

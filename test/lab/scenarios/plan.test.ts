@@ -6,11 +6,11 @@ import { mirrorDisagrees } from '../../../lambdas/model/witness.ts';
 import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
 import { clearFaults, serveBroken } from '../faults.ts';
-import { FROM, GROUPS, STATE, TO } from '../layout.ts';
+import { FROM, GROUPS, REGISTRY, STATE, TO } from '../layout.ts';
 import { machine } from '../node/machine.ts';
 import { connectCloud } from '../probes/cloud.ts';
 import { connectApi, get, manifestDigests, processIds, shell } from '../probes/cluster.ts';
-import { apply, plan, withValue } from '../probes/replank.ts';
+import { apply, plan, status, untilPlannable, withSetting, withValue } from '../probes/replank.ts';
 import { up } from '../up.ts';
 
 const SCHEDULER = '/etc/kubernetes/manifests/kube-scheduler.yaml';
@@ -141,6 +141,8 @@ test('a manifest that differs only in layout and spelled-out defaults is no chan
 });
 
 test('a stray copy of a manifest, and a flag that the upgrade would drop, are blockers', async () => {
+  const original = await shell('cp1', `cat ${SCHEDULER}`);
+  onTestFinished(async () => void (await shell('cp1', `rm ${SCHEDULER}.bak; cat > ${SCHEDULER}`, original)));
   await shell(
     'cp1',
     `sed -i 's/^\\( *\\)- --leader-elect=true/&\\n\\1- --profiling=false/' ${SCHEDULER} && cp ${SCHEDULER} ${SCHEDULER}.bak`,
@@ -151,4 +153,33 @@ test('a stray copy of a manifest, and a flag that the upgrade would drop, are bl
       expect.objectContaining({ code: 'settings-would-be-lost', message: expect.stringContaining('--profiling') }),
     ]),
   );
+});
+
+test('an add-on that is short of pods is a blocker', async () => {
+  const coredns = ['--namespace=kube-system', 'deployment/coredns'];
+  await kubectl(['set', 'image', ...coredns, `coredns=${REGISTRY}/broken:1`]);
+  onTestFinished(async () => void (await kubectl(['rollout', 'undo', ...coredns])));
+  expect(blockerOf(await plan())).toContainEqual(
+    expect.objectContaining({ code: 'addon-unhealthy', subject: 'coredns' }),
+  );
+});
+
+test('when the old API server does not come back either, the run halts with both errors', async () => {
+  await untilPlannable();
+  serveBroken('cp1', `kube-apiserver:${TO}`);
+  const images = 'ctr -n k8s.io images';
+  await shell(
+    'cp1',
+    `${images} pull --plain-http ${REGISTRY}/broken:1 && ${images} tag --force ${REGISTRY}/{broken:1,kube-apiserver:${FROM}}`,
+  );
+  await withSetting(['timeouts', 'componentSeconds'], 30);
+
+  const run = await apply();
+
+  expect(run).toMatchObject({ exitCode: 1, state: 'halted' });
+  expect(run.message).toMatch(
+    /^Wait for hash \(cp1 kube-apiserver\) failed.*keeps exiting.*\nRoll back: Wait for hash.*Timed out after 30 s.*a person is needed/s,
+  );
+  expect((await (await connectCloud()).group(GROUPS['control-plane'])).suspended).toContain('ReplaceUnhealthy');
+  expect(await status()).toMatchObject({ state: 'halted', backups: run.backups });
 });

@@ -52,10 +52,11 @@ describe('a failure in the control plane', () => {
     });
   });
 
-  it('does not restart an etcd member that it never touched', () => {
-    expect(after('stop-api-server cp2').steps).toEqual(
-      wholeNode('cp2').filter((step) => !['upgrade-etcd cp2', 'wait-for-hash cp2 etcd'].includes(step)),
-    );
+  it('neither restarts an etcd member that it never touched, nor expects its manifest to be the planned one', () => {
+    expect(after('stop-api-server cp2').steps).toEqual([
+      ...wholeNode('cp2').filter((step) => !step.includes('etcd')),
+      `wait-for-hash cp2 kube-apiserver, ${CONTROLLERS}`,
+    ]);
   });
 
   it('returns an untouched node to service before it takes another out', () => {

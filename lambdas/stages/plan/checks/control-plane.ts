@@ -2,15 +2,23 @@ import { COMPONENTS } from '../../../model/components.ts';
 import { blocker, type Finding } from '../../../model/plan.ts';
 import type { Inspection } from '../inspection.ts';
 
-/** Each component is healthy, and is defined by one file. */
-export function* checkControlPlane({ controlPlane }: Inspection): Iterable<Finding> {
-  for (const { name, healthy, lookalikes } of controlPlane) {
+/** Each component is healthy, is mirrored, and is defined by one file. */
+export function* checkControlPlane({ controlPlane, mirrorOf }: Inspection): Iterable<Finding> {
+  for (const { name, healthy, live, lookalikes } of controlPlane) {
     for (const component of COMPONENTS.filter((each) => !healthy[each])) {
       yield blocker(
         'component-unhealthy',
         name,
         `${component} is not running, or fails its health check.`,
         'Repair it first.',
+      );
+    }
+    for (const component of COMPONENTS.filter((each) => mirrorOf(name, each)?.image !== live[each].image)) {
+      yield blocker(
+        'mirror-pod-stale',
+        name,
+        `${component} has no mirror pod with the image in its manifest.`,
+        'Restart the kubelet there, and check that no admission webhook refuses mirror pods.',
       );
     }
     for (const file of lookalikes) {

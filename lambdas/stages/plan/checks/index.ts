@@ -1,3 +1,4 @@
+import { checkAddons } from './addons.ts';
 import { checkBalancer } from './balancer.ts';
 import { checkControlPlane } from './control-plane.ts';
 import { checkEtcdMembers } from './etcd-members.ts';
@@ -10,7 +11,7 @@ import { checkVersions } from './versions.ts';
 
 /** Every check, by how much must be known before it can run. */
 export const CHECKS = {
-  survey: [checkNodes, checkGroups, checkBalancer],
+  survey: [checkNodes, checkAddons, checkGroups, checkBalancer],
   inspection: [checkVersions, checkControlPlane, checkEtcdMembers],
   rendering: [checkEtcdPath, checkLostSettings, checkSideEffects],
 };
