@@ -28,9 +28,9 @@ last_words() {
   log=$(latest_log "$1")
   if [[ -s $log ]]; then
     tail -n 8 "$log" | cut -d ' ' -f 4-
-  else
-    journalctl -u kubelet -o cat -n 200 2>/dev/null | while IFS= read -r line; do
-      [[ $line != E*"$1"* ]] || echo "kubelet: $line"
+  elif [[ -e $STATE/placed/$1 ]]; then
+    journalctl -u kubelet -o cat -n 200 --since "@$(stat -c %Y "$STATE/placed/$1")" 2>/dev/null | while IFS= read -r line; do
+      [[ $line != E*"$1"* || $line == *'connection refused'* ]] || echo "kubelet: $line"
     done | tail -n 3
   fi | cut -c 1-500
 }
