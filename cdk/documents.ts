@@ -34,7 +34,7 @@ export function documentContent(name: Operation, sources: string[]) {
     mainSteps: [
       {
         action: 'aws:runShellScript',
-        name: 'run',
+        name: name.replaceAll('-', '_'),
         inputs: { timeoutSeconds: String(TIMEOUT_SECONDS[mode]), runCommand },
       },
     ],

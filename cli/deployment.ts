@@ -12,7 +12,11 @@ import { Runs } from '../lambdas/store/runs.ts';
 import { Table } from '../lambdas/store/table.ts';
 import { openLocal } from '../local/open.ts';
 
-async function connect({ name, account, region, file }: ClusterEntry, place: { region: string }) {
+export async function connect(
+  { name, account, region, file }: ClusterEntry,
+  place: { region: string },
+  now = () => Date.now(),
+) {
   const config = { ...CLIENT, ...place };
   const ssm = new SSMClient(config);
   const parameter = async (Name: string) =>
@@ -38,6 +42,8 @@ async function connect({ name, account, region, file }: ClusterEntry, place: { r
   const [sqs, sfn] = [new SQSClient({ ...config, useQueueUrlAsEndpoint: false }), new SFNClient(config)];
   return {
     runs,
+    /** The time on the deployment's clock. */
+    now,
     send: (message: Message) =>
       sqs.send(
         new SendMessageCommand({

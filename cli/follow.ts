@@ -30,7 +30,7 @@ function narrator(records: Records, view: ReturnType<typeof progressView>) {
 }
 
 /** Sends a request through the queue, and follows its run to the end. */
-export async function requestAndFollow({ send, runs, isStranded }: Connection, request: UpgradeRequest) {
+export async function requestAndFollow({ send, runs, now, isStranded }: Connection, request: UpgradeRequest) {
   const id = crypto.randomUUID();
   const runId = runIdOf(request.cluster, id);
   const records = runs.recordsOf(runId);
@@ -53,7 +53,7 @@ export async function requestAndFollow({ send, runs, isStranded }: Connection, r
       if (!request.planOnly) await narrate(run);
       if (hasEnded(run)) return { run, plan: await records.find('plan') };
       if (polls % POLLS_BETWEEN_CHECKS === 0 && (await isStranded(run))) throw new Error(strandedMessage(run));
-      view.current(run);
+      view.current(run, new Date(now()).toISOString());
     }
   } finally {
     view.end();

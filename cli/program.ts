@@ -47,6 +47,16 @@ export async function replank(words: string[]) {
   command('status [cluster]', "show a cluster's latest run, or every cluster's", statusCommand).addOption(output());
   command('unlock <cluster>', 'end a run that has parked, halted or stopped, so that another can start', unlockCommand);
   program
+    .command('demo')
+    .description('upgrade a simulated cluster, with the real workflow and handlers')
+    .option('--scenario <name>', 'what happens', 'upgrade')
+    .option('--workers <count>', 'how many workers the cluster has', '2')
+    .option('--list', 'list the scenarios')
+    .action(async (options) => {
+      // Imported only now, so that other commands do not load the simulator.
+      exitCode = await (await import('./commands/demo.ts')).demoCommand(options);
+    });
+  program
     .command('rbac')
     .description("print the manifest of replank's credential in a cluster")
     .action(() => void process.stdout.write(RBAC_MANIFEST));

@@ -20,8 +20,8 @@ export function progressView() {
     finished({ step, seconds = 0, note }: RecordOf<'step'>, direction: Direction) {
       line(`✓ ${duration(seconds).padStart(6)}  ${describeStep(step, direction)}${note ? `: ${note}` : ''}`);
     },
-    current({ position: { step, direction, since, waitingFor }, createdAt }: Run) {
-      const times = [duration(secondsBetween(since)).padStart(6), duration(secondsBetween(createdAt))];
+    current({ position: { step, direction, since, waitingFor }, createdAt }: Run, now: string) {
+      const times = [duration(secondsBetween(since, now)).padStart(6), duration(secondsBetween(createdAt, now))];
       const head = `… ${times[0]}  ${describeStep(step, direction)}, ${times[1]} into the run`;
       const text = waitingFor ? `${head}\n${indent(`waiting: ${waitingFor}`, ' '.repeat(10))}` : head;
       if (live) live(printable(text));

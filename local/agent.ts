@@ -10,7 +10,7 @@ const NOT_DELIVERED = 255;
 /** Reaches nodes through the cluster's `nodeCommand`, with the script on standard input. */
 export function commandAgent({ nodeCommand }: Local, config: EC2ClientConfig, uploadPort: number): Agent {
   const ec2 = new EC2Client(config);
-  const run: Agent = async (instance, script, timeoutSeconds) => {
+  const run: Agent = async (instance, { script, timeoutSeconds }) => {
     const { Reservations } = await ec2.send(
       new DescribeInstancesCommand({ Filters: [{ Name: 'instance-id', Values: [instance] }] }),
     );

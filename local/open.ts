@@ -80,8 +80,8 @@ export async function openLocal(cluster: ClusterEntry) {
     await sleep(200);
   }
 
-  const { startStack } = await import('./stack.ts');
-  const stack = await startStack(cluster, local, folder);
+  const [{ startStack }, { realSurroundings }] = await Promise.all([import('./stack.ts'), import('./surroundings.ts')]);
+  const stack = await startStack(cluster, realSurroundings(name, local, kubeconfig), folder);
   writeHost(hostFile, { pid, config: stack.config });
   return {
     config: stack.config,

@@ -1,11 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import type { RequestListener } from 'node:http';
-import { dirname, join, resolve } from 'node:path';
+import { join } from 'node:path';
 import dynalite from 'dynalite';
-import type { ClusterEntry, Local } from '../cdk/clusters-file.ts';
-import { commandAgent } from './agent.ts';
-import { cloudFor } from './cloud/choice.ts';
+import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import { listen, serveJson, signerOf } from './endpoint.ts';
 import { events } from './services/events.ts';
 import { lambdaService } from './services/lambda.ts';
@@ -15,19 +13,22 @@ import { settings } from './services/settings.ts';
 import { snapshots } from './services/snapshots.ts';
 import { stepFunctions } from './services/step-functions.ts';
 import { createTables } from './services/tables.ts';
+import type { Surroundings } from './surroundings.ts';
 import { synthesize } from './synthesis.ts';
 import { Template } from './template.ts';
 
 /** Starts, in this process, the stack that CDK synthesizes for one cluster. What it stores goes in `folder`. */
-export async function startStack(cluster: ClusterEntry, local: Local, folder: string) {
+export async function startStack(cluster: ClusterEntry, surroundings: Surroundings, folder: string) {
+  const { clock, uploadAddress, gateway } = surroundings;
   const template = new Template(await synthesize(cluster, join(folder, 'synthesized')), cluster);
   const credentials = { accessKeyId: randomBytes(16).toString('hex'), secretAccessKey: 'local' };
   const routes = new Map<string | undefined, RequestListener>();
   let lastRequestAt = 0;
 
-  const uploads = await listen(local.uploadAddress, credentials.accessKeyId, snapshots(join(folder, 'snapshots')));
-  const api = await listen('127.0.0.1', credentials.accessKeyId, (request, response) => {
+  const uploads = await listen(uploadAddress, credentials.accessKeyId, snapshots(join(folder, 'snapshots')));
+  const api = await listen('127.0.0.1', credentials.accessKeyId, async (request, response) => {
     lastRequestAt = Date.now();
+    await clock?.catchUp();
     (routes.get(signerOf(request).service) ?? serveJson({}))(request, response);
   });
   const config = { endpoint: api.url, region: cluster.region, credentials };
@@ -35,7 +36,7 @@ export async function startStack(cluster: ClusterEntry, local: Local, folder: st
   const log = createWriteStream(join(folder, 'functions.log'), { flags: 'a' });
   const runtimeEnvironment = {
     AWS_REGION: cluster.region,
-    AWS_ENDPOINT_URL: api.url,
+    AWS_ENDPOINT_URL: (await gateway?.(api.url)) ?? api.url,
     AWS_ENDPOINT_URL_S3: uploads.url,
     AWS_ACCESS_KEY_ID: credentials.accessKeyId,
     AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
@@ -43,28 +44,28 @@ export async function startStack(cluster: ClusterEntry, local: Local, folder: st
     AWS_EC2_METADATA_DISABLED: 'true',
     AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
   };
-  const lambda = lambdaService(template, runtimeEnvironment, log);
-  const states = stepFunctions(template, lambda.invoke);
+  const lambda = lambdaService(template, runtimeEnvironment, log, clock);
+  const states = stepFunctions(template, lambda.invoke, clock);
   const sqs = queues(template, lambda.invoke, join(folder, 'dead-letters.jsonl'));
-  const secret = { name: cluster.settings.kubeconfigSecret, file: resolve(dirname(cluster.file), local.kubeconfig) };
+  const secret = { name: cluster.settings.kubeconfigSecret, read: surroundings.kubeconfig };
   const json = serveJson({
     ...states.actions,
     ...sqs.actions,
     ...events(template, sqs.send),
     ...settings(template, secret),
-    ...runCommand(template, commandAgent(local, config, uploads.port)),
+    ...runCommand(template, surroundings.agent({ config, uploadPort: uploads.port })),
   });
-  const cloud = cloudFor(cluster.name, local);
   // It never listens itself, so the table too is behind the credential.
-  const table = dynalite({ path: join(folder, 'table'), createTableMs: 0 });
+  const table = dynalite({ path: clock ? undefined : join(folder, 'table'), createTableMs: 0 });
 
   for (const service of ['states', 'sqs', 'events', 'ssm', 'secretsmanager']) routes.set(service, json);
-  for (const service of ['ec2', 'autoscaling', 'elasticloadbalancing']) routes.set(service, cloud);
+  for (const service of ['ec2', 'autoscaling', 'elasticloadbalancing']) routes.set(service, surroundings.cloud);
   routes.set('dynamodb', (request, response) => table.emit('request', request, response));
   await createTables(template, config);
 
   return {
     config,
+    killFunctions: lambda.killBusy,
     /** Whether work is under way, or somebody has asked for something within that time. */
     isBusy: (quietMs: number) => states.isBusy() || sqs.isBusy() || Date.now() - lastRequestAt < quietMs,
     async close() {

@@ -1,4 +1,5 @@
 import { Refused } from '../../lambdas/model/errors.ts';
+import type { Run } from '../../lambdas/model/run.ts';
 import { withDeployment } from '../deployment.ts';
 import { EXIT_CODES } from '../exit-codes.ts';
 import { requestAndFollow } from '../follow.ts';
@@ -6,6 +7,9 @@ import { clusterNamed, requestFor, type UpgradeOptions } from '../invocation.ts'
 import { confirm, duration, print, printJson, say, secondsBetween } from '../terminal.ts';
 import { describePlan, makePlan } from './plan.ts';
 import { summaryOf } from './status.ts';
+
+export const describeEnd = ({ state, createdAt, endedAt, outcome }: Run) =>
+  `${state} after ${duration(secondsBetween(createdAt, endedAt))}: ${outcome?.message}`;
 
 export function applyCommand(name: string, options: UpgradeOptions & { yes?: boolean }) {
   const cluster = clusterNamed(name, options);
@@ -24,7 +28,7 @@ export function applyCommand(name: string, options: UpgradeOptions & { yes?: boo
     const { run, plan } = await requestAndFollow(connection, request);
     const summary = await summaryOf(connection, run);
     if (options.output === 'json') printJson({ ...summary, findings: plan?.findings ?? [] });
-    else print(`${run.state} after ${duration(secondsBetween(run.createdAt, run.endedAt))}: ${summary.message}`);
+    else print(describeEnd(run));
     return EXIT_CODES[run.state];
   });
 }

@@ -53,7 +53,10 @@ export class Cloud {
   /** The registered instances of each target group. */
   readonly targets = new Map<string, Set<string>>();
 
-  constructor(readonly hardware: Hardware) {}
+  constructor(
+    readonly hardware: Hardware,
+    private readonly now = () => Date.now(),
+  ) {}
 
   createGroup({ name, imageId, tags, targetGroups, instances }: NewGroup) {
     const size = instances.length;
@@ -103,7 +106,14 @@ export class Cloud {
       throw new ServiceError('InvalidAMIID.NotFound', `The image id '[${imageId}]' does not exist`);
     }
     const { id, address, booted } = this.hardware.launch(imageId, from.name);
-    const instance: Instance = { id, address, imageId, tags, state: 'pending', launchedAt: new Date().toISOString() };
+    const instance: Instance = {
+      id,
+      address,
+      imageId,
+      tags,
+      state: 'pending',
+      launchedAt: new Date(this.now()).toISOString(),
+    };
     this.instances.set(id, instance);
     booted.then(
       () => {
@@ -150,7 +160,7 @@ export class Cloud {
   }
 
   private async check(instance: Instance, group: Group) {
-    const inGracePeriod = Date.now() - Date.parse(instance.launchedAt) < group.gracePeriodSeconds * 1000;
+    const inGracePeriod = this.now() - Date.parse(instance.launchedAt) < group.gracePeriodSeconds * 1000;
     if (instance.state !== 'running' || inGracePeriod) return;
     if (!group.suspended.has('HealthCheck')) {
       instance.failedChecks = (await this.isHealthy(instance, group)) ? 0 : (instance.failedChecks ?? 0) + 1;

@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { z } from 'zod';
 import type { Template } from '../template.ts';
+import { JOIN_CLOCK, type VirtualClock } from '../virtual-clock.ts';
 
 const Properties = z.object({
   Timeout: z.number(),
@@ -13,9 +14,11 @@ const Properties = z.object({
 
 // Plain JavaScript, since it runs without this process's loader.
 const RUNTIME = `
-const { parentPort, workerData } = require('node:worker_threads');
-const loaded = import(workerData);
-parentPort.on('message', async ({ event, context, deadline }) => {
+const { parentPort, workerData: { bundle, clock } } = require('node:worker_threads');
+if (clock) {${JOIN_CLOCK}}
+const loaded = import(bundle);
+parentPort.on('message', async ({ event, context, timeout }) => {
+  const deadline = Date.now() + timeout;
   try {
     const result = await (await loaded).handler(event, { ...context, getRemainingTimeInMillis: () => deadline - Date.now() });
     parentPort.postMessage({ result: JSON.stringify(result ?? null) });
@@ -30,7 +33,12 @@ const Answer = z.union([
 ]);
 
 /** Runs the synthesized bundles, each in a thread that has only its function's environment. */
-export function lambdaService(template: Template, runtimeEnvironment: Record<string, string>, log: Writable) {
+export function lambdaService(
+  template: Template,
+  runtimeEnvironment: Record<string, string>,
+  log: Writable,
+  clock?: VirtualClock,
+) {
   const functions = template
     .all('AWS::Lambda::Function', Properties)
     .map((each) => ({ ...each, idle: [] as Worker[] }));
@@ -40,13 +48,18 @@ export function lambdaService(template: Template, runtimeEnvironment: Record<str
     const worker = new Worker(RUNTIME, {
       eval: true,
       execArgv: [],
-      workerData: pathToFileURL(join(asset, 'index.mjs')).href,
+      workerData: { bundle: pathToFileURL(join(asset, 'index.mjs')).href, clock: clock?.shared },
       env: { ...runtimeEnvironment, ...Environment.Variables },
       stdout: true,
       stderr: true,
     });
     for (const stream of [worker.stdout, worker.stderr]) stream.on('data', (chunk) => log.write(chunk));
-    worker.on('error', (error) => log.write(`${error}\n`)).once('exit', () => workers.delete(worker));
+    worker.on('error', (error) => log.write(`${error}\n`));
+    worker.once('exit', (code) => {
+      workers.delete(worker);
+      // So that an invocation under way hears of it.
+      worker.emit('error', new Error(`The function's runtime exited with ${code}.`));
+    });
     workers.add(worker);
     return worker;
   }
@@ -58,7 +71,7 @@ export function lambdaService(template: Template, runtimeEnvironment: Record<str
     const worker = warm && workers.has(warm) ? warm : coldStart(lambda);
     const timeout = lambda.Timeout * 1000;
     const context = { awsRequestId: crypto.randomUUID(), functionName: lambda.id, invokedFunctionArn: arn };
-    worker.postMessage({ event, context, deadline: Date.now() + timeout });
+    worker.postMessage({ event, context, timeout });
     const [message] = await once(worker, 'message', { signal: AbortSignal.timeout(timeout) }).catch(
       async (error: Error) => {
         await worker.terminate();
@@ -73,6 +86,12 @@ export function lambdaService(template: Template, runtimeEnvironment: Record<str
     return JSON.parse(answer.result);
   }
 
-  return { invoke, close: () => Promise.all([...workers].map((worker) => worker.terminate())) };
+  const end = (some: Worker[]) => Promise.all(some.map((worker) => worker.terminate()));
+  return {
+    invoke,
+    /** Ends every invocation that is under way, as a crash would. */
+    killBusy: () => end([...workers].filter((worker) => !functions.some(({ idle }) => idle.includes(worker)))),
+    close: () => end([...workers].map((worker) => worker.removeAllListeners('exit'))),
+  };
 }
 export type Invoke = ReturnType<typeof lambdaService>['invoke'];

@@ -10,8 +10,16 @@ export interface ScriptResult {
   stderr: string;
 }
 
-/** What stands in for the SSM agent: it runs a script under sh, as root, on an instance. */
-export type Agent = (instanceId: string, script: string, timeoutSeconds: number) => Promise<ScriptResult>;
+export interface Command {
+  /** For sh, as root. */
+  script: string;
+  timeoutSeconds: number;
+  /** What the script was made from: its step's name, and its parameters. Absent in a check that the node is there. */
+  source?: { step: string; parameters: Record<string, string | undefined> };
+}
+
+/** What stands in for the SSM agent. */
+export type Agent = (instanceId: string, command: Command) => Promise<ScriptResult>;
 
 const Content = z.object({
   parameters: z.record(
@@ -23,7 +31,10 @@ const Content = z.object({
     }),
   ),
   mainSteps: z.tuple([
-    z.object({ inputs: z.object({ timeoutSeconds: z.coerce.number(), runCommand: z.array(z.string()) }) }),
+    z.object({
+      name: z.string(),
+      inputs: z.object({ timeoutSeconds: z.coerce.number(), runCommand: z.array(z.string()) }),
+    }),
   ]),
 });
 
@@ -31,7 +42,7 @@ const Content = z.object({
 export function scriptFor(content: unknown, given: Record<string, string | undefined>) {
   const {
     parameters,
-    mainSteps: [{ inputs }],
+    mainSteps: [{ name: step, inputs }],
   } = Content.parse(content);
   for (const name of new Set([...Object.keys(parameters), ...Object.keys(given)])) {
     const { allowedPattern, allowedValues } = parameters[name] ?? {};
@@ -45,7 +56,7 @@ export function scriptFor(content: unknown, given: Record<string, string | undef
   const script = inputs.runCommand
     .join('\n')
     .replace(/\{\{ (\w+) \}\}/g, (_, name: string) => given[name] ?? parameters[name]?.default ?? '');
-  return { script: `${script}\n`, timeoutSeconds: inputs.timeoutSeconds };
+  return { script: `${script}\n`, timeoutSeconds: inputs.timeoutSeconds, source: { step, parameters: given } };
 }
 
 function invocationOf({ exitCode, stdout, stderr }: ScriptResult) {
@@ -75,12 +86,12 @@ export function runCommand(template: Template, agent: Agent): JsonService {
         const document = documents.find(({ id }) => id === DocumentName);
         if (!document) throw new ServiceError('InvalidDocument', DocumentName);
         const given = Object.fromEntries(Object.entries(Parameters).map(([name, [value]]) => [name, value]));
-        const { script, timeoutSeconds } = scriptFor(document.Content, given);
+        const command = scriptFor(document.Content, given);
         const CommandId = crypto.randomUUID();
         for (const instanceId of InstanceIds) {
           const key = `${CommandId} ${instanceId}`;
           invocations.set(key, { Status: 'InProgress' });
-          agent(instanceId, script, timeoutSeconds).then((result) => invocations.set(key, invocationOf(result)));
+          agent(instanceId, command).then((result) => invocations.set(key, invocationOf(result)));
         }
         return { Command: { CommandId } };
       },
@@ -94,7 +105,7 @@ export function runCommand(template: Template, agent: Agent): JsonService {
       { Filters: z.tuple([z.object({ Key: z.literal('InstanceIds'), Values: z.array(z.string()) })]) },
       async ({ Filters: [{ Values }] }) => {
         const pings = Values.map(async (InstanceId) => {
-          const { exitCode } = await agent(InstanceId, 'true\n', 12);
+          const { exitCode } = await agent(InstanceId, { script: 'true\n', timeoutSeconds: 12 });
           return { InstanceId, PingStatus: exitCode === 0 ? 'Online' : 'ConnectionLost' };
         });
         return { InstanceInformationList: await Promise.all(pings) };

@@ -1,11 +1,10 @@
-import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
 import { action, type JsonService } from './json-service.ts';
 
-/** Parameter Store with the stack's parameters, and Secrets Manager with one secret, which is a file. */
-export function settings(template: Template, secret: { name: string; file: string }): JsonService {
+/** Parameter Store with the stack's parameters, and Secrets Manager with one secret. */
+export function settings(template: Template, secret: { name: string; read(): Promise<string> }): JsonService {
   const parameters = template.all('AWS::SSM::Parameter', z.object({ Name: z.string(), Value: z.string() }));
   return {
     GetParameter: action({ Name: z.string() }, ({ Name }) => {
@@ -15,7 +14,7 @@ export function settings(template: Template, secret: { name: string; file: strin
     }),
     GetSecretValue: action({ SecretId: z.string() }, async ({ SecretId }) => {
       if (SecretId !== secret.name) throw new ServiceError('ResourceNotFoundException', SecretId);
-      return { SecretString: await readFile(secret.file, 'utf8') };
+      return { SecretString: await secret.read() };
     }),
   };
 }

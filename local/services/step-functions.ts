@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { messageOf } from '../../lambdas/model/errors.ts';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
+import type { VirtualClock } from '../virtual-clock.ts';
 import { action, type JsonService } from './json-service.ts';
 import type { Invoke } from './lambda.ts';
 
@@ -18,6 +19,8 @@ if (!('withResolvers' in Promise)) {
 }
 
 const Tasks = z.object({ States: z.record(z.string(), z.object({ Resource: z.string().optional() })) });
+const Waiting = z.object({ state: z.object({ waiting: z.literal(true), waitSeconds: z.number() }) });
+const RETRY_SECONDS = 2;
 type Handlers = NonNullable<RunOptions['overrides']>['taskResourceLocalHandlers'];
 
 interface Execution {
@@ -28,18 +31,33 @@ interface Execution {
 }
 
 /** The synthesized state machine, run by aws-local-stepfunctions. Executions end with this process. */
-export function stepFunctions(template: Template, invoke: Invoke) {
+export function stepFunctions(template: Template, invoke: Invoke, clock?: VirtualClock) {
   const machines = template.all('AWS::StepFunctions::StateMachine', z.object({ DefinitionString: z.string() }));
   const executions = new Map<string, Execution>();
 
+  /** On a virtual clock the engine does not pause, so the time that it would have paused is skipped here. */
+  async function call(functionArn: string, event: unknown) {
+    await clock?.skip(Waiting.safeParse(event).data?.state.waitSeconds ?? 0);
+    return invoke(functionArn, event).catch(async (error: unknown) => {
+      await clock?.skip(RETRY_SECONDS);
+      throw error;
+    });
+  }
+
   function start(definitionText: string, Id: string, input: string) {
     const definition = JSON.parse(definitionText);
-    const tasks = Object.entries(Tasks.parse(definition).States).flatMap(([name, { Resource }]) =>
-      Resource ? [[name, (event: unknown) => invoke(Resource, event)]] : [],
+    const states = Object.entries(Tasks.parse(definition).States);
+    const tasks = states.flatMap(([name, { Resource }]) =>
+      Resource ? [[name, (event: unknown) => call(Resource, event)]] : [],
     );
+    const noPauses = clock && Object.fromEntries(states.map(([name]) => [name, 0]));
     const { result } = new StateMachine(definition).run(JSON.parse(input), {
       context: { Execution: { Id, StartTime: new Date().toISOString() } },
-      overrides: { taskResourceLocalHandlers: Object.fromEntries(tasks) as Handlers },
+      overrides: {
+        taskResourceLocalHandlers: Object.fromEntries(tasks) as Handlers,
+        waitTimeOverrides: noPauses,
+        retryIntervalOverrides: noPauses,
+      },
     });
     executions.set(Id, { input, status: 'RUNNING' });
     result.then(

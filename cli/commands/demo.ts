@@ -1,0 +1,49 @@
+import { Refused } from '../../lambdas/model/errors.ts';
+import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
+import { FROM, SIMULATED, TO } from '../../local/simulator/shape.ts';
+import { startSimulation } from '../../local/simulator/simulation.ts';
+import { connect } from '../deployment.ts';
+import { FAILURE } from '../exit-codes.ts';
+import { requestAndFollow } from '../follow.ts';
+import { columns, print, say } from '../terminal.ts';
+import { describeEnd } from './apply.ts';
+
+const MOST_WORKERS = 1000;
+
+/** Succeeds if the scenario ends as it should, a rollback included, with every invariant kept. */
+export async function demoCommand(options: { scenario: string; workers: string; list?: boolean }) {
+  const scenarios = new Map<string, Scenario>(Object.entries(SCENARIOS));
+  if (options.list) {
+    print(
+      columns([
+        ['SCENARIO', 'ENDS', 'WHAT HAPPENS'],
+        ...[...scenarios].map(([name, { about, endsAs }]) => [name, endsAs, about]),
+      ]),
+    );
+    return 0;
+  }
+  const scenario = scenarios.get(options.scenario);
+  if (!scenario)
+    throw new Refused(`There is no scenario "${options.scenario}". Choose one of ${[...scenarios.keys()].join(', ')}.`);
+  const workers = /^\d+$/.test(options.workers) ? Number(options.workers) : 0;
+  if (workers < 1 || workers > MOST_WORKERS)
+    throw new Refused(`--workers is "${options.workers}". Give a number from 1 to ${MOST_WORKERS}.`);
+
+  say(`This cluster is simulated, and so are the times shown. The workflow and its handlers are the real ones.`);
+  say(`${scenario.about}, from ${FROM} to ${TO}. Synthesizing the stack…\n`);
+  const simulation = await startSimulation({ ...scenario.shape, workers });
+  try {
+    const connection = await connect(SIMULATED, simulation.config, () => simulation.clock.now());
+    const { run } = await requestAndFollow(connection, { cluster: SIMULATED.name, to: TO });
+    print(describeEnd(run));
+    const broken = [...simulation.world().invariants.broken];
+    say(
+      broken.length > 0
+        ? `\nInvariants were broken: ${broken.join('; ')}.`
+        : '\nQuorum, version skew and the disruption budget held throughout the simulation.',
+    );
+    return run.state === scenario.endsAs && broken.length === 0 ? 0 : FAILURE;
+  } finally {
+    await simulation.close();
+  }
+}

@@ -1,0 +1,53 @@
+import { OPERATIONS, type Operation, PARAMETERS, ssmName } from '../../lambdas/hosts/operations.ts';
+import { messageOf } from '../../lambdas/model/errors.ts';
+import type { Command, ScriptResult } from '../services/run-command.ts';
+import type { Machine } from './machine.ts';
+import { operations, type Parameters } from './operations.ts';
+import type { World } from './world.ts';
+
+const DELIVERY_SECONDS = 0.2;
+
+/** The protocol of cdk/documents/lib/protocol.sh: the lock, the expiry, the fence and the stored result. */
+async function perform(world: World, node: Machine, name: Operation, given: Parameters) {
+  const { mode } = OPERATIONS[name];
+  const checkIn = () => {
+    if (node.guard?.run === given.RUN) node.guard.heardAt = world.clock.now();
+  };
+  checkIn();
+  if (mode === 'observation') return operations[name](world, node, given);
+
+  const turn = node.lock.then(async () => {
+    if (world.clock.now() / 1000 > Number(given.EXPIRES)) throw new Error('Refused: this command has expired.');
+    if (mode === 'change') {
+      if (Number(given.FENCE) < node.fence)
+        throw new Error(`Refused: this command has fencing number ${given.FENCE} and the node is at ${node.fence}.`);
+      node.fence = Number(given.FENCE);
+    }
+    const key = `${given.RUN}/${given.OPERATION}`;
+    const result = node.results.get(key) ?? (await operations[name](world, node, given));
+    node.results.set(key, result);
+    checkIn();
+    world.invariants.check();
+    return result;
+  });
+  node.lock = turn.then(
+    () => {},
+    () => {},
+  );
+  return turn;
+}
+
+/** Carries out a document's operation on a simulated node. The script itself is not run. */
+export async function deliver(world: World, instanceId: string, { source }: Command): Promise<ScriptResult> {
+  if (source) await world.clock.after(DELIVERY_SECONDS);
+  const node = world.machine(instanceId);
+  if (!node) return { stdout: '', stderr: `${instanceId} is not running` };
+  if (!source) return { exitCode: 0, stdout: '', stderr: '' };
+  const given = Object.fromEntries(
+    Object.keys(PARAMETERS).map((name) => [name, source.parameters[ssmName(name)] ?? '']),
+  );
+  return perform(world, node, source.step.replaceAll('_', '-') as Operation, given as Parameters).then(
+    (result) => ({ exitCode: 0, stdout: JSON.stringify(result), stderr: '' }),
+    (error) => ({ exitCode: 1, stdout: '', stderr: messageOf(error) }),
+  );
+}

@@ -1,0 +1,61 @@
+import { CONTROLLERS, type Component } from '../../lambdas/model/components.ts';
+import { minorsBetween } from '../../lambdas/model/version.ts';
+import type { Machine } from './machine.ts';
+import { TARGET_GROUP } from './shape.ts';
+import type { World } from './world.ts';
+
+/** What must never be true of a cluster, whatever befalls replank. */
+export class Invariants {
+  readonly broken = new Set<string>();
+
+  constructor(private readonly world: World) {}
+
+  private require(holds: boolean, otherwise: string) {
+    if (!holds) this.broken.add(otherwise);
+  }
+
+  /** Run every second, and after every effect. */
+  check() {
+    const { controlPlane, machines, etcd, workload } = this.world;
+    const down = controlPlane.filter((node) => !node.isHealthy('kube-apiserver'));
+    if (controlPlane.length > 2) {
+      this.require(etcd.hasQuorum, 'etcd lost quorum');
+      this.require(down.length <= 1, `${down.map(({ name }) => name).join(' and ')} were down at once`);
+    }
+    this.require(workload.available >= workload.minAvailable, 'the workload fell below its budget');
+
+    const apiServers = controlPlane.flatMap((node) => node.versionOf('kube-apiserver') ?? []);
+    for (const version of new Set(apiServers)) {
+      this.require(!apiServers.some((other) => minorsBetween(version, other) > 1), 'API servers were two minors apart');
+      const newer = machines.find(({ isReady, kubelet }) => isReady && minorsBetween(version, kubelet) > 0);
+      this.require(!newer, `the kubelet on ${newer?.name} was newer than an API server`);
+    }
+    for (const node of controlPlane) {
+      for (const component of CONTROLLERS) {
+        const lead = minorsBetween(node.versionOf('kube-apiserver') ?? '', node.versionOf(component) ?? '');
+        this.require(!(lead > 0), `${component} on ${node.name} was newer than its API server`);
+      }
+    }
+  }
+
+  beforeStop(node: Machine, component: Component) {
+    const { controlPlane, etcd, cloud } = this.world;
+    if (controlPlane.length === 1 || !node.isHealthy(component)) return;
+    if (component === 'etcd') this.require(etcd.leader !== node, `etcd was stopped on ${node.name} while it led`);
+    if (component === 'kube-apiserver') {
+      this.require(
+        !cloud.targets.get(TARGET_GROUP)?.has(node.id),
+        `${node.name} was stopped while in the load balancer`,
+      );
+    }
+  }
+
+  beforeBackup(node: Machine, key: string, text: string) {
+    this.require((node.backups.get(key)?.text ?? text) === text, `a backup on ${node.name} was overwritten`);
+  }
+
+  beforeTerminate(machine: Machine) {
+    this.require(!machine.isControlPlane, `the control-plane node ${machine.name} was terminated`);
+    this.require(this.world.workload.on(machine).length === 0, `${machine.name} was terminated undrained`);
+  }
+}

@@ -1,0 +1,69 @@
+import { parseAllDocuments, stringify } from 'yaml';
+import { z } from 'zod';
+import { byComponent } from '../../lambdas/model/components.ts';
+import { versionIn } from '../../lambdas/model/version.ts';
+import { REGISTRY } from './shape.ts';
+
+export const clusterConfiguration = (kubernetesVersion: string, imageTag: string) =>
+  stringify({
+    apiVersion: 'kubeadm.k8s.io/v1beta4',
+    kind: 'ClusterConfiguration',
+    kubernetesVersion,
+    imageRepository: REGISTRY,
+    etcd: { local: { dataDir: '/var/lib/etcd', imageTag } },
+  });
+
+const ConfigFile = z.tuple([
+  z.object({
+    nodeRegistration: z.object({ name: z.string() }),
+    localAPIEndpoint: z.object({ advertiseAddress: z.string() }),
+  }),
+  z.object({ kubernetesVersion: z.string(), etcd: z.object({ local: z.object({ imageTag: z.string() }) }) }),
+]);
+
+export interface Config {
+  name: string;
+  address: string;
+  version: string;
+  etcd: string;
+}
+
+export function readConfigFile(base64: string): Config {
+  const [init, cluster] = ConfigFile.parse(
+    parseAllDocuments(Buffer.from(base64, 'base64').toString()).map((each) => each.toJS()),
+  );
+  const { nodeRegistration, localAPIEndpoint } = init;
+  return {
+    name: nodeRegistration.name,
+    address: localAPIEndpoint.advertiseAddress,
+    version: cluster.kubernetesVersion,
+    etcd: cluster.etcd.local.imageTag,
+  };
+}
+
+export const addonImages = (version: string) => ({
+  'kube-proxy': `${REGISTRY}/kube-proxy:${version}`,
+  coredns: `${REGISTRY}/coredns:v1.12.${Math.max(0, (versionIn(version)?.minor ?? 0) - 33)}`,
+});
+
+/** A manifest, with what a simulated kubelet needs to know of it. */
+export interface StaticPod {
+  text: string;
+  image: string;
+}
+
+export const renderManifests = ({ name, address, version, etcd }: Config) =>
+  byComponent((component): StaticPod => {
+    const image = `${REGISTRY}/${component}:${component === 'etcd' ? etcd : version}`;
+    const flags = {
+      etcd: [`--name=${name}`, '--data-dir=/var/lib/etcd', `--advertise-client-urls=https://${address}:2379`],
+      'kube-apiserver': [`--advertise-address=${address}`],
+      'kube-controller-manager': [],
+      'kube-scheduler': [],
+    }[component];
+    const containers = [{ name: component, image, command: [component, ...flags] }];
+    return {
+      image,
+      text: stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name: component }, spec: { containers } }),
+    };
+  });

@@ -1,0 +1,106 @@
+import type { RequestListener } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { z } from 'zod';
+import type { Machine } from './machine.ts';
+import { addonObject, mirrorPods, nodeObject, podsOn } from './objects.ts';
+import type { World } from './world.ts';
+
+type Answer = [status: number, body: object];
+type Route = (world: World, request: { name: string; query: URLSearchParams; body: unknown }) => Answer;
+
+const refusal = (status: number, message: string, cause?: string): Answer => [
+  status,
+  { kind: 'Status', message, details: cause && { causes: [{ message: cause }] } },
+];
+
+function page(items: object[], query: URLSearchParams): Answer {
+  const start = Number(query.get('continue') ?? 0);
+  const end = start + Number(query.get('limit') ?? items.length);
+  return [200, { items: items.slice(start, end), metadata: { continue: end < items.length ? String(end) : '' } }];
+}
+
+const onNode =
+  (answer: (machine: Machine, node: NonNullable<Machine['node']>, body: unknown) => Answer): Route =>
+  ({ machines }, { name, body }) => {
+    const machine = machines.find((each) => each.name === name);
+    return machine?.node ? answer(machine, machine.node, body) : refusal(404, `nodes "${name}" not found`);
+  };
+
+const Patch = z.array(
+  z.union([
+    z.object({ op: z.literal('test'), path: z.literal('/metadata/resourceVersion'), value: z.string() }),
+    z.object({
+      op: z.literal('add'),
+      path: z.literal('/metadata/annotations'),
+      value: z.record(z.string(), z.string()),
+    }),
+    z.object({ op: z.literal('add'), path: z.literal('/spec/unschedulable'), value: z.boolean() }),
+  ]),
+);
+const DeleteOptions = z.object({ preconditions: z.object({ uid: z.string() }).optional() });
+
+/** Exactly the requests that `replank rbac` allows. `*` is a name. */
+const ROUTES: Record<string, Route> = {
+  'GET /api/v1/nodes': ({ machines }, { query }) => page(machines.filter(({ node }) => node).map(nodeObject), query),
+  'GET /api/v1/nodes/*': onNode((machine) => [200, nodeObject(machine)]),
+  'PATCH /api/v1/nodes/*': onNode((machine, node, body) => {
+    const patched = { ...node, resourceVersion: node.resourceVersion + 1 };
+    for (const step of Patch.parse(body)) {
+      if (step.path === '/metadata/annotations') patched.annotations = step.value;
+      else if (step.path === '/spec/unschedulable') patched.unschedulable = step.value;
+      else if (step.value !== String(node.resourceVersion)) return refusal(422, 'the test failed');
+    }
+    machine.node = patched;
+    return [200, nodeObject(machine)];
+  }),
+  'DELETE /api/v1/nodes/*': onNode((machine, node, body) => {
+    if ((DeleteOptions.parse(body).preconditions?.uid ?? node.uid) !== node.uid)
+      return refusal(409, 'Precondition failed: UID');
+    // A kubelet that still runs registers its Node again.
+    machine.node = machine.isReady ? { ...node, uid: crypto.randomUUID() } : undefined;
+    return [200, { kind: 'Status' }];
+  }),
+  'GET /api/v1/pods': (world, { query }) => {
+    const machine = world.machines.find(({ name }) => query.get('fieldSelector') === `spec.nodeName=${name}`);
+    return page(machine ? podsOn(world, machine) : [], query);
+  },
+  'GET /api/v1/namespaces/kube-system/pods': ({ controlPlane }, { query }) =>
+    page(controlPlane.flatMap(mirrorPods), query),
+  'POST /api/v1/namespaces/default/pods/*/eviction': ({ workload }, { name }) => {
+    const pod = workload.pods.find((each) => each.name === name);
+    if (!pod) return refusal(404, `pods "${name}" not found`);
+    if (workload.evict(pod)) return [201, { kind: 'Status' }];
+    const cause = `The disruption budget web needs ${workload.minAvailable} healthy pods and has ${workload.available} currently`;
+    return refusal(429, "Cannot evict pod as it would violate the pod's disruption budget.", cause);
+  },
+  'GET /api/v1/namespaces/kube-system/configmaps/kubeadm-config': ({ objects }) => [
+    200,
+    { data: { ClusterConfiguration: objects.configuration } },
+  ],
+  'GET /apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy': (world) => [200, addonObject(world, 'kube-proxy')],
+  'GET /apis/apps/v1/namespaces/kube-system/deployments/coredns': (world) => [200, addonObject(world, 'coredns')],
+};
+
+function route(world: World, method: string | undefined, { pathname, searchParams: query }: URL, body: unknown) {
+  for (const [pattern, answer] of Object.entries(ROUTES)) {
+    const match = new RegExp(`^${pattern.replace('*', '([^/]+)')}$`).exec(`${method} ${pathname}`);
+    if (match) return answer(world, { name: match[1] ?? '', query, body });
+  }
+  return refusal(403, `${method} ${pathname} is forbidden`);
+}
+
+/** The Kubernetes API of whichever world is current, for the real client. */
+export const serveKubernetes =
+  (current: () => World, token: string): RequestListener =>
+  async (request, response) => {
+    const body = await text(request).catch(() => '');
+    const world = current();
+    await world.clock.catchUp();
+    if (!world.isServing) return void response.destroy();
+    const [status, answer] =
+      request.headers.authorization === `Bearer ${token}`
+        ? route(world, request.method, new URL(request.url ?? '', 'http://127.0.0.1'), body && JSON.parse(body))
+        : refusal(401, 'Unauthorized');
+    world.invariants.check();
+    response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(answer));
+  };

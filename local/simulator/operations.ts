@@ -1,0 +1,152 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import type { OPERATIONS, Operation, Parameter } from '../../lambdas/hosts/operations.ts';
+import { Addon, byComponent, Component } from '../../lambdas/model/components.ts';
+import { digestOf } from '../../lambdas/model/manifest.ts';
+import { memberIdOf } from './etcd.ts';
+import { addonImages, clusterConfiguration, readConfigFile, renderManifests } from './kubeadm.ts';
+import type { Machine } from './machine.ts';
+import { anythingWithheld, backupOf, withhold } from './manifests.ts';
+import type { World } from './world.ts';
+
+export type Parameters = Record<Parameter, string>;
+
+/** Each answers with what its script would print, and throws where its script would die. */
+type Operations = {
+  [O in Operation]: (
+    world: World,
+    node: Machine,
+    given: Parameters,
+  ) => Promise<z.input<(typeof OPERATIONS)[O]['result']>>;
+};
+
+const SNAPSHOT = Buffer.alloc(2_900_000);
+const Objects = z.union([z.literal('configuration'), Addon]);
+const ROLLOUT_SECONDS = 15;
+
+const componentsIn = (list: string) => z.array(Component).parse(list.split(' ').filter(Boolean));
+
+function staged(node: Machine, run: string) {
+  const config = node.staging.get(run);
+  if (!config) throw new Error(`/var/lib/replank/staging/${run} is gone.`);
+  return config;
+}
+
+function sighting(node: Machine, component: Component) {
+  const pod = node.pods.get(component);
+  const version = node.versionOf(component);
+  return {
+    manifest: pod ? digestOf(pod.text) : '',
+    hash: (version && pod?.hash) ?? '',
+    version: version ?? '',
+    healthy: node.isHealthy(component),
+    crashing: node.isCrashing(component),
+    log: pod?.exits ?? '',
+  };
+}
+
+function setObject(world: World, name: z.infer<typeof Objects>, value: string) {
+  if (!world.isServing) throw new Error('The API server is not running on this node.');
+  if (world.objects[name] !== value) world.rolledOutAt[name] = world.clock.now() + ROLLOUT_SECONDS * 1000;
+  world.objects[name] = value;
+}
+
+export const operations: Operations = {
+  inspect: async (_, node) => ({
+    manifests: byComponent((component) => node.pods.get(component)?.text ?? null),
+    healthy: byComponent((component) => node.isHealthy(component)),
+    lookalikes: '',
+    criSocket: 'unix:///run/containerd/containerd.sock',
+    packaged: false,
+  }),
+  async witness({ clock }, node, { COMPONENTS, WATCH_SECONDS }) {
+    const components = componentsIn(COMPONENTS);
+    const settled = () => components.every((each) => node.isHealthy(each) || node.isCrashing(each));
+    for (let second = 0; second < Number(WATCH_SECONDS) && !settled(); second++) await clock.after(1);
+    return Object.fromEntries(components.map((component) => [component, sighting(node, component)]));
+  },
+  'etcd-status': async ({ etcd }, _, { ENDPOINTS }) =>
+    Object.fromEntries(ENDPOINTS.split(' ').map((url) => [url, etcd.answersAt(url)])),
+  async clean(_, node, { RUN }) {
+    node.staging.delete(RUN);
+    return {};
+  },
+  async render({ clock }, node, { RUN, CONFIG, VERSION }) {
+    await clock.after(3);
+    node.staging.set(RUN, readConfigFile(CONFIG));
+    const manifests = renderManifests(staged(node, RUN));
+    return {
+      manifests: byComponent((each) => manifests[each].text),
+      images: Object.values(addonImages(VERSION)).join('\n'),
+    };
+  },
+  prepull: ({ clock }) => clock.after(20).then(() => ({})),
+  snapshot: async (_, __, { BACKUP }) => ({
+    path: `${BACKUP}/etcd.db`,
+    bytes: SNAPSHOT.length,
+    sha256: createHash('sha256').update(SNAPSHOT).digest('base64'),
+  }),
+  async 'upload-snapshot'({ clock }, _, { URL, SHA256 }) {
+    const { ok, status } = await clock.pausedFor(
+      fetch(URL, { method: 'PUT', body: SNAPSHOT, headers: { 'x-amz-checksum-sha256': SHA256 } }),
+    );
+    if (!ok) throw new Error(`curl failed: the requested URL returned error ${status}`);
+    return {};
+  },
+  async 'move-leader'({ etcd }, node, { MEMBER }) {
+    if (etcd.leader === node) etcd.leader = etcd.up.find((member) => memberIdOf(member) === MEMBER) ?? node;
+    return {};
+  },
+  withhold: (world, node, given) => withhold(world, node, given, componentsIn(given.COMPONENTS)).then(() => ({})),
+  async swap(world, node, given) {
+    const wanted = [
+      ...componentsIn(given.UPGRADE).map((each) => [each, renderManifests(staged(node, given.RUN))[each]] as const),
+      ...componentsIn(given.RESTORE).map((each) => [each, backupOf(node, given.BACKUP, each)] as const),
+    ];
+    for (const [component, pod] of wanted) {
+      if (!pod || pod.text === node.pods.get(component)?.text) continue;
+      await withhold(world, node, given, [component]);
+      node.place(component, pod);
+    }
+    if (!anythingWithheld(node, given.BACKUP)) node.guard = undefined;
+    return {};
+  },
+  async 'restart-kubelet'(_, node) {
+    node.restartKubelet();
+    return {};
+  },
+  async commit(world, node, { RUN, BACKUP, VERSION, OBJECTS }) {
+    const name = Objects.parse(OBJECTS);
+    if (!world.savedObjects.has(BACKUP + name)) world.savedObjects.set(BACKUP + name, world.objects[name]);
+    await world.clock.after(3);
+    setObject(
+      world,
+      name,
+      name === 'configuration' ? clusterConfiguration(VERSION, staged(node, RUN).etcd) : addonImages(VERSION)[name],
+    );
+    return {};
+  },
+  async 'restore-objects'(world, _, { BACKUP, OBJECTS }) {
+    const name = Objects.parse(OBJECTS);
+    setObject(world, name, world.savedObjects.get(BACKUP + name) ?? world.objects[name]);
+    return {};
+  },
+  async 'upgrade-kubelet'({ clock, shape }, node, { BACKUP, VERSION }) {
+    if (!node.kubeletBackups.has(BACKUP)) node.kubeletBackups.set(BACKUP, node.kubelet);
+    await clock.after(3);
+    node.kubeletRuns = !shape.broken?.includes(`${node.name}/kubelet:${VERSION}`);
+    if (!node.kubeletRuns) throw new Error('The kubelet is not healthy a minute after its restart.');
+    node.restartKubelet(VERSION);
+    return {};
+  },
+  async 'restore-kubelet'(_, node, { BACKUP }) {
+    node.kubeletRuns = true;
+    node.restartKubelet(node.kubeletBackups.get(BACKUP));
+    return {};
+  },
+  async reset(_, node) {
+    if (node.isControlPlane) throw new Error('Refused: this node runs etcd, so it is no worker.');
+    node.kubeletRuns = false;
+    return {};
+  },
+};

@@ -1,0 +1,57 @@
+import type { FinalState } from '../../lambdas/model/run.ts';
+import { ETCD_TO, type Shape, TO } from './shape.ts';
+
+export interface Scenario {
+  about: string;
+  shape: Omit<Shape, 'workers'>;
+  endsAs: FinalState;
+}
+
+// cp1 leads etcd, so the order is cp2, cp3, cp1.
+export const SCENARIOS = {
+  upgrade: {
+    about: 'Three control-plane nodes and their workers are upgraded',
+    shape: { controlPlanes: 3 },
+    endsAs: 'succeeded',
+  },
+  single: {
+    about: 'One control-plane node, with the API down in the middle',
+    shape: { controlPlanes: 1 },
+    endsAs: 'succeeded',
+  },
+  rollback: {
+    about: 'The new API server exits at start on the second node',
+    shape: { controlPlanes: 3, broken: [`cp3/kube-apiserver:${TO}`] },
+    endsAs: 'rolled-back',
+  },
+  'broken-etcd': {
+    about: 'The new etcd exits at start on the second node',
+    shape: { controlPlanes: 3, broken: [`cp3/etcd:${ETCD_TO}`] },
+    endsAs: 'rolled-back',
+  },
+  'etcd-stays': {
+    about: 'The last API server fails after every etcd member has moved to a new minor',
+    shape: { controlPlanes: 3, etcd: '3.4.23-0', broken: [`cp1/kube-apiserver:${TO}`] },
+    endsAs: 'rolled-back',
+  },
+  'broken-scheduler': {
+    about: 'The last scheduler fails, after every API server has served on the new minor',
+    shape: { controlPlanes: 3, broken: [`cp1/kube-scheduler:${TO}`] },
+    endsAs: 'parked',
+  },
+  'broken-kubelet': {
+    about: "A control-plane node's new kubelet does not start",
+    shape: { controlPlanes: 3, broken: [`cp2/kubelet:${TO}`] },
+    endsAs: 'parked',
+  },
+  'wrong-ami': {
+    about: 'The replacement joins with the old kubelet',
+    shape: { controlPlanes: 3, wrongAmi: true },
+    endsAs: 'parked',
+  },
+  'blocked-drain': {
+    about: 'A disruption budget lets no pod go',
+    shape: { controlPlanes: 3, strictBudget: true },
+    endsAs: 'parked',
+  },
+} satisfies Record<string, Scenario>;

@@ -1,0 +1,75 @@
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { serveCloud } from '../cloud/serve.ts';
+import type { Agent } from '../services/run-command.ts';
+import { startStack } from '../stack.ts';
+import { VirtualClock } from '../virtual-clock.ts';
+import { deliver } from './agent.ts';
+import { serveKubernetes } from './kubernetes.ts';
+import { type Shape, SIMULATED } from './shape.ts';
+import { World } from './world.ts';
+
+/** Where faults can be put in: before an endpoint, and before the nodes' agents. */
+export interface Interference {
+  gateway?(url: string): Promise<string>;
+  agent?(faithful: Agent): Agent;
+}
+
+const kubeconfigFor = (server: string, token: string) =>
+  JSON.stringify({
+    'current-context': 'simulated',
+    contexts: [{ name: 'simulated', context: { cluster: 'simulated', user: 'replank' } }],
+    // The client takes plain HTTP only with this.
+    clusters: [{ name: 'simulated', cluster: { server, 'insecure-skip-tls-verify': true } }],
+    users: [{ name: 'replank', user: { token } }],
+  });
+
+/** The synthesized stack, on a virtual clock, around a simulated cluster. */
+export async function startSimulation(shape: Shape, { gateway, agent = (faithful) => faithful }: Interference = {}) {
+  const folder = mkdtempSync(join(tmpdir(), 'replank-simulation-'));
+  const remove = () => rmSync(folder, { recursive: true, force: true });
+  process.once('exit', remove);
+  const clock = new VirtualClock();
+  let world = new World(clock, shape);
+
+  const token = crypto.randomUUID();
+  const api = createServer(serveKubernetes(() => world, token));
+  await once(api.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${(api.address() as AddressInfo).port}`;
+  const kubeconfig = kubeconfigFor((await gateway?.(url)) ?? url, token);
+
+  const stack = await startStack(
+    SIMULATED,
+    {
+      clock,
+      gateway,
+      agent: () => agent((instanceId, command) => deliver(world, instanceId, command)),
+      cloud: (request, response) => serveCloud(world.cloud)(request, response),
+      kubeconfig: async () => kubeconfig,
+      uploadAddress: '127.0.0.1',
+    },
+    folder,
+  );
+  return {
+    ...stack,
+    clock,
+    world: () => world,
+    /** Puts a fresh cluster under the same stack, whose functions stay warm. */
+    reset(next: Shape) {
+      world.end();
+      world = new World(clock, next);
+      return world;
+    },
+    async close() {
+      api.close().closeAllConnections();
+      await stack.close();
+      process.off('exit', remove);
+      remove();
+    },
+  };
+}
+export type Simulation = Awaited<ReturnType<typeof startSimulation>>;

@@ -1,0 +1,132 @@
+import { CLUSTER_TAG } from '../../lambdas/instances/tags.ts';
+import { type Addon, COMPONENTS } from '../../lambdas/model/components.ts';
+import { Cloud, type Hardware } from '../cloud/cloud.ts';
+import type { VirtualClock } from '../virtual-clock.ts';
+import { Etcd } from './etcd.ts';
+import { Invariants } from './invariants.ts';
+import { addonImages, clusterConfiguration, renderManifests } from './kubeadm.ts';
+import { Machine } from './machine.ts';
+import { watchOver } from './manifests.ts';
+import { AMIS, FROM, GROUPS, type Shape, SIMULATED, TARGET_GROUP, TO } from './shape.ts';
+import { Workload } from './workload.ts';
+
+const BOOT_SECONDS = 20;
+const JOIN_SECONDS = 25;
+const SHUTDOWN_SECONDS = 15;
+const SECONDS_BETWEEN_HEALTH_CHECKS = 5;
+
+/** One simulated cluster, with the cloud under it. */
+export class World {
+  readonly machines: Machine[] = [];
+  readonly controlPlane: Machine[];
+  readonly etcd: Etcd;
+  readonly workload: Workload;
+  readonly cloud: Cloud;
+  readonly invariants = new Invariants(this);
+  /** The text of the ClusterConfiguration, and each add-on's image. */
+  readonly objects: Record<'configuration' | Addon, string>;
+  readonly savedObjects = new Map<string, string>();
+  readonly rolledOutAt = { 'kube-proxy': 0, coredns: 0, configuration: 0 };
+  private ended = false;
+
+  constructor(
+    readonly clock: VirtualClock,
+    readonly shape: Shape,
+  ) {
+    const { etcd = '3.5.16-0' } = shape;
+    const veteran = (isControlPlane: boolean) =>
+      this.register(this.addMachine(isControlPlane, FROM), this.machines.length * 1000);
+    this.controlPlane = Array.from({ length: shape.controlPlanes }, () => veteran(true));
+    const workers = Array.from({ length: shape.workers }, () => veteran(false));
+    this.etcd = new Etcd(this.controlPlane, etcd);
+    this.workload = new Workload(this, workers);
+    this.objects = { configuration: clusterConfiguration(FROM, etcd), ...addonImages(FROM) };
+    for (const node of this.controlPlane) {
+      const manifests = renderManifests({ name: node.name, address: node.address, version: FROM, etcd });
+      for (const component of COMPONENTS) node.place(component, manifests[component], 0);
+    }
+
+    this.cloud = new Cloud(this.hardware(), () => clock.now());
+    const group = (name: string, members: Machine[], targetGroups: string[]) => {
+      const instances = members.map(({ id, address }) => ({ id, address, launchedAt: new Date(0).toISOString() }));
+      this.cloud.createGroup({
+        name,
+        instances,
+        targetGroups,
+        imageId: AMIS[FROM],
+        tags: { [CLUSTER_TAG]: SIMULATED.name },
+      });
+    };
+    group(GROUPS.controlPlane, this.controlPlane, [TARGET_GROUP]);
+    group(GROUPS.workers, workers, []);
+    // The least forgiving setting: a node whose API server is stopped gets replaced, unless replank prevents it.
+    this.cloud.group(GROUPS.controlPlane).healthCheckType = 'ELB';
+    void this.live();
+  }
+
+  /** Whether a request through the load balancer would be answered. */
+  get isServing() {
+    return this.controlPlane.some(
+      (node) => node.isHealthy('kube-apiserver') && this.cloud.targets.get(TARGET_GROUP)?.has(node.id),
+    );
+  }
+
+  machine(id: string) {
+    return this.machines.find((machine) => machine.id === id && machine.running);
+  }
+
+  end() {
+    this.ended = true;
+  }
+
+  private async live() {
+    for (let second = 1; !this.ended; second++) {
+      this.etcd.tick();
+      this.workload.tick();
+      for (const node of this.controlPlane) {
+        node.publishMirrors();
+        watchOver(node, this.clock.now());
+      }
+      if (second % SECONDS_BETWEEN_HEALTH_CHECKS === 0) await this.cloud.reconcile();
+      this.invariants.check();
+      await this.clock.after(1);
+    }
+  }
+
+  private addMachine(isControlPlane: boolean, kubelet: string) {
+    const serial = this.machines.length + 1;
+    const name = `${isControlPlane ? 'cp' : 'w'}${this.machines.filter((each) => each.isControlPlane === isControlPlane).length + 1}`;
+    const address = `198.18.${serial >> 8}.${serial & 255}`;
+    const machine = new Machine(this, name, `i-${String(serial).padStart(17, '0')}`, address, isControlPlane, kubelet);
+    this.machines.push(machine);
+    return machine;
+  }
+
+  private register(machine: Machine, at = this.clock.now()) {
+    const createdAt = new Date(at).toISOString();
+    machine.node = { uid: crypto.randomUUID(), createdAt, resourceVersion: 1, annotations: {}, unschedulable: false };
+    return machine;
+  }
+
+  private hardware(): Hardware {
+    const at = (address: string) => this.controlPlane.find((node) => node.address === address);
+    return {
+      images: Object.values(AMIS),
+      launch: (imageId) => {
+        const machine = this.addMachine(false, imageId === AMIS[TO] && !this.shape.wrongAmi ? TO : FROM);
+        void this.clock.after(BOOT_SECONDS + JOIN_SECONDS).then(() => machine.running && this.register(machine));
+        return { id: machine.id, address: machine.address, booted: this.clock.after(BOOT_SECONDS) };
+      },
+      terminate: async (id) => {
+        const machine = this.machine(id);
+        if (!machine) return;
+        this.invariants.beforeTerminate(machine);
+        machine.running = false;
+        await this.clock.after(SHUTDOWN_SECONDS);
+      },
+      isRunning: async (id) => this.machine(id) !== undefined,
+      route: async () => {},
+      passesHealthCheck: async (address) => at(address)?.isHealthy('kube-apiserver') ?? false,
+    };
+  }
+}

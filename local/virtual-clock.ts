@@ -1,0 +1,70 @@
+import { setImmediate as turn } from 'node:timers/promises';
+
+/**
+ * Time that passes only while somebody waits, and then at once. Functions' threads move it forward through `shared`
+ * when they sleep. What was due meanwhile happens, in order, before their next request is answered.
+ */
+export class VirtualClock {
+  readonly shared = new BigInt64Array(new SharedArrayBuffer(8));
+  private present = Date.now();
+  private timers: { at: number; wake: () => void }[] = [];
+  private pause?: Promise<unknown>;
+  private caughtUp = Promise.resolve();
+
+  constructor() {
+    this.shared[0] = BigInt(this.present);
+  }
+
+  now() {
+    return this.present;
+  }
+
+  after(seconds: number) {
+    return new Promise<void>((wake) => {
+      const at = this.present + seconds * 1000;
+      this.timers.splice(this.timers.findLastIndex((timer) => timer.at <= at) + 1, 0, { at, wake });
+    });
+  }
+
+  /** Real work that takes no virtual time: no timer fires, and no request is answered, until it is done. */
+  pausedFor<T>(work: Promise<T>) {
+    this.pause = work.catch(() => {});
+    return work;
+  }
+
+  skip(seconds: number) {
+    Atomics.add(this.shared, 0, BigInt(Math.round(seconds * 1000)));
+    return this.catchUp();
+  }
+
+  catchUp() {
+    this.caughtUp = this.caughtUp.then(async () => {
+      const until = Number(Atomics.load(this.shared, 0));
+      for (let next = this.timers[0]; next && next.at <= until; next = this.timers[0]) {
+        this.timers.shift();
+        this.present = next.at;
+        next.wake();
+        await turn();
+        await this.pause;
+        await turn();
+      }
+      this.present = until;
+    });
+    return this.caughtUp;
+  }
+}
+
+/** Plain JavaScript that puts a function's thread on the clock, given `clock`, before its bundle loads. */
+export const JOIN_CLOCK = `
+const now = () => Number(Atomics.load(clock, 0));
+globalThis.Date = new Proxy(Date, {
+  construct: (Real, given, target) => Reflect.construct(Real, given.length > 0 ? given : [now()], target),
+  get: (Real, name) => (name === 'now' ? now : Real[name]),
+});
+const timers = require('node:timers/promises');
+timers.setTimeout = async (ms) => {
+  const until = Math.ceil(now() + ms);
+  await timers.setImmediate();
+  if (until > now()) Atomics.add(clock, 0, BigInt(until - now()));
+};
+require('node:module').syncBuiltinESMExports();`;
