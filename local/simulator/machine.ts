@@ -69,6 +69,11 @@ export class Machine {
     if (component === 'kube-apiserver') this.backsOffUntil = this.world.clock.now() + BACK_OFF_SECONDS * 1000;
   }
 
+  keep(key: string, backup: StaticPod) {
+    this.world.invariants.beforeBackup(this, key, backup.text);
+    this.backups.set(key, backup);
+  }
+
   private ageOf(component: Component) {
     return (this.world.clock.now() - (this.pods.get(component)?.placedAt ?? Number.POSITIVE_INFINITY)) / 1000;
   }

@@ -21,8 +21,7 @@ export async function withhold(
   const present = components.filter((component) => node.pods.has(component));
   for (const [component, pod] of node.pods) {
     if (!present.includes(component) || backupOf(node, BACKUP, component)) continue;
-    world.invariants.beforeBackup(node, `${BACKUP}/${component}`, pod.text);
-    node.backups.set(`${BACKUP}/${component}`, pod);
+    node.keep(`${BACKUP}/${component}`, pod);
   }
   node.guard = { run: RUN, backup: BACKUP, heardAt: world.clock.now() };
   for (const component of present) node.stop(component);

@@ -1,0 +1,22 @@
+import type { IncomingMessage } from 'node:http';
+import { MODES } from '../../lambdas/hosts/operations.ts';
+
+const READS = /^(Describe|Get|Query|List)/;
+
+/** Names what a request would change, or returns nothing if it only reads. */
+export function effectOf({ method, url = '', headers }: IncomingMessage, body: string) {
+  if (url.startsWith('/api')) return method === 'GET' ? undefined : `${method} ${url.replace(/web-\d+/, 'web')}`;
+  const target = headers['x-amz-target'];
+  const action = target ? String(target).replace(/.*\./, '') : (new URLSearchParams(body).get('Action') ?? '');
+  if (READS.test(action)) return undefined;
+  if (action === 'PutItem') return `PutItem ${JSON.parse(body).Item.sk.S.split('#')[0]}`;
+  if (action !== 'SendCommand') return action;
+  const { Comment, Parameters } = JSON.parse(body);
+  return MODES.preparation.every((name) => name in Parameters) ? `SendCommand ${Comment.split(' ')[1]}` : undefined;
+}
+
+/** The step that a request moves its run to, if it does. */
+export function stepIn(body: string) {
+  const position = body.includes('"position"') && JSON.parse(body).Item?.position.M;
+  return position ? `${position.direction.S} ${position.index.N} ${position.step.M.kind.S}` : undefined;
+}
