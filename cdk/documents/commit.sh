@@ -9,10 +9,8 @@ main() {
   use_own_api_server
   save_objects "$OBJECTS"
   if [[ $OBJECTS == configuration ]]; then
-    save_cri_socket "$NODE"
     quietly kubeadm init phase upload-config kubeadm --config="$STAGING/kubeadm.yaml" --kubeconfig="$ADMIN_CONF"
     apply_phases upload-config bootstrap-token
-    restore_cri_socket
   else
     apply_phases "addon/$OBJECTS"
   fi

@@ -8,6 +8,5 @@ source lib/objects.sh
 main() {
   use_own_api_server
   restore_objects "$OBJECTS"
-  restore_cri_socket
   echo '{}'
 }

@@ -5,6 +5,8 @@ import { type Api, allOf } from './api.ts';
 /** On a Node that replank has cordoned, with the run's id. A cordon without it is someone else's, and stays. */
 export const CORDONED_BY = 'replank/cordoned-by';
 
+export const CRI_SOCKET = 'kubeadm.alpha.kubernetes.io/cri-socket';
+
 /** A name alone is not enough: addresses get reused, and node names with them. */
 export interface NodeIdentity {
   name: string;
@@ -35,12 +37,12 @@ export async function findNode(api: Api, { name, uid }: NodeIdentity) {
   return node?.metadata?.uid === uid ? summarize(node) : undefined;
 }
 
-function setCordon(api: Api, node: Node, runId: string | undefined) {
-  const { [CORDONED_BY]: _, ...others } = node.annotations;
+/** Changes a Node, provided that it is still as it was read. An annotation set to undefined is removed. */
+function patch(api: Api, node: Node, annotations: Record<string, string | undefined>, cordoned = node.cordoned) {
   const body = [
     { op: 'test', path: '/metadata/resourceVersion', value: node.resourceVersion },
-    { op: 'add', path: '/metadata/annotations', value: { ...others, [CORDONED_BY]: runId } },
-    { op: 'add', path: '/spec/unschedulable', value: runId !== undefined },
+    { op: 'add', path: '/metadata/annotations', value: { ...node.annotations, ...annotations } },
+    { op: 'add', path: '/spec/unschedulable', value: cordoned },
   ];
   return api.call(`patch Node ${node.name}`, ({ core }) => core.patchNode({ name: node.name, body }), {
     422: () => {
@@ -50,11 +52,21 @@ function setCordon(api: Api, node: Node, runId: string | undefined) {
 }
 
 export async function cordon(api: Api, node: Node, runId: string) {
-  if (!node.cordoned) await setCordon(api, node, runId);
+  if (!node.cordoned) await patch(api, node, { [CORDONED_BY]: runId }, true);
 }
 
 export async function uncordon(api: Api, node: Node) {
-  if (CORDONED_BY in node.annotations) await setCordon(api, node, undefined);
+  if (CORDONED_BY in node.annotations) await patch(api, node, { [CORDONED_BY]: undefined }, false);
+}
+
+/**
+ * From v1.34 on, kubeadm removes this annotation from the node that it runs on, counting on a file that it writes with
+ * the kubelet's new configuration. A node that has neither is one that kubeadm refuses to work on, so the annotation
+ * goes back wherever the node keeps, or regains, its old files.
+ */
+export async function restoreCriSocket(api: Api, { criSocket, ...identity }: NodeIdentity & { criSocket?: string }) {
+  const node = criSocket && (await findNode(api, identity));
+  if (node && !(CRI_SOCKET in node.annotations)) await patch(api, node, { [CRI_SOCKET]: criSocket });
 }
 
 /** It is fine if the Node is gone already (404), or if another has taken its name (409). */

@@ -24,6 +24,8 @@ const NodeRecord = z.object({
   /** Set for a worker that is upgraded by replacement. */
   pool: z.string().optional(),
   controlPlane: ControlPlane.optional(),
+  /** The Node's annotation of that name, if it had one. */
+  criSocket: z.string().optional(),
   /** An earlier run cordoned it, and stopped before it could uncordon it. */
   leftCordoned: z.boolean().optional(),
   /** Set before the node leaves its load balancer, and cleared once it is healthy there again. */

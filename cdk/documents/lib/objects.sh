@@ -45,21 +45,3 @@ restore_objects() {
     fi
   done
 }
-
-# From v1.34 on, uploading the configuration removes this annotation from the Node, counting on a rewrite of the
-# kubelet's files that replank leaves for the node's own turn. Without either, kubeadm refuses to work on the node.
-CRI_SOCKET=kubeadm.alpha.kubernetes.io/cri-socket
-
-save_cri_socket() {
-  local socket
-  [[ ! -e $BACKUP/objects/cri-socket ]] || return 0
-  socket=$(kubectl get node "$1" --output="jsonpath={.metadata.annotations.${CRI_SOCKET//./\\.}}")
-  write_file "$BACKUP/objects/cri-socket" <<<"$1 $socket"
-}
-
-restore_cri_socket() {
-  local node socket
-  [[ -e $BACKUP/objects/cri-socket ]] || return 0
-  read -r node socket <"$BACKUP/objects/cri-socket"
-  [[ -z $socket ]] || quietly kubectl annotate node "$node" --overwrite "$CRI_SOCKET=$socket"
-}

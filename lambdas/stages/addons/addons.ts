@@ -16,7 +16,7 @@ export const upgradeAddon: StepFunction = async (context) => {
   // kubeadm would install an add-on that is absent, so one that has been removed since the plan is left out too.
   if (!addon || !(await readAddon(api, addon))) return done('it has been removed');
 
-  await hosts.run(node, 'commit', { VERSION: run.request.to, NODE: node.name, OBJECTS: addon });
+  await hosts.run(node, 'commit', { VERSION: run.request.to, OBJECTS: addon });
   const [{ addons }, rollout] = await Promise.all([records.get('cluster'), readAddon(api, addon)]);
   if (!rollout || rollout.image !== addons[addon]) {
     throw new StepFailed(`Expected kubeadm to give ${addon} the image ${addons[addon]}, and saw ${rollout?.image}.`);

@@ -2,6 +2,7 @@ import { inHand } from '../../control-plane/member.ts';
 import { readAddon } from '../../kubernetes/addons.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { readClusterConfiguration } from '../../kubernetes/control-plane.ts';
+import { restoreCriSocket } from '../../kubernetes/nodes.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { digestOf } from '../../model/manifest.ts';
 import { secondsAt } from '../../model/run.ts';
@@ -24,14 +25,17 @@ export const commit: StepFunction = async (context) => {
     }
     await records.put('checkpoint', 'commit', {});
   }
-  await hosts.run(node, 'commit', { VERSION: run.request.to, NODE: node.name, OBJECTS: 'configuration' });
+  await hosts.run(node, 'commit', { VERSION: run.request.to, OBJECTS: 'configuration' });
+  await restoreCriSocket(await connect(run), node);
   return done();
 };
 
 export const restoreObjects: StepFunction = async (context) => {
   const { run, hosts, node, step } = await inHand(context);
   await hosts.run(node, 'restore-objects', { OBJECTS: step.addon ?? 'configuration' });
-  const rollout = step.addon && (await readAddon(await connect(run), step.addon));
+  const api = await connect(run);
+  await restoreCriSocket(api, node);
+  const rollout = step.addon && (await readAddon(api, step.addon));
   // The saved copy is in place. Whatever still holds up its pods, such as a node that is down, is no reason to halt.
   const patient = secondsAt(run.position) < SETTLING_SECONDS;
   return rollout?.unfinished && patient ? waiting(rollout.unfinished) : done(rollout?.unfinished);

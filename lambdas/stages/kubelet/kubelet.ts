@@ -2,7 +2,7 @@ import { requireFollower, requireSpare } from '../../control-plane/gate.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { Hosts } from '../../hosts/hosts.ts';
 import { connect } from '../../kubernetes/api.ts';
-import { findNode } from '../../kubernetes/nodes.ts';
+import { findNode, restoreCriSocket } from '../../kubernetes/nodes.ts';
 import { COMPONENTS } from '../../model/components.ts';
 import { NotYet } from '../../model/errors.ts';
 import { expectationFor } from '../../model/expectation.ts';
@@ -39,7 +39,9 @@ export const changeKubelet: StepFunction = async (context) => {
   if (hand) await requireControlPlaneBack(hand);
 
   const wanted = forward ? run.request.to : node.kubelet;
-  const live = await findNode(await connect(run), node);
+  const api = await connect(run);
+  if (!forward) await restoreCriSocket(api, node);
+  const live = await findNode(api, node);
   if (live?.ready && sameVersion(live.kubelet, wanted)) return done();
   const saw = live ? `it ${live.ready ? 'Ready' : 'not Ready'} at ${live.kubelet}` : 'no such Node';
   return waiting(`expected ${node.name} to be Ready at ${wanted}, and saw ${saw}`);

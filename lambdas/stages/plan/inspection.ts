@@ -1,12 +1,11 @@
 import { observeEtcd } from '../../hosts/etcd.ts';
 import { type Hosts, onEach } from '../../hosts/hosts.ts';
+import { CRI_SOCKET } from '../../kubernetes/nodes.ts';
 import { byComponent } from '../../model/components.ts';
 import { messageOf, StepFailed } from '../../model/errors.ts';
 import { type NodeFacts, readConfiguration } from '../../model/kubeadm-config.ts';
 import { readManifest } from '../../model/manifest.ts';
 import type { BoundNode, Survey } from './survey.ts';
-
-const CRI_SOCKET = 'kubeadm.alpha.kubernetes.io/cri-socket';
 
 async function inspectNode(hosts: Hosts, node: BoundNode) {
   const { manifests, criSocket, ...seen } = await hosts.run(node.host, 'inspect', {});

@@ -1,5 +1,5 @@
 import type { Group } from '../../instances/groups.ts';
-import { CORDONED_BY } from '../../kubernetes/nodes.ts';
+import { CORDONED_BY, CRI_SOCKET } from '../../kubernetes/nodes.ts';
 import { ADDONS, type Addon, byComponent, COMPONENTS } from '../../model/components.ts';
 import { configFileFor, retarget, withoutAddons } from '../../model/kubeadm-config.ts';
 import { digestOf, type Manifest } from '../../model/manifest.ts';
@@ -78,6 +78,7 @@ export function workFor(rendering: Rendering) {
       pool,
       instanceId: instance.id,
       leftCordoned: CORDONED_BY in annotations,
+      criSocket: annotations[CRI_SOCKET],
     };
     return { ...record, controlPlane: served && controlPlaneRecord(rendering, served, upgradedNames) };
   });

@@ -124,6 +124,7 @@ test('a kubelet that does not start is put back', async () => {
 
   expect(run.message).toContain('this kubelet is broken');
   expect(await files()).toBe(before);
+  expect((await get('node/cp1')).metadata.annotations).toHaveProperty(['kubeadm.alpha.kubernetes.io/cri-socket']);
   expect(await nodeStates()).toEqual({ cp1: FROM, w1: FROM });
 });
 
