@@ -27,7 +27,7 @@ const fingerprint = async () => ({
     'get',
     '-A',
     'configmaps,daemonsets,deployments,roles,clusterroles',
-    '-o=jsonpath={..resourceVersion}',
+    '-o=jsonpath={.items[*].metadata.resourceVersion}',
   ]),
 });
 
