@@ -18,6 +18,11 @@ export class Saboteur {
   step = 'start';
   private readonly connections = new Agent({ keepAlive: true });
 
+  private readonly latecomers: Promise<unknown>[] = [];
+
+  /** Resolves once every late request that has set out has arrived. */
+  settled = () => Promise.all(this.latecomers.splice(0));
+
   private async forward(url: string, { method, url: path, headers }: IncomingMessage, body: Buffer) {
     const [answer] = await once(send(url, { method, path, headers, agent: this.connections }).end(body), 'response');
     const reply = { status: answer.statusCode, headers: answer.headers, body: await buffer(answer) };
@@ -37,10 +42,10 @@ export class Saboteur {
       case 'reply lost':
         return void (await deliver());
       case 'delivered late':
-        return void this.simulation?.clock
+        void this.simulation?.clock
           .after(secondsLate(effect))
-          .then(deliver)
-          .catch(() => {});
+          .then(() => this.latecomers.push(deliver().catch(() => {})));
+        return undefined;
       default:
         return deliver();
     }

@@ -39,7 +39,7 @@ export function stateOf({ controlPlane, machines, cloud, objects, invariants }: 
 }
 
 /** One stack, on which run after run is tried, each on a fresh cluster. */
-export async function startTrials(interference: Interference = {}) {
+export async function startTrials(interference: Interference & { settled(): Promise<unknown> }) {
   const simulation = await startSimulation({ controlPlanes: 1, workers: 1 }, interference);
   const { runs, send, isStranded } = await connect(SIMULATED, simulation.config);
 
@@ -61,6 +61,8 @@ export async function startTrials(interference: Interference = {}) {
     while (simulation.isBusy(0)) await sleep(50);
     // Time for whatever is still on its way to arrive, and for Auto Scaling to act on what it finds.
     await simulation.clock.skip(240);
+    await interference.settled();
+    await simulation.clock.skip(60);
     if (holdsCluster(run)) {
       await send({ id: crypto.randomUUID(), 'detail-type': UNLOCK_REQUESTED, detail: { runId: run.id } });
       await until(run.id, (now) => !holdsCluster(now));

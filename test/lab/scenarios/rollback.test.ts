@@ -17,7 +17,7 @@ import {
   runningVersions,
   shell,
 } from '../probes/cluster.ts';
-import { apply, status } from '../probes/replank.ts';
+import { apply, applyAsFarAs } from '../probes/replank.ts';
 import { etcdOf } from '../supplies/debian.ts';
 import { BROKEN_IMAGE_SAYS } from '../supplies/images.ts';
 import { up } from '../up.ts';
@@ -32,9 +32,6 @@ async function leadFrom(node: string) {
     if (name !== node && (await etcdStatus(name)).leads) await etcdctl(name, `move-leader ${hex}`);
   }
 }
-
-const untilStep = (name: string) =>
-  expect.poll(async () => (await status()).step?.name, { timeout: 300_000, interval: 1000 }).toContain(name);
 
 async function expectAsBefore(manifests: object) {
   expect(await manifestDigests()).toEqual(manifests);
@@ -84,11 +81,10 @@ describe('with three control-plane nodes', () => {
     const manifests = await manifestDigests();
     serveBroken('cp2', `etcd:${etcd.newerEtcd}`);
 
-    const running = apply();
-    await untilStep('Prepull');
+    const { ended } = await applyAsFarAs('Plan');
     await leadFrom('cp1');
     const second = await apply();
-    const run = await running;
+    const run = await ended;
 
     expect(second).toMatchObject({ exitCode: 3, state: 'blocked', findings: [{ code: 'cluster-locked' }] });
     expect(second.message).toContain(run.runId);
@@ -106,10 +102,9 @@ describe('with three control-plane nodes', () => {
     const writers = await Promise.all([1, 2, 3].map(() => startWriter(30, 2000)));
     const { acknowledged } = await early();
 
-    const running = apply();
-    await untilStep('(cp1');
+    const { ended } = await applyAsFarAs('Snapshot etcd');
     const writes = await Promise.all(writers.map((stop) => stop()));
-    const { runId, backups } = await running;
+    const { runId, backups } = await ended;
 
     expect(writes.flatMap((each) => each.acknowledged).length).toBeGreaterThan(200);
     const stored = `${STATE}/.replank/lab/snapshots/lab/${runId}/etcd.db`;

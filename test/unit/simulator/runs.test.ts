@@ -16,6 +16,7 @@ const UPGRADED = [ETCD_TO, TO, TO, TO];
 beforeAll(async () => {
   trials = await startTrials({
     gateway: saboteur.gateway,
+    settled: saboteur.settled,
     agent: (faithful) => (instanceId, command) => (meddle?.(faithful) ?? faithful)(instanceId, command),
   });
   saboteur.simulation = trials.simulation;
