@@ -41,7 +41,7 @@ async function expectAsBefore(manifests: object) {
   expect(machines().map(({ name }) => name)).toEqual(['cp1', 'cp2', 'cp3']);
 }
 
-// The group replaces any node whose API server is out of the load balancer for six seconds, unless it is held back.
+// The group replaces any node whose API server is out of the load balancer for a few seconds, unless it is held back.
 beforeAll(async () => {
   etcd = await up({ workers: 0 });
   cloud = await connectCloud();
