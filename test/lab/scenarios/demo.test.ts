@@ -61,7 +61,17 @@ test('every component and kubelet is at the target, and etcd has moved with the 
   expect(await nodeStates()).toEqual({ cp1: TO, cp2: TO, cp3: TO, w3: TO, w4: TO });
   const proxy = await get('--namespace=kube-system', 'daemonset/kube-proxy');
   expect(proxy.spec.template.spec.containers[0].image).toContain(`kube-proxy:${TO}`);
-  expect(proxy.status).toMatchObject({ updatedNumberScheduled: 5, numberReady: 5 });
+  // Asked node by node: the DaemonSet's own counts include a deleted Node until its pod has been collected.
+  for (const { name } of machines()) {
+    const { items } = await get(
+      '--namespace=kube-system',
+      'pods',
+      '--selector=k8s-app=kube-proxy',
+      `--field-selector=spec.nodeName=${name}`,
+    );
+    const containers = [{ image: expect.stringContaining(`kube-proxy:${TO}`) }];
+    expect(items, name).toMatchObject([{ spec: { containers }, status: { containerStatuses: [{ ready: true }] } }]);
+  }
 });
 
 test('etcd followers go first, and the leader hands over before it stops', () => {
