@@ -20,7 +20,8 @@ import { Template } from './template.ts';
 /** Starts, in this process, the stack that CDK synthesizes for one cluster. What it stores goes in `folder`. */
 export async function startStack(cluster: ClusterEntry, surroundings: Surroundings, folder: string) {
   const { clock, uploadAddress, gateway } = surroundings;
-  const template = new Template(await synthesize(cluster, join(folder, 'synthesized')), cluster);
+  const assembly = await synthesize(cluster, join(folder, 'synthesized'));
+  const template = new Template(assembly, cluster);
   const credentials = { accessKeyId: randomBytes(16).toString('hex'), secretAccessKey: 'local' };
   const routes = new Map<string | undefined, RequestListener>();
   let lastRequestAt = 0;
@@ -65,6 +66,10 @@ export async function startStack(cluster: ClusterEntry, surroundings: Surroundin
 
   return {
     config,
+    /** The folder that CDK synthesized. */
+    assembly,
+    template,
+    invoke: lambda.invoke,
     killFunctions: lambda.killBusy,
     /** Whether work is under way, or somebody has asked for something within that time. */
     isBusy: (quietMs: number) => states.isBusy() || sqs.isBusy() || Date.now() - lastRequestAt < quietMs,
