@@ -15,6 +15,8 @@ export default defineConfig({
   test: {
     projects: [
       { test: { name: 'unit', env, include: ['test/unit/**/*.test.ts'], testTimeout: 120_000, hookTimeout: 180_000 } },
+      // The first run installs moto in its hook.
+      { test: { name: 'moto', env, include: ['test/moto/*.test.ts'], testTimeout: 300_000, hookTimeout: 600_000 } },
       {
         test: {
           name: 'lab',
