@@ -1,4 +1,4 @@
-import { RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
@@ -34,7 +34,7 @@ const Props = z.strictObject({
 export class Replank extends Construct {
   /** An execution with the input `{"cluster": "...", "to": "..."}` upgrades a cluster. */
   readonly stateMachine: IStateMachine;
-  /** So does an "Upgrade Requested" event on this bus, with the same as its detail. */
+  /** So does an "Upgrade Requested" event on this bus, with the same as its detail. Orders to a run come here too. */
   readonly bus: IEventBus;
 
   constructor(scope: Construct, id: string, props: ReplankProps) {
@@ -56,14 +56,23 @@ export class Replank extends Construct {
       encryption: BucketEncryption.S3_MANAGED,
       blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
       enforceSSL: true,
+      lifecycleRules: Object.entries(clusters).map(([name, { backupRetentionDays }]) => ({
+        prefix: `${name}/`,
+        expiration: Duration.days(backupRetentionDays),
+      })),
       removalPolicy: RemovalPolicy.RETAIN,
     });
 
     const functions = stageFunctions(this, table, clusters);
-    functions.snapshot.addEnvironment('SNAPSHOT_BUCKET', snapshots.bucketName);
-    functions.snapshot.addToRolePolicy(
-      new PolicyStatement({ actions: ['s3:PutObject', 's3:GetObject'], resources: [snapshots.arnForObjects('*')] }),
-    );
+    for (const [stage, actions] of [
+      ['snapshot', ['s3:PutObject', 's3:GetObject']],
+      ['restore', ['s3:GetObject']],
+    ] as const) {
+      functions[stage].addEnvironment('SNAPSHOT_BUCKET', snapshots.bucketName);
+      functions[stage].addToRolePolicy(
+        new PolicyStatement({ actions: [...actions], resources: [snapshots.arnForObjects('*')] }),
+      );
+    }
 
     this.stateMachine = new StateMachine(this, 'Upgrade', {
       definitionBody: DefinitionBody.fromChainable(workflow(new Construct(this, 'States'), functions)),

@@ -21,12 +21,13 @@ export const STAGES: Record<Stage, Needs> = {
     operations: ['inspect', 'etcd-status', 'render'],
     permissions: ['kubernetes', 'readInstances', 'readGroups', 'readTemplates', 'readTargets', 'survey'],
   },
+  backups: { operations: ['carry-backups'] },
   prepull: { operations: ['prepull'] },
   snapshot: { operations: ['snapshot', 'upload-snapshot'] },
   scaling: { permissions: ['readGroups', 'suspendProcesses', 'updateGroups'] },
   balancer: { operations: GATE, permissions: ['readTargets', 'changeTargets'] },
-  'manifest-swap': { operations: [...GATE, 'withhold', 'swap', 'restart-kubelet'] },
-  'etcd-upgrade': { operations: [...GATE, 'move-leader', 'swap'] },
+  'manifest-swap': { operations: [...GATE, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
+  'etcd-upgrade': { operations: [...GATE, 'move-leader', 'swap', 'snapshot-member', 'recover-member'] },
   'hash-wait': { operations: ['witness'] },
   'mirror-wait': { permissions: ['kubernetes'] },
   commit: { operations: ['commit', 'restore-objects'], permissions: ['kubernetes'] },
@@ -39,7 +40,10 @@ export const STAGES: Record<Stage, Needs> = {
   launch: { permissions: ['kubernetes', 'readInstances', 'readGroups', 'readTemplates', 'updateGroups', 'launch'] },
   retire: { operations: ['reset'], permissions: ['kubernetes', 'readInstances', 'readGroups', 'terminate'] },
   verify: { operations: ['etcd-status'], permissions: ['kubernetes', 'readGroups'] },
-  rollback: {},
+  restore: {
+    operations: [...GATE, 'make-key', 'unpack-snapshot', 'withhold', 'restore-etcd', 'swap', 'restart-kubelet'],
+  },
+  rollback: { permissions: ['readSettings'] },
   finish: { operations: ['clean'] },
 };
 

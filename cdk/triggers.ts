@@ -1,16 +1,18 @@
 import { Duration } from 'aws-cdk-lib';
-import { EventBus, Rule } from 'aws-cdk-lib/aws-events';
+import { EventBus, Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
 import type { Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
+import { EXECUTION_ENDED } from '../lambdas/model/message.ts';
+import { ORDER_EVENTS } from '../lambdas/model/order.ts';
 import { UPGRADE_REQUESTED } from '../lambdas/model/request.ts';
 
 export const DISPATCH_TIMEOUT = Duration.seconds(20);
 
-/** The way in: bus, rule, queue and dispatcher. */
+/** The way in: bus, rules, queue and dispatcher. */
 export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStateMachine) {
   const deadLetterQueue = new Queue(scope, 'DeadLetters', {
     fifo: true,
@@ -33,6 +35,27 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
     eventPattern: { detailType: [UPGRADE_REQUESTED] },
     targets: [new SqsQueue(queue, { messageGroupId: 'events' })],
   });
+
+  // In a group of their own, so that no request that keeps failing delays an abort.
+  new Rule(scope, 'Ordered', {
+    eventBus: bus,
+    eventPattern: { detailType: [...ORDER_EVENTS] },
+    targets: [new SqsQueue(queue, { messageGroupId: 'orders' })],
+  });
+  const sweep = () => [new SqsQueue(queue, { messageGroupId: 'sweeps' })];
+  new Rule(scope, 'ExecutionEnded', {
+    eventPattern: {
+      source: ['aws.states'],
+      detailType: [EXECUTION_ENDED],
+      detail: {
+        stateMachineArn: [stateMachine.stateMachineArn],
+        status: ['SUCCEEDED', 'FAILED', 'TIMED_OUT', 'ABORTED'],
+      },
+    },
+    targets: sweep(),
+  });
+  // Status events are best effort.
+  new Rule(scope, 'Sweep', { schedule: Schedule.rate(Duration.minutes(1)), targets: sweep() });
 
   dispatch.addEventSource(new SqsEventSource(queue, { reportBatchItemFailures: true }));
   dispatch.addEnvironment('STATE_MACHINE', stateMachine.stateMachineArn);

@@ -3,11 +3,11 @@ import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { GetParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import { CLIENT } from '../lambdas/aws/client.ts';
-import { isRunning } from '../lambdas/aws/executions.ts';
+import { hasLostExecution } from '../lambdas/aws/executions.ts';
 import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER, Deployment } from '../lambdas/model/cluster.ts';
 import { ignoring, Refused } from '../lambdas/model/errors.ts';
-import type { Message } from '../lambdas/model/request.ts';
-import { hasEnded, type Run } from '../lambdas/model/run.ts';
+import type { Message } from '../lambdas/model/message.ts';
+import type { Run } from '../lambdas/model/run.ts';
 import { Runs } from '../lambdas/store/runs.ts';
 import { Table } from '../lambdas/store/table.ts';
 import { openLocal } from '../local/open.ts';
@@ -55,8 +55,7 @@ export async function connect(
       ),
     /** Whether the run has not ended although its execution has. */
     async isStranded(run: Run) {
-      if (hasEnded(run) || !run.execution) return false;
-      return !(await isRunning(sfn, run.execution)) && (await runs.find(run.id))?.revision === run.revision;
+      return (await hasLostExecution(sfn, run)) && (await runs.find(run.id))?.revision === run.revision;
     },
   };
 }

@@ -1,61 +1,89 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type Order, wakes } from '../lambdas/model/order.ts';
 import { runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../lambdas/model/request.ts';
-import { hasEnded, type Run } from '../lambdas/model/run.ts';
+import { hasEnded, type Position, type Run } from '../lambdas/model/run.ts';
 import { type Records, stepKey } from '../lambdas/store/records.ts';
 import type { Connection } from './deployment.ts';
 import { progressView } from './progress.ts';
+import { say } from './terminal.ts';
 
 const POLL_MS = 400;
-const START_MS = 180_000;
+const PATIENCE_MS = 180_000;
 const POLLS_BETWEEN_CHECKS = 25;
 
-export const strandedMessage = ({ id, request }: Run) =>
-  `The execution of run ${id} has stopped without ending the run. Check the cluster, and then free it with \`replank unlock ${request.cluster}\`.`;
+/** Waits for the dispatcher to have acted on a message. */
+export async function untilTaken<T>(what: string, look: () => Promise<T | false | undefined>) {
+  for (const until = Date.now() + PATIENCE_MS; Date.now() < until; ) {
+    await sleep(POLL_MS);
+    const found = await look();
+    if (found) return found;
+  }
+  throw new Error(`${what} after three minutes. Look in the dead-letter queue and the dispatcher's log.`);
+}
 
-/** Shows each finished step and each error once, in the order in which they happened. */
-function narrator(records: Records, view: ReturnType<typeof progressView>) {
-  const shown = { forward: 0, back: 0, errors: 0 };
-  return async ({ errors }: Run) => {
-    for (const [turn, direction] of (['forward', 'back'] as const).entries()) {
-      for (;;) {
-        const record = await records.find('step', stepKey(direction, shown[direction]));
-        if (record?.seconds === undefined) break;
-        if (record.step.kind !== 'finish') view.finished(record, direction);
-        shown[direction]++;
+/** Shows each finished step and each turn once, in the order in which they happened. */
+function narrator(records: Records, view: ReturnType<typeof progressView>, from: Pick<Position, 'leg' | 'index'>) {
+  let { leg, index } = from;
+  return async ({ position }: Run) => {
+    for (;;) {
+      const record = await records.find('step', stepKey(leg, index));
+      if (record?.seconds !== undefined) {
+        if (record.step.kind !== 'finish') view.finished(record);
+        index++;
+      } else if (leg < position.leg) {
+        [leg, index] = [leg + 1, 0];
+        const { failed, why } = await records.get('turn', String(leg));
+        view.line(`${failed ? '✗' : '→'} ${why}`);
+      } else {
+        return;
       }
-      if (errors.length <= turn) return;
-      if (shown.errors === turn) view.line(`✗ ${errors[shown.errors++]}`);
     }
   };
 }
 
-/** Sends a request through the queue, and follows its run to the end. */
-export async function requestAndFollow({ send, runs, now, isStranded }: Connection, request: UpgradeRequest) {
-  const id = crypto.randomUUID();
-  const runId = runIdOf(request.cluster, id);
-  const records = runs.recordsOf(runId);
+/** Follows a run from where it is now until it has ended, and no order, `given` included, is about to wake it. */
+export async function follow({ runs, now, isStranded }: Connection, from: Run, given?: Order) {
+  const records = runs.recordsOf(from.id);
   const view = progressView();
-  const narrate = narrator(records, view);
-  const sentAt = Date.now();
-  await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: request });
-  if (!request.planOnly) view.line(`Run ${runId}: ${request.cluster} to ${request.to}`);
-
+  const narrate = narrator(records, view, from.position);
+  let runningAt = Date.now();
   try {
     for (let polls = 1; ; polls++) {
-      await sleep(POLL_MS);
-      const run = await runs.find(runId);
-      if (!run?.execution && Date.now() - sentAt > START_MS) {
-        throw new Error(
-          "The run has not started after three minutes. Look in the dead-letter queue and the dispatcher's log.",
-        );
+      const run = (await runs.find(from.id)) ?? from;
+      if (!run.request.planOnly) await narrate(run);
+      if (hasEnded(run)) {
+        const order = [await records.find('order'), given].find((each) => each && each.at >= (given?.at ?? ''));
+        if (order?.id === run.obeyed || !wakes(order, run)) return run;
+        if (Date.now() - runningAt > PATIENCE_MS)
+          throw new Error(
+            `Run ${run.id} has not taken up its ${order.verb} after three minutes. Look in the dispatcher's log.`,
+          );
+      } else {
+        runningAt = Date.now();
+        view.current(run, new Date(now()).toISOString());
       }
-      if (!run) continue;
-      if (!request.planOnly) await narrate(run);
-      if (hasEnded(run)) return { run, plan: await records.find('plan') };
-      if (polls % POLLS_BETWEEN_CHECKS === 0 && (await isStranded(run))) throw new Error(strandedMessage(run));
-      view.current(run, new Date(now()).toISOString());
+      // A plan takes no lock, so no sweep comes for it.
+      if (run.request.planOnly && polls % POLLS_BETWEEN_CHECKS === 0 && (await isStranded(run))) {
+        throw new Error(`The execution of plan ${run.id} has stopped. Plan again.`);
+      }
+      await sleep(POLL_MS);
     }
   } finally {
     view.end();
   }
+}
+
+/** Sends a request through the queue, and follows its run to the end. */
+export async function requestAndFollow(connection: Connection, request: UpgradeRequest) {
+  const { send, runs } = connection;
+  const id = crypto.randomUUID();
+  const runId = runIdOf(request.cluster, id);
+  await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: request });
+  if (!request.planOnly) say(`Run ${runId}: ${request.cluster} to ${request.to}`);
+  const started = await untilTaken('The run has not started', async () => {
+    const run = await runs.find(runId);
+    return run?.state !== 'queued' && run;
+  });
+  const run = await follow(connection, { ...started, position: { ...started.position, leg: 0, index: 0 } });
+  return { run, plan: await runs.recordsOf(runId).find('plan') };
 }

@@ -13,6 +13,16 @@ export interface Options {
 export interface UpgradeOptions extends Options {
   to: string;
   etcdImageTag?: string;
+  onFailure?: string;
+}
+
+export interface OrderOptions extends Options {
+  reason?: string;
+  yes?: boolean;
+}
+
+export function requireConfirmable({ yes }: { yes?: boolean }) {
+  if (!yes && !process.stdin.isTTY) throw new Refused('There is no terminal to ask for confirmation on. Add --yes.');
 }
 
 export function clusterNamed(name: string, { clusters: file }: Options) {
@@ -24,8 +34,8 @@ export function clusterNamed(name: string, { clusters: file }: Options) {
   );
 }
 
-export function requestFor(cluster: string, { to, etcdImageTag }: UpgradeOptions) {
-  const request = UpgradeRequest.safeParse({ cluster, to, etcdImageTag });
+export function requestFor(cluster: string, { to, etcdImageTag, onFailure }: UpgradeOptions) {
+  const request = UpgradeRequest.safeParse({ cluster, to, etcdImageTag, onFailure });
   if (!request.success) throw new Refused(problemsIn(request.error));
   return request.data;
 }

@@ -1,12 +1,16 @@
 import { Command, CommanderError, Option } from 'commander';
 import { defaultClustersFile } from '../cdk/clusters-file.ts';
+import { FailurePolicy } from '../lambdas/model/cluster.ts';
 import { messageOf, Refused } from '../lambdas/model/errors.ts';
 import { applyCommand } from './commands/apply.ts';
 import { planCommand } from './commands/plan.ts';
 import { RBAC_MANIFEST } from './commands/rbac.ts';
+import { restoreCommand } from './commands/restore.ts';
+import { rollbackCommand } from './commands/rollback.ts';
 import { statusCommand } from './commands/status.ts';
 import { unlockCommand } from './commands/unlock.ts';
-import { BAD_INPUT, FAILURE } from './exit-codes.ts';
+import { BAD_INPUT, Declined, EXIT_CODES, FAILURE } from './exit-codes.ts';
+import { orderCommand } from './orders.ts';
 import { say } from './terminal.ts';
 
 /** Runs one command line, and returns the exit code. */
@@ -40,12 +44,28 @@ export async function replank(words: string[]) {
       .addOption(output());
 
   upgrading(command('plan <cluster>', 'show what an upgrade would change, and what stands in its way', planCommand));
-  upgrading(command('apply <cluster>', 'upgrade a cluster, and follow the run to its end', applyCommand)).option(
-    '-y, --yes',
-    'do not show the plan and ask first',
-  );
+  upgrading(command('apply <cluster>', 'upgrade a cluster, and follow the run to its end', applyCommand))
+    .option('-y, --yes', 'do not show the plan and ask first')
+    .addOption(
+      new Option(
+        '--on-failure <policy>',
+        "after a failure in the control plane; by default as the cluster's settings say",
+      ).choices(FailurePolicy.options),
+    );
   command('status [cluster]', "show a cluster's latest run, or every cluster's", statusCommand).addOption(output());
-  command('unlock <cluster>', 'end a run that has parked, halted or stopped, so that another can start', unlockCommand);
+  const ordering = (self: Command) => self.option('--reason <text>', 'why, for the journal').addOption(output());
+  const confirmed = (self: Command) => ordering(self).option('-y, --yes', 'do not ask first');
+  ordering(command('pause <cluster>', 'park the run at its next safe point', orderCommand('pause')));
+  ordering(command('resume <cluster>', 'plan afresh, and go on with a run that has stopped', orderCommand('resume')));
+  ordering(command('abort <cluster>', 'end the run, and undo its cordons and group settings', orderCommand('abort')));
+  confirmed(command('rollback <cluster>', 'show what can go back, and put the control plane back', rollbackCommand));
+  confirmed(
+    command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand),
+  ).option('--run <id>', 'the run whose snapshot it is; by default the latest');
+  command('unlock <cluster>', 'end a stopped run where it is, and undo nothing', unlockCommand).requiredOption(
+    '--reason <text>',
+    'why, for the journal',
+  );
   program
     .command('demo')
     .description('upgrade a simulated cluster, with the real workflow and handlers')
@@ -67,6 +87,7 @@ export async function replank(words: string[]) {
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_INPUT;
     say(messageOf(error));
+    if (error instanceof Declined) return EXIT_CODES.blocked;
     return error instanceof Refused ? BAD_INPUT : FAILURE;
   }
 }

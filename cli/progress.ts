@@ -1,7 +1,7 @@
 import { createLogUpdate } from 'log-update';
 import type { RecordOf } from '../lambdas/model/records.ts';
 import type { Run } from '../lambdas/model/run.ts';
-import { type Direction, describeStep } from '../lambdas/model/steps.ts';
+import { describeStep } from '../lambdas/model/steps.ts';
 import { duration, indent, printable, say, secondsBetween } from './terminal.ts';
 
 const REPEAT_SECONDS = 15;
@@ -17,7 +17,7 @@ export function progressView() {
   };
   return {
     line,
-    finished({ step, seconds = 0, note }: RecordOf<'step'>, direction: Direction) {
+    finished({ step, direction, seconds = 0, note }: RecordOf<'step'>) {
       line(`✓ ${duration(seconds).padStart(6)}  ${describeStep(step, direction)}${note ? `: ${note}` : ''}`);
     },
     current({ position: { step, direction, since, waitingFor }, createdAt }: Run, now: string) {

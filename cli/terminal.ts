@@ -32,17 +32,21 @@ export function duration(seconds: number) {
   if (whole < 60) return `${whole}s`;
   const two = (number: number) => String(number).padStart(2, '0');
   const minutes = Math.floor(whole / 60);
-  return minutes < 60 ? `${minutes}m${two(whole % 60)}s` : `${Math.floor(minutes / 60)}h${two(minutes % 60)}m`;
+  if (minutes < 60) return `${minutes}m${two(whole % 60)}s`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? `${hours}h${two(minutes % 60)}m` : `${Math.floor(hours / 24)}d${two(hours % 24)}h`;
 }
 
 export const secondsBetween = (from: string, to?: string) =>
   ((to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000;
 
-export async function confirm(question: string) {
+export async function ask(question: string) {
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
   try {
-    return /^y(es)?$/i.test((await prompt.question(`${question} [y/N] `)).trim());
+    return (await prompt.question(`${printable(question)} `)).trim();
   } finally {
     prompt.close();
   }
 }
+
+export const confirm = async (question: string) => /^y(es)?$/i.test(await ask(`${question} [y/N]`));

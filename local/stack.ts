@@ -10,7 +10,7 @@ import { lambdaService } from './services/lambda.ts';
 import { queues } from './services/queues.ts';
 import { runCommand } from './services/run-command.ts';
 import { settings } from './services/settings.ts';
-import { snapshots } from './services/snapshots.ts';
+import { expireSnapshots, snapshots } from './services/snapshots.ts';
 import { stepFunctions } from './services/step-functions.ts';
 import { createTables } from './services/tables.ts';
 import type { Surroundings } from './surroundings.ts';
@@ -22,11 +22,16 @@ export async function startStack(cluster: ClusterEntry, surroundings: Surroundin
   const { clock, uploadAddress, gateway } = surroundings;
   const assembly = await synthesize(cluster, join(folder, 'synthesized'));
   const template = new Template(assembly, cluster);
-  const credentials = { accessKeyId: randomBytes(16).toString('hex'), secretAccessKey: 'local' };
+  const credentials = {
+    accessKeyId: randomBytes(16).toString('hex'),
+    secretAccessKey: randomBytes(16).toString('hex'),
+  };
   const routes = new Map<string | undefined, RequestListener>();
   let lastRequestAt = 0;
 
-  const uploads = await listen(uploadAddress, credentials.accessKeyId, snapshots(join(folder, 'snapshots')));
+  await expireSnapshots(join(folder, 'snapshots', cluster.name), cluster.settings.backupRetentionDays);
+  const signer = { region: cluster.region, credentials, now: () => (clock ?? Date).now() };
+  const uploads = await listen(uploadAddress, credentials.accessKeyId, snapshots(join(folder, 'snapshots'), signer));
   const api = await listen('127.0.0.1', credentials.accessKeyId, async (request, response) => {
     lastRequestAt = Date.now();
     await clock?.catchUp();
@@ -46,13 +51,15 @@ export async function startStack(cluster: ClusterEntry, surroundings: Surroundin
     AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
   };
   const lambda = lambdaService(template, runtimeEnvironment, log, clock);
-  const states = stepFunctions(template, lambda.invoke, clock);
+
   const sqs = queues(template, lambda.invoke, join(folder, 'dead-letters.jsonl'));
+  const bus = events(template, sqs.send, clock);
+  const states = stepFunctions(template, lambda.invoke, bus.put, clock);
   const secret = { name: cluster.settings.kubeconfigSecret, read: surroundings.kubeconfig };
   const json = serveJson({
     ...states.actions,
     ...sqs.actions,
-    ...events(template, sqs.send),
+    ...bus.actions,
     ...settings(template, secret),
     ...runCommand(template, surroundings.agent({ config, uploadPort: uploads.port })),
   });
@@ -71,9 +78,13 @@ export async function startStack(cluster: ClusterEntry, surroundings: Surroundin
     template,
     invoke: lambda.invoke,
     killFunctions: lambda.killBusy,
+    /** The most events that an execution would have had on AWS. */
+    longestHistory: states.longestHistory,
     /** Whether work is under way, or somebody has asked for something within that time. */
-    isBusy: (quietMs: number) => states.isBusy() || sqs.isBusy() || Date.now() - lastRequestAt < quietMs,
+    isBusy: (quietMs: number) =>
+      states.isBusy() || lambda.isBusy() || sqs.isBusy() || Date.now() - lastRequestAt < quietMs,
     async close() {
+      bus.close();
       api.close();
       uploads.close();
       await lambda.close();

@@ -6,6 +6,7 @@ const FAILURES: Partial<Record<FinalState, string>> = {
   blocked: 'Blocked',
   parked: 'Parked',
   'rolled-back': 'Rolled back',
+  aborted: 'Aborted',
 };
 
 /** The execution ends as its run did, with the run's message as the cause. */
@@ -14,6 +15,7 @@ export function ending(scope: Construct) {
   const fail = (name: string) => new Fail(scope, name, { error: name, causePath: '$.message' });
   const choice = new Choice(scope, 'How did it end?')
     .when(is('succeeded'), new Succeed(scope, 'Upgraded'))
+    .when(is('restored'), new Succeed(scope, 'Restored'))
     .when(is('planned'), new Succeed(scope, 'Planned'));
   for (const [state, name] of Object.entries(FAILURES)) choice.when(is(state), fail(name));
   return choice.otherwise(fail('Halted'));

@@ -3,9 +3,10 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { JsonPath, type State, TaskInput, Timeout } from 'aws-cdk-lib/aws-stepfunctions';
 import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks';
 import type { Construct } from 'constructs';
+import { CALL_SECONDS } from '../lambdas/model/lease.ts';
 import { RETRIES } from './retries.ts';
 
-export const FUNCTION_TIMEOUT = Duration.minutes(10);
+export const FUNCTION_TIMEOUT = Duration.seconds(CALL_SECONDS);
 
 /** Calls a stage with the execution's identity and, by default, its state. The answer becomes the state. */
 export function invoke(

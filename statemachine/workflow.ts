@@ -1,14 +1,16 @@
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
-import { Choice, Condition, Fail, JsonPath, type State, Wait, WaitTime } from 'aws-cdk-lib/aws-stepfunctions';
+import { Choice, Condition, Fail, JsonPath, type State, Succeed, Wait, WaitTime } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
 import { ERRORS } from '../lambdas/model/errors.ts';
 import { type Direction, STEPS, type StepKind, type StepStage, titleOf } from '../lambdas/model/steps.ts';
 import { ending } from './ending.ts';
-import { BACK, BACK_START } from './fragments/back.ts';
+import { BACK } from './fragments/back.ts';
 import { FORWARD } from './fragments/forward.ts';
 import { catchInto, invoke } from './task.ts';
 
 export type WorkflowStage = StepStage | 'accept' | 'rollback';
+
+const EDGES = { forward: FORWARD, back: BACK };
 
 /** The whole workflow. Returns its first state. */
 export function workflow(scope: Construct, functions: Record<WorkflowStage, IFunction>) {
@@ -19,7 +21,7 @@ export function workflow(scope: Construct, functions: Record<WorkflowStage, IFun
 
   const finish = invoke(scope, STEPS.finish.title, functions.finish);
   catchInto(finish, stranded).next(end);
-  const decide = invoke(scope, 'Decide the way back', functions.rollback);
+  const decide = invoke(scope, 'Decide how to go on', functions.rollback);
   catchInto(decide, stranded);
 
   const states = new Map<string, State>([[STEPS.finish.title, finish]]);
@@ -40,11 +42,21 @@ export function workflow(scope: Construct, functions: Record<WorkflowStage, IFun
 
     const wait = new Wait(scope, `${title}: wait`, { time: WaitTime.secondsPath('$.waitSeconds') }).next(task);
     const choice = new Choice(scope, `${title}: done?`).when(Condition.booleanEquals('$.waiting', true), wait);
-    task.next(branch(choice, direction, (direction === 'forward' ? FORWARD : BACK).get(kind) ?? []).otherwise(decide));
+    task.next(branch(choice, direction, EDGES[direction].get(kind) ?? []).otherwise(decide));
     return task;
   }
 
-  decide.next(branch(new Choice(scope, 'Which way back?'), 'back', BACK_START).otherwise(end));
+  const start = step('plan', 'forward');
+  // A new execution may find its run at any step.
+  const anyStep = (name: string, direction: Direction) =>
+    branch(new Choice(scope, name), direction, [...EDGES[direction].keys(), 'finish']).otherwise(end);
+  decide.next(
+    new Choice(scope, 'Which way?')
+      .when(Condition.stringEquals('$.next', 'hand-over'), new Succeed(scope, 'Handed over'))
+      .when(Condition.not(Condition.stringEquals('$.state', 'running')), end)
+      .when(Condition.stringEquals('$.direction', 'back'), anyStep('Which step back?', 'back'))
+      .otherwise(anyStep('Which step?', 'forward')),
+  );
 
   // No Catch: if this fails there is no run to take back, and the execution ends with the error as it is.
   const accept = invoke(scope, 'Accept request', functions.accept, {
@@ -52,6 +64,7 @@ export function workflow(scope: Construct, functions: Record<WorkflowStage, IFun
     request: JsonPath.entirePayload,
   });
   const taken = new Choice(scope, 'Cluster taken?');
-  taken.when(Condition.stringEquals('$.state', 'running'), step('plan', 'forward')).otherwise(end);
+  taken.when(Condition.stringEquals('$.next', 'decide'), decide);
+  taken.when(Condition.stringEquals('$.state', 'running'), start).otherwise(end);
   return accept.next(taken);
 }

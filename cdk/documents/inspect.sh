@@ -32,6 +32,7 @@ main() {
   for tool in curl flock nsenter openssl pgrep systemctl; do
     type -P "$tool" >/dev/null || die "The node lacks $tool, which replank's scripts need. Install it."
   done
+  [[ $(curl --version) == *HTTP2* ]] || die "The node's curl lacks HTTP/2, by which replank asks the container runtime for images."
   printf '{"manifests":%s,"healthy":%s,"lookalikes":%s,"criSocket":%s,"packaged":%s}' \
     "$(json_object manifest_text "${ALL_COMPONENTS[@]}")" "$(json_object health "${ALL_COMPONENTS[@]}")" \
     "$(json_string "$(other_manifests)")" "$(json_string "$(cri_socket)")" \

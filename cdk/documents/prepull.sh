@@ -3,8 +3,10 @@
 source lib/protocol.sh
 source lib/binaries.sh
 source lib/kubeadm.sh
+source lib/retention.sh
 
 main() {
+  prune
   base64 --decode <<<"$CONFIG" >"$STAGING/images.yaml"
   stage kubeadm kubelet kubectl
   quietly kubeadm config images pull --config="$STAGING/images.yaml"

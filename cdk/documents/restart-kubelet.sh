@@ -3,8 +3,11 @@
 source lib/protocol.sh
 source lib/pods.sh
 source lib/kubelet.sh
+source lib/guard.sh
 
 main() {
   restart_kubelet
+  # This is the last thing that happens to a node, after each of its components has been seen healthy.
+  anything_withheld || disarm_guard
   echo '{}'
 }

@@ -2,6 +2,7 @@
 # Gives the components in UPGRADE their staged manifests, and those in RESTORE their backups.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/seal.sh
 source lib/backups.sh
 source lib/guard.sh
 source lib/withholding.sh
@@ -32,6 +33,5 @@ main() {
     withhold "$component"
     restore "$component"
   done
-  anything_withheld || disarm_guard
   echo '{}'
 }

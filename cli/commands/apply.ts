@@ -1,21 +1,15 @@
-import { Refused } from '../../lambdas/model/errors.ts';
-import type { Run } from '../../lambdas/model/run.ts';
 import { withDeployment } from '../deployment.ts';
 import { EXIT_CODES } from '../exit-codes.ts';
 import { requestAndFollow } from '../follow.ts';
-import { clusterNamed, requestFor, type UpgradeOptions } from '../invocation.ts';
-import { confirm, duration, print, printJson, say, secondsBetween } from '../terminal.ts';
+import { clusterNamed, requestFor, requireConfirmable, type UpgradeOptions } from '../invocation.ts';
+import { confirm, print, printJson, say } from '../terminal.ts';
 import { describePlan, makePlan } from './plan.ts';
-import { summaryOf } from './status.ts';
-
-export const describeEnd = ({ state, createdAt, endedAt, outcome }: Run) =>
-  `${state} after ${duration(secondsBetween(createdAt, endedAt))}: ${outcome?.message}`;
+import { describeEnd, summaryOf } from './status.ts';
 
 export function applyCommand(name: string, options: UpgradeOptions & { yes?: boolean }) {
   const cluster = clusterNamed(name, options);
   const request = requestFor(name, options);
-  if (!options.yes && !process.stdin.isTTY)
-    throw new Refused('There is no terminal to ask for confirmation on. Add --yes.');
+  requireConfirmable(options);
 
   return withDeployment(cluster, options.local ?? false, async (connection) => {
     if (!options.yes) {

@@ -6,7 +6,7 @@ import { connect } from '../deployment.ts';
 import { FAILURE } from '../exit-codes.ts';
 import { requestAndFollow } from '../follow.ts';
 import { columns, print, say } from '../terminal.ts';
-import { describeEnd } from './apply.ts';
+import { describeEnd } from './status.ts';
 
 const MOST_WORKERS = 1000;
 
@@ -40,7 +40,7 @@ export async function demoCommand(options: { scenario: string; workers: string; 
     say(
       broken.length > 0
         ? `\nInvariants were broken: ${broken.join('; ')}.`
-        : '\nQuorum, version skew and the disruption budget held throughout the simulation.',
+        : '\nNo write was lost. Quorum, version skew and the disruption budget held throughout the simulation.',
     );
     return run.state === scenario.endsAs && broken.length === 0 ? 0 : FAILURE;
   } finally {

@@ -1,10 +1,11 @@
 import { type ClusterEntry, readClustersFile } from '../../cdk/clusters-file.ts';
 import { messageOf } from '../../lambdas/model/errors.ts';
+import { describeOrder, type Order } from '../../lambdas/model/order.ts';
 import { backupFolderOf, hasEnded, type Run } from '../../lambdas/model/run.ts';
 import { describeStep } from '../../lambdas/model/steps.ts';
 import { type Connection, withDeployment } from '../deployment.ts';
 import { FAILURE } from '../exit-codes.ts';
-import { strandedMessage } from '../follow.ts';
+
 import { clusterNamed, type Options } from '../invocation.ts';
 import { columns, duration, print, printJson, secondsBetween } from '../terminal.ts';
 
@@ -19,9 +20,22 @@ interface Summary {
   step?: { name: string; since: string; waitingFor?: string };
   message?: string;
   snapshot?: string;
+  snapshotTakenAt?: string;
   /** The folder on the nodes. */
   backups?: string;
+  /** The points of no return that the run has passed. */
+  noReturn?: { point: string; at: string; reason: string }[];
+  /** The journal's entries for the run. */
+  orders?: Order[];
 }
+
+const unlessEmpty = <T>(items: T[]) => (items.length > 0 ? items : undefined);
+
+const strandedMessage = ({ id, request: { cluster } }: Run) =>
+  `The execution of run ${id} has stopped without ending the run. The next sweep brings it to a safe point; with --local, \`replank resume ${cluster}\`, \`abort\` or \`rollback\` does.`;
+
+export const describeEnd = ({ state, createdAt, endedAt, outcome }: Run) =>
+  `${state} after ${duration(secondsBetween(createdAt, endedAt))}: ${outcome?.message}`;
 
 /** From the table alone, so it works while the cluster is down. */
 export async function summaryOf({ runs, isStranded }: Connection, run: Run): Promise<Summary> {
@@ -38,7 +52,10 @@ export async function summaryOf({ runs, isStranded }: Connection, run: Run): Pro
     step: hasEnded(run) ? undefined : { name: describeStep(step, direction), since, waitingFor },
     message: hasEnded(run) ? run.outcome?.message : trouble || undefined,
     snapshot: snapshot?.url,
+    snapshotTakenAt: snapshot?.takenAt,
     backups: snapshot && backupFolderOf(run),
+    noReturn: unlessEmpty(Object.entries(run.noReturn).map(([point, { at, reason }]) => ({ point, at, reason }))),
+    orders: unlessEmpty(await runs.journalOf(run.request.cluster).ordersFor(run.id)),
   };
 }
 
@@ -48,7 +65,21 @@ const statusOf = (cluster: ClusterEntry, { local = false }: Options) =>
     return run ? summaryOf(connection, run) : { cluster: cluster.name, state: 'none' };
   });
 
-function describe({ cluster, state, runId, to, startedAt, endedAt, step, message, snapshot, backups }: Summary) {
+function describe(summary: Summary) {
+  const {
+    cluster,
+    state,
+    runId,
+    to,
+    startedAt,
+    endedAt,
+    step,
+    message,
+    snapshot,
+    backups,
+    noReturn = [],
+    orders = [],
+  } = summary;
   if (!startedAt) return `${cluster} has had no run.`;
   const rows = [
     ['Cluster', cluster],
@@ -59,8 +90,16 @@ function describe({ cluster, state, runId, to, startedAt, endedAt, step, message
     ],
     ['Step', step && `${step.name}, for ${duration(secondsBetween(step.since))}`],
     ['Waiting', step?.waitingFor],
-    ['Snapshot', snapshot],
+    ['Snapshot', snapshot && `${snapshot}, from ${summary.snapshotTakenAt}`],
     ['Backups', backups && `${backups} on the nodes`],
+    ...noReturn.map(({ point, at, reason }) => [
+      'No return',
+      `for ${point === 'etcd' ? 'etcd' : 'the cluster'} since ${at}: ${reason}`,
+    ]),
+    ...orders.map((order) => [
+      'Order',
+      `${order.at} ${describeOrder(order).replaceAll('\n', ' ')}${order.refusal ? ' (refused)' : ''}`,
+    ]),
   ].filter((row): row is string[] => row[1] !== undefined);
   return [columns(rows), message].filter(Boolean).join('\n\n');
 }

@@ -1,9 +1,14 @@
 import { DescribeExecutionCommand, type SFNClient } from '@aws-sdk/client-sfn';
 import { ignoring } from '../model/errors.ts';
+import { hasLapsed } from '../model/lease.ts';
+import { hasEnded, type Run } from '../model/run.ts';
 
-export async function isRunning(sfn: SFNClient, executionArn: string) {
+/** Whether a run has not ended, although the execution that holds it has. */
+export async function hasLostExecution(sfn: SFNClient, run: Run) {
+  const { lease } = run;
+  if (hasEnded(run) || !lease || lease.handedOver) return false;
   const execution = await sfn
-    .send(new DescribeExecutionCommand({ executionArn }))
+    .send(new DescribeExecutionCommand({ executionArn: lease.execution }))
     .catch(ignoring('ExecutionDoesNotExist'));
-  return execution?.status === 'RUNNING';
+  return hasLapsed(lease, execution?.status);
 }

@@ -1,6 +1,6 @@
 import { NotYet } from '../model/errors.ts';
 import { type Etcd, successorOf, whyNotStop } from '../model/quorum.ts';
-import { swapKey } from '../model/records.ts';
+
 import type { InHand } from './member.ts';
 
 async function whyNotLeave({ node, others, direction, witness }: InHand) {
@@ -20,12 +20,9 @@ async function whyNotLeave({ node, others, direction, witness }: InHand) {
 /** Throws NotYet unless the cluster can do without this node for a while. Returns etcd as it was seen. */
 export async function requireSpare(hand: InHand) {
   const { node, direction, step, records } = hand;
-  const [etcd, apiServers, etcdSwap] = await Promise.all([
-    hand.etcd(),
-    whyNotLeave(hand),
-    records.find('swap', swapKey(node.instanceId, 'etcd')),
-  ]);
-  const etcdMatters = direction === 'forward' || step.phase === 'node' || etcdSwap !== undefined;
+  const [etcd, apiServers, swaps] = await Promise.all([hand.etcd(), whyNotLeave(hand), records.swaps(node.instanceId)]);
+  const etcdMatters =
+    direction === 'forward' || step.phase === 'node' || swaps.some(({ component }) => component === 'etcd');
   const reason = (etcdMatters ? whyNotStop(node.controlPlane.etcd.memberId, etcd, direction) : undefined) ?? apiServers;
   if (reason) throw new NotYet(`${node.name} cannot be spared: ${reason}`);
   return etcd;

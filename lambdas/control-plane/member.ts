@@ -2,7 +2,7 @@ import { observeEtcd } from '../hosts/etcd.ts';
 import { Hosts } from '../hosts/hosts.ts';
 import type { Component } from '../model/components.ts';
 import { StepFailed } from '../model/errors.ts';
-import type { StepContext } from '../stage/stage.ts';
+import type { StepContext } from '../stage/step.ts';
 
 /** The control-plane node that a step is about, or the first one for a step that may act through any. */
 export async function inHand(context: StepContext) {
@@ -15,6 +15,7 @@ export async function inHand(context: StepContext) {
   return {
     ...context,
     node,
+    all,
     others: all.filter((each) => each !== node),
     hosts,
     certificatesDir,

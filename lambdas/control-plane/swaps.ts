@@ -7,7 +7,7 @@ import type { InHand } from './member.ts';
 /** Stores where each component's backup will be, and the hash of its pod. No manifest moves before this. */
 export async function recordSwaps({ run, records, node, direction, witness }: InHand, components: Component[]) {
   if (direction === 'back') return;
-  const recorded = await records.list('swap', node.instanceId);
+  const recorded = await records.swaps(node.instanceId);
   const missing = components.filter((each) => !recorded.some(({ component }) => component === each));
   if (missing.length === 0) return;
 
@@ -15,13 +15,13 @@ export async function recordSwaps({ run, records, node, direction, witness }: In
   const swaps = missing.map((component) => {
     const { hash, healthy, manifest } = seen[component] ?? {};
     if (manifest !== node.controlPlane.manifests[component].before.digest) {
-      throw new StepFailed(`The manifest of ${component} on ${node.name} was changed after the plan. Start a new run.`);
+      throw new StepFailed(`The manifest of ${component} on ${node.name} was changed after the plan. Plan again.`);
     }
     if (!hash || !healthy) throw new NotYet(`${component} on ${node.name} is not healthy before its swap`);
     const backup = `${backupFolderOf(run)}/manifests/${component}.yaml`;
     return { instanceId: node.instanceId, component, backup, hashBefore: hash };
   });
-  for (const swap of swaps) await records.putOnce('swap', swapKey(node.instanceId, swap.component), swap);
+  for (const swap of swaps) await records.put('swap', swapKey(node.instanceId, swap.component), swap);
 }
 
 /** Forwards, places the staged manifests. Backwards, and for a withheld one that does not change, places the backups. */

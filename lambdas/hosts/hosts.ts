@@ -23,13 +23,17 @@ export class Hosts {
 
   /** The same within a step, so that a node asked twice acts once. */
   private idOf(operation: Operation, attempt = '') {
-    const { direction, index } = this.owner.position;
-    return [direction, index, operation, attempt].filter((part) => part !== '').join('-');
+    const { leg, index } = this.owner.position;
+    return [leg, index, operation, attempt].filter((part) => part !== '').join('-');
+  }
+
+  private keyOf(host: Host, operation: Operation, attempt?: string) {
+    return `${this.idOf(operation, attempt)}#${host.instanceId}`;
   }
 
   /** Whether this step has sent the operation already, in which case the checks that lead up to it are behind it. */
   async hasSent(host: Host, operation: Operation) {
-    return (await this.records.find('command', `${this.idOf(operation)}#${host.instanceId}`)) !== undefined;
+    return (await this.records.find('command', this.keyOf(host, operation))) !== undefined;
   }
 
   /**
@@ -38,14 +42,14 @@ export class Hosts {
    */
   async run<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>, attempt?: string) {
     const { mode, result } = OPERATIONS[operation];
-    const id = this.idOf(operation, attempt);
-    const key = `${id}#${host.instanceId}`;
+    const { fence } = this.owner;
+    const key = this.keyOf(host, operation, attempt);
     const remembered = mode !== 'observation';
     const common = {
       RUN: this.owner.id,
-      OPERATION: id,
+      OPERATION: this.idOf(operation, attempt),
       EXPIRES: String(Math.floor(Date.now() / 1000) + EXPIRY_SECONDS),
-      FENCE: String(this.owner.fence),
+      FENCE: String(fence),
       BACKUP: backupFolderOf(this.owner),
     };
     const dispatch = async () => {
@@ -53,12 +57,14 @@ export class Hosts {
       const commandId = await send(host.instanceId, operation, { ...carried, ...parameters });
       if (!commandId) throw new NotYet(`the SSM agent on ${host.name} (${host.instanceId}) is not connected`);
       logger.info('Sent a command', { operation, commandId, node: host.name });
-      if (remembered) await this.records.put('command', key, { commandId });
+      if (remembered) await this.records.put('command', key, { commandId, fence });
       return commandId;
     };
 
     const earlier = remembered ? await this.records.find('command', key) : undefined;
-    const outcome = await watch(host.instanceId, earlier?.commandId ?? (await dispatch()), Date.now() + WATCH_MS);
+    // One that an earlier execution sent may have been lost with it. If it ran, the node only repeats its answer.
+    const commandId = earlier?.fence === fence ? earlier.commandId : await dispatch();
+    const outcome = await watch(host.instanceId, commandId, Date.now() + WATCH_MS);
     switch (outcome.state) {
       case 'succeeded':
         return result.parse(JSON.parse(outcome.output)) as ResultOf<O>;

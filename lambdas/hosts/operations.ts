@@ -4,6 +4,9 @@ import { Sighting } from '../model/witness.ts';
 
 const COMPONENT_LIST = '^((etcd|kube-apiserver|kube-controller-manager|kube-scheduler) ?){0,4}$';
 
+const BACKUP_FOLDER = '^/var/lib/replank/backups/[0-9]{8}T[0-9]{6}Z-[0-9a-f]{16}(-[0-9]{1,4})?$';
+const FOLDER = '^(/[A-Za-z0-9_.-]+)+/?$';
+
 /**
  * The pattern of each parameter. SSM pastes a value into the script between single quotes, so no pattern admits a
  * quote or a line break. SOURCE has no pattern: it is one of the values that were fixed at deploy time.
@@ -13,8 +16,10 @@ export const PARAMETERS = {
   OPERATION: '^[a-z0-9-]{1,64}$',
   EXPIRES: '^[1-9][0-9]{9}$',
   FENCE: '^[1-9][0-9]{0,11}$',
-  BACKUP: '^/var/lib/replank/backups/[0-9]{8}T[0-9]{6}Z-[0-9a-f]{16}$',
-  PKI: '^(/[A-Za-z0-9_.-]+)+/?$',
+  BACKUP: BACKUP_FOLDER,
+  NEXT_BACKUP: BACKUP_FOLDER,
+  PKI: FOLDER,
+  DATA_DIR: FOLDER,
   VERSION: '^v1\\.[0-9]{1,3}\\.[0-9]{1,3}$',
   SOURCE: undefined,
   CONFIG: '^[A-Za-z0-9+/=]+$',
@@ -27,6 +32,13 @@ export const PARAMETERS = {
   URL: '^https?://[A-Za-z0-9._~:/?&=%+-]+$',
   SHA256: '^[A-Za-z0-9+/]{43}=$',
   OBJECTS: '^(configuration|kube-proxy|coredns)$',
+  IMAGES: '^([A-Za-z0-9._:/@-]+ ?)+$',
+  CRI_SOCKET: '^(unix://(/[A-Za-z0-9_.-]+)+)?$',
+  KEEP_DAYS: '^([1-9][0-9]{0,3})?$',
+  SEALED_URL: '^([A-Za-z0-9+/=]+ ?)+$',
+  NAME: '^[A-Za-z0-9_.-]+$',
+  PEERS: '^([A-Za-z0-9_.-]+=https?://[A-Za-z0-9.:\\[\\]-]+,?)+$',
+  BUMP: '^[1-9][0-9]{0,14}$',
 } as const;
 export type Parameter = keyof typeof PARAMETERS;
 
@@ -79,15 +91,26 @@ export const OPERATIONS = {
   ),
   witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, Sighting)),
   'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),
-  clean: operation('observation', [], Nothing),
+  clean: operation('observation', ['KEEP_DAYS'], Nothing),
   render: operation(
     'preparation',
     ['SOURCE', 'VERSION', 'CONFIG'],
     z.object({ manifests: z.record(Component, z.string()), images: lines }),
   ),
-  prepull: operation('preparation', ['SOURCE', 'VERSION', 'CONFIG'], Nothing),
+  prepull: operation('preparation', ['SOURCE', 'VERSION', 'CONFIG', 'KEEP_DAYS'], Nothing),
+  'ensure-images': operation('preparation', ['CRI_SOCKET', 'IMAGES'], z.object({ pulled: lines })),
+  'make-key': operation('preparation', [], z.object({ publicKey: z.string() })),
+  'carry-backups': operation('change', ['NEXT_BACKUP', 'COMPONENTS'], Nothing),
   snapshot: operation('change', [], z.object({ path: z.string(), bytes: z.int(), sha256: z.string() })),
   'upload-snapshot': operation('change', ['URL', 'SHA256'], Nothing),
+  'snapshot-member': operation('change', [], Nothing),
+  'recover-member': operation('change', ['PKI', 'DATA_DIR', 'NAME', 'PEERS'], Nothing),
+  'unpack-snapshot': operation(
+    'change',
+    ['SEALED_URL', 'SHA256', 'DATA_DIR', 'NAME', 'PEERS', 'BUMP'],
+    z.object({ downloaded: z.boolean() }),
+  ),
+  'restore-etcd': operation('change', ['PKI', 'DATA_DIR'], Nothing),
   'move-leader': operation('change', ['MEMBER'], Nothing),
   withhold: operation('change', ['PKI', 'COMPONENTS'], Nothing),
   swap: operation('change', ['PKI', 'UPGRADE', 'RESTORE'], Nothing),

@@ -39,6 +39,6 @@ export const findInstance = async (id: string) => (await describe({ Name: 'insta
 export const findLaunchedWith = async (token: string) => (await describe({ Name: 'client-token', Values: [token] }))[0];
 
 /** EC2 launches one instance for a token, however often it is asked. */
-export const launchToken = (runId: string, replacedId: string) => `replank-${runId}-${replacedId}`;
+export const launchToken = (attemptId: string, replacedId: string) => `replank-${attemptId}-${replacedId}`;
 
 export const isGoing = ({ state }: Instance) => state === 'shutting-down' || state === 'terminated';

@@ -11,6 +11,10 @@ export const ClusterName = name;
 
 const seconds = (byDefault: number) => z.int().min(10).max(3600).default(byDefault);
 
+/** What a failure in the control plane leads to: every node goes back, or only the one in hand. */
+export const FailurePolicy = z.enum(['roll-back', 'park']);
+export type FailurePolicy = z.infer<typeof FailurePolicy>;
+
 const Pool = z.strictObject({
   autoScalingGroup: z.string().min(1),
   /** The IAM role in the instances' profile. replank may pass no other. */
@@ -33,6 +37,9 @@ export const ClusterSettings = z.strictObject({
   etcdImageTags: z.record(KubernetesVersion, EtcdImageTag).default({}),
   /** The groups of workers that are upgraded by replacement. */
   pools: z.record(name, Pool).default({}),
+  onFailure: FailurePolicy.default('roll-back'),
+  /** How long snapshots stay in S3, and backups on nodes. */
+  backupRetentionDays: z.int().min(1).max(3650).default(30),
   timeouts: z
     .strictObject({ componentSeconds: seconds(240), drainSeconds: seconds(900), joinSeconds: seconds(900) })
     .prefault({}),

@@ -1,4 +1,5 @@
 import type { Direction } from './steps.ts';
+import { minorsBetween } from './version.ts';
 
 export interface Member {
   id: string;
@@ -47,3 +48,8 @@ export function successorOf(memberId: string, { members }: Etcd, direction: Dire
   );
   return direction === 'forward' ? byVersion.at(-1) : byVersion.at(0);
 }
+
+/** Whether the cluster has left this version's minor for good, or will within seconds since every member has. */
+export const hasLeft = (version: string, { members, clusterVersion = version }: Etcd) =>
+  minorsBetween(version, clusterVersion) > 0 ||
+  (members.length > 0 && members.every((member) => member.healthy && minorsBetween(version, member.version ?? '') > 0));

@@ -1,14 +1,19 @@
 import { z } from 'zod';
 import { Addon, Component } from './components.ts';
+import { Order } from './order.ts';
 import { Plan } from './plan.ts';
-import { Step } from './steps.ts';
+import { Direction, Step } from './steps.ts';
 
 const Manifest = z.object({ image: z.string(), digest: z.string() });
 
 const ControlPlane = z.object({
-  /** `after` is absent where the manifest does not change. */
-  manifests: z.record(Component, z.object({ before: Manifest, after: Manifest.optional() })),
-  etcd: z.object({ memberId: z.string(), url: z.string() }),
+  /** `after` is absent where the manifest does not change. It is `placed` if an earlier attempt has swapped it in. */
+  manifests: z.record(
+    Component,
+    z.object({ before: Manifest, after: Manifest.optional(), placed: z.boolean().optional() }),
+  ),
+  etcd: z.object({ memberId: z.string(), name: z.string(), url: z.string(), peerUrl: z.string(), dataDir: z.string() }),
+  criSocket: z.string().optional(),
   /** Empty for the only API server, which never leaves its load balancer. */
   targets: z.array(z.object({ group: z.string(), id: z.string(), port: z.int().optional() })),
   /** A kubeadm configuration that lists just the images that this cluster will use. */
@@ -26,8 +31,8 @@ const NodeRecord = z.object({
   controlPlane: ControlPlane.optional(),
   /** The Node's annotation of that name, if it had one. */
   criSocket: z.string().optional(),
-  /** An earlier run cordoned it, and stopped before it could uncordon it. */
-  leftCordoned: z.boolean().optional(),
+  /** replank has cordoned it, in this run or an earlier one, and has yet to uncordon it. */
+  cordoned: z.boolean().optional(),
   /** Set before the node leaves its load balancer, and cleared once it is healthy there again. */
   outOfService: z.boolean().optional(),
 });
@@ -45,11 +50,15 @@ const Swap = z.object({
   hashAfter: z.string().optional(),
   /** Set for an etcd member that cannot go back, since the cluster's version has risen. */
   stays: z.boolean().optional(),
+  /** Set once the component has been seen back as it was. */
+  undone: z.boolean().optional(),
 });
 export type Swap = z.infer<typeof Swap>;
 export const swapKey = (instanceId: string, component: Component) => `${instanceId}#${component}`;
 
 const Cluster = z.object({
+  /** Instance ids. */
+  controlPlane: z.array(z.string()),
   certificatesDir: z.string(),
   /** Of the ClusterConfiguration that the manifests were rendered from. */
   configDigest: z.string(),
@@ -65,17 +74,35 @@ export const RECORDS = {
   cluster: Cluster,
   /** The nodes on which the plan made a staging folder. */
   staging: z.object({ hosts: z.array(z.object({ name: z.string(), instanceId: z.string() })) }),
-  /** By direction and index. */
-  step: z.object({ step: Step, index: z.int(), seconds: z.number().optional(), note: z.string().optional() }),
+  /** The latest order that was accepted. */
+  order: Order,
+  /** By leg: why it was begun. */
+  turn: z.object({ why: z.string(), failed: z.boolean() }),
+  /** By leg and index. */
+  step: z.object({
+    step: Step,
+    direction: Direction,
+    index: z.int(),
+    seconds: z.number().optional(),
+    note: z.string().optional(),
+  }),
   /** By instance id. */
   node: NodeRecord,
   swap: Swap,
-  snapshot: z.object({ node: z.string(), path: z.string(), url: z.string(), bytes: z.int(), sha256: z.string() }),
+  /** That of the latest attempt. */
+  snapshot: z.object({
+    takenAt: z.iso.datetime(),
+    node: z.string(),
+    path: z.string(),
+    url: z.string(),
+    bytes: z.int(),
+    sha256: z.string(),
+  }),
   /** By group: the processes that this run suspended, which were running before. */
-  suspension: z.object({ group: z.string(), processes: z.array(z.string()) }),
+  suspension: z.object({ group: z.string(), processes: z.array(z.string()), resumed: z.boolean().optional() }),
   /** By group: a maximum size that this run raised, to make room for a replacement. */
   headroom: z.object({ group: z.string(), from: z.int(), to: z.int() }),
-  /** By pool: the launch template version that the group had, how it named it, and the one made from it. */
+  /** By attempt and pool: the launch template version that the group had, how it named it, and the one made from it. */
   image: z.object({
     templateId: z.string(),
     version: z.string(),
@@ -83,11 +110,15 @@ export const RECORDS = {
     created: z.string().optional(),
   }),
   /** By the id of the instance that is replaced. */
-  replacement: z.object({ instanceId: z.string(), node: z.object({ name: z.string(), uid: z.string() }).optional() }),
-  /** By name: a gate that has been passed, after which the step's own work may have begun. */
+  replacement: z.object({
+    attempt: z.int(),
+    instanceId: z.string(),
+    node: z.object({ name: z.string(), uid: z.string() }).optional(),
+  }),
+  /** By attempt and name: a gate that has been passed, after which the step's own work may have begun. */
   checkpoint: z.object({}),
   /** By operation and instance: a Run Command that was sent, so that a later invocation can pick up its result. */
-  command: z.object({ commandId: z.string() }),
+  command: z.object({ commandId: z.string(), fence: z.int() }),
 };
 export type RecordKind = keyof typeof RECORDS;
 export type RecordOf<K extends RecordKind> = z.infer<(typeof RECORDS)[K]>;

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { ClusterName } from './cluster.ts';
+import { ClusterName, FailurePolicy } from './cluster.ts';
 import { EtcdImageTag, KubernetesVersion } from './version.ts';
 
-const RequestId = z.string().min(1).max(256);
+export const RequestId = z.string().min(1).max(256);
 
 /** The input of an execution, and the detail of an "Upgrade Requested" event. */
 export const UpgradeRequest = z.strictObject({
@@ -11,6 +11,8 @@ export const UpgradeRequest = z.strictObject({
   to: KubernetesVersion,
   /** Wins over the tag in the cluster's settings, and over kubeadm's. */
   etcdImageTag: EtcdImageTag.optional(),
+  /** Wins over the cluster's setting. */
+  onFailure: FailurePolicy.optional(),
   /** Plan, and change nothing. */
   planOnly: z.boolean().optional(),
   /** Requests for one cluster with the same id start one run. It defaults to the event's id. */
@@ -27,18 +29,9 @@ export const UpgradeRequestedEvent = z.object({
 });
 export type UpgradeRequestedEvent = z.infer<typeof UpgradeRequestedEvent>;
 
-export const UNLOCK_REQUESTED = 'Unlock Requested';
-
-/** What the queue carries. */
-export const Message = z.discriminatedUnion('detail-type', [
-  UpgradeRequestedEvent,
-  z.object({
-    id: RequestId,
-    'detail-type': z.literal(UNLOCK_REQUESTED),
-    detail: z.strictObject({ runId: z.string() }),
-  }),
-]);
-export type Message = z.infer<typeof Message>;
+/** The input of an execution that goes on with a run. It grants nothing: the table says whether the run needs one. */
+export const Continuation = z.strictObject({ cluster: ClusterName, continueRun: z.string().min(1).max(64) });
+export type Continuation = z.infer<typeof Continuation>;
 
 /** Whoever sends a request can work out which run it starts. */
 export const runIdOf = (cluster: string, requestId: string) =>

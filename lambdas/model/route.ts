@@ -1,6 +1,6 @@
 import { type Addon, COMPONENTS, CONTROLLERS, type Component } from './components.ts';
 import { type ControlPlaneNode, isControlPlane, type NodeRecord } from './records.ts';
-import type { Step, StepKind } from './steps.ts';
+import type { Direction, Step, StepKind } from './steps.ts';
 import { sameVersion } from './version.ts';
 
 export interface Work {
@@ -12,10 +12,14 @@ export interface Work {
   addons: Addon[];
   /** The pools whose group has another AMI than the target's. */
   staleImages: string[];
+  /** The run has been under way before. */
+  resumed?: boolean;
 }
 
 export const FINISH: Step = { kind: 'finish', phase: 'wrap-up' };
 export const RESTORE_SCALING: Step = { kind: 'restore-scaling', phase: 'wrap-up' };
+
+const VERIFY: Step = { kind: 'verify', phase: 'wrap-up' };
 
 export const stepsOn =
   ({ name, instanceId }: { name: string; instanceId: string }, phase: Step['phase']) =>
@@ -24,24 +28,32 @@ export const stepsOn =
 const when = <T>(condition: boolean, ...items: T[]) => (condition ? items : []);
 
 export const changesOn = ({ controlPlane }: ControlPlaneNode) =>
-  COMPONENTS.filter((component) => controlPlane.manifests[component].after);
+  COMPONENTS.filter((each) => controlPlane.manifests[each].after && !controlPlane.manifests[each].placed);
 
 /**
  * The one sequence by which a control-plane node changes, forwards and backwards alike.
  *
  * The controllers stop with the API server. Left running they would crash without it, and on the way back they would
  * be newer than it for a moment.
+ *
+ * `alone` is for the only etcd member, which has no peer to get its data back from, and says which way it goes.
  */
-export function changeControlPlane(node: ControlPlaneNode, components: Component[]): Step[] {
+export function changeControlPlane(node: ControlPlaneNode, components: Component[], alone?: Direction): Step[] {
   const step = stepsOn(node, 'control-plane');
   const swap = (swapped: Component[]) => [step('swap-manifest', swapped), step('wait-for-hash', swapped)];
   if (components.every((component) => CONTROLLERS.includes(component))) {
-    return components.length > 0 ? swap(components) : [];
+    return when(components.length > 0, ...swap(components), step('refresh-kubelet'));
   }
   return [
     step('leave-balancer'),
     step('stop-api-server'),
-    ...when(components.includes('etcd'), step('upgrade-etcd'), step('wait-for-hash', ['etcd'])),
+    ...when(
+      components.includes('etcd'),
+      ...when(alone === 'forward', step('snapshot-member')),
+      step('upgrade-etcd'),
+      ...when(alone === 'back', step('recover-member')),
+      step('wait-for-hash', ['etcd']),
+    ),
     ...swap(['kube-apiserver']),
     ...swap(CONTROLLERS),
     step('refresh-kubelet'),
@@ -67,16 +79,16 @@ const oldestFirst = <T extends NodeRecord>(nodes: T[]) =>
   nodes.toSorted((a, b) => a.createdAt.localeCompare(b.createdAt) || a.name.localeCompare(b.name));
 
 /** The steps of an upgrade, in order. Whatever is at the target already is left out, so a second plan is empty. */
-export function route({ to, nodes, leader, configurationChanges, addons, staleImages }: Work): Step[] {
+export function route({ to, nodes, leader, configurationChanges, addons, staleImages, resumed = false }: Work): Step[] {
   const controlPlane = oldestFirst(nodes.filter(isControlPlane));
   const leads = (node: ControlPlaneNode) => Number(node.controlPlane.etcd.memberId === leader);
   const swaps = controlPlane
     .toSorted((a, b) => leads(a) - leads(b))
-    .flatMap((node) => changeControlPlane(node, changesOn(node)));
+    .flatMap((node) => changeControlPlane(node, changesOn(node), controlPlane.length === 1 ? 'forward' : undefined));
   const rolled = (some: NodeRecord[]) =>
     some.flatMap((node) =>
       sameVersion(node.kubelet, to)
-        ? when(node.leftCordoned ?? false, stepsOn(node, 'node')('uncordon'))
+        ? when(node.cordoned ?? false, stepsOn(node, 'node')('uncordon'))
         : upgradeNode(node),
     );
 
@@ -89,14 +101,32 @@ export function route({ to, nodes, leader, configurationChanges, addons, staleIm
     ...staleImages.map((pool): Step => ({ kind: 'set-image', phase: 'node', pool })),
     ...rolled(oldestFirst(nodes.filter((node) => !isControlPlane(node)))),
   ];
-  if (changes.length === 0) return [FINISH];
+  if (changes.length === 0) return [...when(resumed, RESTORE_SCALING, VERIFY), FINISH];
   return [
+    ...when<Step>(resumed, { kind: 'carry-backups', phase: 'prepare' }),
     { kind: 'prepull', phase: 'prepare' },
     { kind: 'snapshot', phase: 'prepare' },
     { kind: 'suspend-scaling', phase: 'prepare' },
     ...changes,
     RESTORE_SCALING,
-    { kind: 'verify', phase: 'wrap-up' },
+    VERIFY,
     FINISH,
   ];
 }
+
+/** The steps that restore a whole cluster from a snapshot. Nothing is stopped until every node has unpacked it. */
+export const restoreRoute = (controlPlane: ControlPlaneNode[]): Step[] => [
+  ...(
+    [
+      'carry-backups',
+      'suspend-scaling',
+      'unpack-snapshot',
+      'stop-control-plane',
+      'restore-etcd',
+      'start-control-plane',
+    ] as const
+  ).map((kind): Step => ({ kind, phase: 'restore' })),
+  ...controlPlane.map((node) => stepsOn(node, 'restore')('rejoin-balancer')),
+  RESTORE_SCALING,
+  FINISH,
+];

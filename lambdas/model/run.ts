@@ -1,35 +1,63 @@
 import { z } from 'zod';
 import { ClusterSettings } from './cluster.ts';
+import { Lease } from './lease.ts';
 import { UpgradeRequest } from './request.ts';
 import { Direction, Step } from './steps.ts';
 
-/** `planned` ends a standalone plan that found no blocker. */
-export const FinalState = z.enum(['planned', 'succeeded', 'blocked', 'parked', 'rolled-back', 'aborted', 'halted']);
+/** `planned` ends a standalone plan that found no blocker, and `restored` a restore from the run's snapshot. */
+export const FinalState = z.enum([
+  'planned',
+  'succeeded',
+  'blocked',
+  'parked',
+  'rolled-back',
+  'aborted',
+  'halted',
+  'restored',
+]);
 export type FinalState = z.infer<typeof FinalState>;
 
 export const Position = z.object({
+  /** A run is a series of lists of steps. Each turn, back or forwards again, begins a new one. */
+  leg: z.int(),
   direction: Direction,
   index: z.int(),
   step: Step,
   since: z.iso.datetime(),
+  /** No node is in hand, and the step has not begun. */
+  atRest: z.boolean().optional(),
   waitingFor: z.string().optional(),
   /** The furthest that a long step has got, and when. Its deadline counts from there. */
   advanced: z.object({ to: z.number(), at: z.iso.datetime() }).optional(),
   /** Why the step failed, until the way back has been decided. */
   error: z.string().optional(),
+  /** How many executions have been lost at this step. */
+  losses: z.int().optional(),
 });
 export type Position = z.infer<typeof Position>;
+
+/** `leg` is set where that leg's own first change passed it, so that undoing that change takes it back. */
+const Milestone = z.object({ at: z.iso.datetime(), reason: z.string(), leg: z.int().optional() });
 
 export const Run = z.object({
   id: z.string(),
   request: UpgradeRequest,
-  /** Copied at the start, so that a deployment in the middle of a run does not change it. */
+  /** Copied at the start and by a resume, so that a deployment in the middle of a run does not change it. */
   settings: ClusterSettings,
   state: z.enum(['queued', 'running', ...FinalState.options]),
   createdAt: z.iso.datetime(),
   endedAt: z.iso.datetime().optional(),
-  /** The one execution that may act for this run. */
-  execution: z.string().optional(),
+  lease: Lease.optional(),
+  /** It lost its execution, and has yet to come to rest. */
+  interrupted: z.boolean().optional(),
+  /** The id of the last order that it acted on. */
+  obeyed: z.string().optional(),
+  /** Where a resumed run ends again if its plan is blocked. */
+  resumedFrom: z.enum(['parked', 'halted']).optional(),
+  /** Each resume and each restore is an attempt with backups of its own. */
+  attempt: z.int(),
+  /** Past `etcd`, etcd stays whatever else goes back. Past `cluster`, the run cannot be rolled back. */
+  noReturn: z.object({ etcd: Milestone.optional(), cluster: Milestone.optional() }),
   /** A node refuses a command whose number is lower than one that it has seen. */
   fence: z.int(),
   position: Position,
@@ -42,10 +70,13 @@ export const Run = z.object({
 });
 export type Run = z.infer<typeof Run>;
 
+export const PLAN: Step = { kind: 'plan', phase: 'prepare' };
+
 export function newRun(id: string, request: UpgradeRequest, settings: ClusterSettings): Run {
   const now = new Date().toISOString();
-  const position: Position = { direction: 'forward', index: 0, step: { kind: 'plan', phase: 'prepare' }, since: now };
-  return { id, request, settings, state: 'queued', createdAt: now, fence: 0, position, errors: [], revision: 0 };
+  const position: Position = { leg: 0, direction: 'forward', index: 0, step: PLAN, since: now };
+  const untried = { attempt: 1, noReturn: {}, fence: 0, errors: [], revision: 0 };
+  return { id, request, settings, state: 'queued', createdAt: now, position, ...untried };
 }
 
 export const hasEnded = (run: Run): run is Run & { state: FinalState } =>
@@ -62,10 +93,18 @@ export const fenceAfter = (fence: number) => Math.max(fence + 2, Math.floor(Date
 
 export const secondsAt = ({ since }: Position) => (Date.now() - Date.parse(since)) / 1000;
 
-export const backupFolderOf = ({ id, createdAt }: Run) =>
-  `/var/lib/replank/backups/${createdAt.replace(/[-:]|\.\d+/g, '')}-${id}`;
+/** The run's points of no return, with this one passed now unless it was passed before. */
+export const pastNoReturn = ({ noReturn }: Run, point: keyof Run['noReturn'], reason: string, leg?: number) => ({
+  ...noReturn,
+  [point]: noReturn[point] ?? { at: new Date().toISOString(), reason, leg },
+});
+
+export const attemptIdOf = ({ id, attempt }: Run) => (attempt > 1 ? `${id}-${attempt}` : id);
+
+export const backupFolderOf = (run: Run) =>
+  `/var/lib/replank/backups/${run.createdAt.replace(/[-:]|\.\d+/g, '')}-${attemptIdOf(run)}`;
 
 export const lockedBy = ({ id, state, request }: Run) => ({
   message: `Run ${id} (to ${request.to}) holds the cluster "${request.cluster}", and is ${state}.`,
-  remedy: `See it with \`replank status ${request.cluster}\`, and wait for it to end. If it has stopped, \`replank unlock ${request.cluster}\` frees the cluster.`,
+  remedy: `See it with \`replank status ${request.cluster}\`, and wait for it to end. If it has stopped, resume it, roll it back or abort it.`,
 });

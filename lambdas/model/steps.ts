@@ -10,12 +10,15 @@ const LONGEST_AWS_WAIT = 4200;
 /** Every kind of step: its name in the console, the stage that does it, and how many seconds it may wait. */
 export const STEPS = {
   plan: { title: 'Plan', stage: 'plan', timeout: 900 },
+  'carry-backups': { title: 'Carry backups over', stage: 'backups', timeout: 300 },
   prepull: { title: 'Prepull images', stage: 'prepull', timeout: 1800 },
   snapshot: { title: 'Snapshot etcd', stage: 'snapshot', timeout: 1800 },
   'suspend-scaling': { title: 'Suspend Auto Scaling', stage: 'scaling', timeout: 120 },
   'leave-balancer': { title: 'Leave load balancer', stage: 'balancer', timeout: LONGEST_AWS_WAIT },
   'stop-api-server': { title: 'Stop API server', stage: 'manifest-swap', timeout: 300 },
+  'snapshot-member': { title: 'Snapshot lone member', stage: 'etcd-upgrade', timeout: 900 },
   'upgrade-etcd': { title: 'Change etcd', stage: 'etcd-upgrade', timeout: 300 },
+  'recover-member': { title: 'Recover lone member', stage: 'etcd-upgrade', timeout: 900 },
   'swap-manifest': { title: 'Swap manifest', stage: 'manifest-swap', timeout: 300 },
   'wait-for-hash': { title: 'Wait for hash', stage: 'hash-wait', timeout: 'componentSeconds' },
   'refresh-kubelet': { title: 'Restart kubelet', stage: 'manifest-swap', timeout: 300 },
@@ -31,6 +34,10 @@ export const STEPS = {
   launch: { title: 'Launch replacement', stage: 'launch', timeout: 'joinSeconds' },
   retire: { title: 'Retire', stage: 'retire', timeout: 900 },
   'remove-replacement': { title: 'Remove replacement', stage: 'retire', timeout: LONGEST_AWS_WAIT },
+  'unpack-snapshot': { title: 'Unpack snapshot', stage: 'restore', timeout: 1800 },
+  'stop-control-plane': { title: 'Stop control plane', stage: 'restore', timeout: 300 },
+  'restore-etcd': { title: 'Start etcd from snapshot', stage: 'restore', timeout: 900 },
+  'start-control-plane': { title: 'Start control plane', stage: 'restore', timeout: 900 },
   'restore-scaling': { title: 'Restore Auto Scaling', stage: 'scaling', timeout: 120 },
   verify: { title: 'Verify', stage: 'verify', timeout: 300 },
   finish: { title: 'Finish', stage: 'finish', timeout: 300 },
@@ -46,7 +53,7 @@ export type KindOf<S extends StepStage> = {
 export const Step = z.object({
   kind: z.enum(Object.keys(STEPS) as StepKind[]),
   /** Decides the way back when the step fails. */
-  phase: z.enum(['prepare', 'control-plane', 'cluster', 'node', 'wrap-up']),
+  phase: z.enum(['prepare', 'control-plane', 'cluster', 'node', 'wrap-up', 'restore']),
   node: z.object({ name: z.string(), instanceId: z.string() }).optional(),
   components: z.array(Component).optional(),
   addon: Addon.optional(),
@@ -57,8 +64,11 @@ export type Step = z.infer<typeof Step>;
 export const Direction = z.enum(['forward', 'back']);
 export type Direction = z.infer<typeof Direction>;
 
+/** Every run ends with these, whichever way it was going. */
+const CLOSING: StepKind[] = ['restore-scaling', 'finish'];
+
 export const titleOf = (kind: StepKind, direction: Direction) =>
-  direction === 'back' && kind !== 'finish' ? `Roll back: ${STEPS[kind].title}` : STEPS[kind].title;
+  direction === 'back' && !CLOSING.includes(kind) ? `Roll back: ${STEPS[kind].title}` : STEPS[kind].title;
 
 export const subjectOf = ({ node, pool, components, addon }: Step) =>
   [node?.name ?? pool, components?.join(', '), addon].filter(Boolean).join(' ');
@@ -72,3 +82,7 @@ export function timeoutOf(kind: StepKind, { timeouts }: ClusterSettings) {
   const timeout: Timeout = STEPS[kind].timeout;
   return typeof timeout === 'number' ? timeout : timeouts[timeout];
 }
+
+/** Whether no node is in hand between one step and the next. */
+export const restsBetween = (done: Step, next: Step) =>
+  next.node === undefined || next.node.instanceId !== done.node?.instanceId || next.phase !== done.phase;

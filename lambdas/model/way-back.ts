@@ -1,124 +1,74 @@
-import { COMPONENTS } from './components.ts';
-import { type ControlPlaneNode, isControlPlane, type NodeRecord, type Swap } from './records.ts';
-import { changeControlPlane, FINISH, RESTORE_SCALING, stepsOn } from './route.ts';
+import type { FailurePolicy } from './cluster.ts';
+import { FINISH, RESTORE_SCALING } from './route.ts';
 import type { FinalState } from './run.ts';
 import type { Step } from './steps.ts';
-import { minorsBetween, tagOf } from './version.ts';
+import { everyApiServerHasServedNewMinor, everyNodeBack, nodeInHandBack, nodeStepBack, type Wreck } from './undoing.ts';
 
-export interface Wreck {
-  failed: Step;
-  /** The steps that were finished before it, in order. */
-  finished: Step[];
-  nodes: NodeRecord[];
-  swaps: Swap[];
-}
-
-interface WayBack {
+/** Some steps, and how the run ends if they all succeed. */
+export interface WayBack {
   state: FinalState;
   message: string;
   steps: Step[];
 }
 
-const swapsOn = (node: NodeRecord, swaps: Swap[]) => swaps.filter(({ instanceId }) => instanceId === node.instanceId);
+const STAYS_SUSPENDED = 'Auto Scaling stays suspended, so that it terminates no node meanwhile.';
+export const halt = (message: string): WayBack => ({
+  state: 'halted',
+  message: `${message} ${STAYS_SUSPENDED}`,
+  steps: [FINISH],
+});
+export const STILL_HALTED = 'The cluster has not been seen healthy since the run halted.';
 
-const componentsOf = (swaps: Swap[]) => COMPONENTS.filter((each) => swaps.some(({ component }) => component === each));
+export const closing = (state: FinalState, message: string, steps: Step[] = []): WayBack => ({
+  state,
+  message,
+  steps: [...steps, RESTORE_SCALING, FINISH],
+});
 
-const rejoining = (node: NodeRecord, phase: Step['phase']) =>
-  node.outOfService ? [stepsOn(node, phase)('rejoin-balancer')] : [];
+export const ROLLED_BACK = 'Every node that was touched is back as it was, and healthy.';
 
-/** Upstream supports no way back to a minor once every API server has served on a newer one. */
-function everyApiServerHasServedNewMinor(nodes: ControlPlaneNode[], swaps: Swap[]) {
-  const crossing = nodes.filter(({ controlPlane }) => {
-    const { before, after = before } = controlPlane.manifests['kube-apiserver'];
-    return minorsBetween(tagOf(before.image), tagOf(after.image)) > 0;
-  });
-  const hasServed = (node: NodeRecord) =>
-    swapsOn(node, swaps).some(({ component, hashAfter }) => component === 'kube-apiserver' && hashAfter);
-  return crossing.length > 0 && crossing.every(hasServed);
-}
+const untouched = ({ resumedFrom }: Wreck, steps?: Step[]) =>
+  resumedFrom
+    ? closing('parked', 'Nothing more was changed.', steps)
+    : closing('blocked', 'Nothing was changed.', steps);
 
-function fromControlPlane({ failed, finished, nodes, swaps }: Wreck): WayBack {
-  const visited = [...finished, failed].map((step) => step.node?.instanceId);
-  const lastFirst = nodes
-    .filter(isControlPlane)
-    .toSorted((a, b) => visited.lastIndexOf(b.instanceId) - visited.lastIndexOf(a.instanceId));
-
-  if (swaps.length === 0) {
-    const steps = lastFirst.flatMap((node) => rejoining(node, 'control-plane'));
-    return { state: 'blocked', message: 'Nothing was changed.', steps };
-  }
-
-  if (everyApiServerHasServedNewMinor(lastFirst, swaps)) {
-    const steps = lastFirst.flatMap((node) => {
-      const unproven = swapsOn(node, swaps).filter(({ hashAfter }) => !hashAfter);
-      const back = changeControlPlane(node, componentsOf(unproven));
-      return back.at(-1)?.kind === 'rejoin-balancer' ? back : [...back, ...rejoining(node, 'control-plane')];
-    });
-    const message =
+function fromControlPlane(wreck: Wreck, policy: FailurePolicy) {
+  const parked = (message: string) => closing('parked', message, nodeInHandBack(wreck));
+  if (wreck.swaps.length === 0) return untouched(wreck, everyNodeBack(wreck));
+  if (wreck.committed) return parked('The run is past its point of no return. Only what failed was put back.');
+  if (everyApiServerHasServedNewMinor(wreck)) {
+    return parked(
       'Every API server had served on the new minor, from which Kubernetes supports no way back. ' +
-      'Only what failed was put back.';
-    return { state: 'parked', message, steps };
+        'Only what failed was put back.',
+    );
   }
-
-  const steps = lastFirst.flatMap((node) => {
-    const touched = componentsOf(swapsOn(node, swaps));
-    if (touched.length === 0) return rejoining(node, 'control-plane');
-    return [...changeControlPlane(node, touched), stepsOn(node, 'control-plane')('wait-for-hash', touched)];
-  });
-  return { state: 'rolled-back', message: 'Every node that was touched is back as it was, and healthy.', steps };
+  if (policy === 'park') return parked('No node is left half changed. Those that were finished stay upgraded.');
+  return closing('rolled-back', ROLLED_BACK, everyNodeBack(wreck));
 }
 
-function fromNode({ failed, finished, nodes }: Wreck): WayBack {
-  const node = nodes.find(({ instanceId }) => instanceId === failed.node?.instanceId);
-  const parked = (message: string, steps: Step[]): WayBack => ({ state: 'parked', message, steps });
-  const poolOf = (step: Step) => step.pool ?? nodes.find((each) => each.instanceId === step.node?.instanceId)?.pool;
-
-  // An AMI that has yet to yield a working node must not stay on its group, which may launch from it at any time.
-  const proven = finished.filter(({ kind }) => kind === 'launch').map(poolOf);
-  const images = [...finished, failed].filter(({ kind, pool }) => kind === 'set-image' && !proven.includes(pool));
-  if (!node) return parked('The group has its earlier AMI again.', images);
-
-  const step = stepsOn(node, 'node');
-  switch (failed.kind) {
-    case 'launch':
-      return parked(`The replacement was removed, and ${node.name} is untouched.`, [
-        step('remove-replacement'),
-        ...images,
-      ]);
-    case 'retire':
-      return parked(`${node.name} is drained, and its replacement is in service.`, images);
-    default:
-      return parked(`${node.name} is back in service.${node.pool ? ' Its replacement stays too.' : ''}`, [
-        ...(failed.kind === 'upgrade-kubelet' ? [step('upgrade-kubelet')] : []),
-        ...rejoining(node, 'node'),
-        step('uncordon'),
-        ...images,
-      ]);
-  }
-}
-
-function choose(wreck: Wreck): WayBack {
-  const { phase, addon } = wreck.failed;
+/** What the failure of a forward step leads to. */
+export function wayBack(wreck: Wreck & { at: Step }, policy: FailurePolicy): WayBack {
+  const { phase, addon, kind } = wreck.at;
   switch (phase) {
     case 'prepare':
-      return { state: 'blocked', message: 'Nothing was changed.', steps: [] };
+      return wreck.resumedFrom === 'halted' ? halt(STILL_HALTED) : untouched(wreck);
     case 'control-plane':
-      return fromControlPlane(wreck);
+      return fromControlPlane(wreck, policy);
     case 'cluster':
-      return {
-        state: 'parked',
-        message: `The control plane is upgraded. ${addon ?? 'The configuration'} is as it was before.`,
-        steps: [{ kind: 'restore-objects', phase, addon }],
-      };
-    case 'node':
-      return fromNode(wreck);
+      return closing('parked', `The control plane is upgraded. ${addon ?? 'The configuration'} is as it was before.`, [
+        { kind: 'restore-objects', phase, addon },
+      ]);
+    case 'node': {
+      const { message, steps } = nodeStepBack(wreck.at, wreck);
+      return closing('parked', message, steps);
+    }
     case 'wrap-up':
-      return { state: 'parked', message: 'Every change was made, and none was undone.', steps: [] };
+      return closing('parked', 'Every change was made, and none was undone.');
+    case 'restore': {
+      const isIntact = ['carry-backups', 'suspend-scaling', 'unpack-snapshot'].includes(kind);
+      return halt(
+        `${isIntact ? "etcd's data is untouched" : 'The restore is unfinished'}. Repair the cause, and restore again.`,
+      );
+    }
   }
-}
-
-/** What a failure leads to: the steps back, and the state in which the run ends if they all succeed. */
-export function wayBack(wreck: Wreck): WayBack {
-  const chosen = choose(wreck);
-  return { ...chosen, steps: [...chosen.steps, RESTORE_SCALING, FINISH] };
 }

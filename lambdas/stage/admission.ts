@@ -4,7 +4,8 @@ import { newRun } from '../model/run.ts';
 import type { Runs } from '../store/runs.ts';
 import { settingsOf } from '../store/settings.ts';
 
-const gist = ({ to, etcdImageTag, planOnly = false }: UpgradeRequest) => JSON.stringify([to, etcdImageTag, planOnly]);
+const gist = ({ to, etcdImageTag, onFailure, planOnly = false }: UpgradeRequest) =>
+  JSON.stringify([to, etcdImageTag, onFailure, planOnly]);
 
 /** The run that a request stands for. It is created the first time that the request is seen. */
 export async function admit(runs: Runs, request: UpgradeRequest & { id: string }) {

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { type Run, secondsAt } from '../model/run.ts';
-import { Direction, type StepKind, subjectOf } from '../model/steps.ts';
+import { type Direction, type StepKind, subjectOf } from '../model/steps.ts';
 
 /** What every stage is called with. `execution` comes from Step Functions' own context, and so cannot be forged. */
 export const StageInput = z.object({
   execution: z.string(),
-  state: z.object({ runId: z.string(), direction: Direction, index: z.int() }),
+  state: z.object({ runId: z.string(), leg: z.int(), index: z.int() }),
 });
 export type StageInput = z.infer<typeof StageInput>;
 
@@ -16,8 +16,10 @@ export interface Progress {
   to: string;
   state: Run['state'];
   direction: Direction;
+  leg: number;
   index: number;
-  next: StepKind;
+  /** A step; or `decide`, if the run is to stop or change hands; or `hand-over`, once it has been let go. */
+  next: StepKind | 'decide' | 'hand-over';
   /** The node and components that the next step is about. */
   subject: string;
   waiting: boolean;
@@ -26,15 +28,16 @@ export interface Progress {
   message: string;
 }
 
-export function progressOf({ id, request, state, position, outcome }: Run): Progress {
+export function progressOf({ id, request, state, position, outcome, lease }: Run): Progress {
   return {
     runId: id,
     cluster: request.cluster,
     to: request.to,
     state,
     direction: position.direction,
+    leg: position.leg,
     index: position.index,
-    next: position.step.kind,
+    next: lease?.handedOver ? 'hand-over' : position.step.kind,
     subject: subjectOf(position.step),
     waiting: position.waitingFor !== undefined,
     waitingFor: position.waitingFor ?? '',
@@ -43,3 +46,8 @@ export function progressOf({ id, request, state, position, outcome }: Run): Prog
     message: outcome?.message ?? '',
   };
 }
+
+export const toDecide = (run: Run): Progress => ({ ...progressOf(run), next: 'decide', waiting: false });
+
+export const isAt = ({ position }: Run, { state }: StageInput) =>
+  position.leg === state.leg && position.index === state.index;

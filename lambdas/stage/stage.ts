@@ -1,75 +1,100 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lambda, logger } from '../aws/lambda.ts';
-import { NotYet, Refused, StepFailed } from '../model/errors.ts';
-import type { NodeRecord } from '../model/records.ts';
-import { hasEnded, type Position, type Run } from '../model/run.ts';
-import { type Direction, describeStep, type KindOf, type Step, type StepStage, timeoutOf } from '../model/steps.ts';
-import { type Records, stepKey } from '../store/records.ts';
+import { messageOf, NotYet, Refused, StepFailed } from '../model/errors.ts';
+import { busy, idle, type Lease } from '../model/lease.ts';
+import { hasEnded, type Position, pastNoReturn, type Run, secondsAt } from '../model/run.ts';
+import { describeStep, type KindOf, restsBetween, type Step, type StepStage, timeoutOf } from '../model/steps.ts';
+import { isHandOverDue, isSpent, stopDue } from '../model/stopping.ts';
+import { stepKey } from '../store/records.ts';
 import type { Runs } from '../store/runs.ts';
 import { deployedRuns, ownRun } from './ownership.ts';
-import { progressOf, StageInput } from './progress.ts';
-
-export interface StepContext {
-  run: Run;
-  step: Step;
-  direction: Direction;
-  records: Records;
-  runs: Runs;
-}
-
-export type StepResult =
-  | { status: 'done'; note?: string; outcome?: Run['outcome'] }
-  | { status: 'waiting'; reason: string; progress?: number };
-export const done = (note?: string): StepResult => ({ status: 'done', note });
-/** A step that reports `progress` times out only when that number has stopped rising. */
-export const waiting = (reason: string, progress?: number): StepResult => ({ status: 'waiting', reason, progress });
-
-/** Does a bounded part of a step. It is called again while it waits, and may be cut off or repeated at any point. */
-export type StepFunction = (context: StepContext) => Promise<StepResult>;
+import { isAt, progressOf, StageInput, toDecide } from './progress.ts';
+import { type Done, type StepContext, type StepFunction, type Waiting, waiting } from './step.ts';
 
 /** How long one invocation keeps looking before it hands the waiting to the state machine. */
 const WATCH_MS = 20_000;
 
-export const nodeOf = ({ records, step }: StepContext): Promise<NodeRecord> =>
-  records.get('node', step.node?.instanceId);
+const COMMITTED = "it began to change kubeadm's configuration, the add-ons or the kubelets.";
 
-async function advance({ run, runs, records }: StepContext, { note, outcome }: StepResult & { status: 'done' }) {
-  const { direction, index, step, since } = run.position;
-  const now = new Date().toISOString();
-  const seconds = (Date.parse(now) - Date.parse(since)) / 1000;
-  logger.info(`Done: ${describeStep(step, direction)}`, { seconds, note });
-  await records.put('step', stepKey(direction, index), { step, index, seconds, note });
-  if (step.kind === 'finish') {
-    const position = { direction, index, step, since };
-    return runs.update(run, { state: outcome?.state ?? 'halted', outcome, position, endedAt: now });
-  }
-  const next = await records.get('step', stepKey(direction, index + 1));
-  return runs.update(run, { outcome: outcome ?? run.outcome, position: { direction, ...next, since: now } });
+async function isDecisionDue(runs: Runs, run: Run) {
+  // The dispatcher sees to an order that comes this late.
+  if (run.position.step.kind === 'finish') return false;
+  const order = await runs.recordsOf(run.id).pendingOrder(run);
+  return stopDue(run, order) !== undefined || isSpent(order, run) || isHandOverDue(run);
 }
 
-function stillWaiting(position: Position, { reason, progress = 0 }: StepResult & { status: 'waiting' }): Position {
+function begin(runs: Runs, run: Run, lease: Lease) {
+  const { step, direction, leg } = run.position;
+  const isOneWay = direction === 'forward' && (step.phase === 'cluster' || step.phase === 'node');
+  return runs.update(run, {
+    lease,
+    position: { ...run.position, atRest: undefined },
+    noReturn: isOneWay ? pastNoReturn(run, 'cluster', COMMITTED, leg) : run.noReturn,
+  });
+}
+
+/** Records a step as done, and returns the change that moves the run on. */
+async function advance({ run, records }: StepContext, { note, consequence }: Done): Promise<Partial<Run>> {
+  const { leg, direction, index, step, since } = run.position;
+  const [now, seconds] = [new Date().toISOString(), secondsAt(run.position)];
+  logger.info(`Done: ${describeStep(step, direction)}`, { seconds, note });
+  await records.put('step', stepKey(leg, index), { step, direction, index, seconds, note });
+  if (step.kind === 'finish') {
+    const position = { leg, direction, index, step, since };
+    return {
+      ...consequence,
+      state: consequence?.outcome?.state ?? 'halted',
+      position,
+      endedAt: now,
+      interrupted: undefined,
+    };
+  }
+  const { step: next } = await records.get('step', stepKey(leg, index + 1));
+  return {
+    ...consequence,
+    position: { leg, direction, index: index + 1, step: next, since: now, atRest: restsBetween(step, next) },
+  };
+}
+
+function stillWaiting(position: Position, { reason, progress = 0 }: Waiting): Position {
   const hasAdvanced = progress > (position.advanced?.to ?? 0);
   const advanced = hasAdvanced ? { to: progress, at: new Date().toISOString() } : position.advanced;
   return { ...position, waitingFor: reason, advanced };
 }
 
-async function attempt(work: StepFunction, context: StepContext): Promise<StepResult> {
-  const { run, step, runs } = context;
-  try {
-    const result = await work(context).catch((error: unknown) => {
-      if (error instanceof NotYet) return waiting(error.message);
-      throw error;
-    });
-    const limit = timeoutOf(step.kind, run.settings);
-    const since = Date.parse(run.position.advanced?.at ?? run.position.since);
-    if (result.status === 'waiting' && Date.now() - since > limit * 1000) {
-      throw new StepFailed(`Timed out after ${limit} s: ${result.reason}`);
-    }
-    return result;
-  } catch (error) {
-    // Stored, since what a Catch is given differs between engines and may be cut.
-    if (error instanceof StepFailed) await runs.update(run, { position: { ...run.position, error: error.message } });
+async function look(work: StepFunction, context: StepContext) {
+  const { run, step } = context;
+  const result = await work(context).catch((error: unknown) => {
+    if (error instanceof NotYet) return waiting(error.message);
     throw error;
+  });
+  const limit = timeoutOf(step.kind, run.settings);
+  const since = Date.parse(run.position.advanced?.at ?? run.position.since);
+  if (result.status === 'waiting' && Date.now() - since > limit * 1000) {
+    throw new StepFailed(`Timed out after ${limit} s: ${result.reason}`);
+  }
+  return result;
+}
+
+/** Works at a step until it is done or the invocation's time is up. The lease shows a function at work meanwhile. */
+async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) {
+  const { step, direction } = found.position;
+  const until = Date.now() + WATCH_MS;
+  let run = await begin(runs, found, lease);
+  for (;;) {
+    const context = { run, step, direction, runs, records: runs.recordsOf(run.id) };
+    const result = await look(work, context).catch(async (thrown: unknown) => {
+      // A verdict is stored, since what a Catch is given differs between engines and may be cut.
+      const error = thrown instanceof StepFailed ? messageOf(thrown) : undefined;
+      await runs.update(run, { lease: idle(lease), position: { ...run.position, error } });
+      throw thrown;
+    });
+    if (result.status === 'done') return runs.update(run, { ...(await advance(context, result)), lease: idle(lease) });
+    const isOver = Date.now() >= until || (await isDecisionDue(runs, run));
+    // Written even when it has not changed: the write fails if the run has been taken from this execution.
+    run = await runs.update(run, { position: stillWaiting(run.position, result), lease: isOver ? idle(lease) : lease });
+    if (isOver) return run;
+    await sleep(1000);
   }
 }
 
@@ -78,25 +103,15 @@ async function attempt(work: StepFunction, context: StepContext): Promise<StepRe
  * invocation finished and its answer was lost: the position is simply reported again.
  */
 export async function perform(steps: Partial<Record<Step['kind'], StepFunction>>, runs: Runs, input: StageInput) {
-  let run = await ownRun(runs, input);
-  const { step, direction, error } = run.position;
+  const { run, lease } = await ownRun(runs, input);
+  const { step, error } = run.position;
   const work = steps[step.kind];
   if (hasEnded(run) && step.kind !== 'finish') throw new Refused(`Run ${run.id} is ${run.state}.`);
-  if (hasEnded(run) || !work || run.position.index !== input.state.index || direction !== input.state.direction) {
-    return progressOf(run);
-  }
+  if (hasEnded(run) || lease.handedOver || !work || !isAt(run, input)) return progressOf(run);
   if (error) throw new StepFailed(error);
-
-  const until = Date.now() + WATCH_MS;
-  for (;;) {
-    const context = { run, step, direction, runs, records: runs.recordsOf(run.id) };
-    const result = await attempt(work, context);
-    if (result.status === 'done') return progressOf(await advance(context, result));
-    // Written even when it has not changed: the write fails if the run has been taken from this execution.
-    run = await runs.update(run, { position: stillWaiting(run.position, result) });
-    if (Date.now() >= until) return progressOf(run);
-    await sleep(1000);
-  }
+  if (await isDecisionDue(runs, run)) return toDecide(run);
+  const after = await workAt(work, runs, run, busy(lease));
+  return (await isDecisionDue(runs, after)) ? toDecide(after) : progressOf(after);
 }
 
 /** The handler of a stage, from a function for each kind of step that it does. */

@@ -1,12 +1,14 @@
 import type { z } from 'zod';
 import { StepFailed } from '../model/errors.ts';
 import { isControlPlane, RECORDS, type RecordKind, type RecordOf } from '../model/records.ts';
-import type { Direction, Step } from '../model/steps.ts';
+import type { Position, Run } from '../model/run.ts';
+import type { Step } from '../model/steps.ts';
 import type { Table } from './table.ts';
 
 const schemaOf = <K extends RecordKind>(kind: K) => RECORDS[kind] as z.ZodType as z.ZodType<RecordOf<K>>;
 
-export const stepKey = (direction: Direction, index: number) => `${direction}#${String(index).padStart(6, '0')}`;
+export const stepKey = (leg: number, index: number) =>
+  [leg, index].map((each) => String(each).padStart(6, '0')).join('#');
 
 const WRITES_AT_ONCE = 25;
 
@@ -50,15 +52,32 @@ export class Records {
     }
   }
 
-  putSteps(direction: Direction, steps: Step[], first: number) {
-    const records = steps.map((step, offset) => ({ step, index: first + offset }));
+  putSteps({ leg, direction }: Pick<Position, 'leg' | 'direction'>, steps: Step[], first: number) {
+    const records = steps.map((step, offset) => ({ step, direction, index: first + offset }));
     return this.putAll(
       'step',
-      records.map((record) => [stepKey(direction, record.index), record]),
+      records.map((record) => [stepKey(leg, record.index), record]),
     );
   }
 
   async controlPlane() {
-    return (await this.list('node')).filter(isControlPlane);
+    const ids = (await this.find('cluster'))?.controlPlane ?? [];
+    return (await Promise.all(ids.map((id) => this.get('node', id)))).filter(isControlPlane);
+  }
+
+  /** Without any control-plane node that had left the cluster by the latest plan. */
+  async nodes() {
+    const [all, controlPlane] = await Promise.all([this.list('node'), this.controlPlane()]);
+    return [...controlPlane, ...all.filter((node) => !isControlPlane(node))];
+  }
+
+  /** The swaps that have not been undone, on one node or on all. */
+  async swaps(instanceId?: string) {
+    return (await this.list('swap', instanceId)).filter(({ undone }) => !undone);
+  }
+
+  async pendingOrder({ obeyed }: Run) {
+    const order = await this.find('order');
+    return order?.id === obeyed ? undefined : order;
   }
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { fenceAfter, holdsCluster, Run } from '../model/run.ts';
+import { Journal } from './journal.ts';
 import { Records } from './records.ts';
 import type { Table } from './table.ts';
 
@@ -10,7 +11,7 @@ import type { Table } from './table.ts';
 const Lock = z.object({ runId: z.string(), revision: z.int() });
 
 const runKey = (id: string) => ({ pk: `run#${id}`, sk: 'run' });
-const lockKey = (cluster: string) => ({ pk: `cluster#${cluster}`, sk: 'lock' });
+const lockKey = (cluster: string) => ({ pk: 'locks', sk: `cluster#${cluster}` });
 
 export class Runs {
   constructor(private readonly table: Table) {}
@@ -21,6 +22,10 @@ export class Runs {
 
   recordsOf(id: string) {
     return new Records(this.table, id);
+  }
+
+  journalOf(cluster: string) {
+    return new Journal(this.table, cluster);
   }
 
   /** Returns the stored run, which is an earlier one if the id was taken. */
@@ -39,6 +44,11 @@ export class Runs {
     return lock && this.find(lock.runId);
   }
 
+  /** The id of each cluster's latest run. */
+  async latestIds() {
+    return (await this.table.list(Lock, lockKey(''))).map(({ runId }) => runId);
+  }
+
   /** Takes the cluster for this run and returns its fencing number, or returns the run that holds the cluster. */
   async takeCluster(run: Run): Promise<{ fence: number } | { holder: Run }> {
     const key = lockKey(run.request.cluster);
@@ -46,6 +56,6 @@ export class Runs {
     const last = lock && (await this.find(lock.runId));
     if (last && last.id !== run.id && holdsCluster(last)) return { holder: last };
     const taken = await this.table.put(key, { runId: run.id, revision: (lock?.revision ?? 0) + 1 }, lock ?? 'absent');
-    return taken ? { fence: fenceAfter(last?.fence ?? 0) } : this.takeCluster(run);
+    return taken ? { fence: fenceAfter(Math.max(run.fence, last?.fence ?? 0)) } : this.takeCluster(run);
   }
 }

@@ -86,11 +86,13 @@ export function lambdaService(
     return JSON.parse(answer.result);
   }
 
+  const busy = () => [...workers].filter((worker) => !functions.some(({ idle }) => idle.includes(worker)));
   const end = (some: Worker[]) => Promise.all(some.map((worker) => worker.terminate()));
   return {
     invoke,
     /** Ends every invocation that is under way, as a crash would. */
-    killBusy: () => end([...workers].filter((worker) => !functions.some(({ idle }) => idle.includes(worker)))),
+    killBusy: () => end(busy()),
+    isBusy: () => busy().length > 0,
     close: () => end([...workers].map((worker) => worker.removeAllListeners('exit'))),
   };
 }

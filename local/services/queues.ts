@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { ServiceError } from '../service-error.ts';
@@ -24,9 +25,14 @@ export function queues(template: Template, invoke: Invoke, deadLetterFile: strin
   let delivered = Promise.resolve();
   let pending = 0;
 
+  // In place of an IAM principal's id.
+  const attributes = { SenderId: `local:${userInfo().username}` };
+
   async function deliver(functionArn: string, record: { messageId: string; body: string }, attempts: number) {
     for (let attempt = 0; attempt < attempts; attempt++) {
-      const answer = Failures.safeParse(await invoke(functionArn, { Records: [record] }).catch(() => undefined));
+      const answer = Failures.safeParse(
+        await invoke(functionArn, { Records: [{ ...record, attributes }] }).catch(() => undefined),
+      );
       if (answer.data?.batchItemFailures.length === 0) return;
       await sleep(1000);
     }

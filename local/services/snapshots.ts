@@ -1,11 +1,20 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
-import { mkdir, rename, rm, stat } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 
+import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
+
 const CHECKSUM = 'x-amz-checksum-sha256';
+
+interface Signer {
+  region: string;
+  credentials: { accessKeyId: string; secretAccessKey: string };
+  now(): number;
+}
 
 async function checksumOf(file: string) {
   const hash = createHash('sha256');
@@ -13,16 +22,39 @@ async function checksumOf(file: string) {
   return hash.digest('base64');
 }
 
-/** S3, as far as a snapshot needs it: a PUT with a checksum, and a HEAD. Nothing can be read back, or overwritten. */
-export function snapshots(folder: string): RequestListener {
+/** An upload's URL shows the key's id, which the rest of the stack takes as proof. A download needs the signature too. */
+async function isSigned({ url = '', headers }: IncomingMessage, { region, credentials, now }: Signer) {
+  const { origin, pathname, searchParams } = new URL(url, `http://${headers.host}`);
+  const [, Bucket, ...key] = pathname.split('/');
+  const signingDate = new Date(
+    (searchParams.get('X-Amz-Date') ?? '').replace(/^(....)(..)(..T..)(..)/, '$1-$2-$3:$4:'),
+  );
+  const expiresIn = Number(searchParams.get('X-Amz-Expires'));
+  if (!(now() <= signingDate.getTime() + expiresIn * 1000)) return false;
+  const client = new S3Client({ endpoint: origin, region, credentials });
+  const expected = await getSignedUrl(client, new GetObjectCommand({ Bucket, Key: key.join('/') }), {
+    signingDate,
+    expiresIn,
+  });
+  return new URL(expected).searchParams.get('X-Amz-Signature') === searchParams.get('X-Amz-Signature');
+}
+
+/** S3, as far as a snapshot needs it: a PUT with a checksum, a HEAD, and a presigned GET. Nothing can be overwritten. */
+export function snapshots(folder: string, signer: Signer): RequestListener {
   async function serve(request: IncomingMessage, response: ServerResponse) {
-    const key = /^\/\w+\/([a-z0-9-]+\/[0-9a-f]+\/etcd\.db)(\?|$)/.exec(request.url ?? '')?.[1];
+    const key = /^\/\w+\/([a-z0-9-]+\/[0-9a-f]+(?:-\d+)?\/etcd\.db)(\?|$)/.exec(request.url ?? '')?.[1];
     if (!key) return 404;
     const file = join(folder, key);
     const stored = await stat(file).catch(() => undefined);
     if (request.method === 'HEAD') {
       if (!stored) return 404;
       response.setHeader('Content-Length', stored.size).setHeader(CHECKSUM, await checksumOf(file));
+      return 200;
+    }
+    if (request.method === 'GET') {
+      if (!(await isSigned(request, signer))) return 403;
+      if (!stored) return 404;
+      await pipeline(createReadStream(file), response, { end: false });
       return 200;
     }
     if (request.method !== 'PUT') return 405;
@@ -43,4 +75,12 @@ export function snapshots(folder: string): RequestListener {
     response.statusCode = await serve(request, response).catch(() => 500);
     response.end();
   };
+}
+
+/** What the bucket's lifecycle rule does. */
+export async function expireSnapshots(folder: string, days: number) {
+  for (const name of await readdir(folder).catch(() => [])) {
+    const { mtimeMs } = await stat(join(folder, name));
+    if (Date.now() - mtimeMs > days * 86_400_000) await rm(join(folder, name), { recursive: true });
+  }
 }

@@ -2,7 +2,8 @@ import { OPERATIONS, type Operation, PARAMETERS, ssmName } from '../../lambdas/h
 import { messageOf } from '../../lambdas/model/errors.ts';
 import type { Command, ScriptResult } from '../services/run-command.ts';
 import type { Machine } from './machine.ts';
-import { operations, type Parameters } from './operations.ts';
+import type { Parameters } from './operation.ts';
+import { operations } from './operations.ts';
 import type { World } from './world.ts';
 
 const DELIVERY_SECONDS = 0.2;

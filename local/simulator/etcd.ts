@@ -9,6 +9,8 @@ const minorOf = (version: string) => `3.${versionIn(version)?.minor}.0`;
 export class Etcd {
   leader?: Machine;
   clusterVersion: string;
+  /** How many writes it holds. A client makes one a second. */
+  writes = 0;
 
   constructor(
     readonly members: Machine[],

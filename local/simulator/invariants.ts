@@ -22,6 +22,7 @@ export class Invariants {
       this.require(etcd.hasQuorum, 'etcd lost quorum');
       this.require(down.length <= 1, `${down.map(({ name }) => name).join(' and ')} were down at once`);
     }
+    this.require(etcd.writes >= this.world.acknowledged, 'an acknowledged write was lost');
     this.require(workload.available >= workload.minAvailable, 'the workload fell below its budget');
 
     const apiServers = controlPlane.flatMap((node) => node.versionOf('kube-apiserver') ?? []);
@@ -48,6 +49,10 @@ export class Invariants {
         `${node.name} was stopped while in the load balancer`,
       );
     }
+  }
+
+  beforePlace(node: Machine, image: string) {
+    this.require(!node.collected.has(image), `${image} was not on ${node.name} when its manifest was placed`);
   }
 
   beforeBackup(node: Machine, key: string, text: string) {

@@ -56,7 +56,12 @@ export const renderManifests = ({ name, address, version, etcd }: Config) =>
   byComponent((component): StaticPod => {
     const image = `${REGISTRY}/${component}:${component === 'etcd' ? etcd : version}`;
     const flags = {
-      etcd: [`--name=${name}`, '--data-dir=/var/lib/etcd', `--advertise-client-urls=https://${address}:2379`],
+      etcd: [
+        `--name=${name}`,
+        '--data-dir=/var/lib/etcd',
+        `--advertise-client-urls=https://${address}:2379`,
+        `--initial-advertise-peer-urls=https://${address}:2380`,
+      ],
       'kube-apiserver': [`--advertise-address=${address}`],
       'kube-controller-manager': [],
       'kube-scheduler': [],

@@ -1,3 +1,4 @@
+import type { KeyObject } from 'node:crypto';
 import { COMPONENTS, type Component } from '../../lambdas/model/components.ts';
 import { digestOf } from '../../lambdas/model/manifest.ts';
 import { minorsBetween, tagOf } from '../../lambdas/model/version.ts';
@@ -31,12 +32,23 @@ export class Machine {
   readonly mirrors = new Map<Component, Mirror>();
   private backsOffUntil = 0;
 
+  /** Images that the kubelet has collected. It has any other. */
+  readonly collected = new Set<string>();
+  /** Its etcd member's data cannot be read. */
+  hasBadData = false;
+
   fence = 0;
   readonly results = new Map<string, object>();
   readonly staging = new Map<string, Config>();
   /** By folder and name. */
   readonly backups = new Map<string, StaticPod>();
   readonly kubeletBackups = new Map<string, string>();
+  /** By folder: how many writes each snapshot has. */
+  readonly snapshots = new Map<string, number>();
+  readonly unpacked = new Map<string, number>();
+  /** The lone member's last snapshot, for as long as no API server has been placed since. */
+  sealed?: { backup: string; writes: number };
+  sealingKey?: KeyObject;
   guard?: { run: string; backup: string; heardAt: number };
   lock = Promise.resolve();
 
@@ -57,6 +69,10 @@ export class Machine {
     const { shape, etcd } = this.world;
     let exits: string | undefined;
     if (shape.broken?.includes(image.replace(REGISTRY, this.name))) exits = `${component}: this image exits at start`;
+    if (component === 'etcd' && exits && shape.corruptsData) this.hasBadData = true;
+    else if (component === 'etcd' && this.hasBadData) exits = 'failed to open database';
+    if (component === 'kube-apiserver') this.sealed = undefined;
+    this.world.invariants.beforePlace(this, image);
     if (component === 'etcd' && minorsBetween(tagOf(image), etcd.clusterVersion) > 0) exits = 'invalid downgrade';
     // As in the lab, a kubelet of another minor hashes the same manifest differently.
     const hash = digestOf(text + this.name + this.kubelet.split('.')[1]).slice(0, 32);
@@ -113,7 +129,10 @@ export class Machine {
     if (!this.isHealthy('kube-apiserver') || this.world.clock.now() < this.backsOffUntil) return;
     for (const component of COMPONENTS) {
       const pod = this.pods.get(component);
-      if (pod) this.mirrors.set(component, { hash: pod.hash, image: pod.image, ready: this.isHealthy(component) });
+      const isRefused =
+        pod?.placedAt && this.world.shape.refusesMirrors && this.mirrors.get(component)?.hash !== pod?.hash;
+      if (pod && !isRefused)
+        this.mirrors.set(component, { hash: pod.hash, image: pod.image, ready: this.isHealthy(component) });
       else this.mirrors.delete(component);
     }
   }

@@ -1,5 +1,5 @@
 /** Backups, withholding and the guard, as the scripts in cdk/documents/lib do them. */
-import { COMPONENTS, type Component } from '../../lambdas/model/components.ts';
+import { COMPONENTS, CONTROLLERS, type Component } from '../../lambdas/model/components.ts';
 import type { Machine } from './machine.ts';
 import type { World } from './world.ts';
 
@@ -32,10 +32,10 @@ export function watchOver(node: Machine, now: number) {
   const { guard } = node;
   if (!guard || now - guard.heardAt <= PATIENCE_SECONDS * 1000) return;
   node.guard = undefined;
-  if (!anythingWithheld(node, guard.backup)) return;
-  node.fence++;
-  for (const component of COMPONENTS) {
+  const down = COMPONENTS.filter((each) => backupOf(node, guard.backup, each) && !node.versionOf(each));
+  if (down.length > 0) node.fence++;
+  for (const component of down.includes('kube-apiserver') ? new Set([...down, ...CONTROLLERS]) : down) {
     const backup = backupOf(node, guard.backup, component);
-    if (backup && !node.versionOf(component)) node.place(component, backup);
+    if (backup) node.place(component, backup);
   }
 }

@@ -1,26 +1,15 @@
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import type { OPERATIONS, Operation, Parameter } from '../../lambdas/hosts/operations.ts';
+
 import { Addon, byComponent, Component } from '../../lambdas/model/components.ts';
 import { digestOf } from '../../lambdas/model/manifest.ts';
 import { memberIdOf } from './etcd.ts';
 import { addonImages, clusterConfiguration, readConfigFile, renderManifests } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { anythingWithheld, backupOf, withhold } from './manifests.ts';
+import type { Operations } from './operation.ts';
+import { snapshotOperations } from './snapshots.ts';
 import type { World } from './world.ts';
 
-export type Parameters = Record<Parameter, string>;
-
-/** Each answers with what its script would print, and throws where its script would die. */
-type Operations = {
-  [O in Operation]: (
-    world: World,
-    node: Machine,
-    given: Parameters,
-  ) => Promise<z.input<(typeof OPERATIONS)[O]['result']>>;
-};
-
-const SNAPSHOT = Buffer.alloc(2_900_000);
 const Objects = z.union([z.literal('configuration'), Addon]);
 const ROLLOUT_SECONDS = 15;
 
@@ -81,18 +70,22 @@ export const operations: Operations = {
     };
   },
   prepull: ({ clock }) => clock.after(20).then(() => ({})),
-  snapshot: async (_, __, { BACKUP }) => ({
-    path: `${BACKUP}/etcd.db`,
-    bytes: SNAPSHOT.length,
-    sha256: createHash('sha256').update(SNAPSHOT).digest('base64'),
-  }),
-  async 'upload-snapshot'({ clock }, _, { URL, SHA256 }) {
-    const { ok, status } = await clock.pausedFor(
-      fetch(URL, { method: 'PUT', body: SNAPSHOT, headers: { 'x-amz-checksum-sha256': SHA256 } }),
-    );
-    if (!ok) throw new Error(`curl failed: the requested URL returned error ${status}`);
+  async 'ensure-images'({ shape }, node, { IMAGES }) {
+    const missing = IMAGES.split(' ').filter((image) => node.collected.has(image));
+    if (missing[0] && shape.registryDown)
+      throw new Error(`The node no longer has ${missing[0]}, and could not pull it.`);
+    for (const image of missing) node.collected.delete(image);
+    return { pulled: missing.join('\n') };
+  },
+  async 'carry-backups'(_, node, given) {
+    for (const component of Component.options) {
+      const backup = backupOf(node, given.BACKUP, component);
+      const isWanted = componentsIn(given.COMPONENTS).includes(component) || !node.pods.has(component);
+      if (backup && isWanted) node.keep(`${given.NEXT_BACKUP}/${component}`, backup);
+    }
     return {};
   },
+  ...snapshotOperations,
   async 'move-leader'({ etcd }, node, { MEMBER }) {
     if (etcd.leader === node) etcd.leader = etcd.up.find((member) => memberIdOf(member) === MEMBER) ?? node;
     return {};
@@ -108,11 +101,12 @@ export const operations: Operations = {
       await withhold(world, node, given, [component]);
       node.place(component, pod);
     }
-    if (!anythingWithheld(node, given.BACKUP)) node.guard = undefined;
+
     return {};
   },
-  async 'restart-kubelet'(_, node) {
+  async 'restart-kubelet'(_, node, { BACKUP }) {
     node.restartKubelet();
+    if (!anythingWithheld(node, BACKUP)) node.guard = undefined;
     return {};
   },
   async commit(world, node, { RUN, BACKUP, VERSION, OBJECTS }) {

@@ -34,6 +34,11 @@ export const SCENARIOS = {
     shape: { controlPlanes: 3, etcd: '3.4.23-0', broken: [`cp1/kube-apiserver:${TO}`] },
     endsAs: 'rolled-back',
   },
+  'lone-etcd': {
+    about: "The only etcd member's new version ruins its data, and no write is lost",
+    shape: { controlPlanes: 1, broken: [`cp1/etcd:${ETCD_TO}`], corruptsData: true },
+    endsAs: 'rolled-back',
+  },
   'broken-scheduler': {
     about: 'The last scheduler fails, after every API server has served on the new minor',
     shape: { controlPlanes: 3, broken: [`cp1/kube-scheduler:${TO}`] },

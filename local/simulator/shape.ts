@@ -17,6 +17,12 @@ export interface Shape {
   etcd?: string;
   /** Images that exit at start, each as `node/name:tag`. */
   broken?: string[];
+  /** The new etcd leaves its data unreadable before it exits. */
+  corruptsData?: boolean;
+  /** A webhook refuses mirror pods. */
+  refusesMirrors?: boolean;
+  /** No image can be pulled. */
+  registryDown?: boolean;
   /** The workload's budget lets no pod go. */
   strictBudget?: boolean;
   /** The AMI that is named for the target has the old kubelet. */

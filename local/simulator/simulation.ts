@@ -19,7 +19,7 @@ export interface Interference {
   agent?(faithful: Agent): Agent;
 }
 
-const kubeconfigFor = (server: string, token: string) =>
+export const kubeconfigFor = (server: string, token: string) =>
   JSON.stringify({
     'current-context': 'simulated',
     contexts: [{ name: 'simulated', context: { cluster: 'simulated', user: 'replank' } }],

@@ -27,11 +27,13 @@ export class World {
   readonly objects: Record<'configuration' | Addon, string>;
   readonly savedObjects = new Map<string, string>();
   readonly rolledOutAt = { 'kube-proxy': 0, coredns: 0, configuration: 0 };
+  /** The last write that the client was told had been stored. */
+  acknowledged = 0;
   private ended = false;
 
   constructor(
     readonly clock: VirtualClock,
-    readonly shape: Shape,
+    public shape: Shape,
   ) {
     const { etcd = '3.5.16-0' } = shape;
     const veteran = (isControlPlane: boolean) =>
@@ -61,6 +63,7 @@ export class World {
     group(GROUPS.workers, workers, []);
     // The least forgiving setting: a node whose API server is stopped gets replaced, unless replank prevents it.
     this.cloud.group(GROUPS.controlPlane).healthCheckType = 'ELB';
+
     void this.live();
   }
 
@@ -83,6 +86,7 @@ export class World {
     for (let second = 1; !this.ended; second++) {
       this.etcd.tick();
       this.workload.tick();
+      if (this.isServing) this.acknowledged = ++this.etcd.writes;
       for (const node of this.controlPlane) {
         node.publishMirrors();
         watchOver(node, this.clock.now());

@@ -11,6 +11,6 @@ export const controlPlane = (afterNode: StepKind[]): Fragment => ({
   'upgrade-etcd': ['wait-for-hash'],
   'swap-manifest': ['wait-for-hash'],
   'wait-for-hash': ['refresh-kubelet', ...CONTROL_PLANE_START, ...afterNode],
-  'refresh-kubelet': ['rejoin-balancer'],
+  'refresh-kubelet': ['rejoin-balancer', ...CONTROL_PLANE_START, ...afterNode],
   'rejoin-balancer': [...CONTROL_PLANE_START, ...afterNode],
 });

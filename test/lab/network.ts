@@ -63,3 +63,5 @@ export async function disconnect(node: string) {
   await ip(OWNER, [`link delete ${node}`]);
   await execa('ip', ['netns', 'delete', namespaceOf(node)]);
 }
+
+export const setLink = (node: string, state: 'up' | 'down') => ip(OWNER, [`link set ${node} ${state}`]);

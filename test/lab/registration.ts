@@ -1,10 +1,12 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { parse, stringify } from 'yaml';
 import { kubectl, replank } from './commands.ts';
+import { cutOffFile } from './faults.ts';
 import * as lab from './layout.ts';
 import { RUNC } from './node/machine.ts';
 
-const KUBECONFIG = `${lab.STATE}/replank.kubeconfig`;
+export const KUBECONFIG = `${lab.STATE}/replank.kubeconfig`;
+export const BINARIES = `http://${lab.REGISTRY}/release/{version}/bin/linux/{arch}/{name}`;
 
 /** Does what a user does to bring a cluster under replank: applies its RBAC, and describes the cluster. */
 export async function register(etcdImageTag: string) {
@@ -20,7 +22,7 @@ export async function register(etcdImageTag: string) {
     account: lab.ACCOUNT,
     region: lab.REGION,
     kubeconfigSecret: 'replank/lab',
-    binaries: `http://${lab.REGISTRY}/release/{version}/bin/linux/{arch}/{name}`,
+    binaries: BINARIES,
     targetGroups: [lab.TARGET_GROUP],
     etcdImageTags: Object.fromEntries(['v1.34.0', lab.TO].map((version) => [version, etcdImageTag])),
     pools: {
@@ -32,7 +34,16 @@ export async function register(etcdImageTag: string) {
     },
     local: {
       kubeconfig: KUBECONFIG,
-      nodeCommand: [...RUNC, 'exec', '{instance}'],
+      // runc needs no network, so it is told when a node has none.
+      nodeCommand: [
+        'sh',
+        '-c',
+        '[ ! -e "$0" ] || exit 255; exec "$@"',
+        cutOffFile('{instance}'),
+        ...RUNC,
+        'exec',
+        '{instance}',
+      ],
       cloudEndpoint: `http://127.0.0.1:${lab.CLOUD_PORT}`,
       uploadAddress: lab.HUB,
     },

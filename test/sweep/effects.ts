@@ -18,5 +18,7 @@ export function effectOf({ method, url = '', headers }: IncomingMessage, body: s
 /** The step that a request moves its run to, if it does. */
 export function stepIn(body: string) {
   const position = body.includes('"position"') && JSON.parse(body).Item?.position.M;
-  return position ? `${position.direction.S} ${position.index.N} ${position.step.M.kind.S}` : undefined;
+  if (!position) return undefined;
+  const { kind, node } = position.step.M;
+  return `${position.leg.N}.${position.index.N} ${position.direction.S} ${kind.S} ${node?.M.name.S ?? ''}`.trim();
 }

@@ -15,10 +15,21 @@ const secondsLate = (effect: string) => (effect.startsWith('SendCommand') ? 200 
 export class Saboteur {
   simulation?: Simulation;
   choose: (step: string, effect: string) => Fault | undefined = () => undefined;
+  /** Something else that happens just before an effect, which waits for it. */
+  meanwhile: (step: string, effect: string) => unknown = () => {};
   step = 'start';
   private readonly connections = new Agent({ keepAlive: true });
 
   private readonly latecomers: Promise<unknown>[] = [];
+
+  /** Does something once, just before an effect that matches, such as `swap-manifest cp3: SendCommand swap`. */
+  once(point: RegExp, action: () => unknown) {
+    this.meanwhile = (step, effect) => {
+      if (!point.test(`${step}: ${effect}`)) return undefined;
+      this.meanwhile = () => {};
+      return action();
+    };
+  }
 
   /** Resolves once every late request that has set out has arrived. */
   settled = () => Promise.all(this.latecomers.splice(0));
@@ -32,6 +43,7 @@ export class Saboteur {
 
   /** Returns the reply that the caller gets, if it gets one. */
   private async tamper(deliver: () => ReturnType<Saboteur['forward']>, effect = '') {
+    if (effect) await this.meanwhile(this.step, effect);
     switch (effect && this.choose(this.step, effect)) {
       case 'killed before':
         return void (await this.simulation?.killFunctions());

@@ -1,8 +1,13 @@
+import { fail } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SFN } from '@aws-sdk/client-sfn';
 import { connect } from '../../cli/deployment.ts';
 import { COMPONENTS } from '../../lambdas/model/components.ts';
-import { runIdOf, UNLOCK_REQUESTED, UPGRADE_REQUESTED } from '../../lambdas/model/request.ts';
-import { hasEnded, holdsCluster, type Run } from '../../lambdas/model/run.ts';
+import type { Message } from '../../lambdas/model/message.ts';
+import { ORDERS, type Verb } from '../../lambdas/model/order.ts';
+import { runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../lambdas/model/request.ts';
+import { hasEnded, holdsCluster } from '../../lambdas/model/run.ts';
+import { needsExecution } from '../../lambdas/stage/ownership.ts';
 import { GROUPS, type Shape, SIMULATED, TARGET_GROUP, TO } from '../../local/simulator/shape.ts';
 import { type Interference, startSimulation } from '../../local/simulator/simulation.ts';
 import type { World } from '../../local/simulator/world.ts';
@@ -41,40 +46,74 @@ export function stateOf({ controlPlane, machines, cloud, objects, invariants }: 
 /** One stack, on which run after run is tried, each on a fresh cluster. */
 export async function startTrials(interference: Interference & { settled(): Promise<unknown> }) {
   const simulation = await startSimulation({ controlPlanes: 1, workers: 1 }, interference);
-  const { runs, send, isStranded } = await connect(SIMULATED, simulation.config);
+  const connection = await connect(SIMULATED, simulation.config, () => simulation.clock.now());
+  const { runs, send } = connection;
+  const sfn = new SFN(simulation.config);
+  const cluster = SIMULATED.name;
 
-  async function until(runId: string, holds: (run: Run) => boolean) {
+  async function untilIdle() {
+    while (simulation.isBusy(0)) await sleep(20);
+  }
+
+  /** Sends an order, and returns its entry in the journal. */
+  async function order(verb: Verb, runId?: string) {
+    const id = crypto.randomUUID();
+    await send({ id, 'detail-type': ORDERS[verb], detail: { cluster, runId, reason: 'a trial' } } as Message);
     for (;;) {
-      await sleep(100);
-      const run = await runs.find(runId);
-      if (run && (holds(run) || (await isStranded(run)))) return run;
+      const entry = await runs.journalOf(cluster).find(id);
+      if (entry) return entry;
+      await sleep(10);
     }
   }
 
-  async function upgrade(shape: Shape) {
+  async function begin(shape: Shape, request: Partial<UpgradeRequest> = {}) {
+    await untilIdle();
+    const last = await runs.lastOf(cluster);
+    if (last && holdsCluster(last)) await order('unlock').then(untilIdle);
     const world = simulation.reset(shape);
     await simulation.clock.skip(1);
     const before = stateOf(world);
     const id = crypto.randomUUID();
-    await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: { cluster: SIMULATED.name, to: TO } });
-    const run = await until(runIdOf(SIMULATED.name, id), hasEnded);
-    while (simulation.isBusy(0)) await sleep(50);
-    // Time for whatever is still on its way to arrive, and for Auto Scaling to act on what it finds.
-    await simulation.clock.skip(240);
-    await interference.settled();
-    await simulation.clock.skip(60);
-    if (holdsCluster(run)) {
-      await send({ id: crypto.randomUUID(), 'detail-type': UNLOCK_REQUESTED, detail: { runId: run.id } });
-      await until(run.id, (now) => !holdsCluster(now));
+    const runId = runIdOf(cluster, id);
+    const current = async () => (await runs.find(runId)) ?? fail(`Run ${runId} has not started.`);
+
+    /** Waits until the run has ended, and nothing is about to wake it. */
+    async function end() {
+      for (let quietMinutes = 0; ; quietMinutes++) {
+        await untilIdle();
+        const run = await current();
+        if (hasEnded(run) && !(await needsExecution(runs, run))) break;
+        if (quietMinutes === 30) fail(`Nothing has come for the run in half an hour: ${JSON.stringify(run)}`);
+        await simulation.clock.skip(60);
+      }
+      // Time for whatever is still on its way to arrive, and for Auto Scaling to act on what it finds.
+      await simulation.clock.skip(240);
+      await interference.settled();
+      await simulation.clock.skip(60);
+      await untilIdle();
+      const run = await current();
+      return { run, state: run.state, message: run.outcome?.message ?? '', world, before, after: stateOf(world) };
     }
+
     return {
-      state: run.state,
-      message: run.outcome?.message ?? run.errors.join('\n'),
-      world,
-      before,
-      after: stateOf(world),
+      ...{ runId, world, before, current, end },
+      start: () => send({ id, 'detail-type': UPGRADE_REQUESTED, detail: { cluster, to: TO, ...request } }),
+      order: (verb: Verb) => order(verb, runId),
+      /** As "Stop execution" in the console. */
+      async stop() {
+        const executionArn = (await current()).lease?.execution;
+        if (executionArn) await sfn.stopExecution({ executionArn });
+        return executionArn;
+      },
     };
   }
 
-  return { simulation, upgrade };
+  async function upgrade(shape: Shape, request?: Partial<UpgradeRequest>) {
+    const trial = await begin(shape, request);
+    await trial.start();
+    return { ...trial, ...(await trial.end()) };
+  }
+  return { simulation, connection, sfn, begin, upgrade };
 }
+export type Trials = Awaited<ReturnType<typeof startTrials>>;
+export type Trial = Awaited<ReturnType<Trials['begin']>>;

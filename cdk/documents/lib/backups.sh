@@ -31,7 +31,7 @@ back_up() {
 place() {
   mkdir -p "$STATE/placed"
   touch "$STATE/placed/$1"
-  install_file "$2" "$MANIFESTS/$1.yaml"
+  under_seal install_file "$2" "$MANIFESTS/$1.yaml"
 }
 
 # The credentials go back too, since a renewal that was cut off leaves a key that does not match its certificate.

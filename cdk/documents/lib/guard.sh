@@ -1,9 +1,11 @@
 # shellcheck shell=bash
-# The guard: a systemd timer that puts withheld manifests back when replank has gone silent.
+# The guard: a systemd timer that, when replank has gone silent, puts back what it left withheld or not running.
 
 GUARD=$STATE/guard
 UNITS=/etc/systemd/system
 PATIENCE_SECONDS=120
+# In memory, so it is gone after a reboot.
+BOOTED=/run/replank-guard
 
 anything_withheld() {
   local component
@@ -16,10 +18,10 @@ anything_withheld() {
 # The timer runs a copy of this operation's functions, so it needs nothing from outside the node.
 arm_guard() {
   mkdir -p "$GUARD"
-  touch "$GUARD/heard-from-$RUN"
+  touch "$GUARD/heard-from-$RUN" "$BOOTED"
   {
     echo 'set -euo pipefail; shopt -s nullglob; umask 077'
-    declare -p PATH STATE GUARD UNITS PATIENCE_SECONDS MANIFESTS ALL_COMPONENTS RUN BACKUP PKI
+    declare -p PATH STATE GUARD UNITS PATIENCE_SECONDS BOOTED SEAL MANIFESTS ALL_COMPONENTS RUN BACKUP PKI
     declare -f
     echo take_over_if_abandoned
   } | write_file "$GUARD/guard.sh"
@@ -39,20 +41,24 @@ disarm_guard() {
 }
 
 take_over_if_abandoned() {
-  local component
+  local component down=''
   lock "$STATE/lock"
   [[ -e $GUARD/heard-from-$RUN ]] || return 0
+  # Just after a reboot nothing runs yet, which says nothing about its manifest. The wait begins again.
+  [[ -e $BOOTED ]] || touch "$GUARD/heard-from-$RUN" "$BOOTED"
   (($(date +%s) - $(stat -c %Y "$GUARD/heard-from-$RUN") > PATIENCE_SECONDS)) || return 0
-  if anything_withheld; then
-    write_file "$STATE/fence" <<<"$(($(current_fence) + 1))"
-    for component in "${ALL_COMPONENTS[@]}"; do
-      [[ -e $BACKUP/manifests/$component.yaml ]] || continue
-      # What runs stays: a new etcd may have raised the cluster's version, and then the old one cannot start.
-      if is_withheld "$component" || [[ -z $(pid_of "$component") ]]; then
-        echo "Run $RUN has gone silent. Putting back $component from $BACKUP."
-        restore "$component"
-      fi
-    done
-  fi
+  for component in "${ALL_COMPONENTS[@]}"; do
+    [[ -e $BACKUP/manifests/$component.yaml ]] || continue
+    # On an empty data folder, etcd would found a new cluster.
+    [[ $component != etcd || ! -e $BACKUP/moving-data ]] || continue
+    # What runs stays: a new etcd may have raised the cluster's version, and then the old one cannot start. The
+    # exception is a controller, which must not be newer than its API server.
+    if is_withheld "$component" || [[ -z $(pid_of "$component") || $down == *kube-apiserver* ]]; then down+=" $component"; fi
+  done
+  [[ -z $down ]] || write_file "$STATE/fence" <<<"$(($(current_fence) + 1))"
+  for component in $down; do
+    echo "Run $RUN has gone silent. Putting back $component from $BACKUP."
+    restore "$component"
+  done
   disarm_guard
 }

@@ -53,6 +53,8 @@ json_object() {
 }
 
 digest_of() { sha256sum <"$1" | cut -c 1-64; }
+# The same as S3 writes it.
+checksum_of() { openssl dgst -sha256 -binary "$1" | base64; }
 
 # Replaces a file by one rename. The draft's name begins with a dot, so the kubelet does not load it.
 install_file() {

@@ -6,7 +6,7 @@ withhold() {
   local component pid hash deadline
   for component; do back_up "$component"; done
   arm_guard
-  for component; do rm -f "$MANIFESTS/$component.yaml"; done
+  for component; do under_seal rm -f "$MANIFESTS/$component.yaml"; done
 
   deadline=$((SECONDS + 100))
   for component; do

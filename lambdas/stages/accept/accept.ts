@@ -1,14 +1,18 @@
 import { z } from 'zod';
 import { Refused } from '../../model/errors.ts';
+import { leaseFor } from '../../model/lease.ts';
+
 import { blocker } from '../../model/plan.ts';
 import { problemsIn } from '../../model/problems.ts';
-import { UpgradeRequest } from '../../model/request.ts';
-import { lockedBy, type Run } from '../../model/run.ts';
+import { Continuation, UpgradeRequest } from '../../model/request.ts';
+import { fenceAfter, hasEnded, lockedBy, type Run } from '../../model/run.ts';
 import { admit } from '../../stage/admission.ts';
-import { progressOf } from '../../stage/progress.ts';
+import { needsExecution } from '../../stage/ownership.ts';
+import { progressOf, toDecide } from '../../stage/progress.ts';
 import type { Runs } from '../../store/runs.ts';
 
 export const AcceptInput = z.object({ execution: z.string(), startedAt: z.string(), request: z.unknown() });
+type AcceptInput = z.infer<typeof AcceptInput>;
 
 async function turnAway(runs: Runs, run: Run, holder: Run) {
   const { message, remedy } = lockedBy(holder);
@@ -18,8 +22,7 @@ async function turnAway(runs: Runs, run: Run, holder: Run) {
   return runs.update(run, { state: outcome.state, outcome, endedAt: new Date().toISOString() });
 }
 
-/** Turns an execution's input into a run that belongs to this execution, and takes the cluster for it. */
-export async function accept(runs: Runs, { execution, startedAt, request: input }: z.infer<typeof AcceptInput>) {
+async function start(runs: Runs, { execution, startedAt, request: input }: AcceptInput) {
   const request = UpgradeRequest.safeParse(input);
   if (!request.success) {
     const example = '{"cluster": "production", "to": "v1.34.3"}';
@@ -29,12 +32,35 @@ export async function accept(runs: Runs, { execution, startedAt, request: input 
     ...request.data,
     id: request.data.id ?? `${startedAt} ${execution.split(':').at(-1)}`,
   });
-  if (run.execution === undefined) run = await runs.update(run, { execution });
-  if (run.execution !== execution) throw new Refused(`This request has started run ${run.id} already.`);
+  if (run.state === 'queued' && !run.lease) run = await runs.update(run, { lease: leaseFor(execution) });
+  if (run.lease?.execution !== execution) throw new Refused(`This request has started run ${run.id} already.`);
   if (run.state !== 'queued') return progressOf(run);
 
   const claim = run.request.planOnly ? { fence: 0 } : await runs.takeCluster(run);
   if ('holder' in claim) return progressOf(await turnAway(runs, run, claim.holder));
   const position = { ...run.position, since: new Date().toISOString() };
   return progressOf(await runs.update(run, { state: 'running', fence: claim.fence, position }));
+}
+
+/** Anyone may start an execution with this input, so it gets the run only if the table shows that nobody has it. */
+async function takeOver(runs: Runs, execution: string, { cluster, continueRun }: Continuation) {
+  const run = await runs.lastOf(cluster);
+  if (run?.id !== continueRun) throw new Refused(`Run ${continueRun} is not the latest run of "${cluster}".`);
+  if (run.lease?.execution === execution) return toDecide(run);
+  if (!(await needsExecution(runs, run)))
+    throw new Refused(`Run ${run.id} is ${run.state}, and is not waiting for an execution.`);
+  // A step's time does not count while nobody was there to do it.
+  const position = run.interrupted
+    ? { ...run.position, since: new Date().toISOString(), advanced: undefined }
+    : run.position;
+  const state = hasEnded(run) ? run.state : 'running';
+  return toDecide(
+    await runs.update(run, { lease: leaseFor(execution), fence: fenceAfter(run.fence), state, position }),
+  );
+}
+
+/** Gives this execution the run that its input stands for, and that run its cluster. */
+export function accept(runs: Runs, input: AcceptInput) {
+  const { data: continuation } = Continuation.safeParse(input.request);
+  return continuation ? takeOver(runs, input.execution, continuation) : start(runs, input);
 }

@@ -2,7 +2,7 @@ import { inHand } from '../../control-plane/member.ts';
 import { readAddon } from '../../kubernetes/addons.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { StepFailed } from '../../model/errors.ts';
-import { done, type StepFunction, waiting } from '../../stage/stage.ts';
+import { done, type StepFunction, waiting } from '../../stage/step.ts';
 
 export const upgradeAddon: StepFunction = async (context) => {
   const {

@@ -5,7 +5,7 @@ import { loadBalancing, targetsOf } from '../../instances/targets.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import type { ControlPlaneNode } from '../../model/records.ts';
 import { secondsAt } from '../../model/run.ts';
-import { done, type StepFunction, waiting } from '../../stage/stage.ts';
+import { done, type StepFunction, waiting } from '../../stage/step.ts';
 
 type Target = ControlPlaneNode['controlPlane']['targets'][number];
 
@@ -52,8 +52,12 @@ export const leave: StepFunction = async (context) => {
 };
 
 export const rejoin: StepFunction = async (context) => {
-  const { node, records } = await inHand(context);
+  const { node, records, witness } = await inHand(context);
   const { targets } = node.controlPlane;
+  // With no load balancer to say so, the node is asked. Auto Scaling must not get back a node that does not serve.
+  if (targets.length === 0 && !(await witness(['kube-apiserver']))['kube-apiserver']?.healthy) {
+    return waiting(`the API server on ${node.name} is not healthy`);
+  }
   for (const target of targets) await loadBalancing.send(new RegisterTargetsCommand(inputFor(target)));
   const unready = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'healthy');
   if (unready)

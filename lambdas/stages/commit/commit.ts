@@ -6,14 +6,14 @@ import { restoreCriSocket } from '../../kubernetes/nodes.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { digestOf } from '../../model/manifest.ts';
 import { secondsAt } from '../../model/run.ts';
-import { done, type StepFunction, waiting } from '../../stage/stage.ts';
+import { done, ofAttempt, type StepFunction, waiting } from '../../stage/step.ts';
 
 const SETTLING_SECONDS = 120;
 
 export const commit: StepFunction = async (context) => {
   const { run, records, hosts, node } = await inHand(context);
   // Stored once it has passed: after the upload the ConfigMap differs by replank's own doing.
-  if (!(await records.find('checkpoint', 'commit'))) {
+  if (!(await records.find('checkpoint', ofAttempt(run, 'commit')))) {
     const [{ configDigest }, live] = await Promise.all([
       records.get('cluster'),
       connect(run).then(readClusterConfiguration),
@@ -23,7 +23,7 @@ export const commit: StepFunction = async (context) => {
         'The kubeadm-config ConfigMap was edited after the plan, and committing would undo that edit.',
       );
     }
-    await records.put('checkpoint', 'commit', {});
+    await records.put('checkpoint', ofAttempt(run, 'commit'), {});
   }
   await hosts.run(node, 'commit', { VERSION: run.request.to, OBJECTS: 'configuration' });
   await restoreCriSocket(await connect(run), node);
@@ -38,5 +38,8 @@ export const restoreObjects: StepFunction = async (context) => {
   const rollout = step.addon && (await readAddon(api, step.addon));
   // The saved copy is in place. Whatever still holds up its pods, such as a node that is down, is no reason to halt.
   const patient = secondsAt(run.position) < SETTLING_SECONDS;
-  return rollout?.unfinished && patient ? waiting(rollout.unfinished) : done(rollout?.unfinished);
+  if (rollout?.unfinished && patient) return waiting(rollout.unfinished);
+  // The commit was the run's first one-way change, and has been undone.
+  const isReopened = !step.addon && run.noReturn.cluster?.leg === run.position.leg - 1;
+  return done(rollout?.unfinished, isReopened ? { noReturn: { etcd: run.noReturn.etcd } } : undefined);
 };

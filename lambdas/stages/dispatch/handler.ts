@@ -3,6 +3,10 @@ import { lambda } from '../../aws/lambda.ts';
 import { deployedRuns } from '../../stage/ownership.ts';
 import { dispatch } from './dispatch.ts';
 
-const Batch = z.object({ Records: z.array(z.object({ messageId: z.string(), body: z.string() })) });
+const Batch = z.object({
+  Records: z.array(
+    z.object({ messageId: z.string(), body: z.string(), attributes: z.object({ SenderId: z.string() }) }),
+  ),
+});
 
 export const handler = lambda(Batch, ({ Records }) => dispatch(deployedRuns(), Records));

@@ -1,22 +1,30 @@
 import { requireFollower, requireSpare } from '../../control-plane/gate.ts';
-import { inHand } from '../../control-plane/member.ts';
+import { type InHand, inHand } from '../../control-plane/member.ts';
 import { placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
+import { type Etcd, hasLeft } from '../../model/quorum.ts';
 import { swapKey } from '../../model/records.ts';
-import { minorsBetween, tagOf } from '../../model/version.ts';
-import { done, type StepFunction } from '../../stage/stage.ts';
+import { pastNoReturn } from '../../model/run.ts';
+import { tagOf } from '../../model/version.ts';
+import { done, type StepFunction } from '../../stage/step.ts';
+
+/** Leaves a member as it is, if its old version can no longer start. */
+async function keepIfRisen({ run, node, records }: InHand, etcd: Etcd) {
+  const old = tagOf(node.controlPlane.manifests.etcd.before.image);
+  if (!run.noReturn.etcd && !hasLeft(old, etcd)) return undefined;
+  const key = swapKey(node.instanceId, 'etcd');
+  await records.put('swap', key, { ...(await records.get('swap', key)), stays: true });
+  const reason = `every member has run a newer minor, after which ${old} cannot start.`;
+  return done(`etcd stays: ${reason}`, { noReturn: pastNoReturn(run, 'etcd', reason) });
+}
 
 export const changeEtcd: StepFunction = async (context) => {
   const hand = await inHand(context);
-  const { hosts, node, records, direction } = hand;
+  const { hosts, node, direction } = hand;
   let note: string | undefined;
   if (!(await hosts.hasSent(node, 'swap'))) {
     const etcd = await requireSpare(hand);
-    const old = tagOf(node.controlPlane.manifests.etcd.before.image);
-    if (direction === 'back' && minorsBetween(old, etcd.clusterVersion ?? old) > 0) {
-      const key = swapKey(node.instanceId, 'etcd');
-      await records.put('swap', key, { ...(await records.get('swap', key)), stays: true });
-      return done(`etcd stays: its cluster version has risen to ${etcd.clusterVersion}, on which ${old} cannot start`);
-    }
+    const kept = direction === 'back' && (await keepIfRisen(hand, etcd));
+    if (kept) return kept;
     await recordSwaps(hand, ['etcd']);
     note = await requireFollower(hand, etcd);
   }

@@ -1,7 +1,7 @@
 import { logger } from '../../aws/lambda.ts';
 import { Hosts } from '../../hosts/hosts.ts';
 import { messageOf } from '../../model/errors.ts';
-import type { StepContext, StepFunction } from '../../stage/stage.ts';
+import { done, type StepContext, type StepFunction } from '../../stage/step.ts';
 
 /** A folder that is left behind costs some disk and nothing else, so a failure here does not fail the run. */
 async function removeStaging({ run, records }: StepContext) {
@@ -10,10 +10,11 @@ async function removeStaging({ run, records }: StepContext) {
     ({ pool, controlPlane, kubelet }) => !pool && !controlPlane && kubelet !== run.request.to,
   );
   const hosts = new Hosts(run, records);
+  const KEEP_DAYS = run.request.planOnly ? '' : String(run.settings.backupRetentionDays);
   await Promise.all(
     [...(staging?.hosts ?? []), ...inPlace].map((host) =>
       hosts
-        .run(host, 'clean', {})
+        .run(host, 'clean', { KEEP_DAYS })
         .catch((error) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(error)}`)),
     ),
   );
@@ -23,11 +24,11 @@ async function removeStaging({ run, records }: StepContext) {
 export const finish: StepFunction = async (context) => {
   const { run, records } = context;
   const { state, message } = run.outcome ?? { state: 'halted', message: 'The run reached its end without an outcome.' };
-  if (state === 'succeeded' || run.request.planOnly) await removeStaging(context);
+  if (state === 'succeeded' || state === 'restored' || run.request.planOnly) await removeStaging(context);
 
-  const stays = (await records.list('swap')).some((swap) => swap.stays);
+  const stays = run.position.direction === 'back' && (await records.swaps()).some((swap) => swap.stays);
   const exception = stays
     ? ['The exception is etcd, which stays on its new minor, since the old one can no longer start.']
     : [];
-  return { status: 'done', outcome: { state, message: [...run.errors, message, ...exception].join('\n') } };
+  return done(undefined, { outcome: { state, message: [...run.errors, message, ...exception].join('\n') } });
 };

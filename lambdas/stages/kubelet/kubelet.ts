@@ -8,7 +8,7 @@ import { NotYet } from '../../model/errors.ts';
 import { expectationFor } from '../../model/expectation.ts';
 import { sameVersion } from '../../model/version.ts';
 import { judgeSighting } from '../../model/witness.ts';
-import { done, nodeOf, type StepFunction, waiting } from '../../stage/stage.ts';
+import { done, nodeOf, ofAttempt, type StepFunction, waiting } from '../../stage/step.ts';
 
 /** A kubelet of another version restarts the static pods. Whichever way it went, they are the upgraded ones. */
 async function requireControlPlaneBack({ node, hosts, witness }: InHand) {
@@ -23,12 +23,12 @@ async function requireControlPlaneBack({ node, hosts, witness }: InHand) {
 export const changeKubelet: StepFunction = async (context) => {
   const { run, records, direction } = context;
   const node = await nodeOf(context);
-  const hosts = new Hosts(run, records);
   const hand = node.controlPlane && (await inHand(context));
+  const hosts = hand?.hosts ?? new Hosts(run, records);
   const forward = direction === 'forward';
 
   // With nothing to undo there is no gate to pass, which matters when it was the gate that failed.
-  const begun = `kubelet#${node.instanceId}`;
+  const begun = ofAttempt(run, `kubelet#${node.instanceId}`);
   if (!forward && !(await records.find('checkpoint', begun))) return done('it had not been changed');
   if (hand && !(await hosts.hasSent(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
     await requireFollower(hand, await requireSpare(hand));

@@ -7,9 +7,9 @@ import { templateOf } from '../../instances/templates.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { listNodes, nodeOfInstance } from '../../kubernetes/nodes.ts';
 import { StepFailed } from '../../model/errors.ts';
-import type { Run } from '../../model/run.ts';
+import { attemptIdOf, type Run } from '../../model/run.ts';
 import { sameVersion } from '../../model/version.ts';
-import { done, nodeOf, type StepFunction, waiting } from '../../stage/stage.ts';
+import { done, nodeOf, type StepFunction, waiting } from '../../stage/step.ts';
 import type { Records } from '../../store/records.ts';
 import { poolOf } from './pool.ts';
 
@@ -26,7 +26,7 @@ async function launchBeside(run: Run, old: Instance, group: Group) {
       LaunchTemplate: { LaunchTemplateId: templateId, Version: version },
       MinCount: 1,
       MaxCount: 1,
-      ClientToken: launchToken(run.id, old.id),
+      ClientToken: launchToken(attemptIdOf(run), old.id),
       // EC2 takes a subnet either on the instance or on its interfaces.
       ...(interfaces?.length
         ? { NetworkInterfaces: interfaces as InstanceNetworkInterfaceSpecification[] }
@@ -47,11 +47,23 @@ async function launchBeside(run: Run, old: Instance, group: Group) {
 async function attach(records: Records, group: Group, instanceId: string) {
   const AutoScalingGroupName = group.name;
   if (group.desired >= group.max) {
-    const from = (await records.find('headroom', group.name))?.from ?? group.max;
+    const earlier = await records.find('headroom', group.name);
+    const from = earlier?.to === group.max ? earlier.from : group.max;
     await records.put('headroom', group.name, { group: group.name, from, to: group.desired + 1 });
     await autoScaling.send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName, MaxSize: group.desired + 1 }));
   }
   await autoScaling.send(new AttachInstancesCommand({ AutoScalingGroupName, InstanceIds: [instanceId] }));
+}
+
+/** One that an earlier attempt launched serves if it is still there. */
+async function replacementOf(run: Run, records: Records, replacedId: string) {
+  const recorded = await records.find('replacement', replacedId);
+  if (!recorded || recorded.attempt === run.attempt) return recorded;
+  const instance = await findInstance(recorded.instanceId);
+  if (!instance || isGoing(instance)) return undefined;
+  const adopted = { ...recorded, attempt: run.attempt };
+  await records.put('replacement', replacedId, adopted);
+  return adopted;
 }
 
 export const launch: StepFunction = async (context) => {
@@ -59,11 +71,11 @@ export const launch: StepFunction = async (context) => {
   const node = await nodeOf(context);
   const { group } = await poolOf(run, node.pool);
 
-  let replacement = await records.find('replacement', node.instanceId);
+  let replacement = await replacementOf(run, records, node.instanceId);
   if (!replacement) {
     const old = await findInstance(node.instanceId);
     if (!old || isGoing(old)) return done('it has been terminated meanwhile, so its group decides on a replacement');
-    replacement = { instanceId: await launchBeside(run, old, group) };
+    replacement = { attempt: run.attempt, instanceId: await launchBeside(run, old, group) };
     await records.put('replacement', node.instanceId, replacement);
   }
 

@@ -3,7 +3,8 @@ import { CreateLaunchTemplateVersionCommand, DeleteLaunchTemplateVersionsCommand
 import { autoScaling, getGroup } from '../../instances/groups.ts';
 import { ec2 } from '../../instances/instances.ts';
 import { templateOf } from '../../instances/templates.ts';
-import { done, type StepContext, type StepFunction } from '../../stage/stage.ts';
+import { attemptIdOf } from '../../model/run.ts';
+import { done, ofAttempt, type StepContext, type StepFunction } from '../../stage/step.ts';
 import { poolOf } from './pool.ts';
 
 async function launchFrom(group: string, LaunchTemplateId: string, Version: string) {
@@ -16,9 +17,9 @@ async function launchFrom(group: string, LaunchTemplateId: string, Version: stri
 /** For every pool at once, since a new version changes what `$Latest` means to each group that shares the template. */
 async function recordOriginals({ run, records }: StepContext) {
   for (const [pool, { autoScalingGroup }] of Object.entries(run.settings.pools)) {
-    if (await records.find('image', pool)) continue;
+    if (await records.find('image', ofAttempt(run, pool))) continue;
     const { templateId, version, selector } = await templateOf(await getGroup(autoScalingGroup));
-    await records.putOnce('image', pool, { templateId, version, selector });
+    await records.putOnce('image', ofAttempt(run, pool), { templateId, version, selector });
   }
 }
 
@@ -29,23 +30,28 @@ const forward: StepFunction = async (context) => {
     step: { pool = '' },
   } = context;
   await recordOriginals(context);
-  const [{ ami, group }, original] = await Promise.all([poolOf(run, pool), records.get('image', pool)]);
+  const [{ ami, group }, original] = await Promise.all([poolOf(run, pool), records.get('image', ofAttempt(run, pool))]);
   const { LaunchTemplateVersion } = await ec2.send(
     new CreateLaunchTemplateVersionCommand({
       LaunchTemplateId: original.templateId,
       SourceVersion: original.version,
       LaunchTemplateData: { ImageId: ami },
       VersionDescription: `Kubernetes ${run.request.to}, by replank run ${run.id}`,
-      ClientToken: `replank-${run.id}-${pool}`,
+      ClientToken: `replank-${attemptIdOf(run)}-${pool}`,
     }),
   );
   const created = String(LaunchTemplateVersion?.VersionNumber);
-  await records.put('image', pool, { ...original, created });
+  await records.put('image', ofAttempt(run, pool), { ...original, created });
   return done(await launchFrom(group.name, original.templateId, created));
 };
 
 const back: StepFunction = async ({ run, records, step: { pool = '' } }) => {
-  const { templateId = '', version = '', selector = '', created } = (await records.find('image', pool)) ?? {};
+  const {
+    templateId = '',
+    version = '',
+    selector = '',
+    created,
+  } = (await records.find('image', ofAttempt(run, pool))) ?? {};
   if (!created) return done('it had not been set');
   const { group } = await poolOf(run, pool);
   const note = await launchFrom(group.name, templateId, version);

@@ -1,29 +1,36 @@
 import { requireSpare } from '../../control-plane/gate.ts';
+import { ensureImages } from '../../control-plane/images.ts';
 import { inHand } from '../../control-plane/member.ts';
 import { placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
 import { CONTROLLERS, type Component } from '../../model/components.ts';
-import { done, type StepFunction } from '../../stage/stage.ts';
+import { done, type StepFunction } from '../../stage/step.ts';
 
 const STOPPED: Component[] = ['kube-apiserver', ...CONTROLLERS];
 
 export const stopApiServer: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { hosts, node, certificatesDir } = hand;
+  let note: string | undefined;
   if (!(await hosts.hasSent(node, 'withhold'))) {
+    // On the way back, a node that is half changed has nothing to lose by trying.
+    const isWhole = (await hand.records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
+    if (hand.direction === 'forward' || isWhole) note = await ensureImages(hand);
     // Once more, since leaving a load balancer takes minutes.
     await requireSpare(hand);
     await recordSwaps(hand, STOPPED);
   }
   await hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: STOPPED.join(' ') });
-  return done();
+  return done(note);
 };
 
 export const swapManifest: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { components = [] } = context.step;
+  // A node that is out of service had its images checked before its API server stopped.
+  const note = hand.node.outOfService ? undefined : await ensureImages(hand, components);
   await recordSwaps(hand, components);
   await placeManifests(hand, components);
-  return done();
+  return done(note);
 };
 
 export const refreshKubelet: StepFunction = async (context) => {

@@ -3,9 +3,10 @@ import { connect } from '../../kubernetes/api.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { blocker, blockersIn, type Finding } from '../../model/plan.ts';
 import { FINISH } from '../../model/route.ts';
-import { holdsCluster, lockedBy, type Run } from '../../model/run.ts';
-import type { StepContext, StepFunction } from '../../stage/stage.ts';
+import { holdsCluster, lockedBy, pastNoReturn, type Run, secondsAt } from '../../model/run.ts';
+import { done, type StepContext, type StepFunction, waiting } from '../../stage/step.ts';
 import { CHECKS } from './checks/index.ts';
+import { inherit } from './inheritance.ts';
 import { inspect } from './inspection.ts';
 import { render } from './rendering.ts';
 import { survey } from './survey.ts';
@@ -45,20 +46,34 @@ async function examine({ run, runs, records }: StepContext, findings: Finding[])
   await records.put('staging', '', { hosts: inspection.controlPlane.map(({ host }) => host) });
   const rendering = await render(hosts, inspection);
   check(CHECKS.rendering, rendering);
-  return workFor(rendering);
+  return workFor(rendering, await inherit(records, rendering), run.resumedFrom !== undefined);
 }
 
-function outcomeOf({ request }: Run, findings: Finding[], changes: number): Run['outcome'] {
+function outcomeOf({ request, resumedFrom }: Run, findings: Finding[], changes: number): Run['outcome'] {
   const blockers = blockersIn(findings).map(({ subject, message, remedy }) => `${subject}: ${message} ${remedy}`);
   if (blockers.length > 0) {
     const more = blockers.length > 5 ? [`And ${blockers.length - 5} more.`] : [];
-    return { state: 'blocked', message: [...blockers.slice(0, 5), ...more, 'Nothing was changed.'].join('\n') };
+    const end = resumedFrom ? 'Nothing more was changed.' : 'Nothing was changed.';
+    return { state: resumedFrom ?? 'blocked', message: [...blockers.slice(0, 5), ...more, end].join('\n') };
   }
   const nothing = `${request.cluster} is at ${request.to} already.`;
   if (request.planOnly)
     return { state: 'planned', message: changes > 0 ? `${changes} changes, and no blocker.` : nothing };
-  return changes > 0 ? undefined : { state: 'succeeded', message: nothing };
+  return changes > 0 || resumedFrom ? undefined : { state: 'succeeded', message: nothing };
 }
+
+/** What a cluster shows for a moment after the upheaval that a resume may follow at once. */
+const PASSING = [
+  'api-unreachable',
+  'node-not-ready',
+  'addon-unhealthy',
+  'target-unhealthy',
+  'mirror-pod-stale',
+  'component-unhealthy',
+];
+const SETTLING_SECONDS = 90;
+
+const OUTRUN = "kubeadm's configuration or a kubelet was upgraded while the run was stopped.";
 
 export const plan: StepFunction = async (context) => {
   const { run, records } = context;
@@ -68,17 +83,34 @@ export const plan: StepFunction = async (context) => {
     findings.push(blocker('cannot-plan', run.request.cluster, error.message, 'Put that right, and plan again.'));
     return undefined;
   });
+  const [first, ...others] = blockersIn(findings);
+  if (
+    first &&
+    run.resumedFrom &&
+    secondsAt(run.position) < SETTLING_SECONDS &&
+    [first, ...others].every(({ code }) => PASSING.includes(code))
+  ) {
+    return waiting(`${first.subject}: ${first.message}`);
+  }
+
   const changes = work?.changes ?? [];
   const outcome = outcomeOf(run, findings, changes.length);
-
+  const note = `${changes.length} changes`;
   await records.put('plan', '', { changes, findings });
-  if (work && !outcome) {
-    await records.put('cluster', '', work.cluster);
-    await records.putAll(
-      'node',
-      work.nodes.map((node) => [node.instanceId, node]),
-    );
+  if (!work || outcome) {
+    await records.putSteps(run.position, [FINISH], run.position.index + 1);
+    return done(note, { outcome });
   }
-  await records.putSteps('forward', work && !outcome ? work.steps : [FINISH], 1);
-  return { status: 'done', note: `${changes.length} changes`, outcome };
+  // In this order, so that each record is whole before another leads to it.
+  await records.putAll('swap', work.swaps);
+  await records.putAll(
+    'node',
+    work.nodes.map((node) => [node.instanceId, node]),
+  );
+  await records.put('cluster', '', work.cluster);
+  await records.putSteps(run.position, work.steps, run.position.index + 1);
+  return done(note, {
+    resumedFrom: run.resumedFrom && 'parked',
+    noReturn: work.isOutrun ? pastNoReturn(run, 'cluster', OUTRUN) : run.noReturn,
+  });
 };

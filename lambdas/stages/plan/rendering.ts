@@ -28,6 +28,7 @@ export async function render(hosts: Hosts, inspection: Inspection) {
     return {
       ...node,
       images,
+      rendered,
       next: byComponent((component) => (changes(component) ? rendered[component] : undefined)),
     };
   });

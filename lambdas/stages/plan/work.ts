@@ -2,11 +2,12 @@ import type { Group } from '../../instances/groups.ts';
 import { CORDONED_BY, CRI_SOCKET } from '../../kubernetes/nodes.ts';
 import { ADDONS, type Addon, byComponent, COMPONENTS } from '../../model/components.ts';
 import { configFileFor, retarget, withoutAddons } from '../../model/kubeadm-config.ts';
-import { digestOf, type Manifest } from '../../model/manifest.ts';
+import { digestOf } from '../../model/manifest.ts';
 import type { Change } from '../../model/plan.ts';
-import type { NodeRecord, RecordOf } from '../../model/records.ts';
+import { type NodeRecord, type RecordOf, swapKey } from '../../model/records.ts';
 import { route } from '../../model/route.ts';
 import { compareVersions, sameVersion, tagOf } from '../../model/version.ts';
+import { gist, type Inheritance } from './inheritance.ts';
 import type { Rendering } from './rendering.ts';
 import { targetsFor } from './survey.ts';
 
@@ -21,16 +22,33 @@ function addonImages({ addons, controlPlane }: Rendering) {
   });
 }
 
-function controlPlaneRecord(rendering: Rendering, node: Rendering['controlPlane'][number], upgraded: Addon[]) {
-  const gist = ({ image, digest }: Manifest) => ({ image, digest });
+function controlPlaneRecord(
+  rendering: Rendering,
+  node: Rendering['controlPlane'][number],
+  upgraded: Addon[],
+  carried: Inheritance['manifests'],
+) {
+  const { flags, hostPathOf } = node.live.etcd;
   const pulled = retarget(rendering.target, rendering.request.to, tagOf((node.next.etcd ?? node.live.etcd).image));
   const unused = { dns: !upgraded.includes('coredns'), proxy: !upgraded.includes('kube-proxy') };
   return {
     manifests: byComponent((component) => {
       const next = node.next[component];
-      return { before: gist(node.live[component]), after: next && gist(next) };
+      return (
+        carried.get(swapKey(node.instance.id, component)) ?? {
+          before: gist(node.live[component]),
+          after: next && gist(next),
+        }
+      );
     }),
-    etcd: { memberId: node.member?.id ?? '', url: node.etcdUrl },
+    etcd: {
+      memberId: node.member?.id ?? '',
+      name: flags.get('name') ?? node.name,
+      url: node.etcdUrl,
+      peerUrl: flags.get('initial-advertise-peer-urls')?.split(',')[0] ?? '',
+      dataDir: hostPathOf(flags.get('data-dir')) ?? '/var/lib/etcd',
+    },
+    criSocket: node.facts.criSocket,
     targets:
       rendering.controlPlane.length > 1 ? targetsFor(rendering, node).map(({ state: _, ...target }) => target) : [],
     imagesConfig: configFileFor(node.facts, withoutAddons(pulled, unused)),
@@ -47,7 +65,7 @@ function hazardsOf({ name, checksInstancesOnly }: Group, { controlPlane }: Rende
 }
 
 /** What is to be done: as changes for people to read, and as records and steps for the stages. */
-export function workFor(rendering: Rendering) {
+export function workFor(rendering: Rendering, inheritance: Inheritance, resumed: boolean) {
   const {
     request: { to },
     kubeadm,
@@ -77,10 +95,13 @@ export function workFor(rendering: Rendering) {
       kubelet,
       pool,
       instanceId: instance.id,
-      leftCordoned: CORDONED_BY in annotations,
+      cordoned: CORDONED_BY in annotations,
       criSocket: annotations[CRI_SOCKET],
     };
-    return { ...record, controlPlane: served && controlPlaneRecord(rendering, served, upgradedNames) };
+    return {
+      ...record,
+      controlPlane: served && controlPlaneRecord(rendering, served, upgradedNames, inheritance.manifests),
+    };
   });
 
   const change = (
@@ -107,21 +128,26 @@ export function workFor(rendering: Rendering) {
       .filter(({ kubelet }) => !sameVersion(kubelet, to))
       .map(({ name, kubelet, pool }) => change(pool ? 'replace' : 'in-place', name, 'kubelet', kubelet, to)),
     ...nodes
-      .filter(({ leftCordoned }) => leftCordoned)
+      .filter(({ cordoned }) => cordoned)
       .map(({ name }) => change('update', name, 'cordon', "an earlier run's", 'none')),
   ];
 
   const cluster: RecordOf<'cluster'> = {
+    controlPlane: controlPlane.map(({ instance }) => instance.id).sort(),
     certificatesDir: kubeadm.certificatesDir,
     configDigest: digestOf(rendering.configuration ?? ''),
     addons: Object.fromEntries(addons.map((each) => [each.addon, each.to])),
     hazards: Object.fromEntries(rendering.groups.map((group) => [group.name, hazardsOf(group, rendering)])),
   };
   const steps = route({
-    ...{ to, nodes, leader: rendering.etcd.leader ?? '' },
+    ...{ to, nodes, resumed, leader: rendering.etcd.leader ?? '' },
     configurationChanges: configuration.length > 0,
     addons: upgradedNames,
     staleImages: staleImages.map(({ name }) => name),
   });
-  return { changes, nodes, cluster, steps };
+  // Whether the configuration or a kubelet is at the target although API servers that the run swapped could go back.
+  const isOutrun =
+    inheritance.manifests.size > 0 &&
+    (sameVersion(kubeadm.kubernetesVersion, to) || nodes.some(({ kubelet }) => sameVersion(kubelet, to)));
+  return { changes, nodes, cluster, steps, swaps: inheritance.swaps, isOutrun };
 }

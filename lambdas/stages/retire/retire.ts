@@ -7,7 +7,8 @@ import { connect } from '../../kubernetes/api.ts';
 import { drainOnce } from '../../kubernetes/drain.ts';
 import { deleteNode, findNode, listNodes, nodeOfInstance } from '../../kubernetes/nodes.ts';
 import type { NodeRecord } from '../../model/records.ts';
-import { done, nodeOf, type StepContext, type StepFunction, waiting } from '../../stage/stage.ts';
+import { attemptIdOf } from '../../model/run.ts';
+import { done, nodeOf, type StepContext, type StepFunction, waiting } from '../../stage/step.ts';
 
 /** Asks for an instance's termination, unless that has been done. Says how far it had got before. */
 async function terminate({ run }: StepContext, { pool = '' }: NodeRecord, instance: Instance) {
@@ -34,6 +35,7 @@ export const retire: StepFunction = async (context) => {
   if (instance && (await terminate(context, node, instance)) === 'terminating')
     return waiting(`${instance.id} is terminating`);
   await deleteNode(await connect(run), node);
+  await records.put('node', node.instanceId, { ...node, cordoned: false });
   return done(node.instanceId);
 };
 
@@ -41,11 +43,12 @@ export const retire: StepFunction = async (context) => {
 export const removeReplacement: StepFunction = async (context) => {
   const { run, records } = context;
   const node = await nodeOf(context);
-  const recorded = await records.find('replacement', node.instanceId);
+  const latest = await records.find('replacement', node.instanceId);
+  const recorded = latest?.attempt === run.attempt ? latest : undefined;
   // By its token if need be: the launch may have been cut off before the id was stored.
   const instance = await (recorded
     ? findInstance(recorded.instanceId)
-    : findLaunchedWith(launchToken(run.id, node.instanceId)));
+    : findLaunchedWith(launchToken(attemptIdOf(run), node.instanceId)));
   if (!instance) return done('none was launched');
 
   const api = await connect(run);
@@ -53,6 +56,7 @@ export const removeReplacement: StepFunction = async (context) => {
   // Stored while the instance still has the address by which its Node may have been found.
   if (joined)
     await records.put('replacement', node.instanceId, {
+      attempt: run.attempt,
       instanceId: instance.id,
       node: { name: joined.name, uid: joined.uid },
     });

@@ -1,5 +1,5 @@
 import { lambda } from '../../aws/lambda.ts';
 import { deployedRuns } from '../../stage/ownership.ts';
-import { decideWayBack, RollbackInput } from './rollback.ts';
+import { DecisionInput, decide } from './decide.ts';
 
-export const handler = lambda(RollbackInput, (input) => decideWayBack(deployedRuns(), input));
+export const handler = lambda(DecisionInput, (input) => decide(deployedRuns(), input));

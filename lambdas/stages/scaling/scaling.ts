@@ -4,14 +4,17 @@ import {
   UpdateAutoScalingGroupCommand,
 } from '@aws-sdk/client-auto-scaling';
 import { autoScaling, findGroup, getGroup } from '../../instances/groups.ts';
-import { done, type StepFunction } from '../../stage/stage.ts';
+import { done, type StepFunction } from '../../stage/step.ts';
 
 export const suspendScaling: StepFunction = async ({ records }) => {
   const { hazards } = await records.get('cluster');
   for (const [group, hazardous] of Object.entries(hazards)) {
     const { suspended } = await getGroup(group);
     const running = hazardous.filter((process) => !suspended.includes(process));
-    const { processes } = await records.putOnce('suspension', group, { group, processes: running });
+    // Those that this run has suspended already, in a repeat of this step or before it halted, stay its own.
+    const earlier = await records.find('suspension', group);
+    const processes = [...new Set([...(earlier?.resumed ? [] : (earlier?.processes ?? [])), ...running])];
+    await records.put('suspension', group, { group, processes });
     // An empty list would mean every process.
     if (processes.length === 0) continue;
     await autoScaling.send(new SuspendProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: processes }));
@@ -31,9 +34,10 @@ export const restoreScaling: StepFunction = async ({ records }) => {
     if (MaxSize > from)
       notes.push(`${group} keeps a maximum size of ${MaxSize}, not ${from}, since it has that many nodes`);
   }
-  for (const { group, processes } of await records.list('suspension')) {
-    if (processes.length === 0 || !(await findGroup(group))) continue;
+  for (const { group, processes, resumed } of await records.list('suspension')) {
+    if (resumed || processes.length === 0 || !(await findGroup(group))) continue;
     await autoScaling.send(new ResumeProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: processes }));
+    await records.put('suspension', group, { group, processes, resumed: true });
   }
   return done(notes.join('; '));
 };

@@ -3,17 +3,18 @@ import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { CLIENT, environment } from '../../aws/client.ts';
 import { inHand } from '../../control-plane/member.ts';
 import { StepFailed } from '../../model/errors.ts';
-import { done, type StepFunction } from '../../stage/stage.ts';
+import { attemptIdOf } from '../../model/run.ts';
+import { done, type StepFunction } from '../../stage/step.ts';
 
 const CHECKSUM_HEADER = new Set(['x-amz-checksum-sha256']);
 
 const s3 = new S3Client(CLIENT);
 
 export const snapshot: StepFunction = async (context) => {
-  const { run, records, hosts, node } = await inHand(context);
+  const { run, runs, records, hosts, node } = await inHand(context);
   const taken = await hosts.run(node, 'snapshot', {});
 
-  const object = { Bucket: environment('SNAPSHOT_BUCKET'), Key: `${run.request.cluster}/${run.id}/etcd.db` };
+  const object = { Bucket: environment('SNAPSHOT_BUCKET'), Key: `${run.request.cluster}/${attemptIdOf(run)}/etcd.db` };
   // SSM logs the URL. With the checksum signed, all that a reader can do with it is upload this very snapshot.
   const URL = await getSignedUrl(s3, new PutObjectCommand({ ...object, ChecksumSHA256: taken.sha256 }), {
     expiresIn: 1800,
@@ -26,6 +27,7 @@ export const snapshot: StepFunction = async (context) => {
   if (stored.ChecksumSHA256 !== taken.sha256 || stored.ContentLength !== taken.bytes) {
     throw new StepFailed(`${url} is not the snapshot that ${node.name} took.`);
   }
-  await records.put('snapshot', '', { ...taken, node: node.name, url });
+  await records.put('snapshot', '', { ...taken, takenAt: run.position.since, node: node.name, url });
+  await runs.journalOf(run.request.cluster).noteSnapshot(run.id);
   return done(`${(taken.bytes / 1e6).toFixed(1)} MB, on ${node.name} and in S3`);
 };

@@ -8,7 +8,7 @@ import { ADDONS, COMPONENTS } from '../../model/components.ts';
 import { expectationFor } from '../../model/expectation.ts';
 import { readConfiguration } from '../../model/kubeadm-config.ts';
 import { sameVersion, tagOf, versionIn } from '../../model/version.ts';
-import { type StepFunction, waiting } from '../../stage/stage.ts';
+import { done, type StepFunction, waiting } from '../../stage/step.ts';
 
 /** Each of these yields whatever is not yet as the run should leave it. */
 type Examination = (hand: InHand, api: Api) => AsyncIterable<string>;
@@ -23,7 +23,7 @@ const nodes: Examination = async function* ({ run }, api) {
 };
 
 const controlPlane: Examination = async function* (hand, api) {
-  const all = [hand.node, ...hand.others];
+  const { all } = hand;
   const [mirrorOf, { members }] = await Promise.all([readMirrors(api), hand.etcd()]);
   if (members.length !== all.length) yield `etcd lists ${members.length} members for ${all.length} nodes`;
   for (const node of all) {
@@ -63,5 +63,5 @@ export const verify: StepFunction = async (context) => {
   for (const examination of [nodes, controlPlane, objects, groups]) {
     for await (const flaw of examination(hand, api)) return waiting(flaw);
   }
-  return { status: 'done', outcome: { state: 'succeeded', message: `${cluster} is at ${to}.` } };
+  return done(undefined, { outcome: { state: 'succeeded', message: `${cluster} is at ${to}.` } });
 };

@@ -87,6 +87,11 @@ export async function boot(node: Machine, hostname = node.name) {
   await writeFile(`${folder}/config.json`, JSON.stringify(containerSpec(folder, node.name, hostname)));
   await connect(node.name, node.slot);
 
+  await powerOn(node);
+}
+
+async function powerOn(node: Machine) {
+  const folder = folderOf(node);
   const log = await open(`${folder}/console.log`, 'a');
   await runc(['run', '--detach', '--bundle', folder, node.instanceId], { stdio: ['ignore', log.fd, log.fd] }).catch(
     () => {
@@ -101,9 +106,21 @@ export async function boot(node: Machine, hostname = node.name) {
   await onNode(node, ['timeout', '60', 'sh', '-c', 'until systemctl -q is-active containerd; do sleep 0.1; done']);
 }
 
-export async function destroy(node: Machine) {
+async function powerOff(node: Machine) {
   await removeCgroup(`${OWNER}/${node.name}`);
   await runc(['delete', '--force', node.instanceId], { reject: false });
+}
+
+/** Without warning: every process is killed, and what was in /run is gone. */
+export async function reboot(node: Machine) {
+  await powerOff(node);
+  await disconnect(node.name);
+  await connect(node.name, node.slot);
+  await powerOn(node);
+}
+
+export async function destroy(node: Machine) {
+  await powerOff(node);
   await execa('umount', [`${folderOf(node)}/root`]);
   await disconnect(node.name);
   record({ ...node, destroyed: true });

@@ -9,27 +9,49 @@ const start = (args: string[]) => replank([...args, '--output=json'], { reject: 
 async function command(args: string[], running = start(args)) {
   const { exitCode, stdout, stderr } = await running;
   if (!stdout) throw new Error(`replank ${args.join(' ')} exited with ${exitCode}:\n${stderr}`);
-  if (args[0] === 'apply') console.log(stderr);
+  if (args[0] !== 'plan' && args[0] !== 'status') console.log(stderr);
   return { exitCode, progress: String(stderr), ...JSON.parse(String(stdout)) };
 }
 
 export const plan = (to = TO, ...args: string[]) => command(['plan', CLUSTER, '--to', to, ...args]);
 export const apply = (to = TO, ...args: string[]) => command(['apply', CLUSTER, '--to', to, '--yes', ...args]);
 
+export const order = (verb: string, ...args: string[]) => command([verb, CLUSTER, ...args]);
+
+export const APPLY = ['apply', CLUSTER, '--to', TO, '--yes'];
+export const RESUME = ['resume', CLUSTER];
+
+/** Starts a command, and returns as soon as its progress so far matches. */
+export async function runAsFarAs(args: string[], progress: RegExp) {
+  const running = start(args);
+  let said = '';
+  const reached = new Promise((resolve) => {
+    running.stderr?.on('data', (text) => {
+      said += text;
+      if (progress.test(said)) resolve(true);
+    });
+  });
+  if ((await Promise.race([reached, running])) !== true)
+    throw new Error(`The run ended before ${progress}:\n${said}\n${(await running).stdout}`);
+  return {
+    end: () => command(args, running),
+    /** With --local the command is the orchestrator: the engine, every function and the stand-in for SSM. */
+    async kill() {
+      running.kill('SIGKILL');
+      await running;
+      console.log(said);
+    },
+  };
+}
+
 /** Starts an upgrade, and returns as soon as it reports that this step is done. */
 export async function applyAsFarAs(step: string) {
-  const args = ['apply', CLUSTER, '--to', TO, '--yes'];
-  const running = start(args);
-  const ended = command(args, running);
-  const reached = new Promise((resolve) => {
-    running.stderr?.on('data', (text) => new RegExp(`✓.*${step}`).test(String(text)) && resolve(true));
-  });
-  if ((await Promise.race([reached, ended])) !== true) throw new Error(`The run ended before "${step}".`);
-  return { ended };
+  const { end } = await runAsFarAs(APPLY, new RegExp(`✓.*${step}`));
+  return { ended: end() };
 }
 
 export const status = () => command(['status', CLUSTER]);
-export const unlock = async () => String((await replank(['unlock', CLUSTER])).stdout);
+export const unlock = async () => String((await replank(['unlock', CLUSTER, '--reason', 'the test is over'])).stdout);
 
 /** Edits a YAML file until the test ends. */
 export async function withValue(file: string, path: (string | number)[], value: unknown) {

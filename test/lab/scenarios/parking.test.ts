@@ -6,22 +6,22 @@ import { down } from '../down.ts';
 import { clearFaults, serveBroken } from '../faults.ts';
 import { amiOf, FROM, GROUPS, TO } from '../layout.ts';
 import { machines } from '../node/machine.ts';
+import { startWriter } from '../probes/clients.ts';
 import { connectCloud } from '../probes/cloud.ts';
 import { allAt, get, manifestDigests, nodeStates, runningVersions, shell } from '../probes/cluster.ts';
-import { apply, status, unlock, untilPlannable, withSetting } from '../probes/replank.ts';
+import { apply, order, status, unlock, withSetting } from '../probes/replank.ts';
 import { BROKEN_IMAGE_SAYS, tagOf } from '../supplies/images.ts';
 import { up } from '../up.ts';
 
-// One cluster meets a failure in each phase in turn. Each new run has to go on from where the last one stopped.
+// One cluster meets a failure in each phase in turn. Each resume has to go on from where the last one stopped.
 let etcd: Awaited<ReturnType<typeof up>>;
 let cloud: Awaited<ReturnType<typeof connectCloud>>;
 
 const setBudget = (minAvailable: number) =>
   kubectl(['patch', 'pdb/web', '--patch', JSON.stringify({ spec: { minAvailable } })]);
 
-async function applyUntilParked() {
-  await untilPlannable();
-  const run = await apply();
+async function resumeUntilParked() {
+  const run = await order('resume');
   expect(run).toMatchObject({ exitCode: 3, state: 'parked' });
   expect((await cloud.group(GROUPS.worker)).suspended).toEqual([]);
   return run;
@@ -32,14 +32,12 @@ beforeAll(async () => {
   cloud = await connectCloud();
   await deployWorkload();
 });
-afterEach(async () => {
-  clearFaults();
-  await unlock();
-});
+afterEach(clearFaults);
 afterAll(down);
 
 test('when replank dies while the API server is withheld, the node puts it back by itself', async () => {
   const manifests = await manifestDigests();
+  const stopWriter = await startWriter();
   const running = replank(['apply', 'lab', '--to', TO, '--yes'], { reject: false });
   await shell(
     'cp1',
@@ -55,15 +53,14 @@ test('when replank dies while the API server is withheld, the node puts it back 
     .toEqual(allAt(FROM, etcd.olderEtcd));
   expect(Number(await shell('cp1', 'cat /var/lib/replank/fence'))).toBeGreaterThan(fence);
   expect((await status()).message).toContain('has stopped without ending the run');
-
-  expect(await unlock()).toMatch(/Resume .*HealthCheck.* on lab-control-plane/);
-  for (const AutoScalingGroupName of Object.values(GROUPS))
-    await cloud.autoScaling.resumeProcesses({ AutoScalingGroupName });
+  const { acknowledged, lost } = await stopWriter();
+  expect(acknowledged.length).toBeGreaterThan(10);
+  expect(lost).toEqual([]);
 });
 
 test('once every API server has served on the new minor, only the failing component goes back', async () => {
   serveBroken('cp1', `kube-scheduler:${TO}`);
-  const run = await applyUntilParked();
+  const run = await resumeUntilParked();
   expect(run.message).toContain(`kube-scheduler: ${BROKEN_IMAGE_SAYS}`);
   expect(await runningVersions('cp1')).toEqual({ ...allAt(TO, etcd.newerEtcd), 'kube-scheduler': FROM });
   expect(await apply()).toMatchObject({ state: 'blocked', findings: [{ code: 'cluster-locked' }] });
@@ -91,12 +88,13 @@ spec: { policyName: frozen, validationActions: [Deny] }`;
   const configuration = () => get('--namespace=kube-system', 'configmap/kubeadm-config');
   const before = await configuration();
 
-  const run = await applyUntilParked();
+  const run = await resumeUntilParked();
 
   expect(run.message).toMatch(/Commit configuration failed.*frozen by the test/s);
   const after = await configuration();
   expect(after.metadata.resourceVersion).not.toBe(before.metadata.resourceVersion);
   expect(after.data).toEqual(before.data);
+  expect(run.noReturn).toBeUndefined();
 });
 
 test('an add-on that does not roll out goes back to its saved copy', async () => {
@@ -106,10 +104,12 @@ test('an add-on that does not roll out goes back to its saved copy', async () =>
   for (const node of ['cp1', 'w1']) serveBroken(node, image);
   await withSetting(['timeouts', 'joinSeconds'], 45);
 
-  const run = await applyUntilParked();
+  const run = await resumeUntilParked();
 
   expect(run.message).toMatch(/Upgrade add-on \(coredns\) failed.*pods updated/);
   expect(await coredns()).toEqual(before);
+  const refused = await replank(['rollback', 'lab', '--yes'], { reject: false });
+  expect(refused).toMatchObject({ exitCode: 3, stderr: expect.stringContaining('passed its point of no return') });
   await shell('w1', 'ctr -n k8s.io images ls -q | grep -e coredns -e @ | xargs ctr -n k8s.io images rm');
 });
 
@@ -120,7 +120,7 @@ test('a kubelet that does not start is put back', async () => {
   const files = () => shell('cp1', 'cd /var/lib/kubelet; sha256sum /usr/bin/kube{let,adm,ctl} *.yaml *.env');
   const before = await files();
 
-  const run = await applyUntilParked();
+  const run = await resumeUntilParked();
 
   expect(run.message).toContain('this kubelet is broken');
   expect(await files()).toBe(before);
@@ -136,7 +136,7 @@ test('a replacement with the wrong kubelet is removed, and nothing is drained', 
   const before = await cloud.group(GROUPS.worker);
   await withSetting(['pools', 'workers', 'amis', TO], amiOf('v1.34.0'));
 
-  const run = await applyUntilParked();
+  const run = await resumeUntilParked();
 
   expect(run.message).toContain(`joined with kubelet v1.34.0, not ${TO}`);
   expect(run.progress).not.toContain('Drain (w1)');
@@ -151,14 +151,15 @@ test('a drain that a budget blocks parks the run, names both, and deletes no pod
   await setBudget(3);
   await withSetting(['timeouts', 'drainSeconds'], 10);
 
-  const run = await applyUntilParked();
+  const run = await resumeUntilParked();
 
   expect(run.message).toMatch(/default\/web-\S+ cannot be evicted yet: The disruption budget web needs 3 healthy pods/);
   expect(await pods()).toBe(before);
   expect(await nodeStates()).toEqual({ cp1: TO, w1: FROM, w3: TO });
 });
 
-test('a last run upgrades a worker that is in no pool in place, and lifts only cordons that replank made', async () => {
+test('after an unlock, a new run upgrades a worker that is in no pool in place, and lifts only cordons that replank made', async () => {
+  expect(await unlock()).toMatch(/lab is free.*maximum size of lab-workers is 1/s);
   await setBudget(2);
   await kubectl(['cordon', 'w1', 'cp1']);
   await kubectl(['annotate', 'node', 'cp1', 'replank/cordoned-by=an-earlier-run']);

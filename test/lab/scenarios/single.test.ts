@@ -6,7 +6,7 @@ import { FROM, HUB, TO } from '../layout.ts';
 import { machine } from '../node/machine.ts';
 import { startWriter } from '../probes/clients.ts';
 import { allAt, get, manifestDigests, nodeStates, runningVersions, shell } from '../probes/cluster.ts';
-import { apply, plan } from '../probes/replank.ts';
+import { apply, applyAsFarAs, plan } from '../probes/replank.ts';
 import { BROKEN_IMAGE_SAYS } from '../supplies/images.ts';
 import { up } from '../up.ts';
 
@@ -20,16 +20,35 @@ afterEach(clearFaults);
 afterAll(down);
 
 describe('with one control-plane node', () => {
-  test.for(['kube-apiserver', 'etcd'])('a broken %s is rolled back while the API is down', async (component) => {
+  test('a broken API server is rolled back while the API is down', async () => {
     const manifests = await manifestDigests();
-    serveBroken('cp1', `${component}:${component === 'etcd' ? etcd.newerEtcd : TO}`);
+    serveBroken('cp1', `kube-apiserver:${TO}`);
 
     const run = await apply();
 
     expect(run).toMatchObject({ exitCode: 4, state: 'rolled-back' });
-    expect(run.message).toContain(`${component}: ${BROKEN_IMAGE_SAYS}`);
+    expect(run.message).toContain(`kube-apiserver: ${BROKEN_IMAGE_SAYS}`);
     expect(await manifestDigests()).toEqual(manifests);
     expect(await runningVersions('cp1')).toEqual(allAt(FROM, etcd.olderEtcd));
+  });
+
+  test('a broken etcd that leaves its data unreadable is rolled back, and no write is lost', async () => {
+    const manifests = await manifestDigests();
+    serveBroken('cp1', `etcd:${etcd.newerEtcd}`);
+    const stopWriter = await startWriter(100);
+    const { ended } = await applyAsFarAs('  Change etcd');
+    await shell('cp1', 'head -c 65536 /dev/urandom | dd of=/var/elsewhere/etcd/member/snap/db conv=notrunc');
+    const run = await ended;
+
+    expect(run).toMatchObject({ exitCode: 4, state: 'rolled-back' });
+    expect(run.message).toContain(`etcd: ${BROKEN_IMAGE_SAYS}`);
+    expect(run.progress).toContain('got the snapshot from after the API server stopped');
+    expect(await manifestDigests()).toEqual(manifests);
+    expect(await runningVersions('cp1')).toEqual(allAt(FROM, etcd.olderEtcd));
+    const { acknowledged, lost } = await stopWriter();
+    expect(acknowledged.length).toBeGreaterThan(50);
+    expect(lost).toEqual([]);
+    await shell('cp1', 'rm -r /var/elsewhere/etcd/replank-*');
   });
 
   describe('etcd data elsewhere, a misleading hostname and route, no kube-proxy and a Corefile of its own', () => {

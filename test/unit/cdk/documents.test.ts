@@ -58,7 +58,15 @@ describe('parameters', () => {
     URL: 'https://bucket.test/a/etcd.db?X-Amz-Credential=a%2Fb&X-Amz-Expires=1800',
     SHA256: `${'A'.repeat(43)}=`,
     OBJECTS: 'coredns',
-    NODE: 'ip-10-0-0-1.ec2.internal',
+    NEXT_BACKUP: '/var/lib/replank/backups/20250101T000000Z-0123456789abcdef-2',
+    DATA_DIR: '/var/lib/etcd',
+    IMAGES: 'registry.test:5000/etcd:3.5.21-0 registry.test/pause@sha256:ab',
+    CRI_SOCKET: 'unix:///run/containerd/containerd.sock',
+    KEEP_DAYS: '30',
+    SEALED_URL: 'YQ== Yg==',
+    NAME: 'ip-10-0-0-1.ec2.internal',
+    PEERS: 'a=https://10.0.0.1:2380,b=https://[fd00::1]:2380',
+    BUMP: '2000000000',
   };
 
   const patterned = Object.keys(PARAMETERS).filter((name) => name !== 'SOURCE') as (keyof typeof GOOD)[];

@@ -19,7 +19,7 @@ describe('bad input exits with 2, prints no data, and names the cause and the re
     ['plan prod --to v1.34.3', /has no cluster "prod"\. Name one of production, staging, or add it there/],
     ['apply prod --to v1.34.3 --yes', /has no cluster "prod"/],
     ['status prod', /has no cluster "prod"/],
-    ['unlock prod', /has no cluster "prod"/],
+    ['unlock prod --reason done', /has no cluster "prod"/],
     ['plan production --to 1.34', /"1\.34" is not a full Kubernetes version, such as v1\.34\.3/],
     ['apply production --to latest --yes', /"latest" is not a full Kubernetes version/],
     ['plan production --to v1.34.3 --etcd-image-tag new', /"new" is not an etcd image tag, such as 3\.5\.21-0/],

@@ -191,7 +191,7 @@ describe('an execution started directly', () => {
 
   it("becomes the cluster's latest run, and ends as that does", async () => {
     const { executionArn, status, cause } = await execute(REQUEST);
-    expect(await runs.lastOf(REQUEST.cluster)).toMatchObject({ execution: executionArn, state: 'blocked' });
+    expect(await runs.lastOf(REQUEST.cluster)).toMatchObject({ lease: { execution: executionArn }, state: 'blocked' });
     expect({ status, cause }).toEqual({ status: 'FAILED', cause: expect.stringContaining('Nothing was changed.') });
   });
 

@@ -3,7 +3,7 @@ import { ADDONS, byComponent, COMPONENTS, CONTROLLERS, type Component } from '..
 import type { ControlPlaneNode, NodeRecord, Swap } from '../../../lambdas/model/records.ts';
 import { route, type Work } from '../../../lambdas/model/route.ts';
 import { type Step, subjectOf } from '../../../lambdas/model/steps.ts';
-import type { Wreck } from '../../../lambdas/model/way-back.ts';
+import type { Wreck } from '../../../lambdas/model/undoing.ts';
 
 export const OLD = 'v1.33.4';
 export const NEW = 'v1.34.3';
@@ -29,7 +29,7 @@ export function controlPlaneNode(
     const [before, after] = component === 'etcd' ? [at('3.5.21-0'), at('3.5.32-0')] : [at(OLD), at(to)];
     return changing.includes(component) ? { before, after } : { before: after };
   });
-  const etcd = { memberId: name, url: `https://${name}:2379` };
+  const etcd = { memberId: name, name, url: `https://${name}:2379`, peerUrl: '', dataDir: '' };
   return { ...worker(name, { kubelet }), controlPlane: { manifests, etcd, targets: [], imagesConfig: '' } };
 }
 
@@ -44,12 +44,13 @@ export const outline = (steps: Step[]) => steps.map((step) => `${step.kind} ${su
 export const stepsOf = (work: Work): Step[] => [{ kind: 'plan', phase: 'prepare' }, ...route(work)];
 
 /** The records as the stages leave them when this step fails: before it has written anything, or once it has `begun`. */
-export function wreckAt(work: Work, index: number, begun = true): Wreck {
+export function wreckAt(work: Work, index: number, begun = true): Wreck & { at: Step } {
   const steps = stepsOf(work);
   const failed = steps[index];
   if (!failed) throw new Error('The route has no such step.');
   const swaps = new Map<string, Swap>();
   const outOfService = new Set<string>();
+  const cordoned = new Set<string>();
 
   for (const step of steps.slice(0, begun ? index + 1 : index)) {
     const { kind, components = [] } = step;
@@ -60,6 +61,8 @@ export function wreckAt(work: Work, index: number, begun = true): Wreck {
       }
     };
     if (kind === 'leave-balancer') outOfService.add(instanceId);
+    if (kind === 'drain') cordoned.add(instanceId);
+    if ((kind === 'uncordon' || kind === 'retire') && step !== failed) cordoned.delete(instanceId);
     if (kind === 'stop-api-server') record(['kube-apiserver', ...CONTROLLERS]);
     if (kind === 'upgrade-etcd') record(['etcd']);
     if (kind === 'swap-manifest') record(components);
@@ -67,8 +70,13 @@ export function wreckAt(work: Work, index: number, begun = true): Wreck {
     if (kind === 'wait-for-hash') record(step === failed ? components.slice(0, -1) : components, 'new');
     if (kind === 'rejoin-balancer' && step !== failed) outOfService.delete(instanceId);
   }
-  const nodes = work.nodes.map((node) => ({ ...node, outOfService: outOfService.has(node.instanceId) }));
-  return { failed, finished: steps.slice(0, index), nodes, swaps: [...swaps.values()] };
+  const nodes = work.nodes.map((node) => ({
+    ...node,
+    outOfService: outOfService.has(node.instanceId),
+    cordoned: cordoned.has(node.instanceId),
+  }));
+  const committed = steps.slice(0, index + 1).some(({ phase }) => phase === 'cluster' || phase === 'node');
+  return { at: failed, committed, finished: steps.slice(0, index), nodes, swaps: [...swaps.values()] };
 }
 
 /** Every way in which a run can fail before its last step. */
@@ -88,6 +96,7 @@ export const anyWork = fc
     workers: fc.array(fc.record({ pool: fc.constantFrom(undefined, ...POOLS), stale: fc.boolean() }), { maxLength: 4 }),
     leader: fc.nat(),
     configurationChanges: fc.boolean(),
+    resumed: fc.boolean(),
     addons: fc.subarray([...ADDONS]),
     staleImages: fc.subarray(POOLS),
   })

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { route, type Work } from '../../../lambdas/model/route.ts';
+
+import { restoreRoute, route, type Work } from '../../../lambdas/model/route.ts';
 import type { Step, StepKind } from '../../../lambdas/model/steps.ts';
 import { wayBack } from '../../../lambdas/model/way-back.ts';
-import { BACK, BACK_START } from '../../../statemachine/fragments/back.ts';
+import { BACK } from '../../../statemachine/fragments/back.ts';
 import { FORWARD } from '../../../statemachine/fragments/forward.ts';
 import { anyWork, controlPlaneNode, NEW, outline, SEEDED, worker, workOn, wrecksOf } from './clusters.ts';
 
@@ -18,7 +19,13 @@ describe('a route', () => {
     const nodes = [worker('w1', { pool: 'blue' }), worker('w2'), controlPlaneNode('cp3')];
     expect(outline(route(workOn(nodes, { addons: ['kube-proxy'], staleImages: ['blue'] })))).toEqual([
       ...['prepull', 'snapshot', 'suspend-scaling'],
-      ...['leave-balancer cp3', 'stop-api-server cp3', 'upgrade-etcd cp3', 'wait-for-hash cp3 etcd'],
+      ...[
+        'leave-balancer cp3',
+        'stop-api-server cp3',
+        'snapshot-member cp3',
+        'upgrade-etcd cp3',
+        'wait-for-hash cp3 etcd',
+      ],
       ...['swap-manifest cp3 kube-apiserver', 'wait-for-hash cp3 kube-apiserver'],
       'swap-manifest cp3 kube-controller-manager, kube-scheduler',
       'wait-for-hash cp3 kube-controller-manager, kube-scheduler',
@@ -43,7 +50,13 @@ describe('a route', () => {
 
   it('keeps the API server in service when only a controller changes', () => {
     expect(changesOf(workOn([controlPlaneNode('cp1', { changing: ['kube-scheduler'], kubelet: NEW })]))).toEqual([
-      ...['swap-manifest cp1 kube-scheduler', 'wait-for-hash cp1 kube-scheduler', 'wait-for-mirrors', 'commit'],
+      ...[
+        'swap-manifest cp1 kube-scheduler',
+        'wait-for-hash cp1 kube-scheduler',
+        'refresh-kubelet cp1',
+        'wait-for-mirrors',
+        'commit',
+      ],
     ]);
   });
 
@@ -63,6 +76,44 @@ describe('a route', () => {
   });
 });
 
+describe('the route of any cluster', () => {
+  const always = (holds: (steps: Step[], work: Work) => void) =>
+    fc.assert(
+      fc.property(anyWork, (work) => holds(route(work), work)),
+      SEEDED,
+    );
+
+  it('has one control-plane node out of service at a time, and stops nothing on a node that serves', () =>
+    always((steps) => {
+      let out: string | undefined;
+      for (const { kind, node } of steps) {
+        if (kind === 'leave-balancer') expect(out).toBeUndefined();
+        if (['stop-api-server', 'upgrade-etcd', 'rejoin-balancer'].includes(kind)) expect(out).toBe(node?.name);
+        if (kind.endsWith('-balancer')) out = kind === 'leave-balancer' ? node?.name : undefined;
+      }
+      expect(out).toBeUndefined();
+    }));
+
+  it('keeps to the skew policy: an API server before its controllers, and all of them before any kubelet or add-on', () =>
+    always((steps) => {
+      for (const [index, { kind, node, components }] of steps.entries()) {
+        if (kind !== 'swap-manifest' || !components?.includes('kube-apiserver')) continue;
+        const earlier = steps.slice(0, index);
+        expect(earlier.filter(({ phase }) => phase === 'cluster' || phase === 'node')).toEqual([]);
+        expect(earlier.filter((step) => step.kind === kind && step.node?.name === node?.name)).toEqual([]);
+      }
+    }));
+
+  it('takes a snapshot before any change, and drains a node before its kubelet changes or it is retired', () =>
+    always((steps) => {
+      for (const [index, { kind, phase, node }] of steps.entries()) {
+        const earlier = outline(steps.slice(0, index));
+        if (phase !== 'prepare' && phase !== 'wrap-up') expect(earlier).toContain('snapshot');
+        if (kind === 'upgrade-kubelet' || kind === 'retire') expect(earlier).toContain(`drain ${node?.name}`);
+      }
+    }));
+});
+
 describe('the state machine has the edges', () => {
   const missing = (steps: Step[], first: StepKind[] | undefined, edges: Map<StepKind, StepKind[]>) =>
     steps.flatMap(({ kind }, index) => {
@@ -75,9 +126,20 @@ describe('the state machine has the edges', () => {
     fc.assert(fc.property(anyWork, walk), { ...SEEDED, numRuns: 2000 });
   });
 
+  it('for a restore', () => {
+    const steps = restoreRoute([controlPlaneNode('cp1'), controlPlaneNode('cp2')]);
+    expect(missing(steps, [...FORWARD.keys()], FORWARD)).toEqual([]);
+  });
+
   it('for the way back from any step of it', () => {
     const walk = (work: Work) =>
-      void expect(wrecksOf(work).flatMap((wreck) => missing(wayBack(wreck).steps, BACK_START, BACK))).toEqual([]);
+      void expect(
+        wrecksOf(work).flatMap((wreck) =>
+          (['roll-back', 'park'] as const).flatMap((policy) =>
+            missing(wayBack(wreck, policy).steps, [...BACK.keys()], BACK),
+          ),
+        ),
+      ).toEqual([]);
     fc.assert(fc.property(anyWork, walk), SEEDED);
   });
 });

@@ -2,7 +2,9 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { Work } from '../../../lambdas/model/route.ts';
 import type { Step } from '../../../lambdas/model/steps.ts';
-import { type Wreck, wayBack } from '../../../lambdas/model/way-back.ts';
+import { wayToStop } from '../../../lambdas/model/stopping.ts';
+import type { Wreck } from '../../../lambdas/model/undoing.ts';
+import { type WayBack, wayBack } from '../../../lambdas/model/way-back.ts';
 import { anyWork, controlPlaneNode, outline, SEEDED, stepsOf, worker, workOn, wreckAt, wrecksOf } from './clusters.ts';
 
 const CONTROLLERS = 'kube-controller-manager, kube-scheduler';
@@ -19,8 +21,8 @@ const clusterTo = (to: string) =>
 const NEW_MINOR = clusterTo('v1.34.3');
 
 /** The way back from a step, less the two steps with which every way back ends. */
-function after(failing: string, work = NEW_MINOR) {
-  const { steps, ...outcome } = wayBack(wreckAt(work, outline(stepsOf(work)).indexOf(failing)));
+function after(failing: string, work = NEW_MINOR, policy: 'roll-back' | 'park' = 'roll-back') {
+  const { steps, ...outcome } = wayBack(wreckAt(work, outline(stepsOf(work)).indexOf(failing)), policy);
   expect(outline(steps.slice(-2))).toEqual(['restore-scaling', 'finish']);
   return { ...outcome, steps: outline(steps.slice(0, -2)) };
 }
@@ -67,7 +69,13 @@ describe('a failure in the control plane', () => {
     expect(after(`wait-for-hash cp1 ${CONTROLLERS}`)).toEqual({
       state: 'parked',
       message: expect.stringMatching(/supports no way back.*Only what failed was put back/),
-      steps: ['swap-manifest cp1 kube-scheduler', 'wait-for-hash cp1 kube-scheduler', 'rejoin-balancer cp1'],
+      steps: [
+        'swap-manifest cp1 kube-scheduler',
+        'wait-for-hash cp1 kube-scheduler',
+        'refresh-kubelet cp1',
+        'rejoin-balancer cp1',
+        'wait-for-hash cp1 kube-scheduler',
+      ],
     });
     expect(after('wait-for-mirrors')).toMatchObject({ state: 'parked', steps: [] });
   });
@@ -77,6 +85,13 @@ describe('a failure in the control plane', () => {
     expect(after('wait-for-hash cp2 etcd', resumed)).toMatchObject({
       state: 'parked',
       steps: expect.arrayContaining(['upgrade-etcd cp2', 'swap-manifest cp2 kube-apiserver', 'rejoin-balancer cp2']),
+    });
+  });
+
+  it('takes back only the node in hand if the policy is to park', () => {
+    expect(after('wait-for-hash cp3 kube-apiserver', NEW_MINOR, 'park')).toMatchObject({
+      state: 'parked',
+      steps: wholeNode('cp3'),
     });
   });
 
@@ -107,11 +122,26 @@ describe('a later failure parks the run', () => {
   });
 });
 
-describe('whichever step of whichever cluster fails', () => {
-  function never(faults: (wreck: Wreck, back: ReturnType<typeof wayBack>) => unknown[]) {
+type Way = (wreck: ReturnType<typeof wreckAt>) => WayBack;
+/** A stop is made only where the step in hand can be dropped. Anywhere else the step can only fail. */
+const stopping =
+  (stop: 'interruption' | 'abort' | 'rollback'): Way =>
+  (wreck) =>
+    wreck.at.phase === 'control-plane' || (stop !== 'rollback' && ['drain', 'launch'].includes(wreck.at.kind))
+      ? wayToStop(stop, wreck)
+      : wayBack(wreck, 'roll-back');
+
+describe.each<[string, Way]>([
+  ['fails', (wreck) => wayBack(wreck, 'roll-back')],
+  ['fails under the policy to park', (wreck) => wayBack(wreck, 'park')],
+  ['loses its execution', stopping('interruption')],
+  ['is aborted', stopping('abort')],
+  ['is rolled back', stopping('rollback')],
+])('whichever step of whichever cluster %s', (_, way) => {
+  function never(faults: (wreck: Wreck, back: WayBack) => unknown[]) {
     const check = (work: Work) => {
       const found = wrecksOf(work).flatMap((wreck) =>
-        faults(wreck, wayBack(wreck)).map((fault) => ({ failed: outline([wreck.failed])[0], fault })),
+        faults(wreck, way(wreck)).map((fault) => ({ failed: outline([wreck.at])[0], fault })),
       );
       expect(found).toEqual([]);
     };
@@ -133,7 +163,18 @@ describe('whichever step of whichever cluster fails', () => {
   });
 
   it('a run that ends blocked or rolled back leaves no manifest changed', () => {
-    never(({ swaps }, { state, steps }) => (state === 'parked' ? [] : swaps.filter((swap) => !isPutBack(swap, steps))));
+    never(({ swaps }, { state, steps }) =>
+      state === 'parked' || state === 'aborted' ? [] : swaps.filter((swap) => !isPutBack(swap, steps)),
+    );
+  });
+
+  it('no node is left cordoned, unless it was being retired', () => {
+    never(({ nodes, at }, { steps }) =>
+      nodes.filter(
+        ({ instanceId, cordoned }) =>
+          cordoned && at?.kind !== 'retire' && !on(instanceId, steps).some(({ kind }) => kind === 'uncordon'),
+      ),
+    );
   });
 
   it('no manifest is left withheld or unproven', () => {

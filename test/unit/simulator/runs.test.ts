@@ -1,31 +1,13 @@
 import fc from 'fast-check';
-import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import type { Agent } from '../../../local/services/run-command.ts';
-import { SCENARIOS } from '../../../local/simulator/scenarios.ts';
-import { AMIS, ETCD_TO, FROM, TO } from '../../../local/simulator/shape.ts';
-import { FAULTS, Saboteur } from '../../sweep/saboteur.ts';
-import { startTrials, stateOf } from '../../sweep/trial.ts';
+import { describe, expect, it } from 'vitest';
+import { ETCD_TO, FROM, REGISTRY, TO } from '../../../local/simulator/shape.ts';
+import { FAULTS } from '../../sweep/saboteur.ts';
+import { stateOf } from '../../sweep/trial.ts';
+import { expectUpgraded, shapeOf, startRig } from './rig.ts';
 
-const saboteur = new Saboteur();
-let meddle: ((faithful: Agent) => Agent) | undefined;
-let trials: Awaited<ReturnType<typeof startTrials>>;
-
-const upgrade = (name: keyof typeof SCENARIOS) => trials.upgrade({ ...SCENARIOS[name].shape, workers: 1 });
-const UPGRADED = [ETCD_TO, TO, TO, TO];
-
-beforeAll(async () => {
-  trials = await startTrials({
-    gateway: saboteur.gateway,
-    settled: saboteur.settled,
-    agent: (faithful) => (instanceId, command) => (meddle?.(faithful) ?? faithful)(instanceId, command),
-  });
-  saboteur.simulation = trials.simulation;
-});
-afterEach(() => {
-  saboteur.choose = () => undefined;
-  meddle = undefined;
-});
-afterAll(() => trials.simulation.close());
+const trials = await startRig();
+const { saboteur, agent, upgradeWith } = trials;
+const upgrade = (...shape: Parameters<typeof shapeOf>) => trials.upgrade(shapeOf(...shape));
 
 describe('with a seeded sample of the crash sweep', () => {
   /** Sends about one effect in twelve wrong, and at most one in a step. Returns the steps that were hit. */
@@ -42,12 +24,8 @@ describe('with a seeded sample of the crash sweep', () => {
 
   it('an upgrade succeeds, and leaves the groups as they were but for the AMI', async () => {
     const hit = sabotage(1);
-    const { state, before, after } = await upgrade('upgrade');
+    expectUpgraded(await upgrade('upgrade'));
     expect(hit.size).toBeGreaterThan(5);
-    expect({ state, ...after }).toMatchObject({ state: 'succeeded', broken: [], targets: 3 });
-    expect(after.controlPlane).toEqual({ cp1: UPGRADED, cp2: UPGRADED, cp3: UPGRADED });
-    expect(after.nodes).toEqual({ cp1: TO, cp2: TO, cp3: TO, w2: TO });
-    expect(after.groups).toEqual([before.groups[0], { ...before.groups[1], ami: AMIS[TO] }]);
   });
 
   it('a rollback leaves the cluster as it was', async () => {
@@ -59,7 +37,8 @@ describe('with a seeded sample of the crash sweep', () => {
 });
 
 it('keeps etcd on a minor that all its members have reached, and takes the rest back', async () => {
-  const { state, message, before, after } = await upgrade('etcd-stays');
+  const { run, state, message, before, after } = await upgrade('etcd-stays');
+  expect(Object.keys(run.noReturn)).toEqual(['etcd']);
   const versions = [ETCD_TO, FROM, FROM, FROM];
   expect({ state, after }).toEqual({
     state: 'rolled-back',
@@ -69,18 +48,14 @@ it('keeps etcd on a minor that all its members have reached, and takes the rest 
 });
 
 it('takes etcd back from a minor that not all its members have reached', async () => {
-  const { state, before, after } = await trials.upgrade({
-    ...SCENARIOS['broken-etcd'].shape,
-    etcd: '3.4.23-0',
-    workers: 1,
-  });
+  const { state, before, after } = await upgrade('broken-etcd', { etcd: '3.4.23-0' });
   expect({ state, after }).toEqual({ state: 'rolled-back', after: before });
 });
 
 describe('when Run Command misleads', () => {
   it('a change that ran, although SSM reported it lost, is not made twice', async () => {
     const reported = new Set<string>();
-    meddle = (faithful) => async (instanceId, command) => {
+    agent.meddle = (faithful) => async (instanceId, command) => {
       const result = await faithful(instanceId, command);
       const operation = command.source?.parameters.OPERATION;
       if (!operation || command.source?.step !== 'swap' || reported.has(operation)) return result;
@@ -94,7 +69,7 @@ describe('when Run Command misleads', () => {
 
   it('a swap that arrives after the rollback is refused', async () => {
     let arrive = async () => ({ stderr: 'it was never sent' });
-    meddle = (faithful) => (instanceId, command) => {
+    agent.meddle = (faithful) => (instanceId, command) => {
       if (command.source?.parameters.UPGRADE !== 'kube-apiserver') return faithful(instanceId, command);
       // With a later expiry, so that nothing but the fence stands in its way.
       const source = { ...command.source, parameters: { ...command.source.parameters, EXPIRES: '9999999999' } };
@@ -109,7 +84,7 @@ describe('when Run Command misleads', () => {
   });
 
   it('an answer that was cut is not taken for a whole one', async () => {
-    meddle = (faithful) => async (instanceId, command) => {
+    agent.meddle = (faithful) => async (instanceId, command) => {
       const result = await faithful(instanceId, command);
       return command.source?.step === 'render' ? { ...result, stdout: result.stdout.padEnd(30_000) } : result;
     };
@@ -120,7 +95,7 @@ describe('when Run Command misleads', () => {
   });
 
   it('an agent that is down is found in the plan', async () => {
-    meddle = (faithful) => async (instanceId, command) =>
+    agent.meddle = (faithful) => async (instanceId, command) =>
       instanceId.endsWith('2') ? { stdout: '', stderr: 'down' } : faithful(instanceId, command);
     expect(await upgrade('upgrade')).toMatchObject({
       state: 'blocked',
@@ -140,4 +115,49 @@ it('stops no member while another is down', async () => {
   expect(message).toContain('cp2 cannot be spared: etcd is not healthy on cp3');
   expect(after.controlPlane.cp2).toEqual(before.controlPlane.cp2);
   expect(world.controlPlane.flatMap(({ backups }) => [...backups])).toEqual([]);
+});
+
+it('says that a component whose mirror pod is refused runs, and not that it crashed', async () => {
+  const { state, message } = await upgrade('single', { refusesMirrors: true });
+  expect(state).toBe('parked');
+  expect(message).toMatch(/^Wait for mirror pods failed.*the component runs, but is not mirrored/);
+});
+
+describe('an image that is collected after the prepull', () => {
+  const collect = (image: string, registryDown: boolean) =>
+    upgradeWith(shapeOf('single', { registryDown }), /suspend-scaling/, ({ world }) =>
+      world.controlPlane[0]?.collected.add(`${REGISTRY}/${image}`),
+    );
+
+  it('is pulled again before its node stops', async () => expectUpgraded(await collect(`etcd:${ETCD_TO}`, false)));
+
+  it.each([TO, FROM])('keeps its node from stopping if %s cannot be pulled', async (version) => {
+    const { state, message, before, after } = await collect(`kube-scheduler:${version}`, true);
+    expect({ state, after }).toEqual({ state: 'blocked', after: before });
+    expect(message).toContain(`no longer has ${REGISTRY}/kube-scheduler:${version}`);
+  });
+});
+
+describe('a lone member whose data the new version has ruined', () => {
+  it('gets every write back from its last snapshot', async () => {
+    const { state, before, after, world } = await upgrade('lone-etcd');
+    expect({ state, after }).toEqual({ state: 'rolled-back', after: before });
+    expect(world.acknowledged).toBeGreaterThan(300);
+  });
+
+  it('is left alone if an API server may have run since, until somebody restores it', async () => {
+    const trial = await upgradeWith(shapeOf('lone-etcd'), /recover-member/, ({ world }) => {
+      for (const node of world.controlPlane) node.sealed = undefined;
+    });
+    expect(trial.state).toBe('halted');
+    expect(trial.message).toContain('cannot prove that no API server has run');
+    expect(trial.after.broken).toEqual([]);
+
+    await trial.order('restore');
+    const { state, after } = await trial.end();
+    expect({ state, after }).toEqual({
+      state: 'restored',
+      after: { ...trial.before, broken: ['an acknowledged write was lost'] },
+    });
+  });
 });

@@ -1,8 +1,10 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { NotYet, StepFailed } from '../../../lambdas/model/errors.ts';
+import { leaseFor } from '../../../lambdas/model/lease.ts';
 import type { Step } from '../../../lambdas/model/steps.ts';
-import { done, perform, type StepFunction, waiting } from '../../../lambdas/stage/stage.ts';
-import { decideWayBack } from '../../../lambdas/stages/rollback/rollback.ts';
+import { perform } from '../../../lambdas/stage/stage.ts';
+import { done, type StepFunction, waiting } from '../../../lambdas/stage/step.ts';
+import { decide } from '../../../lambdas/stages/rollback/decide.ts';
 import { inMemoryTable } from '../store/in-memory-table.ts';
 
 const { runs, createRun } = await inMemoryTable();
@@ -18,11 +20,13 @@ async function draining() {
   const created = await createRun();
   const { id } = await runs.update(created, {
     state: 'running',
-    execution: 'ours',
+    lease: leaseFor('ours'),
     position: { ...created.position, step: drainOf('w1') },
   });
-  await runs.recordsOf(id).putSteps('forward', [drainOf('w1'), drainOf('w2'), { kind: 'finish', phase: 'wrap-up' }], 0);
-  const input = { execution: 'ours', state: { runId: id, direction: 'forward', index: 0 } } as const;
+  await runs
+    .recordsOf(id)
+    .putSteps(created.position, [drainOf('w1'), drainOf('w2'), { kind: 'finish', phase: 'wrap-up' }], 0);
+  const input = { execution: 'ours', state: { runId: id, leg: 0, index: 0 } } as const;
   const drained: unknown[] = [];
   const drain: StepFunction = async ({ step }) => {
     drained.push(step.node?.name);
@@ -110,7 +114,7 @@ describe('a step that waits', () => {
     const { input, stored } = await draining();
     await perform(waitingFor(500), runs, input);
     await expect(perform(waitingFor(500), runs, input)).rejects.toMatchObject({ name: 'StepFailed' });
-    await decideWayBack(runs, input);
+    await decide(runs, input);
     expect((await stored()).errors).toEqual([`Drain (w1) failed. Timed out after 900 s: ${REASON}`]);
   });
 
@@ -123,17 +127,17 @@ describe('a step that waits', () => {
 
 it('turns back once for one failure, and halts with both errors if going back fails too', async () => {
   const { input, stored } = await draining();
-  const failing = (direction: 'forward' | 'back', Cause: string) => ({
+  const failing = (leg: number, Cause: string) => ({
     ...input,
-    state: { ...input.state, direction, caught: { Error: 'Lambda.Unknown', Cause } },
+    state: { ...input.state, leg, caught: { Error: 'Lambda.Unknown', Cause } },
   });
   const { fence } = await stored();
 
-  await decideWayBack(runs, failing('forward', 'first'));
-  expect(await decideWayBack(runs, failing('forward', 'first'))).toMatchObject({ direction: 'back', index: 0 });
+  await decide(runs, failing(0, 'first'));
+  expect(await decide(runs, failing(0, 'first'))).toMatchObject({ direction: 'back', index: 0 });
   expect((await stored()).fence).toBeGreaterThan(fence);
 
-  expect(await decideWayBack(runs, failing('back', 'second'))).toMatchObject({ next: 'finish' });
+  expect(await decide(runs, failing(1, 'second'))).toMatchObject({ next: 'finish' });
   expect(await stored()).toMatchObject({
     errors: ['Drain (w1) failed. Lambda.Unknown: first', expect.stringMatching(/^Roll back: .* second$/)],
     outcome: { state: 'halted', message: expect.stringContaining('a person is needed') },

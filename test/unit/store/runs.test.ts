@@ -84,12 +84,12 @@ describe("a run's records", () => {
     expect(await records.list('suspension')).toEqual([first]);
   });
 
-  it('list all the steps of one direction in order, over more than a page', async () => {
+  it('list all its steps in order, over more than a page', async () => {
     const records = runs.recordsOf('long');
     const step: Step = { kind: 'set-image', phase: 'node', pool: 'p'.repeat(40_000) };
-    await records.putSteps('forward', Array(30).fill(step), 1);
-    await records.putSteps('back', [step], 0);
-    const listed = await records.list('step', 'forward');
-    expect(listed.map(({ index }) => index)).toEqual(Array.from({ length: 30 }, (_, index) => index + 1));
+    await records.putSteps({ leg: 0, direction: 'forward' }, Array(30).fill(step), 1);
+    await records.putSteps({ leg: 1, direction: 'back' }, [step], 0);
+    const listed = await records.list('step');
+    expect(listed.map(({ index }) => index)).toEqual([...Array.from({ length: 30 }, (_, index) => index + 1), 0]);
   });
 });

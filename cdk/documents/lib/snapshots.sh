@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Snapshots, taken through etcd itself and verified.
+
+# etcd ends a snapshot with the SHA-256 of all that comes before.
+is_whole() {
+  [[ $(head -c -32 "$1" | sha256sum | cut -c 1-64) == "$(tail -c 32 "$1" | od -An -v -tx1 | tr -d ' \n')" ]]
+}
+
+# A snapshot that is there already stays.
+take_snapshot() {
+  local pid certificates draft status
+  if [[ ! -e $1 ]]; then
+    pid=$(pid_of etcd)
+    [[ -n $pid ]] || die "etcd is not running on this node."
+    certificates=$(etcd_certificates_of "$pid")
+    # The data folder is the one place that both the container and the node can write to.
+    draft=$(flag_of "$pid" data-dir)/replank-snapshot.db
+    # shellcheck disable=SC2064 # the names are fixed from here on
+    trap "rm -f $(printf '%q ' "/proc/$pid/root$draft"{,.part})" EXIT
+    quietly in_container "$pid" etcdctl --endpoints="$(etcd_url_of "$pid")" --cacert="$certificates/ca.crt" \
+      --cert="$certificates/healthcheck-client.crt" --key="$certificates/healthcheck-client.key" snapshot save "$draft"
+    is_whole "/proc/$pid/root$draft" || die "The snapshot does not match its own checksum."
+    # Older images have no etcdutl, and newer ones have no `etcdctl snapshot status`.
+    status=$(in_container "$pid" etcdutl snapshot status "$draft" 2>&1 ||
+      in_container "$pid" etcdctl snapshot status "$draft" 2>&1) || die "etcd cannot read the snapshot: $status"
+    install_file "/proc/$pid/root$draft" "$1"
+  fi
+  is_whole "$1" || die "$1 does not match its own checksum."
+}

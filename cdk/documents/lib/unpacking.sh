@@ -1,0 +1,76 @@
+# shellcheck shell=bash
+# Making a member's data folder from a snapshot. etcdutl is in etcd's image and perhaps nowhere else, so the kubelet
+# runs it, as a static pod. It works inside the data folder, which may be a disk of its own.
+UNPACKED=${DATA_DIR%/}/replank-${BACKUP##*/}
+UNPACKER=$MANIFESTS/replank-unpack.yaml
+
+etcd_image() {
+  local manifest=$MANIFESTS/etcd.yaml
+  ! is_withheld etcd || manifest=$BACKUP/manifests/etcd.yaml
+  [[ $(<"$manifest") =~ [^[:alnum:]]image\"?:\ *\"?([A-Za-z0-9._:/@-]+) ]] || die "$manifest names no image."
+  echo "${BASH_REMATCH[1]}"
+}
+
+# unpacker SNAPSHOT IMAGE FOLDER FLAGS... Its second container starts only once the first has succeeded.
+unpacker() {
+  printf '%s\n' 'apiVersion: v1' 'kind: Pod' 'metadata: { name: replank-unpack, namespace: kube-system }' 'spec:' \
+    '  hostNetwork: true' '  priorityClassName: system-node-critical' '  terminationGracePeriodSeconds: 0' \
+    "  volumes: [{ name: snapshot, hostPath: { path: $1 } }, { name: data, hostPath: { path: $DATA_DIR } }]" \
+    "  containers: [{ name: unpacked-$3, image: '$2', command: [etcdutl, version] }]" \
+    '  initContainers:' "  - name: unpack-$3" "    image: '$2'" \
+    '    volumeMounts: [{ name: snapshot, mountPath: /etcd.db, readOnly: true }, { name: data, mountPath: /data }]' '    command:'
+  printf "    - '%s'\n" etcdutl snapshot restore /etcd.db "--data-dir=/data/${UNPACKED##*/}.draft/$3" "${@:4}"
+}
+
+await_unpacker() {
+  local finished failed deadline=$((SECONDS + 1200))
+  while :; do
+    finished=(/var/log/pods/kube-system_replank-unpack-*/"unpacked-$1"/*.log)
+    failed=(/var/log/pods/kube-system_replank-unpack-*/"unpack-$1"/[1-9]*.log)
+    ((${#finished[@]} == 0)) || return 0
+    if ((${#failed[@]} > 0 || SECONDS > deadline)); then
+      echo "etcdutl did not unpack the snapshot. Is the kubelet running?" >&2
+      cat /dev/null /var/log/pods/kube-system_replank-unpack-*/"unpack-$1"/*.log | cut -d ' ' -f 4- | tail -n 5 | cut -c 1-400 >&2
+      return 1
+    fi
+    check_in
+    sleep 0.3
+  done
+}
+
+# unpack SNAPSHOT FLAGS...
+unpack() {
+  local image peer peers url='' try=$RANDOM$RANDOM outcome=0
+  if [[ ! -d $UNPACKED ]]; then
+    image=$(etcd_image)
+    IFS=, read -ra peers <<<"$PEERS"
+    for peer in "${peers[@]}"; do [[ $peer != "$NAME="* ]] || url=${peer#*=}; done
+    mkdir -p "$DATA_DIR"
+    # The token gives the restored cluster an identity of its own, so that no member with the old data can join it.
+    unpacker "$1" "$image" "$try" "--name=$NAME" "--initial-cluster=$PEERS" "--initial-advertise-peer-urls=$url" \
+      "--initial-cluster-token=${BACKUP##*/}" "${@:2}" >"$BACKUP/unpacker.yaml"
+    under_seal install_file "$BACKUP/unpacker.yaml" "$UNPACKER"
+    await_unpacker "$try" || outcome=1
+    ((outcome != 0)) || mv -T "$UNPACKED.draft/$try" "$UNPACKED"
+  fi
+  under_seal rm -f "$UNPACKER"
+  rm -rf "$UNPACKED.draft"
+  ((outcome == 0)) || exit 1
+}
+
+# The data that the member had is set aside, and never removed.
+start_on_unpacked_data() {
+  [[ -d $UNPACKED ]] || die "$UNPACKED is gone, so there is no data to start etcd on."
+  if [[ -d $UNPACKED/member ]]; then
+    withhold etcd
+    write_file "$BACKUP/moving-data" </dev/null
+    [[ ! -e $DATA_DIR/member ]] || mv -T --backup=numbered "$DATA_DIR/member" "$UNPACKED/replaced"
+    mv -T "$UNPACKED/member" "$DATA_DIR/member"
+    sync "$DATA_DIR"
+  fi
+  rm -f "$BACKUP/moving-data"
+  is_withheld etcd || return 0
+  # The kubelet would otherwise hold back a pod that kept exiting, for up to five minutes.
+  quietly systemctl restart kubelet
+  restore etcd
+}

@@ -1,0 +1,8 @@
+#!/bin/bash
+# Makes a key that never leaves the node, so that a secret can be sent here through SSM's logs.
+source lib/protocol.sh
+
+main() {
+  quietly openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:2048 -out "$STAGING/sealing.key"
+  printf '{"publicKey":%s}' "$(json_string "$(openssl pkey -in "$STAGING/sealing.key" -pubout)")"
+}

@@ -1,0 +1,17 @@
+#!/bin/bash
+# Takes a snapshot of a lone etcd member whose API server has stopped, and seals the manifests folder.
+source lib/protocol.sh
+source lib/pods.sh
+source lib/seal.sh
+source lib/snapshots.sh
+
+main() {
+  if ! is_withheld kube-apiserver || [[ -n $(pid_of kube-apiserver) ]]; then
+    die "The API server is back, so a snapshot would not have every write."
+  fi
+  # The seal comes first, so that it covers the time that the snapshot takes.
+  mkdir -p "$BACKUP"
+  [[ -e $BACKUP/etcd-final.db ]] || set_seal
+  take_snapshot "$BACKUP/etcd-final.db"
+  echo '{}'
+}

@@ -1,0 +1,30 @@
+#!/bin/bash
+# Makes a data folder from a snapshot, beside the one in use: from the node's own copy, or else from S3.
+source lib/protocol.sh
+source lib/pods.sh
+source lib/seal.sh
+source lib/unpacking.sh
+
+unseal() {
+  local block
+  for block in $1; do
+    base64 --decode <<<"$block" | openssl pkeyutl -decrypt -inkey "$STAGING/sealing.key" -pkeyopt rsa_padding_mode:oaep
+  done
+}
+
+main() {
+  local file snapshot='' downloaded=false url
+  mkdir -p "$BACKUP"
+  for file in "$STATE"/backups/*/etcd.db; do [[ $(checksum_of "$file") != "$SHA256" ]] || snapshot=$file; done
+  if [[ -z $snapshot ]]; then
+    snapshot=$BACKUP/etcd.db
+    downloaded=true
+    url=$(unseal "$SEALED_URL")
+    # On standard input, where no process list shows it.
+    quietly curl --silent --show-error --fail --retry 3 --connect-timeout 10 --output "$snapshot.draft" --config - <<<"url = \"$url\""
+    [[ $(checksum_of "$snapshot.draft") == "$SHA256" ]] || die "What came from S3 is not the snapshot that the run took."
+    mv -fT "$snapshot.draft" "$snapshot"
+  fi
+  unpack "$snapshot" "--bump-revision=$BUMP" --mark-compacted
+  printf '{"downloaded":%s}' "$downloaded"
+}

@@ -1,0 +1,46 @@
+import { isControlPlane } from '../../lambdas/model/records.ts';
+import type { Run } from '../../lambdas/model/run.ts';
+import { everyApiServerHasServedNewMinor, type Wreck } from '../../lambdas/model/undoing.ts';
+import { tagOf } from '../../lambdas/model/version.ts';
+import { readWreck } from '../../lambdas/store/wreck.ts';
+import { EXIT_CODES } from '../exit-codes.ts';
+import { type OrderOptions, requireConfirmable } from '../invocation.ts';
+import { giveAndFollow, withLatestRun } from '../orders.ts';
+import { columns, confirm, say } from '../terminal.ts';
+
+const UNSUPPORTED =
+  'Every API server has served on the new minor, from which Kubernetes supports no way back. Objects written since may have fields that the old version drops.';
+
+function describeRollback({ noReturn, id }: Run, wreck: Wreck) {
+  const rows = wreck.nodes.filter(isControlPlane).flatMap(({ name, instanceId, controlPlane }) =>
+    wreck.swaps
+      .filter((swap) => swap.instanceId === instanceId)
+      .map(({ component }) => {
+        const { before, after = before } = controlPlane.manifests[component];
+        return [
+          name,
+          component,
+          tagOf(after.image),
+          component === 'etcd' && noReturn.etcd ? 'stays' : tagOf(before.image),
+        ];
+      }),
+  );
+  return [
+    rows.length > 0
+      ? columns([['WHERE', 'WHAT', 'FROM', 'BACK TO'], ...rows])
+      : `Run ${id} has no manifest to put back.`,
+    noReturn.etcd && `etcd passed its point of no return at ${noReturn.etcd.at}: ${noReturn.etcd.reason}`,
+    everyApiServerHasServedNewMinor(wreck) && UNSUPPORTED,
+    "etcd's data is kept as it is, so no write is lost.",
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export const rollbackCommand = (name: string, options: OrderOptions) =>
+  withLatestRun('rollback', name, options, async (connection, run) => {
+    say(`${describeRollback(run, await readWreck(connection.runs.recordsOf(run.id), run))}\n`);
+    requireConfirmable(options);
+    if (!options.yes && !(await confirm(`Roll ${name} back?`))) return EXIT_CODES.aborted;
+    return giveAndFollow(connection, 'rollback', run, options);
+  });

@@ -1,0 +1,15 @@
+import { z } from 'zod';
+import { OrderEvent, RestoreMessage } from './order.ts';
+import { UpgradeRequestedEvent } from './request.ts';
+
+export const EXECUTION_ENDED = 'Step Functions Execution Status Change';
+
+/** What the queue carries. */
+export const Message = z.discriminatedUnion('detail-type', [
+  UpgradeRequestedEvent,
+  OrderEvent,
+  RestoreMessage,
+  // Each is only a reason to look at the table, so nothing in it is read.
+  z.object({ id: z.string(), 'detail-type': z.enum([EXECUTION_ENDED, 'Scheduled Event']) }),
+]);
+export type Message = z.infer<typeof Message>;

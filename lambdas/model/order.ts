@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { ClusterName } from './cluster.ts';
+import { RequestId } from './request.ts';
+import { hasEnded, holdsCluster, type Run } from './run.ts';
+
+/** What an operator can tell a run, and the type of the message that does so. */
+export const ORDERS = {
+  pause: 'Pause Requested',
+  resume: 'Resume Requested',
+  abort: 'Abort Requested',
+  rollback: 'Rollback Requested',
+  unlock: 'Unlock Requested',
+  restore: 'Restore Requested',
+} as const;
+export type Verb = keyof typeof ORDERS;
+const Verb = z.enum(Object.keys(ORDERS) as Verb[]);
+
+/** A restore loses writes, so no rule on the bus leads to one. */
+export const ORDER_EVENTS = [ORDERS.pause, ORDERS.resume, ORDERS.abort, ORDERS.rollback, ORDERS.unlock] as const;
+
+export const OrderDetail = z.strictObject({
+  cluster: ClusterName,
+  /** It defaults to the cluster's latest run. */
+  runId: z
+    .string()
+    .regex(/^[0-9a-f]{16}$/, 'must be the id of a run, which is 16 hex digits')
+    .optional(),
+  reason: z.string().trim().min(1, 'must not be empty').max(1000).optional(),
+});
+export type OrderDetail = z.infer<typeof OrderDetail>;
+
+export const OrderEvent = z.object({
+  id: RequestId,
+  source: z.string().max(256).optional(),
+  'detail-type': z.enum(ORDER_EVENTS),
+  detail: OrderDetail,
+});
+export type OrderEvent = z.infer<typeof OrderEvent>;
+
+export const RestoreMessage = OrderEvent.extend({
+  'detail-type': z.literal(ORDERS.restore),
+  detail: OrderDetail.required({ runId: true }),
+});
+
+/** An order as the journal has it. */
+export const Order = z.object({
+  id: z.string(),
+  verb: Verb,
+  runId: z.string(),
+  at: z.iso.datetime(),
+  /** The IAM principal that put it on the queue, as SQS reports it. */
+  by: z.string(),
+  /** Of an event, in its sender's own words. */
+  source: z.string().optional(),
+  reason: z.string().optional(),
+  refusal: z.string().optional(),
+});
+export type Order = z.infer<typeof Order>;
+
+export const verbOf = (type: (typeof ORDERS)[Verb]) => Verb.parse(Verb.options.find((verb) => ORDERS[verb] === type));
+
+/** Why a run cannot be told this now, if it cannot. It is `adrift` if it has lost its execution. */
+export function whyRefuse({ verb, reason }: Pick<Order, 'verb' | 'reason'>, run: Run, adrift = false) {
+  const { id, state, noReturn, request } = run;
+  const isRunning = !hasEnded(run);
+  const stopFirst = `Run ${id} is still running. Stop it first, with \`replank pause ${request.cluster}\`.`;
+  if (verb === 'restore') return isRunning ? stopFirst : undefined;
+  if (!holdsCluster(run))
+    return `Run ${id} has ended as ${state}, so there is nothing to ${verb === 'rollback' ? 'roll back' : verb}.`;
+  if (verb === 'pause' && !isRunning) return `Run ${id} is ${state} already.`;
+  if (verb === 'unlock' && isRunning && !adrift) return stopFirst;
+  if (verb === 'unlock' && !reason) return 'An unlock goes on record with its reason. Give one.';
+  if (verb === 'rollback' && noReturn.cluster) {
+    return (
+      `Run ${id} passed its point of no return at ${noReturn.cluster.at}: ${noReturn.cluster.reason} ` +
+      `Repair what stands in the way and \`replank resume ${request.cluster}\`, or \`replank abort ${request.cluster}\`.`
+    );
+  }
+  return undefined;
+}
+
+/** Whether an order that is pending sets a run going that has ended. */
+export const wakes = (order: Order | undefined, run: Run): order is Order =>
+  order !== undefined && hasEnded(run) && whyRefuse(order, run) === undefined;
+
+export const describeOrder = ({ verb, by, source, reason }: Order) =>
+  `${verb} by ${by}${source ? ` from ${source}` : ''}${reason ? `: ${reason}` : ''}`;

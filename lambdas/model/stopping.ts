@@ -1,0 +1,74 @@
+import { CALLS_PER_EXECUTION } from './lease.ts';
+import type { Order } from './order.ts';
+import { stepsOn } from './route.ts';
+import type { Run } from './run.ts';
+import type { Step } from './steps.ts';
+import { everyNodeBack, nodeInHandBack, nodeStepBack, rejoining, unprovenImages, type Wreck } from './undoing.ts';
+import { closing, halt, ROLLED_BACK, STILL_HALTED, type WayBack } from './way-back.ts';
+
+/** Why a run stops although nothing has failed. */
+export type Stop = 'pause' | 'interruption' | 'abort' | 'rollback';
+
+/** Whether dropping a step half way is as safe as finishing its node, and sooner. */
+const canBeDropped = ({ phase, kind }: Step) => phase === 'control-plane' || kind === 'drain' || kind === 'launch';
+
+/** The stop that a running run is to make at this very point, if any. */
+export function stopDue({ position, interrupted, noReturn }: Run, order?: Order): Stop | undefined {
+  const { step, direction, atRest } = position;
+  // These are on their way to an end already.
+  if (direction === 'back' || step.phase === 'wrap-up' || step.phase === 'restore') return undefined;
+  if (order?.verb === 'rollback' && !noReturn.cluster) return 'rollback';
+  const isAtRest = atRest || step.phase === 'prepare';
+  if (order?.verb === 'abort' || interrupted) {
+    const stop = order?.verb === 'abort' ? 'abort' : 'interruption';
+    return isAtRest || canBeDropped(step) ? stop : undefined;
+  }
+  // A rollback that the run outran becomes a pause.
+  return isAtRest && (order?.verb === 'pause' || order?.verb === 'rollback') ? 'pause' : undefined;
+}
+
+/** A resume that finds its run going forwards has only taken back a pause, and must not lie in wait for a later stop. */
+export const isSpent = (order: Order | undefined, { position, interrupted }: Run): order is Order =>
+  order?.verb === 'resume' && position.direction === 'forward' && !interrupted;
+
+/** Never while a manifest may be withheld, since the next execution can be a minute in coming. */
+export const isHandOverDue = ({ lease, position: { atRest, step } }: Run) =>
+  (lease?.calls ?? 0) >= CALLS_PER_EXECUTION &&
+  step.kind !== 'finish' &&
+  step.phase !== 'restore' &&
+  (atRest === true || step.phase !== 'control-plane');
+
+function comeToRest(wreck: Wreck) {
+  const { at } = wreck;
+  if (at?.phase === 'control-plane') return nodeInHandBack(wreck);
+  if (at?.phase === 'node') return nodeStepBack(at, wreck).steps;
+  return [...wreck.nodes.flatMap((node) => rejoining(node, 'node')), ...unprovenImages(wreck)];
+}
+
+function withCordonsLifted(steps: Step[], { nodes }: Wreck) {
+  const lifted = steps.filter(({ kind }) => kind === 'uncordon').map(({ node }) => node?.instanceId);
+  const left = nodes.filter(({ cordoned, instanceId }) => cordoned && !lifted.includes(instanceId));
+  return [...steps, ...left.map((node) => stepsOn(node, 'node')('uncordon'))];
+}
+
+const AT_REST = 'No node is left half changed.';
+
+/** The steps by which a run makes a stop, and how it then ends. */
+export function wayToStop(stop: Stop, wreck: Wreck): WayBack {
+  switch (stop) {
+    case 'rollback':
+      return closing('rolled-back', ROLLED_BACK, everyNodeBack(wreck));
+    case 'abort':
+      return closing(
+        'aborted',
+        'Aborted on request. What was upgraded stays upgraded.',
+        withCordonsLifted(comeToRest(wreck), wreck),
+      );
+    case 'pause':
+    case 'interruption': {
+      if (wreck.resumedFrom === 'halted') return halt(STILL_HALTED);
+      const why = stop === 'pause' ? 'Paused on request.' : 'The run lost its execution.';
+      return closing('parked', `${why} ${AT_REST}`, comeToRest(wreck));
+    }
+  }
+}

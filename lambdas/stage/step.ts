@@ -1,0 +1,41 @@
+import type { NodeRecord } from '../model/records.ts';
+import type { Run } from '../model/run.ts';
+import type { Direction, Step } from '../model/steps.ts';
+import type { Records } from '../store/records.ts';
+import type { Runs } from '../store/runs.ts';
+
+export interface StepContext {
+  run: Run;
+  step: Step;
+  direction: Direction;
+  records: Records;
+  runs: Runs;
+}
+
+/** What a step may change about its run. It is stored in the one write that also moves the run on. */
+type Consequence = Partial<Pick<Run, 'outcome' | 'attempt' | 'noReturn' | 'resumedFrom'>>;
+
+export interface Done {
+  status: 'done';
+  note?: string;
+  consequence?: Consequence;
+}
+export interface Waiting {
+  status: 'waiting';
+  reason: string;
+  progress?: number;
+}
+
+export const done = (note?: string, consequence?: Consequence): Done => ({ status: 'done', note, consequence });
+
+/** A step that reports `progress` times out only when that number has stopped rising. */
+export const waiting = (reason: string, progress?: number): Waiting => ({ status: 'waiting', reason, progress });
+
+/** Does a bounded part of a step. It is called again while it waits, and may be cut off or repeated at any point. */
+export type StepFunction = (context: StepContext) => Promise<Done | Waiting>;
+
+export const nodeOf = ({ records, step }: StepContext): Promise<NodeRecord> =>
+  records.get('node', step.node?.instanceId);
+
+/** The key of a record that each attempt makes afresh. */
+export const ofAttempt = ({ attempt }: Run, name: string) => `${attempt}#${name}`;

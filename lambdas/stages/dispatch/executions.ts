@@ -1,0 +1,64 @@
+import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
+import { CLIENT, environment } from '../../aws/client.ts';
+import { hasLostExecution } from '../../aws/executions.ts';
+import { logger } from '../../aws/lambda.ts';
+import { ignoring, messageOf } from '../../model/errors.ts';
+
+import type { Continuation, UpgradeRequest } from '../../model/request.ts';
+import type { Run } from '../../model/run.ts';
+import { describeStep } from '../../model/steps.ts';
+import { halt } from '../../model/way-back.ts';
+import { admit } from '../../stage/admission.ts';
+import { needsExecution } from '../../stage/ownership.ts';
+import type { Runs } from '../../store/runs.ts';
+
+/** Either the step kills every execution, or somebody keeps stopping them. */
+const MOST_LOSSES = 3;
+
+const sfn = new SFNClient(CLIENT);
+
+const execute = (name: string, input: UpgradeRequest | Continuation) =>
+  sfn
+    .send(
+      new StartExecutionCommand({ stateMachineArn: environment('STATE_MACHINE'), name, input: JSON.stringify(input) }),
+    )
+    .catch(ignoring('ExecutionAlreadyExists'));
+
+export async function start(runs: Runs, request: UpgradeRequest & { id: string }) {
+  const run = await admit(runs, request);
+  if (run.state !== 'queued') return logger.info('Ignored a repeated request', { runId: run.id });
+  await execute(run.id, request);
+  logger.info('Started a run', { runId: run.id, cluster: request.cluster });
+}
+
+/** Takes a run from an execution that has ended without it. From here on a Redrive of that execution is refused. */
+export async function reclaim(runs: Runs, run: Run) {
+  if (!(await hasLostExecution(sfn, run))) return run;
+  logger.warn('A run has lost its execution', { runId: run.id, execution: run.lease?.execution });
+  const { step, direction, losses = 0 } = run.position;
+  if (losses + 1 < MOST_LOSSES) {
+    return runs.update(run, { lease: undefined, interrupted: true, position: { ...run.position, losses: losses + 1 } });
+  }
+  const why = `${MOST_LOSSES} executions were lost at ${describeStep(step, direction)}, so a person is needed.`;
+  const { state, message } = halt([...run.errors, why].join('\n'));
+  return runs.update(run, { lease: undefined, state, outcome: { state, message }, endedAt: new Date().toISOString() });
+}
+
+/** Starts an execution for a run that needs one and has none. */
+export async function tend(runs: Runs, run: Run) {
+  if (!(await needsExecution(runs, run))) return;
+  // With the minute in the name, an execution that dies before it has taken the run is followed by one a minute.
+  const minute = new Date().toISOString().slice(0, 16).replace(/[-:]/g, '');
+  await execute(`${run.id}-${minute}-${run.revision}`, { cluster: run.request.cluster, continueRun: run.id });
+  logger.info('Started an execution to go on with a run', { runId: run.id });
+}
+
+/** A run that cannot be seen to is left for the next sweep, and holds up no other. */
+export async function sweep(runs: Runs) {
+  const seeTo = async (runId: string) => {
+    const run = await runs.find(runId);
+    if (run) await tend(runs, await reclaim(runs, run));
+  };
+  const ids = await runs.latestIds();
+  await Promise.all(ids.map((runId) => seeTo(runId).catch((error) => logger.error(messageOf(error), { runId }))));
+}

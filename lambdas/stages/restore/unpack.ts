@@ -1,0 +1,46 @@
+import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
+import { CLIENT, environment } from '../../aws/client.ts';
+import { type InHand, inHand } from '../../control-plane/member.ts';
+import { membershipOf } from '../../control-plane/membership.ts';
+import { onEach } from '../../hosts/hosts.ts';
+import { seal } from '../../hosts/sealing.ts';
+import { StepFailed } from '../../model/errors.ts';
+import { done, type StepFunction } from '../../stage/step.ts';
+
+/** More than a cluster writes in a year, so that no client takes a restored revision for one that it has seen. */
+const REVISIONS_SKIPPED = 1_000_000_000;
+
+const s3 = new S3Client(CLIENT);
+
+/** A member that joined since the run would be left running, with the data that the others give up. */
+async function requireSameMembers({ all, etcd }: InHand) {
+  const strangers = (await etcd()).members.filter(
+    ({ name }) => !all.some((node) => node.controlPlane.etcd.name === name),
+  );
+  if (strangers.length === 0) return;
+  const names = strangers.map(({ name, id }) => name || id).join(', ');
+  throw new StepFailed(`etcd has gained ${names} since the snapshot's run. Remove that from the control plane first.`);
+}
+
+/** Each node makes a data folder from the snapshot, beside the one in use. */
+export const unpackSnapshot: StepFunction = async (context) => {
+  const hand = await inHand(context);
+  const { run, records, hosts, all } = hand;
+  await requireSameMembers(hand);
+  const { url, sha256 } = await records.get('snapshot');
+  const object = { Bucket: environment('SNAPSHOT_BUCKET'), Key: new URL(url).pathname.slice(1) };
+  // The snapshot has every Secret, and SSM logs parameters.
+  const link = await getSignedUrl(s3, new GetObjectCommand(object), { expiresIn: 1800 });
+  const fromS3 = await onEach(all, async (node) => {
+    const { publicKey } = await hosts.run(node, 'make-key', {});
+    const { downloaded } = await hosts.run(node, 'unpack-snapshot', {
+      ...membershipOf(node, all),
+      SEALED_URL: seal(link, publicKey),
+      SHA256: sha256,
+      BUMP: String(REVISIONS_SKIPPED * run.attempt),
+    });
+    return downloaded ? [node.name] : [];
+  });
+  return done(fromS3.flat().length > 0 ? `from S3 on ${fromS3.flat().sort().join(', ')}` : undefined);
+};

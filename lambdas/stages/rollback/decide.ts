@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { wakes } from '../../model/order.ts';
+import { hasEnded } from '../../model/run.ts';
+import { isHandOverDue, isSpent, stopDue } from '../../model/stopping.ts';
+import { ownRun } from '../../stage/ownership.ts';
+import { isAt, progressOf, StageInput } from '../../stage/progress.ts';
+import type { Runs } from '../../store/runs.ts';
+import { afterFailure, afterOrder, afterStop } from './turns.ts';
+
+const Caught = z.object({ Error: z.string().optional(), Cause: z.string().optional() });
+export const DecisionInput = StageInput.extend({ state: StageInput.shape.state.extend({ caught: Caught.optional() }) });
+type DecisionInput = z.infer<typeof DecisionInput>;
+
+async function decided(runs: Runs, input: DecisionInput) {
+  const { run, lease } = await ownRun(runs, input);
+  const order = await runs.recordsOf(run.id).pendingOrder(run);
+  if (hasEnded(run)) return wakes(order, run) ? afterOrder(runs, run, order) : run;
+  if (lease.handedOver) return run;
+
+  // An error from where the run no longer is has been dealt with, or was only the loss of an answer.
+  const caught = isAt(run, input) ? input.state.caught : undefined;
+  const error = run.position.error ?? (caught && `${caught.Error}: ${caught.Cause?.slice(0, 2000)}`);
+  if (error) return afterFailure(runs, run, error);
+
+  const stop = stopDue(run, order);
+  if (stop) return afterStop(runs, run, stop, stop === 'interruption' ? undefined : order);
+  if (isSpent(order, run)) return runs.update(run, { obeyed: order.id });
+  return isHandOverDue(run) ? runs.update(run, { lease: { ...lease, handedOver: true } }) : run;
+}
+
+/**
+ * The one place where a run changes course: after a failure, on an order, on getting a new execution, or to hand over
+ * to one. With no reason to, as when its own answer was lost, it only says where the run is.
+ */
+export const decide = (runs: Runs, input: DecisionInput) => decided(runs, input).then(progressOf);

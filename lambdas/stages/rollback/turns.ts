@@ -1,0 +1,84 @@
+import { Refused } from '../../model/errors.ts';
+import { describeOrder, type Order, whyRefuse } from '../../model/order.ts';
+import type { RecordOf } from '../../model/records.ts';
+import { FINISH, restoreRoute } from '../../model/route.ts';
+import { fenceAfter, PLAN, pastNoReturn, type Run } from '../../model/run.ts';
+import { type Direction, describeStep, type Step } from '../../model/steps.ts';
+import { type Stop, wayToStop } from '../../model/stopping.ts';
+import { rejoining } from '../../model/undoing.ts';
+import { halt, wayBack } from '../../model/way-back.ts';
+import type { Runs } from '../../store/runs.ts';
+import { settingsOf } from '../../store/settings.ts';
+import { readWreck } from '../../store/wreck.ts';
+
+interface Turn extends RecordOf<'turn'> {
+  direction: Direction;
+  steps: Step[];
+}
+
+/** Sets a run on a new leg. */
+async function turn(runs: Runs, run: Run, { direction, steps, ...record }: Turn, change: Partial<Run>) {
+  const records = runs.recordsOf(run.id);
+  const leg = run.position.leg + 1;
+  await records.put('turn', String(leg), record);
+  await records.putSteps({ leg, direction }, steps, 0);
+  return runs.update(run, {
+    ...change,
+    ...{ state: 'running', endedAt: undefined, interrupted: undefined },
+    position: { leg, direction, index: 0, step: steps[0] ?? FINISH, since: new Date().toISOString() },
+    // Each node now refuses any command of the last leg that is still on its way.
+    fence: fenceAfter(run.fence),
+  });
+}
+
+/** Going back is not tried twice, unless somebody asks. */
+export async function afterFailure(runs: Runs, run: Run, error: string) {
+  const { step, direction } = run.position;
+  const why = `${describeStep(step, direction)} failed. ${error}`;
+  const policy = run.request.onFailure ?? run.settings.onFailure;
+  const { steps, ...outcome } =
+    direction === 'forward'
+      ? wayBack({ ...(await readWreck(runs.recordsOf(run.id), run)), at: step }, policy)
+      : halt('Going back failed too, so a person is needed.');
+  return turn(runs, run, { direction: 'back', steps, why, failed: true }, { outcome, errors: [...run.errors, why] });
+}
+
+export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: Order) {
+  const { steps, ...outcome } = wayToStop(stop, await readWreck(runs.recordsOf(run.id), run));
+  const why = order ? describeOrder(order) : `The execution was lost at ${describeStep(run.position.step, 'forward')}`;
+  const outrun = order?.verb === 'rollback' && whyRefuse(order, run);
+  const errors = outrun ? [...run.errors, outrun] : run.errors;
+  return turn(
+    runs,
+    run,
+    { direction: 'back', steps, why, failed: false },
+    { outcome, errors, obeyed: order?.id ?? run.obeyed },
+  );
+}
+
+/** Sets a run going that had ended. */
+export async function afterOrder(runs: Runs, run: Run, order: Order) {
+  if (order.verb === 'abort' || order.verb === 'rollback') return afterStop(runs, run, order.verb, order);
+  const controlPlane = await runs.recordsOf(run.id).controlPlane();
+  const forwards = (steps: Step[], change: Partial<Run>) =>
+    turn(
+      runs,
+      run,
+      { direction: 'forward', steps, why: describeOrder(order), failed: false },
+      { ...change, errors: [], obeyed: order.id },
+    );
+
+  if (order.verb === 'restore') {
+    return forwards(restoreRoute(controlPlane), {
+      outcome: { state: 'restored', message: `${run.request.cluster} is restored from the snapshot of run ${run.id}.` },
+      noReturn: pastNoReturn(run, 'cluster', 'it began to restore etcd from a snapshot.'),
+    });
+  }
+  if (order.verb !== 'resume') throw new Refused(`Run ${run.id} is ${run.state}, and cannot ${order.verb}.`);
+  // A node that the run left out of its load balancer would block the plan, and is replank's to put back.
+  return forwards([...controlPlane.flatMap((node) => rejoining(node, 'prepare')), PLAN], {
+    outcome: undefined,
+    resumedFrom: run.state === 'halted' ? 'halted' : 'parked',
+    settings: await settingsOf(run.request.cluster),
+  });
+}

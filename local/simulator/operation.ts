@@ -1,0 +1,15 @@
+import type { z } from 'zod';
+import type { OPERATIONS, Operation, Parameter } from '../../lambdas/hosts/operations.ts';
+import type { Machine } from './machine.ts';
+import type { World } from './world.ts';
+
+export type Parameters = Record<Parameter, string>;
+
+/** Each answers with what its script would print, and throws where its script would die. */
+export type Operations = {
+  [O in Operation]: (
+    world: World,
+    node: Machine,
+    given: Parameters,
+  ) => Promise<z.input<(typeof OPERATIONS)[O]['result']>>;
+};

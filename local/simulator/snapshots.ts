@@ -1,0 +1,77 @@
+/** The operations that take snapshots and restore from them. A snapshot is a count of writes, padded to a likely size. */
+import { createHash, generateKeyPairSync, privateDecrypt } from 'node:crypto';
+import { CONTROLLERS } from '../../lambdas/model/components.ts';
+import type { Machine } from './machine.ts';
+import { backupOf, withhold } from './manifests.ts';
+import type { Operations, Parameters } from './operation.ts';
+import type { World } from './world.ts';
+
+const BYTES = 2_900_000;
+const fileOf = (writes = 0) => Buffer.from(String(writes).padEnd(BYTES));
+const checksumOf = (file: Buffer) => createHash('sha256').update(file).digest('base64');
+
+async function transfer({ clock }: World, url: string, request?: RequestInit) {
+  const fetched = fetch(url, request).then(async (answer) => ({
+    answer,
+    body: Buffer.from(await answer.arrayBuffer()),
+  }));
+  const { answer, body } = await clock.pausedFor(fetched);
+  if (!answer.ok) throw new Error(`curl failed: the requested URL returned error ${answer.status}`);
+  return body;
+}
+
+async function startOn(writes: number, world: World, node: Machine, given: Parameters) {
+  await withhold(world, node, given, ['etcd']);
+  node.hasBadData = false;
+  world.etcd.writes = writes;
+  const manifest = backupOf(node, given.BACKUP, 'etcd');
+  if (manifest) node.place('etcd', manifest);
+  return {};
+}
+
+export const snapshotOperations = {
+  async snapshot({ etcd }, node, { BACKUP }) {
+    if (!node.snapshots.has(BACKUP)) node.snapshots.set(BACKUP, etcd.writes);
+    return { path: `${BACKUP}/etcd.db`, bytes: BYTES, sha256: checksumOf(fileOf(node.snapshots.get(BACKUP))) };
+  },
+  async 'upload-snapshot'(world, node, { BACKUP, URL, SHA256 }) {
+    const headers = { 'x-amz-checksum-sha256': SHA256 };
+    await transfer(world, URL, { method: 'PUT', body: fileOf(node.snapshots.get(BACKUP)), headers });
+    return {};
+  },
+  async 'snapshot-member'({ etcd }, node, { BACKUP }) {
+    if (node.pods.has('kube-apiserver'))
+      throw new Error('The API server is back, so a snapshot would not have every write.');
+    node.sealed = { backup: BACKUP, writes: etcd.writes };
+    return {};
+  },
+  async 'recover-member'(world, node, given) {
+    if (node.sealed?.backup !== given.BACKUP) {
+      throw new Error(
+        'etcd does not start on its data, and the node cannot prove that no API server has run since its last snapshot.',
+      );
+    }
+    return startOn(node.sealed.writes, world, node, given);
+  },
+  async 'make-key'(_, node) {
+    const { publicKey, privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+    node.sealingKey = privateKey;
+    return { publicKey: String(publicKey.export({ type: 'spki', format: 'pem' })) };
+  },
+  async 'unpack-snapshot'(world, node, { BACKUP, SEALED_URL, SHA256 }) {
+    const own = [...node.snapshots.values()].map(fileOf).find((file) => checksumOf(file) === SHA256);
+    const blocks = SEALED_URL.split(' ').map((block) =>
+      privateDecrypt(node.sealingKey ?? '', Buffer.from(block, 'base64')),
+    );
+    const file = own ?? (await transfer(world, String(Buffer.concat(blocks))));
+    if (checksumOf(file) !== SHA256) throw new Error('What came from S3 is not the snapshot that the run took.');
+    node.unpacked.set(BACKUP, Number(String(file)));
+    return { downloaded: !own };
+  },
+  async 'restore-etcd'(world, node, given) {
+    await withhold(world, node, given, ['kube-apiserver', ...CONTROLLERS]);
+    const writes = node.unpacked.get(given.BACKUP);
+    if (writes === undefined) throw new Error('There is no data to start etcd on.');
+    return startOn(writes, world, node, given);
+  },
+} satisfies Partial<Operations>;

@@ -1,0 +1,31 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll } from 'vitest';
+import { describeContract } from '../../contract/contract.ts';
+import { deployWorkload } from '../demo.ts';
+import { down } from '../down.ts';
+import { collectImage, serveBroken } from '../faults.ts';
+import { machine, onNode } from '../node/machine.ts';
+import { connectApi } from '../probes/cluster.ts';
+import { BINARIES, KUBECONFIG } from '../registration.ts';
+import { up } from '../up.ts';
+
+afterAll(down);
+
+describeContract(async () => {
+  const { newerEtcd } = await up({ workers: 1 });
+  await deployWorkload();
+  return {
+    api: await connectApi(KUBECONFIG),
+    binaries: BINARIES,
+    etcdImageTag: newerEtcd,
+    addressOf: (node) => machine(node).address,
+    async deliver(node, { script }) {
+      const { exitCode, stdout, stderr } = await onNode(machine(node), ['sh'], { input: script, reject: false });
+      return { exitCode, stdout: String(stdout), stderr: String(stderr) };
+    },
+    tick: () => sleep(1000),
+    now: () => Date.now(),
+    breakImage: serveBroken,
+    collectImage,
+  };
+});

@@ -1,0 +1,60 @@
+import { afterAll, afterEach, expect } from 'vitest';
+import type { Agent } from '../../../local/services/run-command.ts';
+import { SCENARIOS } from '../../../local/simulator/scenarios.ts';
+import { AMIS, ETCD_TO, FROM, type Shape, TO } from '../../../local/simulator/shape.ts';
+import { Saboteur } from '../../sweep/saboteur.ts';
+import { startTrials, type Trial } from '../../sweep/trial.ts';
+
+export const OLD = ['3.5.16-0', FROM, FROM, FROM];
+export const UPGRADED = [ETCD_TO, TO, TO, TO];
+
+export const shapeOf = (name: keyof typeof SCENARIOS, more: Partial<Shape> = {}) => ({
+  ...SCENARIOS[name].shape,
+  workers: 1,
+  ...more,
+});
+
+/** One simulation for a test file, with the means to make things go wrong in it. */
+export async function startRig() {
+  const saboteur = new Saboteur();
+  const agent: { meddle?: (faithful: Agent) => Agent } = {};
+  const trials = await startTrials({
+    gateway: saboteur.gateway,
+    settled: saboteur.settled,
+    agent: (faithful) => (instanceId, command) => (agent.meddle?.(faithful) ?? faithful)(instanceId, command),
+  });
+  saboteur.simulation = trials.simulation;
+  afterEach(() => {
+    saboteur.choose = () => undefined;
+    saboteur.meanwhile = () => {};
+    agent.meddle = undefined;
+  });
+  afterAll(() => trials.simulation.close());
+
+  /** Runs an upgrade to its end, and does something when it has got to a point. */
+  async function upgradeWith(shape: Shape, point: RegExp, action: (trial: Trial) => unknown) {
+    const trial = await trials.begin(shape);
+    let wasReached = false;
+    saboteur.once(point, () => {
+      wasReached = true;
+      return action(trial);
+    });
+    await trial.start();
+    const end = await trial.end();
+    expect(wasReached).toBe(true);
+    return { ...trial, ...end };
+  }
+  return { ...trials, saboteur, agent, upgradeWith };
+}
+
+/** Everything is at the target, and the groups are as they were but for the AMI. */
+export function expectUpgraded({ state, message, before, after }: Awaited<ReturnType<Trial['end']>>) {
+  expect({ state, broken: after.broken, targets: after.targets }, message).toEqual({
+    state: 'succeeded',
+    broken: [],
+    targets: before.targets,
+  });
+  for (const versions of Object.values(after.controlPlane)) expect(versions).toEqual(UPGRADED);
+  expect(Object.values(after.nodes)).toEqual(Object.values(before.nodes).map(() => TO));
+  expect(after.groups).toEqual([before.groups[0], { ...before.groups[1], ami: AMIS[TO] }]);
+}
