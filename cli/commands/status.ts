@@ -35,7 +35,7 @@ const strandedMessage = ({ id, request: { cluster } }: Run) =>
   `The execution of run ${id} has stopped without ending the run. The next sweep brings it to a safe point; with --local, \`replank resume ${cluster}\`, \`abort\` or \`rollback\` does.`;
 
 export const describeEnd = ({ state, createdAt, endedAt, outcome }: Run) =>
-  `${state} after ${duration(secondsBetween(createdAt, endedAt))}: ${outcome?.message}`;
+  `${state}${state === 'restored' ? '' : ` after ${duration(secondsBetween(createdAt, endedAt))}`}: ${outcome?.message}`;
 
 /** From the table alone, so it works while the cluster is down. */
 export async function summaryOf({ runs, isStranded }: Connection, run: Run): Promise<Summary> {

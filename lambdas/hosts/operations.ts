@@ -32,12 +32,12 @@ export const PARAMETERS = {
   URL: '^https?://[A-Za-z0-9._~:/?&=%+-]+$',
   SHA256: '^[A-Za-z0-9+/]{43}=$',
   OBJECTS: '^(configuration|kube-proxy|coredns)$',
-  IMAGES: '^([A-Za-z0-9._:/@-]+ ?)+$',
+  IMAGES: '^[A-Za-z0-9._:/@ -]+$',
   CRI_SOCKET: '^(unix://(/[A-Za-z0-9_.-]+)+)?$',
   KEEP_DAYS: '^([1-9][0-9]{0,3})?$',
-  SEALED_URL: '^([A-Za-z0-9+/=]+ ?)+$',
+  SEALED_URL: '^[A-Za-z0-9+/= ]+$',
   NAME: '^[A-Za-z0-9_.-]+$',
-  PEERS: '^([A-Za-z0-9_.-]+=https?://[A-Za-z0-9.:\\[\\]-]+,?)+$',
+  PEERS: '^[A-Za-z0-9_.=:/,\\[\\]-]+$',
   BUMP: '^[1-9][0-9]{0,14}$',
 } as const;
 export type Parameter = keyof typeof PARAMETERS;

@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import type { Work } from '../../../lambdas/model/route.ts';
 import type { Step } from '../../../lambdas/model/steps.ts';
 import { wayToStop } from '../../../lambdas/model/stopping.ts';
 import type { Wreck } from '../../../lambdas/model/undoing.ts';
@@ -122,6 +121,8 @@ describe('a later failure parks the run', () => {
   });
 });
 
+const WRECKS = fc.sample(anyWork, SEEDED).flatMap(wrecksOf);
+
 type Way = (wreck: ReturnType<typeof wreckAt>) => WayBack;
 /** A stop is made only where the step in hand can be dropped. Anywhere else the step can only fail. */
 const stopping =
@@ -139,13 +140,8 @@ describe.each<[string, Way]>([
   ['is rolled back', stopping('rollback')],
 ])('whichever step of whichever cluster %s', (_, way) => {
   function never(faults: (wreck: Wreck, back: WayBack) => unknown[]) {
-    const check = (work: Work) => {
-      const found = wrecksOf(work).flatMap((wreck) =>
-        faults(wreck, way(wreck)).map((fault) => ({ failed: outline([wreck.at])[0], fault })),
-      );
-      expect(found).toEqual([]);
-    };
-    fc.assert(fc.property(anyWork, check), SEEDED);
+    const found = WRECKS.flatMap((wreck) => faults(wreck, way(wreck)).map((fault) => ({ wreck, fault })));
+    expect(found[0]).toBeUndefined();
   }
   const on = (instanceId: string, steps: Step[]) => steps.filter(({ node }) => node?.instanceId === instanceId);
   const isPutBack = ({ instanceId, component }: Wreck['swaps'][number], steps: Step[]) =>

@@ -139,7 +139,7 @@ it('turns back once for one failure, and halts with both errors if going back fa
 
   expect(await decide(runs, failing(1, 'second'))).toMatchObject({ next: 'finish' });
   expect(await stored()).toMatchObject({
-    errors: ['Drain (w1) failed. Lambda.Unknown: first', expect.stringMatching(/^Roll back: .* second$/)],
+    errors: ['Drain (w1) failed. Lambda.Unknown: first', 'Restore Auto Scaling failed. Lambda.Unknown: second'],
     outcome: { state: 'halted', message: expect.stringContaining('a person is needed') },
   });
 });
