@@ -78,6 +78,7 @@ export async function startStack(cluster: ClusterEntry, surroundings: Surroundin
     template,
     invoke: lambda.invoke,
     killFunctions: lambda.killBusy,
+    restartFunctions: lambda.restart,
     /** The most events that an execution would have had on AWS. */
     longestHistory: states.longestHistory,
     /** Whether work is under way, or somebody has asked for something within that time. */

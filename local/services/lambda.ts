@@ -92,6 +92,8 @@ export function lambdaService(
     invoke,
     /** Ends every invocation that is under way, as a crash would. */
     killBusy: () => end(busy()),
+    /** Each function's next invocation loads its bundle afresh. */
+    restart: () => end([...workers]),
     isBusy: () => busy().length > 0,
     close: () => end([...workers].map((worker) => worker.removeAllListeners('exit'))),
   };

@@ -3,13 +3,22 @@ import { MODES } from '../../lambdas/hosts/operations.ts';
 
 const READS = /^(Describe|Get|Query|List)/;
 
+function writeIn(body: string) {
+  const { sk, lease, position, component } = JSON.parse(body).Item;
+  const [kind] = sk.S.split('#');
+  if (kind === 'swap') return `swap ${component.S}`;
+  if (kind !== 'run') return kind;
+  if (position.M.waitingFor) return 'run waiting';
+  return lease?.M.busyUntil ? 'run begun' : 'run';
+}
+
 /** Names what a request would change, or returns nothing if it only reads. */
 export function effectOf({ method, url = '', headers }: IncomingMessage, body: string) {
   if (url.startsWith('/api')) return method === 'GET' ? undefined : `${method} ${url.replace(/web-\d+/, 'web')}`;
   const target = headers['x-amz-target'];
   const action = target ? String(target).replace(/.*\./, '') : (new URLSearchParams(body).get('Action') ?? '');
   if (READS.test(action)) return undefined;
-  if (action === 'PutItem') return `PutItem ${JSON.parse(body).Item.sk.S.split('#')[0]}`;
+  if (action === 'PutItem') return `PutItem ${writeIn(body)}`;
   if (action !== 'SendCommand') return action;
   const { Comment, Parameters } = JSON.parse(body);
   return MODES.preparation.every((name) => name in Parameters) ? `SendCommand ${Comment.split(' ')[1]}` : undefined;

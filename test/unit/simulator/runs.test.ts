@@ -1,5 +1,8 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { z } from 'zod';
 import { ETCD_TO, FROM, REGISTRY, TO } from '../../../local/simulator/shape.ts';
 import { FAULTS } from '../../sweep/saboteur.ts';
 import { stateOf } from '../../sweep/trial.ts';
@@ -104,19 +107,6 @@ describe('when Run Command misleads', () => {
   });
 });
 
-it('stops no member while another is down', async () => {
-  // cp3 loses its etcd just as cp2, the first to change, leaves the load balancer.
-  saboteur.choose = (_, effect) => {
-    if (effect === 'DeregisterTargets') trials.simulation.world().controlPlane[2]?.pods.delete('etcd');
-    return undefined;
-  };
-  const { state, message, world, before, after } = await upgrade('upgrade');
-  expect(state).toBe('blocked');
-  expect(message).toContain('cp2 cannot be spared: etcd is not healthy on cp3');
-  expect(after.controlPlane.cp2).toEqual(before.controlPlane.cp2);
-  expect(world.controlPlane.flatMap(({ backups }) => [...backups])).toEqual([]);
-});
-
 it('says that a component whose mirror pod is refused runs, and not that it crashed', async () => {
   const { state, message } = await upgrade('single', { refusesMirrors: true });
   expect(state).toBe('parked');
@@ -159,5 +149,33 @@ describe('a lone member whose data the new version has ruined', () => {
       state: 'restored',
       after: { ...trial.before, broken: ['an acknowledged write was lost'] },
     });
+  });
+});
+
+// Last, since it changes the bundles.
+describe('when a member dies just as another node leaves the load balancer', () => {
+  const withMemberDying = () =>
+    upgradeWith(shapeOf('upgrade'), /DeregisterTargets/, ({ world }) => world.controlPlane[2]?.pods.delete('etcd'));
+
+  it('the quorum gate stops no second member', async () => {
+    const { state, message, world, before, after } = await withMemberDying();
+    expect(state).toBe('blocked');
+    expect(message).toContain('cp2 cannot be spared: etcd is not healthy on cp3');
+    expect(after.controlPlane.cp2).toEqual(before.controlPlane.cp2);
+    expect(world.controlPlane.flatMap(({ backups }) => [...backups])).toEqual([]);
+    expect(after.broken).toEqual([]);
+  });
+
+  it('quorum is lost without that gate', async () => {
+    const { template, restartFunctions } = trials.simulation;
+    for (const { asset } of template.all('AWS::Lambda::Function', z.object({}))) {
+      const file = join(asset, 'index.mjs');
+      writeFileSync(
+        file,
+        readFileSync(file, 'utf8').replace(/function whyNot(Stop|Leave)\([^)]*\)\s*\{/g, '$&return;'),
+      );
+    }
+    await restartFunctions();
+    expect((await withMemberDying()).after.broken).toContain('etcd lost quorum');
   });
 });
