@@ -25,7 +25,7 @@ export const STAGES: Record<Stage, Needs> = {
   prepull: { operations: ['prepull'] },
   snapshot: { operations: ['snapshot', 'upload-snapshot'] },
   scaling: { permissions: ['readGroups', 'suspendProcesses', 'updateGroups'] },
-  balancer: { operations: GATE, permissions: ['readTargets', 'changeTargets'] },
+  balancer: { operations: GATE, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
   'manifest-swap': { operations: [...GATE, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
   'etcd-upgrade': { operations: [...GATE, 'move-leader', 'swap', 'snapshot-member', 'recover-member'] },
   'hash-wait': { operations: ['witness'] },

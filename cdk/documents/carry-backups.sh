@@ -1,12 +1,18 @@
 #!/bin/bash
-# Copies the backups of these components, and of any that is withheld, to the folder of the run's next attempt.
+# Copies the backups of these components, and of any that replank has withheld, to the folder of the run's next attempt.
 source lib/protocol.sh
 source lib/pods.sh
 
 main() {
   local component file
   for component in "${ALL_COMPONENTS[@]}"; do
-    [[ " $COMPONENTS " == *" $component "* ]] || is_withheld "$component" || continue
+    if is_withheld "$component"; then
+      # Somebody else has moved it, and the backup may be of an older version.
+      [[ -e $BACKUP/withheld/$component ]] || die "$MANIFESTS/$component.yaml is missing, and replank did not take it. Put it back."
+      install_file "$BACKUP/withheld/$component" "$NEXT_BACKUP/withheld/$component"
+    elif [[ " $COMPONENTS " != *" $component "* ]]; then
+      continue
+    fi
     [[ -e $BACKUP/manifests/$component.yaml && ! -e $NEXT_BACKUP/manifests/$component.yaml ]] || continue
     # The manifest comes last, and so marks the backup as whole.
     for file in "$BACKUP/credentials/$component"/* "$BACKUP/manifests/$component.yaml"; do

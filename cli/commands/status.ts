@@ -55,7 +55,7 @@ export async function summaryOf({ runs, isStranded }: Connection, run: Run): Pro
     snapshotTakenAt: snapshot?.takenAt,
     backups: snapshot && backupFolderOf(run),
     noReturn: unlessEmpty(Object.entries(run.noReturn).map(([point, { at, reason }]) => ({ point, at, reason }))),
-    orders: unlessEmpty(await runs.journalOf(run.request.cluster).ordersFor(run.id)),
+    orders: unlessEmpty((await runs.journalOf(run.request.cluster).orders()).filter(({ runId }) => runId === run.id)),
   };
 }
 

@@ -1,16 +1,17 @@
-import type { ControlPlaneNode } from './records.ts';
-
-type Manifests = ControlPlaneNode['controlPlane']['manifests']['etcd'];
-type Manifest = Manifests['before'];
+interface Manifest {
+  image: string;
+  digest: string;
+}
 
 /**
- * For a component that an earlier attempt swapped: its manifests if it is still upgraded, so that a rollback goes all
- * the way to where the run began. Nothing if it is back on its old image, in which case whatever is live now, repaired
- * by hand or not, is what this attempt goes back to.
+ * What has become of a component that an earlier attempt swapped.
+ *
+ * - `placed`: it is as this attempt would leave it, so a rollback can still go to where the run began.
+ * - `undone`: it is on its old image. What is live now, repaired by hand or not, is what this attempt goes back to.
+ * - `diverged`: it is upgraded and has to change again. A failure must then go back to what is live, and no further.
  */
-export function carriedOver(original: Manifest, live: Manifest, rendered: Manifest): Manifests | undefined {
-  if (live.digest === original.digest) return undefined;
-  const placed = live.digest === rendered.digest;
-  const isUpgraded = placed || (live.image === rendered.image && live.image !== original.image);
-  return isUpgraded ? { before: original, after: rendered, placed } : undefined;
+export function fateOf(original: Manifest, live: Manifest, rendered: Manifest) {
+  if (live.digest === original.digest) return 'undone';
+  if (live.digest === rendered.digest) return 'placed';
+  return live.image === original.image ? 'undone' : 'diverged';
 }

@@ -81,7 +81,7 @@ export function whyRefuse({ verb, reason }: Pick<Order, 'verb' | 'reason'>, run:
 
 /** Whether an order that is pending sets a run going that has ended. */
 export const wakes = (order: Order | undefined, run: Run): order is Order =>
-  order !== undefined && hasEnded(run) && whyRefuse(order, run) === undefined;
+  order !== undefined && order.verb !== 'unlock' && hasEnded(run) && whyRefuse(order, run) === undefined;
 
 export const describeOrder = ({ verb, by, source, reason }: Order) =>
   `${verb} by ${by}${source ? ` from ${source}` : ''}${reason ? `: ${reason}` : ''}`;

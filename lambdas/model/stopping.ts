@@ -3,7 +3,15 @@ import type { Order } from './order.ts';
 import { stepsOn } from './route.ts';
 import type { Run } from './run.ts';
 import type { Step } from './steps.ts';
-import { everyNodeBack, nodeInHandBack, nodeStepBack, rejoining, unprovenImages, type Wreck } from './undoing.ts';
+import {
+  everyNodeBack,
+  nodeInHandBack,
+  nodeStepBack,
+  proofOfHealth,
+  rejoining,
+  unprovenImages,
+  type Wreck,
+} from './undoing.ts';
 import { closing, halt, ROLLED_BACK, STILL_HALTED, type WayBack } from './way-back.ts';
 
 /** Why a run stops although nothing has failed. */
@@ -57,16 +65,16 @@ const AT_REST = 'No node is left half changed.';
 export function wayToStop(stop: Stop, wreck: Wreck): WayBack {
   switch (stop) {
     case 'rollback':
-      return closing('rolled-back', ROLLED_BACK, everyNodeBack(wreck));
+      return closing('rolled-back', ROLLED_BACK, [...everyNodeBack(wreck), ...proofOfHealth(wreck)]);
     case 'abort':
       return closing(
         'aborted',
         'Aborted on request. What was upgraded stays upgraded.',
-        withCordonsLifted(comeToRest(wreck), wreck),
+        withCordonsLifted([...proofOfHealth(wreck), ...comeToRest(wreck)], wreck),
       );
     case 'pause':
     case 'interruption': {
-      if (wreck.resumedFrom === 'halted') return halt(STILL_HALTED);
+      if (wreck.halted) return halt(STILL_HALTED);
       const why = stop === 'pause' ? 'Paused on request.' : 'The run lost its execution.';
       return closing('parked', `${why} ${AT_REST}`, comeToRest(wreck));
     }

@@ -1,12 +1,16 @@
 import { COMPONENTS } from './components.ts';
 import { type ControlPlaneNode, isControlPlane, type NodeRecord, type Swap } from './records.ts';
 import { changeControlPlane, stepsOn } from './route.ts';
-import type { Run } from './run.ts';
+
 import type { Step } from './steps.ts';
 import { minorsBetween, tagOf } from './version.ts';
 
 /** How far a run has got, from its records alone, since the cluster may not answer. */
-export interface Wreck extends Pick<Run, 'resumedFrom'> {
+export interface Wreck {
+  /** The run has been resumed. */
+  resumed?: boolean;
+  /** It halted, and no plan has found the cluster healthy since. */
+  halted?: boolean;
   /** The step that was cut short. Absent if the run is at rest. */
   at?: Step;
   /** The forward steps that were finished, in order. */
@@ -107,3 +111,9 @@ export function nodeStepBack(at: Step, wreck: Wreck) {
       };
   }
 }
+
+/** The records of a run that halted do not say what is wrong, so each node must show itself healthy. */
+export const proofOfHealth = ({ halted, nodes }: Wreck) =>
+  halted
+    ? nodes.filter(isControlPlane).map((node) => stepsOn(node, 'control-plane')('rejoin-balancer', [...COMPONENTS]))
+    : [];

@@ -27,10 +27,8 @@ export const closing = (state: FinalState, message: string, steps: Step[] = []):
 
 export const ROLLED_BACK = 'Every node that was touched is back as it was, and healthy.';
 
-const untouched = ({ resumedFrom }: Wreck, steps?: Step[]) =>
-  resumedFrom
-    ? closing('parked', 'Nothing more was changed.', steps)
-    : closing('blocked', 'Nothing was changed.', steps);
+const untouched = ({ resumed }: Wreck, steps?: Step[]) =>
+  resumed ? closing('parked', 'Nothing more was changed.', steps) : closing('blocked', 'Nothing was changed.', steps);
 
 function fromControlPlane(wreck: Wreck, policy: FailurePolicy) {
   const parked = (message: string) => closing('parked', message, nodeInHandBack(wreck));
@@ -51,7 +49,7 @@ export function wayBack(wreck: Wreck & { at: Step }, policy: FailurePolicy): Way
   const { phase, addon, kind } = wreck.at;
   switch (phase) {
     case 'prepare':
-      return wreck.resumedFrom === 'halted' ? halt(STILL_HALTED) : untouched(wreck);
+      return wreck.halted ? halt(STILL_HALTED) : untouched(wreck);
     case 'control-plane':
       return fromControlPlane(wreck, policy);
     case 'cluster':

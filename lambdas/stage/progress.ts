@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Run, secondsAt } from '../model/run.ts';
+import { type Position, type Run, secondsAt } from '../model/run.ts';
 import { type Direction, type StepKind, subjectOf } from '../model/steps.ts';
 
 /** What every stage is called with. `execution` comes from Step Functions' own context, and so cannot be forged. */
@@ -28,6 +28,9 @@ export interface Progress {
   message: string;
 }
 
+/** A twentieth of the time waited so far: a long wait costs few calls, and a short one little delay. */
+export const pauseSecondsAt = (position: Position) => Math.min(30, Math.max(1, Math.round(secondsAt(position) / 20)));
+
 export function progressOf({ id, request, state, position, outcome, lease }: Run): Progress {
   return {
     runId: id,
@@ -41,8 +44,7 @@ export function progressOf({ id, request, state, position, outcome, lease }: Run
     subject: subjectOf(position.step),
     waiting: position.waitingFor !== undefined,
     waitingFor: position.waitingFor ?? '',
-    // A twentieth of the time waited so far: a long wait costs few events, and a short one little delay.
-    waitSeconds: Math.min(30, Math.max(1, Math.round(secondsAt(position) / 20))),
+    waitSeconds: pauseSecondsAt(position),
     message: outcome?.message ?? '',
   };
 }

@@ -8,7 +8,7 @@ import { isHandOverDue, isSpent, stopDue } from '../model/stopping.ts';
 import { stepKey } from '../store/records.ts';
 import type { Runs } from '../store/runs.ts';
 import { deployedRuns, ownRun } from './ownership.ts';
-import { isAt, progressOf, StageInput, toDecide } from './progress.ts';
+import { isAt, pauseSecondsAt, progressOf, StageInput, toDecide } from './progress.ts';
 import { type Done, type StepContext, type StepFunction, type Waiting, waiting } from './step.ts';
 
 /** How long one invocation keeps looking before it hands the waiting to the state machine. */
@@ -90,11 +90,16 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
       throw thrown;
     });
     if (result.status === 'done') return runs.update(run, { ...(await advance(context, result)), lease: idle(lease) });
-    const isOver = Date.now() >= until || (await isDecisionDue(runs, run));
+    const pauseMs = pauseSecondsAt(run.position) * 1000;
+    const isOver = Date.now() + pauseMs > until || (await isDecisionDue(runs, run));
     // Written even when it has not changed: the write fails if the run has been taken from this execution.
-    run = await runs.update(run, { position: stillWaiting(run.position, result), lease: isOver ? idle(lease) : lease });
+    run = await runs.update(run, {
+      ...result.consequence,
+      position: stillWaiting(run.position, result),
+      lease: isOver ? idle(lease) : lease,
+    });
     if (isOver) return run;
-    await sleep(1000);
+    await sleep(pauseMs);
   }
 }
 

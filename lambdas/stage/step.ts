@@ -12,7 +12,7 @@ export interface StepContext {
   runs: Runs;
 }
 
-/** What a step may change about its run. It is stored in the one write that also moves the run on. */
+/** What a step may change about its run. It is stored in one write with the run's position. */
 type Consequence = Partial<Pick<Run, 'outcome' | 'attempt' | 'noReturn' | 'resumedFrom'>>;
 
 export interface Done {
@@ -24,12 +24,18 @@ export interface Waiting {
   status: 'waiting';
   reason: string;
   progress?: number;
+  consequence?: Consequence;
 }
 
 export const done = (note?: string, consequence?: Consequence): Done => ({ status: 'done', note, consequence });
 
 /** A step that reports `progress` times out only when that number has stopped rising. */
-export const waiting = (reason: string, progress?: number): Waiting => ({ status: 'waiting', reason, progress });
+export const waiting = (reason: string, progress?: number, consequence?: Consequence): Waiting => ({
+  status: 'waiting',
+  reason,
+  progress,
+  consequence,
+});
 
 /** Does a bounded part of a step. It is called again while it waits, and may be cut off or repeated at any point. */
 export type StepFunction = (context: StepContext) => Promise<Done | Waiting>;

@@ -26,9 +26,9 @@ export class Journal {
   }
 
   /** The oldest first. */
-  async ordersFor(runId: string) {
+  async orders() {
     const all = await this.table.list(Order, { pk: this.pk, sk: 'order#' });
-    return all.filter((order) => order.runId === runId).sort((a, b) => a.at.localeCompare(b.at));
+    return all.sort((a, b) => a.at.localeCompare(b.at));
   }
 
   async noteSnapshot(runId: string) {

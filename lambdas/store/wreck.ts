@@ -14,6 +14,8 @@ export async function readWreck(records: Records, run: Run): Promise<Wreck> {
     at: hasEnded(run) || position.atRest ? undefined : position.step,
     finished: done.filter(stands).map(({ step }) => step),
     committed: noReturn.cluster !== undefined,
-    ...{ nodes, swaps, resumedFrom },
+    resumed: resumedFrom !== undefined,
+    halted: run.state === 'halted' || resumedFrom === 'halted',
+    ...{ nodes, swaps },
   };
 }

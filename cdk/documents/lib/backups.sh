@@ -32,6 +32,7 @@ place() {
   mkdir -p "$STATE/placed"
   touch "$STATE/placed/$1"
   under_seal install_file "$2" "$MANIFESTS/$1.yaml"
+  rm -f "$BACKUP/withheld/$1"
 }
 
 # The credentials go back too, since a renewal that was cut off leaves a key that does not match its certificate.

@@ -6,7 +6,12 @@ withhold() {
   local component pid hash deadline
   for component; do back_up "$component"; done
   arm_guard
-  for component; do under_seal rm -f "$MANIFESTS/$component.yaml"; done
+  mkdir -p "$BACKUP/withheld"
+  for component; do
+    ! is_withheld "$component" || continue
+    touch "$BACKUP/withheld/$component"
+    under_seal rm -f "$MANIFESTS/$component.yaml"
+  done
 
   deadline=$((SECONDS + 100))
   for component; do

@@ -1,6 +1,7 @@
 import { DeregisterTargetsCommand, RegisterTargetsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { requireSpare } from '../../control-plane/gate.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
+import { findInstance, isGoing } from '../../instances/instances.ts';
 import { loadBalancing, targetsOf } from '../../instances/targets.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import type { ControlPlaneNode } from '../../model/records.ts';
@@ -52,16 +53,22 @@ export const leave: StepFunction = async (context) => {
 };
 
 export const rejoin: StepFunction = async (context) => {
-  const { node, records, witness } = await inHand(context);
+  const { node, records, witness, step } = await inHand(context);
   const { targets } = node.controlPlane;
-  // With no load balancer to say so, the node is asked. Auto Scaling must not get back a node that does not serve.
-  if (targets.length === 0 && !(await witness(['kube-apiserver']))['kube-apiserver']?.healthy) {
-    return waiting(`the API server on ${node.name} is not healthy`);
+  const instance = await findInstance(node.instanceId);
+  const isGone = !instance || isGoing(instance);
+  if (!isGone) {
+    // With no load balancer to say so, the node is asked. Auto Scaling must not get back a node that does not serve.
+    const { components = targets.length === 0 ? ['kube-apiserver' as const] : [] } = step;
+    const seen = components.length > 0 ? await witness(components) : {};
+    const sick = components.find((component) => !seen[component]?.healthy);
+    if (sick) return waiting(`${sick} on ${node.name} is not healthy`);
+
+    for (const target of targets) await loadBalancing.send(new RegisterTargetsCommand(inputFor(target)));
+    const unready = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'healthy');
+    if (unready)
+      return waiting(`expected ${node.name} to be healthy in ${unready.target.group}, and saw ${unready.state}`);
   }
-  for (const target of targets) await loadBalancing.send(new RegisterTargetsCommand(inputFor(target)));
-  const unready = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'healthy');
-  if (unready)
-    return waiting(`expected ${node.name} to be healthy in ${unready.target.group}, and saw ${unready.state}`);
   await records.put('node', node.instanceId, { ...node, outOfService: false });
-  return done();
+  return done(isGone ? 'its instance is gone' : undefined);
 };

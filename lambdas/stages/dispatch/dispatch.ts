@@ -73,7 +73,8 @@ async function handle(runs: Runs, delivery: Delivery) {
 export async function dispatch(runs: Runs, deliveries: Delivery[]) {
   for (const [index, delivery] of deliveries.entries()) {
     try {
-      await handle(runs, delivery);
+      // A write that lost a race wins at the second try, and the queue's own would hold up its group for two minutes.
+      await handle(runs, delivery).catch(() => handle(runs, delivery));
     } catch (error) {
       logger.error(messageOf(error), { messageId: delivery.messageId });
       return { batchItemFailures: deliveries.slice(index).map(({ messageId }) => ({ itemIdentifier: messageId })) };

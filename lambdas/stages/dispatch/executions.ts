@@ -5,7 +5,7 @@ import { logger } from '../../aws/lambda.ts';
 import { ignoring, messageOf } from '../../model/errors.ts';
 
 import type { Continuation, UpgradeRequest } from '../../model/request.ts';
-import type { Run } from '../../model/run.ts';
+import { hasEnded, type Run } from '../../model/run.ts';
 import { describeStep } from '../../model/steps.ts';
 import { halt } from '../../model/way-back.ts';
 import { admit } from '../../stage/admission.ts';
@@ -47,9 +47,10 @@ export async function reclaim(runs: Runs, run: Run) {
 /** Starts an execution for a run that needs one and has none. */
 export async function tend(runs: Runs, run: Run) {
   if (!(await needsExecution(runs, run))) return;
-  // With the minute in the name, an execution that dies before it has taken the run is followed by one a minute.
+  // A name is used once, so executions that die without moving the run come no faster than one a minute.
   const minute = new Date().toISOString().slice(0, 16).replace(/[-:]/g, '');
-  await execute(`${run.id}-${minute}-${run.revision}`, { cluster: run.request.cluster, continueRun: run.id });
+  const turn = hasEnded(run) ? `leg-${run.position.leg + 1}` : run.revision;
+  await execute(`${run.id}-${minute}-${turn}`, { cluster: run.request.cluster, continueRun: run.id });
   logger.info('Started an execution to go on with a run', { runId: run.id });
 }
 

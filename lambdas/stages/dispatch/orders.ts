@@ -1,11 +1,12 @@
 import { logger } from '../../aws/lambda.ts';
 import { Refused } from '../../model/errors.ts';
 import { describeOrder, type Order, type OrderDetail, whyRefuse } from '../../model/order.ts';
-import { holdsCluster, lockedBy, type Run } from '../../model/run.ts';
+import { lockedBy, type Run } from '../../model/run.ts';
 import type { Runs } from '../../store/runs.ts';
 import { reclaim, tend } from './executions.ts';
 
-async function refusalOf(runs: Runs, run: Run, order: Order) {
+/** Returns why the order is refused, if it is. A restore that is accepted has the cluster's lock name its run again. */
+async function admitOrder(runs: Runs, run: Run, order: Order) {
   const refusal = whyRefuse(order, run, run.lease === undefined);
   if (refusal || order.verb !== 'restore') return refusal;
   if (!(await runs.recordsOf(run.id).find('snapshot'))) return `Run ${run.id} took no snapshot.`;
@@ -14,9 +15,12 @@ async function refusalOf(runs: Runs, run: Run, order: Order) {
 }
 
 /** Ends a run where it is, and so frees its cluster. Nothing in the cluster changes. */
-function unlock(runs: Runs, run: Run, order: Order) {
+async function unlock(runs: Runs, run: Run, order: Order) {
+  // Once more, since the run may have got an execution between a first delivery and this one.
+  const refusal = whyRefuse(order, run, run.lease === undefined);
+  if (refusal) throw new Refused(refusal);
   const message = [run.outcome?.message, `It was ${run.state}, and was ended by an ${describeOrder(order)}`];
-  return runs.update(run, {
+  await runs.update(run, {
     ...{ state: 'aborted', lease: undefined, obeyed: order.id, endedAt: new Date().toISOString() },
     outcome: { state: 'aborted', message: message.filter(Boolean).join('\n') },
   });
@@ -37,15 +41,16 @@ export async function takeOrder(
   }
   const run = await reclaim(runs, found);
   const fresh = { ...given, reason, runId: run.id, at: new Date().toISOString() };
-  const order = earlier ?? (await journal.add({ ...fresh, refusal: await refusalOf(runs, run, fresh) }));
+  const order = earlier ?? (await journal.add({ ...fresh, refusal: await admitOrder(runs, run, fresh) }));
   logger.info(`Order: ${describeOrder(order)}`, { runId: run.id, cluster, refusal: order.refusal });
 
   const records = runs.recordsOf(run.id);
   const latest = await records.find('order');
   // A repeat of an order must not replace one that came after it.
-  const stands = !order.refusal && run.obeyed !== order.id && (!latest || latest.at <= order.at);
-  if (stands && order.verb === 'unlock') return void (holdsCluster(run) && (await unlock(runs, run, order)));
-  if (stands) await records.put('order', '', order);
+  if (!order.refusal && (!latest || latest.at <= order.at)) {
+    await records.put('order', '', order);
+    if (order.verb === 'unlock' && run.obeyed !== order.id) return unlock(runs, run, order);
+  }
   await tend(runs, run);
   if (order.refusal) throw new Refused(order.refusal);
 }

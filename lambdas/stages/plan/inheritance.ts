@@ -1,28 +1,52 @@
-import { carriedOver } from '../../model/carrying.ts';
-import type { Component } from '../../model/components.ts';
+import { fateOf } from '../../model/carrying.ts';
 import type { Manifest } from '../../model/manifest.ts';
-import { type ControlPlaneNode, type Swap, swapKey } from '../../model/records.ts';
-import type { Records } from '../../store/records.ts';
+import { type Swap, swapKey } from '../../model/records.ts';
+import { pastNoReturn } from '../../model/run.ts';
+import { sameVersion } from '../../model/version.ts';
+import type { StepContext } from '../../stage/step.ts';
 import type { Rendering } from './rendering.ts';
 
 export const gist = ({ image, digest }: Manifest) => ({ image, digest });
 
+/** Why components that the run has upgraded can no longer go back, although it has committed nothing itself. */
+function whyOutrun({ kubeadm, nodes, request: { to } }: Rendering, fates: string[]) {
+  if (fates.includes('diverged'))
+    return 'an upgraded manifest, or the configuration that it comes from, was changed by hand.';
+  const isFollowed =
+    sameVersion(kubeadm.kubernetesVersion, to) || nodes.some(({ kubelet }) => sameVersion(kubelet, to));
+  return isFollowed && fates.includes('placed') ? "kubeadm's configuration or a kubelet is at the target." : undefined;
+}
+
 /** What a plan takes over from the run's earlier attempts, in the light of what it has just seen. */
-export async function inherit(records: Records, { controlPlane, mirrorOf }: Rendering) {
+export async function inherit({ run, records }: StepContext, rendering: Rendering) {
   const [earlier, swaps] = await Promise.all([records.controlPlane(), records.swaps()]);
-  const manifests = new Map<string, ControlPlaneNode['controlPlane']['manifests'][Component]>();
-  const revised = swaps.map((swap): [string, Swap] => {
+  const found = swaps.map((swap) => {
     const { instanceId, component } = swap;
+    const before = earlier.find((each) => each.instanceId === instanceId)?.controlPlane.manifests[component].before;
+    const node = rendering.controlPlane.find(({ instance }) => instance.id === instanceId);
     const key = swapKey(instanceId, component);
-    const original = earlier.find((each) => each.instanceId === instanceId)?.controlPlane.manifests[component].before;
-    const node = controlPlane.find(({ instance }) => instance.id === instanceId);
-    const carried =
-      original && node && carriedOver(original, gist(node.live[component]), gist(node.rendered[component]));
-    if (!carried) return [key, { ...swap, undone: true }];
-    manifests.set(key, carried);
+    if (!before || !node) return { key, swap, fate: 'undone' };
+    const after = gist(node.rendered[component]);
+    const hashAfter = rendering.mirrorOf(node.name, component)?.hash;
     // A kubelet's upgrade gives a pod another hash.
-    return [key, { ...swap, hashAfter: carried.placed ? mirrorOf(node.name, component)?.hash : undefined }];
+    return {
+      key,
+      swap: { ...swap, hashAfter },
+      fate: fateOf(before, node.live[component], after),
+      manifests: { before, after, placed: true },
+    };
   });
-  return { manifests, swaps: revised };
+  const outrun = whyOutrun(
+    rendering,
+    found.map(({ fate }) => fate),
+  );
+  const noReturn = outrun ? pastNoReturn(run, 'cluster', outrun) : run.noReturn;
+  // Past the point of no return, nothing may go back to where the run began.
+  const carried = found.filter(({ fate }) => fate === 'placed' && !noReturn.cluster);
+  return {
+    noReturn,
+    manifests: new Map(carried.map(({ key, manifests }) => [key, manifests])),
+    swaps: found.map((each): [string, Swap] => [each.key, { ...each.swap, undone: !carried.includes(each) }]),
+  };
 }
 export type Inheritance = Awaited<ReturnType<typeof inherit>>;

@@ -3,7 +3,7 @@ import { connect } from '../../kubernetes/api.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { blocker, blockersIn, type Finding } from '../../model/plan.ts';
 import { FINISH } from '../../model/route.ts';
-import { holdsCluster, lockedBy, pastNoReturn, type Run, secondsAt } from '../../model/run.ts';
+import { holdsCluster, lockedBy, type Run, secondsAt } from '../../model/run.ts';
 import { done, type StepContext, type StepFunction, waiting } from '../../stage/step.ts';
 import { CHECKS } from './checks/index.ts';
 import { inherit } from './inheritance.ts';
@@ -17,7 +17,8 @@ const ENDS_SURVEY = ['node-without-instance', 'agent-offline'];
 const ENDS_INSPECTION = ['downgrade', 'skipped-minor', 'target-too-old'];
 
 /** Learns what it can, adding to `findings` as it goes, and returns the work if it gets that far. */
-async function examine({ run, runs, records }: StepContext, findings: Finding[]) {
+async function examine(context: StepContext, findings: Finding[]) {
+  const { run, runs, records } = context;
   const check = <Facts>(checks: ((facts: Facts) => Iterable<Finding>)[], facts: Facts, endedBy: string[] = []) => {
     findings.push(...checks.flatMap((each) => [...each(facts)]));
     return !findings.some(({ code }) => endedBy.includes(code));
@@ -46,7 +47,8 @@ async function examine({ run, runs, records }: StepContext, findings: Finding[])
   await records.put('staging', '', { hosts: inspection.controlPlane.map(({ host }) => host) });
   const rendering = await render(hosts, inspection);
   check(CHECKS.rendering, rendering);
-  return workFor(rendering, await inherit(records, rendering), run.resumedFrom !== undefined);
+  const { manifests, ...inherited } = await inherit(context, rendering);
+  return { ...inherited, ...workFor(rendering, manifests, run.resumedFrom !== undefined) };
 }
 
 function outcomeOf({ request, resumedFrom }: Run, findings: Finding[], changes: number): Run['outcome'] {
@@ -72,8 +74,6 @@ const PASSING = [
   'component-unhealthy',
 ];
 const SETTLING_SECONDS = 90;
-
-const OUTRUN = "kubeadm's configuration or a kubelet was upgraded while the run was stopped.";
 
 export const plan: StepFunction = async (context) => {
   const { run, records } = context;
@@ -101,6 +101,9 @@ export const plan: StepFunction = async (context) => {
     await records.putSteps(run.position, [FINISH], run.position.index + 1);
     return done(note, { outcome });
   }
+  // A repeat of this step would no longer see why the run cannot go back, once the swaps have been let go.
+  if (work.noReturn.cluster && !run.noReturn.cluster)
+    return waiting('the run is past its point of no return', undefined, { noReturn: work.noReturn });
   // In this order, so that each record is whole before another leads to it.
   await records.putAll('swap', work.swaps);
   await records.putAll(
@@ -111,6 +114,6 @@ export const plan: StepFunction = async (context) => {
   await records.putSteps(run.position, work.steps, run.position.index + 1);
   return done(note, {
     resumedFrom: run.resumedFrom && 'parked',
-    noReturn: work.isOutrun ? pastNoReturn(run, 'cluster', OUTRUN) : run.noReturn,
+    noReturn: work.noReturn,
   });
 };

@@ -65,7 +65,7 @@ function hazardsOf({ name, checksInstancesOnly }: Group, { controlPlane }: Rende
 }
 
 /** What is to be done: as changes for people to read, and as records and steps for the stages. */
-export function workFor(rendering: Rendering, inheritance: Inheritance, resumed: boolean) {
+export function workFor(rendering: Rendering, carried: Inheritance['manifests'], resumed: boolean) {
   const {
     request: { to },
     kubeadm,
@@ -100,7 +100,7 @@ export function workFor(rendering: Rendering, inheritance: Inheritance, resumed:
     };
     return {
       ...record,
-      controlPlane: served && controlPlaneRecord(rendering, served, upgradedNames, inheritance.manifests),
+      controlPlane: served && controlPlaneRecord(rendering, served, upgradedNames, carried),
     };
   });
 
@@ -145,9 +145,5 @@ export function workFor(rendering: Rendering, inheritance: Inheritance, resumed:
     addons: upgradedNames,
     staleImages: staleImages.map(({ name }) => name),
   });
-  // Whether the configuration or a kubelet is at the target although API servers that the run swapped could go back.
-  const isOutrun =
-    inheritance.manifests.size > 0 &&
-    (sameVersion(kubeadm.kubernetesVersion, to) || nodes.some(({ kubelet }) => sameVersion(kubelet, to)));
-  return { changes, nodes, cluster, steps, swaps: inheritance.swaps, isOutrun };
+  return { changes, nodes, cluster, steps };
 }

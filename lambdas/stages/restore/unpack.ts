@@ -8,8 +8,11 @@ import { seal } from '../../hosts/sealing.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
-/** More than a cluster writes in a year, so that no client takes a restored revision for one that it has seen. */
-const REVISIONS_SKIPPED = 1_000_000_000;
+/**
+ * No client may take a restored revision for one that it has seen. A billion is more than a cluster writes in a year,
+ * and doubling passes all that earlier restores have added, whichever snapshots they used.
+ */
+const revisionsToSkip = (restores: number) => 1e9 * 2 ** Math.min(restores - 1, 19);
 
 const s3 = new S3Client(CLIENT);
 
@@ -26,7 +29,9 @@ async function requireSameMembers({ all, etcd }: InHand) {
 /** Each node makes a data folder from the snapshot, beside the one in use. */
 export const unpackSnapshot: StepFunction = async (context) => {
   const hand = await inHand(context);
-  const { run, records, hosts, all } = hand;
+  const { run, runs, records, hosts, all } = hand;
+  const orders = await runs.journalOf(run.request.cluster).orders();
+  const BUMP = String(revisionsToSkip(orders.filter(({ verb, refusal }) => verb === 'restore' && !refusal).length));
   await requireSameMembers(hand);
   const { url, sha256 } = await records.get('snapshot');
   const object = { Bucket: environment('SNAPSHOT_BUCKET'), Key: new URL(url).pathname.slice(1) };
@@ -38,7 +43,7 @@ export const unpackSnapshot: StepFunction = async (context) => {
       ...membershipOf(node, all),
       SEALED_URL: seal(link, publicKey),
       SHA256: sha256,
-      BUMP: String(REVISIONS_SKIPPED * run.attempt),
+      BUMP,
     });
     return downloaded ? [node.name] : [];
   });

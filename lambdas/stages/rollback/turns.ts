@@ -1,4 +1,4 @@
-import { Refused } from '../../model/errors.ts';
+import { ERRORS, ignoring } from '../../model/errors.ts';
 import { describeOrder, type Order, whyRefuse } from '../../model/order.ts';
 import type { RecordOf } from '../../model/records.ts';
 import { FINISH, restoreRoute } from '../../model/route.ts';
@@ -74,11 +74,12 @@ export async function afterOrder(runs: Runs, run: Run, order: Order) {
       noReturn: pastNoReturn(run, 'cluster', 'it began to restore etcd from a snapshot.'),
     });
   }
-  if (order.verb !== 'resume') throw new Refused(`Run ${run.id} is ${run.state}, and cannot ${order.verb}.`);
+
   // A node that the run left out of its load balancer would block the plan, and is replank's to put back.
   return forwards([...controlPlane.flatMap((node) => rejoining(node, 'prepare')), PLAN], {
     outcome: undefined,
     resumedFrom: run.state === 'halted' ? 'halted' : 'parked',
-    settings: await settingsOf(run.request.cluster),
+    // A cluster that the deployment no longer has keeps its old ones, and its plan then says what is missing.
+    settings: (await settingsOf(run.request.cluster).catch(ignoring(ERRORS.refused))) ?? run.settings,
   });
 }

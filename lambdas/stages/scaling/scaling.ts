@@ -3,13 +3,14 @@ import {
   SuspendProcessesCommand,
   UpdateAutoScalingGroupCommand,
 } from '@aws-sdk/client-auto-scaling';
-import { autoScaling, findGroup, getGroup } from '../../instances/groups.ts';
+import { autoScaling, findGroup } from '../../instances/groups.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
 export const suspendScaling: StepFunction = async ({ records }) => {
   const { hazards } = await records.get('cluster');
   for (const [group, hazardous] of Object.entries(hazards)) {
-    const { suspended } = await getGroup(group);
+    const suspended = (await findGroup(group))?.suspended;
+    if (!suspended) continue;
     const running = hazardous.filter((process) => !suspended.includes(process));
     // Those that this run has suspended already, in a repeat of this step or before it halted, stay its own.
     const earlier = await records.find('suspension', group);

@@ -100,10 +100,7 @@ describe('a seeded mix of faults, stops and orders', () => {
     controlPlanes: fc.constantFrom(1, 3),
     /** Each comes so many effects after the one before. */
     events: fc.array(
-      fc.tuple(
-        fc.integer({ min: 10, max: 70 }),
-        fc.constantFrom(...FAULTS, 'pause', 'stop', 'stop', 'resume', 'abort'),
-      ),
+      fc.tuple(fc.integer({ min: 2, max: 14 }), fc.constantFrom(...FAULTS, 'pause', 'stop', 'stop', 'resume', 'abort')),
       { minLength: 5, maxLength: 8 },
     ),
   });
@@ -146,8 +143,10 @@ describe('a seeded mix of faults, stops and orders', () => {
         await trial.order('resume');
         end = await trial.end();
       }
-      expect(coming.length).toBeLessThan(events.length);
-      if (end.state !== 'aborted') return expectUpgraded(end);
+      if (end.state !== 'aborted') {
+        expect(coming).toEqual([]);
+        return expectUpgraded(end);
+      }
       const { broken, targets, groups, nodes, controlPlane } = end.after;
       expect({ broken, targets, suspended: groups.flatMap((group) => group.suspended) }).toEqual({
         broken: [],

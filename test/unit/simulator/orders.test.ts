@@ -61,6 +61,18 @@ describe('a resume', () => {
     expectUpgraded(await obey(trial, 'resume'));
   });
 
+  it('takes no upgraded node back to the old minor once its manifest has been edited', async () => {
+    const broken: string[] = [];
+    const trial = await ordering('pause', /upgrade-etcd cp2/, shapeOf('upgrade', { broken }));
+    const cp2 = trial.world.controlPlane[1];
+    const upgraded = cp2?.pods.get('kube-scheduler') ?? expect.unreachable();
+    cp2?.place('kube-scheduler', { ...upgraded, text: `${upgraded.text}# edited\n` }, 0);
+    broken.push(`cp3/etcd:${ETCD_TO}`);
+    const { state, run, after } = await obey(trial, 'resume');
+    expect({ state, after }).toEqual({ state: 'parked', after: trial.after });
+    expect(run.noReturn.cluster?.reason).toContain('changed by hand');
+  });
+
   it('after a blocked drain uses the replacement that is there', async () => {
     const trial = await upgrade(shapeOf('blocked-drain', { controlPlanes: 1 }));
     expect(trial.after.nodes).toEqual({ cp1: TO, w1: FROM, w2: TO });
@@ -125,6 +137,31 @@ describe('an abort', () => {
   });
 });
 
+it('neither an abort nor a rollback gives Auto Scaling back a node that fell ill after it had gone back', async () => {
+  const trial = await upgradeWith(
+    shapeOf('single', { broken: [`cp1/kube-apiserver:${TO}`] }),
+    /back rejoin-balancer cp1: PutItem step/,
+    ({ world }) => world.controlPlane[0]?.pods.delete('kube-scheduler'),
+  );
+  for (const { state, after } of [trial, await obey(trial, 'abort'), await obey(trial, 'rollback')]) {
+    expect([state, after.groups[0]?.suspended]).toEqual(['halted', expect.arrayContaining(['HealthCheck'])]);
+  }
+});
+
+it('an unlock does not bring back a restore that has halted', async () => {
+  const trial = await ordering('abort', /suspend-scaling/, shapeOf('single'));
+  agent.meddle = (faithful) => async (instanceId, command) =>
+    command.source?.step === 'unpack_snapshot'
+      ? { exitCode: 1, stdout: '', stderr: 'the disk is full' }
+      : faithful(instanceId, command);
+  expect(await obey(trial, 'restore')).toMatchObject({
+    state: 'halted',
+    message: expect.stringContaining('data is untouched'),
+  });
+  agent.meddle = undefined;
+  expect(await obey(trial, 'unlock')).toMatchObject({ state: 'aborted', after: { broken: [] } });
+});
+
 describe('a rollback', () => {
   it('on request goes all the way from a run that parked after every API server had served', async () => {
     const trial = await upgrade(shapeOf('broken-scheduler', { controlPlanes: 1 }));
@@ -170,11 +207,14 @@ it('a restore downloads the snapshot by a link that SSM cannot read, and outlast
     effect === 'SendCommand restore-etcd' && crashes++ < 3 ? 'killed after' : undefined;
 
   const { state, after } = await obey(trial, 'restore');
-  expect({ state, restoredTo, after: { ...after, broken: [] } }).toEqual({
+  expect({ state, restoredTo, after }).toEqual({
     state: 'restored',
     restoredTo: writes,
-    after: trial.before,
+    after: { ...trial.before, broken: expect.anything() },
   });
+  // A restore stops everything, and loses what came after the snapshot. It breaks nothing else.
+  const inherent = /were down at once|stopped while in the load balancer|while it led|lost quorum|write was lost/;
+  expect(after.broken.filter((each) => !inherent.test(each))).toEqual([]);
   expect(crashes).toBeGreaterThan(3);
   expect(sent.join()).not.toContain('X-Amz');
 });
