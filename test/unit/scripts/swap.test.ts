@@ -1,91 +1,93 @@
 import { describe, expect, it } from 'vitest';
-import { type Swap, TemporaryNode } from './temporary-node.ts';
+import { amended, BACKUP, type Command, later, MANIFESTS, render, restore, upgrade } from './commands.ts';
+import { manifest } from './initial-files.ts';
+import { killAtEach, SWEEPS_ALL, sampleOf } from './kill-points.ts';
+import { IS_LINUX, onNode, type TemporaryNode } from './temporary-node.ts';
 
-const OLD = { manifest: 'old', credential: 'original', strays: [] };
-const NEW = { manifest: 'new', credential: 'renewed', strays: [] };
+const SAMPLE_SIZE = 5;
+const UPGRADE = upgrade('kube-scheduler');
+const RESTORE = later(restore('kube-scheduler'));
+const OLD = { manifest: manifest('kube-scheduler', 'old'), credential: 'original\n', strays: [] };
+const NEW = { manifest: manifest('kube-scheduler', 'new'), credential: 'renewed\n', strays: [] };
 
-function onNode<T>(test: (node: TemporaryNode) => T, mutate?: (script: string) => string) {
-  const node = new TemporaryNode(mutate);
-  try {
-    return test(node);
-  } finally {
-    node.remove();
-  }
+const stateOf = (node: TemporaryNode) => ({
+  manifest: node.read(`${MANIFESTS}/kube-scheduler.yaml`),
+  credential: node.read('/etc/kubernetes/scheduler.conf'),
+  /** Other files that the kubelet would load. */
+  strays: node.paths(MANIFESTS).filter((path) => !/\/(\.[^/]+|(etcd|kube-[a-z-]+)\.yaml)$/.test(path)),
+});
+
+function killEverywhere(node: TemporaryNode, command: Command, ...sequels: (() => void)[]) {
+  const rewind = node.checkpoint();
+  const total = node.send(command).operations.length;
+  rewind();
+  expect(total).toBeGreaterThan(15);
+  const checked = sequels.map((sequel) => () => {
+    expect([undefined, OLD.manifest, NEW.manifest]).toContain(stateOf(node).manifest);
+    sequel();
+    expect([undefined, OLD.manifest]).toContain(node.read(`${BACKUP}/manifests/kube-scheduler.yaml`));
+  });
+  killAtEach(node, command, sampleOf(total, SAMPLE_SIZE), checked);
+  if (SWEEPS_ALL) console.info(`swap of the scheduler: ${total} kill points`);
 }
 
-/** Kills a swap at each of its file operations in turn, on a fresh node each time, and then calls `recover`. */
-function killEverywhere(direction: Swap['direction'], recover: (node: TemporaryNode) => void) {
-  for (let killAt = 1; ; killAt++) {
-    const wasKilled = onNode((node) => {
-      if (direction === 'RESTORE') node.swap({ direction: 'UPGRADE' });
-      if (!node.swap({ direction, killAt }).wasKilled) return false;
-      expect([undefined, 'old', 'new']).toContain(node.state.manifest);
-      recover(node);
-      expect(node.backup ?? 'old').toBe('old');
-      return true;
-    });
-    if (!wasKilled) return expect(killAt).toBeGreaterThan(15);
-  }
+function expectAfter(node: TemporaryNode, command: Command, wanted: object) {
+  node.run(command);
+  expect(stateOf(node)).toEqual(wanted);
 }
 
 function goesThereAndBack(node: TemporaryNode) {
-  node.swap({ direction: 'UPGRADE' });
-  expect(node.state).toEqual(NEW);
-  node.swap({ direction: 'RESTORE' });
-  expect(node.state).toEqual(OLD);
+  node.run(render);
+  expectAfter(node, UPGRADE, NEW);
+  expectAfter(node, RESTORE, OLD);
 }
 
 function refusesALateSwap(node: TemporaryNode) {
-  node.swap({ direction: 'RESTORE' });
-  const { stderr } = node.swap({ direction: 'UPGRADE' });
-  expect(node.state).toEqual(OLD);
+  node.run(render, RESTORE);
+  const { stderr } = node.send(UPGRADE);
+  expect(stateOf(node)).toEqual(OLD);
   expect(stderr).toContain('fencing number 10 and the node is at 20');
 }
 
-// The scripts are for Linux nodes, and need its flock and setsid.
-describe.runIf(process.platform === 'linux')('the swap script', () => {
+function isLeftWhole(node: TemporaryNode) {
+  const killed = stateOf(node);
+  const wasWithheld = node.isWithheld('kube-scheduler');
+  if (!wasWithheld) node.startProcesses('kube-scheduler');
+  node.silence(60);
+  expect(stateOf(node)).toEqual(killed);
+  node.silence(70);
+  expect([OLD, NEW]).toContainEqual(stateOf(node));
+  expect(stateOf(node)).toEqual(wasWithheld ? OLD : killed);
+  if (wasWithheld) expect(node.send(UPGRADE).stderr).toContain('the node is at 11');
+}
+
+describe.runIf(IS_LINUX)('the swap script', { timeout: 1_200_000 }, () => {
   it('upgrades a component, and puts it back with its credentials', () => onNode(goesThereAndBack));
 
   it('refuses a command from before the rollback', () => onNode(refusesALateSwap));
 
-  it('refuses a command that has expired', () =>
+  it('does not undo a rollback when the upgrade is delivered again', () =>
     onNode((node) => {
-      expect(node.swap({ direction: 'UPGRADE', expires: 1_000_000_000 }).stderr).toContain('expired');
-      expect(node.state).toEqual(OLD);
+      node.run(render, UPGRADE, amended(RESTORE, { FENCE: '10' }));
+      expectAfter(node, UPGRADE, OLD);
     }));
 
-  it('only answers again when an operation is delivered twice', () =>
+  it('killed anywhere in an upgrade, can be run again, rolled back, or left to the guard', () =>
     onNode((node) => {
-      node.swap({ direction: 'UPGRADE' });
-      node.swap({ direction: 'RESTORE', fence: 10 });
-      expect(node.swap({ direction: 'UPGRADE' }).exitCode).toBe(0);
-      expect(node.state).toEqual(OLD);
+      node.run(render);
+      killEverywhere(
+        node,
+        UPGRADE,
+        () => expectAfter(node, UPGRADE, NEW),
+        () => expectAfter(node, RESTORE, OLD),
+        () => isLeftWhole(node),
+      );
     }));
 
-  it.each([
-    ['UPGRADE', NEW],
-    ['RESTORE', OLD],
-  ] as const)('killed anywhere in %s, finishes when it is run again', (direction, wanted) =>
-    killEverywhere(direction, (node) => {
-      expect(node.swap({ direction }).exitCode).toBe(0);
-      expect(node.state).toEqual(wanted);
-    }),
-  );
-
-  it('killed anywhere in an upgrade, can be rolled back', () =>
-    killEverywhere('UPGRADE', (node) => {
-      expect(node.swap({ direction: 'RESTORE' }).exitCode).toBe(0);
-      expect(node.state).toEqual(OLD);
-    }));
-
-  it('killed anywhere and never heard from again, is left with a manifest and a credential that go together', () =>
-    killEverywhere('UPGRADE', (node) => {
-      const wasWithheld = node.state.manifest === undefined;
-      node.silence(60);
-      expect(node.state.manifest === undefined).toBe(wasWithheld);
-      node.silence(130);
-      expect([OLD, NEW]).toContainEqual(node.state);
-      if (wasWithheld) expect(node.swap({ direction: 'UPGRADE' }).stderr).toContain('the node is at 11');
+  it('killed anywhere in a rollback, finishes when it is run again', () =>
+    onNode((node) => {
+      node.run(render, UPGRADE);
+      killEverywhere(node, RESTORE, () => expectAfter(node, RESTORE, OLD));
     }));
 
   it.each([

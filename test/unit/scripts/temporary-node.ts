@@ -1,122 +1,181 @@
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  utimesSync,
-  writeFileSync,
-} from 'node:fs';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { execaSync } from 'execa';
 import { documentContent } from '../../../cdk/documents.ts';
+import { MODES, OPERATIONS, ssmName } from '../../../lambdas/hosts/operations.ts';
+import { COMPONENTS, type Component } from '../../../lambdas/model/components.ts';
 import { scriptFor } from '../../../local/services/run-command.ts';
+import { BACKUP, type Command, DATA_DIR, MANIFESTS, RUN, SOURCE, STATE } from './commands.ts';
+import { initialFiles, STUBS } from './initial-files.ts';
+import { movePaths } from './moved-paths.ts';
 
-const RUN = '0123456789abcdef';
-const BACKUP = `/var/lib/replank/backups/20260101T000000Z-${RUN}`;
-const STAGING = `/var/lib/replank/staging/${RUN}`;
-const MANIFESTS = '/etc/kubernetes/manifests';
-const FILE_OPERATIONS = ['cp', 'mv', 'rm', 'mkdir', 'touch', 'chmod', 'sync'];
+/** All that a script finds of this machine. With its whole PATH, upgrade-kubelet would replace the real kubectl. */
+const REAL_PROGRAMS =
+  'base64 bash cat chmod cp cut date dirname env flock head mkdir mv od openssl readlink rm setsid sh sha256sum stat tail touch tr uname';
+/** Above the highest that Linux gives out, so that a script's `kill` can reach no real process. */
+const FIRST_PID = 5_000_000;
+const UNITS = '/etc/systemd/system';
 
-export interface Swap {
-  direction: 'UPGRADE' | 'RESTORE';
-  id?: string;
-  fence?: number;
-  expires?: number;
-  /** The script is killed in place of its nth file operation. */
-  killAt?: number;
+function locate(program: string) {
+  const path = process.env.PATH?.split(':')
+    .map((folder) => join(folder, program))
+    .find(fs.existsSync);
+  if (!path) throw new Error(`These tests need ${program}.`);
+  return path;
 }
 
-/**
- * A folder that stands in for a node's root, with a scheduler's manifest and kubeconfig in it. The real swap document
- * runs there with its paths moved, no kubelet and no systemd. `mutate` edits the script first.
- */
+function scriptOf(command: Command) {
+  const OPERATION = createHash('sha256').update(JSON.stringify(command)).digest('hex').slice(0, 12);
+  const defaults = { RUN, BACKUP, OPERATION, FENCE: '10', EXPIRES: '9999999999' };
+  const ofMode = MODES[OPERATIONS[command.operation].mode].map((name) => [name, defaults[name]] as const);
+  const given = [...ofMode, ...Object.entries(command.parameters)].map(([name, value]) => [ssmName(name), value]);
+  return scriptFor(documentContent(command.operation, [SOURCE]), Object.fromEntries(given)).script;
+}
+
+/** A folder that stands in for a node's root. The real documents run there, with their paths moved. */
 export class TemporaryNode {
-  private readonly root = mkdtempSync(join(tmpdir(), 'replank-node-'));
+  private readonly home = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'replank-node-')));
+  private readonly root = `${this.home}/root`;
 
+  /** `mutate` edits each script first. */
   constructor(private readonly mutate = (script: string) => script) {
-    // Each file operation counts down, and the one that reaches zero kills the whole script.
-    const tripwire = `read -r left < ${this.root}/fuse; echo $((left - 1)) > ${this.root}/fuse; [ "$left" != 1 ] || kill -KILL 0`;
-    const program = (path: string, text: string) => this.write(path, `#!/bin/sh\n${text}\n`);
-    for (const name of FILE_OPERATIONS)
-      program(`/stubs/${name}`, `${tripwire}\n${name === 'sync' ? '' : `exec /bin/${name} "$@"`}`);
-    program('/stubs/pgrep', 'exit 1');
-    program(
-      '/stubs/systemctl',
-      `case "$*" in *is-active*) [ -e ${this.root}/armed ];; enable*) : > ${this.root}/armed;; disable*) /bin/rm -f ${this.root}/armed;; esac`,
-    );
-    // A renewal is not atomic either.
-    const credential = `${this.root}/etc/kubernetes/scheduler.conf`;
-    program(`${STAGING}/bin/kubeadm`, `echo torn > ${credential}\n${tripwire}\necho renewed > ${credential}`);
-    this.write(`${STAGING}/manifests/kube-scheduler.yaml`, 'new\n');
-    this.write(`${MANIFESTS}/kube-scheduler.yaml`, 'old\n');
-    this.write('/etc/kubernetes/scheduler.conf', 'original\n');
-    mkdirSync(`${this.root}/etc/systemd/system`, { recursive: true });
+    for (const [path, text] of Object.entries(initialFiles(this.root))) this.write(path, text);
+    fs.mkdirSync(`${this.root}${UNITS}/timers.target.wants`, { recursive: true });
+    fs.mkdirSync(`${this.home}/programs`);
+    for (const name of REAL_PROGRAMS.split(' ')) fs.symlinkSync(locate(name), `${this.home}/programs/${name}`);
+    fs.symlinkSync('../programs', `${this.root}/bin`);
+    this.startProcesses(...COMPONENTS);
   }
 
-  private write(path: string, text: string) {
-    mkdirSync(dirname(this.root + path), { recursive: true });
-    writeFileSync(this.root + path, text, { mode: 0o755 });
+  write(path: string, content: string | Buffer) {
+    fs.mkdirSync(dirname(this.root + path), { recursive: true });
+    fs.writeFileSync(this.root + path, content, { mode: path.startsWith('/usr/bin/') ? 0o755 : 0o644 });
   }
 
-  private read(path: string) {
-    return existsSync(this.root + path) ? readFileSync(this.root + path, 'utf8').trim() : undefined;
+  read(path: string) {
+    return fs.existsSync(this.root + path) ? fs.readFileSync(this.root + path, 'latin1') : undefined;
   }
 
-  /** In a session of its own, so that the tripwire's `kill 0` reaches nothing else. */
-  private run(script: string, killAt = 0) {
-    this.write('/fuse', `${killAt}\n`);
-    const { exitCode, stderr } = execaSync('setsid', ['--wait', 'sh'], { input: script, reject: false });
-    return { exitCode, stderr, wasKilled: killAt > 0 && Number(this.read('/fuse')) <= 0 };
+  delete(path: string) {
+    fs.rmSync(this.root + path, { recursive: true, force: true });
   }
 
-  swap({
-    direction,
-    id = direction.toLowerCase(),
-    fence = direction === 'UPGRADE' ? 10 : 20,
-    expires = 9_999_999_999,
-    killAt,
-  }: Swap) {
-    const parameters = {
-      RUN,
-      BACKUP,
-      PKI: '/etc/kubernetes/pki',
-      OPERATION: id,
-      FENCE: `${fence}`,
-      EXPIRES: `${expires}`,
-    };
-    const { script } = scriptFor(documentContent('swap', []), { ...parameters, [direction]: 'kube-scheduler' });
-    const moved = script
-      .replace(/\/(etc|var|run)\//g, `${this.root}$&`)
-      .replace(' PATH=/usr', ` PATH=${this.root}/stubs:/usr`);
-    return this.run(this.mutate(moved), killAt);
+  age(path: string, seconds: number) {
+    const then = new Date(fs.statSync(this.root + path).mtimeMs - seconds * 1000);
+    fs.utimesSync(this.root + path, then, then);
   }
 
-  /** Fires the guard's timer, if it is armed, after this long without a word from replank. */
+  stat(path: string) {
+    return fs.statSync(this.root + path, { bigint: true });
+  }
+
+  paths(folder = ''): string[] {
+    return fs.readdirSync(this.root + folder, { withFileTypes: true }).flatMap((entry) => {
+      const path = `${folder}/${entry.name}`;
+      if (entry.isDirectory()) return this.paths(path);
+      return entry.isFile() ? [path] : [];
+    });
+  }
+
+  /** Each runs until its manifest is gone. */
+  startProcesses(...components: Component[]) {
+    for (const component of components) {
+      const index = COMPONENTS.indexOf(component);
+      const [folder, hash] = [`/proc/${FIRST_PID + index}`, `${index}`.repeat(32)];
+      this.delete(folder);
+      this.write(`${folder}/cmdline`, `${component}\0--data-dir=${DATA_DIR}\0--advertise-address=127.0.0.1\0`);
+      this.write(`${folder}/cgroup`, `0::/kubepods/pod${hash}\n`);
+      fs.symlinkSync('../..', `${this.root}${folder}/root`);
+      this.write(`/var/log/pods/kube-system_${component}-node_${hash}/${component}/0.log`, '');
+    }
+  }
+
+  reboot() {
+    this.delete('/proc');
+    for (const path of this.paths('/run')) this.delete(path);
+  }
+
+  isWithheld(component: Component) {
+    return this.read(`${MANIFESTS}/${component}.yaml`) === undefined;
+  }
+
+  get isGuarded() {
+    return this.read(`${UNITS}/timers.target.wants/replank-guard.timer`) !== undefined;
+  }
+
+  /** In a session of its own, so that the fuse's `kill 0` reaches nothing else. */
+  private execute(script: string, killAt = 0) {
+    fs.writeFileSync(`${this.home}/fuse`, `${killAt}\n`);
+    fs.writeFileSync(`${this.home}/operations`, '');
+    const { status, stdout, stderr, error } = spawnSync('setsid', ['--wait', 'sh'], {
+      input: script,
+      encoding: 'utf8',
+      cwd: this.root,
+      env: {
+        PATH: `${this.root}/bin`,
+        ROOT: this.root,
+        TMPDIR: this.home,
+        TZ: 'UTC',
+        BASH_ENV: `${STUBS}/programs.sh`,
+      },
+    });
+    if (error) throw error;
+    const escaped = this.read('/../escape');
+    if (escaped) throw new Error(`Stopped before it left the temporary root: ${escaped}`);
+    const operations = fs.readFileSync(`${this.home}/operations`, 'utf8').split('\n').slice(0, -1);
+    return { exitCode: status, stdout, stderr, operations };
+  }
+
+  /** With `killAt`, the script is killed in place of its nth file operation. */
+  send(command: Command, killAt?: number) {
+    return this.execute(movePaths(this.mutate(scriptOf(command)), this.root), killAt);
+  }
+
+  /** Sends commands that have to succeed, and gives the last one's answer. */
+  run(...commands: Command[]) {
+    let answer = '';
+    for (const command of commands) {
+      const { exitCode, stdout, stderr } = this.send(command);
+      if (exitCode !== 0) throw new Error(`${command.operation} exited with ${exitCode}: ${stderr}`);
+      answer = stdout;
+    }
+    return answer;
+  }
+
+  /** Lets this much more time pass without a word from replank, and fires the guard's timer if it is armed. */
   silence(seconds: number) {
-    const guard = `${this.root}/var/lib/replank/guard`;
-    if (this.read('/armed') === undefined) return;
-    const then = new Date(Date.now() - seconds * 1000);
-    utimesSync(`${guard}/heard-from-${RUN}`, then, then);
-    this.run(`bash ${guard}/guard.sh`);
+    if (!this.isGuarded) return;
+    this.age(`${STATE}/guard/heard-from-${RUN}`, seconds);
+    const start = this.read(`${UNITS}/replank-guard.service`)?.match(/^ExecStart=(.*)$/m)?.[1];
+    const { exitCode, stderr } = this.execute(start ?? 'false');
+    if (exitCode !== 0) throw new Error(`The guard exited with ${exitCode}: ${stderr}`);
   }
 
-  get state() {
-    return {
-      manifest: this.read(`${MANIFESTS}/kube-scheduler.yaml`),
-      credential: this.read('/etc/kubernetes/scheduler.conf'),
-      /** Other files that the kubelet would load. */
-      strays: readdirSync(this.root + MANIFESTS).filter((name) => !/^\.|^kube-scheduler\.yaml$/.test(name)),
+  /** Returns a way back to this moment. The copy is by cp, since the seal needs times to the nanosecond. */
+  checkpoint() {
+    const copy = `${fs.mkdtempSync(`${this.home}/checkpoint-`)}/root`;
+    execFileSync('cp', ['-a', this.root, copy]);
+    return () => {
+      fs.rmSync(this.root, { recursive: true });
+      execFileSync('cp', ['-a', copy, this.root]);
     };
-  }
-
-  get backup() {
-    return this.read(`${BACKUP}/manifests/kube-scheduler.yaml`);
   }
 
   remove() {
-    rmSync(this.root, { recursive: true });
+    fs.rmSync(this.home, { recursive: true });
   }
 }
+
+export function onNode<T>(test: (node: TemporaryNode) => T, mutate?: (script: string) => string) {
+  const node = new TemporaryNode(mutate);
+  try {
+    return test(node);
+  } finally {
+    node.remove();
+  }
+}
+
+/** The scripts are for Linux nodes, and need its flock, setsid and GNU programs. */
+export const IS_LINUX = process.platform === 'linux';

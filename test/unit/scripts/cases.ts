@@ -1,0 +1,219 @@
+import { createHash } from 'node:crypto';
+import { OPERATIONS, type Operation } from '../../../lambdas/hosts/operations.ts';
+import { seal } from '../../../lambdas/hosts/sealing.ts';
+import { COMPONENTS } from '../../../lambdas/model/components.ts';
+import * as commands from './commands.ts';
+import { BACKUP, type Command, DATA_DIR, later, MANIFESTS, NEXT_BACKUP, RUN, STATE } from './commands.ts';
+import { DATABASE, manifest } from './initial-files.ts';
+import type { TemporaryNode } from './temporary-node.ts';
+
+export interface Case {
+  operation: Operation;
+  variant?: string;
+  /** Brings a node to where the operation is due, and gives its command. */
+  prepare(node: TemporaryNode): Command;
+  /** What some files hold after an undisturbed run, so that a script which does nothing cannot pass. */
+  outcome: Record<string, string | RegExp | undefined>;
+  wayBack?: Command[];
+  /** Files that a kill may leave different for good. */
+  mayDiffer?: RegExp[];
+  /** What it may say, in place of finishing, when the kill has broken the seal. */
+  refusal?: string;
+}
+
+/** Only an exit trap removes these two, and a kill runs none. */
+const ADMIN_CONF_COPY = /^\/run\/replank-admin\.conf$/;
+const SNAPSHOT_DRAFT = /^\/var\/lib\/etcd\/replank-snapshot\.db$/;
+/** It is removed after the manifest is placed, and a second try that finds the manifest does nothing. */
+const WITHHELD_MARK = /\/withheld\/etcd$/;
+
+const STAGING = `${STATE}/staging/${RUN}`;
+const UNPACKED = `${DATA_DIR}/replank-20260101T000000Z-${RUN}`;
+const OLD_RUN = `${STATE}/staging/fedcba9876543210`;
+
+const after =
+  (...steps: [...Command[], Command]) =>
+  (node: TemporaryNode) => {
+    node.run(...steps.slice(0, -1));
+    return steps.at(-1) as Command;
+  };
+
+function withOldRun(node: TemporaryNode) {
+  node.write(`${OLD_RUN}/kubeadm.yaml`, '');
+  node.age(OLD_RUN, 31 * 86_400);
+}
+
+function unpackOwnSnapshot(node: TemporaryNode) {
+  const { sha256 } = OPERATIONS.snapshot.result.parse(JSON.parse(node.run(commands.snapshot)));
+  node.write(DATABASE, 'later writes\n');
+  return commands.unpackSnapshot(sha256);
+}
+
+function unpackSnapshotFromS3(node: TemporaryNode) {
+  const data = Buffer.from('writes from S3\n');
+  const snapshot = Buffer.concat([data, createHash('sha256').update(data).digest()]);
+  // Longer than one block of the key, as a presigned URL is.
+  const address = `bucket.test/${'folder/'.repeat(4)}${'x'.repeat(200)}`;
+  node.write(`/outside/web/${address}`, snapshot);
+  const { publicKey } = OPERATIONS['make-key'].result.parse(JSON.parse(node.run(commands.makeKey)));
+  const sha256 = createHash('sha256').update(snapshot).digest('base64');
+  return commands.unpackSnapshot(sha256, seal(`https://${address}?signature=1`, publicKey));
+}
+
+export function readyToRestoreEtcd(node: TemporaryNode) {
+  node.run(unpackOwnSnapshot(node), commands.withhold(...COMPONENTS));
+  return commands.restoreEtcd;
+}
+
+export const CASES: Case[] = [
+  {
+    operation: 'render',
+    prepare: after(commands.render),
+    outcome: { [`${STAGING}/manifests/etcd.yaml`]: manifest('etcd', 'new') },
+  },
+  {
+    operation: 'prepull',
+    prepare(node) {
+      withOldRun(node);
+      return commands.prepull('30');
+    },
+    outcome: { [`${STAGING}/bin/kubelet`]: 'new kubelet\n', [`${OLD_RUN}/kubeadm.yaml`]: undefined },
+  },
+  {
+    operation: 'clean',
+    prepare(node) {
+      withOldRun(node);
+      node.write(`${STAGING}/kubeadm.yaml`, '');
+      return commands.clean('30');
+    },
+    outcome: { [`${STAGING}/kubeadm.yaml`]: undefined, [`${OLD_RUN}/kubeadm.yaml`]: undefined },
+  },
+  {
+    operation: 'withhold',
+    prepare: after(commands.withhold('kube-apiserver', 'kube-scheduler')),
+    outcome: {
+      [`${MANIFESTS}/kube-apiserver.yaml`]: undefined,
+      [`${BACKUP}/manifests/kube-apiserver.yaml`]: manifest('kube-apiserver', 'old'),
+      [`${BACKUP}/credentials/kube-apiserver/apiserver.key`]: 'original\n',
+    },
+    wayBack: [later(commands.restore('kube-apiserver', 'kube-scheduler')), later(commands.restartKubelet)],
+  },
+  {
+    operation: 'swap',
+    variant: 'of etcd',
+    prepare: after(commands.render, commands.upgrade('etcd')),
+    outcome: { [`${MANIFESTS}/etcd.yaml`]: manifest('etcd', 'new'), [`${commands.PKI}/etcd/server.key`]: 'renewed\n' },
+    wayBack: [later(commands.restore('etcd')), later(commands.restartKubelet)],
+    mayDiffer: [WITHHELD_MARK],
+  },
+  {
+    operation: 'restart-kubelet',
+    prepare: after(commands.render, commands.upgrade('kube-scheduler'), commands.restartKubelet),
+    outcome: { '/etc/systemd/system/timers.target.wants/replank-guard.timer': undefined },
+  },
+  {
+    operation: 'carry-backups',
+    prepare: after(commands.withhold('etcd'), commands.carryBackups()),
+    outcome: {
+      [`${NEXT_BACKUP}/manifests/etcd.yaml`]: manifest('etcd', 'old'),
+      [`${NEXT_BACKUP}/credentials/etcd/server.key`]: 'original\n',
+    },
+  },
+  {
+    operation: 'upgrade-kubelet',
+    prepare: after(commands.prepull(), commands.upgradeKubelet),
+    outcome: { '/run/running-kubelet': 'new kubelet\nnew\n', [`${BACKUP}/kubelet/kubelet`]: 'old kubelet\n' },
+    wayBack: [later(commands.restoreKubelet)],
+    mayDiffer: [ADMIN_CONF_COPY],
+  },
+  {
+    operation: 'restore-kubelet',
+    prepare: after(commands.upgradeKubelet, commands.restoreKubelet),
+    outcome: { '/run/running-kubelet': 'old kubelet\nold\n', '/var/lib/kubelet/instance-config.yaml': undefined },
+  },
+  {
+    operation: 'commit',
+    variant: 'of the configuration',
+    prepare: after(commands.prepull(), commands.commit('configuration')),
+    outcome: {
+      '/outside/objects/kube-system:configmap:kubelet-config': /data: new/,
+      '/outside/objects/kube-system:deployment:coredns': /data: old/,
+    },
+    wayBack: [later(commands.restoreObjects('configuration'))],
+    mayDiffer: [ADMIN_CONF_COPY],
+  },
+  {
+    operation: 'commit',
+    variant: 'of an add-on',
+    prepare: after(commands.prepull(), commands.commit('coredns')),
+    outcome: {
+      '/outside/objects/kube-system:deployment:coredns': /data: new/,
+      '/outside/objects/kube-system:daemonset:kube-proxy': /data: old/,
+    },
+    wayBack: [later(commands.restoreObjects('coredns'))],
+    mayDiffer: [ADMIN_CONF_COPY],
+  },
+  {
+    operation: 'restore-objects',
+    prepare: after(commands.prepull(), commands.commit('configuration'), commands.restoreObjects('configuration')),
+    outcome: {
+      '/outside/objects/kube-system:configmap:kubelet-config': /data: old/,
+      '/outside/objects/default:clusterrole:kubeadm:get-nodes': undefined,
+    },
+    mayDiffer: [ADMIN_CONF_COPY],
+  },
+  {
+    operation: 'snapshot',
+    prepare: after(commands.snapshot),
+    outcome: { [`${BACKUP}/etcd.db`]: /^first writes\n/, [`${DATA_DIR}/replank-snapshot.db`]: undefined },
+    mayDiffer: [SNAPSHOT_DRAFT],
+  },
+  {
+    operation: 'snapshot-member',
+    prepare: after(commands.withhold('kube-apiserver'), commands.snapshotMember),
+    outcome: { [`${BACKUP}/etcd-final.db`]: /^first writes\n/ },
+    mayDiffer: [SNAPSHOT_DRAFT],
+  },
+  {
+    operation: 'recover-member',
+    prepare(node) {
+      node.run(commands.render, commands.withhold('kube-apiserver'), commands.snapshotMember, commands.upgrade('etcd'));
+      node.write(DATABASE, 'in the new format\n');
+      node.run(commands.restore('etcd'));
+      return commands.recoverMember;
+    },
+    outcome: {
+      [DATABASE]: 'first writes\n',
+      [`${UNPACKED}/replaced/snap/db`]: 'in the new format\n',
+      [`${MANIFESTS}/etcd.yaml`]: manifest('etcd', 'old'),
+      [`${MANIFESTS}/replank-unpack.yaml`]: undefined,
+    },
+    // Once the data has been moved, nothing asks for the seal.
+    mayDiffer: [/\/seal(\.draft)?$/, WITHHELD_MARK],
+    refusal: 'cannot prove that no API server has run',
+  },
+  {
+    operation: 'unpack-snapshot',
+    variant: "from the node's own copy",
+    prepare: unpackOwnSnapshot,
+    outcome: { [`${UNPACKED}/member/snap/db`]: 'first writes\n', [DATABASE]: 'later writes\n' },
+  },
+  {
+    operation: 'unpack-snapshot',
+    variant: 'from S3',
+    prepare: unpackSnapshotFromS3,
+    outcome: { [`${UNPACKED}/member/snap/db`]: 'writes from S3\n', [DATABASE]: 'first writes\n' },
+    // A second try that finds the first one's download answers that it downloaded nothing.
+    mayDiffer: [/^\/var\/lib\/replank\/results\//],
+  },
+  {
+    operation: 'restore-etcd',
+    prepare: readyToRestoreEtcd,
+    outcome: {
+      [DATABASE]: 'first writes\n',
+      [`${UNPACKED}/replaced/snap/db`]: 'later writes\n',
+      [`${MANIFESTS}/etcd.yaml`]: manifest('etcd', 'old'),
+    },
+    mayDiffer: [WITHHELD_MARK],
+  },
+];

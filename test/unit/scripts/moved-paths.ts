@@ -1,0 +1,17 @@
+const START_OF_PATH = String.raw`(?<=(?:^|[\s=(<>:,|;&]|:-|unix://)["']?)`;
+const ON_THE_NODE = new RegExp(`${START_OF_PATH}/(bin|etc|opt|proc|root|run|sbin|usr|var)(?![\\w.-])`, 'gm');
+const ABSOLUTE = new RegExp(`${START_OF_PATH}/[\\w.$][\\w./$-]*`, 'gm');
+/** The last two are inside the unpacker's container. */
+const HARMLESS = /^\/(dev\/null$|etcd\.db$|data(\/|$))/;
+/** Base64 may begin with a slash. */
+const ENCODED_PARAMETER = /^(CONFIG|SEALED_URL|SHA256)=.*$/gm;
+
+/** A script with its absolute paths moved under `root`. One that would still reach the real machine is refused. */
+export function movePaths(script: string, root: string) {
+  const moved = script.replace(ON_THE_NODE, `${root}$&`);
+  const outside = (moved.replace(ENCODED_PARAMETER, '').match(ABSOLUTE) ?? []).filter(
+    (path) => !path.startsWith(`${root}/`) && !HARMLESS.test(path),
+  );
+  if (outside.length > 0) throw new Error(`The script names ${outside.join(', ')}, outside the temporary root.`);
+  return moved;
+}

@@ -1,0 +1,33 @@
+import { describe, expect, it } from 'vitest';
+import { BACKUP, type Command, clean, NEXT_BACKUP, prepull, RUN, STATE } from './commands.ts';
+import { IS_LINUX, onNode } from './temporary-node.ts';
+
+const foldersOf = (run: string) => [
+  `${STATE}/backups/20250101T000000Z-${run}`,
+  `${STATE}/staging/${run}`,
+  `${STATE}/results/${run}`,
+];
+const EXPIRED = foldersOf('aaaaaaaaaaaaaaaa');
+const RECENT = foldersOf('bbbbbbbbbbbbbbbb');
+const AS_OLD = [BACKUP, NEXT_BACKUP, `${STATE}/results/${RUN}`, `${STATE}/placed`];
+
+const removedBy = (command: Command) =>
+  onNode((node) => {
+    const folders = [...EXPIRED, ...RECENT, ...AS_OLD];
+    for (const folder of folders) {
+      node.write(`${folder}/file`, '');
+      node.age(folder, (RECENT.includes(folder) ? 29 : 31) * 86_400);
+    }
+    node.run(command);
+    return folders.filter((folder) => node.read(`${folder}/file`) === undefined);
+  });
+
+describe.runIf(IS_LINUX).each([
+  ['clean', clean],
+  ['prepull', prepull],
+])('retention in %s', (_, keeping) => {
+  it("removes only other runs' folders that are older than KEEP_DAYS", () =>
+    expect(removedBy(keeping('30'))).toEqual(EXPIRED));
+
+  it('removes nothing when KEEP_DAYS is empty', () => expect(removedBy(keeping(''))).toEqual([]));
+});

@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# The target release's kubeadm, over the node's files and the folder /outside/objects.
+set -eu
+source "${BASH_SOURCE%/*}/fuse.sh"
+
+rewrite() {
+  tear kubeadm "$1"
+  echo "$2" >"$1"
+}
+
+# The API server writes an object whole or not at all.
+apply() {
+  local object
+  for object; do
+    kill_point kubeadm apply "$object"
+    printf '%s\n' "# $object" 'data: new' >"$ROOT/outside/objects/$object"
+  done
+}
+
+case $* in
+'version --output=short') echo "$VERSION" ;;
+'config images list '*) echo "registry.test/kube-apiserver:$VERSION" ;;
+'config images pull '*) kill_point kubeadm pull ;;
+'init phase control-plane all '*)
+  for name in kube-apiserver kube-controller-manager kube-scheduler; do
+    rewrite "$KUBEADM_INIT_DRYRUN_DIR/$name.yaml" " image: $name:new"
+  done
+  ;;
+'init phase etcd local '*) rewrite "$KUBEADM_INIT_DRYRUN_DIR/etcd.yaml" ' image: etcd:new' ;;
+'certs renew '*.conf\ *) rewrite "$ROOT/etc/kubernetes/$3" renewed ;;
+'certs renew '*) for file in "$ROOT/etc/kubernetes/pki/${3/#etcd-/etcd/}".{key,crt}; do rewrite "$file" renewed; done ;;
+'init phase upload-config kubeadm '*) apply kube-system:configmap:kubeadm-config ;;
+'upgrade apply '*)
+  [[ $* == *upload-config* ]] || apply kube-system:configmap:{kubeadm,kubelet}-config
+  [[ $* == *bootstrap-token* ]] || apply kube-public:configmap:cluster-info default:clusterrole:kubeadm:get-nodes
+  [[ $* == *addon/kube-proxy* ]] || apply kube-system:{configmap,daemonset}:kube-proxy
+  [[ $* == *addon/coredns* ]] || apply kube-system:{configmap,deployment}:coredns
+  ;;
+'upgrade node '*)
+  for name in config.yaml instance-config.yaml kubeadm-flags.env; do rewrite "$ROOT/var/lib/kubelet/$name" new; done
+  ;;
+*) echo "No stub for kubeadm $*" >&2 && exit 1 ;;
+esac

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# kubectl over the folder /outside/objects. An object's first line is its name.
+set -eu
+source "${BASH_SOURCE%/*}/fuse.sh"
+
+fail() { echo "$*" >&2 && exit 1; }
+
+[[ -s ${1#--kubeconfig=} ]] || fail "There is no kubeconfig."
+shift 3
+kill_point kubectl "$@"
+objects=$ROOT/outside/objects
+case $1 in
+get)
+  file=$objects/${2#--namespace=}:$3:$4
+  [[ ! -e $file ]] || printf '%s\n' "$(<"$file")" '  resourceVersion: "1"'
+  ;;
+replace)
+  IFS= read -r -d '' text || true
+  name=${text%%$'\n'*}
+  [[ $text != *resourceVersion* ]] || fail 'Conflict: the object has been modified'
+  [[ -e $objects/${name#\# } ]] || fail NotFound
+  printf %s "$text" >"$objects/${name#\# }"
+  ;;
+delete)
+  file=$objects/${2#--namespace=}:$3:$4
+  [[ ! -e $file ]] || "$ROOT/bin/rm" "$file"
+  ;;
+*) fail "No stub for kubectl $*" ;;
+esac
