@@ -11,6 +11,7 @@ source lib/unpacking.sh
 main() {
   if [[ ! -d $UNPACKED || -d $UNPACKED/member ]]; then
     if [[ ! -e $BACKUP/etcd-final.db || -n $(pid_of kube-apiserver) ]] || ! seal_holds; then
+      rm -f "$UNPACKER"
       die "etcd does not start on its data, and the node cannot prove that no API server has run since its last snapshot." \
         "Repair etcd, or accept the loss of recent writes with replank restore."
     fi

@@ -8,7 +8,8 @@ source lib/guard.sh
 source lib/withholding.sh
 source lib/kubeadm.sh
 
-is_live() { ! is_withheld "$1" && [[ $(digest_of "$2") == "$(digest_of "$MANIFESTS/$1.yaml")" ]]; }
+# If it is, an earlier try may have been cut off before it could take its mark away.
+is_live() { ! is_withheld "$1" && [[ $(digest_of "$2") == "$(digest_of "$MANIFESTS/$1.yaml")" ]] && rm -f "$BACKUP/withheld/$1"; }
 
 renew() {
   local credential

@@ -14,7 +14,7 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 /** An effect that a step repeats, such as noting that it still waits, is tried this many times. */
 const REPEATS = 2;
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : ['upgrade', 'rollback'];
+const names = process.argv.length > 2 ? process.argv.slice(2) : ['upgrade', 'rollback', 'lone-etcd'];
 const saboteur = new Saboteur();
 const { simulation, upgrade } = await startTrials(saboteur);
 saboteur.simulation = simulation;

@@ -28,7 +28,11 @@ back_up() {
   install_file "$MANIFESTS/$1.yaml" "$BACKUP/manifests/$1.yaml"
 }
 
+# On an empty data folder etcd would found a new cluster. The mark outlives runs, until some data has been moved in.
+lacks_data() { [[ $1 == etcd && -e $STATE/moving-data ]]; }
+
 place() {
+  ! lacks_data "$1" || die "etcd's data was being replaced when replank was cut off. Finish that with replank restore."
   mkdir -p "$STATE/placed"
   touch "$STATE/placed/$1"
   under_seal install_file "$2" "$MANIFESTS/$1.yaml"

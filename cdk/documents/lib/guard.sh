@@ -49,8 +49,7 @@ take_over_if_abandoned() {
   (($(date +%s) - $(stat -c %Y "$GUARD/heard-from-$RUN") > PATIENCE_SECONDS)) || return 0
   for component in "${ALL_COMPONENTS[@]}"; do
     [[ -e $BACKUP/manifests/$component.yaml ]] || continue
-    # On an empty data folder, etcd would found a new cluster.
-    [[ $component != etcd || ! -e $BACKUP/moving-data ]] || continue
+    ! lacks_data "$component" || continue
     # What runs stays: a new etcd may have raised the cluster's version, and then the old one cannot start. The
     # exception is a controller, which must not be newer than its API server.
     if is_withheld "$component" || [[ -z $(pid_of "$component") || $down == *kube-apiserver* ]]; then down+=" $component"; fi

@@ -9,9 +9,6 @@ kubectl() {
   env -i "$STAGING/bin/kubectl" --kubeconfig="$ADMIN_CONF" --cache-dir="$STAGING/cache" --request-timeout=20s "$@"
 }
 
-# In memory, since it holds the administrator's key.
-ADMIN_CONF=/run/replank-admin.conf
-
 # Makes a copy of admin.conf, for as long as the operation lasts, that leads to this node's own API server. The original
 # leads to the load balancer, and an internal one drops a connection that it routes back to its caller.
 use_own_api_server() {

@@ -9,6 +9,8 @@ export LC_ALL=C HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bi
 
 STATE=/var/lib/replank
 STAGING=$STATE/staging/$RUN
+# In memory, since it holds the administrator's key. An operation that is killed leaves it for the next to remove.
+ADMIN_CONF=/run/replank-admin.conf
 
 die() {
   printf '%s\n' "$*" >&2
@@ -120,6 +122,7 @@ as_change() {
     die "Refused: this command has fencing number $FENCE and the node is at $(current_fence)." \
       "A rollback, a later run or the node's own timer has taken over."
   write_file "$STATE/fence" <<<"$FENCE"
+  [[ ! -e $ADMIN_CONF ]] || rm -f "$ADMIN_CONF"
   check_in
   run_once "$STATE/results/$RUN"
   check_in

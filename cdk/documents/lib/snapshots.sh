@@ -9,14 +9,14 @@ is_whole() {
 # A snapshot that is there already stays.
 take_snapshot() {
   local pid certificates draft status
+  pid=$(pid_of etcd)
+  [[ -n $pid ]] || die "etcd is not running on this node."
+  # The data folder is the one place that both the container and the node can write to.
+  draft=$(flag_of "$pid" data-dir)/replank-snapshot.db
+  # shellcheck disable=SC2064 # the names are fixed from here on
+  trap "rm -f $(printf '%q ' "/proc/$pid/root$draft"{,.part})" EXIT
   if [[ ! -e $1 ]]; then
-    pid=$(pid_of etcd)
-    [[ -n $pid ]] || die "etcd is not running on this node."
     certificates=$(etcd_certificates_of "$pid")
-    # The data folder is the one place that both the container and the node can write to.
-    draft=$(flag_of "$pid" data-dir)/replank-snapshot.db
-    # shellcheck disable=SC2064 # the names are fixed from here on
-    trap "rm -f $(printf '%q ' "/proc/$pid/root$draft"{,.part})" EXIT
     quietly in_container "$pid" etcdctl --endpoints="$(etcd_url_of "$pid")" --cacert="$certificates/ca.crt" \
       --cert="$certificates/healthcheck-client.crt" --key="$certificates/healthcheck-client.key" snapshot save "$draft"
     is_whole "/proc/$pid/root$draft" || die "The snapshot does not match its own checksum."
@@ -25,5 +25,6 @@ take_snapshot() {
       in_container "$pid" etcdctl snapshot status "$draft" 2>&1) || die "etcd cannot read the snapshot: $status"
     install_file "/proc/$pid/root$draft" "$1"
   fi
+  rm -f "/proc/$pid/root$draft"
   is_whole "$1" || die "$1 does not match its own checksum."
 }

@@ -63,13 +63,16 @@ start_on_unpacked_data() {
   [[ -d $UNPACKED ]] || die "$UNPACKED is gone, so there is no data to start etcd on."
   if [[ -d $UNPACKED/member ]]; then
     withhold etcd
-    write_file "$BACKUP/moving-data" </dev/null
+    write_file "$STATE/moving-data" </dev/null
     [[ ! -e $DATA_DIR/member ]] || mv -T --backup=numbered "$DATA_DIR/member" "$UNPACKED/replaced"
     mv -T "$UNPACKED/member" "$DATA_DIR/member"
     sync "$DATA_DIR"
   fi
-  rm -f "$BACKUP/moving-data"
-  is_withheld etcd || return 0
+  rm -f "$STATE/moving-data"
+  if ! is_withheld etcd; then
+    rm -f "$BACKUP/withheld/etcd"
+    return
+  fi
   # The kubelet would otherwise hold back a pod that kept exiting, for up to five minutes.
   quietly systemctl restart kubelet
   restore etcd

@@ -21,12 +21,6 @@ export interface Case {
   refusal?: string;
 }
 
-/** Only an exit trap removes these two, and a kill runs none. */
-const ADMIN_CONF_COPY = /^\/run\/replank-admin\.conf$/;
-const SNAPSHOT_DRAFT = /^\/var\/lib\/etcd\/replank-snapshot\.db$/;
-/** It is removed after the manifest is placed, and a second try that finds the manifest does nothing. */
-const WITHHELD_MARK = /\/withheld\/etcd$/;
-
 const STAGING = `${STATE}/staging/${RUN}`;
 const UNPACKED = `${DATA_DIR}/replank-20260101T000000Z-${RUN}`;
 const OLD_RUN = `${STATE}/staging/fedcba9876543210`;
@@ -104,7 +98,6 @@ export const CASES: Case[] = [
     prepare: after(commands.render, commands.upgrade('etcd')),
     outcome: { [`${MANIFESTS}/etcd.yaml`]: manifest('etcd', 'new'), [`${commands.PKI}/etcd/server.key`]: 'renewed\n' },
     wayBack: [later(commands.restore('etcd')), later(commands.restartKubelet)],
-    mayDiffer: [WITHHELD_MARK],
   },
   {
     operation: 'restart-kubelet',
@@ -124,7 +117,6 @@ export const CASES: Case[] = [
     prepare: after(commands.prepull(), commands.upgradeKubelet),
     outcome: { '/run/running-kubelet': 'new kubelet\nnew\n', [`${BACKUP}/kubelet/kubelet`]: 'old kubelet\n' },
     wayBack: [later(commands.restoreKubelet)],
-    mayDiffer: [ADMIN_CONF_COPY],
   },
   {
     operation: 'restore-kubelet',
@@ -140,7 +132,6 @@ export const CASES: Case[] = [
       '/outside/objects/kube-system:deployment:coredns': /data: old/,
     },
     wayBack: [later(commands.restoreObjects('configuration'))],
-    mayDiffer: [ADMIN_CONF_COPY],
   },
   {
     operation: 'commit',
@@ -151,7 +142,6 @@ export const CASES: Case[] = [
       '/outside/objects/kube-system:daemonset:kube-proxy': /data: old/,
     },
     wayBack: [later(commands.restoreObjects('coredns'))],
-    mayDiffer: [ADMIN_CONF_COPY],
   },
   {
     operation: 'restore-objects',
@@ -160,19 +150,16 @@ export const CASES: Case[] = [
       '/outside/objects/kube-system:configmap:kubelet-config': /data: old/,
       '/outside/objects/default:clusterrole:kubeadm:get-nodes': undefined,
     },
-    mayDiffer: [ADMIN_CONF_COPY],
   },
   {
     operation: 'snapshot',
     prepare: after(commands.snapshot),
     outcome: { [`${BACKUP}/etcd.db`]: /^first writes\n/, [`${DATA_DIR}/replank-snapshot.db`]: undefined },
-    mayDiffer: [SNAPSHOT_DRAFT],
   },
   {
     operation: 'snapshot-member',
     prepare: after(commands.withhold('kube-apiserver'), commands.snapshotMember),
     outcome: { [`${BACKUP}/etcd-final.db`]: /^first writes\n/ },
-    mayDiffer: [SNAPSHOT_DRAFT],
   },
   {
     operation: 'recover-member',
@@ -189,7 +176,7 @@ export const CASES: Case[] = [
       [`${MANIFESTS}/replank-unpack.yaml`]: undefined,
     },
     // Once the data has been moved, nothing asks for the seal.
-    mayDiffer: [/\/seal(\.draft)?$/, WITHHELD_MARK],
+    mayDiffer: [/\/seal(\.draft)?$/],
     refusal: 'cannot prove that no API server has run',
   },
   {
@@ -214,6 +201,5 @@ export const CASES: Case[] = [
       [`${UNPACKED}/replaced/snap/db`]: 'later writes\n',
       [`${MANIFESTS}/etcd.yaml`]: manifest('etcd', 'old'),
     },
-    mayDiffer: [WITHHELD_MARK],
   },
 ];

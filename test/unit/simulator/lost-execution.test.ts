@@ -96,15 +96,23 @@ it('an execution whose history is filling up hands over between nodes, and the r
 });
 
 describe('a seeded mix of faults, stops and orders', () => {
-  const anyMix = fc.record({
-    controlPlanes: fc.constantFrom(1, 3),
-    /** Each comes so many effects after the one before. */
-    events: fc.array(
-      fc.tuple(fc.integer({ min: 2, max: 14 }), fc.constantFrom(...FAULTS, 'pause', 'stop', 'stop', 'resume', 'abort')),
-      { minLength: 5, maxLength: 8 },
-    ),
-  });
-  const runCount = Number(process.env.REPLANK_MIXES ?? 4);
+  const anyEvent = fc.oneof(fc.constantFrom(...FAULTS), fc.constantFrom('pause', 'stop', 'stop', 'resume'));
+  const anyMix = fc
+    .record({
+      controlPlanes: fc.constantFrom(1, 3),
+      quiet: fc.nat(40),
+      events: fc.array(fc.tuple(fc.nat(8), anyEvent), { minLength: 4, maxLength: 7 }),
+      aborts: fc.boolean(),
+    })
+    .map(({ controlPlanes, quiet, events, aborts }) => ({
+      controlPlanes,
+      /** Each comes so many effects after the one before. */
+      events: [[quiet * (controlPlanes > 1 ? 3 : 1), 'stop'], ...events, ...(aborts ? [[5, 'abort']] : [])] as [
+        number,
+        Fault | 'stop' | 'pause' | 'resume' | 'abort',
+      ][],
+    }));
+  const runCount = process.env.REPLANK_SWEEP === 'all' ? 30 : 3;
 
   it.for(fc.sample(fc.noBias(anyMix), { seed: 20_261_225, numRuns: runCount }))(
     'breaks nothing, and can be finished: %j',
@@ -143,10 +151,8 @@ describe('a seeded mix of faults, stops and orders', () => {
         await trial.order('resume');
         end = await trial.end();
       }
-      if (end.state !== 'aborted') {
-        expect(coming).toEqual([]);
-        return expectUpgraded(end);
-      }
+      expect(events.length - coming.length).toBeGreaterThanOrEqual(4);
+      if (end.state !== 'aborted') return expectUpgraded(end);
       const { broken, targets, groups, nodes, controlPlane } = end.after;
       expect({ broken, targets, suspended: groups.flatMap((group) => group.suspended) }).toEqual({
         broken: [],

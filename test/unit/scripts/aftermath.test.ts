@@ -1,0 +1,62 @@
+import { describe, expect, it } from 'vitest';
+import { COMPONENTS } from '../../../lambdas/model/components.ts';
+import { readyToRestoreEtcd } from './cases.ts';
+import * as commands from './commands.ts';
+import { amended, DATA_DIR, later, MANIFESTS, NEXT_BACKUP } from './commands.ts';
+import { DATABASE } from './initial-files.ts';
+import { killBefore } from './kill-points.ts';
+import { IS_LINUX, onNode, type TemporaryNode } from './temporary-node.ts';
+
+const MOVING_DATA_IN = /^mv .* \/var\/lib\/etcd\/member$/;
+
+const startsOnNothing = (node: TemporaryNode) => !node.isWithheld('etcd') && node.read(DATABASE) === undefined;
+
+describe.runIf(IS_LINUX)('after a kill', () => {
+  it('a swap does not start etcd on an empty data folder', () =>
+    onNode((node) => {
+      node.run(commands.withhold('kube-apiserver'), commands.snapshotMember);
+      killBefore(node, commands.recoverMember, MOVING_DATA_IN);
+      node.send(later(commands.restore('etcd')));
+      expect(startsOnNothing(node)).toBe(false);
+    }));
+
+  it("the next attempt's guard does not start etcd on an empty data folder", () =>
+    onNode((node) => {
+      killBefore(node, readyToRestoreEtcd(node), MOVING_DATA_IN);
+      node.run(commands.carryBackups(), amended(commands.withhold(...COMPONENTS), { BACKUP: NEXT_BACKUP }));
+      node.silence(130);
+      expect(startsOnNothing(node)).toBe(false);
+    }));
+
+  it('recover-member leaves no unpacker pod behind when it refuses', () =>
+    onNode((node) => {
+      node.run(commands.withhold('kube-apiserver'), commands.snapshotMember);
+      killBefore(node, commands.recoverMember, /^sync \/etc\/kubernetes\/manifests$/);
+      expect(node.send(commands.recoverMember).stderr).toContain('cannot prove');
+      expect(node.paths(MANIFESTS)).not.toContain(`${MANIFESTS}/replank-unpack.yaml`);
+    }));
+
+  it("a second try leaves no copy of the snapshot in etcd's data folder", () =>
+    onNode((node) => {
+      killBefore(node, commands.snapshot, /^sync .*\/results\//);
+      node.run(commands.snapshot);
+      expect(node.paths(DATA_DIR)).toEqual([DATABASE]);
+    }));
+
+  it('a manifest that replank has put back, and somebody else then moves, is not taken for withheld', () =>
+    onNode((node) => {
+      node.run(commands.render);
+      killBefore(node, commands.upgrade('etcd'), /^rm .*\/withheld\/etcd$/);
+      node.run(commands.upgrade('etcd'));
+      node.delete(`${MANIFESTS}/etcd.yaml`);
+      expect(node.send(commands.carryBackups()).stderr).toContain('replank did not take it');
+    }));
+
+  it('a second try leaves no copy of admin.conf', () =>
+    onNode((node) => {
+      node.run(commands.prepull());
+      killBefore(node, commands.commit('coredns'), /^rm .*admin\.conf$/);
+      node.run(commands.commit('coredns'));
+      expect(node.read('/run/replank-admin.conf')).toBeUndefined();
+    }));
+});
