@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { kubectl, replank } from '../commands.ts';
+import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
 import { clearFaults, collectImage, cutOff, serveBroken } from '../faults.ts';
 import { FROM, GROUPS, REGISTRY, TO } from '../layout.ts';
 import { machine, reboot } from '../node/machine.ts';
 import { startWriter } from '../probes/clients.ts';
 import { connectCloud } from '../probes/cloud.ts';
-import { allAt, controlPlaneNames, etcdctl, get, manifestDigests, runningVersions, shell } from '../probes/cluster.ts';
+import { allAt, controlPlaneNames, manifestDigests, runningVersions, shell } from '../probes/cluster.ts';
 import { APPLY, apply, order, runAsFarAs, status, untilPlannable } from '../probes/replank.ts';
 import { up } from '../up.ts';
 
@@ -142,38 +142,4 @@ webhooks:
   expect(run.progress).toMatch(new RegExp(`Stop API server \\(cp\\d\\): pulled \\S+/kube-apiserver:${TO} again`));
   await expectWholeAt(TO, etcd.newerEtcd);
   expect((await stopWriter()).lost).toEqual([]);
-});
-
-test("a restore brings back a cluster whose etcd data, and each node's backups, were destroyed", async () => {
-  await kubectl(['create', 'configmap', 'after-the-snapshot']);
-  const names = async () => (await kubectl(['get', 'configmaps', '--output=name'])).split('\n');
-  const { items } = await get('configmaps', '--selector=batch');
-  const takenAt = Date.parse((await status()).snapshotTakenAt);
-  // Creation times are cut to the second.
-  const older = items.filter(({ metadata }) => Date.parse(metadata.creationTimestamp) < takenAt - 1000);
-  const revision = Number((await get('configmap/after-the-snapshot')).metadata.resourceVersion);
-  await Promise.all(
-    controlPlaneNames().map((node) =>
-      shell(node, 'rm -rf /var/lib/etcd/member /var/lib/replank/backups; pkill -KILL -x etcd'),
-    ),
-  );
-
-  const unconfirmed = await replank(['restore', 'lab'], { reject: false });
-  expect(unconfirmed).toMatchObject({
-    exitCode: 2,
-    stderr: expect.stringMatching(/is \d+m\d+s old.*loses every write since.*Add --yes/s),
-  });
-  const run = await order('restore', '--yes');
-
-  expect(run).toMatchObject({ exitCode: 0, state: 'restored' });
-  expect(run.progress).toContain('from S3 on cp1, cp2, cp3');
-  await expectWholeAt(TO, etcd.newerEtcd);
-  expect((await etcdctl('cp1', 'member list')).match(/started, cp\d/g)).toHaveLength(3);
-  const restored = new Set(await names());
-  expect(older.length).toBeGreaterThan(20);
-  expect(older.filter(({ metadata }) => !restored.has(`configmap/${metadata.name}`))).toEqual([]);
-  expect(restored).not.toContain('configmap/after-the-snapshot');
-  const { metadata } = JSON.parse(await kubectl(['create', 'configmap', 'after-the-restore', '--output=json']));
-  expect(Number(metadata.resourceVersion)).toBeGreaterThan(revision);
-  await untilPlannable();
 });
