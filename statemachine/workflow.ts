@@ -53,7 +53,7 @@ export function workflow(scope: Construct, functions: Record<WorkflowStage, IFun
   decide.next(
     new Choice(scope, 'Which way?')
       .when(Condition.stringEquals('$.next', 'hand-over'), new Succeed(scope, 'Handed over'))
-      .when(Condition.not(Condition.stringEquals('$.state', 'running')), end)
+
       .when(Condition.stringEquals('$.direction', 'back'), anyStep('Which step back?', 'back'))
       .otherwise(anyStep('Which step?', 'forward')),
   );

@@ -13,7 +13,7 @@ import { up } from '../up.ts';
 const going = (step: string) => new RegExp(`→ resume.*✓ +\\w+  ${step}`, 's');
 const KILLED_AFTER: [string, RegExp][] = [
   ['the prepull', /✓.*Prepull/],
-  ['the first node has left its load balancer', going('Leave load balancer')],
+  ["the first node's API server is withheld", going('Stop API server')],
   ['that node, on its way back, has stopped', /✓.*Roll back: Stop API server/],
   ["the first node's etcd is swapped", going('Change etcd')],
   ["the first node's kubelet is restarted", going('Restart kubelet')],

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import validate from 'asl-validator';
@@ -40,13 +40,15 @@ const [example] = readClustersFile(fileURLToPath(new URL('../../../clusters.exam
 assert(example);
 
 let template: Template;
+let assembly: string;
 let text: string;
 let definition: z.infer<typeof Definition>;
 
 beforeAll(async () => {
   // Bundles go to the temporary folder, and vitest ends this process before they would be removed.
   vi.stubEnv('TMPDIR', folder.path);
-  template = new Template(await synthesize(example, join(folder.path, 'synthesized')), example);
+  assembly = await synthesize(example, join(folder.path, 'synthesized'));
+  template = new Template(assembly, example);
   const [machine] = template.all('AWS::StepFunctions::StateMachine', z.object({ DefinitionString: z.string() }));
   assert(machine);
   text = machine.DefinitionString;
@@ -141,11 +143,11 @@ describe('the state machine', () => {
   });
 
   it('takes the way back from any step that fails, but not for an execution that was refused', () => {
-    const outside = ['Accept request', 'Decide the way back', STEPS.finish.title];
+    const outside = ['Accept request', 'Decide how to go on', STEPS.finish.title];
     for (const { name, Catch } of states('Task').filter((task) => !outside.includes(task.name))) {
       expect(Catch, name).toMatchObject([
         { ErrorEquals: [ERRORS.refused], Next: 'Refused' },
-        { ErrorEquals: ['States.ALL'], Next: 'Decide the way back' },
+        { ErrorEquals: ['States.ALL'], Next: 'Decide how to go on' },
       ]);
     }
   });
@@ -216,6 +218,17 @@ it('feeds the dispatcher from a FIFO queue that has a FIFO dead-letter queue', (
   expect(template.all('AWS::Lambda::EventSourceMapping', z.looseObject({}))).toMatchObject([
     { EventSourceArn: requests.arn, FunctionName: dispatcher.id, FunctionResponseTypes: ['ReportBatchItemFailures'] },
   ]);
+});
+
+it("expires each cluster's snapshots after its retention", () => {
+  expect(template.all('AWS::S3::Bucket', z.looseObject({}))).toMatchObject([
+    { LifecycleConfiguration: { Rules: [{ Prefix: `${example.name}/`, ExpirationInDays: 30, Status: 'Enabled' }] } },
+  ]);
+});
+
+it("fits in CloudFormation's megabyte, although each document carries its libraries", () => {
+  const file = readdirSync(assembly).find((name) => name.endsWith('.template.json')) ?? '';
+  expect(statSync(join(assembly, file)).size).toBeLessThan(1_000_000);
 });
 
 describe('the construct', () => {

@@ -23,6 +23,9 @@ describe('bad input exits with 2, prints no data, and names the cause and the re
     ['plan production --to 1.34', /"1\.34" is not a full Kubernetes version, such as v1\.34\.3/],
     ['apply production --to latest --yes', /"latest" is not a full Kubernetes version/],
     ['plan production --to v1.34.3 --etcd-image-tag new', /"new" is not an etcd image tag, such as 3\.5\.21-0/],
+    ['pause prod', /has no cluster "prod"/],
+    ['unlock production', /required option '--reason <text>'/],
+    ['apply production --to v1.34.3 --on-failure ignore', /Allowed choices are roll-back, park/],
     ['plan production', /required option '--to <version>'/],
     ['plan --to v1.34.3', /missing required argument 'cluster'/],
     ['plan production --to v1.34.3 -o yaml', /Allowed choices are text, json/],
@@ -52,6 +55,7 @@ describe('bad input exits with 2, prints no data, and names the cause and the re
 it('has the exit code that scripts rely on for each way that a run can end', () => {
   expect(EXIT_CODES).toEqual({
     succeeded: 0,
+    restored: 0,
     planned: 0,
     halted: 1,
     blocked: 3,

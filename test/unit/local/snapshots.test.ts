@@ -1,21 +1,22 @@
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { HeadObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { GetObjectCommand, HeadObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { afterAll, expect, it } from 'vitest';
 import { listen } from '../../../local/endpoint.ts';
-import { snapshots } from '../../../local/services/snapshots.ts';
+import { expireSnapshots, snapshots } from '../../../local/services/snapshots.ts';
 import { scratchFolder } from '../scratch-folder.ts';
 
 const CHECKSUM = 'x-amz-checksum-sha256';
 
 const folder = scratchFolder();
-const server = await listen('127.0.0.1', 'ours', snapshots(folder.path));
+const signer = { region: 'us-east-1', credentials: { accessKeyId: 'ours', secretAccessKey: 'local' }, now: Date.now };
+const server = await listen('127.0.0.1', 'ours', snapshots(folder.path, signer));
 afterAll(server.close);
 
-const s3 = (accessKeyId = 'ours') =>
-  new S3Client({ endpoint: server.url, credentials: { accessKeyId, secretAccessKey: 'local' } });
+const s3 = (accessKeyId = 'ours', secretAccessKey = 'local') =>
+  new S3Client({ endpoint: server.url, credentials: { accessKeyId, secretAccessKey } });
 const checksumOf = (text: string) => createHash('sha256').update(text).digest('base64');
 const objectOf = (run: string) => ({ Bucket: 'snapshots', Key: `lab/${run}/etcd.db` });
 const head = (run: string) => s3().send(new HeadObjectCommand({ ...objectOf(run), ChecksumMode: 'ENABLED' }));
@@ -39,11 +40,29 @@ it('refuses content that does not match its checksum, and keeps none of it', asy
   expect(readdirSync(join(folder.path, 'lab/b2'))).toEqual([]);
 });
 
-it('neither overwrites a snapshot nor hands it out', async () => {
+it('neither overwrites a snapshot nor hands it out for its upload URL', async () => {
   const { url } = await upload('c3', 'first');
   await upload('c3', 'second');
   expect(readFileSync(join(folder.path, objectOf('c3').Key), 'utf8')).toBe('first');
-  expect((await fetch(url)).status).toBe(405);
+  expect((await fetch(url)).status).toBe(403);
+});
+
+it('hands a snapshot out for a download URL, unless that is forged or has expired', async () => {
+  await upload('d4-2', 'snapshot');
+  const download = async (client: S3Client, signingDate = new Date()) =>
+    fetch(await getSignedUrl(client, new GetObjectCommand(objectOf('d4-2')), { signingDate }));
+  expect(await (await download(s3())).text()).toBe('snapshot');
+  expect((await download(s3('ours', 'guessed'))).status).toBe(403);
+  expect((await download(s3(), new Date(Date.now() - 3_600_000))).status).toBe(403);
+});
+
+it('expires only snapshots that are past their retention', async () => {
+  const [old, young] = ['e5', 'f6'].map((run) => join(folder.path, 'lab', run));
+  await Promise.all([upload('e5', 'old'), upload('f6', 'young')]);
+  const then = new Date(Date.now() - 31 * 86_400_000);
+  utimesSync(old, then, then);
+  await expireSnapshots(join(folder.path, 'lab'), 30);
+  expect([old, young].map(existsSync)).toEqual([false, true]);
 });
 
 it('refuses a URL that was signed with another credential', async () => {

@@ -91,8 +91,8 @@ const endOfRun = (requestId: string) =>
     return run && hasEnded(run) && run;
   });
 
-async function putEvent(detail: object) {
-  const entry = { EventBusName: 'replank', Source: 'test', DetailType: UPGRADE_REQUESTED };
+async function putEvent(detail: object, DetailType = UPGRADE_REQUESTED) {
+  const entry = { EventBusName: 'replank', Source: 'test', DetailType };
   const { Entries } = await new EventBridgeClient(stack.config).send(
     new PutEventsCommand({ Entries: [{ ...entry, Detail: JSON.stringify(detail) }] }),
   );
@@ -175,6 +175,31 @@ describe('an event', () => {
         letter(/not JSON/, 'upgrade, please'),
       ],
     });
+  });
+});
+
+describe('an order that comes as an event', () => {
+  it('is journalled once with its source and its answer, and set aside if it is refused', async () => {
+    const run = await endOfRun(await putEvent(REQUEST));
+    let id = '';
+    const effect = await effectOf(async () => {
+      id = await putEvent({ cluster: 'nowhere', reason: 'slow checkout' }, 'Pause Requested');
+      await enqueue(JSON.stringify({ id, 'detail-type': 'Pause Requested', detail: { cluster: 'nowhere' } }));
+      await putEvent({ cluster: 'nowhere', runId: '../other' }, 'Abort Requested');
+    });
+    const refusal = /has ended as blocked, so there is nothing to pause/;
+    expect(effect).toEqual({
+      started: 0,
+      deadLetters: [letter(refusal, id), letter(refusal, id), letter(/must be the id of a run/, 'other')],
+    });
+    expect(await runs.journalOf('nowhere').orders()).toMatchObject([
+      { id, runId: run.id, verb: 'pause', source: 'test', reason: 'slow checkout' },
+    ]);
+  });
+
+  it('is never a restore', async () => {
+    const detail = { cluster: 'nowhere', runId: '0123456789abcdef' };
+    expect(await effectOf(() => putEvent(detail, 'Restore Requested'))).toEqual({ started: 0, deadLetters: [] });
   });
 });
 
