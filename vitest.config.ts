@@ -13,6 +13,8 @@ const env = {
 
 export default defineConfig({
   test: {
+    // By default one core is left free, which on two is half.
+    maxWorkers: '100%',
     projects: [
       { test: { name: 'unit', env, include: ['test/unit/**/*.test.ts'], testTimeout: 120_000, hookTimeout: 180_000 } },
       // The first run installs moto in its hook.

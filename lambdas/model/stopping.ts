@@ -59,13 +59,22 @@ function withCordonsLifted(steps: Step[], { nodes }: Wreck) {
   return [...steps, ...left.map((node) => stepsOn(node, 'node')('uncordon'))];
 }
 
+/** A run that has parked gave Auto Scaling its health checks back, and those would replace a node that is stopped. */
+const withScalingSuspended = (steps: Step[], { at }: Wreck): Step[] =>
+  steps.length === 0 || at?.phase === 'control-plane'
+    ? steps
+    : [{ kind: 'suspend-scaling', phase: 'prepare' }, ...steps];
+
 const AT_REST = 'No node is left half changed.';
 
 /** The steps by which a run makes a stop, and how it then ends. */
 export function wayToStop(stop: Stop, wreck: Wreck): WayBack {
   switch (stop) {
     case 'rollback':
-      return closing('rolled-back', ROLLED_BACK, [...everyNodeBack(wreck), ...proofOfHealth(wreck)]);
+      return closing('rolled-back', ROLLED_BACK, [
+        ...withScalingSuspended(everyNodeBack(wreck), wreck),
+        ...proofOfHealth(wreck),
+      ]);
     case 'abort':
       return closing(
         'aborted',

@@ -1,7 +1,7 @@
 import { CONTROLLERS, type Component } from '../../lambdas/model/components.ts';
 import { minorsBetween } from '../../lambdas/model/version.ts';
 import type { Machine } from './machine.ts';
-import { TARGET_GROUP } from './shape.ts';
+import { GROUPS, TARGET_GROUP } from './shape.ts';
 import type { World } from './world.ts';
 
 /** What must never be true of a cluster, whatever befalls replank. */
@@ -41,6 +41,11 @@ export class Invariants {
 
   beforeStop(node: Machine, component: Component) {
     const { controlPlane, etcd, cloud } = this.world;
+    const isProtected = cloud.group(GROUPS.controlPlane).suspended.has('HealthCheck');
+    this.require(
+      component !== 'kube-apiserver' || isProtected,
+      `${node.name} was stopped while Auto Scaling checked its health`,
+    );
     if (controlPlane.length === 1 || !node.isHealthy(component)) return;
     if (component === 'etcd') this.require(etcd.leader !== node, `etcd was stopped on ${node.name} while it led`);
     if (component === 'kube-apiserver') {

@@ -23,6 +23,12 @@ it.each<[string, Misdeed]>([
   ['cp2 and cp3 were down at once', (_, [, cp2, cp3]) => [cp2.stop('kube-apiserver'), cp3.stop('kube-apiserver')]],
   ['etcd was stopped on cp1 while it led', (_, [cp1]) => cp1.stop('etcd')],
   ['cp2 was stopped while in the load balancer', (_, [, cp2]) => cp2.stop('kube-apiserver')],
+  ['cp2 was stopped while Auto Scaling checked its health', (_, [, cp2]) => cp2.stop('kube-apiserver')],
+  ['an acknowledged write was lost', (world) => Object.assign(world, { acknowledged: 100 }).invariants.check()],
+  [
+    'old was not on cp1 when its manifest was placed',
+    (_, [cp1]) => [cp1.collected.add('old'), cp1.place('kube-scheduler', { text: '', image: 'old' })],
+  ],
   ['the control-plane node cp2 was terminated', (_, [, cp2]) => cp2.stop('kube-apiserver')],
   ['the kubelet on w1 was newer than an API server', (_, [, , , w1]) => w1.restartKubelet(TO)],
   [

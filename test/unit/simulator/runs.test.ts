@@ -163,7 +163,8 @@ describe('when a member dies just as another node leaves the load balancer', () 
     expect(message).toContain('cp2 cannot be spared: etcd is not healthy on cp3');
     expect(after.controlPlane.cp2).toEqual(before.controlPlane.cp2);
     expect(world.controlPlane.flatMap(({ backups }) => [...backups])).toEqual([]);
-    expect(after.broken).toEqual([]);
+    // Once the run has ended, the group replaces the dead node as it would have without replank.
+    expect(after.broken).toEqual(['the control-plane node cp3 was terminated']);
   });
 
   it('quorum is lost without that gate', async () => {
