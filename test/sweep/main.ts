@@ -5,6 +5,7 @@
  */
 import { deepStrictEqual } from 'node:assert';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
+import { type Shape, TO } from '../../local/simulator/shape.ts';
 import { FAULTS, Saboteur } from './saboteur.ts';
 import { startTrials } from './trial.ts';
 
@@ -14,7 +15,15 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 /** An effect that a step repeats, such as noting that it still waits, is tried this many times. */
 const REPEATS = 2;
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : ['upgrade', 'rollback', 'lone-etcd'];
+/** On the way to these failures a run does what an upgrade does, so faults begin only where it turns. */
+const PARKING: Record<string, Partial<Shape>> = {
+  'broken-scheduler': { controlPlanes: 1 },
+  'broken-kubelet': { controlPlanes: 1, broken: [`cp1/kubelet:${TO}`] },
+  'wrong-ami': { controlPlanes: 1 },
+};
+
+const names =
+  process.argv.length > 2 ? process.argv.slice(2) : ['upgrade', 'rollback', 'lone-etcd', ...Object.keys(PARKING)];
 const saboteur = new Saboteur();
 const { simulation, upgrade } = await startTrials(saboteur);
 saboteur.simulation = simulation;
@@ -22,9 +31,10 @@ saboteur.simulation = simulation;
 for (const name of names) {
   const scenario = (SCENARIOS as Record<string, Scenario>)[name];
   if (!scenario) throw new Error(`There is no scenario "${name}". \`npm start -- --list\` names them.`);
-  const shape = { ...scenario.shape, workers: 1 };
+  const shape = { ...scenario.shape, ...PARKING[name], workers: 1 };
   saboteur.choose = () => undefined;
   const { after: expected } = await upgrade(shape);
+  deepStrictEqual(expected.broken, []);
   const tried = new Set<string>();
   let runs = 0;
 
@@ -32,7 +42,10 @@ for (const name of names) {
     const injected = new Map<string, string>();
     const seen = new Map<string, number>();
     saboteur.step = 'start';
+    let hasTurned = false;
     saboteur.choose = (step, effect) => {
+      hasTurned ||= effect === 'PutItem turn';
+      if (name in PARKING && !hasTurned) return undefined;
       const count = (seen.get(step + effect) ?? 0) + 1;
       seen.set(step + effect, count);
       if (injected.has(step) || count > REPEATS) return undefined;
