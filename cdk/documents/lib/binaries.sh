@@ -9,15 +9,23 @@ architecture() {
   esac
 }
 
+# A run that is resumed may find that the source has been repaired. One that does not answer is no reason to stop.
+is_current() {
+  local offered
+  [[ -e $1 ]] || return 1
+  offered=$(curl --silent --fail --location --max-time 5 "$2.sha256") || return 0
+  [[ ${offered:0:64} == "$(digest_of "$1")" ]]
+}
+
 stage() {
   local name url file expected
   mkdir -p "$STAGING/bin"
   for name; do
     file=$STAGING/bin/$name
-    [[ ! -e $file ]] || continue
     url=${SOURCE//'{version}'/$VERSION}
     url=${url//'{arch}'/$(architecture)}
     url=${url//'{name}'/$name}
+    ! is_current "$file" "$url" || continue
     download "$url.sha256" "$file.sha256"
     download "$url" "$file.draft"
     expected=$(head -c 64 "$file.sha256")
