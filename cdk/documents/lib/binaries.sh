@@ -11,10 +11,9 @@ architecture() {
 
 # A run that is resumed may find that the source has been repaired. One that does not answer is no reason to stop.
 is_current() {
-  local offered
   [[ -e $1 ]] || return 1
-  offered=$(curl --silent --fail --location --max-time 5 "$2.sha256") || return 0
-  [[ ${offered:0:64} == "$(digest_of "$1")" ]]
+  curl --silent --fail --location --max-time 5 --output "$1.sha256" "$2.sha256" || return 0
+  [[ $(head -c 64 "$1.sha256") == "$(digest_of "$1")" ]]
 }
 
 stage() {
