@@ -10,7 +10,7 @@ export const KUBECONFIG = `${lab.STATE}/replank.kubeconfig`;
 export const BINARIES = `http://${lab.REGISTRY}/release/{version}/bin/linux/{arch}/{name}`;
 
 /** Does what a user does to bring a cluster under replank: applies its RBAC, and describes the cluster. */
-export async function register(etcdImageTag: string) {
+export async function register(etcdImageTag: string, isPublic = false) {
   await kubectl(['apply', '-f', '-'], String((await replank(['rbac', '--surge-single-replicas'])).stdout));
   const secret = ['--namespace=kube-system', 'secret/replank'];
   await kubectl(['wait', ...secret, '--for=jsonpath={.data.token}', '--timeout=60s']);
@@ -24,7 +24,7 @@ export async function register(etcdImageTag: string) {
     region: lab.REGION,
     kubeconfigSecret: 'replank/lab',
     // Its thread is on the lab's network, as a function in a VPC is on the cluster's.
-    relay: { ...RELAY, endpoint: kubeconfig.clusters[0].cluster.server },
+    relay: isPublic ? undefined : { ...RELAY, endpoint: kubeconfig.clusters[0].cluster.server },
     binaries: BINARIES,
     allowConfigurationChanges: true,
     imageRepositories: [`${lab.REGISTRY}/second`],

@@ -25,6 +25,8 @@ export interface Shape {
   endpointName?: string;
   /** In place of a stacked etcd 3.5: three members outside the cluster, or a stacked 3.4. */
   etcd?: 'external' | '3.4';
+  /** replank's functions reach the API themselves, with no relay. */
+  isPublic?: boolean;
 }
 
 const server = (name: string) => typescript(new URL(`./servers/${name}.ts`, import.meta.url));
@@ -72,7 +74,7 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
   }
   await Promise.all(pool.map(join));
   await startServer('cloud', server('cloud'), `127.0.0.1:${CLOUD_PORT}`);
-  await register(newerEtcd);
+  await register(newerEtcd, shape.isPublic);
 
   say('Waiting for the cluster to be healthy');
   const system = ['--namespace=kube-system', '--timeout=180s'];

@@ -13,6 +13,11 @@ export const shell = async (node: string, script: string, input?: string) =>
 
 export const get = async (...args: string[]) => JSON.parse(await kubectl(['get', '--output=json', ...args]));
 
+const KUBEADM_CONFIG = ['--namespace=kube-system', 'configmap/kubeadm-config'];
+export const kubeadmConfig = async () => parse((await get(...KUBEADM_CONFIG)).data.ClusterConfiguration);
+export const setKubeadmConfig = (ClusterConfiguration: string) =>
+  kubectl(['patch', ...KUBEADM_CONFIG, '--patch', JSON.stringify({ data: { ClusterConfiguration } })]);
+
 export const controlPlaneNames = () => machines().flatMap(({ name, role }) => (role === 'control-plane' ? [name] : []));
 
 /** replank's own client, through the load balancer. */

@@ -2,7 +2,7 @@
 import { onTestFinished, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { kubectl } from '../commands.ts';
-import { get, shell } from './cluster.ts';
+import { kubeadmConfig, setKubeadmConfig, shell } from './cluster.ts';
 
 export const SYSTEM = '--namespace=kube-system';
 
@@ -17,16 +17,10 @@ export async function withShell(node: string, script: string, undo: string) {
   await shell(node, script);
 }
 
-const setConfiguration = (ClusterConfiguration: string) =>
-  kubectl(['patch', SYSTEM, 'configmap/kubeadm-config', '--patch', JSON.stringify({ data: { ClusterConfiguration } })]);
-
-export const kubeadmConfig = async () =>
-  parse((await get(SYSTEM, 'configmap/kubeadm-config')).data.ClusterConfiguration);
-
 export async function withKubeadmConfig(more: object) {
   const original = await kubeadmConfig();
-  onTestFinished(async () => void (await setConfiguration(stringify(original))));
-  await setConfiguration(stringify({ ...original, ...more }));
+  onTestFinished(async () => void (await setKubeadmConfig(stringify(original))));
+  await setKubeadmConfig(stringify({ ...original, ...more }));
 }
 
 export const manifestOf = async (node: string, component: string) =>

@@ -5,9 +5,18 @@ import { down } from '../down.ts';
 import { FROM, TO } from '../layout.ts';
 import { machine } from '../node/machine.ts';
 import { startWriter } from '../probes/clients.ts';
-import { controlPlaneNames, etcdctl, get, manifestDigests, nodeStates, processIds, shell } from '../probes/cluster.ts';
+import {
+  controlPlaneNames,
+  etcdctl,
+  get,
+  kubeadmConfig,
+  manifestDigests,
+  nodeStates,
+  processIds,
+  shell,
+} from '../probes/cluster.ts';
 import { applyPlan, blockersOf, plan, requested, saidBy, status, untilPlannable } from '../probes/replank.ts';
-import { editManifest, kubeadmConfig, manifestOf, SYSTEM, withShell } from '../probes/staging.ts';
+import { editManifest, manifestOf, SYSTEM, withShell } from '../probes/staging.ts';
 import { up } from '../up.ts';
 
 const NODES = ['cp1', 'cp2', 'cp3'];

@@ -3,9 +3,9 @@ import { stringify } from 'yaml';
 import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
 import { REGISTRY } from '../layout.ts';
-import { get, nodeStates, shell } from '../probes/cluster.ts';
+import { get, kubeadmConfig, nodeStates, shell } from '../probes/cluster.ts';
 import { blockersOf, plan, requested, saidBy, status, untilPlannable } from '../probes/replank.ts';
-import { kubeadmConfig, SYSTEM } from '../probes/staging.ts';
+import { SYSTEM } from '../probes/staging.ts';
 import { up } from '../up.ts';
 
 const REMOVED = 'removed-api:flowcontrol.apiserver.k8s.io/v1beta3/flowschemas';

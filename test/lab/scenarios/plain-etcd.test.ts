@@ -5,9 +5,18 @@ import { down } from '../down.ts';
 import { clearFaults, collectImage, serveBroken } from '../faults.ts';
 import { REGISTRY, TO } from '../layout.ts';
 import { startWriter } from '../probes/clients.ts';
-import { allAt, controlPlaneNames, etcdctl, get, manifestDigests, runningVersions, shell } from '../probes/cluster.ts';
+import {
+  allAt,
+  controlPlaneNames,
+  etcdctl,
+  get,
+  kubeadmConfig,
+  manifestDigests,
+  runningVersions,
+  shell,
+} from '../probes/cluster.ts';
 import { apply, plan, saidBy, untilPlannable } from '../probes/replank.ts';
-import { kubeadmConfig, SYSTEM } from '../probes/staging.ts';
+import { SYSTEM } from '../probes/staging.ts';
 import { stripEtcdOfTls } from '../shapes/plain-etcd.ts';
 import { up } from '../up.ts';
 

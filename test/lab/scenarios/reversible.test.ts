@@ -4,9 +4,8 @@ import { down } from '../down.ts';
 import { clearFaults, collectImage, serveBroken } from '../faults.ts';
 import { FROM, REGISTRY, TO } from '../layout.ts';
 import { startWriter } from '../probes/clients.ts';
-import { allAt, manifestDigests, nodeStates, runningVersions } from '../probes/cluster.ts';
+import { allAt, kubeadmConfig, manifestDigests, nodeStates, runningVersions } from '../probes/cluster.ts';
 import { apply, order, plan, requested, saidBy, untilPlannable } from '../probes/replank.ts';
-import { kubeadmConfig } from '../probes/staging.ts';
 import { etcdOf } from '../supplies/debian.ts';
 import { up } from '../up.ts';
 

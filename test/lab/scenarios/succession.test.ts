@@ -4,9 +4,17 @@ import { amiOf, FROM, GROUPS, TO } from '../layout.ts';
 import { machine, machines } from '../node/machine.ts';
 import { startWriter } from '../probes/clients.ts';
 import { connectCloud } from '../probes/cloud.ts';
-import { allAt, controlPlaneNames, etcdctl, nodeStates, runningVersions, shell } from '../probes/cluster.ts';
+import {
+  allAt,
+  controlPlaneNames,
+  etcdctl,
+  kubeadmConfig,
+  nodeStates,
+  runningVersions,
+  shell,
+} from '../probes/cluster.ts';
 import { apply, plan, saidBy, untilPlannable, withServer, withSetting } from '../probes/replank.ts';
-import { editManifest, kubeadmConfig } from '../probes/staging.ts';
+import { editManifest } from '../probes/staging.ts';
 import { up } from '../up.ts';
 import { setUserData } from '../user-data.ts';
 

@@ -1,0 +1,68 @@
+/** The lab's stack, with SSM's delay and with no function warm. It sends one request when it is told to. Runs on the hub. */
+import { mkdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { getOneMessage, sendMessage } from 'execa';
+import { readClustersFile } from '../../../cdk/clusters-file.ts';
+import { connect } from '../../../cli/deployment.ts';
+import { runIdOf, UPGRADE_REQUESTED } from '../../../lambdas/model/request.ts';
+import { hasEnded } from '../../../lambdas/model/run.ts';
+import { titleOf } from '../../../lambdas/model/steps.ts';
+import { stateFolderOf } from '../../../local/open.ts';
+import { startStack } from '../../../local/stack.ts';
+import { realSurroundings, type Surroundings } from '../../../local/surroundings.ts';
+import { CLUSTERS_FILE, TO } from '../../lab/layout.ts';
+import { SSM_DELAY_SECONDS } from './races.ts';
+
+const [cluster] = readClustersFile(CLUSTERS_FILE);
+if (!cluster?.local) throw new Error('It needs a lab that is up.');
+
+let began = 0;
+const since = (time: number) => ((performance.now() - time) / 1000).toFixed(1).padStart(5);
+
+const real = realSurroundings(cluster.name, cluster.local, cluster.local.kubeconfig);
+const agent: Surroundings['agent'] = (stack) => {
+  const prompt = real.agent(stack);
+  return async (instance, command) => {
+    // Asking whether an agent is connected is no Run Command.
+    if (!command.source) return prompt(instance, command);
+    const sent = performance.now();
+    await sleep(SSM_DELAY_SECONDS * 1000);
+    const result = await prompt(instance, command);
+    console.error(`${since(began)}    ${command.source.step} took ${since(sent).trim()} s`);
+    return result;
+  };
+};
+
+const folder = stateFolderOf(cluster);
+mkdirSync(folder, { recursive: true, mode: 0o700 });
+const stack = await startStack([cluster], { ...real, agent }, folder);
+const { runs, send } = await connect(cluster, stack.config);
+const id = crypto.randomUUID();
+const runId = runIdOf(cluster.name, id);
+
+let at = '';
+stack.onState((state) => {
+  const { next, subject } = Object(state);
+  if (!next || at === `${next} ${subject}`) return;
+  if (at.startsWith('commit') && next !== 'decide') sendMessage({ configured: true });
+  at = `${next} ${subject}`;
+  console.error(`${since(began)}  ${at}`);
+});
+
+await sendMessage({ deployed: true });
+await getOneMessage();
+began = performance.now();
+await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: { cluster: cluster.name, to: TO } });
+setInterval(async () => {
+  const run = await runs.find(runId);
+  if (run && hasEnded(run)) await sendMessage({ ended: run.outcome?.message ?? run.state });
+}, 5000);
+
+await getOneMessage();
+const profile: Record<string, number> = {};
+for (const { step, direction, seconds } of await runs.recordsOf(runId).list('step')) {
+  const title = titleOf(step.kind, direction);
+  if (seconds !== undefined) profile[title] = (profile[title] ?? 0) + seconds;
+}
+await sendMessage({ profile });
+process.exit();

@@ -1,0 +1,52 @@
+/** Where the clock starts and stops. Each is read from the cluster, in the same way for both sides. */
+import { readFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { COMPONENTS } from '../../../lambdas/model/components.ts';
+import { FROM, STATE, TO } from '../../lab/layout.ts';
+import { type Machine, machines } from '../../lab/node/machine.ts';
+import { connect } from './api.ts';
+
+const SYSTEM = '/api/v1/namespaces/kube-system';
+
+async function until<T>(look: () => Promise<T | false | undefined>) {
+  for (;;) {
+    const seen = await look().catch(() => undefined);
+    if (seen) return seen;
+    await sleep(200);
+  }
+}
+
+/** Every mirror pod is Ready with the target's image, and kubeadm-config names the target. */
+export function upgraded() {
+  const ask = connect();
+  return until(async () => {
+    const { ClusterConfiguration } = JSON.parse(await ask(`${SYSTEM}/configmaps/kubeadm-config`)).data;
+    if (!ClusterConfiguration.includes(`kubernetesVersion: ${TO}`)) return false;
+    const etcdTag = /imageTag: (\S+)/.exec(ClusterConfiguration)?.[1];
+    const { items } = JSON.parse(await ask(`${SYSTEM}/pods?labelSelector=tier%3Dcontrol-plane`));
+    const done = items.filter(
+      ({ metadata, spec, status }) =>
+        spec.containers[0].image.endsWith(`:${metadata.labels.component === 'etcd' ? etcdTag : TO}`) &&
+        status.conditions?.some((each) => each.type === 'Ready' && each.status === 'True'),
+    );
+    return done.length === machines().length * COMPONENTS.length;
+  });
+}
+
+/** The first node to get the new API server's manifest. */
+export const swapped = () =>
+  until(async () => {
+    for (const node of machines()) {
+      const file = `${STATE}/nodes/${node.name}/root/etc/kubernetes/manifests/kube-apiserver.yaml`;
+      if ((await readFile(file, 'utf8').catch(() => '')).includes(`kube-apiserver:${TO}`)) return node;
+    }
+    return undefined;
+  });
+
+/** The node's old API server, having stopped, is ready again. */
+export async function recovered({ address }: Machine) {
+  const ask = connect(`${address}:6443`);
+  const serves = () => ask('/readyz').then(Boolean, () => false);
+  await until(async () => !(await serves()));
+  await until(async () => (await serves()) && JSON.parse(await ask('/version')).gitVersion === FROM);
+}

@@ -1,0 +1,30 @@
+import { connect } from './api.ts';
+
+export const WRITES_A_SECOND = 5;
+const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
+
+/** Writes through the load balancer at a fixed rate, however long each write takes, until it is stopped. */
+export function startWriter(onFailure: (error: Error) => void) {
+  const ask = connect();
+  const writes: Promise<string | undefined>[] = [];
+  const timer = setInterval(() => {
+    const name = `write-${writes.length}`;
+    writes.push(
+      ask(CONFIG_MAPS, { metadata: { name } }).then(
+        () => name,
+        (error) => void onFailure(error),
+      ),
+    );
+  }, 1000 / WRITES_A_SECOND);
+
+  return async () => {
+    clearInterval(timer);
+    const acknowledged = (await Promise.all(writes)).filter((name) => name !== undefined);
+    const stored = new Set(JSON.parse(await ask(CONFIG_MAPS)).items.map(({ metadata }) => metadata.name));
+    return {
+      writes: writes.length,
+      failedWrites: writes.length - acknowledged.length,
+      lostWrites: acknowledged.filter((name) => !stored.has(name)).length,
+    };
+  };
+}
