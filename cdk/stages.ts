@@ -76,7 +76,10 @@ export const STAGES: Record<Stage, Needs> = {
     permissions: ['kubernetes', 'readInstances', 'readGroups', 'readAgents'],
   },
   backups: { writes: ['runs', 'locks'], operations: ['carry-backups'] },
-  prepull: { operations: ['prepull', 'start-pullers', 'remove-pullers'], permissions: ['kubernetes'] },
+  prepull: {
+    operations: ['prepull', 'start-pullers', 'remove-pullers', 'snapshot', 'snapshot-external'],
+    permissions: ['kubernetes'],
+  },
   snapshot: {
     lists: false,
     operations: ['snapshot', 'snapshot-external', 'upload-snapshot'],

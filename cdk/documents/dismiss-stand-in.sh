@@ -2,6 +2,7 @@
 # Has a stand-in make way for the DaemonSet's pod, and puts it back if that pod does not become healthy.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/exiting.sh
 source lib/seal.sh
 source lib/credentials.sh
 source lib/backups.sh

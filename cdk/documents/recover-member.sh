@@ -2,6 +2,7 @@
 # Starts a lone etcd member on the snapshot from after its API server stopped, if that can lose no write.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/exiting.sh
 source lib/seal.sh
 source lib/credentials.sh
 source lib/backups.sh

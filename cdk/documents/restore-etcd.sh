@@ -2,6 +2,7 @@
 # Starts this node's etcd member on the snapshot that was unpacked for it.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/exiting.sh
 source lib/seal.sh
 source lib/credentials.sh
 source lib/backups.sh

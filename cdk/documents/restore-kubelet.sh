@@ -2,6 +2,7 @@
 # Puts back the kubelet, its configuration, kubeadm and kubectl as they were before the run.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/exiting.sh
 source lib/kubelet.sh
 source lib/packages.sh
 

@@ -2,10 +2,12 @@
 # Takes a snapshot of a lone etcd member whose API server has stopped, and seals the manifests folder.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/exiting.sh
 source lib/seal.sh
 source lib/snapshots.sh
 
 main() {
+  ! is_withheld kube-apiserver || await_exit kube-apiserver
   if ! is_withheld kube-apiserver || [[ -n $(pid_of kube-apiserver) ]]; then
     die "The API server is back, so a snapshot would not have every write."
   fi

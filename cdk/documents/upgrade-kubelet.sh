@@ -2,6 +2,7 @@
 # Upgrades the kubelet, its configuration, kubeadm and kubectl in place, the way that they were installed, after backing them up.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/exiting.sh
 source lib/binaries.sh
 source lib/kubeadm.sh
 source lib/kubelet.sh

@@ -2,15 +2,24 @@
 # Stops components by taking their manifests away, after backing them up and arming the guard.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/exiting.sh
 source lib/seal.sh
 source lib/credentials.sh
 source lib/backups.sh
 source lib/guard.sh
 source lib/withholding.sh
 
+# With EARLY it answers once the API server takes no more requests, and those in flight end while the next command is
+# on its way. Whatever needs the process gone sees to that itself.
 main() {
-  local components
+  local components pid
   read -ra components <<<"$COMPONENTS"
-  withhold "${components[@]}"
+  take_away "${components[@]}"
+  pid=$(pid_of kube-apiserver)
+  if [[ -n $EARLY && -n $pid ]] && await_closing "$pid" 60; then
+    end_api_server "$pid" &>/dev/null 9>&- &
+  else
+    await_exit "${components[@]}"
+  fi
   echo '{}'
 }

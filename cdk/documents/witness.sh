@@ -2,26 +2,7 @@
 # Watches components for some seconds, until each is healthy or crashing, and says what it saw.
 source lib/protocol.sh
 source lib/pods.sh
-
-# The log of the latest container that has started since the manifest was placed. The kubelet may keep no other.
-latest_log() {
-  local log latest=$STATE/placed/$1
-  for log in /var/log/pods/kube-system_"$1"-*/"$1"/*.log; do
-    [[ ! $log -nt $latest ]] || latest=$log
-  done
-  [[ $latest != *.log ]] || echo "$latest"
-}
-
-# Restarted, and not running. A log is named after the restart count, and exists, empty, a moment before its process does.
-is_crashing() {
-  local log quiet_for
-  log=$(latest_log "$1")
-  [[ -e $STATE/placed/$1 && -n $log && $log != */0.log ]] && ! is_withheld "$1" || return 1
-  quiet_for=$(($(date +%s) - $(stat -c %Y "$log" 2>/dev/null || date +%s)))
-  [[ -s $log ]] || ((quiet_for >= 10)) || return 1
-  # Last, so that a process that starts during this very check is seen.
-  [[ -z $(pid_of "$1") ]]
-}
+source lib/starting.sh
 
 last_words() {
   local log
@@ -56,7 +37,7 @@ describe() {
   pid=$(serving_pid_of "$1")
   is_withheld "$1" || manifest=$(digest_of "$MANIFESTS/$1.yaml")
   if ${holds[$1]}; then
-    version=$(in_container "$pid" "$(readlink "/proc/$pid/exe")" --version 2>/dev/null | head -n 1 || true)
+    version=$(version_of "$pid")
   else
     log=$(last_words "$1" || true)
   fi

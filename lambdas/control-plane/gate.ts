@@ -56,9 +56,8 @@ export async function requireFollower(hand: InHand, etcd: Etcd) {
   const { memberId = '' } = node.controlPlane.etcd ?? {};
   const successor = successorOf(memberId, etcd, direction);
   if (etcd.leader !== memberId || !successor) return undefined;
-  await hosts.run(node, 'move-leader', { MEMBER: successor.id }, String(Date.now()));
-  const { leader, members } = await hand.etcd();
-  const leading = members.find(({ id }) => id === leader);
+  const { leader } = await hosts.run(node, 'move-leader', { MEMBER: successor.id }, String(Date.now()));
+  const leading = etcd.members.find(({ id }) => id === leader);
   if (!leading || leading.id === memberId) throw new NotYet(`${node.name} has yet to hand etcd's leadership over`);
   return `moved etcd's leadership to ${leading.name}`;
 }

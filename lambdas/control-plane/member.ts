@@ -33,3 +33,6 @@ export async function inHand(context: StepContext) {
   };
 }
 export type InHand = Awaited<ReturnType<typeof inHand>>;
+
+export const snapshotOperationOf = ({ controlPlane }: InHand['node']) =>
+  controlPlane.etcd ? 'snapshot' : 'snapshot-external';

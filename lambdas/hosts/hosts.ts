@@ -1,5 +1,5 @@
 import { logger } from '../aws/lambda.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
+import { ERRORS, ignoring, NotYet, StepFailed } from '../model/errors.ts';
 import { backupFolderOf, type Run } from '../model/run.ts';
 import type { Records } from '../store/records.ts';
 import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf } from './operations.ts';
@@ -13,6 +13,8 @@ export interface Host {
 /** Time enough for delivery, for another operation to let go of the node's lock, and for a clock that is a little off. */
 const EXPIRY_SECONDS = 600;
 const WATCH_MS = 40_000;
+
+const isRemembered = (operation: Operation) => OPERATIONS[operation].mode !== 'observation';
 
 /** Runs operations on nodes for the step that a run is at. */
 export class Hosts {
@@ -38,15 +40,15 @@ export class Hosts {
     return (await this.records.find('command', this.keyOf(host, operation))) !== undefined;
   }
 
-  /**
-   * Runs an operation, or picks up the one that this step sent earlier. Throws NotYet while there is no answer.
-   * An operation that a step needs more than once takes a new `attempt` each time.
-   */
-  async run<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>, attempt?: string) {
-    const { mode, result } = OPERATIONS[operation];
+  /** The same nodes for a step that is still to come. It picks up what is started for it, as if it had sent that itself. */
+  ahead(steps: number) {
+    const { position } = this.owner;
+    return new Hosts({ ...this.owner, position: { ...position, index: position.index + steps } }, this.records);
+  }
+
+  private async dispatch<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>, attempt?: string) {
+    const { mode } = OPERATIONS[operation];
     const { fence } = this.owner;
-    const key = this.keyOf(host, operation, attempt);
-    const remembered = mode !== 'observation';
     const common = {
       RUN: this.owner.id,
       OPERATION: this.idOf(operation, attempt),
@@ -54,27 +56,51 @@ export class Hosts {
       FENCE: String(fence),
       BACKUP: backupFolderOf(this.owner),
     };
-    const dispatch = async () => {
-      const carried = Object.fromEntries(MODES[mode].map((name) => [name, common[name]]));
-      const commandId = await send(host.instanceId, operation, { ...carried, ...parameters });
-      if (!commandId) throw new NotYet(`the SSM agent on ${host.name} (${host.instanceId}) is not connected`);
-      logger.info('Sent a command', { operation, commandId, node: host.name });
-      const sent = { at: new Date().toISOString(), commandId, operation, node: host.name, instanceId: host.instanceId };
-      await Promise.all([
-        this.records.put('sent', `${sent.at}#${commandId}`, sent),
-        remembered && this.records.put('command', key, { commandId, fence }),
-      ]);
-      return commandId;
-    };
+    const carried = Object.fromEntries(MODES[mode].map((name) => [name, common[name]]));
+    const commandId = await send(host.instanceId, operation, { ...carried, ...parameters });
+    if (!commandId) throw new NotYet(`the SSM agent on ${host.name} (${host.instanceId}) is not connected`);
+    logger.info('Sent a command', { operation, commandId, node: host.name });
+    const sent = { at: new Date().toISOString(), commandId, operation, node: host.name, instanceId: host.instanceId };
+    await Promise.all([
+      this.records.put('sent', `${sent.at}#${commandId}`, sent),
+      isRemembered(operation) &&
+        this.records.put('command', this.keyOf(host, operation, attempt), { commandId, fence }),
+    ]);
+    return commandId;
+  }
 
-    const earlier = remembered ? await this.records.find('command', key) : undefined;
-    // One that an earlier execution sent may have been lost with it. If it ran, the node only repeats its answer.
-    const commandId = earlier?.fence === fence ? earlier.commandId : await dispatch();
-    const outcome = await watch(host.instanceId, commandId, Date.now() + (remembered ? this.watchMs : WATCH_MS));
+  /** One that an earlier execution sent may have been lost with it. If it ran, the node only repeats its answer. */
+  private async sentBefore(host: Host, operation: Operation, attempt?: string) {
+    if (!isRemembered(operation)) return undefined;
+    const earlier = await this.records.find('command', this.keyOf(host, operation, attempt));
+    return earlier?.fence === this.owner.fence ? earlier.commandId : undefined;
+  }
+
+  /** Sends an operation for `run` to pick up. That only saves time, so a node that is out of reach is left to `run`. */
+  async start<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>) {
+    if (!(await this.sentBefore(host, operation)))
+      await this.dispatch(host, operation, parameters).catch(ignoring(ERRORS.notYet));
+  }
+
+  /**
+   * Runs an operation, or picks up the one that this step sent earlier. Throws NotYet while there is no answer.
+   * An operation that a step needs more than once takes a new `attempt` each time.
+   */
+  async run<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>, attempt?: string) {
+    const dispatch = () => this.dispatch(host, operation, parameters, attempt);
+    const remembered = isRemembered(operation);
+    const earlier = await this.sentBefore(host, operation, attempt);
+    const commandId = earlier ?? (await dispatch());
+    const outcome = await watch(
+      host.instanceId,
+      commandId,
+      Date.now() + (remembered ? this.watchMs : WATCH_MS),
+      !earlier,
+    );
     switch (outcome.state) {
       case 'succeeded':
         try {
-          return result.parse(JSON.parse(outcome.output)) as ResultOf<O>;
+          return OPERATIONS[operation].result.parse(JSON.parse(outcome.output)) as ResultOf<O>;
         } catch {
           // The parser's own words would quote the answer, which may hold a secret.
           throw new StepFailed(
@@ -86,16 +112,11 @@ export class Hosts {
       case 'lost':
         if (remembered) await dispatch();
         throw new NotYet(`SSM reported "${outcome.status}" for ${operation} on ${host.name}`);
+      case 'deferred':
+        await dispatch();
+        throw new NotYet(`${operation} came too early on ${host.name}, and was sent again`);
       case 'running':
         throw new NotYet(`${operation} is still running on ${host.name}`);
     }
   }
-}
-
-/** Works on several nodes side by side. No work is left in flight, and a real failure wins over a wait. */
-export async function onEach<T, R>(nodes: T[], work: (node: T) => Promise<R>) {
-  const settled = await Promise.allSettled(nodes.map(work));
-  const errors: unknown[] = settled.flatMap((each) => (each.status === 'rejected' ? [each.reason] : []));
-  if (errors.length > 0) throw errors.find((error) => !(error instanceof NotYet)) ?? errors[0];
-  return settled.flatMap((each) => (each.status === 'fulfilled' ? [each.value] : []));
 }

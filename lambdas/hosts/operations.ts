@@ -44,6 +44,10 @@ export const PARAMETERS = {
   SEALED_CA: '^[A-Za-z0-9+/= ]+$',
   UPGRADE: COMPONENT_LIST,
   RESTORE: COMPONENT_LIST,
+  EARLY: '^(true)?$',
+  /** What has to be healthy first, and at which version. Otherwise the command is deferred. */
+  AFTER: COMPONENT_LIST,
+  AFTER_VERSION: '^([0-9]+\\.[0-9]+\\.[0-9]+)?$',
   WATCH_SECONDS: '^(0|[1-9][0-9]?)$',
   ENDPOINTS: '^(https?://[A-Za-z0-9.:\\[\\]-]+ ?)+$',
   MEMBER: '^[0-9]{1,20}$',
@@ -137,7 +141,7 @@ export const OPERATIONS = {
     z.object({ downloaded: z.boolean() }),
   ),
   'restore-etcd': operation('change', ['PKI', 'DATA_DIR'], Nothing),
-  'move-leader': operation('change', ['MEMBER'], Nothing),
+  'move-leader': operation('change', ['MEMBER'], z.object({ leader: z.string() })),
   'update-member': operation('change', ['MEMBER', 'PEER_URL'], Nothing),
   'share-etcd-ca': operation('change', ['PKI', 'PUBLIC_KEY'], z.object({ sealed: z.string() })),
   'issue-etcd-certificates': operation('change', ['PKI', 'SEALED_CA'], Nothing),
@@ -145,9 +149,9 @@ export const OPERATIONS = {
   'raise-stand-in': operation('change', ['COMPONENT', 'POD'], Nothing),
   'dismiss-stand-in': operation('change', ['PKI', 'COMPONENT'], Nothing),
   'patch-daemon-set': operation('change', ['COMPONENT', 'PATCH'], Nothing),
-  withhold: operation('change', ['PKI', 'COMPONENTS'], Nothing),
-  swap: operation('change', ['PKI', 'UPGRADE', 'RENEW', 'REISSUE', 'RESTORE'], Nothing),
-  'restart-kubelet': operation('change', [], Nothing),
+  withhold: operation('change', ['PKI', 'COMPONENTS', 'EARLY'], Nothing),
+  swap: operation('change', ['PKI', 'UPGRADE', 'RENEW', 'REISSUE', 'RESTORE', 'AFTER', 'AFTER_VERSION'], Nothing),
+  'restart-kubelet': operation('change', ['AFTER'], Nothing),
   'store-patches': operation('change', ['PATCHES', 'PATCH_FILES'], Nothing),
   commit: operation('change', ['VERSION', 'OBJECTS', 'PATCHES'], Nothing),
   'restore-objects': operation('change', ['OBJECTS'], Nothing),
@@ -164,9 +168,12 @@ export const OPERATIONS = {
   reset: operation('change', [], Nothing),
 };
 
+/** The exit code of an operation that came before its time, and has stored no answer. */
+export const DEFERRED = 75;
+
 export type Operation = keyof typeof OPERATIONS;
 /** Their patterns admit an empty value, which is their default. */
-type Optional = 'PATCH_FILES' | 'ASIDE' | 'RENEW' | 'REISSUE';
+type Optional = 'PATCH_FILES' | 'ASIDE' | 'RENEW' | 'REISSUE' | 'EARLY' | 'AFTER' | 'AFTER_VERSION';
 type NamesOf<O extends Operation> = (typeof OPERATIONS)[O]['parameters'][number];
 export type ParametersOf<O extends Operation> = Record<Exclude<NamesOf<O>, Optional>, string> &
   Partial<Record<Extract<NamesOf<O>, Optional>, string>>;

@@ -7,9 +7,10 @@ import {
 } from '@aws-sdk/client-ssm';
 import { CLIENT, environment } from '../aws/client.ts';
 import { ignoring, StepFailed } from '../model/errors.ts';
-import { documentVariable, type Operation, ssmName } from './operations.ts';
+import { DEFERRED, documentVariable, type Operation, ssmName } from './operations.ts';
 
 const DELIVERY_SECONDS = 60;
+const SHORTEST_PAUSE_MS = 200;
 /** SSM returns no more of a command's output than this. */
 const OUTPUT_LIMIT = 24_000;
 
@@ -17,6 +18,7 @@ export type Outcome =
   | { state: 'succeeded'; output: string }
   | { state: 'failed'; error: string }
   | { state: 'running' }
+  | { state: 'deferred' }
   /** SSM has given up on the command, which may or may not have run. */
   | { state: 'lost'; status: string };
 
@@ -59,13 +61,16 @@ async function look(InstanceId: string, CommandId: string): Promise<Outcome> {
     return { state: 'failed', error: `Its answer was cut at SSM's limit of ${OUTPUT_LIMIT} characters.` };
   }
   if (Status !== 'Failed' || ResponseCode === -1) return { state: 'lost', status: StatusDetails ?? Status };
+  if (ResponseCode === DEFERRED) return { state: 'deferred' };
   return { state: 'failed', error: invocation?.StandardErrorContent?.trim() || `It exited with ${ResponseCode}.` };
 }
 
-/** Watches a command until it ends or the time is up. */
-export async function watch(instanceId: string, commandId: string, until: number) {
-  for (let pause = 200; ; pause = Math.min(pause * 1.2, 2000)) {
+/** Watches a command until it ends or the time is up. The pauses are a twentieth of the time watched, within limits. */
+export async function watch(instanceId: string, commandId: string, until: number, isNew: boolean) {
+  const since = Date.now();
+  for (let pause = isNew ? SHORTEST_PAUSE_MS : 0; ; ) {
     await sleep(pause);
+    pause = Math.min(2000, Math.max(SHORTEST_PAUSE_MS, (Date.now() - since) / 20));
     const outcome = (await look(instanceId, commandId).catch(ignoring('InvalidInstanceId'))) ?? INSTANCE_LOST;
     if (outcome.state !== 'running' || Date.now() >= until) return outcome;
   }

@@ -69,6 +69,12 @@ export const ClusterSettings = z.strictObject({
     .default('https://dl.k8s.io/release/{version}/bin/linux/{arch}/{name}')
     .describe('Where nodes download kubeadm, kubelet and kubectl. Each has its checksum at the same URL plus .sha256'),
   targetGroups: TargetGroups.describe('The ARNs of the target groups in front of the API servers'),
+  leaveBalancerBy: z
+    .enum(['deregistering', 'health-checks'])
+    .default('deregistering')
+    .describe(
+      'How an API server that is restarted leaves its target groups. Deregistering fails no request, and takes minutes each way',
+    ),
   etcdImageTags: z
     .record(KubernetesVersion, EtcdImageTag)
     .default({})

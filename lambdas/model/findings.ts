@@ -54,6 +54,7 @@ export const FINDINGS = {
   'addon-unhealthy': 'overridable',
   'target-unhealthy': 'blocker',
   'no-target-groups': 'warning',
+  'no-shutdown-delay': 'warning',
   'api-downtime': 'warning',
 
   'etcd-member-unhealthy': 'blocker',

@@ -1,8 +1,8 @@
-import { OPERATIONS, type Operation, PARAMETERS, ssmName } from '../../lambdas/hosts/operations.ts';
+import { DEFERRED, OPERATIONS, type Operation, PARAMETERS, ssmName } from '../../lambdas/hosts/operations.ts';
 import { messageOf } from '../../lambdas/model/errors.ts';
 import type { Command, ScriptResult } from '../services/run-command.ts';
 import type { Machine } from './machine.ts';
-import type { Parameters } from './operation.ts';
+import { Deferred, type Parameters } from './operation.ts';
 import { operations } from './operations.ts';
 import type { World } from './world.ts';
 
@@ -50,6 +50,6 @@ export async function deliver(world: World, instanceId: string, { source }: Comm
   );
   return perform(world, node, source.step.replaceAll('_', '-') as Operation, given as Parameters).then(
     (result) => ({ exitCode: 0, stdout: JSON.stringify(result), stderr: '' }),
-    (error) => ({ exitCode: 1, stdout: '', stderr: messageOf(error) }),
+    (error) => ({ exitCode: error instanceof Deferred ? DEFERRED : 1, stdout: '', stderr: messageOf(error) }),
   );
 }

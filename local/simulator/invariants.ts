@@ -90,7 +90,7 @@ export class Invariants {
     );
     if (controlPlane.length === 1 || !node.isHealthy(component)) return;
     if (component === 'etcd') this.require(etcd.leader !== node, `etcd was stopped on ${node.name} while it led`);
-    if (component === 'kube-apiserver') {
+    if (component === 'kube-apiserver' && this.world.shape.settings?.leaveBalancerBy !== 'health-checks') {
       this.require(!this.world.isBalanced(node), `${node.name} was stopped while in the load balancer`);
     }
   }

@@ -13,3 +13,6 @@ export type Operations = {
     given: Parameters,
   ) => Promise<z.input<(typeof OPERATIONS)[O]['result']>>;
 };
+
+/** Ends an operation that is not due yet. */
+export class Deferred extends Error {}

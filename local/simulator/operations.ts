@@ -10,7 +10,7 @@ import { addonImages, renderManifests } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { anythingWithheld, backupOf, withhold } from './manifests.ts';
 import { membershipOperations } from './membership.ts';
-import type { Operations } from './operation.ts';
+import { Deferred, type Operations, type Parameters } from './operation.ts';
 import { planningOperations } from './planning.ts';
 import { snapshotOperations } from './snapshots.ts';
 import { standInOperations } from './stand-ins.ts';
@@ -18,6 +18,8 @@ import type { World } from './world.ts';
 
 const Objects = z.union([z.literal('configuration'), Addon]);
 const ROLLOUT_SECONDS = 15;
+/** Of a command that was sent ahead of its turn. */
+const PATIENCE_SECONDS = 20;
 
 const componentsIn = (list: string) => z.array(Component).parse(list.split(' ').filter(Boolean));
 
@@ -38,6 +40,15 @@ function sighting({ invariants }: World, node: Machine, component: Component) {
     crashing: pod !== undefined && node.isCrashing(component),
     log: program?.exits ?? '',
   };
+}
+
+async function awaitHealth({ clock }: World, node: Machine, { AFTER, AFTER_VERSION }: Parameters) {
+  const components = componentsIn(AFTER);
+  const holds = (each: Component) => node.isHealthy(each) && node.versionOf(each)?.includes(AFTER_VERSION);
+  for (let second = 0; !components.every(holds); second++) {
+    if (second === PATIENCE_SECONDS || components.some((each) => node.isCrashing(each))) throw new Deferred();
+    await clock.after(1);
+  }
 }
 
 function setObject(world: World, name: z.infer<typeof Objects>, value: string) {
@@ -77,7 +88,7 @@ export const operations: Operations = {
   ...membershipOperations,
   async 'move-leader'({ etcd }, node, { MEMBER }) {
     if (etcd.leader === node) etcd.leader = etcd.up.find((member) => memberIdOf(member) === MEMBER) ?? node;
-    return {};
+    return { leader: etcd.leader ? memberIdOf(etcd.leader) : '' };
   },
   withhold: (world, node, given) => withhold(world, node, given, componentsIn(given.COMPONENTS)).then(() => ({})),
   async swap(world, node, given) {
@@ -85,6 +96,7 @@ export const operations: Operations = {
       ...componentsIn(given.UPGRADE).map((each) => [each, renderManifests(staged(node, given.RUN))[each]] as const),
       ...componentsIn(given.RESTORE).map((each) => [each, backupOf(node, given.BACKUP, each)] as const),
     ];
+    await awaitHealth(world, node, given);
     for (const [component, pod] of wanted) {
       if (!pod || pod.text === node.pods.get(component)?.text) continue;
       await withhold(world, node, given, [component]);
@@ -94,9 +106,10 @@ export const operations: Operations = {
     }
     return {};
   },
-  async 'restart-kubelet'(_, node, { BACKUP }) {
+  async 'restart-kubelet'(world, node, given) {
+    await awaitHealth(world, node, given);
     node.restartKubelet();
-    if (!anythingWithheld(node, BACKUP)) node.guard = undefined;
+    if (!anythingWithheld(node, given.BACKUP)) node.guard = undefined;
     return {};
   },
   'store-patches': async () => ({}),

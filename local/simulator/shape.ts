@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { ClusterSettings } from '../../lambdas/model/cluster.ts';
 import type { Pool } from '../../lambdas/model/pool.ts';
+import type { BalancerPace } from './balancer.ts';
 
 export const FROM = 'v1.33.4';
 export const TO = 'v1.34.3';
@@ -72,6 +73,8 @@ export interface Shape {
   joinFails?: boolean;
   /** A new worker does not join by itself. */
   noUserData?: boolean;
+  /** By default the load balancer reacts within a second. */
+  balancer?: BalancerPace;
   /** AWS refuses calls that come too fast. */
   throttles?: boolean;
   /** How many pods the workload's budget lets be down at once. By default one. */

@@ -2,6 +2,7 @@ import { CLUSTER_TAG } from '../../lambdas/instances/tags.ts';
 import type { Addon, Component } from '../../lambdas/model/components.ts';
 import { Cloud, type Hardware } from '../cloud/cloud.ts';
 import type { VirtualClock } from '../virtual-clock.ts';
+import { Balancer } from './balancer.ts';
 import type { DaemonSet } from './daemon-sets.ts';
 import { Etcd } from './etcd.ts';
 import { foundControlPlane } from './founding.ts';
@@ -36,6 +37,7 @@ export class World {
   readonly seconds: typeof SECONDS;
   readonly daemonSets = new Map<Component, DaemonSet>();
   readonly pullers = new Pullers(this);
+  readonly balancer = new Balancer(this);
   readonly invariants = new Invariants(this);
   /** The text of the ClusterConfiguration, and each add-on's image. */
   readonly objects: Record<'configuration' | Addon, string>;
@@ -68,6 +70,8 @@ export class World {
 
     this.cloud = tenancy?.cloud ?? new Cloud(this.hardware(), () => clock.now());
     this.cloud.admits = this.throttle.admits;
+    const { registering, draining } = shape.balancer ?? this.cloud.delays;
+    Object.assign(this.cloud.delays, { registering, draining });
     const group = (name: string, members: Machine[], targetGroups: string[]) => {
       const instances = members.map(({ id, address }) => ({ id, address, launchedAt: new Date(0).toISOString() }));
       this.cloud.createGroup({
@@ -121,6 +125,7 @@ export class World {
       this.etcd.tick();
       this.workload.tick();
       this.pullers.tick();
+      this.balancer.tick(second);
       for (const set of this.daemonSets.values()) set.tick();
       if (this.isServing) this.acknowledged = ++this.etcd.writes;
       for (const node of this.controlPlane) {
@@ -157,7 +162,6 @@ export class World {
   }
 
   hardware(): Hardware {
-    const at = (address: string) => this.controlPlane.find((node) => node.address === address);
     return {
       images: Object.values(AMIS),
       launch: (imageId, group) => {
@@ -180,7 +184,8 @@ export class World {
       },
       isRunning: async (id) => this.machine(id) !== undefined,
       route: async () => {},
-      passesHealthCheck: async (address) => at(address)?.isHealthy('kube-apiserver') ?? false,
+      passesHealthCheck: async (address) =>
+        this.controlPlane.some((node) => node.address === address && this.balancer.takesForHealthy(node)),
     };
   }
 }

@@ -133,17 +133,3 @@ is_self_hosted() {
   local folders=(/var/log/pods/kube-system_self-hosted-kube-apiserver-*)
   ((${#folders[@]} > 0))
 }
-
-# An API server that is told to stop closes its listener, and then sits out its whole grace period on open watches.
-# Once the listener is closed, requests in flight get three seconds and the process is ended.
-await_api_server_exit() {
-  local pid=$1 listener status closed_for=0 deadline=$((SECONDS + $2))
-  listener=$(listener_of kube-apiserver "$pid")
-  while [[ -e /proc/$pid ]] && ((SECONDS < deadline)); do
-    status=0
-    local_curl --insecure --output /dev/null "https://$listener/livez" || status=$?
-    if ((status == 7)); then closed_for=$((closed_for + 1)); else closed_for=0; fi
-    if ((closed_for > 12)) && [[ $(pid_of kube-apiserver) == "$pid" ]]; then kill -KILL "$pid" 2>/dev/null || true; fi
-    sleep 0.25
-  done
-}

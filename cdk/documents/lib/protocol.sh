@@ -17,6 +17,12 @@ die() {
   exit 1
 }
 
+# Ends an operation that is not due yet. It stores no answer, and replank sends it again when it is.
+defer() {
+  printf '%s\n' "Deferred: $*" >&2
+  exit 75
+}
+
 # Runs a command quietly. If it fails, so does the operation, with the command's last words.
 quietly() {
   local output

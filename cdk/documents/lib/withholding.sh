@@ -2,8 +2,10 @@
 # Stopping static pods by taking their manifests away. A pod placed after the old one has gone starts in seconds,
 # whereas one whose manifest is overwritten waits out the kubelet's back-off.
 
-withhold() {
-  local component pid hash deadline
+take_away() {
+  local component
+  # An API server that is on its way out still needs etcd for the requests in flight.
+  if [[ " $* " == *' etcd '* ]] && is_withheld kube-apiserver; then await_exit kube-apiserver; fi
   for component; do back_up "$component"; done
   arm_guard
   mkdir -p "$BACKUP/withheld"
@@ -12,22 +14,26 @@ withhold() {
     touch "$BACKUP/withheld/$component"
     under_seal rm -f "$MANIFESTS/$component.yaml"
   done
+}
 
-  deadline=$((SECONDS + 100))
-  for component; do
-    pid=$(pid_of "$component")
-    if [[ $component == kube-apiserver && -n $pid ]]; then await_api_server_exit "$pid" 100; fi
-    while [[ -n $(pid_of "$component") ]]; do
-      ((SECONDS < deadline)) || die "$component still runs 100 s after its manifest was removed. Is the kubelet running?"
-      sleep 0.2
-    done
-  done
+# Removing a pod's cgroup is the last thing that the kubelet does to end it. Its folder goes some seconds later.
+is_being_tidied() {
+  local all=(/sys/fs/cgroup/{,cpu/}kubepods*/{,*/}*pod[0-9a-f]*/)
+  [[ -d /var/lib/kubelet/pods/$1 && (${#all[@]} == 0 || ${all[*]} == *"pod$1"*) ]]
+}
 
-  # Only for speed, so it is not an error if the kubelet takes longer to tidy up.
-  deadline=$((SECONDS + 6))
+# Only for speed, so it is not an error if the kubelet takes longer.
+await_tidying() {
+  local component hash deadline=$((SECONDS + 6))
   for component; do
     for hash in $(hashes_of "$component"); do
-      while [[ -d /var/lib/kubelet/pods/$hash ]] && ((SECONDS < deadline)); do sleep 0.1; done
+      while is_being_tidied "$hash" && ((SECONDS < deadline)); do sleep 0.05; done
     done
   done
+}
+
+withhold() {
+  take_away "$@"
+  await_exit "$@"
+  await_tidying "$@"
 }

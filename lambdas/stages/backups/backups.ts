@@ -1,8 +1,8 @@
 import { inHand } from '../../control-plane/member.ts';
-import { onEach } from '../../hosts/hosts.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { staticPodsOf, swapKey } from '../../model/records.ts';
 import { backupFolderOf, lockedBy } from '../../model/run.ts';
+import { onEach } from '../../model/together.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
 /**

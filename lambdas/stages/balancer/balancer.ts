@@ -28,6 +28,10 @@ async function requireOthersServe(hand: InHand) {
   if (alone) throw new NotYet(`${hand.node.name} cannot be spared: ${alone.target.group} has no other healthy target`);
 }
 
+/** A node that goes for good is always deregistered. */
+const staysRegistered = ({ run, step }: InHand) =>
+  run.settings.leaveBalancerBy === 'health-checks' && step.phase !== 'replacement';
+
 export const leave: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { node, records } = hand;
@@ -39,6 +43,7 @@ export const leave: StepFunction = async (context) => {
     });
     await records.put('node', node.instanceId, { ...node, outOfService: true });
   }
+  if (staysRegistered(hand)) return done(targets.length > 0 ? 'left to its health checks' : undefined);
   for (const { target, state } of await Promise.all(targets.map(look))) await deregister(target, state);
   const remaining = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'unused');
   return remaining
@@ -47,13 +52,15 @@ export const leave: StepFunction = async (context) => {
 };
 
 export const rejoin: StepFunction = async (context) => {
-  const { node, records, witness, step } = await inHand(context);
+  const hand = await inHand(context);
+  const { node, records, witness, step } = hand;
   const { targets } = node.controlPlane;
   const instance = await findInstance(node.instanceId);
   const isGone = !instance || isGoing(instance);
   if (!isGone) {
-    // With no load balancer to say so, the node is asked. Auto Scaling must not get back a node that does not serve.
-    const { components = targets.length === 0 ? ['kube-apiserver' as const] : [] } = step;
+    // Auto Scaling must not get back a node that does not serve. Only a fresh registration proves that it does.
+    const isUnproven = targets.length === 0 || staysRegistered(hand);
+    const { components = isUnproven ? ['kube-apiserver' as const] : [] } = step;
     const seen = components.length > 0 ? await witness(components) : {};
     const sick = components.find((component) => !seen[component]?.healthy);
     if (sick) return waiting(`${sick} on ${node.name} is not healthy`);

@@ -1,5 +1,4 @@
 import { inHand } from '../../control-plane/member.ts';
-import { onEach } from '../../hosts/hosts.ts';
 import { readAddon } from '../../kubernetes/addons.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { readClusterConfiguration } from '../../kubernetes/control-plane.ts';
@@ -8,6 +7,7 @@ import { StepFailed } from '../../model/errors.ts';
 import { patchesOf } from '../../model/kubeadm-config.ts';
 import { digestOf } from '../../model/manifest.ts';
 import { hopVersionOf, secondsAt } from '../../model/run.ts';
+import { onEach } from '../../model/together.ts';
 import { storePatches } from '../../nodes/kubelet.ts';
 import { done, ofAttempt, type StepFunction, waiting } from '../../stage/step.ts';
 

@@ -1,10 +1,11 @@
 import { requireFollower, requireSpare } from '../../control-plane/gate.ts';
 import { ensureImages } from '../../control-plane/images.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
-import { placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
+import { observeSwaps, placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
 import { type Etcd, hasLeft } from '../../model/quorum.ts';
 import { manifestsOf, swapKey } from '../../model/records.ts';
 import { pastNoReturn } from '../../model/run.ts';
+import { together } from '../../model/together.ts';
 import { tagOf } from '../../model/version.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
@@ -27,10 +28,10 @@ export const changeEtcd: StepFunction = async (context) => {
     const isWhole =
       direction === 'forward' || (await hand.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;
     if (node.controlPlane.selfHosted && isWhole) await ensureImages(hand, ['etcd']);
-    const etcd = await requireSpare(hand);
+    const [etcd, swaps] = await together([requireSpare(hand), observeSwaps(hand, ['etcd'])]);
     const kept = direction === 'back' && (await keepIfRisen(hand, etcd));
     if (kept) return kept;
-    await recordSwaps(hand, ['etcd']);
+    await recordSwaps(hand, swaps);
     note = await requireFollower(hand, etcd);
   }
   await placeManifests(hand, ['etcd']);

@@ -1,8 +1,8 @@
 /** The steps that only etcd's move to TLS has. */
 
 import { inHand } from '../../control-plane/member.ts';
-import { onEach } from '../../hosts/hosts.ts';
 import { memberOf, swapKey } from '../../model/records.ts';
+import { onEach } from '../../model/together.ts';
 import type { StepFunction } from '../../stage/step.ts';
 import { done, waiting } from '../../stage/step.ts';
 

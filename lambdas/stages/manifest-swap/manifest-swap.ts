@@ -1,11 +1,11 @@
 import { requireSpare } from '../../control-plane/gate.ts';
 import { ensureImages } from '../../control-plane/images.ts';
-import type { InHand } from '../../control-plane/member.ts';
-import { inHand } from '../../control-plane/member.ts';
-import { placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
+import { type InHand, inHand } from '../../control-plane/member.ts';
+import { observeSwaps, placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
 import { CONTROLLERS, type Component } from '../../model/components.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { manifestsOf, staticPodsOf } from '../../model/records.ts';
+import { together } from '../../model/together.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
 const STOPPED: Component[] = ['kube-apiserver', ...CONTROLLERS];
@@ -22,29 +22,40 @@ async function requireUnedited({ node, witness }: InHand) {
   }
 }
 
+async function prepareToStop(hand: InHand) {
+  const { run, records, node, direction } = hand;
+  // On the way back, a node that is half changed has nothing to lose by trying.
+  const isWhole = (await records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
+  const [pulled, , , swaps] = await together([
+    direction === 'forward' || isWhole ? ensureImages(hand) : undefined,
+    direction === 'back' && isWhole && run.hop?.kind === 'emulation' && requireUnedited(hand),
+    // Once more, since leaving a load balancer takes minutes.
+    requireSpare(hand),
+    observeSwaps(hand, STOPPED),
+  ]);
+  // And so may a pull.
+  if (pulled) await requireSpare(hand);
+  await recordSwaps(hand, swaps);
+  return pulled;
+}
+
 export const stopApiServer: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { hosts, node, certificatesDir } = hand;
-  let note: string | undefined;
-  if (!(await hosts.hasSent(node, 'withhold'))) {
-    // On the way back, a node that is half changed has nothing to lose by trying.
-    const isWhole = (await hand.records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
-    if (hand.direction === 'forward' || isWhole) note = await ensureImages(hand);
-    if (hand.direction === 'back' && isWhole && hand.run.hop?.kind === 'emulation') await requireUnedited(hand);
-    // Once more, since leaving a load balancer takes minutes.
-    await requireSpare(hand);
-    await recordSwaps(hand, STOPPED);
-  }
-  await hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: STOPPED.join(' ') });
+  const note = (await hosts.hasSent(node, 'withhold')) ? undefined : await prepareToStop(hand);
+  await hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: STOPPED.join(' '), EARLY: 'true' });
   return done(note);
 };
 
 export const swapManifest: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { components = [] } = context.step;
-  // A node that is out of service had its images checked before its API server stopped.
-  const note = hand.node.outOfService ? undefined : await ensureImages(hand, components);
-  await recordSwaps(hand, components);
+  const [note, swaps] = await together([
+    // A node that is out of service had its images checked before its API server stopped.
+    hand.node.outOfService ? undefined : ensureImages(hand, components),
+    observeSwaps(hand, components),
+  ]);
+  await recordSwaps(hand, swaps);
   await placeManifests(hand, components);
   return done(note);
 };

@@ -1,6 +1,7 @@
-import { type Hosts, onEach } from '../../hosts/hosts.ts';
+import type { Hosts } from '../../hosts/hosts.ts';
 import { ERRORS, messageOf, NotYet } from '../../model/errors.ts';
 import { bareConfiguration, configFileFor, patchesOf } from '../../model/kubeadm-config.ts';
+import { onEach } from '../../model/together.ts';
 import type { StepContext } from '../../stage/step.ts';
 import { stepKey } from '../../store/records.ts';
 import type { BoundNode, Survey } from './survey.ts';

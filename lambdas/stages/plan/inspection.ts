@@ -1,7 +1,6 @@
 import { etcdIdentityOf } from '../../control-plane/membership.ts';
 import { observeEtcd, observeExternalEtcd } from '../../hosts/etcd.ts';
 import type { Hosts } from '../../hosts/hosts.ts';
-import { onEach } from '../../hosts/hosts.ts';
 import { CRI_SOCKET } from '../../kubernetes/nodes.ts';
 import type { Component } from '../../model/components.ts';
 import { KUBERNETES, mapComponents } from '../../model/components.ts';
@@ -14,6 +13,7 @@ import type { Manifest } from '../../model/manifest.ts';
 import { readManifest } from '../../model/manifest.ts';
 import { daemonSetOf, readTemplate } from '../../model/self-hosting.ts';
 import type { Running } from '../../model/skew.ts';
+import { onEach } from '../../model/together.ts';
 import { tagOf } from '../../model/version.ts';
 import type { Examined } from './examination.ts';
 import type { BoundNode } from './survey.ts';

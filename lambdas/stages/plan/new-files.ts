@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Hosts, onEach } from '../../hosts/hosts.ts';
+import type { Hosts } from '../../hosts/hosts.ts';
 import { asWords } from '../../hosts/operations.ts';
 import { entriesOf } from '../../model/components.ts';
 import { patchesOf } from '../../model/kubeadm-config.ts';
 import type { Manifest } from '../../model/manifest.ts';
+import { onEach } from '../../model/together.ts';
 import type { Rendering } from './rendering.ts';
 
 const READS_A_FILE = /(?<!log-)file$|config$|certificate$|-key$|-authority$/;

@@ -1,10 +1,11 @@
-import { type Hosts, onEach } from '../../hosts/hosts.ts';
+import type { Hosts } from '../../hosts/hosts.ts';
 import { asWords } from '../../hosts/operations.ts';
 import { COMPONENTS, type Component } from '../../model/components.ts';
 import { type Flag, probeOf, spelled } from '../../model/flags.ts';
 import { groupBy } from '../../model/grouping.ts';
 import { kubeletFlags } from '../../model/kubelet-unit.ts';
 import { digestOf } from '../../model/manifest.ts';
+import { onEach, together } from '../../model/together.ts';
 import { findMissingFiles } from './new-files.ts';
 import type { Rendering } from './rendering.ts';
 
@@ -99,9 +100,11 @@ export async function probe(hosts: Hosts, rendering: Rendering) {
   const distinct = [...groupBy(questions, ({ key }) => [key]).values()].flatMap(
     (alike, turn) => alike[turn % alike.length] ?? [],
   );
-  const answers = new Map(
-    await onEach(distinct, async ({ key, ask }) => [key, await ask(digestOf(key).slice(0, 12))] as const),
-  );
+  const [answered, missingFiles] = await together([
+    onEach(distinct, async ({ key, ask }) => [key, await ask(digestOf(key).slice(0, 12))] as const),
+    findMissingFiles(hosts, rendering),
+  ]);
+  const answers = new Map(answered);
   const probes = questions.map((question) => {
     const { rejections, pulled, ...answer } = answers.get(question.key) ?? {};
     const rejected = rejections
@@ -111,6 +114,6 @@ export async function probe(hosts: Hosts, rendering: Rendering) {
       : undefined;
     return { ...question, ...answer, rejected, pulled: pulled && distinct.includes(question) };
   });
-  return { ...rendering, probes, missingFiles: await findMissingFiles(hosts, rendering) };
+  return { ...rendering, probes, missingFiles };
 }
 export type Probing = Awaited<ReturnType<typeof probe>>;

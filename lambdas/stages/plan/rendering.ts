@@ -1,5 +1,4 @@
 import type { Hosts } from '../../hosts/hosts.ts';
-import { onEach } from '../../hosts/hosts.ts';
 import { isDue, reissueOf } from '../../model/certificates.ts';
 import type { Component, PerComponent } from '../../model/components.ts';
 import { entryOf, KUBERNETES, mapComponents } from '../../model/components.ts';
@@ -13,6 +12,7 @@ import { retarget } from '../../model/kubeadm-config.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { describeSamePod } from '../../model/manifest.ts';
 import { withChange } from '../../model/reconfiguring.ts';
+import { onEach, together } from '../../model/together.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../model/version.ts';
 import type { Course } from './course.ts';
 import { keepManifestEdits, kubeletsOf, manifestEdits } from './hand-edits.ts';
@@ -125,12 +125,11 @@ export async function render(hosts: Hosts, course: Course, stamp: string) {
   const { hop, sources } = first;
   const asked = configurationAt(withChange(withTls(withUsableSans(kubeadm)), intent.configuration), course, hop);
   const compared = await onEach(course.controlPlane, async (node) => {
-    const { current, uncompared } = await renderCurrent(hosts, course, node);
-    const plain = within(
-      hop,
-      node.live,
-      (await renderOn(hosts, course, node, configurationOn(node, asked, hop))).rendered,
-    );
+    const [{ current, uncompared }, unkept] = await together([
+      renderCurrent(hosts, course, node),
+      renderOn(hosts, course, node, configurationOn(node, asked, hop)),
+    ]);
+    const plain = within(hop, node.live, unkept.rendered);
     return { ...node, plain, uncompared, edited: manifestEdits(course, node.name, node.live, current, plain) };
   });
   const { target, patches } = keepManifestEdits(asked, compared, stamp);

@@ -1,7 +1,6 @@
 import type { InHand } from '../../control-plane/member.ts';
-import { inHand } from '../../control-plane/member.ts';
+import { inHand, snapshotOperationOf } from '../../control-plane/member.ts';
 import { removePullers } from '../../control-plane/pullers.ts';
-import { onEach } from '../../hosts/hosts.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { listNodes } from '../../kubernetes/nodes.ts';
 import { listPullers } from '../../kubernetes/pullers.ts';
@@ -10,8 +9,9 @@ import { some } from '../../model/findings.ts';
 import { poolNamed } from '../../model/pool.ts';
 import type { NodeRecord } from '../../model/records.ts';
 import { hopVersionOf, secondsAt } from '../../model/run.ts';
+import { onEach } from '../../model/together.ts';
 import type { StepContext, StepFunction } from '../../stage/step.ts';
-import { done, ofAttempt } from '../../stage/step.ts';
+import { done, ofAttempt, stepAhead } from '../../stage/step.ts';
 
 /** The kubelet tries again by itself, so one refusal is not yet a failure. */
 const PATIENCE_SECONDS = 20;
@@ -40,7 +40,10 @@ async function pullThroughKubelets(context: StepContext, { hosts, node }: InHand
   if (left.length > 0) throw new NotYet(`the kubelet has yet to pull on ${some(left)}`, finished.size);
 }
 
-/** The runtime is asked first, which needs no pod. The kubelet pulls what it refuses, and what runs in a DaemonSet. */
+/**
+ * The runtime is asked first, which needs no pod. The kubelet pulls what it refuses, and what runs in a DaemonSet.
+ * The next step's snapshot is taken meanwhile.
+ */
 export const prepull: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { run, records, hosts, all } = hand;
@@ -49,6 +52,8 @@ export const prepull: StepFunction = async (context) => {
     VERSION: hopVersionOf(run),
     KEEP_DAYS: String(run.settings.backupRetentionDays),
   };
+  if ((await stepAhead(context, 1))?.kind === 'snapshot')
+    await hosts.ahead(1).start(hand.node, snapshotOperationOf(hand.node), {});
   const answers = await onEach(all, (node) =>
     hosts.run(node, 'prepull', { ...release, CONFIG: node.controlPlane.imagesConfig }),
   );

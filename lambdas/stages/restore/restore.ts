@@ -1,8 +1,8 @@
 import { type InHand, inHand } from '../../control-plane/member.ts';
-import { onEach } from '../../hosts/hosts.ts';
 import { COMPONENTS, CONTROLLERS, type Component } from '../../model/components.ts';
 import { NotYet } from '../../model/errors.ts';
 import { memberOf } from '../../model/records.ts';
+import { onEach } from '../../model/together.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
 const requireHealthy = ({ all, witness }: InHand, components: Component[]) =>

@@ -3,10 +3,10 @@ import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { CLIENT, environment } from '../../aws/client.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { membershipOf } from '../../control-plane/membership.ts';
-import { onEach } from '../../hosts/hosts.ts';
 import { seal } from '../../hosts/sealing.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { memberOf } from '../../model/records.ts';
+import { onEach } from '../../model/together.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
 /**

@@ -1,10 +1,11 @@
 import { HeadObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { CLIENT, environment } from '../../aws/client.ts';
-import { inHand } from '../../control-plane/member.ts';
+import { inHand, snapshotOperationOf } from '../../control-plane/member.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { attemptIdOf } from '../../model/run.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
+import { stepKey } from '../../store/records.ts';
 
 const CHECKSUM_HEADER = new Set(['x-amz-checksum-sha256']);
 
@@ -15,7 +16,7 @@ const s3 = new S3Client(CLIENT);
 
 export const snapshot: StepFunction = async (context) => {
   const { run, runs, records, hosts, node } = await inHand(context);
-  const taken = await hosts.run(node, node.controlPlane.etcd ? 'snapshot' : 'snapshot-external', {});
+  const taken = await hosts.run(node, snapshotOperationOf(node), {});
   if (taken.bytes > MOST_BYTES) {
     throw new StepFailed(
       `The snapshot on ${node.name} has ${(taken.bytes / 2 ** 30).toFixed(1)} GiB, and S3 takes 5 GiB in one upload. Compact and defragment etcd.`,
@@ -35,7 +36,10 @@ export const snapshot: StepFunction = async (context) => {
   if (stored.ChecksumSHA256 !== taken.sha256 || stored.ContentLength !== taken.bytes) {
     throw new StepFailed(`${url} is not the snapshot that ${node.name} took.`);
   }
-  await records.put('snapshot', '', { ...taken, takenAt: run.position.since, node: node.name, url });
+  // It was begun with the prepull, and has every write from before that.
+  const { leg, index, since } = run.position;
+  const takenAt = (await records.find('step', stepKey(leg, index - 1)))?.startedAt ?? since;
+  await records.put('snapshot', '', { ...taken, takenAt, node: node.name, url });
   await runs.journalOf(run.request.cluster).noteSnapshot(run.id);
   return done(`${(taken.bytes / 1e6).toFixed(1)} MB, on ${node.name} and in S3`);
 };

@@ -1,4 +1,5 @@
-import { type Finding, finding } from '../../../model/findings.ts';
+import { type Finding, finding, some } from '../../../model/findings.ts';
+import type { Inspection } from '../inspection.ts';
 import { type Survey, targetsFor } from '../survey.ts';
 
 /** Each API server is a healthy target, so that any one of them can leave. */
@@ -20,4 +21,19 @@ export function* checkBalancer(survey: Survey): Iterable<Finding> {
       yield finding('target-unhealthy', node.name, `It is ${state} in ${group}.`, 'Make it a healthy target first.');
     }
   }
+}
+
+/** Health checks take a while to notice a stop, and only an API server that lingers meanwhile fails no request. */
+export function* checkShutdownDelay({ controlPlane, settings, cluster }: Inspection): Iterable<Finding> {
+  if (controlPlane.length < 2 || settings.leaveBalancerBy !== 'health-checks') return;
+  const hasty = controlPlane.filter(
+    ({ live }) => !/[1-9]/.test(live['kube-apiserver'].flags.get('shutdown-delay-duration') ?? ''),
+  );
+  if (hasty.length === 0) return;
+  yield finding(
+    'no-shutdown-delay',
+    cluster,
+    `The API server stops at once on ${some(hasty.map(({ name }) => name))}, and gets new connections until its health checks have failed.`,
+    'Give it a --shutdown-delay-duration that outlasts them, of 25s at most, or set "leaveBalancerBy: deregistering".',
+  );
 }

@@ -1,5 +1,5 @@
 import { checkAddons } from './addons.ts';
-import { checkBalancer } from './balancer.ts';
+import { checkBalancer, checkShutdownDelay } from './balancer.ts';
 import { checkCertificates } from './certificates.ts';
 import { checkConfiguration } from './configuration.ts';
 import { checkControlPlane } from './control-plane.ts';
@@ -52,6 +52,7 @@ export const CHECKS = {
     checkReversible,
     checkEtcdTls,
     checkControlPlane,
+    checkShutdownDelay,
     checkEtcdMembers,
     checkEtcdSpace,
     checkDisks,
