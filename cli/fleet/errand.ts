@@ -1,6 +1,6 @@
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import type { Reason } from '../../lambdas/model/changes.ts';
-import { windowAt } from '../../lambdas/model/maintenance.ts';
+import { maintenanceFor, windowAt } from '../../lambdas/model/maintenance.ts';
 import { digestOfValue } from '../../lambdas/model/manifest.ts';
 import { ORDERS } from '../../lambdas/model/order.ts';
 import { runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../lambdas/model/request.ts';
@@ -99,8 +99,8 @@ export class Errand {
 
   /** A request is sent only inside a window, so that no run lies in wait to begin after another has failed. */
   get window() {
-    const { planOnly, ignoreWindows } = this.request;
-    return windowAt(planOnly || ignoreWindows ? undefined : this.cluster.settings.maintenance, this.link.now());
+    const { request, cluster, link } = this;
+    return windowAt(request.planOnly ? undefined : maintenanceFor(cluster.settings, request), link.now());
   }
 
   async start() {

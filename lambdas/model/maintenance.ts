@@ -69,6 +69,10 @@ export const Maintenance = z.strictObject({
 });
 export type Maintenance = z.infer<typeof Maintenance>;
 
+/** The windows and freezes that a request has to keep to. */
+export const maintenanceFor = (settings: { maintenance?: Maintenance }, intent: { ignoreWindows?: boolean }) =>
+  intent.ignoreWindows ? undefined : settings.maintenance;
+
 function freezesOf({ freezes, timeZone }: Maintenance) {
   const startOf = (day: string) =>
     new Cron(`${day}T00:00:00`, { timezone: timeZone }).getOnce()?.getTime() ?? Number.NaN;

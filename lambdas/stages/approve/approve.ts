@@ -5,7 +5,7 @@ import { enqueue } from '../../aws/queue.ts';
 import { Approval, ApprovalRequest, whySpent } from '../../model/approval.ts';
 import { secondsIn } from '../../model/duration.ts';
 import { messageOf, Refused } from '../../model/errors.ts';
-import { nextOpeningOf } from '../../model/maintenance.ts';
+import { maintenanceFor, nextOpeningOf } from '../../model/maintenance.ts';
 import { APPROVAL_GIVEN } from '../../model/message.ts';
 import { readJson } from '../../model/problems.ts';
 import { hasEnded, type Run } from '../../model/run.ts';
@@ -33,7 +33,7 @@ async function grant(runs: Runs, run: Run, { cluster, digest, reason }: Approval
   const approvals = runs.approvalsOf(cluster);
   const id = `${run.id}-${run.position.leg}`;
   // Otherwise no approval could last until a weekly window.
-  const usableAt = run.intent.ignoreWindows ? undefined : nextOpeningOf(run.settings.maintenance);
+  const usableAt = nextOpeningOf(maintenanceFor(run.settings, run.intent));
   const expiresAt = new Date(
     (usableAt ? Date.parse(usableAt) : Date.now()) + secondsIn(run.settings.approval.validFor) * 1000,
   ).toISOString();

@@ -1,7 +1,7 @@
 /** What a plan without blockers still has to wait for: an approval, and then a maintenance window. */
 
 import { Approval, whySpent } from '../../model/approval.ts';
-import { windowAt } from '../../model/maintenance.ts';
+import { maintenanceFor, windowAt } from '../../model/maintenance.ts';
 import type { Consequence, StepContext } from '../../stage/step.ts';
 
 function held(awaiting: NonNullable<Consequence['awaiting']>, message: string): Consequence {
@@ -39,7 +39,7 @@ export async function clear(context: StepContext, digest: string, hasBegun: bool
     return held({ what: 'approval', digest }, [flaw, message].filter(Boolean).join(' '));
   }
 
-  const { isOpen, until } = windowAt(run.intent.ignoreWindows ? undefined : run.settings.maintenance, Date.now());
+  const { isOpen, until } = windowAt(maintenanceFor(run.settings, run.intent), Date.now());
   if (!isOpen)
     return held(
       { what: 'window', opensAt: until },
