@@ -60,6 +60,12 @@ export class Runs {
     throw new Error(`Run ${run.id} changed between reading and writing it.`);
   }
 
+  /** Ends a run where it is, without its Finish step. */
+  end(run: Run, outcome: NonNullable<Run['outcome']>, change: Pick<Run, 'reason'> & Partial<Run>) {
+    const endedAt = new Date().toISOString();
+    return this.update(run, { ...change, state: outcome.state, outcome, awaiting: undefined, endedAt });
+  }
+
   async lastOf(cluster: string) {
     const lock = await this.table.get(Lock, lockKey(cluster));
     return lock && this.find(lock.runId);

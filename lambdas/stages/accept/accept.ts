@@ -18,13 +18,7 @@ async function turnAway(runs: Runs, run: Run, holder: Run) {
   const { message, remedy } = lockedBy(holder);
   const findings = [finding('cluster-locked', run.request.cluster, message, remedy)];
   await runs.recordsOf(run.id).putPlan(planOf(findings));
-  const outcome = { state: 'blocked', message: `${message} ${remedy}` } as const;
-  return runs.update(run, {
-    state: outcome.state,
-    reason: 'cluster-locked',
-    outcome,
-    endedAt: new Date().toISOString(),
-  });
+  return runs.end(run, { state: 'blocked', message: `${message} ${remedy}` }, { reason: 'cluster-locked' });
 }
 
 async function start(runs: Runs, { execution, startedAt, request: input }: AcceptInput) {
@@ -35,14 +29,8 @@ async function start(runs: Runs, { execution, startedAt, request: input }: Accep
       `The input is malformed: ${problemsIn(request.error, UpgradeRequest)}. It should look like ${example}.`,
     );
   }
-  let run = await admit(
-    runs,
-    {
-      ...request.data,
-      id: request.data.id ?? `${startedAt} ${execution.split(':').at(-1)}`,
-    },
-    execution,
-  );
+  const { id = `${startedAt} ${execution.split(':').at(-1)}` } = request.data;
+  let run = await admit(runs, { ...request.data, id }, execution);
   if (run.state === 'queued' && !run.lease) run = await runs.update(run, { lease: leaseFor(execution) });
   if (run.lease?.execution !== execution) throw new Refused(`This request has started run ${run.id} already.`);
   if (run.state !== 'queued') return progressOf(run);

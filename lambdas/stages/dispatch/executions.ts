@@ -18,6 +18,8 @@ const MOST_LOSSES = 3;
 /** Longer than the queue keeps retrying the message that is to start a run. */
 const START_SECONDS = 900;
 
+const LOST = { reason: 'execution-lost', lease: undefined } as const;
+
 const sfn = new SFNClient(CLIENT);
 
 const execute = (name: string, input: UpgradeRequest | Continuation) =>
@@ -44,14 +46,7 @@ export async function reclaim(runs: Runs, run: Run) {
   }
   const why = `${MOST_LOSSES} executions were lost at ${describeStep(step, direction)}, so a person is needed.`;
   const { state, message } = halt([...run.errors, why].join('\n'));
-  return runs.update(run, {
-    lease: undefined,
-    state,
-    reason: 'execution-lost',
-    awaiting: undefined,
-    outcome: { state, message },
-    endedAt: new Date().toISOString(),
-  });
+  return runs.end(run, { state, message }, LOST);
 }
 
 /** Starts an execution for a run that needs one and has none. */
@@ -68,15 +63,6 @@ export async function tend(runs: Runs, run: Run) {
 export async function giveUpUnstarted(runs: Runs, run: Run) {
   const isLost = run.lease ? await hasLostExecution(sfn, run) : secondsSince(run.createdAt) > START_SECONDS;
   if (!isLost) return run;
-  const outcome = {
-    state: 'blocked',
-    message: 'The run lost its execution before it began. Nothing was changed. Ask again, with a new id.',
-  } as const;
-  return runs.update(run, {
-    lease: undefined,
-    state: outcome.state,
-    reason: 'execution-lost',
-    outcome,
-    endedAt: new Date().toISOString(),
-  });
+  const message = 'The run lost its execution before it began. Nothing was changed. Ask again, with a new id.';
+  return runs.end(run, { state: 'blocked', message }, LOST);
 }

@@ -26,18 +26,9 @@ async function unlock(runs: Runs, run: Run, order: Order) {
   // Once more, since the run may have got an execution between a first delivery and this one.
   const refusal = whyRefuse(order, run, run.lease === undefined);
   if (refusal) throw new Refused(refusal);
-  const message = [run.outcome?.message, `It was ${run.state}, and was ended by an ${describeOrder(order)}`];
-  await runs.update(run, {
-    ...{
-      state: 'aborted',
-      reason: 'unlock-ordered',
-      awaiting: undefined,
-      lease: undefined,
-      obeyed: order.id,
-      endedAt: new Date().toISOString(),
-    },
-    outcome: { state: 'aborted', message: message.filter(Boolean).join('\n') },
-  });
+  const lines = [run.outcome?.message, `It was ${run.state}, and was ended by an ${describeOrder(order)}`];
+  const message = lines.filter(Boolean).join('\n');
+  await runs.end(run, { state: 'aborted', message }, { reason: 'unlock-ordered', lease: undefined, obeyed: order.id });
 }
 
 /** A run that would have gone on by itself now waits for a resume. */
