@@ -32,47 +32,51 @@ async function unlock(runs: Runs, run: Run, order: Order) {
 }
 
 /** A run that would have gone on by itself now waits for a resume. */
-function hold(runs: Runs, run: Run, order: Order) {
+export async function hold(runs: Runs, run: Run, order: Order) {
   const outcome = {
     state: 'parked',
     message: `The run no longer goes on by itself, since a ${describeOrder(order)}`,
   } as const;
-  return runs.update(run, { awaiting: undefined, reason: 'pause-ordered', outcome, obeyed: order.id });
+  await runs.update(run, { awaiting: undefined, reason: 'pause-ordered', outcome, obeyed: order.id });
 }
 
-/**
- * Journals an order with its answer, leaves it for the run to find, and sees that the run has an execution. One that
- * `yields` never takes the place of another that the run has yet to act on.
- */
+/** Journals an order with its answer. */
+export async function enterOrder(runs: Runs, run: Run, given: Omit<Order, 'runId' | 'at' | 'refusal'>) {
+  const order = { ...given, runId: run.id, at: new Date().toISOString() };
+  return runs.journalOf(run.request.cluster).add({ ...order, refusal: await admitOrder(runs, run, order) });
+}
+
+/** Leaves a journalled order for the run to find, and sees that the run has an execution. */
+export async function deliverOrder(runs: Runs, run: Run, order: Order) {
+  logger.info(`Order: ${describeOrder(order)}`, {
+    runId: run.id,
+    cluster: run.request.cluster,
+    refusal: order.refusal,
+  });
+  const records = runs.recordsOf(run.id);
+  const latest = await records.find('order');
+  // A repeat of an order must not replace one that came after it.
+  if (!order.refusal && (!latest || latest.at <= order.at)) {
+    await records.put('order', '', order);
+    if (order.verb === 'unlock' && run.obeyed !== order.id) return unlock(runs, run, order);
+    if (order.verb === 'pause' && hasEnded(run) && run.awaiting) return hold(runs, run, order);
+  }
+  await tend(runs, run);
+  if (order.refusal) throw new Refused(order.refusal);
+}
+
+/** An order from the queue. A repeat goes to the same run as the first did, and has the same answer. */
 export async function takeOrder(
   runs: Runs,
   { cluster, runId, version: _, ...detail }: OrderDetail,
   given: Pick<Order, 'id' | 'verb' | 'by' | 'source'>,
-  { yields = false } = {},
 ) {
-  const journal = runs.journalOf(cluster);
-  const earlier = await journal.find(given.id);
+  const earlier = await runs.journalOf(cluster).find(given.id);
   const id = earlier?.runId ?? runId;
   const found = await (id ? runs.find(id) : runs.lastOf(cluster));
   if (found?.request.cluster !== cluster || changesNothing(found.request)) {
     throw new Refused(`"${cluster}" has had no run${id ? ` ${id}` : ''}. Look at \`replank status\`.`);
   }
   const run = await reclaim(runs, found);
-  const records = runs.recordsOf(run.id);
-  const pending = yields ? await records.pendingOrder(run) : undefined;
-  if (pending?.verb === 'pause' && hasEnded(run)) return void (await hold(runs, run, pending));
-  if (pending || (yields && !run.awaiting)) return;
-  const fresh = { ...given, ...detail, runId: run.id, at: new Date().toISOString() };
-  const order = earlier ?? (await journal.add({ ...fresh, refusal: await admitOrder(runs, run, fresh) }));
-  logger.info(`Order: ${describeOrder(order)}`, { runId: run.id, cluster, refusal: order.refusal });
-
-  const latest = await records.find('order');
-  // A repeat of an order must not replace one that came after it.
-  if (!order.refusal && (!latest || latest.at <= order.at)) {
-    await records.put('order', '', order);
-    if (order.verb === 'unlock' && run.obeyed !== order.id) return unlock(runs, run, order);
-    if (order.verb === 'pause' && hasEnded(run) && run.awaiting) return void (await hold(runs, run, order));
-  }
-  await tend(runs, run);
-  if (order.refusal) throw new Refused(order.refusal);
+  await deliverOrder(runs, run, earlier ?? (await enterOrder(runs, run, { ...given, ...detail })));
 }

@@ -2,29 +2,36 @@ import { logger } from '../../aws/lambda.ts';
 import { whySpent } from '../../model/approval.ts';
 import { messageOf } from '../../model/errors.ts';
 import { windowAt } from '../../model/maintenance.ts';
-import { holdsCluster, type Run } from '../../model/run.ts';
+import { hasEnded, holdsCluster, type Run } from '../../model/run.ts';
 import type { Runs } from '../../store/runs.ts';
 import { settingsOf } from '../../store/settings.ts';
 import { announce } from './announcing.ts';
 import { giveUpUnstarted, reclaim, tend } from './executions.ts';
-import { takeOrder } from './orders.ts';
+import { deliverOrder, enterOrder, hold } from './orders.ts';
 
 /** Why a parked run can go on, if it can. Windows are as they are deployed now. Its plan looks at both once more. */
 async function whyWake(runs: Runs, { awaiting, state, request: { cluster } }: Run) {
   if (!awaiting || state !== 'parked') return undefined;
-  const settings = await settingsOf(cluster);
-  if (awaiting.what === 'window')
-    return windowAt(settings.maintenance, Date.now()).isOpen ? 'a maintenance window is open' : undefined;
+  if (awaiting.what === 'window') {
+    const { maintenance } = await settingsOf(cluster);
+    return windowAt(maintenance, Date.now()).isOpen ? 'a maintenance window is open' : undefined;
+  }
   const approval = (await runs.approvalsOf(cluster).list(awaiting.digest)).find((each) => !whySpent(each));
   return approval && `${approval.by} has approved`;
 }
 
-async function goOn(runs: Runs, run: Run) {
-  await tend(runs, run);
-  const reason = await whyWake(runs, run);
+/** A wake never takes the place of an order that the run has yet to act on. */
+async function goOn(runs: Runs, seen: Run) {
+  await tend(runs, seen);
+  const reason = await whyWake(runs, seen);
   if (!reason) return;
-  const order = { id: `wake-${run.id}-${run.position.leg}`, verb: 'resume', by: 'replank' } as const;
-  await takeOrder(runs, { cluster: run.request.cluster, runId: run.id, reason }, order, { yields: true });
+  // Orders come in other message groups, so one may have been carried out meanwhile.
+  const run = (await runs.find(seen.id)) ?? seen;
+  const pending = await runs.recordsOf(run.id).pendingOrder(run);
+  if (pending?.verb === 'pause' && hasEnded(run)) return hold(runs, run, pending);
+  if (pending || !run.awaiting) return;
+  const wake = { id: `wake-${seen.id}-${seen.position.leg}`, verb: 'resume', by: 'replank', reason } as const;
+  await deliverOrder(runs, run, await enterOrder(runs, run, wake));
 }
 
 /** Sees to every run that may need it, and returns those that are their clusters' latest. */
@@ -39,6 +46,7 @@ export async function sweep(runs: Runs) {
     const settle = isLatest ? reclaim : found.state === 'queued' ? giveUpUnstarted : undefined;
     const run = (await settle?.(runs, found).catch(leave)) ?? found;
     if (isLatest) await goOn(runs, run).catch(leave);
+    // Even a run that has been forgotten, since a restore sets it going again.
     await announce(runs, run)
       .then(() => (remembered.includes(runId) && !holdsCluster(run) ? runs.forget(runId) : undefined))
       .catch(leave);
