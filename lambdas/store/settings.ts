@@ -1,9 +1,12 @@
 import { GetParameterCommand, paginateGetParametersByPath, SSMClient } from '@aws-sdk/client-ssm';
 import { CLIENT } from '../aws/client.ts';
+import { itemsOf } from '../aws/paging.ts';
 import { CLUSTER_PARAMETERS, ClusterSettings } from '../model/cluster.ts';
 import { ignoring, Refused } from '../model/errors.ts';
 
 const ssm = new SSMClient(CLIENT);
+
+const parsed = (value: string) => ClusterSettings.parse(JSON.parse(value));
 
 export async function settingsOf(cluster: string) {
   const found = await ssm
@@ -14,17 +17,11 @@ export async function settingsOf(cluster: string) {
       `This deployment has no cluster "${cluster}". Check the name, or add it to clusters.yaml and deploy again.`,
     );
   }
-  return ClusterSettings.parse(JSON.parse(found.Parameter.Value));
+  return parsed(found.Parameter.Value);
 }
 
 export async function everyClustersSettings() {
-  const all = new Map<string, ClusterSettings>();
-  for await (const { Parameters = [] } of paginateGetParametersByPath(
-    { client: ssm },
-    { Path: CLUSTER_PARAMETERS.slice(0, -1) },
-  )) {
-    for (const { Name = '', Value = '' } of Parameters)
-      all.set(Name.slice(CLUSTER_PARAMETERS.length), ClusterSettings.parse(JSON.parse(Value)));
-  }
-  return all;
+  const pages = paginateGetParametersByPath({ client: ssm }, { Path: CLUSTER_PARAMETERS.slice(0, -1) });
+  const all = await itemsOf(pages, (page) => page.Parameters);
+  return new Map(all.map(({ Name = '', Value = '' }) => [Name.slice(CLUSTER_PARAMETERS.length), parsed(Value)]));
 }
