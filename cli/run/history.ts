@@ -1,3 +1,4 @@
+import { describeChange } from '../../lambdas/model/changes.ts';
 import { inTurns } from '../../lambdas/model/in-turns.ts';
 import type { Order } from '../../lambdas/model/order.ts';
 import type { Run } from '../../lambdas/model/run.ts';
@@ -30,13 +31,8 @@ function entryOf({ at, runId, by, verb, source, amendment, reason, refusal }: Or
 /** The changes of state that the sweep has yet to journal, as it will. */
 const unjournalled = ({ id: runId, changes }: Run, entries: Entry[]) =>
   changes
-    .map(({ at, state, reason, message }) => ({ at, head: `${state} (${reason})`, message }))
-    .filter(
-      ({ at, head }) => !entries.some((each) => each.runId === runId && each.at === at && each.text.startsWith(head)),
-    )
-    .map(
-      ({ at, head, message }): HistoryEntry => ({ at, runId, kind: 'state', text: head + (message && `: ${message}`) }),
-    );
+    .map((change): HistoryEntry => ({ at: change.at, runId, kind: 'state', text: describeChange(change) }))
+    .filter(({ at, text }) => !entries.some((each) => each.runId === runId && each.at === at && each.text === text));
 
 async function commandsOf(runs: Runs, runId: string) {
   return (await runs.recordsOf(runId).list('sent')).map(

@@ -51,6 +51,10 @@ export const StateChange = z.object({
 });
 export type StateChange = z.infer<typeof StateChange>;
 
+/** As the journal has it. */
+export const describeChange = ({ state, reason, message }: StateChange) =>
+  `${state} (${reason})${message && `: ${message}`}`;
+
 /** Whether nothing more happens, or something went wrong, that nobody has asked for. */
 export const needsPerson = ({ state, reason }: Pick<StateChange, 'state' | 'reason'>) =>
   state === 'halted' ||

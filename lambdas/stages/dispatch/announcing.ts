@@ -1,6 +1,12 @@
 import { EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
 import { CLIENT, environment } from '../../aws/client.ts';
-import { EVENT_SOURCE, needsPerson, STATE_CHANGED, type StateChangedEvent } from '../../model/changes.ts';
+import {
+  describeChange,
+  EVENT_SOURCE,
+  needsPerson,
+  STATE_CHANGED,
+  type StateChangedEvent,
+} from '../../model/changes.ts';
 import { consoleUrlOf } from '../../model/console.ts';
 import type { Run } from '../../model/run.ts';
 import type { Runs } from '../../store/runs.ts';
@@ -25,8 +31,8 @@ export async function announce(runs: Runs, { id: runId, request: { cluster }, to
   const records = runs.recordsOf(runId);
   const last = (await records.find('announced'))?.sequence ?? 0;
   for (const { execution, ...change } of changes.filter(({ sequence }) => sequence > last)) {
-    const { sequence, state, reason, at, message } = change;
-    const text = `${state} (${reason})${message && `: ${message}`}`;
+    const { sequence, at } = change;
+    const text = describeChange(change);
     await runs
       .journalOf(cluster)
       .note(`state-${String(sequence).padStart(6, '0')}`, { kind: 'state', runId, at, text });
