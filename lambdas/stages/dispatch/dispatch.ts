@@ -24,14 +24,20 @@ interface Delivery {
 
 const Addressed = z.object({ detail: z.object({ cluster: ClusterName }) });
 
+function addresseeOf(body: string) {
+  try {
+    return readJson(Addressed, body, 'event').detail.cluster;
+  } catch {
+    return undefined;
+  }
+}
+
 /** An event that cannot be read may have been meant for the run that holds its cluster, so it goes in that run's journal. */
 async function read(runs: Runs, { messageId, body, attributes }: Delivery) {
   try {
     return readJson(Message, body, 'event');
   } catch (error) {
-    const cluster = await Promise.resolve()
-      .then(() => readJson(Addressed, body, 'event').detail.cluster)
-      .catch(() => undefined);
+    const cluster = addresseeOf(body);
     const run = cluster && (await runs.lastOf(cluster));
     if (run && holdsCluster(run)) {
       const said = { at: new Date().toISOString(), by: attributes.SenderId, text: messageOf(error).slice(0, 2000) };

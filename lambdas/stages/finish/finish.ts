@@ -22,12 +22,11 @@ async function removeStaging({ run, records }: StepContext) {
   const hosts = new Hosts(run, records);
   const until = Date.now() + CLEANING_MS;
   const KEEP_DAYS = run.request.planOnly ? '' : String(run.settings.backupRetentionDays);
-  await inTurns([...(controlPlane.length > 0 ? controlPlane : (staging?.hosts ?? [])), ...inPlace], (host) =>
-    (Date.now() > until
-      ? Promise.reject(new Error('there was no time'))
-      : hosts.run(host, 'clean', { KEEP_DAYS })
-    ).catch((error) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(error)}`)),
-  );
+  await inTurns([...(controlPlane.length > 0 ? controlPlane : (staging?.hosts ?? [])), ...inPlace], async (host) => {
+    const leave = (why: unknown) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(why)}`);
+    if (Date.now() > until) leave('there was no time');
+    else await hosts.run(host, 'clean', { KEEP_DAYS }).catch(leave);
+  });
 }
 
 /** Says how the run ended, the first error first. Storing that also frees the cluster, unless it is parked or halted. */
