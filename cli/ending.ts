@@ -1,11 +1,13 @@
 import type { FinalState } from '../lambdas/model/changes.ts';
 import type { Run } from '../lambdas/model/run.ts';
-import { describeEnd } from './commands/status.ts';
 import { EXIT_CODES } from './exit-codes.ts';
 import { describeNext } from './run/screen.ts';
 import { summaryOf } from './run/summary.ts';
 import type { Session } from './session.ts';
-import { indent, print, printJson, say } from './terminal.ts';
+import { duration, indent, print, printJson, say, secondsBetween } from './terminal.ts';
+
+export const describeEnd = ({ state, createdAt, endedAt, outcome }: Run) =>
+  `${state}${state === 'restored' ? '' : ` after ${duration(secondsBetween(createdAt, endedAt))}`}: ${outcome?.message}`;
 
 /** Says how a run that was followed has ended, and what can be done about it. Returns the exit code. */
 export async function conclude(session: Session, run: Run & { state: FinalState }, more = {}) {

@@ -85,7 +85,7 @@ async function followWith(connection: Connection, from: Run, { given, throughSle
       if (!order) patientSince = Date.now();
       if (!hasEnded(run)) {
         asleep = undefined;
-        view.current(run, new Date(now()).toISOString());
+        view.current(run, now());
       } else if (!order) {
         if (!throughSleep || !isSleeping(run)) return run;
         if (asleep?.endedAt !== run.endedAt) {

@@ -19,7 +19,6 @@ export interface UpgradeOptions extends Options, Amendment {
   to?: string;
   file?: string;
   plan?: string;
-
   etcdImageTag?: string;
   reversible?: boolean;
   onFailure?: string;

@@ -21,7 +21,7 @@ export function progressView() {
     finished({ step, direction, seconds = 0, note }: RecordOf<'step'>) {
       line(`✓ ${duration(seconds).padStart(6)}  ${describeStep(step, direction)}${note ? `: ${note}` : ''}`);
     },
-    current({ position: { step, direction, since, waitingFor }, createdAt }: Run, now: string) {
+    current({ position: { step, direction, since, waitingFor }, createdAt }: Run, now: number) {
       const times = [duration(secondsBetween(since, now)).padStart(6), duration(secondsBetween(createdAt, now))];
       const head = `… ${times[0]}  ${describeStep(step, direction)}, ${times[1]} into the run`;
       const text = waitingFor ? `${head}\n${indent(`waiting: ${waitingFor}`, ' '.repeat(10))}` : head;

@@ -45,8 +45,8 @@ export function duration(seconds: number) {
   return hours < 48 ? `${hours}h${two(minutes % 60)}m` : `${Math.floor(hours / 24)}d${two(hours % 24)}h`;
 }
 
-export const secondsBetween = (from: string, to?: string) =>
-  ((to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000;
+export const secondsBetween = (from: string, to: string | number = Date.now()) =>
+  (new Date(to).getTime() - Date.parse(from)) / 1000;
 
 /** In UTC, to the second. */
 export const moment = (time: string) => time.replace(/\.\d+Z$/, 'Z');

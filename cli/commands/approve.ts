@@ -4,7 +4,7 @@ import { problemsIn } from '../../lambdas/model/problems.ts';
 import { describeRequest, type Run } from '../../lambdas/model/run.ts';
 import { reviewedPlan } from '../../lambdas/stage/reviewed.ts';
 import { detachable, noticeFor } from '../detaching.ts';
-import { declined } from '../ending.ts';
+import { declined, describeEnd } from '../ending.ts';
 import { Declined } from '../exit-codes.ts';
 import { follow, untilTaken } from '../follow.ts';
 import { commandsFor, type Options } from '../invocation.ts';
@@ -13,7 +13,6 @@ import { asText } from '../plan/text.ts';
 import { isSleeping } from '../run/brief.ts';
 import { type Session, withSession } from '../session.ts';
 import { confirm, moment, print, printJson, say } from '../terminal.ts';
-import { describeEnd } from './status.ts';
 
 interface ApproveOptions extends Options {
   plan?: string;

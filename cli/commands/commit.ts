@@ -1,12 +1,11 @@
 import { declined } from '../ending.ts';
-import type { OrderOptions } from '../invocation.ts';
-import { requireConfirmable } from '../invocation.ts';
+import { type OrderOptions, requireConfirmable } from '../invocation.ts';
 import { giveAndFollow, withLatestRun } from '../orders.ts';
 import { confirm, duration, say, secondsBetween } from '../terminal.ts';
 
 export const commitCommand = (name: string, options: OrderOptions) =>
   withLatestRun('commit', name, options, async (session, run) => {
-    const soaked = duration(secondsBetween(run.endedAt ?? run.createdAt, new Date(session.now()).toISOString()));
+    const soaked = duration(secondsBetween(run.endedAt ?? run.createdAt, session.now()));
     say(
       `${name} has run ${run.to} emulating ${run.hop?.emulates} for ${soaked}. Once that ends, there is no way back to ${run.hop?.emulates}.\n`,
     );

@@ -3,11 +3,11 @@ import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import { FROM, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { startSimulation } from '../../local/simulator/simulation.ts';
 import { connect } from '../deployment.ts';
+import { describeEnd } from '../ending.ts';
 import { FAILURE } from '../exit-codes.ts';
 import { follow, requestAndFollow } from '../follow.ts';
 import { give } from '../orders.ts';
 import { columns, print, say } from '../terminal.ts';
-import { describeEnd } from './status.ts';
 
 const MOST_WORKERS = 1000;
 

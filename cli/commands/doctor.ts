@@ -1,15 +1,15 @@
-import { withDeployment } from '../deployment.ts';
 import { EXIT_CODES } from '../exit-codes.ts';
 import { requestAndFollow } from '../follow.ts';
-import { clusterNamed, type Options } from '../invocation.ts';
+import type { Options } from '../invocation.ts';
+import { withSession } from '../session.ts';
 import { columns, print, printJson } from '../terminal.ts';
 
 const MARKS = { ok: '✓', failed: '✗', skipped: '-' };
 
 export const doctorCommand = (name: string, options: Options) =>
-  withDeployment(clusterNamed(name, options), options.local ?? false, async (connection) => {
-    const { run } = await requestAndFollow(connection, { cluster: name, diagnoseOnly: true });
-    const diagnosis = await connection.runs.recordsOf(run.id).find('diagnosis');
+  withSession(name, options, async (session) => {
+    const { run } = await requestAndFollow(session, { cluster: name, diagnoseOnly: true });
+    const diagnosis = await session.runs.recordsOf(run.id).find('diagnosis');
     if (!diagnosis) throw new Error(`The diagnosis itself failed: ${run.errors.join('\n')}`);
     const rows = diagnosis.checks.flatMap((check) => [
       [`${MARKS[check.state]} ${check.name}`, check.detail],

@@ -1,13 +1,14 @@
 import { finding } from '../../lambdas/model/findings.ts';
 import { planOf } from '../../lambdas/model/plan.ts';
 import type { UpgradeRequest } from '../../lambdas/model/request.ts';
-import { type Connection, withDeployment } from '../deployment.ts';
+import type { Connection } from '../deployment.ts';
 import { EXIT_CODES } from '../exit-codes.ts';
 import { requestAndFollow } from '../follow.ts';
 import { clusterNamed, requestFor, type UpgradeOptions } from '../invocation.ts';
 import { asMarkdown } from '../plan/markdown.ts';
 import { outlineOf } from '../plan/outline.ts';
 import { asText } from '../plan/text.ts';
+import { withSession } from '../session.ts';
 import { print, printJson } from '../terminal.ts';
 
 export async function makePlan(connection: Connection, request: UpgradeRequest) {
@@ -18,10 +19,9 @@ export async function makePlan(connection: Connection, request: UpgradeRequest) 
 }
 
 export function planCommand(name: string, options: UpgradeOptions) {
-  const cluster = clusterNamed(name, options);
-  const request = requestFor(name, options);
-  return withDeployment(cluster, options.local ?? false, async (connection) => {
-    const { run, plan } = await makePlan(connection, request);
+  const request = requestFor(clusterNamed(name, options).name, options);
+  return withSession(name, options, async (session) => {
+    const { run, plan } = await makePlan(session, request);
     const { review, ...rest } = plan;
     const applicable = review && { planId: run.id, digest: review.digest, expiresAt: review.expiresAt };
     if (options.output === 'json') printJson({ cluster: name, to: run.to || undefined, ...applicable, ...rest });

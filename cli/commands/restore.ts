@@ -15,7 +15,7 @@ export const restoreCommand = (name: string, options: OrderOptions & { run?: str
       throw new Refused(`${name} has had no run "${runId}". Leave --run out for its latest snapshot.`);
     if (!snapshot) throw new Declined(`Run ${runId} took no snapshot. Leave --run out for the latest one.`);
 
-    const age = secondsBetween(snapshot.takenAt, new Date(session.now()).toISOString());
+    const age = secondsBetween(snapshot.takenAt, session.now());
     const days = run.settings.backupRetentionDays;
     say(`The snapshot of run ${runId} is ${duration(age)} old: it was taken at ${snapshot.takenAt}.`);
     if (age > days * 86_400) say(`That is past its retention of ${days} days, so it may be gone.`);

@@ -1,18 +1,15 @@
 import { Refused } from '../../lambdas/model/errors.ts';
-import { hasEnded, type Run } from '../../lambdas/model/run.ts';
+import { hasEnded } from '../../lambdas/model/run.ts';
 import { clusterNamed, type Options } from '../invocation.ts';
 import { showOverview } from '../overview.ts';
 import { beforeAnyRun } from '../run/next.ts';
 import { colourOf, describeNext, screenOf } from '../run/screen.ts';
 import { summaryOf } from '../run/summary.ts';
 import { withSession } from '../session.ts';
-import { duration, indent, print, printJson, secondsBetween } from '../terminal.ts';
+import { indent, print, printJson } from '../terminal.ts';
 
 /** Where the output goes to no terminal. */
 const SIZE = { columns: 120, rows: 40 };
-
-export const describeEnd = ({ state, createdAt, endedAt, outcome }: Run) =>
-  `${state}${state === 'restored' ? '' : ` after ${duration(secondsBetween(createdAt, endedAt))}`}: ${outcome?.message}`;
 
 export async function statusCommand(name: string | undefined, options: Options & { selector?: string }) {
   if (name === undefined) return showOverview(options);

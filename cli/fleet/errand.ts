@@ -2,6 +2,7 @@ import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import type { Reason } from '../../lambdas/model/changes.ts';
 import { maintenanceFor, windowAt } from '../../lambdas/model/maintenance.ts';
 import { digestOfValue } from '../../lambdas/model/manifest.ts';
+import type { Message } from '../../lambdas/model/message.ts';
 import { ORDERS } from '../../lambdas/model/order.ts';
 import { runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../lambdas/model/request.ts';
 import { hasEnded, holdsCluster, type Run } from '../../lambdas/model/run.ts';
@@ -86,15 +87,15 @@ export class Errand {
     return `fleet-${verb}-${id}-${position.leg}`;
   }
 
+  private async send(message: Message) {
+    await this.link.send(message);
+    this.sent = { id: message.id, at: this.link.now() };
+  }
+
   private async order(verb: 'pause' | 'resume', run: Run, reason: string) {
     const id = this.orderId(verb, run);
     if (this.sent?.id === id) return;
-    await this.link.send({
-      id,
-      'detail-type': ORDERS[verb],
-      detail: { cluster: this.cluster.name, runId: run.id, reason },
-    });
-    this.sent = { id, at: this.link.now() };
+    await this.send({ id, 'detail-type': ORDERS[verb], detail: { cluster: this.cluster.name, runId: run.id, reason } });
   }
 
   /** A request is sent only inside a window, so that no run lies in wait to begin after another has failed. */
@@ -104,13 +105,8 @@ export class Errand {
   }
 
   async start() {
-    if (this.run) {
-      await this.order('resume', this.run, 'the rollout goes on');
-    } else {
-      const id = this.idOf(this.attempt);
-      await this.link.send({ id, 'detail-type': UPGRADE_REQUESTED, detail: this.request });
-      this.sent = { id, at: this.link.now() };
-    }
+    if (this.run) await this.order('resume', this.run, 'the rollout goes on');
+    else await this.send({ id: this.idOf(this.attempt), 'detail-type': UPGRADE_REQUESTED, detail: this.request });
     this.standing = 'running';
   }
 

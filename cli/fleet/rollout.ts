@@ -12,7 +12,7 @@ export interface Pace {
   retry: boolean;
 }
 
-export interface Bearings {
+interface Bearings {
   now(): number;
   wait(seconds: number): Promise<unknown>;
   say(text: string): void;

@@ -15,7 +15,7 @@ import { poolNodesIn, spansOfSteps } from './spans.ts';
 import { STYLE } from './style.ts';
 import { timeline } from './timeline.ts';
 
-export interface Material {
+interface Material {
   summary: Summary;
   dossier: Dossier;
   /** By leg. */
@@ -29,7 +29,7 @@ const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
 
 function facts({ summary, place, now }: Material) {
   const { startedAt, endedAt, step, snapshot, backups, consoleUrl } = summary;
-  const took = duration(secondsBetween(startedAt, endedAt ?? new Date(now).toISOString()));
+  const took = duration(secondsBetween(startedAt, endedAt ?? now));
   const all = {
     Run: `${summary.runId}, in ${place}`,
     Time: `${took} from ${moment(startedAt)}${endedAt ? ` to ${moment(endedAt)}` : ', and not over'}`,

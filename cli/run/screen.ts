@@ -8,7 +8,7 @@ import type { Brief } from './brief.ts';
 import type { Next } from './next.ts';
 import type { Summary } from './summary.ts';
 
-export interface Size {
+interface Size {
   columns: number;
   rows: number;
 }
