@@ -1,3 +1,4 @@
+import { restoreRoute } from '../../lambdas/model/route.ts';
 import { type StepKind, titleOf } from '../../lambdas/model/steps.ts';
 
 const forward = (...kinds: StepKind[]) => kinds.map((kind) => titleOf(kind, 'forward'));
@@ -75,12 +76,7 @@ export const VIEWS: Record<string, string[]> = {
   ),
   'Resuming after a replacement': forward('discard-member', 'retire-member', 'rejoin-balancer', 'plan'),
   'Restoring from a snapshot': forward(
-    'carry-backups',
-    'suspend-scaling',
-    'unpack-snapshot',
-    'stop-control-plane',
-    'restore-etcd',
-    'start-control-plane',
+    ...restoreRoute([]).flatMap(({ kind, phase }) => (phase === 'restore' ? kind : [])),
     'rejoin-balancer',
     'restore-scaling',
   ),
