@@ -79,9 +79,10 @@ export function commandsFor(cluster: string, { clusters = defaultClustersFile(),
   return (verb: string, ...words: string[]) => ['replank', verb, cluster, ...words, ...common].map(forShell).join(' ');
 }
 
+export const filedRequest = ({ file }: UpgradeOptions) => (file === undefined ? {} : readRequestFile(file));
+
 /** An option wins over the request file's value, and adds to its lists. */
-export function requestFor(cluster: string, options: UpgradeOptions) {
-  const filed = options.file === undefined ? {} : readRequestFile(options.file);
+export function requestFor(cluster: string, options: UpgradeOptions, filed = filedRequest(options)) {
   if (filed.cluster && filed.cluster !== cluster) {
     throw new Refused(
       `${options.file} is a request for "${filed.cluster}", and not for "${cluster}". Correct one of them.`,

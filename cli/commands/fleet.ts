@@ -1,19 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { Duration, secondsIn } from '../../lambdas/model/duration.ts';
 import { Refused } from '../../lambdas/model/errors.ts';
 import { matching } from '../../lambdas/model/patterns.ts';
 import { problemsIn } from '../../lambdas/model/problems.ts';
+import type { UpgradeRequest } from '../../lambdas/model/request.ts';
 import { hasEnded } from '../../lambdas/model/run.ts';
 import { KubernetesVersion } from '../../lambdas/model/version.ts';
 import { sharedConnections } from '../deployment.ts';
 import { detachable } from '../detaching.ts';
+import { declined } from '../ending.ts';
 import { EXIT_CODES, FAILURE } from '../exit-codes.ts';
 import { Errand } from '../fleet/errand.ts';
 import { Rollout } from '../fleet/rollout.ts';
 import { wavesOf } from '../fleet/waves.ts';
-import { requestFor, requireConfirmable, selectedClusters, type UpgradeOptions } from '../invocation.ts';
+import { filedRequest, requestFor, requireConfirmable, selectedClusters, type UpgradeOptions } from '../invocation.ts';
 import { columns, confirm, print, printJson, say } from '../terminal.ts';
 
 interface FleetOptions extends UpgradeOptions {
@@ -34,8 +35,7 @@ function paceOf({ soak, maxParallel, retry = false }: FleetOptions) {
   return { soakSeconds: secondsIn(soak), cap: Number(maxParallel), retry };
 }
 
-function requestTo({ name }: ClusterEntry, options: FleetOptions) {
-  const request = requestFor(name, options);
+function fitForFleet(request: UpgradeRequest) {
   if (request.to && !KubernetesVersion.safeParse(request.to).success)
     throw new Refused(`A later wave could get another "${request.to}" than the first did. Name a full version.`);
   if (request.reversible)
@@ -61,7 +61,10 @@ function report(waves: Errand[][], failed: Errand[], { output }: FleetOptions) {
 export async function fleetCommand(options: FleetOptions) {
   if (options.local) throw new Refused('A fleet needs deployments. With --local, use `replank apply` on each cluster.');
   const pace = paceOf(options);
-  const members = selectedClusters(options).map((cluster) => ({ ...cluster, request: requestTo(cluster, options) }));
+  const clusters = selectedClusters(options);
+  // A pipe can be read only once.
+  const filed = filedRequest(options);
+  const members = clusters.map((each) => ({ ...each, request: fitForFleet(requestFor(each.name, options, filed)) }));
   const planned = wavesOf(members, options.wave ?? []);
   requireConfirmable(options);
 
@@ -78,7 +81,7 @@ export async function fleetCommand(options: FleetOptions) {
   );
   say(columns([['WAVE', 'CLUSTER', 'ACCOUNT', 'REGION'], ...rows]));
   const question = `Upgrade these, ${pace.cap} at a time, with a soak of ${options.soak} between waves?`;
-  if (!options.yes && !(await confirm(question))) return EXIT_CODES.aborted;
+  if (!options.yes && !(await confirm(question))) return declined();
 
   const rollout = new Rollout(pace, { now: Date.now, wait: (seconds) => sleep(seconds * 1000), say });
   const failed = await detachable(GOING_ON, () => rollout.through(waves)).catch((error: unknown) => {

@@ -1,4 +1,6 @@
-import { describe, expect, it, vi } from 'vitest';
+import { execFileSync, spawn } from 'node:child_process';
+import { dirname, join } from 'node:path';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { EXIT_CODES } from '../../../cli/exit-codes.ts';
 import { printJson } from '../../../cli/terminal.ts';
 import { scratchFolder } from '../scratch-folder.ts';
@@ -56,6 +58,15 @@ describe('bad input exits with 2, prints no data, and names the cause and the re
       stderr: `${file}:2: clusters.production.region: must be an AWS region, such as eu-west-1\n`,
     });
   });
+});
+
+it("takes a whole fleet's request from a pipe", async () => {
+  const pipe = join(dirname(clusters), 'request');
+  execFileSync('mkfifo', [pipe]);
+  // Any reader after the first finds it empty, as with standard input.
+  const writer = spawn('sh', ['-c', 'echo "to: v1.34.3" > "$0"; while :; do : > "$0"; done', pipe]);
+  onTestFinished(() => void writer.kill());
+  expect((await replank('fleet', '--file', pipe)).stderr).toMatch(/^There is no terminal to ask for confirmation on/);
 });
 
 it('has the exit code that scripts rely on for each way that a run can end', () => {
