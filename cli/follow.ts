@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../lambdas/model/errors.ts';
 import { type Order, wakes } from '../lambdas/model/order.ts';
 import { changesNothing, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../lambdas/model/request.ts';
 import { hasEnded, type Position, type Run } from '../lambdas/model/run.ts';
 import { type Records, stepKey } from '../lambdas/store/records.ts';
 import type { Connection } from './deployment.ts';
+import { describeFailure } from './failure.ts';
 import { progressView } from './progress.ts';
 import { isSleeping } from './run/brief.ts';
 import { say } from './terminal.ts';
@@ -71,7 +71,7 @@ async function followWith(connection: Connection, from: Run, { given, throughSle
     return { run, order: hasEnded(run) ? await orderDue(records, run, given) : undefined };
   };
   const lostSight = (error: unknown) => {
-    throw new Error(`Lost sight of run ${from.id}, which does not stop it: ${messageOf(error)}`);
+    throw new Error(`Lost sight of run ${from.id}, which does not stop it: ${describeFailure(error)}`);
   };
   let patientSince = Date.now();
   let asleep: { endedAt?: string; seenAt: number } | undefined;

@@ -2,9 +2,9 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
-import { messageOf } from '../lambdas/model/errors.ts';
 import { type Connection, sharedConnections, withDeployment } from './deployment.ts';
 import { FAILURE } from './exit-codes.ts';
+import { describeFailure } from './failure.ts';
 import { type Options, selectedClusters } from './invocation.ts';
 import { type Brief, briefOf } from './run/brief.ts';
 import { colourOf, describeWait } from './run/screen.ts';
@@ -24,11 +24,7 @@ async function ask(connection: Connection, { name }: ClusterEntry, options: Opti
   return { state: 'none' };
 }
 
-/** A connection that is refused at every address has a code, and no message. */
-const unknown = (error: NodeJS.ErrnoException): Answer => ({
-  state: 'unknown',
-  message: messageOf(error) || (error.code ?? error.name),
-});
+const unknown = (error: Error): Answer => ({ state: 'unknown', message: describeFailure(error) || error.name });
 
 function rowsOf(clusters: ClusterEntry[], options: Options) {
   const connectionTo = sharedConnections();

@@ -1,7 +1,7 @@
 import { Argument, Command, CommanderError, Option } from 'commander';
 import { defaultClustersFile } from '../cdk/clusters-file.ts';
 import { FailurePolicy } from '../lambdas/model/cluster.ts';
-import { messageOf, Refused } from '../lambdas/model/errors.ts';
+import { Refused } from '../lambdas/model/errors.ts';
 import { applyCommand } from './commands/apply.ts';
 import { approveCommand } from './commands/approve.ts';
 import { commitCommand } from './commands/commit.ts';
@@ -19,6 +19,7 @@ import { statusCommand } from './commands/status.ts';
 import { unlockCommand } from './commands/unlock.ts';
 import { watchCommand } from './commands/watch.ts';
 import { BAD_INPUT, Declined, EXIT_CODES, FAILURE } from './exit-codes.ts';
+import { describeFailure } from './failure.ts';
 import { orderCommand } from './orders.ts';
 import { say } from './terminal.ts';
 
@@ -159,7 +160,7 @@ export async function replank(words: string[]) {
     return exitCode;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_INPUT;
-    say(messageOf(error));
+    say(describeFailure(error));
     if (error instanceof Declined) return EXIT_CODES.blocked;
     return error instanceof Refused ? BAD_INPUT : FAILURE;
   }

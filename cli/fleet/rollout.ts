@@ -1,4 +1,4 @@
-import { messageOf } from '../../lambdas/model/errors.ts';
+import { describeFailure } from '../failure.ts';
 import type { Errand, Standing } from './errand.ts';
 
 const POLL_SECONDS = 10;
@@ -61,7 +61,7 @@ export class Rollout {
         [seenAt, wasBlind] = [now(), false];
       } catch (error) {
         if (now() - seenAt > BLIND_SECONDS * 1000) throw error;
-        if (!wasBlind) say(`Nothing begins until this has passed: ${messageOf(error)}`);
+        if (!wasBlind) say(`Nothing begins until this has passed: ${describeFailure(error)}`);
         wasBlind = true;
       }
     }
