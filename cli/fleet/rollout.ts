@@ -1,4 +1,4 @@
-import { messageOf } from '../../lambdas/model/errors.ts';
+import { describeFailure } from '../failure.ts';
 import type { Errand, Standing } from './errand.ts';
 
 const POLL_SECONDS = 10;
@@ -12,7 +12,7 @@ export interface Pace {
   retry: boolean;
 }
 
-export interface Bearings {
+interface Bearings {
   now(): number;
   wait(seconds: number): Promise<unknown>;
   say(text: string): void;
@@ -61,7 +61,7 @@ export class Rollout {
         [seenAt, wasBlind] = [now(), false];
       } catch (error) {
         if (now() - seenAt > BLIND_SECONDS * 1000) throw error;
-        if (!wasBlind) say(`Nothing begins until this has passed: ${messageOf(error)}`);
+        if (!wasBlind) say(`Nothing begins until this has passed: ${describeFailure(error)}`);
         wasBlind = true;
       }
     }
