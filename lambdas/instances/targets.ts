@@ -27,6 +27,9 @@ export type Target = Awaited<ReturnType<typeof targetsOf>>[number];
 
 type Registration = Pick<Target, 'group' | 'id'> & Partial<Pick<Target, 'port' | 'zone'>>;
 
+export const isSameTarget = (a: Registration, b: Registration) =>
+  a.group === b.group && a.id === b.id && a.port === b.port;
+
 const inputFor = ({ group, id, port, zone }: Registration) => ({
   TargetGroupArn: group,
   Targets: [{ Id: id, Port: port, AvailabilityZone: zone }],
@@ -42,4 +45,15 @@ export async function register(target: Registration) {
 /** Leaves alone a target that is on its way out already. One that reads as unused may have been registered a moment ago. */
 export async function deregister(target: Registration, state: Target['state']) {
   if (!state.endsWith('draining')) await loadBalancing.send(new DeregisterTargetsCommand(inputFor(target)));
+}
+
+/** Where these groups show one of these ids to be in use. */
+export const targetsShown = async (groups: string[], ids: string[]) =>
+  (await Promise.all(groups.map(targetsOf))).flat().filter(({ id, state }) => ids.includes(id) && state !== 'unused');
+
+/** Deregisters what is shown, and also what replank may have registered too lately for it to show. */
+export async function deregisterAll(shown: Target[], possible: Registration[]) {
+  for (const target of shown) await deregister(target, target.state);
+  for (const target of possible.filter((each) => !shown.some((other) => isSameTarget(each, other))))
+    await deregister(target, 'unused').catch(ignoring('InvalidTargetException'));
 }

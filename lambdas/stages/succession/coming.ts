@@ -1,8 +1,6 @@
-import { isIP } from 'node:net';
 import { etcdIdentityOf } from '../../control-plane/membership.ts';
 import type { Host } from '../../hosts/hosts.ts';
 import { asWords } from '../../hosts/operations.ts';
-import { register, targetsOf } from '../../instances/targets.ts';
 import { byComponent, COMPONENTS } from '../../model/components.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { patchesOf } from '../../model/kubeadm-config.ts';
@@ -13,8 +11,8 @@ import type { Turn } from '../../model/window.ts';
 import { join } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { awaitsAttaching, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
-
 import { done } from '../../stage/step.ts';
+import { joinBalancers } from './balancing.ts';
 import { required, requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './turn.ts';
 
 /** User data may still be at work when the agent first answers. */
@@ -114,14 +112,8 @@ export const awaitMember = succeeding(async (succession, found) => {
   if (!member?.healthy || member.learner)
     throw new NotYet(`${joined.name} is not yet a healthy, voting member of etcd`);
 
-  const { imagesConfig, targets: theirs } = asked.controlPlane;
-  const targets = theirs.map((target) => ({ ...target, id: isIP(target.id) ? (instance.address ?? '') : instance.id }));
-  for (const target of targets) {
-    const { group, id, port } = target;
-    await register(target);
-    const state = (await targetsOf(group)).find((each) => each.id === id && each.port === port)?.state ?? 'unused';
-    if (state !== 'healthy') throw new NotYet(`expected ${joined.name} to be healthy in ${group}, and saw ${state}`);
-  }
+  const targets = await joinBalancers(joined.name, instance, asked);
+  const { imagesConfig } = asked.controlPlane;
   // It stages the kubeadm and kubectl with which this node will invite the next, or upgrade the add-ons.
   await hosts.run(host, 'prepull', {
     SOURCE: run.settings.binaries,

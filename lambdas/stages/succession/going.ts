@@ -1,5 +1,4 @@
 import { onlineAmong } from '../../hosts/run-command.ts';
-import { deregister, targetsOf } from '../../instances/targets.ts';
 import { deleteNode } from '../../kubernetes/nodes.ts';
 import { CONTROLLERS } from '../../model/components.ts';
 import { NotYet } from '../../model/errors.ts';
@@ -14,6 +13,7 @@ import { giveUp, instanceToDiscard, unshield } from '../../nodes/replacing.ts';
 import { nodeWith } from '../../nodes/scene.ts';
 import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
 import { done, nodeOf, waiting } from '../../stage/step.ts';
+import { leaveBalancers } from './balancing.ts';
 import {
   isMemberOn,
   type Leaver,
@@ -126,13 +126,6 @@ export const retireMember = succeeding(async (succession, turn) => {
 /** A newcomer's pods get this long. It has had few, and none for long. */
 const DRAIN_SECONDS = 120;
 
-async function leaveBalancers({ run }: Succession, { instanceId, addresses }: Leaver) {
-  const own = (await Promise.all(run.settings.targetGroups.map(targetsOf)))
-    .flat()
-    .filter(({ id, state }) => [instanceId, ...addresses].includes(id) && state !== 'unused');
-  for (const target of own) await deregister(target, target.state);
-}
-
 /** Its member goes before its instance, since a voter that is gone would count against quorum. */
 export const discardMember = succeeding(async (succession, turn) => {
   const { api, run, window, group } = succession;
@@ -144,7 +137,7 @@ export const discardMember = succeeding(async (succession, turn) => {
     if (node?.ready && !isLeaving(instance, group) && secondsAt(run.position) < DRAIN_SECONDS)
       await drainNode(succession, api, node, run.position.since, true);
     const leaver = { name: identity?.name ?? instance.id, instanceId: instance.id, addresses: [address] };
-    await leaveBalancers(succession, leaver);
+    await leaveBalancers(succession, instance, address);
     const unfinished = await takeOut(succession, leaver);
     if (unfinished) return unfinished;
     await setControlPlane(succession, instance.id, false);

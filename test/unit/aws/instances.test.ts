@@ -8,7 +8,9 @@ import { register, targetsOf } from '../../../lambdas/instances/targets.ts';
 import { tagsOfTemplate, templateOf } from '../../../lambdas/instances/templates.ts';
 import { ClusterSettings } from '../../../lambdas/model/cluster.ts';
 import { NotYet, StepFailed } from '../../../lambdas/model/errors.ts';
+import type { ControlPlaneNode } from '../../../lambdas/model/records.ts';
 import type { Turn } from '../../../lambdas/model/window.ts';
+import { leaveBalancers, rejoinBalancers } from '../../../lambdas/nodes/balancing.ts';
 import { alarmsOff } from '../../../lambdas/nodes/health.ts';
 import { attach, makeRoom } from '../../../lambdas/nodes/launching.ts';
 import { claim, instanceToDiscard, obtain } from '../../../lambdas/nodes/replacing.ts';
@@ -17,6 +19,7 @@ import { isHeld, terminate } from '../../../lambdas/nodes/terminating.ts';
 import type { StepFunction } from '../../../lambdas/stage/step.ts';
 import { setImage } from '../../../lambdas/stages/image/set-image.ts';
 import { restoreScaling, suspendScaling } from '../../../lambdas/stages/scaling/scaling.ts';
+import * as newcomer from '../../../lambdas/stages/succession/balancing.ts';
 import { serveCloud } from '../../../local/cloud/serve.ts';
 import { GROUP, TargetGroupArn, twoNodes } from '../local/two-nodes.ts';
 import { inMemoryTable } from '../store/in-memory-table.ts';
@@ -213,5 +216,55 @@ describe('a target', () => {
     });
     for (const target of await targetsOf(TargetGroupArn)) await register(target);
     expect(forms[1]?.get('Targets.member.1.AvailabilityZone')).toBe('all');
+  });
+});
+
+describe('a target group that is read stale', () => {
+  const OTHER = TargetGroupArn.replace('/api/', '/other/');
+  const groups = [TargetGroupArn, OTHER];
+  const turn = turnWith({});
+
+  /** i-1 is in the first of two groups. */
+  async function balanced() {
+    const aws = await lagging();
+    aws.cloud.targets.set(OTHER, new Set());
+    const groupsWith = (id: string) => groups.filter((arn) => aws.cloud.targets.get(arn)?.has(id));
+    return { ...aws, groupsWith, scene: await aws.look() };
+  }
+
+  it('loses a worker that has only just returned, which goes back to no group that it was not in', async () => {
+    const { scene, skip, groupsWith } = await balanced();
+    await expect(leaveBalancers(scene, turn, groups)).rejects.toThrow(NotYet);
+    skip(10);
+    await rejoinBalancers(scene, turn, groups);
+    await leaveBalancers(scene, turn, groups);
+    expect(groupsWith('i-1')).toEqual([]);
+    await rejoinBalancers(scene, turn, groups);
+    expect(groupsWith('i-1')).toEqual([TargetGroupArn]);
+  });
+
+  it('gets back a worker that it showed only at a later look', async () => {
+    const { scene, skip, groupsWith } = await balanced();
+    await register({ group: OTHER, id: 'i-1' });
+    for (let look = 0; look < 2; look++, skip(10))
+      await expect(leaveBalancers(scene, turn, groups)).rejects.toThrow(NotYet);
+    expect(groupsWith('i-1')).toEqual([]);
+    await rejoinBalancers(scene, turn, groups);
+    expect(groupsWith('i-1')).toEqual(groups);
+  });
+
+  it('loses a new control-plane node that is discarded just after it was registered', async () => {
+    const { run, records, spare, look, groupsWith } = await balanced();
+    const model = { controlPlane: { targets: [{ group: TargetGroupArn, id: 'i-1', port: 6443 }] } } as ControlPlaneNode;
+    Object.assign(records, { controlPlane: async () => [model] });
+    run.settings = { ...run.settings, targetGroups: groups };
+    const id = spare();
+    const scene = await look();
+    const instance = scene.instances.get(id) ?? expect.unreachable();
+    await expect(newcomer.joinBalancers('cp4', instance, model)).rejects.toThrow('and saw unused');
+    expect(groupsWith(id)).toEqual([TargetGroupArn]);
+    await newcomer.leaveBalancers(scene, instance, id);
+    expect(groupsWith(id)).toEqual([]);
+    expect(groupsWith('i-1')).toEqual([TargetGroupArn]);
   });
 });
