@@ -56,6 +56,8 @@ export async function getGroup(name: string) {
   return group;
 }
 
+export const isTerminating = (id: string, group?: Group) => group?.members.get(id)?.startsWith('Terminat') ?? false;
+
 const REFRESH_OVER = ['Successful', 'Failed', 'Cancelled', 'RollbackFailed', 'RollbackSuccessful'];
 
 export async function isRefreshing({ name }: Group) {

@@ -21,12 +21,14 @@ function kindOf({ overrides }: Group, like: Instance, tries: number) {
   };
 }
 
+export const clientTokenOf = ({ token, tries }: Replacement) => `${token}-${tries}`;
+
 /** Launches from the group's own template, in the subnet of the instance that it replaces, so that zones stay balanced. */
 export async function launchLike(
   like: Instance,
   group: Group,
   template: Awaited<ReturnType<typeof templateOf>>,
-  { token, tries }: Replacement,
+  replacement: Replacement,
   runId: string,
 ) {
   const interfaces = template.data.NetworkInterfaces?.map((each) => ({ ...each, SubnetId: like.subnetId }));
@@ -37,8 +39,8 @@ export async function launchLike(
   const { Instances: [launched] = [] } = await ec2.send(
     new RunInstancesCommand({
       LaunchTemplate: { LaunchTemplateId: template.templateId, Version: template.version },
-      ...{ MinCount: 1, MaxCount: 1, ClientToken: `${token}-${tries}` },
-      ...kindOf(group, like, tries),
+      ...{ MinCount: 1, MaxCount: 1, ClientToken: clientTokenOf(replacement) },
+      ...kindOf(group, like, replacement.tries),
       // EC2 takes a subnet either on the instance or on its interfaces.
       ...(interfaces?.length
         ? { NetworkInterfaces: interfaces as InstanceNetworkInterfaceSpecification[] }

@@ -3,8 +3,8 @@ import { uncordon } from '../kubernetes/nodes.ts';
 import type { Turn } from '../model/window.ts';
 import { leaveBalancers, rejoinBalancers } from './balancing.ts';
 import { drainNode } from './draining.ts';
-import type { Stage } from './rolling.ts';
 import { nodeWith } from './scene.ts';
+import type { Stage } from './strategy.ts';
 import { isLeaving } from './terminating.ts';
 
 /** A Spot interruption or a scale-in has taken the node. */

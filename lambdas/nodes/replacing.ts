@@ -1,26 +1,23 @@
-/**
- * Getting an instance to replace another, and giving one up. These change the turn that they are given, and the caller
- * stores it even if they throw.
- */
+/** Getting a replacement. These change the turn that they are given, and the caller stores it even if they throw. */
 import { EC2ServiceException } from '@aws-sdk/client-ec2';
-import { STALE_SECONDS } from '../instances/groups.ts';
-import { findLaunchedWith, type Instance } from '../instances/instances.ts';
+import type { Instance } from '../instances/instances.ts';
 import { findNode, nodeOfInstance, setShield } from '../kubernetes/nodes.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
-import { type Run, secondsAt } from '../model/run.ts';
+import type { Run } from '../model/run.ts';
 import { type Replacement, secondsSince, type Turn } from '../model/window.ts';
 import { attach, launchLike } from './launching.ts';
 import type { Scene } from './scene.ts';
-import { isAside, isCounted, isLeaving, protect, terminate } from './terminating.ts';
+import { isAside, isLeaving, protect, terminate } from './terminating.ts';
 
-const MOST_TRIES = 3;
+export const MOST_TRIES = 3;
 /** Between Auto Scaling's clock and Lambda's. */
 const SKEW_MS = 5000;
 /** How long a new instance may be missing from what EC2 lists. */
-const UNLISTED_SECONDS = 180;
+export const UNLISTED_SECONDS = 180;
 
 export const newReplacement = ({ id, position }: Run, replacedId: string, vacantSince?: string): Replacement => ({
-  ...{ token: `replank-${id}-${position.leg}-${replacedId || position.index}`, tries: 0 },
+  token: `replank-${id}-${position.leg}-${replacedId || position.index}`,
+  tries: 0,
   vacantSince,
 });
 
@@ -58,23 +55,20 @@ export function claim(scene: Scene, turn: Turn, replacement: Replacement) {
 }
 
 async function launch(scene: Scene, turn: Turn, replacement: Replacement) {
+  const group = scene.requireGroup();
   const like = scene.instances.get(turn.instanceId);
-  if (!like)
-    throw new StepFailed(`${scene.requireGroup().name} has no vacancy any more. Raise its desired capacity by one.`);
-  replacement.instanceId = await launchLike(
-    like,
-    scene.requireGroup(),
-    await scene.template(),
-    replacement,
-    scene.run.id,
-  ).catch((error: unknown) => {
-    // Any other error leaves it open whether an instance was launched, so the same token has to be used again.
-    const isRefusal =
-      error instanceof EC2ServiceException &&
-      /Insufficient|Unsupported|Invalid|Unauthorized|(?<!Request)LimitExceeded|SpotMaxPrice|MaxSpot/.test(error.name);
-    if (!isRefusal) throw error;
-    return tryAgain(turn, replacement, `EC2 says ${error.name}: ${error.message}`);
-  });
+  if (!like) throw new StepFailed(`${group.name} has no vacancy any more. Raise its desired capacity by one.`);
+  const template = await scene.template();
+  replacement.instanceId = await launchLike(like, group, template, replacement, scene.run.id).catch(
+    (error: unknown) => {
+      // Any other error leaves it open whether an instance was launched, so the same token has to be used again.
+      const isRefusal =
+        error instanceof EC2ServiceException &&
+        /Insufficient|Unsupported|Invalid|Unauthorized|(?<!Request)LimitExceeded|SpotMaxPrice|MaxSpot/.test(error.name);
+      if (!isRefusal) throw error;
+      return tryAgain(turn, replacement, `EC2 says ${error.name}: ${error.message}`);
+    },
+  );
 }
 
 /** Whether a turn is about to give its group an instance. */
@@ -129,58 +123,4 @@ export async function unshield(scene: Scene, { replacement }: Turn) {
   if (node) await setShield(scene.api, node, false);
   if (scene.group && replacement?.instanceId) await protect(scene.group, replacement.instanceId, false);
   if (replacement) replacement.shielded = false;
-}
-
-/** The instance that a turn has, or was about to get when it was cut off. */
-export async function instanceToDiscard(scene: Scene, turn: Turn) {
-  const { replacement } = turn;
-  if (!replacement) return undefined;
-  const { instanceId: id = '', attached, givenUp } = replacement;
-  // The group's capacity counts it, so whatever the group launches in its place has to come and be given back.
-  if (
-    turn.surge &&
-    attached &&
-    !givenUp &&
-    isLeaving(scene.instances.get(id), scene.group) &&
-    !isCounted(id, scene.group)
-  ) {
-    Object.assign(replacement, {
-      instanceId: undefined,
-      attached: undefined,
-      vacantSince: scene.instances.get(id)?.launchedAt ?? turn.since,
-    });
-  }
-  if (
-    !replacement.instanceId &&
-    replacement.vacantSince !== undefined &&
-    !(turn.surge && claim(scene, turn, replacement))
-  )
-    return undefined;
-
-  const instance = replacement.instanceId
-    ? scene.instances.get(replacement.instanceId)
-    : await findLaunchedWith(`${replacement.token}-${replacement.tries}`);
-  const waited = Math.min(secondsSince(turn.since), secondsAt(scene.run.position));
-  const mayExist = !replacement.attached && replacement.tries < MOST_TRIES;
-  if (!instance && mayExist && waited < UNLISTED_SECONDS) throw new NotYet('EC2 may have yet to list the replacement');
-  if (!instance) return undefined;
-  // Ending it behind the group's back would leave the group with the capacity that attaching it added.
-  const isUnlisted = instance.state === 'running' && !scene.group?.members.has(instance.id);
-  if (isUnlisted && !givenUp && waited < STALE_SECONDS)
-    throw new NotYet(`the group may have yet to list ${instance.id}`);
-  scene.instances.set(instance.id, instance);
-  const joined = nodeOfInstance(scene.nodes, instance);
-  // While the instance still has the address by which its Node is found.
-  if (joined) replacement.node = { name: joined.name, uid: joined.uid };
-  Object.assign(replacement, { instanceId: instance.id, address: instance.address ?? replacement.address });
-  return instance;
-}
-
-/** Returns once it is gone. Its kubelet would register the Node again for as long as it runs. */
-export async function giveUp(scene: Scene, { replacement, surge }: Turn, instance: Instance | undefined) {
-  if (!instance || !replacement) return;
-  if (replacement.givenUp) await terminate(scene, instance.id, surge);
-  const isGone = replacement.givenUp && instance.state === 'terminated';
-  replacement.givenUp = true;
-  if (!isGone) throw new NotYet(`${instance.id} is terminating`);
 }

@@ -1,12 +1,12 @@
 import { SetInstanceProtectionCommand, TerminateInstanceInAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
 import { TerminateInstancesCommand } from '@aws-sdk/client-ec2';
-import { autoScaling, type Group, lookAgain } from '../instances/groups.ts';
+import { autoScaling, type Group, isTerminating, lookAgain } from '../instances/groups.ts';
 import { ec2, type Instance, isGoing } from '../instances/instances.ts';
 import { NotYet } from '../model/errors.ts';
 import type { Scene } from './scene.ts';
 
 export const isLeaving = (instance: Instance | undefined, group?: Group) =>
-  !instance || isGoing(instance) || Boolean(group?.members.get(instance.id)?.startsWith('Terminat'));
+  !instance || isGoing(instance) || isTerminating(instance.id, group);
 
 /** A hook may hold an instance for an hour, and a lifecycle policy until a person ends it. */
 export const isHeld = ({ id }: Instance, group?: Group) =>

@@ -8,8 +8,8 @@ import type { Turn } from '../../model/window.ts';
 import { lastWordsOf } from '../../nodes/joining.ts';
 import { upgradeKubeletOn } from '../../nodes/kubelet.ts';
 import { empty, hasVanished, returnToService } from '../../nodes/moves.ts';
-import type { Move, Stage, Strategy } from '../../nodes/rolling.ts';
 import { nodeWith } from '../../nodes/scene.ts';
+import type { Move, Stage, Strategy } from '../../nodes/strategy.ts';
 
 const whileThere =
   (next: Move): Move =>

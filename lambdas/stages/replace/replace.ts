@@ -8,21 +8,14 @@ import { messageOf, NotYet, StepFailed } from '../../model/errors.ts';
 import { hopVersionOf } from '../../model/run.ts';
 import { sameVersion } from '../../model/version.ts';
 import { secondsSince } from '../../model/window.ts';
+import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
 import { drainNode } from '../../nodes/draining.ts';
 import { join, lastWordsOf } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { empty, hasVanished, returnToService } from '../../nodes/moves.ts';
-import {
-  awaitsAttaching,
-  claim,
-  giveUp,
-  instanceToDiscard,
-  newReplacement,
-  obtain,
-  unshield,
-} from '../../nodes/replacing.ts';
-import type { Move, Strategy } from '../../nodes/rolling.ts';
+import { awaitsAttaching, claim, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
 import { nodeWith } from '../../nodes/scene.ts';
+import type { Move, Strategy } from '../../nodes/strategy.ts';
 import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
 
 /** The instance goes whether or not kubeadm could tidy up, so it is not waited for any longer. */

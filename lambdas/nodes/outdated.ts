@@ -1,0 +1,32 @@
+/** Which workers have yet to be upgraded. */
+import { isTainted, setTaint } from '../kubernetes/nodes.ts';
+import { inTurns } from '../model/in-turns.ts';
+import { poolsOf } from '../model/pool.ts';
+import { UNTIDY } from '../model/records.ts';
+import { hopVersionOf } from '../model/run.ts';
+import { sameVersion } from '../model/version.ts';
+import type { Scene } from './scene.ts';
+
+/** Every worker that is replank's to upgrade, with its pool. */
+export function workersIn({ nodes, instanceOf, run, cluster }: Scene) {
+  return nodes.flatMap((node) => {
+    const instance = instanceOf(node);
+    if (!instance || node.isControlPlane || node.foreign) return [];
+    const [pool = ''] = poolsOf(run.settings.pools, node.labels, instance.group);
+    const { ami, replacesOthers } = cluster.sources[pool] ?? {};
+    const isOutdated = !sameVersion(node.kubelet, hopVersionOf(run)) || (replacesOthers && instance.imageId !== ami);
+    return { ...node, instanceId: instance.id, pool, isOutdated };
+  });
+}
+export type Worker = ReturnType<typeof workersIn>[number];
+
+/** A Node that changed just then is tainted at the next look. */
+export async function taintOutdated(scene: Scene, workers: Worker[]) {
+  const due = workers.filter((node) => node.isOutdated && !isTainted(node) && !node.cordoned);
+  if (due.length === 0) return;
+  await scene.records.put('checkpoint', UNTIDY, {});
+  const tainted = new Map(
+    await inTurns(due, async (node) => [node.uid, await setTaint(scene.api, node, true).catch(() => node)] as const),
+  );
+  scene.nodes = scene.nodes.map((node) => tainted.get(node.uid) ?? node);
+}

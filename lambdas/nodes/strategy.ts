@@ -1,0 +1,85 @@
+/** A strategy gives each state of a turn its move. This makes the moves, and enters in the window what comes of them. */
+import { messageOf, StepFailed } from '../model/errors.ts';
+import { inTurns } from '../model/in-turns.ts';
+import type { Pool } from '../model/pool.ts';
+import { enter, secondsSince, type Turn, type Window } from '../model/window.ts';
+import type { Scene } from './scene.ts';
+
+export type Stage = Scene & { pool: Pool; requireHealth(): Promise<void> };
+
+/** A turn ends as `finished` or `dropped`. One that is `kept` stays as it is, and is not waited for. */
+type Next = Turn['state'] | 'finished' | 'dropped' | 'kept';
+
+/** Does what a state needs. Returns what comes next, and throws NotYet until then. */
+export type Move = (stage: Stage, turn: Turn) => Promise<Next>;
+
+export interface Strategy {
+  begin(stage: Stage, turn: Turn): Turn;
+  /** Before the turns move, with all of them in view. */
+  prepare?(stage: Stage, turns: Turn[]): Promise<void>;
+  forward: Partial<Record<Turn['state'], Move>>;
+  back: Partial<Record<Turn['state'], Move>>;
+  /** Adds to the reason why a turn has timed out. */
+  explain?(stage: Stage, turn: Turn): Promise<string>;
+}
+
+/** What one look is waiting for, and what has failed in it. */
+export interface Said {
+  reasons: string[];
+  failures: string[];
+}
+
+const MOST_SPENT = 1000;
+
+function deadlineOf({ state }: Turn, { run: { settings }, direction }: Stage) {
+  // The gate has a deadline of its own, and so has the way back. A group may drain an instance's connections for an hour.
+  if (['ready', 'discarding', 'leaving'].includes(state) || (direction === 'back' && state !== 'launching'))
+    return Number.POSITIVE_INFINITY;
+  return state === 'draining' ? settings.timeouts.drainSeconds : settings.timeouts.joinSeconds;
+}
+
+/** One node's trouble, a throttled call included, holds up no other: it becomes that turn's reason, or its failure. */
+async function move(stage: Stage, strategy: Strategy, turn: Turn) {
+  try {
+    return { next: (await strategy[stage.direction][turn.state]?.(stage, turn)) ?? 'dropped' };
+  } catch (error) {
+    const limit = deadlineOf(turn, stage);
+    if (error instanceof StepFailed) return { failure: error.message };
+    if (secondsSince(turn.since) <= limit) return { reason: `${turn.name}: ${messageOf(error)}` };
+    return {
+      failure: `Timed out after ${limit} s: ${messageOf(error)}.${(await strategy.explain?.(stage, turn)) ?? ''}`,
+    };
+  }
+}
+
+function advance(window: Window, turn: Turn, next: Exclude<Next, 'kept'>) {
+  const { node, vacantSince, instanceId } = turn.replacement ?? {};
+  if (turn.state === 'launching' && node && next !== 'discarding') window.proven = true;
+  if (next === 'leaving' || next === 'finished') {
+    window.finished++;
+    window.canaryAt ??= new Date().toISOString();
+  }
+  if (next === 'dropped' && vacantSince && instanceId)
+    window.spent = [...(window.spent ?? []), instanceId].slice(-MOST_SPENT);
+  if (next === 'finished' || next === 'dropped') window.turns = window.turns.filter((each) => each !== turn);
+  else Object.assign(turn, enter(turn, next));
+}
+
+/** Moves these turns on, and returns those that have entered a state in which nothing has been done yet. */
+export async function moveAll(stage: Stage, strategy: Strategy, window: Window, turns: Turn[], said: Said) {
+  const outcomes = await inTurns(turns, async (turn) => ({ turn, ...(await move(stage, strategy, turn)) }));
+  const moved: Turn[] = [];
+  for (const { turn, next, reason, failure } of outcomes) {
+    if (reason) said.reasons.push(reason);
+    if (failure) {
+      // On the way back, a replacement that fails is one more thing to undo.
+      if (stage.direction === 'back' && turn.state === 'launching') said.reasons.push(failure);
+      else said.failures.push(turn.state === 'ready' ? failure : `${turn.name}: ${failure}`);
+      turn.failure = failure;
+    }
+    if (!next || next === 'kept') continue;
+    advance(window, turn, next);
+    if (window.turns.includes(turn)) moved.push(turn);
+  }
+  return moved;
+}
