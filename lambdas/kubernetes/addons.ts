@@ -42,10 +42,12 @@ export async function readDaemonSet(api: Api, name: string) {
 
 /** Returns nothing for an add-on that the cluster does without. */
 export async function readAddon(api: Api, name: Addon): Promise<Rollout | undefined> {
-  const object = { namespace: 'kube-system', name };
-  const absent = { 404: () => undefined };
   if (name === 'kube-proxy') return readDaemonSet(api, name);
-  const deployment = await api.call(`read ${name}`, ({ apps }) => apps.readNamespacedDeployment(object), absent);
+  const deployment = await api.call(
+    `read ${name}`,
+    ({ apps }) => apps.readNamespacedDeployment({ namespace: 'kube-system', name }),
+    { 404: () => undefined },
+  );
   const { replicas: total, updatedReplicas: updated, availableReplicas: available } = deployment?.status ?? {};
   return deployment && rolloutOf(deployment, { wanted: deployment.spec?.replicas, total, updated, available });
 }

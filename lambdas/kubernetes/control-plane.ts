@@ -1,5 +1,4 @@
-import type { Component } from '../model/components.ts';
-import { KUBERNETES } from '../model/components.ts';
+import { type Component, KUBERNETES } from '../model/components.ts';
 import { daemonSetOf } from '../model/self-hosting.ts';
 import type { Mirror } from '../model/witness.ts';
 import { readDaemonSet } from './addons.ts';

@@ -8,7 +8,7 @@ export const CORDONED_BY = 'replank/cordoned-by';
 export const CRI_SOCKET = 'kubeadm.alpha.kubernetes.io/cri-socket';
 
 /** A name alone is not enough: addresses get reused, and node names with them. */
-export interface NodeIdentity {
+interface NodeIdentity {
   name: string;
   uid: string;
 }

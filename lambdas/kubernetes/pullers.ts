@@ -1,7 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { PULLER } from '../model/components.ts';
-import type { Api } from './api.ts';
-import { allOf } from './api.ts';
+import { type Api, allOf } from './api.ts';
 
 const CANNOT_PULL = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
 

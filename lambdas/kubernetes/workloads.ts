@@ -6,6 +6,7 @@ import { type Api, allOf } from './api.ts';
 function summarize({ metadata = {}, spec, status }: V1Pod) {
   const { volumes = [] } = spec ?? {};
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  const isMirror = metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
   return {
     name: metadata.name ?? '',
     namespace: metadata.namespace ?? '',
@@ -14,10 +15,10 @@ function summarize({ metadata = {}, spec, status }: V1Pod) {
     node: spec?.nodeName ?? '',
     owner: owner?.name,
     /** Mirror and DaemonSet pods would only come back. */
-    belongsToNode: owner?.kind === 'DaemonSet' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
+    belongsToNode: owner?.kind === 'DaemonSet' || isMirror,
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
     ready: status?.conditions?.some(({ type, status: holds }) => type === 'Ready' && holds === 'True') ?? false,
-    isMirror: metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
+    isMirror,
     ownerKind: owner?.kind,
     restarts: status?.containerStatuses?.[0]?.restartCount ?? 0,
     createdAt: new Date(metadata.creationTimestamp ?? 0).getTime(),

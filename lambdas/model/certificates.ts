@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { BlockList, isIP, SocketAddress } from 'node:net';
 import { z } from 'zod';
 import { Component } from './components.ts';
-import type { ClusterConfiguration, NodeFacts } from './kubeadm-config.ts';
+import { type ClusterConfiguration, hostOf, type NodeFacts } from './kubeadm-config.ts';
 
 const Certificate = z.object({ file: z.string(), expiresAt: z.iso.datetime() });
 const Credential = Certificate.extend({ authority: Certificate.extend({ hasKey: z.boolean() }) });
@@ -43,7 +43,7 @@ function extraNamesIn(pem: string, { controlPlaneEndpoint = '', networking }: Cl
     const [address = '', prefix] = subnet.split('/');
     services.addSubnet(address, Number(prefix), familyOf(address));
   }
-  const endpoint = controlPlaneEndpoint.replace(/:\d+$/, '').replace(/^\[|\]$/g, '');
+  const endpoint = hostOf(controlPlaneEndpoint).replace(/^\[|\]$/g, '');
   const own = [node.name, node.advertiseAddress, endpoint].map(canonical);
   const isKubeadms = (name: string) =>
     own.includes(name) ||

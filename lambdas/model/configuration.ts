@@ -10,14 +10,13 @@ const ExtraArgs = z
   .record(FlagName, z.union([FlagValue, z.array(FlagValue).min(1), z.null()], 'must be text, a list of texts, or null'))
   .describe('Flags by name. A list repeats the flag, and null removes it. Flags that are not named stay as they are');
 
+export const PathType = z.enum(['Directory', 'DirectoryOrCreate', 'File', 'FileOrCreate', 'Socket']);
+
 const Volume = z.strictObject({
   hostPath: Path.describe('The folder or file on the node'),
   mountPath: Path.describe("Where it appears in the component's container"),
   readOnly: z.boolean().describe('Whether it is mounted read-only').optional(),
-  pathType: z
-    .enum(['Directory', 'DirectoryOrCreate', 'File', 'FileOrCreate', 'Socket'])
-    .describe('What hostPath must be, and whether it is made if it is missing')
-    .optional(),
+  pathType: PathType.describe('What hostPath must be, and whether it is made if it is missing').optional(),
 });
 export type Volume = z.infer<typeof Volume>;
 

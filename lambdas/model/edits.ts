@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse } from 'yaml';
 import { type Flag, valuesOf } from './flags.ts';
-import { DEFAULTS, essence, isBootstrapFlag, type Manifest } from './manifest.ts';
+import { DEFAULTS, essence, isBootstrapFlag, type Manifest, PROBES } from './manifest.ts';
 import { masked, maskValue } from './masking.ts';
 
 /** One thing that can be edited by hand. All but a flag and the image come with the patch that sets them. */
@@ -28,8 +28,6 @@ const flagsOf = (flags: Flag[]) =>
   [...new Set(flags.map(([name]) => name))]
     .filter((flag) => !isBootstrapFlag(flag))
     .map((flag): Setting => ({ kind: 'flag', name: `--${flag}`, flag, value: valuesOf(flags, flag) }));
-
-const PROBES = ['livenessProbe', 'readinessProbe', 'startupProbe'];
 
 /** A probe has one way of asking, so that is replaced whole. Its timings are fields like any other. */
 function probeOf(key: string, probe: unknown, wrap: Wrap): Setting[] {

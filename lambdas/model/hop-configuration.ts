@@ -1,7 +1,6 @@
 import { KUBERNETES } from './components.ts';
 import type { Hop } from './hops.ts';
-import type { ClusterConfiguration } from './kubeadm-config.ts';
-import { retarget } from './kubeadm-config.ts';
+import { type ClusterConfiguration, retarget } from './kubeadm-config.ts';
 import { withSection } from './reconfiguring.ts';
 
 export const EMULATION = 'emulated-version';

@@ -27,7 +27,7 @@ export type Hop = z.infer<typeof Hop>;
 /** The patch release that every member must run before any moves on to a minor, by etcd's upgrade guides. */
 const STEPPING_STONES: Record<number, string> = { 6: '3.5.32-0', 7: '3.6.11-0' };
 
-const KUBELET_MAY_LAG = 3;
+export const KUBELET_MAY_LAG = 3;
 
 /** The etcd releases that lie on the way between two. */
 export const steppingStones = (from: string, to: string) =>

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import { z } from 'zod';
 import type { Component } from './components.ts';
+import { PathType } from './configuration.ts';
 import { find, isSecret, type Setting } from './edits.ts';
 import type { ClusterConfiguration } from './kubeadm-config.ts';
 import { digestOf } from './manifest.ts';
@@ -24,7 +25,7 @@ const PlainMount = z.strictObject({
   readOnly: z.boolean().optional(),
   hostPath: z.strictObject({
     path: z.string(),
-    type: z.enum(['Directory', 'DirectoryOrCreate', 'File', 'FileOrCreate', 'Socket']).optional(),
+    type: PathType.optional(),
   }),
 });
 const Variable = z.looseObject({ name: z.string() });

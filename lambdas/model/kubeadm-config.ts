@@ -5,6 +5,7 @@ import type { ClusterSettings } from './cluster.ts';
 import { StepFailed } from './errors.ts';
 import { essence } from './manifest.ts';
 import { problemsIn } from './problems.ts';
+import { isOldApi } from './reconfiguring.ts';
 import { compareVersions } from './version.ts';
 
 const Section = z.looseObject({});
@@ -59,7 +60,7 @@ export const isSameConfiguration = (a: ClusterConfiguration, b: ClusterConfigura
 
 /** Keeps kubeadm from pulling the images of add-ons that will not be upgraded. v1beta3 cannot say so. */
 export function withoutAddons(configuration: ClusterConfiguration, unused: { dns: boolean; proxy: boolean }) {
-  if (configuration.apiVersion.endsWith('v1beta3')) return configuration;
+  if (isOldApi(configuration)) return configuration;
   return { ...configuration, dns: { ...configuration.dns, disabled: unused.dns }, proxy: { disabled: unused.proxy } };
 }
 
@@ -99,5 +100,7 @@ export const bareConfiguration = (kubernetesVersion: string) =>
     // A worker has the CA's certificate and not its key, which kubeadm would take for an incomplete external CA.
     certificatesDir: '/var/lib/replank/no-certificates',
   });
+
+export const hostOf = (endpoint: string) => endpoint.replace(/:\d+$/, '');
 
 export const patchesOf = ({ patchesDirectory = '/etc/kubernetes/patches' }: ClusterSettings) => patchesDirectory;

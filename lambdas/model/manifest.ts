@@ -23,6 +23,8 @@ const Pod = z.looseObject({
   }),
 });
 
+export const PROBES = ['livenessProbe', 'readinessProbe', 'startupProbe'];
+
 export const digestOf = (text: string) => createHash('sha256').update(text).digest('hex');
 
 /** In the pod of a DaemonSet, this variable is the address of its node. */

@@ -1,4 +1,4 @@
-export const MASK = '<masked>';
+const MASK = '<masked>';
 
 const SECRET_NAME =
   /token|secret|pass(?![a-z])|passw|passphrase|pwd|headers?$|credential|key|private|signature|cookie|auth(?!(entication|orization)[-_])|dsn/i;

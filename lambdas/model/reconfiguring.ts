@@ -7,7 +7,7 @@ import { StepFailed } from './errors.ts';
 import type { Flag } from './flags.ts';
 import type { ClusterConfiguration } from './kubeadm-config.ts';
 
-export const SECTIONS = {
+const SECTIONS = {
   etcd: 'etcd',
   'kube-apiserver': 'apiServer',
   'kube-controller-manager': 'controllerManager',

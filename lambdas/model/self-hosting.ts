@@ -2,8 +2,7 @@
 
 import { z } from 'zod';
 import type { Component } from './components.ts';
-import type { Manifest } from './manifest.ts';
-import { digestOfValue, essence, HOST_IP, readManifest } from './manifest.ts';
+import { digestOfValue, essence, HOST_IP, type Manifest, PROBES, readManifest } from './manifest.ts';
 
 type Pod = Manifest['pod'];
 
@@ -14,7 +13,6 @@ const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 /** kubeadm reads a node's endpoint from this. It differs by node, so it is left out of every comparison. */
 const ENDPOINT = 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint';
 
-const PROBES = ['livenessProbe', 'readinessProbe', 'startupProbe'];
 const Probe = z.looseObject({ httpGet: z.looseObject({ host: z.string().optional() }) });
 const Tolerations = z.array(z.looseObject({ key: z.string().optional() })).default([]);
 
@@ -53,15 +51,8 @@ const resolveThroughCluster: Change = ({ spec }) => {
 };
 
 /** One template serves every node. A probe that names no host goes to the node's address. */
-const learnOwnAddress: Change = (
-  {
-    spec: {
-      containers: [container],
-    },
-  },
-  _,
-  address,
-) => {
+const learnOwnAddress: Change = ({ spec }, _, address) => {
+  const [container] = spec.containers;
   const own = container.command.indexOf(`--advertise-address=${address}`);
   if (own < 0) return;
   container.command[own] = `--advertise-address=$(${HOST_IP})`;

@@ -1,10 +1,11 @@
 import { type Finding, finding } from './findings.ts';
+import { KUBELET_MAY_LAG, minorOf } from './hops.ts';
 import { compareVersions, minorsBetween, versionIn } from './version.ts';
 
 const OLDEST_TARGET = 'v1.32.0';
 const NEWEST_TESTED = 'v1.34.0';
 /** How many minors each may be behind the API servers. The control plane's own components may be one. */
-const MAY_LAG: Record<string, number> = { kubelet: 3, 'kube-proxy': 3 };
+const MAY_LAG: Record<string, number> = { kubelet: KUBELET_MAY_LAG, 'kube-proxy': 3 };
 
 export interface Running {
   subject: string;
@@ -12,7 +13,6 @@ export interface Running {
   version: string;
 }
 
-const nextMinor = (version: string) => `v1.${(versionIn(version)?.minor ?? 0) + 1}`;
 const describe = ({ component, subject, version }: Running) => `${component} on ${subject} runs ${version}`;
 const andOthers = ({ length }: Running[]) => (length > 1 ? ` (and ${length - 1} more like it)` : '');
 
@@ -64,7 +64,7 @@ export function* checkLag(to: string, running: Running[]): Iterable<Finding> {
       'skipped-minor',
       controlPlane.subject,
       message,
-      `Upgrade to ${nextMinor(controlPlane.version)} first.`,
+      `Upgrade to v${minorOf(controlPlane.version, 1)} first.`,
     );
   } else if (behind[0]) {
     const message = `${describe(behind[0])}${andOthers(behind)}, more than three minors behind ${to}.`;

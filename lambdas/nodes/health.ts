@@ -17,7 +17,7 @@ import { overridden } from './draining.ts';
 
 const cloudWatch = new CloudWatchClient(CLIENT);
 
-export interface Ailment {
+interface Ailment {
   subject: string;
   message: string;
 }

@@ -1,11 +1,9 @@
 import type { Host } from '../hosts/hosts.ts';
 import { StepFailed } from '../model/errors.ts';
-import { patchesOf } from '../model/kubeadm-config.ts';
+import { hostOf, patchesOf } from '../model/kubeadm-config.ts';
 import { maskText } from '../model/masking.ts';
 import { hopVersionOf } from '../model/run.ts';
 import type { Scene } from './scene.ts';
-
-export const hostOf = (endpoint: string) => endpoint.replace(/:\d+$/, '');
 
 /**
  * Has a control-plane node make a token that lasts for minutes, sealed to a key that only the new node has, and runs

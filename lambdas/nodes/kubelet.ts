@@ -1,7 +1,6 @@
 import type { Host, Hosts } from '../hosts/hosts.ts';
 import { patchesOf } from '../model/kubeadm-config.ts';
-import type { Run } from '../model/run.ts';
-import { hopVersionOf } from '../model/run.ts';
+import { hopVersionOf, type Run } from '../model/run.ts';
 
 type Patched = Host & { patchFiles?: string };
 

@@ -1,5 +1,4 @@
-import type { Component, PerComponent } from '../../model/components.ts';
-import { componentsIn, entryOf, mapComponents } from '../../model/components.ts';
+import { type Component, componentsIn, entryOf, mapComponents, type PerComponent } from '../../model/components.ts';
 import { editsIn, kubeletSettingsOf, pendingIn, type Setting, settingsOf } from '../../model/edits.ts';
 import { tlsFlagsOf } from '../../model/etcd-tls.ts';
 import { EMULATION } from '../../model/hop-configuration.ts';
@@ -41,11 +40,8 @@ export const manifestEdits = (
   plain: Manifests,
 ) =>
   mapComponents(live, (_, component): Edited => {
-    const lists = [live, current ?? live, plain].map((each) => settingsOf(entryOf(each, component))) as [
-      Setting[],
-      Setting[],
-      Setting[],
-    ];
+    const settingsIn = (manifests: Manifests) => settingsOf(entryOf(manifests, component));
+    const lists = [settingsIn(live), settingsIn(current ?? live), settingsIn(plain)] as const;
     const unasked = (settings: Setting[]) => settings.filter((each) => !isRequested(each, inspection, component));
     return {
       edits: unasked(editsIn(...lists)),

@@ -1,7 +1,6 @@
 /** What people are shown of a plan. */
 
-import type { Component } from '../../model/components.ts';
-import { entriesOf, KUBERNETES } from '../../model/components.ts';
+import { type Component, entriesOf, KUBERNETES } from '../../model/components.ts';
 import { maskedDiff } from '../../model/diff.ts';
 import { describeHop } from '../../model/hops.ts';
 import { isSameConfiguration, retarget } from '../../model/kubeadm-config.ts';

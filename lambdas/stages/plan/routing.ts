@@ -6,8 +6,7 @@ import { route } from '../../model/route.ts';
 import { gist } from './inheritance.ts';
 import type { Rendering } from './rendering.ts';
 import { successionsOf } from './successions.ts';
-import type { Work } from './work.ts';
-import { addonImages } from './work.ts';
+import { addonImages, type Work } from './work.ts';
 
 /** What a hop's route takes from the plan, whether the hop is the first or a later one. */
 export function routingOf(

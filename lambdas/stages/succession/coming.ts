@@ -13,7 +13,7 @@ import { makeRoom } from '../../nodes/launching.ts';
 import { awaitsAttaching, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
 import { done } from '../../stage/step.ts';
 import { joinBalancers } from './balancing.ts';
-import { required, requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './turn.ts';
+import { requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './turn.ts';
 
 /** User data may still be at work when the agent first answers. */
 const FILES_SECONDS = 90;
@@ -79,7 +79,8 @@ async function requireSameFiles({ hosts, records, cluster, run, step }: Successi
 }
 
 export const joinMember = succeeding(async (succession, turn) => {
-  const { instanceId = '', address } = required(turn).replacement ?? {};
+  if (!turn) throw new StepFailed('No control-plane node is being replaced.');
+  const { instanceId = '', address } = turn.replacement ?? {};
   const newcomer = { name: instanceId, instanceId };
   if (!(await succession.hosts.hasSent(newcomer, 'make-key'))) {
     await requireSameFiles(succession, newcomer);

@@ -3,13 +3,13 @@ import { deleteNode } from '../../kubernetes/nodes.ts';
 import { CONTROLLERS } from '../../model/components.ts';
 import { NotYet } from '../../model/errors.ts';
 import { inTurns } from '../../model/in-turns.ts';
+import { hostOf } from '../../model/kubeadm-config.ts';
 import { successorOf } from '../../model/quorum.ts';
 import type { ControlPlaneNode } from '../../model/records.ts';
 import { secondsAt } from '../../model/run.ts';
 import { enter } from '../../model/window.ts';
 import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
 import { drainNode } from '../../nodes/draining.ts';
-import { hostOf } from '../../nodes/joining.ts';
 import { unshield } from '../../nodes/replacing.ts';
 import { nodeWith } from '../../nodes/scene.ts';
 import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
@@ -39,13 +39,10 @@ async function hostsToRepoint({ cluster, nodes, instanceOf }: Succession, leaver
 
 /** Where there is no load balancer, every node that knows the endpoint by this node's address gets the heir's. */
 async function repoint(succession: Succession, leaver: Leaver, heir: ControlPlaneNode) {
-  const {
-    cluster: { joining },
-    hosts,
-  } = succession;
+  const { cluster, hosts } = succession;
   const { reached } = await hostsToRepoint(succession, leaver);
   const parameters = {
-    NAME: hostOf(joining.endpoint),
+    NAME: hostOf(cluster.joining.endpoint),
     OLD_ADDRESS: leaver.addresses[0] ?? '',
     ADDRESS: heir.addresses?.[0] ?? '',
   };

@@ -23,11 +23,6 @@ export const succeeding =
     return work({ ...(await lookAt(context, window)), window, save }, window.turns[0]).finally(save);
   };
 
-export function required(turn: Turn | undefined) {
-  if (!turn) throw new StepFailed('No control-plane node is being replaced.');
-  return turn;
-}
-
 export async function setControlPlane({ records, cluster }: Scene, instanceId: string, isMember: boolean) {
   const others = cluster.controlPlane.filter((id) => id !== instanceId);
   await records.put('cluster', '', { ...cluster, controlPlane: isMember ? [...others, instanceId] : others });
@@ -53,7 +48,7 @@ export async function seenBeside({ records, hosts, cluster }: Scene, instanceId?
   const asked = others.findLast((node) => online.has(node.instanceId)) ?? others[0] ?? all[0];
   if (!asked) throw new StepFailed('No control-plane node is on record.');
   const urls = [...new Set([...all.flatMap(etcdUrlsOf), ...more])];
-  return { all, others, asked, etcd: await observeEtcd(hosts, asked, cluster.certificatesDir, urls) };
+  return { others, asked, etcd: await observeEtcd(hosts, asked, cluster.certificatesDir, urls) };
 }
 
 /** Every node and member but this one is healthy. */

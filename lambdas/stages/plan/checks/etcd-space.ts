@@ -20,7 +20,8 @@ export function* checkEtcdSpace({ controlPlane, etcd }: Inspection): Iterable<Fi
   }
   for (const { name, member, live } of controlPlane) {
     const given = Number(live.etcd?.flags.get('quota-backend-bytes') ?? 0);
-    const [bytes = 0, quota] = [member?.bytes, given || DEFAULT_QUOTA];
+    const quota = given || DEFAULT_QUOTA;
+    const bytes = member?.bytes ?? 0;
     // A negative quota is none.
     if (quota < 0 || bytes < quota * 0.8) continue;
     const message = `The database takes ${mebibytes(bytes)} of its quota of ${mebibytes(quota)}.`;

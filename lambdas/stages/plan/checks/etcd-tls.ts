@@ -1,6 +1,5 @@
 import { isPlain, unusableSans } from '../../../model/etcd-tls.ts';
-import type { Finding } from '../../../model/findings.ts';
-import { finding, some } from '../../../model/findings.ts';
+import { type Finding, finding, some } from '../../../model/findings.ts';
 import type { Inspection } from '../inspection.ts';
 
 export function* checkEtcdTls({ cluster, kubeadm, controlPlane }: Inspection): Iterable<Finding> {

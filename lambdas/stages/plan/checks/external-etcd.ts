@@ -1,6 +1,5 @@
 import { whyExternalIsSick } from '../../../hosts/etcd.ts';
-import type { Finding } from '../../../model/findings.ts';
-import { finding } from '../../../model/findings.ts';
+import { type Finding, finding } from '../../../model/findings.ts';
 import { tagOf } from '../../../model/version.ts';
 import type { Rendering } from '../rendering.ts';
 

@@ -1,7 +1,6 @@
 import { isTaggedFor } from '../../../instances/groups.ts';
 import { CLUSTER_TAG } from '../../../instances/tags.ts';
 import { type Finding, finding } from '../../../model/findings.ts';
-
 import type { Survey } from '../survey.ts';
 
 /** Each Auto Scaling group is replank's to act on, and each pool can launch a node of the target version. */

@@ -40,7 +40,8 @@ export function* checkHandEdits({ controlPlane, kubelets }: Rendering): Iterable
   for (const { name, edited, next, live, uncompared } of controlPlane) {
     if (uncompared) yield unchecked(name, uncompared);
     for (const [component, its] of entriesOf(edited)) {
-      const [subject, { edits, choice }] = [`${name}/${component}`, its];
+      const subject = `${name}/${component}`;
+      const { edits, choice } = its;
       yield* lost(subject, 'The manifest', its);
       const rendered = settingsOf(next[component] ?? entryOf(live, component));
       const unkept = choice === 'keep' ? edits.filter((edit) => !isKept(edit, rendered)) : [];

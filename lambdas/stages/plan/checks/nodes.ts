@@ -1,6 +1,5 @@
 import { CLUSTER_TAG } from '../../../instances/tags.ts';
 import { finding } from '../../../model/findings.ts';
-
 import type { Survey } from '../survey.ts';
 
 /** Every Node is Ready, is an instance of this cluster, and can be reached. */

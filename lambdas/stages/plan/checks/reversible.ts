@@ -1,6 +1,5 @@
 import { KUBERNETES } from '../../../model/components.ts';
-import type { Finding } from '../../../model/findings.ts';
-import { finding, some } from '../../../model/findings.ts';
+import { type Finding, finding, some } from '../../../model/findings.ts';
 import { itemsOf } from '../../../model/flags.ts';
 import { EMULATION } from '../../../model/hop-configuration.ts';
 import { minorOf, servedBy } from '../../../model/hops.ts';

@@ -1,6 +1,5 @@
 import { entryOf } from '../../../model/components.ts';
-import type { Finding } from '../../../model/findings.ts';
-import { finding, some } from '../../../model/findings.ts';
+import { type Finding, finding, some } from '../../../model/findings.ts';
 import { daemonSetOf, volumesFromObjects } from '../../../model/self-hosting.ts';
 import type { Rendering } from '../rendering.ts';
 

@@ -1,5 +1,4 @@
-import type { Finding } from '../../../model/findings.ts';
-import { finding } from '../../../model/findings.ts';
+import { type Finding, finding } from '../../../model/findings.ts';
 import type { Inspection } from '../inspection.ts';
 
 /** The ways of upgrading that do not go together. */

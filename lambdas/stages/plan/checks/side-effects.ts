@@ -1,5 +1,4 @@
 import { type Finding, finding } from '../../../model/findings.ts';
-
 import type { Rendering } from '../rendering.ts';
 
 /** What the upgrade will do that nobody should learn of afterwards. */

@@ -1,4 +1,5 @@
 import { type Finding, finding } from '../../../model/findings.ts';
+import { hostOf } from '../../../model/kubeadm-config.ts';
 import type { Rendering } from '../rendering.ts';
 import { successionsOf } from '../successions.ts';
 
@@ -17,12 +18,8 @@ export function* checkSuccessions(rendering: Rendering): Iterable<Finding> {
       `Set "controlPlane.maxSurge" to 1, ${inPlace}.`,
     );
   }
-  if (
-    !kubeadm.controlPlaneEndpoint ||
-    controlPlane.some(({ addresses }) =>
-      addresses.some((each) => kubeadm.controlPlaneEndpoint?.split(/:\d+$/)[0] === each),
-    )
-  ) {
+  const { controlPlaneEndpoint: endpoint } = kubeadm;
+  if (!endpoint || controlPlane.some(({ addresses }) => addresses.includes(hostOf(endpoint)))) {
     yield finding(
       'endpoint-is-a-node',
       cluster,

@@ -3,8 +3,7 @@ import { minorOf } from '../../../model/hops.ts';
 import { checkLag, checkTarget } from '../../../model/skew.ts';
 import { compareVersions, minorsBetween } from '../../../model/version.ts';
 import type { Course } from '../course.ts';
-import type { Inspection } from '../inspection.ts';
-import { runningIn } from '../inspection.ts';
+import { type Inspection, runningIn } from '../inspection.ts';
 import { checkGroups } from './groups.ts';
 
 export function checkVersions(inspection: Inspection) {
