@@ -1,8 +1,6 @@
-import { isIP } from 'node:net';
 import { etcdIdentityOf } from '../../control-plane/membership.ts';
 import type { Host } from '../../hosts/hosts.ts';
 import { asWords } from '../../hosts/operations.ts';
-import { register, targetsOf } from '../../instances/targets.ts';
 import { byComponent, COMPONENTS } from '../../model/components.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { patchesOf } from '../../model/kubeadm-config.ts';
@@ -13,9 +11,9 @@ import type { Turn } from '../../model/window.ts';
 import { join } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { awaitsAttaching, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
-
 import { done } from '../../stage/step.ts';
-import { required, requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './turn.ts';
+import { joinBalancers } from './balancing.ts';
+import { requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './turn.ts';
 
 /** User data may still be at work when the agent first answers. */
 const FILES_SECONDS = 90;
@@ -81,7 +79,8 @@ async function requireSameFiles({ hosts, records, cluster, run, step }: Successi
 }
 
 export const joinMember = succeeding(async (succession, turn) => {
-  const { instanceId = '', address } = required(turn).replacement ?? {};
+  if (!turn) throw new StepFailed('No control-plane node is being replaced.');
+  const { instanceId = '', address } = turn.replacement ?? {};
   const newcomer = { name: instanceId, instanceId };
   if (!(await succession.hosts.hasSent(newcomer, 'make-key'))) {
     await requireSameFiles(succession, newcomer);
@@ -114,14 +113,8 @@ export const awaitMember = succeeding(async (succession, found) => {
   if (!member?.healthy || member.learner)
     throw new NotYet(`${joined.name} is not yet a healthy, voting member of etcd`);
 
-  const { imagesConfig, targets: theirs } = asked.controlPlane;
-  const targets = theirs.map((target) => ({ ...target, id: isIP(target.id) ? (instance.address ?? '') : instance.id }));
-  for (const target of targets) {
-    const { group, id, port } = target;
-    await register(target);
-    const state = (await targetsOf(group)).find((each) => each.id === id && each.port === port)?.state ?? 'unused';
-    if (state !== 'healthy') throw new NotYet(`expected ${joined.name} to be healthy in ${group}, and saw ${state}`);
-  }
+  const targets = await joinBalancers(joined.name, instance, asked);
+  const { imagesConfig } = asked.controlPlane;
   // It stages the kubeadm and kubectl with which this node will invite the next, or upgrade the add-ons.
   await hosts.run(host, 'prepull', {
     SOURCE: run.settings.binaries,

@@ -1,19 +1,20 @@
 import { onlineAmong } from '../../hosts/run-command.ts';
-import { deregister, targetsOf } from '../../instances/targets.ts';
 import { deleteNode } from '../../kubernetes/nodes.ts';
 import { CONTROLLERS } from '../../model/components.ts';
 import { NotYet } from '../../model/errors.ts';
 import { inTurns } from '../../model/in-turns.ts';
+import { hostOf } from '../../model/kubeadm-config.ts';
 import { successorOf } from '../../model/quorum.ts';
 import type { ControlPlaneNode } from '../../model/records.ts';
 import { secondsAt } from '../../model/run.ts';
 import { enter } from '../../model/window.ts';
+import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
 import { drainNode } from '../../nodes/draining.ts';
-import { hostOf } from '../../nodes/joining.ts';
-import { giveUp, instanceToDiscard, unshield } from '../../nodes/replacing.ts';
+import { unshield } from '../../nodes/replacing.ts';
 import { nodeWith } from '../../nodes/scene.ts';
 import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
 import { done, nodeOf, waiting } from '../../stage/step.ts';
+import { leaveBalancers } from './balancing.ts';
 import {
   isMemberOn,
   type Leaver,
@@ -38,13 +39,10 @@ async function hostsToRepoint({ cluster, nodes, instanceOf }: Succession, leaver
 
 /** Where there is no load balancer, every node that knows the endpoint by this node's address gets the heir's. */
 async function repoint(succession: Succession, leaver: Leaver, heir: ControlPlaneNode) {
-  const {
-    cluster: { joining },
-    hosts,
-  } = succession;
+  const { cluster, hosts } = succession;
   const { reached } = await hostsToRepoint(succession, leaver);
   const parameters = {
-    NAME: hostOf(joining.endpoint),
+    NAME: hostOf(cluster.joining.endpoint),
     OLD_ADDRESS: leaver.addresses[0] ?? '',
     ADDRESS: heir.addresses?.[0] ?? '',
   };
@@ -126,13 +124,6 @@ export const retireMember = succeeding(async (succession, turn) => {
 /** A newcomer's pods get this long. It has had few, and none for long. */
 const DRAIN_SECONDS = 120;
 
-async function leaveBalancers({ run }: Succession, { instanceId, addresses }: Leaver) {
-  const own = (await Promise.all(run.settings.targetGroups.map(targetsOf)))
-    .flat()
-    .filter(({ id, state }) => [instanceId, ...addresses].includes(id) && state !== 'unused');
-  for (const target of own) await deregister(target, target.state);
-}
-
 /** Its member goes before its instance, since a voter that is gone would count against quorum. */
 export const discardMember = succeeding(async (succession, turn) => {
   const { api, run, window, group } = succession;
@@ -144,7 +135,7 @@ export const discardMember = succeeding(async (succession, turn) => {
     if (node?.ready && !isLeaving(instance, group) && secondsAt(run.position) < DRAIN_SECONDS)
       await drainNode(succession, api, node, run.position.since, true);
     const leaver = { name: identity?.name ?? instance.id, instanceId: instance.id, addresses: [address] };
-    await leaveBalancers(succession, leaver);
+    await leaveBalancers(succession, instance, address);
     const unfinished = await takeOut(succession, leaver);
     if (unfinished) return unfinished;
     await setControlPlane(succession, instance.id, false);
