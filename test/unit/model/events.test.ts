@@ -6,7 +6,7 @@ import { Reason, StateChangedEvent } from '../../../lambdas/model/changes.ts';
 import { OrderDetail } from '../../../lambdas/model/order.ts';
 import { UpgradeRequest } from '../../../lambdas/model/request.ts';
 
-const manual = readFileSync('docs/events.md', 'utf8');
+const manual = readFileSync('docs/automation.md', 'utf8');
 
 // `npx vitest run events --update` writes them.
 it.each([
