@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ClusterName, ClusterSettings } from '../lambdas/model/cluster.ts';
 import { matching } from '../lambdas/model/patterns.ts';
 import { readInputFile } from './input/file.ts';

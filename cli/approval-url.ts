@@ -1,6 +1,6 @@
 import { Sha256 } from '@aws-crypto/sha256-js';
 import { SignatureV4, type SignatureV4Init } from '@smithy/signature-v4';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Approval, type ApprovalRequest } from '../lambdas/model/approval.ts';
 import { messageOf } from '../lambdas/model/errors.ts';
 import { Declined } from './exit-codes.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { IGNORED_KEY } from '../cdk/input/data.ts';
 import { BOOLEANS, NUMBER } from '../cdk/input/scalars.ts';
 

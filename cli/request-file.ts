@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { readInputFile } from '../cdk/input/file.ts';
 import { ClusterName, FailurePolicy } from '../lambdas/model/cluster.ts';
 import { Intent } from '../lambdas/model/request.ts';

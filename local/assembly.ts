@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 
 const CloudFormation = z.looseObject({
   Resources: z.record(z.string(), z.looseObject({ Type: z.string() })),

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { templateIn } from './assembly.ts';
 
 const CloudFormation = z.object({

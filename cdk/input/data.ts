@@ -1,5 +1,5 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Form, formsOf, formsUnder } from '../../lambdas/model/forms.ts';
 import { DEEPEST, type InputDocument, isBlank, offsetOf, Unreadable } from './document.ts';
 import { allows, isNull, scalarAs } from './scalars.ts';

@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { Refused } from '../../lambdas/model/errors.ts';
 import { describeProblem, listProblems } from '../../lambdas/model/problems.ts';
 import { dataIn } from './data.ts';

@@ -1,5 +1,5 @@
 import { isScalar, type Node, type Scalar } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Form } from '../../lambdas/model/forms.ts';
 import { isBlank } from './document.ts';
 

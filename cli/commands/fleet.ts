@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Duration, secondsIn } from '../../lambdas/model/duration.ts';
 import { Refused } from '../../lambdas/model/errors.ts';
 import { matching } from '../../lambdas/model/patterns.ts';

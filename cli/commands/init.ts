@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Entry } from '../../cdk/clusters-file.ts';
 import { ClusterName } from '../../lambdas/model/cluster.ts';
 import { Refused } from '../../lambdas/model/errors.ts';

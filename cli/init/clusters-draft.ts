@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ClustersFile, Entry } from '../../cdk/clusters-file.ts';
 import { parseInput } from '../../cdk/input/file.ts';
 import { readBytes, textOf } from '../../cdk/input/text.ts';

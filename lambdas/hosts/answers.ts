@@ -1,5 +1,5 @@
 /** The parts of operations' answers that nothing but their readers need to know. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const lines = z.string().transform((text) => text.split('\n').filter(Boolean));
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Certificates } from '../model/certificates.ts';
 import { Component } from '../model/components.ts';
 import { Examination } from '../model/examination.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ClusterName } from './cluster.ts';
 import { matching } from './patterns.ts';
 import { EventVersion, RunId } from './request.ts';

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { BlockList, isIP, SocketAddress } from 'node:net';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Component } from './components.ts';
 import { type ClusterConfiguration, hostOf, type NodeFacts } from './kubeadm-config.ts';
 

@@ -1,6 +1,6 @@
 /** A run's changes of state, as it keeps them and as they are announced. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { ClusterName } from './cluster.ts';
 
 /** `planned` ends a standalone plan that found no blocker, and `restored` a restore from the run's snapshot. */

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Duration } from './duration.ts';
 import { CronExpression, Maintenance, TimeZone } from './maintenance.ts';
 import { matching, TargetGroups } from './patterns.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { StepFailed } from './errors.ts';
 
 /** The components that have Kubernetes' own version. */

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ImageRepository } from './cluster.ts';
 import { matching } from './patterns.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const Check = z.object({
   name: z.enum(['secret', 'dns', 'tcp', 'tls', 'credential', 'rbac', 'identity', 'tags', 'agents']),

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** Every code, and what it does to a run. A request may name an `overridable` blocker, and go on. */
 export const FINDINGS = {

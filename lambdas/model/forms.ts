@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** One thing that a value may be: text, a number, a map with certain keys, null. */
 export type Form = z.core.$ZodType;

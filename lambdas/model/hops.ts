@@ -1,6 +1,6 @@
 /** A run reaches its target in hops. Each is planned afresh, has backups of its own, and is as far as a rollback goes. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { compareVersions, minorsBetween, tagOf, versionIn } from './version.ts';
 
 export const Hop = z.object({

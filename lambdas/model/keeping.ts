@@ -1,7 +1,7 @@
 /** Turning hand edits into kubeadm's own configuration. kubeadm applies it, and replank merges no YAML. */
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Component } from './components.ts';
 import { PathType } from './configuration.ts';
 import { find, isSecret, type Setting } from './edits.ts';

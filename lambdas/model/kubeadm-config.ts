@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse, stringify } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ClusterSettings } from './cluster.ts';
 import { StepFailed } from './errors.ts';
 import { essence } from './manifest.ts';

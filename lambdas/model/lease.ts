@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** The longest that a stage's function can run. */
 export const CALL_SECONDS = 300;

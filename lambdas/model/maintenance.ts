@@ -1,7 +1,7 @@
 /** When a cluster may be changed. Windows open by the wall clock of their zone, and last for elapsed time. */
 
 import { Cron } from 'croner';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Duration, secondsIn } from './duration.ts';
 import { matching } from './patterns.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ClusterName } from './cluster.ts';
 import { Amendment, EventVersion, RequestId, RunId } from './request.ts';
 import { hasEnded, holdsCluster, type Run } from './run.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const matching = (pattern: RegExp, what: string) => {
   const error = ({ input }: { input: unknown }) => `${input === undefined ? 'missing; give' : 'must be'} ${what}`;

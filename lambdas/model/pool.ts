@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Ami, matching, TargetGroups } from './patterns.ts';
 import { KubernetesVersion } from './version.ts';
 

@@ -1,5 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf, Refused } from './errors.ts';
 import { formsOf, formsUnder } from './forms.ts';
 

@@ -1,6 +1,6 @@
 /** Changes to kubeadm's ClusterConfiguration, in the form of its own API version and with every other field kept. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Component } from './components.ts';
 import type { ConfigurationChange, Volume } from './configuration.ts';
 import { StepFailed } from './errors.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Addon, Component, componentsIn, entryOf, PerComponent } from './components.ts';
 import { Diagnosis } from './diagnosis.ts';
 import { StepFailed } from './errors.ts';

@@ -1,5 +1,5 @@
 /** The relay: a function in a cluster's VPC, through which the stages reach an endpoint that is private. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { matching } from './patterns.ts';
 
 export const RelaySettings = z.strictObject({

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ClusterName, FailurePolicy } from './cluster.ts';
 import { ConfigurationChange } from './configuration.ts';
 import { matching } from './patterns.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Approval } from './approval.ts';
 import { FinalState, Reason, State, StateChange } from './changes.ts';
 import { ClusterSettings, FailurePolicy } from './cluster.ts';

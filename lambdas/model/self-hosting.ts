@@ -1,6 +1,6 @@
 /** A control plane whose components are DaemonSets: their pods, made from those that kubeadm renders, and their stand-ins. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Component } from './components.ts';
 import { digestOfValue, essence, HOST_IP, type Manifest, PROBES, readManifest } from './manifest.ts';
 

@@ -1,6 +1,6 @@
 /** How long each node of a pool spent in each state. Only people read this. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { Window } from './window.ts';
 
 const Turn = Window.shape.turns.element;

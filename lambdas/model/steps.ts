@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ClusterSettings } from './cluster.ts';
 import { Addon, Component } from './components.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 const Replacement = z.object({
   /** EC2 launches one instance for a token, however often it is asked. It is stored before it is used. */

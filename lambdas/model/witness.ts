@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { sameVersion, tagOf, versionIn } from './version.ts';
 
 /** What a node sees of one component. A text is empty where there is nothing to see. */

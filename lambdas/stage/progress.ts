@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Position, Run } from '../model/run.ts';
 import { type Direction, type StepKind, subjectOf } from '../model/steps.ts';
 import { secondsSince } from '../model/window.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Approval } from '../model/approval.ts';
 import { APPROVALS, type Table } from './table.ts';
 

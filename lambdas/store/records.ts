@@ -1,5 +1,5 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { StepFailed } from '../model/errors.ts';
 import { Plan } from '../model/plan.ts';
 import { isControlPlane, RECORDS, type RecordKind, type RecordOf } from '../model/records.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { changesAfter, fenceAfter, holdsCluster, Run } from '../model/run.ts';
 import { Approvals } from './approvals.ts';
 import { Journal } from './journal.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { action, type JsonService } from '../services/json-service.ts';
 import type { Cloud } from './cloud.ts';
 

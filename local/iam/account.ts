@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { CLUSTER_TAG } from '../../lambdas/instances/tags.ts';
 import { ClusterSettings } from '../../lambdas/model/cluster.ts';

@@ -1,5 +1,5 @@
 /** What IAM is asked about each call: the actions, resource types and condition keys of the Service Authorization Reference. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { Query } from '../cloud/query.ts';
 import { idIn } from '../template.ts';
 import { keyed, needsToLaunch, type Tags } from './launches.ts';

@@ -1,5 +1,5 @@
 /** IAM's evaluation of identity policies, as far as the stack uses it. Whatever is not known here is an error, not a guess. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** One action on one resource. A call may need several. */
 export interface Need {

@@ -1,5 +1,5 @@
 /** What an EventBridge rule does with an event. What is not understood here fails to parse. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 const Value = z.union([z.string(), z.number(), z.boolean(), z.null()]);
 const Condition = z.union([

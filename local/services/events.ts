@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
 import type { VirtualClock } from '../virtual-clock.ts';

@@ -1,6 +1,6 @@
 import type { RequestListener } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { z } from 'zod';
+import * as z from 'zod';
 import { invokedBy } from '../iam/needs.ts';
 import { ServiceError } from '../service-error.ts';
 import { idIn, type Template } from '../template.ts';

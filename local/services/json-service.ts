@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ServiceError } from '../service-error.ts';
 
 /** The actions of a service that speaks AWS's JSON protocol, by name. */

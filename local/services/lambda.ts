@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Surroundings } from '../surroundings.ts';
 import type { Template } from '../template.ts';
 import { JOIN_CLOCK } from '../virtual-clock.ts';
@@ -13,6 +13,7 @@ const Properties = z.object({
   Role: z.string(),
   VpcConfig: z.unknown().optional(),
   Timeout: z.number(),
+  MemorySize: z.number().default(128),
   Environment: z.object({ Variables: z.record(z.string(), z.string()) }),
 });
 
@@ -58,6 +59,8 @@ export function lambdaService(
     idle: [] as Worker[],
     peakBytes: 0,
     longestResult: 0,
+    calls: 0,
+    seconds: 0,
   }));
   const workers = new Set<Worker>();
 
@@ -93,6 +96,9 @@ export function lambdaService(
     const worker = warm && workers.has(warm) ? warm : coldStart(lambda);
     const timeout = lambda.Timeout * 1000;
     const context = { awsRequestId: crypto.randomUUID(), functionName: lambda.id, invokedFunctionArn: arn };
+    // Work takes real time, and on a virtual clock a pause takes none.
+    const now = () => Date.now() + (clock?.now() ?? 0);
+    const calledAt = now();
     worker.postMessage({ event, context, timeout });
     const [message] = await once(worker, 'message', { signal: AbortSignal.timeout(timeout) }).catch(
       async (error: Error) => {
@@ -103,6 +109,8 @@ export function lambdaService(
       },
     );
     lambda.idle.push(worker);
+    lambda.calls++;
+    lambda.seconds += (now() - calledAt) / 1000;
     const answer = Answer.parse(message);
     if ('error' in answer) throw Object.assign(new Error(), answer.error);
     lambda.peakBytes = Math.max(lambda.peakBytes, answer.peakBytes);
@@ -119,8 +127,12 @@ export function lambdaService(
     /** Each function's next invocation loads its bundle afresh. */
     restart: () => end([...workers]),
     isBusy: () => busy().length > 0,
-    /** Of each function: the most memory that its heap and buffers have taken, and its longest answer. */
-    usage: () => functions.map(({ id, peakBytes, longestResult }) => ({ id, peakBytes, longestResult })),
+    /** Of each function so far: the most memory that its heap and buffers took, its longest answer, and what is billed. */
+    usage: () =>
+      functions.map(({ id, peakBytes, longestResult, calls, seconds, MemorySize }) => ({
+        ...{ id, peakBytes, longestResult, calls },
+        gigabyteSeconds: (seconds * MemorySize) / 1024,
+      })),
     close: () => end([...workers].map((worker) => worker.removeAllListeners('exit'))),
   };
 }

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
 import { action, type JsonService } from './json-service.ts';

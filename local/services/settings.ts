@@ -1,5 +1,5 @@
 import { dirname } from 'node:path/posix';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CLUSTER_PARAMETERS } from '../../lambdas/model/cluster.ts';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';

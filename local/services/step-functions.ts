@@ -1,5 +1,5 @@
 import { type RunOptions, StateMachine } from 'aws-local-stepfunctions';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../../lambdas/model/errors.ts';
 import { EXECUTION_ENDED } from '../../lambdas/model/message.ts';
 import { ServiceError } from '../service-error.ts';

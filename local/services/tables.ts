@@ -4,7 +4,7 @@ import {
   type DynamoDBClientConfig,
   waitUntilTableExists,
 } from '@aws-sdk/client-dynamodb';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ignoring } from '../../lambdas/model/errors.ts';
 import type { Template } from '../template.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Iam } from '../iam/iam.ts';
 import type { Template } from '../template.ts';
 import type { Invoke } from './lambda.ts';

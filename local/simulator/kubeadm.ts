@@ -1,5 +1,5 @@
 import { parseAllDocuments, stringify } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { byComponent, type Component } from '../../lambdas/model/components.ts';
 import { readConfiguration } from '../../lambdas/model/kubeadm-config.ts';
 import { extraArgsOf } from '../../lambdas/model/reconfiguring.ts';

@@ -1,6 +1,6 @@
 import type { RequestListener } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { z } from 'zod';
+import * as z from 'zod';
 import { PULLER } from '../../lambdas/model/components.ts';
 import { KUBELET_CONFIGURATION } from './kubeadm.ts';
 import type { Machine } from './machine.ts';

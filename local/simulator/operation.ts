@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { OPERATIONS, Operation, Parameter } from '../../lambdas/hosts/operations.ts';
 import type { Machine } from './machine.ts';
 import type { World } from './world.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 import { Addon, Component } from '../../lambdas/model/components.ts';
 import { digestOf } from '../../lambdas/model/manifest.ts';

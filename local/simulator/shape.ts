@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { ClusterSettings } from '../../lambdas/model/cluster.ts';
 import type { Pool } from '../../lambdas/model/pool.ts';

@@ -1,5 +1,5 @@
 /** The operations on self-hosted components. A stand-in's manifest is kept where a backup would be, for the guard. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { Component } from '../../lambdas/model/components.ts';
 import { readManifest } from '../../lambdas/model/manifest.ts';
 import type { StaticPod } from './kubeadm.ts';

@@ -1,31 +1,39 @@
 import { Argument, Command, Option } from 'commander';
 import { stringify } from 'yaml';
-import { requireRoot } from '../lab/supplies/host.ts';
-import { race } from './lab/race.ts';
-import { RACES, type Race, SIDES, type Side, SSM_DELAY_SECONDS } from './lab/races.ts';
+import { RACES, SIDES, type Side } from './lab/races.ts';
+
+// Before anything loads the AWS SDK. Each local stack gives its own endpoint and credentials.
+Object.assign(process.env, {
+  AWS_ACCESS_KEY_ID: 'bench',
+  AWS_SECRET_ACCESS_KEY: 'bench',
+  AWS_ENDPOINT_URL: 'http://127.0.0.1:9',
+  AWS_EC2_METADATA_DISABLED: 'true',
+  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+});
 
 const say = (text: string) => console.error(text);
 
-async function sideBySide(name: Race, only?: Side) {
-  requireRoot();
-  const results = {};
-  for (const side of only ? [only] : SIDES) results[side] = await race(name, side, say);
-  const { kubeadm, replank } = Object(results);
-  const timesAsFast = only ? undefined : Number((kubeadm.seconds / replank.seconds).toFixed(2));
-  return { ...results, timesAsFast, ssmDelaySeconds: SSM_DELAY_SECONDS };
-}
+const onLab = (name) => async (only?: Side) => (await import('./lab/side-by-side.ts')).sideBySide(name, say, only);
+const BENCHMARKS = {
+  ...Object.fromEntries(Object.keys(RACES).map((name) => [name, onLab(name)])),
+  scale: async () => (await import('./simulator/scale.ts')).scale(say),
+  balancer: async () => (await import('./simulator/balancer.ts')).balancer(),
+  handlers: async () => (await import('./handlers.ts')).handlers(),
+};
 
 await new Command('bench')
   .description('Measure replank: beside stock kubeadm on the lab, or in the simulator')
-  .addArgument(new Argument('<name>').choices(Object.keys(RACES)))
+  .addArgument(new Argument('<name>').choices(Object.keys(BENCHMARKS)))
   .option('--json', 'print JSON')
   .addOption(new Option('--only <side>', 'on the lab, run just one side').choices(SIDES))
   .action(async (name, { json, only }) => {
-    const figures = await sideBySide(name, only);
+    const figures = await BENCHMARKS[name](only);
     console.log(json ? JSON.stringify(figures, null, 2) : stringify(figures));
+    for (const target of figures.missed ?? []) say(`Missed: ${target}`);
   })
   .parseAsync()
   .catch((error) => {
     say(error.message);
-    process.exitCode = 1;
+    process.exit(1);
   });
+process.exit();

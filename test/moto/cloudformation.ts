@@ -1,5 +1,5 @@
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
-import { z } from 'zod';
+import * as z from 'zod';
 import { templateIn } from '../../local/assembly.ts';
 import type { Moto } from './server.ts';
 

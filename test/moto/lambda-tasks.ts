@@ -1,6 +1,6 @@
 import type { RequestListener } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Simulation } from '../../local/simulator/simulation.ts';
 import { idIn } from '../../local/template.ts';
 import type { Deployed } from './cloudformation.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CALLS_PER_EXECUTION } from '../../lambdas/model/lease.ts';
 import { holdsCluster } from '../../lambdas/model/run.ts';
 import { SIMULATED } from '../../local/simulator/shape.ts';

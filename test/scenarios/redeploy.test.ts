@@ -1,6 +1,6 @@
 import { StateMachine } from 'aws-local-stepfunctions';
 import { describe, expect, it, vi } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { leaseFor } from '../../lambdas/model/lease.ts';
 import { STEPS } from '../../lambdas/model/steps.ts';
 import { decide } from '../../lambdas/stages/rollback/decide.ts';

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ETCD_TO, FROM, REGISTRY, TO } from '../../local/simulator/shape.ts';
 import { stateOf } from '../sweep/trial.ts';
 import { expectUpgraded, shapeOf, startRig } from './rig.ts';

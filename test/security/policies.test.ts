@@ -5,7 +5,7 @@ import { EC2 } from '@aws-sdk/client-ec2';
 import { Lambda } from '@aws-sdk/client-lambda';
 import { SSM } from '@aws-sdk/client-ssm';
 import { assert, describe, expect, it } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { connect } from '../../cli/deployment.ts';
 import { CLUSTER_TAG, RUN_TAG } from '../../lambdas/instances/tags.ts';
 import { leaseFor } from '../../lambdas/model/lease.ts';

@@ -1,13 +1,10 @@
 /** Everything that a stack says or keeps, by place, to be searched for a canary. */
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { Agent, createServer, request as send } from 'node:http';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { constants, gunzipSync } from 'node:zlib';
 import { signerOf } from '../../local/endpoint.ts';
 import type { startStack } from '../../local/stack.ts';
-import { onLoopback } from '../unit/loopback.ts';
+import { tap } from '../sweep/tap.ts';
 
 export type Places = Record<string, string[]>;
 
@@ -16,7 +13,6 @@ export const CARRIERS = ['lambda', 'secretsmanager'];
 
 export class Recording {
   readonly places: Places = {};
-  private readonly connections = new Agent({ keepAlive: true });
 
   note(place: string, said: unknown) {
     this.places[place] ??= [];
@@ -24,26 +20,11 @@ export class Recording {
   }
 
   /** Records each call of a function and its answer, under the name of the service. */
-  gateway = async (url: string) => {
-    const server = createServer(async (request, response) => {
-      try {
-        const { method, url: path, headers } = request;
-        const place = signerOf(request).service ?? 'kubernetes';
-        const body = await buffer(request);
-        this.note(place, `${method} ${path} ${body}`);
-        const onward = send(url, { method, path, headers, agent: this.connections });
-        const [answer] = await once(onward.end(body), 'response');
-        const reply = await buffer(answer);
-        this.note(place, String(reply));
-        response.writeHead(answer.statusCode, answer.headers).end(reply);
-      } catch {
-        // The simulated API drops connections while it is down, and its callers must see that.
-        response.destroy();
-      }
-    });
-    server.keepAliveTimeout = 0;
-    return (await onLoopback(server.unref())).url;
-  };
+  gateway = tap((request, body, reply) => {
+    const place = signerOf(request).service ?? 'kubernetes';
+    this.note(place, `${request.method} ${request.url} ${body}`);
+    if (reply) this.note(place, String(reply));
+  });
 
   listenTo({ onState, onEvent }: Pick<Awaited<ReturnType<typeof startStack>>, 'onState' | 'onEvent'>) {
     onState((state) => this.note('execution state', state));

@@ -1,5 +1,5 @@
 import { afterEach, expect, it } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { RELAY, selfSigned } from '../../local/simulator/private-endpoint.ts';
 import { expectUpgraded, shapeOf } from '../scenarios/rig.ts';
 import { startPrivateCluster } from './private-cluster.ts';

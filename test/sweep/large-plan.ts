@@ -1,13 +1,10 @@
 /** Plans a cluster of 1,000 nodes and 30,000 pods, and says what that took of the limits on memory, items and state. */
 import { ok } from 'node:assert';
 import { TO } from '../../local/simulator/shape.ts';
-import { startTrials } from './trial.ts';
+import { RUNTIME_BYTES, startTrials } from './trial.ts';
 
 process.env.AWS_EC2_METADATA_DISABLED = 'true';
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
-
-/** What Node.js takes beside a function's heap and buffers, rounded up. */
-const RUNTIME_BYTES = 100e6;
 
 const { simulation, connection, begin, ask } = await startTrials({ settled: async () => {} });
 for (const unpooled of [false, true]) {

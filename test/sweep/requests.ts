@@ -3,7 +3,7 @@ import { deepStrictEqual } from 'node:assert';
 import { EventBridge } from '@aws-sdk/client-eventbridge';
 import { paginateListExecutions, SFN } from '@aws-sdk/client-sfn';
 import fc from 'fast-check';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ignoring } from '../../lambdas/model/errors.ts';
 import { inTurns } from '../../lambdas/model/in-turns.ts';
 import { runIdOf, UPGRADE_REQUESTED } from '../../lambdas/model/request.ts';

@@ -13,6 +13,9 @@ import { type Shape, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { type Interference, startSimulation } from '../../local/simulator/simulation.ts';
 import type { World } from '../../local/simulator/world.ts';
 
+/** What Node.js takes beside a function's heap and buffers, rounded up. */
+export const RUNTIME_BYTES = 100e6;
+
 function describeComponent(node: Machine, component: Component, { listedPlain }: World['etcd']) {
   const { flags } = node.programOf(component) ?? {};
   if (!flags || !node.isHealthy(component)) return 'down';

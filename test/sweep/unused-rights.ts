@@ -4,7 +4,7 @@
  */
 import { deepStrictEqual, rejects } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { RELAY } from '../../local/simulator/private-endpoint.ts';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import { GROUPS, type Shape, SIMULATED, settingsFor, TARGET_GROUP, TO, withPool } from '../../local/simulator/shape.ts';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { cacheFolder } from '#assets';
 import { ROOT } from '../../cdk/assets/bundling.ts';
 import { titleOf } from '../../lambdas/model/steps.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Refused } from '../../model/errors.ts';
 import { finding } from '../../model/findings.ts';
 import { leaseFor } from '../../model/lease.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { environment } from '../../aws/client.ts';
 import { logger } from '../../aws/lambda.ts';
 import { enqueue } from '../../aws/queue.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { lambda } from '../../aws/lambda.ts';
 import { deployedRuns } from '../../stage/ownership.ts';
 import { dispatch } from './dispatch.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { wakes } from '../../model/order.ts';
 import { hasEnded, secondsAt } from '../../model/run.ts';
 import { isHandOverDue, isSpent, stopDue } from '../../model/stopping.ts';

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import validate from 'asl-validator';
 import { App, Stack } from 'aws-cdk-lib';
 import { assert, beforeAll, describe, expect, it, vi } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readClustersFile } from '../../../cdk/clusters-file.ts';
 import { Replank, type ReplankProps } from '../../../cdk/index.ts';
 import { STAGE_NAMES } from '../../../cdk/stages.ts';

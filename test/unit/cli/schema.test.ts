@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { commandLine } from './command-line.ts';
 
 const committed = (name: string) => JSON.parse(readFileSync(`docs/${name}.schema.json`, 'utf8'));

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ApprovalRequest } from '../../../lambdas/model/approval.ts';
 import { Reason, StateChangedEvent } from '../../../lambdas/model/changes.ts';
 import { OrderDetail } from '../../../lambdas/model/order.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { Message } from '../../../lambdas/model/message.ts';
 import { problemsIn } from '../../../lambdas/model/problems.ts';
 import { UpgradeRequest } from '../../../lambdas/model/request.ts';

@@ -8,8 +8,9 @@ import { machines, onNode } from '../../lab/node/machine.ts';
 import { kubeadmConfig, setKubeadmConfig } from '../../lab/probes/cluster.ts';
 import { BINARIES } from '../../lab/registration.ts';
 import { typescript } from '../../lab/servers/start.ts';
+import { requireRoot } from '../../lab/supplies/host.ts';
 import { up } from '../../lab/up.ts';
-import { NEW_BINARIES, RACES, type Race, type Side } from './races.ts';
+import { NEW_BINARIES, RACES, type Race, type Side, SSM_DELAY_SECONDS } from './races.ts';
 
 /** For the pulls' writes to reach the disk, and the new cluster to come to rest. */
 const SETTLING_MS = 5000;
@@ -28,7 +29,7 @@ async function supply(etcdTag: string) {
 }
 
 /** One side's run, on a fresh cluster that is the same for both. */
-export async function race(name: Race, side: Side, say: (text: string) => void) {
+async function race(name: Race, side: Side, say: (text: string) => void) {
   const { controlPlanes, isBroken } = RACES[name];
   try {
     const { newerEtcd } = await up({ controlPlanes, workers: 0, isPublic: true }, say);
@@ -41,4 +42,26 @@ export async function race(name: Race, side: Side, say: (text: string) => void) 
   } finally {
     await down();
   }
+}
+
+function missedIn(name: Race, { kubeadm, replank }) {
+  const targets = {
+    'control-plane': {
+      'five times as fast': kubeadm.seconds >= 5 * replank.seconds,
+      'no failed write': replank.failedWrites === 0,
+    },
+    single: { 'down for half as long': kubeadm.downSeconds >= 2 * replank.downSeconds },
+    recovery: { 'eight times as fast': kubeadm.seconds >= 8 * replank.seconds },
+  }[name];
+  return Object.entries({ ...targets, 'no lost write': replank.lostWrites === 0 }).flatMap(([target, isMet]) =>
+    isMet ? [] : target,
+  );
+}
+
+export async function sideBySide(name: Race, say: (text: string) => void, only?: Side) {
+  requireRoot();
+  if (only) return { [only]: await race(name, only, say) };
+  const sides = { kubeadm: await race(name, 'kubeadm', say), replank: await race(name, 'replank', say) };
+  const timesAsFast = Number((sides.kubeadm.seconds / sides.replank.seconds).toFixed(2));
+  return { ...sides, timesAsFast, ssmDelaySeconds: SSM_DELAY_SECONDS, missed: missedIn(name, sides) };
 }
