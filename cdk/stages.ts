@@ -81,8 +81,7 @@ export const STAGES: Record<Stage, Needs> = {
     permissions: ['kubernetes'],
   },
   snapshot: {
-    lists: false,
-    operations: ['snapshot', 'snapshot-external', 'upload-snapshot'],
+    operations: [...GATE, 'snapshot', 'snapshot-external', 'upload-snapshot'],
     writes: ['runs', 'journals'],
     permissions: ['readSnapshots', 'writeSnapshots'],
   },

@@ -19,9 +19,13 @@ etcd_objection() {
 # The source of binaries need not offer the version that is being left, if the node has it.
 borrow_kubeadm() {
   local own
-  own=$(type -P kubeadm) && [[ $("$own" version --output=short) == "$VERSION" ]] || return 1
-  mkdir -p "$STAGING/bin"
-  ln -sfT "$own" "$STAGING/bin/kubeadm"
+  for own in $(type -aP kubeadm); do
+    [[ $("$own" version --output=short) == "$VERSION" ]] || continue
+    mkdir -p "$STAGING/bin"
+    ln -sfT "$own" "$STAGING/bin/kubeadm"
+    return
+  done
+  return 1
 }
 
 main() {

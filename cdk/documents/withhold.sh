@@ -17,7 +17,8 @@ main() {
   take_away "${components[@]}"
   pid=$(pid_of kube-apiserver)
   if [[ -n $EARLY && -n $pid ]] && await_closing "$pid" 60; then
-    end_api_server "$pid" &>/dev/null 9>&- &
+    # A new shell, since a subshell would keep this command's output open, and with it the command.
+    bash -O nullglob -c "$(declare -p IN_FLIGHT_SECONDS; declare -f); end_api_server $pid" &>/dev/null 9>&- &
   else
     await_exit "${components[@]}"
   fi

@@ -17,7 +17,7 @@ last_words() {
   fi | cut -c 1-500
 }
 
-declare -A healthy_pid=() holds=()
+declare -A healthy_pid=() holds=() versions=()
 
 # Health holds when the same process is healthy in two looks, half a second apart.
 look() {
@@ -32,12 +32,23 @@ look() {
   fi
 }
 
+# The half second between two looks, in which each healthy process is asked its version.
+pause() {
+  local component pid
+  sleep 0.5 &
+  for component in "${!healthy_pid[@]}"; do
+    pid=${healthy_pid[$component]}
+    [[ -z $pid || -n ${versions[$pid]:-} ]] || versions[$pid]=$(version_of "$pid")
+  done
+  wait
+}
+
 describe() {
   local pid version='' manifest='' log=''
   pid=$(serving_pid_of "$1")
   is_withheld "$1" || manifest=$(digest_of "$MANIFESTS/$1.yaml")
   if ${holds[$1]}; then
-    version=$(version_of "$pid")
+    version=${versions[${pid:-0}]:-}
   else
     log=$(last_words "$1" || true)
   fi
@@ -50,7 +61,7 @@ main() {
   local components component settled=false looks=0
   read -ra components <<<"$COMPONENTS"
   until $settled || ((looks >= 2 && SECONDS >= WATCH_SECONDS)); do
-    ((looks++ == 0)) || sleep 0.5
+    ((looks++ == 0)) || pause
     settled=true
     for component in "${components[@]}"; do
       look "$component"

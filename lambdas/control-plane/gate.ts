@@ -2,7 +2,7 @@ import { observeExternalEtcd, whyExternalIsSick } from '../hosts/etcd.ts';
 import { NotYet } from '../model/errors.ts';
 import { type Etcd, successorOf, whyNotStop } from '../model/quorum.ts';
 import { memberOf } from '../model/records.ts';
-
+import { together } from '../model/together.ts';
 import type { InHand } from './member.ts';
 
 async function whyNotLeave({ node, others, direction, witness }: InHand) {
@@ -44,7 +44,7 @@ async function lookAtEtcd(hand: InHand): Promise<{ etcd: Etcd; reason?: string }
 
 /** Throws NotYet unless the cluster can do without this node for a while. Returns etcd as it was seen. */
 export async function requireSpare(hand: InHand) {
-  const [seen, apiServers] = await Promise.all([lookAtEtcd(hand), whyNotLeave(hand)]);
+  const [seen, apiServers] = await together([lookAtEtcd(hand), whyNotLeave(hand)]);
   const reason = seen.reason ?? apiServers;
   if (reason) throw new NotYet(`${hand.node.name} cannot be spared: ${reason}`);
   return seen.etcd;

@@ -6,12 +6,11 @@ import { etcdUrlsOf } from '../model/records.ts';
 import type { StepContext } from '../stage/step.ts';
 
 /** The control-plane node that a step is about, or the first one for a step that may act through any. */
-export async function inHand(context: StepContext) {
+export async function inHand(context: StepContext, hosts = new Hosts(context.run, context.records)) {
   const { run, records, step } = context;
   const [all, { certificatesDir }] = await Promise.all([records.controlPlane(), records.get('cluster')]);
   const node = all.find(({ instanceId }) => !step.node || instanceId === step.node.instanceId);
   if (!node) throw new StepFailed(`${step.node?.name} is not a control-plane node of run ${run.id}.`);
-  const hosts = new Hosts(run, records);
   const urls = [...new Set(all.flatMap(etcdUrlsOf))];
   return {
     ...context,
@@ -34,5 +33,5 @@ export async function inHand(context: StepContext) {
 }
 export type InHand = Awaited<ReturnType<typeof inHand>>;
 
-export const snapshotOperationOf = ({ controlPlane }: InHand['node']) =>
-  controlPlane.etcd ? 'snapshot' : 'snapshot-external';
+export const takeSnapshot = ({ hosts, node }: InHand) =>
+  hosts.run(node, node.controlPlane.etcd ? 'snapshot' : 'snapshot-external', {});

@@ -4,7 +4,7 @@ import { expectationFor } from '../model/expectation.ts';
 import { manifestsOf, type Swap, swapKey } from '../model/records.ts';
 import { backupFolderOf } from '../model/run.ts';
 import { tagOf } from '../model/version.ts';
-import { stepAhead } from '../stage/step.ts';
+import { sendAhead, sendGateAhead, stepsAhead } from './ahead.ts';
 import type { InHand } from './member.ts';
 
 /** The swaps that have yet to be stored: where each component's backup will be, and the hash of its pod. */
@@ -31,38 +31,40 @@ export async function recordSwaps({ records }: InHand, swaps: Swap[]) {
   for (const swap of swaps) await records.put('swap', swapKey(swap.instanceId, swap.component), swap);
 }
 
-/** Forwards, the staged manifests. Backwards, and for a withheld one that does not change, the backups. */
-function swapOf({ node, direction, certificatesDir }: InHand, components: Component[]) {
+/** Forwards, places the staged manifests. Backwards, and for a withheld one that does not change, places the backups. */
+function swap({ hosts, node, direction, certificatesDir }: InHand, components: Component[], base?: Component) {
   const treatmentOf = (component: Component) => {
     const { before, after } = manifestsOf(node, component);
     if (direction === 'back' || !after) return 'restore';
     return after.digest === before.digest ? 'renew' : 'upgrade';
   };
   const those = (treatment: string) => components.filter((each) => treatmentOf(each) === treatment).join(' ');
-  return {
+  const version = base && /\d+\.\d+\.\d+/.exec(tagOf(expectationFor(node, base, direction).image))?.[0];
+  return hosts.run(node, 'swap', {
     ...{ PKI: certificatesDir, REISSUE: node.controlPlane.reissue ? 'apiserver' : '' },
     ...{ UPGRADE: those('upgrade'), RENEW: those('renew'), RESTORE: those('restore') },
-  };
+    ...{ AFTER: base ?? '', AFTER_VERSION: version ?? '' },
+  });
 }
 
 /**
- * Sends the command of the step that follows the wait for these components, so that it travels while they start. The
- * node carries it out the moment that they are healthy, and otherwise leaves it to that step.
+ * The command of the step after the wait for these components travels while they start. The node carries it out the
+ * moment that they are healthy, and otherwise leaves it to that step.
  */
 async function sendNextAhead(hand: InHand, placed: Component[]) {
-  const { hosts, node, others, direction } = hand;
-  const [wait, next] = await Promise.all([stepAhead(hand, 1), stepAhead(hand, 2)]);
-  if (wait?.kind !== 'wait-for-hash' || next?.node?.instanceId !== node.instanceId) return;
-  const AFTER = placed.join(' ');
-  if (next.kind === 'refresh-kubelet') return hosts.ahead(2).start(node, 'restart-kubelet', { AFTER });
-  const [base] = placed;
+  const { node, others } = hand;
+  const [wait, next, ...later] = await stepsAhead(hand);
+  if (wait?.step.kind !== 'wait-for-hash' || next?.step.node?.instanceId !== node.instanceId) return;
+  const { kind, components = [] } = next.step;
   // An API server's start voids a lone member's last snapshot, so that member is proven first.
-  if (next.kind !== 'swap-manifest' || !base || (base === 'etcd' && others.length === 0)) return;
-  const AFTER_VERSION = /\d+\.\d+\.\d+/.exec(tagOf(expectationFor(node, base, direction).image))?.[0] ?? '';
-  return hosts.ahead(2).start(node, 'swap', { ...swapOf(hand, next.components ?? []), AFTER, AFTER_VERSION });
+  if (kind === 'swap-manifest' && (others.length > 0 || !placed.includes('etcd')))
+    await sendAhead(hand, next, (ahead) => swap(ahead, components, placed[0]));
+  if (kind !== 'refresh-kubelet') return;
+  await sendAhead(hand, next, ({ hosts }) => hosts.run(node, 'restart-kubelet', { AFTER: placed.join(' ') }));
+  await sendGateAhead(hand, later);
 }
 
 export async function placeManifests(hand: InHand, components: Component[]) {
-  await hand.hosts.run(hand.node, 'swap', swapOf(hand, components));
+  await swap(hand, components);
   await sendNextAhead(hand, components);
 }

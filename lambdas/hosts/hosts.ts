@@ -1,6 +1,7 @@
 import { logger } from '../aws/lambda.ts';
-import { ERRORS, ignoring, NotYet, StepFailed } from '../model/errors.ts';
+import { NotYet, StepFailed } from '../model/errors.ts';
 import { backupFolderOf, type Run } from '../model/run.ts';
+import { secondsSince } from '../model/window.ts';
 import type { Records } from '../store/records.ts';
 import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf } from './operations.ts';
 import { send, watch } from './run-command.ts';
@@ -13,6 +14,8 @@ export interface Host {
 /** Time enough for delivery, for another operation to let go of the node's lock, and for a clock that is a little off. */
 const EXPIRY_SECONDS = 600;
 const WATCH_MS = 40_000;
+/** How long an observation that was sent ahead of its step is good for. */
+const FRESH_SECONDS = 5;
 
 const isRemembered = (operation: Operation) => OPERATIONS[operation].mode !== 'observation';
 
@@ -40,13 +43,12 @@ export class Hosts {
     return (await this.records.find('command', this.keyOf(host, operation))) !== undefined;
   }
 
-  /** The same nodes for a step that is still to come. It picks up what is started for it, as if it had sent that itself. */
-  ahead(steps: number) {
-    const { position } = this.owner;
-    return new Hosts({ ...this.owner, position: { ...position, index: position.index + steps } }, this.records);
-  }
-
-  private async dispatch<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>, attempt?: string) {
+  protected async dispatch<O extends Operation>(
+    host: Host,
+    operation: O,
+    parameters: ParametersOf<O>,
+    attempt?: string,
+  ) {
     const { mode } = OPERATIONS[operation];
     const { fence } = this.owner;
     const common = {
@@ -63,23 +65,21 @@ export class Hosts {
     const sent = { at: new Date().toISOString(), commandId, operation, node: host.name, instanceId: host.instanceId };
     await Promise.all([
       this.records.put('sent', `${sent.at}#${commandId}`, sent),
-      isRemembered(operation) &&
-        this.records.put('command', this.keyOf(host, operation, attempt), { commandId, fence }),
+      this.keeps(operation) &&
+        this.records.put('command', this.keyOf(host, operation, attempt), { commandId, fence, at: sent.at }),
     ]);
     return commandId;
   }
 
-  /** One that an earlier execution sent may have been lost with it. If it ran, the node only repeats its answer. */
-  private async sentBefore(host: Host, operation: Operation, attempt?: string) {
-    if (!isRemembered(operation)) return undefined;
+  protected async sentBefore(host: Host, operation: Operation, attempt?: string) {
     const earlier = await this.records.find('command', this.keyOf(host, operation, attempt));
-    return earlier?.fence === this.owner.fence ? earlier.commandId : undefined;
+    // One that an earlier execution sent may have been lost with it. If it ran, the node only repeats its answer.
+    if (earlier?.fence !== this.owner.fence) return undefined;
+    return isRemembered(operation) || secondsSince(earlier.at ?? '') < FRESH_SECONDS ? earlier.commandId : undefined;
   }
 
-  /** Sends an operation for `run` to pick up. That only saves time, so a node that is out of reach is left to `run`. */
-  async start<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>) {
-    if (!(await this.sentBefore(host, operation)))
-      await this.dispatch(host, operation, parameters).catch(ignoring(ERRORS.notYet));
+  protected keeps(operation: Operation) {
+    return isRemembered(operation);
   }
 
   /**
@@ -118,5 +118,17 @@ export class Hosts {
       case 'running':
         throw new NotYet(`${operation} is still running on ${host.name}`);
     }
+  }
+}
+
+/** Sends operations and waits for none. The step that they are sent for picks them up, as if it had sent them itself. */
+export class HostsAhead extends Hosts {
+  protected override keeps() {
+    return true;
+  }
+
+  override async run<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>): Promise<never> {
+    if (!(await this.sentBefore(host, operation))) await this.dispatch(host, operation, parameters);
+    throw new NotYet(`${operation} is on its way to ${host.name}`);
   }
 }

@@ -1,7 +1,7 @@
 import type { NodeRecord } from '../model/records.ts';
 import type { Run } from '../model/run.ts';
 import type { Direction, Step } from '../model/steps.ts';
-import { type Records, stepKey } from '../store/records.ts';
+import type { Records } from '../store/records.ts';
 import type { Runs } from '../store/runs.ts';
 
 export interface StepContext {
@@ -64,10 +64,6 @@ export type StepFunction = (context: StepContext) => Promise<Done | Waiting>;
 
 export const nodeOf = ({ records, step }: StepContext): Promise<NodeRecord> =>
   records.get('node', step.node?.instanceId);
-
-/** The step that comes this many after the present one, if the run goes on as it is. */
-export const stepAhead = async ({ records, run: { position } }: StepContext, steps: number) =>
-  (await records.find('step', stepKey(position.leg, position.index + steps)))?.step;
 
 /** The key of a record that each attempt makes afresh. */
 export const ofAttempt = ({ attempt }: Run, name: string) => `${attempt}#${name}`;

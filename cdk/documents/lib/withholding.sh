@@ -16,10 +16,11 @@ take_away() {
   done
 }
 
-# Removing a pod's cgroup is the last thing that the kubelet does to end it. Its folder goes some seconds later.
+# Removing a pod's cgroup is the last thing that the kubelet does to end it. Its folder goes at about that time, and
+# serves where the cgroups are in another place.
 is_being_tidied() {
-  local all=(/sys/fs/cgroup/{,cpu/}kubepods*/{,*/}*pod[0-9a-f]*/)
-  [[ -d /var/lib/kubelet/pods/$1 && (${#all[@]} == 0 || ${all[*]} == *"pod$1"*) ]]
+  local roots=(/sys/fs/cgroup/{,*/}kubepods*/) cgroups=(/sys/fs/cgroup/{,*/}kubepods*/{,*/}*"pod$1"*/)
+  if ((${#roots[@]} > 0)); then ((${#cgroups[@]} > 0)); else [[ -d /var/lib/kubelet/pods/$1 ]]; fi
 }
 
 # Only for speed, so it is not an error if the kubelet takes longer.
@@ -27,7 +28,9 @@ await_tidying() {
   local component hash deadline=$((SECONDS + 6))
   for component; do
     for hash in $(hashes_of "$component"); do
+      is_being_tidied "$hash" || continue
       while is_being_tidied "$hash" && ((SECONDS < deadline)); do sleep 0.05; done
+      sleep 0.1
     done
   done
 }

@@ -13,13 +13,13 @@ import type { Manifest } from '../../model/manifest.ts';
 import { readManifest } from '../../model/manifest.ts';
 import { daemonSetOf, readTemplate } from '../../model/self-hosting.ts';
 import type { Running } from '../../model/skew.ts';
-import { onEach } from '../../model/together.ts';
+import { onEach, together } from '../../model/together.ts';
 import { tagOf } from '../../model/version.ts';
 import type { Examined } from './examination.ts';
-import type { BoundNode } from './survey.ts';
+import type { BoundNode, Survey } from './survey.ts';
 
 /** A component's static pod or its DaemonSet's. A control plane has only the one kind or only the other. */
-function liveOf({ daemonSets, cluster }: Examined, node: BoundNode, component: Component, text: string | null) {
+function liveOf({ daemonSets, cluster }: Survey, node: BoundNode, component: Component, text: string | null) {
   const file = `/etc/kubernetes/manifests/${component}.yaml on ${node.name}`;
   const set = daemonSets.get(component);
   if (component !== 'etcd' && daemonSets.size > 0 && (!set || text !== null)) {
@@ -41,8 +41,8 @@ function liveOf({ daemonSets, cluster }: Examined, node: BoundNode, component: C
   }
 }
 
-async function inspectNode(hosts: Hosts, survey: Examined, node: BoundNode, kubeadm: ClusterConfiguration) {
-  const [{ manifests, criSocket, ...seen }, certificates, deprecations, externalEtcd] = await Promise.all([
+async function inspectNode(hosts: Hosts, survey: Survey, node: BoundNode, kubeadm: ClusterConfiguration) {
+  const [{ manifests, criSocket, ...seen }, certificates, deprecations, externalEtcd] = await together([
     hosts.run(node.host, 'inspect', {}),
     hosts.run(node.host, 'read-certificates', { PKI: kubeadm.certificatesDir }),
     hosts.run(node.host, 'read-deprecations', {}),
@@ -63,14 +63,21 @@ async function inspectNode(hosts: Hosts, survey: Examined, node: BoundNode, kube
   return { ...node, ...seen, live, facts, etcdUrl, externalEtcd, certificates, deprecations };
 }
 
-/** The examination, and what the control-plane nodes say of themselves. */
-export async function inspect(hosts: Hosts, survey: Examined, isCommitting: boolean) {
+/** The survey, and what the control-plane nodes say of themselves. */
+export async function inspect(hosts: Hosts, survey: Survey, isCommitting: boolean) {
   const kubeadm = readConfiguration(survey.configuration);
-  const inspected = await onEach(survey.controlPlane, (node) => inspectNode(hosts, survey, node, kubeadm));
-  const [first] = inspected;
+  const [first] = survey.controlPlane;
   if (!first) throw new StepFailed('No Node has the label node-role.kubernetes.io/control-plane.');
+  const etcdAt = (urls: string[]) =>
+    urls.length > 0 ? observeEtcd(hosts, first.host, kubeadm.certificatesDir, urls) : undefined;
+  // The members are nearly always where kubeadm puts them, so they are asked before the manifests say.
+  const usual = kubeadm.etcd.external ? [] : survey.controlPlane.map(({ addresses }) => `https://${addresses[0]}:2379`);
+  const [inspected, guessed] = await together([
+    onEach(survey.controlPlane, (node) => inspectNode(hosts, survey, node, kubeadm)),
+    etcdAt(usual),
+  ]);
   const urls = inspected.flatMap(({ etcdUrl }) => etcdUrl ?? []);
-  const etcd = urls.length > 0 ? await observeEtcd(hosts, first.host, kubeadm.certificatesDir, urls) : undefined;
+  const etcd = String(urls) === String(usual) ? guessed : await etcdAt(urls);
   const controlPlane = inspected.map((node) => ({
     ...node,
     member: etcd?.members.find(({ id }) => id === etcd.memberAt(node.etcdUrl ?? '')),
@@ -79,7 +86,7 @@ export async function inspect(hosts: Hosts, survey: Examined, isCommitting: bool
   return { ...survey, kubeadm, etcd, controlPlane, movesToTls, isCommitting, isSelfHosted: survey.daemonSets.size > 0 };
 }
 
-export type Inspection = Awaited<ReturnType<typeof inspect>>;
+export type Inspection = Awaited<ReturnType<typeof inspect>> & Pick<Examined, 'examined' | 'unexamined'>;
 export type InspectedNode = Inspection['controlPlane'][number];
 
 /** Every program of Kubernetes' own version that runs. */

@@ -65,9 +65,12 @@ async function learn(context: StepContext, known: Investigation) {
   const hosts = new Hosts(run, records);
   const surveyed = check(CHECKS.survey, await survey(context, hosts, fromApi));
   known.to = surveyed.to;
-  const examined = check(CHECKS.examination, await examine(context, hosts, surveyed));
+  // Side by side, and heard in turn: the examination says best why a node cannot be inspected.
+  const [examining, inspecting] = [examine(context, hosts, surveyed), inspect(hosts, surveyed, run.soak === 'over')];
+  await Promise.allSettled([examining, inspecting]);
+  const examined = check(CHECKS.examination, await examining);
   if (!reachesControlPlane(examined)) return;
-  const inspection = check(CHECKS.inspection, await inspect(hosts, examined, run.soak === 'over'));
+  const inspection = check(CHECKS.inspection, { ...examined, ...(await inspecting) });
   const blockers = blockersIn(settle(findings, run.intent.override));
   if (FORBID_RENDERING.some((code) => blockers.some((each) => each.code === code))) return;
   const course = check(CHECKS.course, await setCourse(hosts, inspection, run));

@@ -1,5 +1,6 @@
+import { sendAhead, stepsAhead } from '../../control-plane/ahead.ts';
 import type { InHand } from '../../control-plane/member.ts';
-import { inHand, snapshotOperationOf } from '../../control-plane/member.ts';
+import { inHand, takeSnapshot } from '../../control-plane/member.ts';
 import { removePullers } from '../../control-plane/pullers.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { listNodes } from '../../kubernetes/nodes.ts';
@@ -11,7 +12,7 @@ import type { NodeRecord } from '../../model/records.ts';
 import { hopVersionOf, secondsAt } from '../../model/run.ts';
 import { onEach } from '../../model/together.ts';
 import type { StepContext, StepFunction } from '../../stage/step.ts';
-import { done, ofAttempt, stepAhead } from '../../stage/step.ts';
+import { done, ofAttempt } from '../../stage/step.ts';
 
 /** The kubelet tries again by itself, so one refusal is not yet a failure. */
 const PATIENCE_SECONDS = 20;
@@ -52,8 +53,8 @@ export const prepull: StepFunction = async (context) => {
     VERSION: hopVersionOf(run),
     KEEP_DAYS: String(run.settings.backupRetentionDays),
   };
-  if ((await stepAhead(context, 1))?.kind === 'snapshot')
-    await hosts.ahead(1).start(hand.node, snapshotOperationOf(hand.node), {});
+  const [next] = await stepsAhead(context);
+  if (next?.step.kind === 'snapshot') await sendAhead(context, next, takeSnapshot);
   const answers = await onEach(all, (node) =>
     hosts.run(node, 'prepull', { ...release, CONFIG: node.controlPlane.imagesConfig }),
   );

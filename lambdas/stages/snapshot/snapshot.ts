@@ -1,7 +1,8 @@
 import { HeadObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { CLIENT, environment } from '../../aws/client.ts';
-import { inHand, snapshotOperationOf } from '../../control-plane/member.ts';
+import { sendGateAhead, stepsAhead } from '../../control-plane/ahead.ts';
+import { inHand, takeSnapshot } from '../../control-plane/member.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { attemptIdOf } from '../../model/run.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
@@ -15,8 +16,9 @@ const MOST_BYTES = 5 * 2 ** 30;
 const s3 = new S3Client(CLIENT);
 
 export const snapshot: StepFunction = async (context) => {
-  const { run, runs, records, hosts, node } = await inHand(context);
-  const taken = await hosts.run(node, snapshotOperationOf(node), {});
+  const hand = await inHand(context);
+  const { run, runs, records, hosts, node } = hand;
+  const taken = await takeSnapshot(hand);
   if (taken.bytes > MOST_BYTES) {
     throw new StepFailed(
       `The snapshot on ${node.name} has ${(taken.bytes / 2 ** 30).toFixed(1)} GiB, and S3 takes 5 GiB in one upload. Compact and defragment etcd.`,
@@ -29,6 +31,7 @@ export const snapshot: StepFunction = async (context) => {
     expiresIn: 1800,
     unhoistableHeaders: CHECKSUM_HEADER,
   });
+  await sendGateAhead(context, await stepsAhead(context));
   await hosts.run(node, 'upload-snapshot', { URL, SHA256: taken.sha256 });
 
   const url = `s3://${object.Bucket}/${object.Key}`;

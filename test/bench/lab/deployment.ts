@@ -44,7 +44,6 @@ let at = '';
 stack.onState((state) => {
   const { next, subject } = Object(state);
   if (!next || at === `${next} ${subject}`) return;
-  if (at.startsWith('commit') && next !== 'decide') sendMessage({ configured: true });
   at = `${next} ${subject}`;
   console.error(`${since(began)}  ${at}`);
 });

@@ -17,10 +17,10 @@ export async function kubeadm(): Promise<Contender> {
     profile[`upgrade ${words[0]} (${node.name})`] = (performance.now() - began) / 1000;
   }
   return {
-    start() {
+    async start() {
       const [first, ...others] = machines();
-      const configured = upgrade(first, 'apply', TO, '--yes');
-      return { configured, ended: others.reduce((last, node) => last.then(() => upgrade(node, 'node')), configured) };
+      await upgrade(first, 'apply', TO, '--yes');
+      for (const node of others) await upgrade(node, 'node');
     },
     // What still runs ends with the lab.
     stop: async () => profile,

@@ -16,10 +16,13 @@ export const SSM_DELAY_SECONDS = 1;
 /** Where each node has the target's binaries, which come before its own on the PATH. */
 export const NEW_BINARIES = '/usr/local/bin';
 
+/** A label on the kubelets' ConfigMap, which goes when that is written anew. */
+export const UNTOUCHED = 'untouched';
+
 /** A contender that is ready, and has yet to do anything. */
 export interface Contender {
-  /** Begins the upgrade. `configured` resolves once the contender has written the last of kubeadm's ConfigMaps. */
-  start(): { configured: Promise<unknown>; ended: Promise<unknown> };
+  /** Begins the upgrade, and settles when the contender has ended. */
+  start(): Promise<unknown>;
   /** Ends it wherever it is, and returns the seconds that it has spent on each thing. */
   stop(): Promise<Record<string, number>>;
 }

@@ -16,10 +16,9 @@ const tenths = (seconds: number) => Math.round(seconds * 10) / 10;
 const contender = await { kubeadm, replank }[side]();
 const stopWriter = startWriter((error) => controlPlanes > 1 && console.error(`A write failed: ${error.message}`));
 let began = performance.now();
-const { configured, ended } = contender.start();
+const ended = contender.start();
 
 async function recovery() {
-  configured.catch(() => {});
   const node = await swapped();
   began = performance.now();
   await recovered(node);
@@ -29,7 +28,7 @@ async function givenUp() {
   await sleep(GRACE_MS);
   throw new Error(`${side} ended short of the finish line: ${JSON.stringify(how)}`);
 }
-await Promise.race([isBroken ? recovery() : Promise.all([upgraded(), configured]), givenUp()]);
+await Promise.race([isBroken ? recovery() : upgraded(), givenUp()]);
 const seconds = tenths((performance.now() - began) / 1000);
 
 const [writes, profile] = await Promise.all([stopWriter(), contender.stop()]);

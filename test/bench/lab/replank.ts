@@ -11,7 +11,7 @@ export async function replank(): Promise<Contender> {
   return {
     start() {
       child.sendMessage('start');
-      return { configured: hears('configured'), ended: hears('ended') };
+      return hears('ended');
     },
     async stop() {
       child.sendMessage('stop');

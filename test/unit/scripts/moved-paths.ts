@@ -1,5 +1,5 @@
 const START_OF_PATH = String.raw`(?<=(?:^|[\s=(<>:,|;&]|:-|unix://)["']?)`;
-const ON_THE_NODE = new RegExp(`${START_OF_PATH}/(bin|etc|opt|proc|root|run|sbin|usr|var)(?![\\w.-])`, 'gm');
+const ON_THE_NODE = new RegExp(`${START_OF_PATH}/(bin|etc|opt|proc|root|run|sbin|sys|usr|var)(?![\\w.-])`, 'gm');
 const ABSOLUTE = new RegExp(`${START_OF_PATH}/[\\w.$][\\w./$-]*`, 'gm');
 /** Two are parts of a repository's URL, and the last two are inside the unpacker's container. */
 const HARMLESS = /^\/(dev\/null$|stable$|v1\.$|etcd\.db$|data(\/|$))/;
