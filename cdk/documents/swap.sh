@@ -39,11 +39,11 @@ main() {
   for component in "${ALL_COMPONENTS[@]}"; do [[ -z ${due[$component]:-} ]] || components+=("$component"); done
   if ((${#components[@]} > 0)); then
     take_away "${components[@]}"
-    await_exit "${components[@]}"
+    see_off "${components[@]}"
     for component in "${components[@]}"; do
       if [[ " $RESTORE " == *" $component "* ]]; then restore_credentials "$component"; else renew "$component"; fi
     done
-    await_tidying "${components[@]}"
+    await_tidying
     await_health "$AFTER" "$AFTER_VERSION"
     for component in "${components[@]}"; do place "$component" "${due[$component]}"; done
   fi

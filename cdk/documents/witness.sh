@@ -32,13 +32,13 @@ look() {
   fi
 }
 
-# The half second between two looks, in which each healthy process is asked its version.
+# The half second between two looks, in which a watch that is more than a glance asks each healthy process its version.
 pause() {
   local component pid
   sleep 0.5 &
   for component in "${!healthy_pid[@]}"; do
     pid=${healthy_pid[$component]}
-    [[ -z $pid || -n ${versions[$pid]:-} ]] || versions[$pid]=$(version_of "$pid")
+    [[ $WATCH_SECONDS == 0 || -z $pid || -n ${versions[$pid]:-} ]] || versions[$pid]=$(version_of "$pid")
   done
   wait
 }

@@ -4,24 +4,23 @@ import { ERRORS, ignoring } from '../model/errors.ts';
 import type { RecordOf } from '../model/records.ts';
 import type { StepContext } from '../stage/step.ts';
 import { requireSpare } from './gate.ts';
-import { type InHand, inHand } from './member.ts';
+import { handOf, type InHand } from './member.ts';
 
 export const stepsAhead = async ({ records, run: { position } }: StepContext) =>
   (await records.stepsOf(position.leg)).filter(({ index }) => index > position.index);
 
 /** Sends the commands with which `work` begins, for that step to pick up. */
 export async function sendAhead(
-  context: StepContext,
+  hand: InHand,
   { step, index }: RecordOf<'step'>,
-  work: (hand: InHand) => Promise<unknown>,
+  work: (ahead: InHand) => Promise<unknown>,
 ) {
-  const run = { ...context.run, position: { ...context.run.position, step, index } };
-  const hand = await inHand({ ...context, run, step }, new HostsAhead(run, context.records));
-  await work(hand).catch(ignoring(ERRORS.notYet));
+  const run = { ...hand.run, position: { ...hand.run.position, step, index } };
+  await work(handOf({ ...hand, run, step, hosts: new HostsAhead(run, hand.records) })).catch(ignoring(ERRORS.notYet));
 }
 
-/** Only for the gate before the next node leaves its load balancer. Those before anything stops always ask afresh. */
-export async function sendGateAhead(context: StepContext, steps: RecordOf<'step'>[]) {
+/** The gate before the next node leaves its load balancer. The one before its API server stops always asks afresh. */
+export async function sendGateAhead(hand: InHand, steps: RecordOf<'step'>[]) {
   const next = steps.find(({ step }) => step.kind === 'leave-balancer');
-  if (next?.step.phase === 'control-plane') await sendAhead(context, next, requireSpare);
+  if (next?.step.phase === 'control-plane') await sendAhead(hand, next, requireSpare);
 }

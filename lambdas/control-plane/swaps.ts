@@ -3,8 +3,10 @@ import { NotYet, StepFailed } from '../model/errors.ts';
 import { expectationFor } from '../model/expectation.ts';
 import { manifestsOf, type Swap, swapKey } from '../model/records.ts';
 import { backupFolderOf } from '../model/run.ts';
+import { together } from '../model/together.ts';
 import { tagOf } from '../model/version.ts';
 import { sendAhead, sendGateAhead, stepsAhead } from './ahead.ts';
+import { requireSpare } from './gate.ts';
 import type { InHand } from './member.ts';
 
 /** The swaps that have yet to be stored: where each component's backup will be, and the hash of its pod. */
@@ -25,6 +27,8 @@ export async function observeSwaps({ run, records, node, direction, witness }: I
     return { instanceId: node.instanceId, component, backup, hashBefore: hash };
   });
 }
+
+export const lookBeforeEtcd = (hand: InHand) => together([requireSpare(hand), observeSwaps(hand, ['etcd'])]);
 
 /** No manifest moves before this. */
 export async function recordSwaps({ records }: InHand, swaps: Swap[]) {
@@ -60,8 +64,10 @@ async function sendNextAhead(hand: InHand, placed: Component[]) {
   if (kind === 'swap-manifest' && (others.length > 0 || !placed.includes('etcd')))
     await sendAhead(hand, next, (ahead) => swap(ahead, components, placed[0]));
   if (kind !== 'refresh-kubelet') return;
-  await sendAhead(hand, next, ({ hosts }) => hosts.run(node, 'restart-kubelet', { AFTER: placed.join(' ') }));
-  await sendGateAhead(hand, later);
+  await together([
+    sendAhead(hand, next, ({ hosts }) => hosts.run(node, 'restart-kubelet', { AFTER: placed.join(' ') })),
+    sendGateAhead(hand, later),
+  ]);
 }
 
 export async function placeManifests(hand: InHand, components: Component[]) {

@@ -15,7 +15,7 @@ export interface Host {
 const EXPIRY_SECONDS = 600;
 const WATCH_MS = 40_000;
 /** How long an observation that was sent ahead of its step is good for. */
-const FRESH_SECONDS = 5;
+const FRESH_SECONDS = 4;
 
 const isRemembered = (operation: Operation) => OPERATIONS[operation].mode !== 'observation';
 

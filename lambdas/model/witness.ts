@@ -6,7 +6,7 @@ export const Sighting = z.object({
   /** The digest of the live manifest. */
   manifest: z.string(),
   hash: z.string(),
-  /** What the running program answers to `--version`. */
+  /** What the running program answers to `--version`. It is asked only by a watch of some seconds. */
   version: z.string(),
   healthy: z.boolean(),
   crashing: z.boolean(),

@@ -46,7 +46,8 @@ async function awaitHealth({ clock }: World, node: Machine, { AFTER, AFTER_VERSI
   const components = componentsIn(AFTER);
   const holds = (each: Component) => node.isHealthy(each) && node.versionOf(each)?.includes(AFTER_VERSION);
   for (let second = 0; !components.every(holds); second++) {
-    if (second === PATIENCE_SECONDS || components.some((each) => node.isCrashing(each))) throw new Deferred();
+    if (second === PATIENCE_SECONDS || components.some((each) => node.isCrashing(each)))
+      throw new Deferred(`Deferred: ${AFTER} is not healthy yet.`);
     await clock.after(1);
   }
 }
@@ -64,7 +65,8 @@ export const operations: Operations = {
     const components = componentsIn(COMPONENTS);
     const settled = () => components.every((each) => node.isHealthy(each) || node.isCrashing(each));
     for (let second = 0; second < Number(WATCH_SECONDS) && !settled(); second++) await world.clock.after(1);
-    return Object.fromEntries(components.map((component) => [component, sighting(world, node, component)]));
+    const unasked = WATCH_SECONDS === '0' && { version: '' };
+    return Object.fromEntries(components.map((each) => [each, { ...sighting(world, node, each), ...unasked }]));
   },
   'etcd-status': async ({ etcd }, node, { ENDPOINTS }) =>
     Object.fromEntries(ENDPOINTS.split(' ').map((url) => [url, etcd.answersAt(url, node)])),

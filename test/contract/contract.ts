@@ -36,7 +36,7 @@ export function describeContract(start: () => Promise<Subject>) {
   const nodeNamed = async (name: string) =>
     (await listNodes(subject.api)).find((node) => node.name === name) ?? expect.unreachable();
   const see = async (node: string, component: Component) =>
-    (await run(node, 'witness', { COMPONENTS: component, WATCH_SECONDS: '0' }))[component] ?? expect.unreachable();
+    (await run(node, 'witness', { COMPONENTS: component, WATCH_SECONDS: '1' }))[component] ?? expect.unreachable();
   const untilHealthy = (node: string, component: Component) =>
     eventually(async () => expect((await see(node, component)).healthy).toBe(true));
   const swap = (node: string, UPGRADE: string, RESTORE: string, overrides = {}) =>
@@ -258,7 +258,7 @@ export function describeContract(start: () => Promise<Subject>) {
       expect(await health()).toEqual({ cp1: true, cp2: true, cp3: true });
       expect([clusterVersion, members.some(({ learner }) => learner)]).toEqual(['3.5.0', false]);
       const [from, to] = [members.find(({ id }) => id === leader), members.find(({ id }) => id !== leader)];
-      await run(from?.name ?? '', 'move-leader', { MEMBER: to?.id ?? '' });
+      expect(await run(from?.name ?? '', 'move-leader', { MEMBER: to?.id ?? '' })).toEqual({ leader: to?.id });
       expect((await etcd()).leader).toBe(to?.id);
     });
 
@@ -272,6 +272,13 @@ export function describeContract(start: () => Promise<Subject>) {
       await run('cp2', 'withhold', { PKI, COMPONENTS: STOPPED });
       await eventually(async () => expect(Object.values(await health())).not.toContain(true));
       await eventually(async () => expect((await see('cp1', 'kube-apiserver')).healthy).toBe(false));
+    });
+
+    it('defers a swap that was sent ahead while what it builds on is down', async () => {
+      await expect(run('cp3', 'swap', { PKI, UPGRADE: '', RESTORE: 'kube-apiserver', AFTER: 'etcd' })).rejects.toThrow(
+        'Deferred',
+      );
+      expect((await see('cp3', 'kube-apiserver')).manifest).toBe('');
     });
 
     it('has it again once their manifests are back, and mirror pods follow a restart of the kubelet', async () => {

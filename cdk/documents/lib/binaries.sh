@@ -26,16 +26,21 @@ is_current() {
   [[ $(head -c 64 "$1.sha256") == "$(quick_digest_of "$1")" ]]
 }
 
+# One that the node has installed already is not downloaded.
 stage() {
-  local name url file expected
+  local name url file expected own
   mkdir -p "$STAGING/bin"
   for name; do
     file=$STAGING/bin/$name
     url=$(url_of "$name" "$VERSION")
     ! is_current "$file" "$url" || continue
     download "$url.sha256" "$file.sha256"
-    download "$url" "$file.draft"
     expected=$(head -c 64 "$file.sha256")
+    if own=$(type -P "$name") && [[ $(quick_digest_of "$own") == "$expected" ]]; then
+      cp "$own" "$file.draft"
+    else
+      download "$url" "$file.draft"
+    fi
     [[ $(quick_digest_of "$file.draft") == "$expected" ]] ||
       die "$url has the checksum $(quick_digest_of "$file.draft"), but $url.sha256 says $expected. Check the source of binaries."
     chmod 755 "$file.draft"

@@ -2,41 +2,46 @@
 # Stopping static pods by taking their manifests away. A pod placed after the old one has gone starts in seconds,
 # whereas one whose manifest is overwritten waits out the kubelet's back-off.
 
+# The hashes of the pods that are on their way out, and when their processes were seen gone, in milliseconds.
+leaving='' exited_at=0
+
 take_away() {
-  local component
+  local component hash
   # An API server that is on its way out still needs etcd for the requests in flight.
   if [[ " $* " == *' etcd '* ]] && is_withheld kube-apiserver; then await_exit kube-apiserver; fi
   for component; do back_up "$component"; done
   arm_guard
   mkdir -p "$BACKUP/withheld"
   for component; do
+    for hash in $(hashes_of "$component"); do [[ ! -d /var/lib/kubelet/pods/$hash ]] || leaving+=" $hash"; done
     ! is_withheld "$component" || continue
     touch "$BACKUP/withheld/$component"
     under_seal rm -f "$MANIFESTS/$component.yaml"
   done
 }
 
-# Removing a pod's cgroup is the last thing that the kubelet does to end it. Its folder goes at about that time, and
-# serves where the cgroups are in another place.
+# The kubelet starts no pod while it is ending one of the same name, and tries again only after ten seconds. It is done
+# once it has listed the containers again, which it does each second, and has removed the pod's cgroup.
 is_being_tidied() {
-  local roots=(/sys/fs/cgroup/{,*/}kubepods*/) cgroups=(/sys/fs/cgroup/{,*/}kubepods*/{,*/}*"pod$1"*/)
-  if ((${#roots[@]} > 0)); then ((${#cgroups[@]} > 0)); else [[ -d /var/lib/kubelet/pods/$1 ]]; fi
+  local cgroups=(/sys/fs/cgroup/{,*/}kubepods*/{,*/}*"pod$1"*/)
+  ((${#cgroups[@]} > 0 || $(date +%s%3N) < exited_at + 1500))
+}
+
+see_off() {
+  await_exit "$@"
+  exited_at=$(date +%s%3N)
 }
 
 # Only for speed, so it is not an error if the kubelet takes longer.
 await_tidying() {
-  local component hash deadline=$((SECONDS + 6))
-  for component; do
-    for hash in $(hashes_of "$component"); do
-      is_being_tidied "$hash" || continue
-      while is_being_tidied "$hash" && ((SECONDS < deadline)); do sleep 0.05; done
-      sleep 0.1
-    done
+  local hash deadline=$((SECONDS + 6))
+  for hash in $leaving; do
+    while is_being_tidied "$hash" && ((SECONDS < deadline)); do sleep 0.05; done
   done
 }
 
 withhold() {
   take_away "$@"
-  await_exit "$@"
-  await_tidying "$@"
+  see_off "$@"
+  await_tidying
 }

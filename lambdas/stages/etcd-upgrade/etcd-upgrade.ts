@@ -1,11 +1,10 @@
-import { requireFollower, requireSpare } from '../../control-plane/gate.ts';
+import { requireFollower } from '../../control-plane/gate.ts';
 import { ensureImages } from '../../control-plane/images.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
-import { observeSwaps, placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
+import { lookBeforeEtcd, placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
 import { type Etcd, hasLeft } from '../../model/quorum.ts';
 import { manifestsOf, swapKey } from '../../model/records.ts';
 import { pastNoReturn } from '../../model/run.ts';
-import { together } from '../../model/together.ts';
 import { tagOf } from '../../model/version.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
@@ -28,7 +27,7 @@ export const changeEtcd: StepFunction = async (context) => {
     const isWhole =
       direction === 'forward' || (await hand.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;
     if (node.controlPlane.selfHosted && isWhole) await ensureImages(hand, ['etcd']);
-    const [etcd, swaps] = await together([requireSpare(hand), observeSwaps(hand, ['etcd'])]);
+    const [etcd, swaps] = await lookBeforeEtcd(hand);
     const kept = direction === 'back' && (await keepIfRisen(hand, etcd));
     if (kept) return kept;
     await recordSwaps(hand, swaps);

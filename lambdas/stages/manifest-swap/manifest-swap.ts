@@ -1,7 +1,8 @@
+import { sendAhead, stepsAhead } from '../../control-plane/ahead.ts';
 import { requireSpare } from '../../control-plane/gate.ts';
 import { ensureImages } from '../../control-plane/images.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
-import { observeSwaps, placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
+import { lookBeforeEtcd, observeSwaps, placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
 import { CONTROLLERS, type Component } from '../../model/components.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { manifestsOf, staticPodsOf } from '../../model/records.ts';
@@ -43,7 +44,11 @@ export const stopApiServer: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { hosts, node, certificatesDir } = hand;
   const note = (await hosts.hasSent(node, 'withhold')) ? undefined : await prepareToStop(hand);
-  await hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: STOPPED.join(' '), EARLY: 'true' });
+  const [next] = await stepsAhead(hand);
+  await together([
+    hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: STOPPED.join(' '), EARLY: 'true' }),
+    next?.step.kind === 'upgrade-etcd' && sendAhead(hand, next, lookBeforeEtcd),
+  ]);
   return done(note);
 };
 

@@ -54,7 +54,7 @@ export const prepull: StepFunction = async (context) => {
     KEEP_DAYS: String(run.settings.backupRetentionDays),
   };
   const [next] = await stepsAhead(context);
-  if (next?.step.kind === 'snapshot') await sendAhead(context, next, takeSnapshot);
+  if (next?.step.kind === 'snapshot') await sendAhead(hand, next, takeSnapshot);
   const answers = await onEach(all, (node) =>
     hosts.run(node, 'prepull', { ...release, CONFIG: node.controlPlane.imagesConfig }),
   );

@@ -31,7 +31,7 @@ export const snapshot: StepFunction = async (context) => {
     expiresIn: 1800,
     unhoistableHeaders: CHECKSUM_HEADER,
   });
-  await sendGateAhead(context, await stepsAhead(context));
+  await sendGateAhead(hand, await stepsAhead(context));
   await hosts.run(node, 'upload-snapshot', { URL, SHA256: taken.sha256 });
 
   const url = `s3://${object.Bucket}/${object.Key}`;

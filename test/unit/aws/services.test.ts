@@ -18,7 +18,10 @@ import { Template } from '../../../local/template.ts';
 import { scratchFolder } from '../scratch-folder.ts';
 import { handlersEndpoint } from './endpoint.ts';
 
-vi.mock('../../../lambdas/control-plane/member.ts', () => ({ inHand: async (context: object) => context }));
+vi.mock('../../../lambdas/control-plane/member.ts', async (original) => ({
+  ...(await original<object>()),
+  inHand: async (context: object) => context,
+}));
 
 const answerWith = await handlersEndpoint();
 const folder = scratchFolder();

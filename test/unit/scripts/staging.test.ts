@@ -25,3 +25,12 @@ describe.runIf(IS_LINUX)('a binary that is staged already', () => {
       expect(node.read(STAGED)).toBe('new kubelet\n');
     }));
 });
+
+it.runIf(IS_LINUX)('a binary that the node has installed is not downloaded, if it has the right checksum', () =>
+  onNode((node) => {
+    node.write('/usr/bin/kubelet', 'new kubelet\n');
+    node.delete(OFFERED);
+    node.run(prepull());
+    expect(node.read(STAGED)).toBe('new kubelet\n');
+  }),
+);

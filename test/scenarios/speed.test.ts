@@ -1,0 +1,124 @@
+/** What saves time must cost no safety. */
+import { describe, expect, it } from 'vitest';
+import { DEFERRED } from '../../lambdas/hosts/operations.ts';
+import { NLB } from '../../local/simulator/balancer.ts';
+import { replacedControlPlane, TO } from '../../local/simulator/shape.ts';
+import { expectUpgraded, shapeOf, startRig } from './rig.ts';
+
+const { agent, upgrade, begin, ask, saboteur, simulation } = await startRig();
+
+/** Every command that reaches a node, with its exit code. */
+function recordCommands() {
+  const commands: { step?: string; node?: string; exitCode?: number; [parameter: string]: unknown }[] = [];
+  agent.meddle = (faithful) => async (instanceId, command) => {
+    const { step, parameters } = command.source ?? {};
+    const entry = { step, node: simulation.world().machine(instanceId)?.name, ...parameters };
+    commands.push(entry);
+    const result = await faithful(instanceId, command);
+    Object.assign(entry, { exitCode: result.exitCode });
+    return result;
+  };
+  return commands;
+}
+
+describe('commands that are sent ahead', () => {
+  it('are picked up by their steps, and not sent again', async () => {
+    const commands = recordCommands();
+    expectUpgraded(await upgrade(shapeOf('upgrade', { workers: 0 })));
+    const changes = commands.filter(
+      ({ node, step }) => node === 'cp2' && (step === 'swap' || step === 'restart_kubelet'),
+    );
+    expect(changes.slice(0, 3).map(({ UPGRADE, AFTER }) => [UPGRADE, AFTER])).toEqual([
+      ['etcd', undefined],
+      ['kube-apiserver', 'etcd'],
+      ['kube-controller-manager kube-scheduler', 'kube-apiserver'],
+    ]);
+    expect(changes[3]).toMatchObject({ step: 'restart_kubelet', AFTER: 'kube-controller-manager kube-scheduler' });
+    expect(commands.filter(({ step }) => step === 'snapshot')).toHaveLength(1);
+  });
+
+  it('are sent again in their turn if the node defers them', async () => {
+    let deferred = 0;
+    agent.meddle = (faithful) => async (instanceId, command) => {
+      if (!command.source?.parameters.AFTER) return faithful(instanceId, command);
+      deferred++;
+      return { exitCode: DEFERRED, stdout: '', stderr: 'Deferred' };
+    };
+    expectUpgraded(await upgrade(shapeOf('upgrade', { workers: 0 })));
+    expect(deferred).toBe(9);
+  });
+
+  it('start nothing on top of a component that keeps exiting', async () => {
+    const commands = recordCommands();
+    const { state, before, after } = await upgrade(shapeOf('upgrade', { broken: [`cp2/kube-apiserver:${TO}`] }));
+    expect({ state, after }).toEqual({ state: 'rolled-back', after: before });
+    const controllers = commands.filter(({ UPGRADE }) => String(UPGRADE).includes('kube-scheduler'));
+    expect(controllers.map(({ exitCode }) => exitCode)).toEqual([DEFERRED]);
+  });
+
+  it('start no API server before a lone member is proven', async () => {
+    const commands = recordCommands();
+    expectUpgraded(await upgrade(shapeOf('single')));
+    expect(commands.filter(({ AFTER }) => AFTER === 'etcd')).toEqual([]);
+  });
+
+  it('do not let a node leave its load balancer on an answer from before a soak', async () => {
+    const trial = await begin(shapeOf('upgrade', { workers: 0, settings: { gates: { soakSeconds: 60 } } }));
+    const deregistered: string[] = [];
+    let hasBroken = false;
+    saboteur.meanwhile = (step, effect) => {
+      if (effect === 'DeregisterTargets' && step.includes('forward')) deregistered.push(step.slice(-3));
+      if (hasBroken || !step.includes('leave-balancer cp3')) return;
+      hasBroken = true;
+      trial.world.controlPlane[0]?.pods.delete('etcd');
+    };
+    await trial.start();
+    expect((await trial.end()).message).toContain('cp3 cannot be spared');
+    expect(new Set(deregistered)).toEqual(new Set(['cp2']));
+  });
+});
+
+describe('a cluster that relies on health checks', () => {
+  const settings = { leaveBalancerBy: 'health-checks' } as const;
+
+  function recordLeaving() {
+    const steps = new Set<string>();
+    saboteur.meanwhile = (step, effect) => void (effect === 'DeregisterTargets' && steps.add(step));
+    return steps;
+  }
+
+  it('is upgraded with every node registered throughout', async () => {
+    const left = recordLeaving();
+    const trial = await upgrade(shapeOf('upgrade', { settings, balancer: NLB }));
+    expectUpgraded(trial);
+    expect([...left]).toEqual([]);
+    expect(trial.world.balancer.misroutedSeconds).toBeGreaterThan(0);
+  });
+
+  it('is rolled back as any other', async () => {
+    const { state, before, after } = await upgrade(shapeOf('rollback', { settings, balancer: NLB }));
+    expect({ state, after }).toEqual({ state: 'rolled-back', after: before });
+  });
+
+  it('still deregisters a node that is replaced', async () => {
+    const left = recordLeaving();
+    const { state, after } = await upgrade(
+      shapeOf('upgrade', { settings: { ...settings, ...replacedControlPlane(1) } }),
+    );
+    expect([state, after.broken, left.size]).toEqual(['succeeded', [], 3]);
+  });
+
+  it('is warned while its API servers stop at once', async () => {
+    await begin(shapeOf('upgrade', { settings }));
+    const codes = async () => (await ask({ to: TO, planOnly: true })).plan?.findings.map(({ code }) => code);
+    expect(await codes()).toContain('no-shutdown-delay');
+    await ask({ configuration: { apiServer: { extraArgs: { 'shutdown-delay-duration': '25s' } } } });
+    expect(await codes()).not.toContain('no-shutdown-delay');
+  });
+});
+
+it('a cluster that deregisters sends no connection to an API server that is down, however slow its load balancer', async () => {
+  const trial = await upgrade(shapeOf('upgrade', { balancer: NLB }));
+  expectUpgraded(trial);
+  expect(trial.world.balancer.misroutedSeconds).toBe(0);
+});

@@ -1,0 +1,55 @@
+import { describe, expect, it } from 'vitest';
+import { DEFERRED } from '../../../lambdas/hosts/operations.ts';
+import { amended, MANIFESTS, render, restartKubelet, upgrade, withhold } from './commands.ts';
+import { manifest } from './initial-files.ts';
+import { IS_LINUX, onNode } from './temporary-node.ts';
+
+const IN_TURN = amended(upgrade('kube-controller-manager'), { OPERATION: 'the-same' });
+const AHEAD = amended(IN_TURN, { AFTER: 'kube-scheduler' });
+const FILE = `${MANIFESTS}/kube-controller-manager.yaml`;
+const NEW = manifest('kube-controller-manager', 'new');
+
+describe.runIf(IS_LINUX)('a command that is sent ahead', () => {
+  it('acts once what it builds on is healthy', () =>
+    onNode((node) => {
+      node.run(render, AHEAD);
+      expect(node.read(FILE)).toBe(NEW);
+    }));
+
+  it('is deferred while that is down, and acts when it is sent again in its turn', () =>
+    onNode((node) => {
+      node.run(render, withhold('kube-controller-manager', 'kube-scheduler'));
+      expect([node.send(AHEAD).exitCode, node.read(FILE)]).toEqual([DEFERRED, undefined]);
+      node.run(IN_TURN);
+      expect(node.read(FILE)).toBe(NEW);
+    }));
+
+  it('is deferred while that has another version', () =>
+    onNode((node) => {
+      node.run(render, withhold('kube-controller-manager'));
+      const { exitCode } = node.send(amended(AHEAD, { AFTER_VERSION: '1.34.1' }));
+      expect([exitCode, node.read(FILE)]).toEqual([DEFERRED, undefined]);
+    }));
+
+  it('leaves the guard armed for a component that has not come up', () =>
+    onNode((node) => {
+      node.run(render, upgrade('kube-scheduler'));
+      const { exitCode } = node.send(amended(restartKubelet, { AFTER: 'kube-scheduler' }));
+      expect([exitCode, node.isGuarded]).toEqual([DEFERRED, true]);
+    }));
+});
+
+it.runIf(IS_LINUX)('etcd keeps its manifest until an API server that is on its way out has gone', () =>
+  onNode(
+    (node) => {
+      node.run(render, withhold('kube-apiserver'));
+      expect(node.send(upgrade('etcd')).stderr).toContain('kube-apiserver still runs');
+      expect(node.read(`${MANIFESTS}/etcd.yaml`)).toBe(manifest('etcd', 'old'));
+    },
+    // From the swap on, the API server's process lingers.
+    (script) =>
+      script.includes('UPGRADE=')
+        ? script.replace('as_change <', 'pid_of() { [[ $1 != kube-apiserver ]] || echo 5000001; }\nas_change <')
+        : script,
+  ),
+);
