@@ -1,6 +1,7 @@
 #!/bin/bash
 # Undoes a renewal that was cut off, and renews the certificates that this node holds for these self-hosted components.
 source lib/protocol.sh
+source lib/side-by-side.sh
 source lib/credentials.sh
 source lib/backups.sh
 source lib/kubeadm.sh

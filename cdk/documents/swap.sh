@@ -1,6 +1,7 @@
 #!/bin/bash
 # Gives the components in UPGRADE their staged manifests, those in RENEW only new certificates, and those in RESTORE their backups.
 source lib/protocol.sh
+source lib/side-by-side.sh
 source lib/pods.sh
 source lib/exiting.sh
 source lib/starting.sh

@@ -1,6 +1,6 @@
 /**
  * The crash sweep. Every kind of effect of every step meets every fault, and the run must still end as it does with no
- * fault, with the cluster in the same state. A run takes one fault or several in each of its steps, and runs are repeated until
+ * fault, with the cluster in the same state. A run takes several faults in each of its steps, and runs are repeated until
  * nothing is left to try.
  */
 import { deepStrictEqual } from 'node:assert';
@@ -19,11 +19,9 @@ const REPEATS = 2;
 /** A kill ends the invocation, and so may the repeat of a conditional write or of a call that is refused the second time. */
 const isFatal = (trial: string) => /killed|PutItem (run|window)|: (Attach|Terminate|PATCH|DELETE|POST)/.test(trial);
 
-/** Where only some steps are swept, each takes several faults a run, but no more that are fatal than it has retries. */
-const hasRoom = (taken: string[], trial: string, isDense: boolean) =>
-  isDense
-    ? taken.filter((each) => isFatal(each) === isFatal(trial)).length < (isFatal(trial) ? 4 : 8)
-    : taken.length === 0;
+/** A step takes several faults a run, but no more that are fatal than it has retries. */
+const hasRoom = (taken: string[], trial: string) =>
+  taken.filter((each) => isFatal(each) === isFatal(trial)).length < (isFatal(trial) ? 4 : 8);
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PATHS);
 const saboteur = new Saboteur();
@@ -62,9 +60,8 @@ for (const name of names) {
       seen.set(step + effect, count);
       const taken = injected.filter((trial) => trial.startsWith(`${step}: `));
       if (count > REPEATS) return undefined;
-      const isDense = Boolean(steps ?? fromTurn) || step.includes('-pool');
       const trialOf = (fault: string) => `${step}: ${effect} (${count}) ${fault}`;
-      const fault = FAULTS.find((each) => !tried.has(trialOf(each)) && hasRoom(taken, trialOf(each), isDense));
+      const fault = FAULTS.find((each) => !tried.has(trialOf(each)) && hasRoom(taken, trialOf(each)));
       if (!fault) return undefined;
       tried.add(trialOf(fault));
       injected.push(trialOf(fault));

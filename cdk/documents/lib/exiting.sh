@@ -21,10 +21,10 @@ await_closing() {
 }
 
 end_api_server() {
-  local tenths
-  for ((tenths = 0; tenths < IN_FLIGHT_SECONDS * 10; tenths++)); do
+  local until=$(($(date +%s%3N) + IN_FLIGHT_SECONDS * 1000))
+  while (($(date +%s%3N) < until)); do
     [[ -e /proc/$1 ]] || return 0
-    sleep 0.1
+    sleep 0.05
   done
   # One that was only starting listens by now.
   if has_closed "$1" && [[ $(pid_of kube-apiserver) == "$1" ]]; then kill -KILL "$1" 2>/dev/null || true; fi

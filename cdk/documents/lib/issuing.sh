@@ -19,14 +19,13 @@ issue() {
 }
 
 # A renewal keeps a certificate's names, so the one in REISSUE is issued afresh.
+renew_credential() {
+  [[ -n $(files_of "$1") && -e $(authority_of "$1").key ]] || return 0
+  if [[ $1 == "${REISSUE:-}" ]]; then issue "$1"; else quietly kubeadm certs renew "$1" --config="$STAGING/kubeadm.yaml"; fi
+}
+
 renew() {
-  local credential
-  for credential in $(credentials_of "$1"); do
-    [[ -n $(files_of "$credential") && -e $(authority_of "$credential").key ]] || continue
-    if [[ $credential == "${REISSUE:-}" ]]; then
-      issue "$credential"
-    else
-      quietly kubeadm certs renew "$credential" --config="$STAGING/kubeadm.yaml"
-    fi
-  done
+  local credentials
+  read -ra credentials <<<"$(credentials_of "$1")"
+  side_by_side renew_credential "${credentials[@]}"
 }

@@ -18,14 +18,18 @@ objects_of() {
 }
 
 # An object that does not exist is saved as an empty file.
+save_object() {
+  local namespace kind name
+  IFS=: read -r namespace kind name <<<"$1"
+  kubectl get --namespace="$namespace" "$kind" "$name" --ignore-not-found --output=yaml >"$BACKUP/objects/$OBJECTS.draft/$1.yaml"
+}
+
 save_objects() {
-  local object namespace kind name folder=$BACKUP/objects/$1
+  local objects folder=$BACKUP/objects/$OBJECTS
   [[ ! -d $folder ]] || return 0
   mkdir -p "$folder.draft"
-  for object in $(objects_of "$1"); do
-    IFS=: read -r namespace kind name <<<"$object"
-    kubectl get --namespace="$namespace" "$kind" "$name" --ignore-not-found --output=yaml >"$folder.draft/$object.yaml"
-  done
+  read -ra objects <<<"$(objects_of "$OBJECTS")"
+  side_by_side save_object "${objects[@]}"
   sync "$folder.draft"/*
   mv -T "$folder.draft" "$folder"
 }

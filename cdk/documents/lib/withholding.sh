@@ -7,11 +7,11 @@ leaving='' exited_at=0
 
 take_away() {
   local component hash
-  # An API server that is on its way out still needs etcd for the requests in flight.
-  if [[ " $* " == *' etcd '* ]] && is_withheld kube-apiserver; then await_exit kube-apiserver; fi
   for component; do back_up "$component"; done
   arm_guard
   mkdir -p "$BACKUP/withheld"
+  # An API server that is on its way out still needs etcd for the requests in flight.
+  if [[ " $* " == *' etcd '* ]] && is_withheld kube-apiserver; then await_exit kube-apiserver; fi
   for component; do
     for hash in $(hashes_of "$component"); do [[ ! -d /var/lib/kubelet/pods/$hash ]] || leaving+=" $hash"; done
     ! is_withheld "$component" || continue

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { deployWorkload } from '../demo.ts';
 import { down } from '../down.ts';
 import { amiOf, GROUPS, TO } from '../layout.ts';
+import { machines } from '../node/machine.ts';
 import { startWriter, watchWorkload } from '../probes/clients.ts';
 import { connectCloud } from '../probes/cloud.ts';
 import { allAt, controlPlaneNames, nodeStates, runningVersions } from '../probes/cluster.ts';
@@ -11,7 +12,8 @@ import { up } from '../up.ts';
 
 // One upgrade, whose orchestrator is killed again and again. Each resume is itself killed at the next point.
 const going = (step: string) => new RegExp(`→ resume.*✓ +\\w+  ${step}`, 's');
-const KILLED_AFTER: [string, RegExp][] = [
+const until = (look: () => unknown) => vi.waitUntil(look, { timeout: 300_000, interval: 200 });
+const KILLED_AFTER: [string, RegExp, andThen?: () => unknown][] = [
   ['the prepull', /✓.*Prepull/],
   ["the first node's API server is withheld", going('Stop API server')],
   ['that node, on its way back, has stopped', /✓.*Roll back: Stop API server/],
@@ -20,10 +22,15 @@ const KILLED_AFTER: [string, RegExp][] = [
   ["the second node's API server is swapped", going('Swap manifest \\(cp\\d kube-apiserver')],
   ['the last API server is proven', going('Rejoin.*✓ +\\w+  Wait for hash \\(cp\\d kube-apiserver')],
   ['the mirror pods agree', going('Wait for mirror pods')],
-  ["a node has left its load balancer for its kubelet's upgrade", going('Drain.*✓ +\\w+  Leave load balancer')],
+  // Into the next step, with its command on its way.
+  [
+    "a node has left its load balancer for its kubelet's upgrade",
+    going('Drain.*✓ +\\w+  Leave load balancer'),
+    () => sleep(4000),
+  ],
   ['the group has its new AMI', going('Set AMI')],
-  ['the replacement has joined', going('Launch replacement')],
-  ['the worker is drained', going('Drain \\(w1')],
+  ['the replacement is launched', going('Set AMI'), () => until(() => machines().length > 4)],
+  ['the worker is cordoned', going('Plan'), () => until(async () => (await nodeStates()).w1.includes('cordoned'))],
 ];
 
 let etcd: Awaited<ReturnType<typeof up>>;
@@ -37,10 +44,9 @@ beforeAll(async () => {
 });
 afterAll(down);
 
-test.for(KILLED_AFTER)('killed just after %s, the run is left for a resume', async ([, point]) => {
+test.for(KILLED_AFTER)('killed just after %s, the run is left for a resume', async ([, point, andThen]) => {
   const { kill } = await runAsFarAs(point === KILLED_AFTER[0]?.[1] ? APPLY : RESUME, point);
-  // Into the next step, with its first command on its way.
-  await sleep(point.source.includes('Leave') ? 4000 : 0);
+  await andThen?.();
   await kill();
   expect((await status()).state).toBe('running');
 });

@@ -20,6 +20,9 @@ chmod() { file_operation chmod "$@" && command chmod "$@"; }
 mkdir() { file_operation mkdir "$@" && { [[ $# == 2 && $1 == -p && -d $2 ]] || command mkdir "$@"; }; }
 sync() { file_operation sync "$@"; }
 
+# With one processor a script does one thing at a time, so its file operations always come in the same order.
+nproc() { echo 1; }
+
 sleep() {
   SECONDS=$((SECONDS + 1))
   kubelet_turn
