@@ -25,6 +25,9 @@ export const peekAt = (request: IncomingMessage) =>
     });
   });
 
+/** The action that a request of a JSON protocol names. */
+export const actionOf = ({ headers }: IncomingMessage) => headers['x-amz-target']?.toString().split('.').at(-1);
+
 function answer(response: ServerResponse, status: number, body: object) {
   response.writeHead(status, { 'Content-Type': 'application/x-amz-json-1.1' }).end(JSON.stringify(body));
 }
@@ -32,7 +35,7 @@ function answer(response: ServerResponse, status: number, body: object) {
 export const serveJson =
   (actions: JsonService): RequestListener =>
   async (request, response) => {
-    const name = String(request.headers['x-amz-target']).split('.').at(-1) ?? '';
+    const name = actionOf(request) ?? '';
     try {
       const action = Object.hasOwn(actions, name) ? actions[name] : undefined;
       if (!action) throw new ServiceError('UnknownOperationException', `The local stack does not serve ${name}`);

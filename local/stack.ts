@@ -4,7 +4,7 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import dynalite from 'dynalite';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
-import { listen, serveJson, signerOf } from './endpoint.ts';
+import { actionOf, listen, serveJson, signerOf } from './endpoint.ts';
 import { accountOf } from './iam/account.ts';
 import { iam, newCredentials } from './iam/iam.ts';
 import { invokedBy } from './iam/needs.ts';
@@ -66,7 +66,7 @@ export async function startStack(clusters: ClusterEntry[], surroundings: Surroun
     lastRequestAt = Date.now();
     await clock?.catchUp();
     if (!(await access.admits(request, response))) return;
-    const action = request.headers['x-amz-target']?.toString().split('.').at(-1);
+    const action = actionOf(request);
     const route =
       action && surroundings.admits?.(action) === false
         ? serveJson({ [action]: throttled })

@@ -1,11 +1,10 @@
 #!/bin/bash
 # Installs etcd's certificate authority, and issues the certificates that this node's member does not use yet.
 source lib/protocol.sh
-source lib/side-by-side.sh
 source lib/pods.sh
 source lib/kubeadm.sh
 source lib/issuing.sh
-source lib/sealing.sh
+source lib/secrets.sh
 
 main() {
   local pid authority names=()

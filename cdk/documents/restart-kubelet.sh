@@ -9,6 +9,7 @@ source lib/guard.sh
 main() {
   await_health "$AFTER"
   restart_kubelet
+  await_health "$AFTER"
   # This is the last thing that happens to a node, after each of its components has been seen healthy.
   anything_withheld || disarm_guard
   echo '{}'

@@ -1,7 +1,6 @@
 #!/bin/bash
 # Puts one group of API objects back as it was saved.
 source lib/protocol.sh
-source lib/side-by-side.sh
 source lib/pods.sh
 source lib/kubeadm.sh
 source lib/objects.sh

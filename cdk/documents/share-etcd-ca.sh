@@ -1,10 +1,9 @@
 #!/bin/bash
 # Makes etcd's certificate authority unless this node has one, and seals it to another node's key.
 source lib/protocol.sh
-source lib/side-by-side.sh
 source lib/kubeadm.sh
 source lib/issuing.sh
-source lib/sealing.sh
+source lib/secrets.sh
 
 main() {
   [[ -e $PKI/etcd/ca.crt ]] || issue etcd-ca

@@ -4,7 +4,7 @@ source lib/protocol.sh
 source lib/pods.sh
 source lib/seal.sh
 source lib/unpacking.sh
-source lib/sealing.sh
+source lib/secrets.sh
 
 main() {
   local file snapshot='' downloaded=false url

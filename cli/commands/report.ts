@@ -11,7 +11,7 @@ import { summaryOf } from '../run/summary.ts';
 import { latestRun, runWithId, withSession } from '../session.ts';
 import { print } from '../terminal.ts';
 
-export async function reportOf(connection: Connection, run: Run, place: string, options: Partial<Options> = {}) {
+async function reportOf(connection: Connection, run: Run, place: string, options: Partial<Options> = {}) {
   const { runs } = connection;
   const [summary, dossier, history] = await Promise.all([
     summaryOf(connection, run, options),

@@ -1,7 +1,7 @@
 import { logger } from '../aws/lambda.ts';
+import { secondsSince } from '../model/duration.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
 import { backupFolderOf, type Run } from '../model/run.ts';
-import { secondsSince } from '../model/window.ts';
 import type { Records } from '../store/records.ts';
 import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf } from './operations.ts';
 import { send, watch } from './run-command.ts';

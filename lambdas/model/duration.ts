@@ -8,3 +8,5 @@ export function secondsIn(duration: string) {
   const [, days = 0, hours = 0, minutes = 0] = FORM.exec(duration) ?? [];
   return ((Number(days) * 24 + Number(hours)) * 60 + Number(minutes)) * 60;
 }
+
+export const secondsSince = (time: string) => (Date.now() - Date.parse(time)) / 1000;

@@ -97,6 +97,7 @@ export const etcdUrlsOf = ({ controlPlane: { etcd } }: ControlPlaneNode) =>
 const Swap = z.object({
   instanceId: z.string(),
   component: Component,
+  /** For whoever has to put it back by hand. */
   backup: z.string(),
   hashBefore: z.string(),
   /** Set once the node has witnessed the new pod healthy. */

@@ -37,7 +37,7 @@ export const RESTORE_SCALING: Step = { kind: 'restore-scaling', phase: 'wrap-up'
 export const TIDY_UP: Step = { kind: 'tidy-up', phase: 'node' };
 const VERIFY: Step = { kind: 'verify', phase: 'wrap-up' };
 
-export const changesOn = ({ controlPlane }: ControlPlaneNode) =>
+const changesOn = ({ controlPlane }: ControlPlaneNode) =>
   entriesOf(controlPlane.manifests).flatMap(([component, { after, placed }]) => (after && !placed ? component : []));
 
 /** Static pods a node at a time, etcd's followers first, and then the DaemonSets a component at a time. */

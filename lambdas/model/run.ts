@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { Approval } from './approval.ts';
 import { FinalState, Reason, State, StateChange } from './changes.ts';
 import { ClusterSettings, FailurePolicy } from './cluster.ts';
+import { secondsSince } from './duration.ts';
 import { Hop } from './hops.ts';
 import { Lease } from './lease.ts';
 import { Intent, UpgradeRequest } from './request.ts';
@@ -152,7 +153,10 @@ export const holdsCluster = (run: Run) => !hasEnded(run) || run.state === 'parke
  */
 export const fenceAfter = (fence: number) => Math.max(fence + 2, Math.floor(Date.now() / 1000));
 
-export const secondsAt = ({ since }: Position) => (Date.now() - Date.parse(since)) / 1000;
+export const secondsAt = ({ since }: Position) => secondsSince(since);
+
+/** What a step's deadline, the pauses between its looks and the alarm for a stalled run all go by. */
+export const secondsWithoutProgress = ({ advanced, since }: Position) => secondsSince(advanced?.at ?? since);
 
 /** The run's points of no return, with this one passed now unless it was passed before. */
 export const pastNoReturn = ({ noReturn }: Run, point: keyof Run['noReturn'], reason: string, leg?: number) => ({

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { secondsSince } from './duration.ts';
 
 const Replacement = z.object({
   /** EC2 launches one instance for a token, however often it is asked. It is stored before it is used. */
@@ -62,8 +63,6 @@ export const Window = z.object({
   revision: z.int(),
 });
 export type Window = z.infer<typeof Window>;
-
-export const secondsSince = (time: string) => (Date.now() - Date.parse(time)) / 1000;
 
 export const enter = (turn: Turn, state: Turn['state']): Turn => ({ ...turn, state, since: new Date().toISOString() });
 

@@ -2,9 +2,10 @@
 import { STALE_SECONDS } from '../instances/groups.ts';
 import { findLaunchedWith, type Instance } from '../instances/instances.ts';
 import { nodeOfInstance } from '../kubernetes/nodes.ts';
+import { secondsSince } from '../model/duration.ts';
 import { NotYet } from '../model/errors.ts';
 import { secondsAt } from '../model/run.ts';
-import { secondsSince, type Turn } from '../model/window.ts';
+import type { Turn } from '../model/window.ts';
 import { clientTokenOf } from './launching.ts';
 import { claim, MOST_TRIES, UNLISTED_SECONDS } from './replacing.ts';
 import type { Scene } from './scene.ts';

@@ -9,9 +9,9 @@ import type { Node } from '../kubernetes/nodes.ts';
 import { listSystemPods } from '../kubernetes/workloads.ts';
 import type { ClusterSettings } from '../model/cluster.ts';
 import { KUBERNETES, PULLER } from '../model/components.ts';
+import { secondsSince } from '../model/duration.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
 import { daemonSetOf } from '../model/self-hosting.ts';
-import { secondsSince } from '../model/window.ts';
 import type { StepContext } from '../stage/step.ts';
 import { overridden } from './draining.ts';
 

@@ -2,9 +2,10 @@
 import { EC2ServiceException } from '@aws-sdk/client-ec2';
 import type { Instance } from '../instances/instances.ts';
 import { findNode, nodeOfInstance, setShield } from '../kubernetes/nodes.ts';
+import { secondsSince } from '../model/duration.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
 import type { Run } from '../model/run.ts';
-import { type Replacement, secondsSince, type Turn } from '../model/window.ts';
+import type { Replacement, Turn } from '../model/window.ts';
 import { attach, launchLike } from './launching.ts';
 import type { Scene } from './scene.ts';
 import { isAside, isLeaving, protect, terminate } from './terminating.ts';

@@ -2,12 +2,13 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { isTerminating } from '../instances/groups.ts';
+import { secondsSince } from '../model/duration.ts';
 import { messageOf, NotYet, StepFailed } from '../model/errors.ts';
 import { limitsOf, poolNamed } from '../model/pool.ts';
 import { oldestFirst } from '../model/route.ts';
 import { spellsBetween } from '../model/spells.ts';
 import { whyRest } from '../model/stopping.ts';
-import { enter, roomIn, secondsSince, type Turn, type Window } from '../model/window.ts';
+import { enter, roomIn, type Turn, type Window } from '../model/window.ts';
 import { done, type StepContext, waiting } from '../stage/step.ts';
 import { requireHealth, stayedRed } from './health.ts';
 import { taintOutdated, type Worker, workersIn } from './outdated.ts';

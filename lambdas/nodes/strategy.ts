@@ -1,8 +1,10 @@
 /** A strategy gives each state of a turn its move. This makes the moves, and enters in the window what comes of them. */
+
+import { secondsSince } from '../model/duration.ts';
 import { messageOf, StepFailed } from '../model/errors.ts';
 import { inTurns } from '../model/in-turns.ts';
 import type { Pool } from '../model/pool.ts';
-import { enter, secondsSince, type Turn, type Window } from '../model/window.ts';
+import { enter, type Turn, type Window } from '../model/window.ts';
 import type { Scene } from './scene.ts';
 
 export type Stage = Scene & { pool: Pool; requireHealth(): Promise<void> };

@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import type { Position, Run } from '../model/run.ts';
+import { type Position, type Run, secondsWithoutProgress } from '../model/run.ts';
 import { type Direction, type StepKind, subjectOf } from '../model/steps.ts';
-import { secondsSince } from '../model/window.ts';
 
 /** What every stage is called with. `execution` comes from Step Functions' own context, and so cannot be forged. */
 export const StageInput = z.object({
@@ -30,8 +29,8 @@ export interface Progress {
 }
 
 /** A twentieth of the time since the last progress: a long wait costs few calls, and a short one little delay. */
-export const pauseSecondsAt = ({ advanced, since }: Position) =>
-  Math.min(30, Math.max(1, Math.round(secondsSince(advanced?.at ?? since) / 20)));
+export const pauseSecondsAt = (position: Position) =>
+  Math.min(30, Math.max(1, Math.round(secondsWithoutProgress(position) / 20)));
 
 export function progressOf({ id, request, to, state, position, outcome, lease }: Run): Progress {
   return {

@@ -3,7 +3,7 @@ import { lambda, logger } from '../aws/lambda.ts';
 import { messageOf, NotYet, Refused, StepFailed } from '../model/errors.ts';
 import { busy, idle, type Lease } from '../model/lease.ts';
 import { maskText } from '../model/masking.ts';
-import { hasEnded, type Position, pastNoReturn, type Run, secondsAt } from '../model/run.ts';
+import { hasEnded, type Position, pastNoReturn, type Run, secondsAt, secondsWithoutProgress } from '../model/run.ts';
 import { describeStep, type KindOf, restsBetween, type Step, type StepStage, timeoutOf } from '../model/steps.ts';
 import { isHandOverDue, isSpent, stopDue } from '../model/stopping.ts';
 import { stepKey } from '../store/records.ts';
@@ -81,8 +81,7 @@ async function look(work: StepFunction, context: StepContext) {
   if (result.status === 'done') return result;
   const reason = maskText(result.reason);
   const limit = timeoutOf(step.kind, run.settings);
-  const since = Date.parse(run.position.advanced?.at ?? run.position.since);
-  if (Date.now() - since > limit * 1000) throw new StepFailed(`Timed out after ${limit} s: ${reason}`);
+  if (secondsWithoutProgress(run.position) > limit) throw new StepFailed(`Timed out after ${limit} s: ${reason}`);
   return { ...result, reason };
 }
 

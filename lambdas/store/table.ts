@@ -2,6 +2,7 @@ import { DynamoDBClient, type DynamoDBClientConfig } from '@aws-sdk/client-dynam
 import { DeleteCommand, DynamoDBDocumentClient, GetCommand, PutCommand, paginateQuery } from '@aws-sdk/lib-dynamodb';
 import type * as z from 'zod';
 import { CLIENT } from '../aws/client.ts';
+import { itemsOf } from '../aws/paging.ts';
 import { ignoring, Refused } from '../model/errors.ts';
 
 /** The version of the items' layout. */
@@ -66,9 +67,7 @@ export class Table {
         ConsistentRead: true,
       },
     );
-    const items: T[] = [];
-    for await (const { Items = [] } of pages) items.push(...Items.map((item) => open(schema, item)));
-    return items;
+    return (await itemsOf(pages, ({ Items }) => Items)).map((item) => open(schema, item));
   }
 
   async delete(key: Key) {

@@ -98,10 +98,10 @@ export const operations: Operations = {
       ...componentsIn(given.UPGRADE).map((each) => [each, renderManifests(staged(node, given.RUN))[each]] as const),
       ...componentsIn(given.RESTORE).map((each) => [each, backupOf(node, given.BACKUP, each)] as const),
     ];
-    await awaitHealth(world, node, given);
     for (const [component, pod] of wanted) {
       if (!pod || pod.text === node.pods.get(component)?.text) continue;
       await withhold(world, node, given, [component]);
+      await awaitHealth(world, node, given);
       node.place(component, pod);
       const isHosted = node.hosted.has('kube-apiserver') && !node.pods.has('kube-apiserver');
       if (component === 'etcd' && isHosted) node.stop('kube-apiserver');

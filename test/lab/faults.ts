@@ -42,8 +42,7 @@ export const cutOffFile = (instanceId: string) => `${FAULTS}/cut-off-${instanceI
 /** Takes a node off the network, Run Command included. Returns what puts it back. */
 export async function cutOff(node: string) {
   const file = cutOffFile(machine(node).instanceId);
-  mkdirSync(FAULTS, { recursive: true });
-  writeFileSync(file, '');
+  mark(file);
   await setLink(node, 'down');
   return async () => {
     await setLink(node, 'up');

@@ -62,6 +62,18 @@ describe('commands that are sent ahead', () => {
     expect(commands.filter(({ AFTER }) => AFTER === 'etcd')).toEqual([]);
   });
 
+  it('never decide whether etcd can go back', async () => {
+    const looks: string[] = [];
+    agent.meddle = (faithful) => (instanceId, command) => {
+      if (command.source?.step === 'etcd_status') looks.push(saboteur.step);
+      return faithful(instanceId, command);
+    };
+    expect((await upgrade(shapeOf('rollback', { workers: 0 }))).state).toBe('rolled-back');
+    expect(new Set(looks.filter((step) => step.includes('back upgrade-etcd')).map((step) => step.slice(-3)))).toEqual(
+      new Set(['cp2', 'cp3']),
+    );
+  });
+
   it('do not let a node leave its load balancer on an answer from before a soak', async () => {
     const trial = await begin(shapeOf('upgrade', { workers: 0, settings: { gates: { soakSeconds: 60 } } }));
     const deregistered: string[] = [];
@@ -106,6 +118,11 @@ describe('a cluster that relies on health checks', () => {
       shapeOf('upgrade', { settings: { ...settings, ...replacedControlPlane(1) } }),
     );
     expect([state, after.broken, left.size]).toEqual(['succeeded', [], 3]);
+  });
+
+  it('still deregisters a self-hosted API server', async () => {
+    const { state, after, world } = await upgrade(shapeOf('self-hosted', { workers: 0, settings, balancer: NLB }));
+    expect([state, after.broken, world.balancer.misroutedSeconds]).toEqual(['succeeded', [], 0]);
   });
 
   it('is warned while its API servers stop at once', async () => {

@@ -8,7 +8,7 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 const WORKERS = 300;
 const HISTORY_LIMIT = 25_000;
 
-const { simulation, sfn, upgrade } = await startTrials({ settled: async () => {} });
+const { simulation, sfn, upgrade } = await startTrials();
 const { state, message, after } = await upgrade({ controlPlanes: 3, workers: WORKERS });
 deepStrictEqual({ state, broken: after.broken }, { state: 'succeeded', broken: [] }, message);
 

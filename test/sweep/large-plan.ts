@@ -6,7 +6,7 @@ import { RUNTIME_BYTES, startTrials } from './trial.ts';
 process.env.AWS_EC2_METADATA_DISABLED = 'true';
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
-const { simulation, connection, begin, ask } = await startTrials({ settled: async () => {} });
+const { simulation, connection, begin, ask } = await startTrials();
 for (const unpooled of [false, true]) {
   // With kube-proxy and the workload's two, that is 30 pods a worker.
   await begin({ controlPlanes: 3, workers: 1000, bystanders: 27, unpooled });

@@ -58,7 +58,10 @@ for (const name of names) {
       if ((fromTurn && !hasTurned) || steps?.test(step) === false) return undefined;
       const count = (seen.get(step + effect) ?? 0) + 1;
       seen.set(step + effect, count);
-      const taken = injected.filter((trial) => trial.startsWith(`${step}: `));
+      // The dispatcher is still at its start when the run's first step shows, and has the same retries for both.
+      const taken = injected.filter(
+        (trial) => trial.startsWith(`${step}: `) || (step.startsWith('0.0 ') && trial.startsWith('start: ')),
+      );
       if (count > REPEATS) return undefined;
       const trialOf = (fault: string) => `${step}: ${effect} (${count}) ${fault}`;
       const fault = FAULTS.find((each) => !tried.has(trialOf(each)) && hasRoom(taken, trialOf(each)));

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { Agent, createServer, type IncomingMessage, request as send } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import type { Simulation } from '../../local/simulator/simulation.ts';
+import { onLoopback } from '../unit/loopback.ts';
 import { effectOf, stepIn } from './effects.ts';
 
 export const FAULTS = ['killed before', 'killed after', 'delivered twice', 'reply lost', 'delivered late'] as const;
@@ -78,7 +78,6 @@ export class Saboteur {
       response.destroy();
     });
     server.keepAliveTimeout = 0;
-    await once(server.listen(0, '127.0.0.1').unref(), 'listening');
-    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    return (await onLoopback(server.unref())).url;
   };
 }

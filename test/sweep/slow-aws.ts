@@ -16,7 +16,7 @@ const LAGS: Delays[] = [
 const NAMES = ['window', 'no-surge', 'wrong-ami', 'replace-control-plane', 'scale-down-first', 'failed-join'] as const;
 const wanted = process.argv.slice(2);
 
-const { simulation, begin } = await startTrials({ settled: async () => {} });
+const { simulation, begin } = await startTrials();
 
 for (const delays of LAGS) {
   for (const name of NAMES.filter((each) => wanted.length === 0 || wanted.includes(each))) {

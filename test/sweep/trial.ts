@@ -78,7 +78,7 @@ export function stateOf(world: World) {
 }
 
 /** One stack, on which run after run is tried, each on a fresh cluster. */
-export async function startTrials(interference: Interference & { settled(): Promise<unknown> }) {
+export async function startTrials(interference: Interference & { settled?(): Promise<unknown> } = {}) {
   const simulation = await startSimulation({ controlPlanes: 1, workers: 1 }, interference);
   const connection = await connect(SIMULATED, simulation.config, () => simulation.clock.now());
   const { runs, send } = connection;
@@ -127,7 +127,7 @@ export async function startTrials(interference: Interference & { settled(): Prom
       }
       // Time for whatever is still on its way to arrive, and for Auto Scaling to act on what it finds.
       await simulation.clock.skip(240);
-      await interference.settled();
+      await interference.settled?.();
       await simulation.clock.skip(60);
       await untilIdle();
       const run = await current();

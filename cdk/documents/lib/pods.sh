@@ -117,19 +117,3 @@ is_healthy() {
 }
 
 is_withheld() { [[ ! -e $MANIFESTS/$1.yaml ]]; }
-
-# await_next_etcd OLD_PID. A kubelet starts no static pod while it waits for an answer about its mirror pod, and an API
-# server without its etcd takes minutes to give one. A self-hosted one cannot be withheld, so it is ended meanwhile.
-await_next_etcd() {
-  local pid deadline=$((SECONDS + 45))
-  while [[ $(pid_of etcd) =~ ^($1)?$ ]] && ((SECONDS < deadline)); do
-    pid=$(hosted_pid_of kube-apiserver)
-    [[ -z $pid ]] || kill -KILL "$pid" 2>/dev/null || true
-    sleep 0.3
-  done
-}
-
-is_self_hosted() {
-  local folders=(/var/log/pods/kube-system_self-hosted-kube-apiserver-*)
-  ((${#folders[@]} > 0))
-}

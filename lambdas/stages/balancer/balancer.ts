@@ -28,9 +28,9 @@ async function requireOthersServe(hand: InHand) {
   if (alone) throw new NotYet(`${hand.node.name} cannot be spared: ${alone.target.group} has no other healthy target`);
 }
 
-/** A node that goes for good is always deregistered. */
-const staysRegistered = ({ run, step }: InHand) =>
-  run.settings.leaveBalancerBy === 'health-checks' && step.phase !== 'replacement';
+/** A node that goes for good is always deregistered, and so is a self-hosted API server, which may be ended without warning. */
+const staysRegistered = ({ run, step, node }: InHand) =>
+  run.settings.leaveBalancerBy === 'health-checks' && step.phase !== 'replacement' && !node.controlPlane.selfHosted;
 
 export const leave: StepFunction = async (context) => {
   const hand = await inHand(context);

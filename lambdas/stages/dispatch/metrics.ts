@@ -1,8 +1,7 @@
 import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import { METRICS, METRICS_NAMESPACE } from '../../model/metrics.ts';
-import { hasEnded, type Run } from '../../model/run.ts';
+import { hasEnded, type Run, secondsWithoutProgress } from '../../model/run.ts';
 import { timeoutOf } from '../../model/steps.ts';
-import { secondsSince } from '../../model/window.ts';
 
 /** Beyond a step's own deadline: time for its function to run out, for the retries, and for a sweep. */
 const GRACE_SECONDS = 600;
@@ -10,10 +9,9 @@ const GRACE_SECONDS = 600;
 const metrics = new Metrics({ namespace: METRICS_NAMESPACE, serviceName: 'replank' });
 
 /** A step that cannot go on fails at its deadline. A run that is still there has nothing driving it. */
-function isStalled(run: Run) {
-  const { step, since, advanced } = run.position;
-  return !hasEnded(run) && secondsSince(advanced?.at ?? since) > timeoutOf(step.kind, run.settings) + GRACE_SECONDS;
-}
+const isStalled = (run: Run) =>
+  !hasEnded(run) &&
+  secondsWithoutProgress(run.position) > timeoutOf(run.position.step.kind, run.settings) + GRACE_SECONDS;
 
 /** As a line in the log, from which CloudWatch takes them. */
 export function reportMetrics(latest: Run[]) {

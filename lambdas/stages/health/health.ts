@@ -3,7 +3,7 @@ import { instancesOf } from '../../instances/instances.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { listNodes } from '../../kubernetes/nodes.ts';
 import { NotYet } from '../../model/errors.ts';
-import { secondsSince } from '../../model/window.ts';
+import { secondsAt, secondsWithoutProgress } from '../../model/run.ts';
 import { requireHealth, stayedRed } from '../../nodes/health.ts';
 import { done, type StepFunction, waiting } from '../../stage/step.ts';
 
@@ -17,10 +17,10 @@ export const checkHealth: StepFunction = async (context) => {
     await requireHealth(context, api, nodes.filter(binderFor(instances)));
   } catch (error) {
     const { healthSeconds } = settings.timeouts;
-    const isOverdue = error instanceof NotYet && secondsSince(position.advanced?.at ?? position.since) > healthSeconds;
+    const isOverdue = error instanceof NotYet && secondsWithoutProgress(position) > healthSeconds;
     throw isOverdue ? stayedRed(healthSeconds, error.message) : error;
   }
-  const left = step.soak ? settings.gates.soakSeconds - secondsSince(position.since) : 0;
+  const left = step.soak ? settings.gates.soakSeconds - secondsAt(position) : 0;
   return left > 0
     ? { ...waiting(`the soak has ${Math.ceil(left)} s to go`, Date.now()), pauseSeconds: Math.min(left, 10) }
     : done();

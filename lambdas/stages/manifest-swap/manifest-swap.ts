@@ -47,7 +47,8 @@ export const stopApiServer: StepFunction = async (context) => {
   const [next] = await stepsAhead(hand);
   await together([
     hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: STOPPED.join(' '), EARLY: 'true' }),
-    next?.step.kind === 'upgrade-etcd' && sendAhead(hand, next, lookBeforeEtcd),
+    // On the way back a member may still be starting, and whether it has decides if it can go back.
+    hand.direction === 'forward' && next?.step.kind === 'upgrade-etcd' && sendAhead(hand, next, lookBeforeEtcd),
   ]);
   return done(note);
 };

@@ -4,10 +4,10 @@
  */
 
 import { deleteNode, setShield } from '../../kubernetes/nodes.ts';
+import { secondsSince } from '../../model/duration.ts';
 import { messageOf, NotYet, StepFailed } from '../../model/errors.ts';
 import { hopVersionOf } from '../../model/run.ts';
 import { sameVersion } from '../../model/version.ts';
-import { secondsSince } from '../../model/window.ts';
 import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
 import { drainNode } from '../../nodes/draining.ts';
 import { join, lastWordsOf } from '../../nodes/joining.ts';

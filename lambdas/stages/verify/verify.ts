@@ -18,9 +18,9 @@ import { sameVersion, tagOf, versionIn } from '../../model/version.ts';
 import { done, type StepFunction, waiting } from '../../stage/step.ts';
 
 /** Each of these yields whatever is not yet as the run should leave it. */
-type Examination = (hand: InHand, api: Api) => AsyncIterable<string>;
+type Flaws = (hand: InHand, api: Api) => AsyncIterable<string>;
 
-const nodes: Examination = async function* ({ run }, api) {
+const nodes: Flaws = async function* ({ run }, api) {
   const [all, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
   // A Node may outlive an instance that was interrupted or scaled in.
   for (const { name, kubelet, ready, annotations, cordoned, taints, foreign } of all.filter(binderFor(instances))) {
@@ -34,7 +34,7 @@ const nodes: Examination = async function* ({ run }, api) {
   }
 };
 
-const components: Examination = async function* ({ all }, api) {
+const components: Flaws = async function* ({ all }, api) {
   const mirrorOf = await readMirrors(api);
   for (const node of all) {
     for (const component of componentsIn(node.controlPlane.manifests)) {
@@ -48,7 +48,7 @@ const components: Examination = async function* ({ all }, api) {
   }
 };
 
-const etcd: Examination = async function* (hand) {
+const etcd: Flaws = async function* (hand) {
   const { all, hosts, node: first } = hand;
   if (!first.controlPlane.etcd) return yield* [whyExternalIsSick(await observeExternalEtcd(hosts, first)) ?? []].flat();
   const { members } = await hand.etcd();
@@ -61,7 +61,7 @@ const etcd: Examination = async function* (hand) {
   }
 };
 
-const objects: Examination = async function* ({ run, records }, api) {
+const objects: Flaws = async function* ({ run, records }, api) {
   const { kubernetesVersion } = readConfiguration(await readClusterConfiguration(api));
   if (kubernetesVersion !== hopVersionOf(run)) yield `kubeadm-config says ${kubernetesVersion}`;
   const { addons } = await records.get('cluster');
@@ -72,7 +72,7 @@ const objects: Examination = async function* ({ run, records }, api) {
   }
 };
 
-const groups: Examination = async function* ({ records }) {
+const groups: Flaws = async function* ({ records }) {
   for (const { group, processes } of await records.list('suspension')) {
     const left = (await findGroup(group))?.suspended.filter((process) => processes.includes(process)) ?? [];
     if (left.length > 0) yield `${group} still has ${left.join(', ')} suspended`;
@@ -94,8 +94,8 @@ function endOfHop({ request: { cluster }, to, intent, hop }: Run) {
 export const verify: StepFunction = async (context) => {
   const [hand, api] = await Promise.all([inHand(context), connect(context.run)]);
   const commits = context.run.hop?.kind === 'version';
-  for (const examination of [nodes, components, etcd, ...(commits ? [objects] : []), groups]) {
-    for await (const flaw of examination(hand, api)) return waiting(flaw);
+  for (const flawsIn of [nodes, components, etcd, ...(commits ? [objects] : []), groups]) {
+    for await (const flaw of flawsIn(hand, api)) return waiting(flaw);
   }
   return endOfHop(context.run);
 };

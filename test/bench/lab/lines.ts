@@ -35,15 +35,18 @@ export function upgraded() {
   });
 }
 
-/** The first node to get the new API server's manifest. */
-export const swapped = () =>
+const firstNodeWhoseManifest = (holds: (text: string) => boolean) =>
   until(async () => {
     for (const node of machines()) {
       const file = `${STATE}/nodes/${node.name}/root/etc/kubernetes/manifests/kube-apiserver.yaml`;
-      if ((await readFile(file, 'utf8').catch(() => '')).includes(`kube-apiserver:${TO}`)) return node;
+      if (holds(await readFile(file, 'utf8').catch(() => ''))) return node;
     }
     return undefined;
   });
+
+/** The first node to lose the old API server's manifest, and the first to get the new one's. */
+export const stopped = () => firstNodeWhoseManifest((text) => !text.includes(`kube-apiserver:${FROM}`));
+export const swapped = () => firstNodeWhoseManifest((text) => text.includes(`kube-apiserver:${TO}`));
 
 /** The node's old API server, having stopped, is ready again. */
 export async function recovered({ address }: Machine) {

@@ -1,7 +1,7 @@
 /** Times one side on the lab that is up, under a client's writes, and prints its figures. Runs on the hub. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { kubeadm } from './kubeadm.ts';
-import { recovered, swapped, upgraded } from './lines.ts';
+import { recovered, stopped, swapped, upgraded } from './lines.ts';
 import { RACES, type Race, type Side } from './races.ts';
 import { replank } from './replank.ts';
 import { startWriter, WRITES_A_SECOND } from './writer.ts';
@@ -18,7 +18,10 @@ const stopWriter = startWriter((error) => controlPlanes > 1 && console.error(`A 
 let began = performance.now();
 const ended = contender.start();
 
+let stoppedAt: number | undefined;
 async function recovery() {
+  await stopped();
+  stoppedAt = performance.now();
   const node = await swapped();
   began = performance.now();
   await recovered(node);
@@ -29,12 +32,13 @@ async function givenUp() {
   throw new Error(`${side} ended short of the finish line: ${JSON.stringify(how)}`);
 }
 await Promise.race([isBroken ? recovery() : upgraded(), givenUp()]);
-const seconds = tenths((performance.now() - began) / 1000);
+const [seconds, secondsSinceStop] = [began, stoppedAt].map((time) => time && tenths((performance.now() - time) / 1000));
 
 const [writes, profile] = await Promise.all([stopWriter(), contender.stop()]);
 console.log(
   JSON.stringify({
     seconds,
+    secondsSinceStop,
     ...writes,
     downSeconds: controlPlanes === 1 ? writes.failedWrites / WRITES_A_SECOND : undefined,
     profile: Object.fromEntries(Object.entries(profile).map(([what, spent]) => [what, tenths(spent)])),

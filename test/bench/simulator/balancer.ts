@@ -4,7 +4,7 @@ import { NLB } from '../../../local/simulator/balancer.ts';
 import { startTrials } from '../../sweep/trial.ts';
 
 export async function balancer() {
-  const { simulation, connection, upgrade } = await startTrials({ settled: async () => {} });
+  const { simulation, connection, upgrade } = await startTrials();
 
   async function measure(leaveBalancerBy: 'deregistering' | 'health-checks', balancer = NLB) {
     const shape = { controlPlanes: 3, workers: 0, balancer, settings: { leaveBalancerBy } };

@@ -14,7 +14,7 @@ const hundredths = (number: number) => Number(number.toFixed(2));
 
 export async function scale(say: (text: string) => void) {
   const meter = new Meter();
-  const { simulation, connection, upgrade } = await startTrials({ gateway: meter.gateway, settled: async () => {} });
+  const { simulation, connection, upgrade } = await startTrials({ gateway: meter.gateway });
   meter.attach(simulation);
 
   async function measure(workers: number) {

@@ -24,8 +24,8 @@ export function* checkBalancer(survey: Survey): Iterable<Finding> {
 }
 
 /** Health checks take a while to notice a stop, and only an API server that lingers meanwhile fails no request. */
-export function* checkShutdownDelay({ controlPlane, settings, cluster }: Inspection): Iterable<Finding> {
-  if (controlPlane.length < 2 || settings.leaveBalancerBy !== 'health-checks') return;
+export function* checkShutdownDelay({ controlPlane, settings, cluster, isSelfHosted }: Inspection): Iterable<Finding> {
+  if (controlPlane.length < 2 || isSelfHosted || settings.leaveBalancerBy !== 'health-checks') return;
   const hasty = controlPlane.filter(
     ({ live }) => !/[1-9]/.test(live['kube-apiserver'].flags.get('shutdown-delay-duration') ?? ''),
   );
