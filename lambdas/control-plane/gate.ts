@@ -1,7 +1,8 @@
 import { observeExternalEtcd, whyExternalIsSick } from '../hosts/etcd.ts';
+import type { Component } from '../model/components.ts';
 import { NotYet } from '../model/errors.ts';
 import { type Etcd, successorOf, whyNotStop } from '../model/quorum.ts';
-import { memberOf } from '../model/records.ts';
+import { memberOf, type Swap } from '../model/records.ts';
 import { together } from '../model/together.ts';
 import type { InHand } from './member.ts';
 
@@ -19,27 +20,36 @@ async function whyNotLeave({ node, others, direction, witness }: InHand) {
     : `the API server is not healthy, or cannot be asked, on ${unproven.map(({ name }) => name).join(', ')}`;
 }
 
-async function whyMemberStays(hand: InHand, etcd: Etcd) {
-  const { node, direction, step, records } = hand;
-  const swaps = await records.swaps(node.instanceId);
+/**
+ * A swap is stored once its gate has been passed, and its command may then be at work although nobody noted sending it.
+ * So the gate cannot ask that this component itself be up.
+ */
+const isUnderWay = (swaps: Swap[], component: Component) =>
+  swaps.some((swap) => swap.component === component && !swap.hashAfter);
+
+function whyMemberStays({ node, direction, step }: InHand, etcd: Etcd, swaps: Swap[]) {
   const matters =
     direction === 'forward' || step.phase === 'node' || swaps.some(({ component }) => component === 'etcd');
   const { memberId } = memberOf(node);
-  const members = etcd.members.map((each) =>
-    step.phase === 'replacement' && each.id === memberId ? { ...each, healthy: true } : each,
-  );
+  const isExcused = step.phase === 'replacement' || (direction === 'forward' && isUnderWay(swaps, 'etcd'));
+  const members = etcd.members.map((each) => (isExcused && each.id === memberId ? { ...each, healthy: true } : each));
   return matters ? whyNotStop(memberId, { ...etcd, members }, direction) : undefined;
 }
 
-/** An external etcd loses no member to this node, and is no reason not to go back. */
+/** An external etcd loses no member to this node, and is no reason not to go back. It is seen through an API server. */
+async function whyExternalObjects({ hosts, node, others: [other], direction }: InHand, swaps: Swap[]) {
+  if (direction === 'back') return undefined;
+  const servers = await observeExternalEtcd(hosts, node);
+  if (servers.length > 0 || !isUnderWay(swaps, 'kube-apiserver')) return whyExternalIsSick(servers);
+  return other && whyExternalIsSick(await observeExternalEtcd(hosts, other));
+}
+
 async function lookAtEtcd(hand: InHand): Promise<{ etcd: Etcd; reason?: string }> {
-  if (!hand.node.controlPlane.etcd) {
-    const reason =
-      hand.direction === 'forward' ? whyExternalIsSick(await observeExternalEtcd(hand.hosts, hand.node)) : undefined;
-    return { etcd: { members: [] }, reason };
-  }
-  const etcd = await hand.etcd();
-  return { etcd, reason: await whyMemberStays(hand, etcd) };
+  const swaps = hand.records.swaps(hand.node.instanceId);
+  if (!hand.node.controlPlane.etcd)
+    return { etcd: { members: [] }, reason: await whyExternalObjects(hand, await swaps) };
+  const [etcd, stored] = await together([hand.etcd(), swaps]);
+  return { etcd, reason: whyMemberStays(hand, etcd, stored) };
 }
 
 /** Throws NotYet unless the cluster can do without this node for a while. Returns etcd as it was seen. */

@@ -5,7 +5,7 @@ import type { World } from '../../local/simulator/world.ts';
 import type { Trial } from '../sweep/trial.ts';
 import { expectUpgraded, shapeOf, startRig } from './rig.ts';
 
-const { upgrade, upgradeWith, begin, blockersOf, connection, agent } = await startRig();
+const { upgrade, upgradeWith, begin, blockersOf, connection, agent, saboteur } = await startRig();
 
 function expectRolledBack({ state, message, before, after }: Awaited<ReturnType<Trial['end']>>) {
   expect({ state, after }, message).toEqual({ state: 'rolled-back', after: before });
@@ -135,3 +135,21 @@ describe('the DaemonSets that pull images are gone', () => {
     expect([state, after]).toEqual([ending, before]);
   });
 });
+
+it.each([
+  ['plain-etcd', 'upgrade-etcd cp1: SendCommand swap', 3],
+  ['external-etcd', 'stop-api-server cp1: SendCommand withhold', 3],
+  ['external-etcd', 'stop-api-server cp1: SendCommand withhold', 1],
+] as const)(
+  '%s is not held at its gate by its own unrecorded %s, with %i nodes',
+  async (name, point, controlPlanes) => {
+    const cutOff = new Set<string>();
+    saboteur.choose = (step, effect) => {
+      if (!`${step}: ${effect}`.endsWith(point) || cutOff.has(step)) return undefined;
+      cutOff.add(step);
+      return 'killed after';
+    };
+    const { state, message, after } = await upgrade(shapeOf(name, { controlPlanes, workers: 0 }));
+    expect([state, after.broken, cutOff.size > 0], message).toEqual(['succeeded', [], true]);
+  },
+);

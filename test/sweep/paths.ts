@@ -45,7 +45,7 @@ export const PATHS: Record<string, Path> = {
   reversible: { steps: anyOf(BETWEEN_HOPS, /^order|^0\.\d+ forward finish/), shape: LONE },
   'reversible-rollback': { steps: /^order|finish| back /, shape: LONE },
 
-  'external-etcd': { steps: /snapshot/, shape: LONE },
+  'external-etcd': { steps: /snapshot|prepull|stop-api-server/, shape: LONE },
   'external-etcd-rollback': { fromTurn: true, shape: { ...LONE, ...BROKEN_API_SERVER } },
   'plain-etcd': { steps: anyOf(BETWEEN_HOPS, /issue-certificates|upgrade-etcd|announce-peer-url/), shape: NO_WORKER },
   'plain-etcd-rollback': { fromTurn: true, shape: NO_WORKER },
