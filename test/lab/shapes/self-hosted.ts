@@ -1,6 +1,7 @@
 import { vi } from 'vitest';
 import { KUBERNETES } from '../../../lambdas/model/components.ts';
 import { kubectl } from '../commands.ts';
+import { API_ENDPOINT, FROM } from '../layout.ts';
 import { machine } from '../node/machine.ts';
 import { controlPlaneNames, shell } from '../probes/cluster.ts';
 import { manifestOf, SYSTEM } from '../probes/staging.ts';
@@ -52,9 +53,19 @@ async function daemonSetOf(component: string, certificates?: object) {
   };
 }
 
+/** The first node's files are to serve every node, so its certificate names them all and its kubeconfigs name none. */
+const makeShareable = (addresses: string[]) =>
+  shell(
+    'cp1',
+    `cd /etc/kubernetes && rm pki/apiserver.{crt,key} && kubeadm init phase certs apiserver --kubernetes-version=${FROM} \\
+      --apiserver-advertise-address=${addresses[0]} --apiserver-cert-extra-sans=${addresses} --control-plane-endpoint=${API_ENDPOINT} &&
+    sed -i 's|server: .*|server: https://${API_ENDPOINT}|' scheduler.conf controller-manager.conf`,
+  );
+
 /** Makes the lab's control plane self-hosted. What goes into Secrets is deleted from the nodes. */
 export async function selfHost(inSecrets: boolean) {
   const nodes = controlPlaneNames();
+  if (inSecrets && nodes.length > 1) await makeShareable(nodes.map((name) => machine(name).address));
   const files = (await shell('cp1', 'cd /etc/kubernetes/pki && ls *.* etcd/ca.crt')).split('\n');
   const certificates = inSecrets ? await secretOf('k8s-certs', '/etc/kubernetes/pki', files) : undefined;
   for (const component of KUBERNETES) await create(await daemonSetOf(component, certificates));
