@@ -7,7 +7,7 @@ import { deepStrictEqual } from 'node:assert';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import type { Shape } from '../../local/simulator/shape.ts';
 import { PATHS } from './paths.ts';
-import { FAULTS, Saboteur } from './saboteur.ts';
+import { ANNOUNCING, FAULTS, Saboteur } from './saboteur.ts';
 import { startTrials } from './trial.ts';
 
 process.env.AWS_EC2_METADATA_DISABLED = 'true';
@@ -22,6 +22,10 @@ const isFatal = (trial: string) => /killed|PutItem (run|window)|: (Attach|Termin
 /** A step takes several faults a run, but no more that are fatal than it has retries. */
 const hasRoom = (taken: string[], trial: string) =>
   taken.filter((each) => isFatal(each) === isFatal(trial)).length < (isFatal(trial) ? 4 : 8);
+
+/** An announcement falls in whichever step the run has reached by then, so it counts as its leg's, or as that of the end. */
+const placeOf = (step: string, effect: string) =>
+  ANNOUNCING.test(effect) && !step.includes('finish') ? step.replace(/\..*/, ' announcing') : step;
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PATHS);
 const saboteur = new Saboteur();
@@ -56,18 +60,19 @@ for (const name of names) {
     saboteur.choose = (step, effect) => {
       hasTurned ||= effect === 'PutItem turn';
       if ((fromTurn && !hasTurned) || steps?.test(step) === false) return undefined;
-      const count = (seen.get(step + effect) ?? 0) + 1;
-      seen.set(step + effect, count);
+      const place = placeOf(step, effect);
+      const count = (seen.get(place + effect) ?? 0) + 1;
+      seen.set(place + effect, count);
+      if (count > REPEATS) return undefined;
       // The dispatcher is still at its start when the run's first step shows, and has the same retries for both.
       const taken = injected.filter(
         (trial) => trial.startsWith(`${step}: `) || (step.startsWith('0.0 ') && trial.startsWith('start: ')),
       );
-      if (count > REPEATS) return undefined;
-      const trialOf = (fault: string) => `${step}: ${effect} (${count}) ${fault}`;
+      const trialOf = (fault: string, at = place) => `${at}: ${effect} (${count}) ${fault}`;
       const fault = FAULTS.find((each) => !tried.has(trialOf(each)) && hasRoom(taken, trialOf(each)));
       if (!fault) return undefined;
       tried.add(trialOf(fault));
-      injected.push(trialOf(fault));
+      injected.push(trialOf(fault, step));
       return fault;
     };
     const { state, message, after } = await play(shape, scenario);

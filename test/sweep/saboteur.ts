@@ -12,7 +12,7 @@ export type Fault = (typeof FAULTS)[number];
 const secondsLate = (effect: string) => (effect.startsWith('SendCommand') ? 200 : 0.001);
 
 /** The dispatcher does these beside a step. To hold one up would not hold the run, and would keep any order from it. */
-const ANNOUNCING = /^(PutItem (entry|announced)|PutEvents|DeleteItem)$/;
+export const ANNOUNCING = /^(PutItem (entry|announced)|PutEvents|DeleteItem)$/;
 
 /** Stands between the functions and everything that they talk to, and makes chosen effects go wrong. */
 export class Saboteur {
