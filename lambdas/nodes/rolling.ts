@@ -92,6 +92,14 @@ function pendingAmong(members: Worker[], { turns }: Window, { group }: Scene) {
   );
 }
 
+/** What a percentage is of. A node and its replacement count as one, from the first look that shows both. */
+function sizeOf(members: Worker[], { turns }: Window) {
+  const ids = new Set<string | undefined>(members.map(({ instanceId }) => instanceId));
+  return (
+    members.length - turns.filter((turn) => ids.has(turn.instanceId) && ids.has(turn.replacement?.instanceId)).length
+  );
+}
+
 function turnOf({ name, uid, instanceId, kubelet }: Worker, surge: boolean): Turn {
   return { name, uid, instanceId, kubelet, surge, state: 'ready', since: new Date().toISOString() };
 }
@@ -107,11 +115,7 @@ export const roll = (strategy: Strategy) => async (context: StepContext) => {
 
   const members = workers.filter(({ pool }) => pool === name);
   const pending = direction === 'back' ? [] : pendingAmong(members, window, scene);
-  const limits = limitsOf(
-    stage.pool,
-    members.length -
-      window.turns.filter(({ replacement, state }) => replacement?.node && state !== 'discarding').length,
-  );
+  const limits = limitsOf(stage.pool, sizeOf(members, window));
   const isPausing = pending.length > 0 && whyRest(run, await records.pendingOrder(run)) !== undefined;
   const { soakSeconds } = run.settings.gates;
 

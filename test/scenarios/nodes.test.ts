@@ -250,3 +250,17 @@ describe('a control plane that is replaced', () => {
     expect([seen.join().includes('"step":"join"'), seen.join().includes('simula.')]).toEqual([true, false]);
   });
 });
+
+it('takes a percentage of the pool without its replacements', async () => {
+  const shape = { controlPlanes: 1, workers: 4, spareReplicas: 4, settings: withPool({ maxSurge: '25%' }) };
+  const trial = await begin(shape);
+  let most = 0;
+  saboteur.meanwhile = () => {
+    most = Math.max(
+      most,
+      trial.world.machines.filter(({ running, isControlPlane }) => running && !isControlPlane).length,
+    );
+  };
+  await trial.start();
+  expect([(await trial.end()).state, most]).toEqual(['succeeded', 5]);
+});
