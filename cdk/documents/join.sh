@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs the node's own kubeadm join with a sealed invitation: as a control-plane node if it is given its ADDRESS.
 source lib/protocol.sh
+source lib/secrets.sh
 
 # The body of a JoinConfiguration's nodeRegistration, for a name, labels, taints or kubelet flags. User data may write it.
 REGISTRATION=/etc/kubernetes/node-registration.yaml
@@ -27,7 +28,7 @@ main() {
     version=$($name) || die "The node has no ${name%% *}. Check its AMI."
     [[ "$version+" == *"$VERSION"[+-]* ]] || die "The node's ${name%% *} is $version, not $VERSION. Check its AMI."
   done
-  read -r token key <<<"$(base64 --decode <<<"$SEALED" | openssl pkeyutl -decrypt -inkey "$STAGING/sealing.key" -pkeyopt rsa_padding_mode:oaep)"
+  read -r token key <<<"$(unseal "$SEALED")"
   trap 'rm -f "$CONFIGURATION"' EXIT
   configuration "$token" "$key" >"$CONFIGURATION"
   umask 022

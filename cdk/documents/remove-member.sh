@@ -2,11 +2,9 @@
 # Asks this node's etcd member to remove another. The caller looks at the list of members afterwards.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/own-member.sh
 
 main() {
-  local pid
-  pid=$(pid_of etcd)
-  [[ -z $pid ]] || etcd_curl "$(etcd_certificates_of "$pid")" --output /dev/null --data "{\"ID\":\"$MEMBER\"}" \
-    "$(etcd_url_of "$pid")/v3/cluster/member/remove" || true
+  tell_own_member cluster/member/remove "{\"ID\":\"$MEMBER\"}" >/dev/null
   echo '{}'
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { base64 } from '../model/base64.ts';
 import { Certificates } from '../model/certificates.ts';
 import { Component } from '../model/components.ts';
 import { Examination } from '../model/examination.ts';
@@ -182,7 +183,7 @@ export type ResultOf<O extends Operation> = z.infer<(typeof OPERATIONS)[O]['resu
 /** The variable of a function's environment that names an operation's document. */
 export const documentVariable = (name: Operation) => `DOCUMENT_${name.toUpperCase().replaceAll('-', '_')}`;
 
-export const asWords = (words: string[]) => Buffer.from(words.map((word) => `${word}\0`).join('')).toString('base64');
+export const asWords = (words: string[]) => base64(words.map((word) => `${word}\0`).join(''));
 
 /** SSM allows only letters and digits in a parameter's name. */
 export const ssmName = (parameter: string) => parameter.replaceAll('_', '');

@@ -33,6 +33,8 @@ export class Refused extends Error {
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
+export const timedOut = (seconds: number, reason: string) => `Timed out after ${seconds} s: ${reason}`;
+
 /** For `.catch`: an error of this name is an answer, and yields undefined. */
 export const ignoring = (name: string) => (error: unknown) => {
   if (error instanceof Error && error.name === name) return undefined;

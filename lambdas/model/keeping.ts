@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import * as z from 'zod';
+import { base64 } from './base64.ts';
 import type { Component } from './components.ts';
 import { PathType } from './configuration.ts';
 import { find, isSecret, type Setting } from './edits.ts';
@@ -117,5 +118,4 @@ export function isKept(edit: Setting, rendered: Setting[]) {
   return isDeepStrictEqual(found?.value, edit.value) || (edit.kind === 'variable' && found !== undefined);
 }
 
-export const asPatchFiles = (files: PatchFile[]) =>
-  files.map(({ name, text }) => `${name}:${Buffer.from(text).toString('base64')}`).join(' ');
+export const asPatchFiles = (files: PatchFile[]) => files.map(({ name, text }) => `${name}:${base64(text)}`).join(' ');

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse, stringify } from 'yaml';
 import * as z from 'zod';
+import { base64 } from './base64.ts';
 import type { ClusterSettings } from './cluster.ts';
 import { StepFailed } from './errors.ts';
 import { essence } from './manifest.ts';
@@ -72,8 +73,6 @@ export interface NodeFacts {
   criSocket?: string;
 }
 
-const encoded = (documents: string[]) => Buffer.from(documents.join('---\n')).toString('base64');
-
 /** A kubeadm configuration file for one node, in base64. The scripts put a copy of the node's patches beside it. */
 export function configFileFor(
   { name, criSocket, ...localAPIEndpoint }: NodeFacts,
@@ -88,7 +87,7 @@ export function configFileFor(
     patches: { directory: 'patches' },
   };
   const documents = [init, configuration].map((document) => stringify(document, YAML));
-  return encoded(kubeletConfiguration ? [...documents, kubeletConfiguration] : documents);
+  return base64((kubeletConfiguration ? [...documents, kubeletConfiguration] : documents).join('---\n'));
 }
 
 /** The least with which a node's own kubeadm, which may be three minors old, generates the kubelet's configuration. */

@@ -4,7 +4,6 @@ import { servedBy } from './hops.ts';
 import { type ControlPlaneNode, isControlPlane, isSelfHosted, type NodeRecord, type Swap } from './records.ts';
 import { TIDY_UP } from './route.ts';
 import { changeControlPlane, changeDaemonSet, exchange, stepsOn, when, windDown } from './sequences.ts';
-
 import type { Step } from './steps.ts';
 import { minorsBetween } from './version.ts';
 import type { Window } from './window.ts';
@@ -154,14 +153,12 @@ export const poolsBack = (wreck: Wreck): Step[] => [
   ...(wreck.untidy ? [TIDY_UP] : []),
 ];
 
+export const STOPPED_BETWEEN_NODES = 'No node is left half changed. Those that were finished stay upgraded.';
+
 /** What a step on a node, or on a pool, leaves to be undone, and what people are told once it is. */
 export function nodeStepBack(at: Step, wreck: Wreck) {
   const node = wreck.nodes.find(({ instanceId }) => instanceId === at.node?.instanceId);
-  if (!node)
-    return {
-      message: 'No node is left half changed. Those that were finished stay upgraded.',
-      steps: poolsBack(wreck),
-    };
+  if (!node) return { message: STOPPED_BETWEEN_NODES, steps: poolsBack(wreck) };
   const step = stepsOn(node, 'node');
   return {
     message: `${node.name} is back in service.`,

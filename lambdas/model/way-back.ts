@@ -7,6 +7,7 @@ import {
   everyNodeBack,
   nodeInHandBack,
   nodeStepBack,
+  STOPPED_BETWEEN_NODES,
   successionBack,
   type Wreck,
 } from './undoing.ts';
@@ -59,7 +60,7 @@ function fromControlPlane(wreck: Wreck, policy: FailurePolicy) {
         'Only what failed was put back.',
     );
   }
-  if (policy === 'park') return parked('No node is left half changed. Those that were finished stay upgraded.');
+  if (policy === 'park') return parked(STOPPED_BETWEEN_NODES);
   return rolledBack(wreck, everyNodeBack(wreck));
 }
 

@@ -1,7 +1,7 @@
 /** A strategy gives each state of a turn its move. This makes the moves, and enters in the window what comes of them. */
 
 import { secondsSince } from '../model/duration.ts';
-import { messageOf, StepFailed } from '../model/errors.ts';
+import { messageOf, StepFailed, timedOut } from '../model/errors.ts';
 import { inTurns } from '../model/in-turns.ts';
 import type { Pool } from '../model/pool.ts';
 import { enter, type Turn, type Window } from '../model/window.ts';
@@ -48,9 +48,7 @@ async function move(stage: Stage, strategy: Strategy, turn: Turn) {
     const limit = deadlineOf(turn, stage);
     if (error instanceof StepFailed) return { failure: error.message };
     if (secondsSince(turn.since) <= limit) return { reason: `${turn.name}: ${messageOf(error)}` };
-    return {
-      failure: `Timed out after ${limit} s: ${messageOf(error)}.${(await strategy.explain?.(stage, turn)) ?? ''}`,
-    };
+    return { failure: timedOut(limit, `${messageOf(error)}.${(await strategy.explain?.(stage, turn)) ?? ''}`) };
   }
 }
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lambda, logger } from '../aws/lambda.ts';
-import { messageOf, NotYet, Refused, StepFailed } from '../model/errors.ts';
+import { messageOf, NotYet, Refused, StepFailed, timedOut } from '../model/errors.ts';
 import { busy, idle, type Lease } from '../model/lease.ts';
 import { maskText } from '../model/masking.ts';
 import { hasEnded, type Position, pastNoReturn, type Run, secondsAt, secondsWithoutProgress } from '../model/run.ts';
@@ -81,7 +81,7 @@ async function look(work: StepFunction, context: StepContext) {
   if (result.status === 'done') return result;
   const reason = maskText(result.reason);
   const limit = timeoutOf(step.kind, run.settings);
-  if (secondsWithoutProgress(run.position) > limit) throw new StepFailed(`Timed out after ${limit} s: ${reason}`);
+  if (secondsWithoutProgress(run.position) > limit) throw new StepFailed(timedOut(limit, reason));
   return { ...result, reason };
 }
 

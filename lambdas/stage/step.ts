@@ -1,5 +1,6 @@
+import { NotYet, StepFailed, timedOut } from '../model/errors.ts';
 import type { NodeRecord } from '../model/records.ts';
-import type { Run } from '../model/run.ts';
+import { type Run, secondsAt } from '../model/run.ts';
 import type { Direction, Step } from '../model/steps.ts';
 import type { Records } from '../store/records.ts';
 import type { Runs } from '../store/runs.ts';
@@ -61,6 +62,13 @@ export const waiting = (reason: string, progress?: number, consequence?: Consequ
 
 /** Does a bounded part of a step. It is called again while it waits, and may be cut off or repeated at any point. */
 export type StepFunction = (context: StepContext) => Promise<Done | Waiting>;
+
+/** For a part of a step that may not wait as long as the whole. The seconds count from the step's start. */
+export const within = <T>(seconds: number, { position }: Run, work: Promise<T>) =>
+  work.catch((error: unknown) => {
+    const isOverdue = error instanceof NotYet && secondsAt(position) > seconds;
+    throw isOverdue ? new StepFailed(timedOut(seconds, error.message)) : error;
+  });
 
 export const nodeOf = ({ records, step }: StepContext): Promise<NodeRecord> =>
   records.get('node', step.node?.instanceId);

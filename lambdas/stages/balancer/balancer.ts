@@ -2,10 +2,9 @@ import { requireSpare } from '../../control-plane/gate.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { findInstance, isGoing } from '../../instances/instances.ts';
 import { deregister, register, targetsOf } from '../../instances/targets.ts';
-import { NotYet, StepFailed } from '../../model/errors.ts';
+import { NotYet } from '../../model/errors.ts';
 import type { ControlPlaneNode } from '../../model/records.ts';
-import { secondsAt } from '../../model/run.ts';
-import { done, type StepFunction, waiting } from '../../stage/step.ts';
+import { done, type StepFunction, waiting, within } from '../../stage/step.ts';
 
 type Target = ControlPlaneNode['controlPlane']['targets'][number];
 
@@ -37,10 +36,7 @@ export const leave: StepFunction = async (context) => {
   const { node, records } = hand;
   const { targets } = node.controlPlane;
   if (!node.outOfService) {
-    await requireOthersServe(hand).catch((error: unknown) => {
-      const isOverdue = error instanceof NotYet && secondsAt(context.run.position) > GATE_SECONDS;
-      throw isOverdue ? new StepFailed(`Timed out after ${GATE_SECONDS} s: ${error.message}`) : error;
-    });
+    await within(GATE_SECONDS, context.run, requireOthersServe(hand));
     await records.put('node', node.instanceId, { ...node, outOfService: true });
   }
   if (staysRegistered(hand)) return done(targets.length > 0 ? 'left to its health checks' : undefined);

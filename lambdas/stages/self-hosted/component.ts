@@ -2,8 +2,6 @@ import { inHand } from '../../control-plane/member.ts';
 import { manifestsOf } from '../../model/records.ts';
 import type { StepContext } from '../../stage/step.ts';
 
-export const base64 = (text: string) => Buffer.from(text).toString('base64');
-
 /** The self-hosted component that a step is about, and its templates. */
 export async function componentInHand(context: StepContext) {
   const hand = await inHand(context);

@@ -2,13 +2,14 @@ import { readDaemonSet } from '../../kubernetes/addons.ts';
 import type { Api } from '../../kubernetes/api.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { listSystemPods } from '../../kubernetes/workloads.ts';
+import { base64 } from '../../model/base64.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { swapKey } from '../../model/records.ts';
 import { daemonSetOf, readTemplate, rollingTo } from '../../model/self-hosting.ts';
 import type { StepFunction } from '../../stage/step.ts';
 import { done, waiting } from '../../stage/step.ts';
 import type { ComponentInHand } from './component.ts';
-import { base64, componentInHand } from './component.ts';
+import { componentInHand } from './component.ts';
 
 /** A pod that has exited this often since its rollout began will not come up. */
 const MOST_RESTARTS = 2;

@@ -1,11 +1,12 @@
 import { requireSpare } from '../../control-plane/gate.ts';
 import { ensureImages } from '../../control-plane/images.ts';
+import { base64 } from '../../model/base64.ts';
 import { backupFolderOf, secondsAt } from '../../model/run.ts';
 import { standInFor } from '../../model/self-hosting.ts';
 import type { StepFunction } from '../../stage/step.ts';
 import { done, waiting } from '../../stage/step.ts';
 import type { ComponentInHand } from './component.ts';
-import { base64, componentInHand } from './component.ts';
+import { componentInHand } from './component.ts';
 
 /** Time for a kubelet to start the DaemonSet's API server again by itself. */
 const REVIVAL_SECONDS = 30;

@@ -11,7 +11,7 @@ import type { Turn } from '../../model/window.ts';
 import { join } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { awaitsAttaching, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
-import { done } from '../../stage/step.ts';
+import { done, within } from '../../stage/step.ts';
 import { joinBalancers } from './balancing.ts';
 import { requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './turn.ts';
 
@@ -19,14 +19,8 @@ import { requireOthersHealthy, type Succession, seenBeside, setControlPlane, suc
 const FILES_SECONDS = 90;
 
 /** The step's own deadline allows for a lifecycle hook, which is too long to wait for anything else. */
-function withinJoinTime<T>({ run }: Succession, work: Promise<T>) {
-  const { joinSeconds } = run.settings.timeouts;
-  return work.catch((error: unknown) => {
-    throw error instanceof NotYet && secondsAt(run.position) > joinSeconds
-      ? new StepFailed(`Timed out after ${joinSeconds} s: ${error.message}`)
-      : error;
-  });
-}
+const withinJoinTime = <T>({ run }: Succession, work: Promise<T>) =>
+  within(run.settings.timeouts.joinSeconds, run, work);
 
 async function begin(succession: Succession): Promise<Turn> {
   const { run, records, step, window } = succession;

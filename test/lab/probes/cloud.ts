@@ -23,12 +23,11 @@ export async function connectCloud() {
       const { LaunchTemplateId, Version = '' } = group?.LaunchTemplate ?? {};
       const template = await new EC2(config).describeLaunchTemplateVersions({
         LaunchTemplateId,
-        Versions: [Version, '$Latest'],
+        Versions: [Version],
       });
       return {
         size: [group?.MinSize, group?.DesiredCapacity, group?.MaxSize],
         ami: template.LaunchTemplateVersions?.[0]?.LaunchTemplateData?.ImageId,
-        latestAmi: template.LaunchTemplateVersions?.[1]?.LaunchTemplateData?.ImageId,
         version: Version,
         suspended: group?.SuspendedProcesses?.map(({ ProcessName }) => ProcessName).sort(),
         instances: group?.Instances?.map(({ InstanceId }) => InstanceId).sort(),

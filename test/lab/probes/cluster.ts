@@ -1,12 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { parse, stringify } from 'yaml';
 import { Api } from '../../../lambdas/kubernetes/api.ts';
+import { COMPONENTS } from '../../../lambdas/model/components.ts';
 import { kubectl } from '../commands.ts';
 import { ADMIN_KUBECONFIG, HUB } from '../layout.ts';
 import { machine, machines, onNode } from '../node/machine.ts';
 import { tunnelTo } from './tunnel.ts';
-
-export const COMPONENTS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
 export const shell = async (node: string, script: string, input?: string) =>
   String((await onNode(machine(node), ['bash', '-c', script], { input })).stdout);
