@@ -30,6 +30,8 @@ await new Command('bench')
     const figures = await BENCHMARKS[name](only);
     console.log(json ? JSON.stringify(figures, null, 2) : stringify(figures));
     for (const target of figures.missed ?? []) say(`Missed: ${target}`);
+    // A figure may fall short on a busy machine. A lost write is a fault on any.
+    if (figures.replank?.lostWrites > 0) process.exitCode = 1;
   })
   .parseAsync()
   .catch((error) => {

@@ -5,7 +5,7 @@ import { getOneMessage, sendMessage } from 'execa';
 import { readClustersFile } from '../../../cdk/clusters-file.ts';
 import { connect } from '../../../cli/deployment.ts';
 import { runIdOf, UPGRADE_REQUESTED } from '../../../lambdas/model/request.ts';
-import { hasEnded } from '../../../lambdas/model/run.ts';
+import { hasEnded, secondsAt } from '../../../lambdas/model/run.ts';
 import { titleOf } from '../../../lambdas/model/steps.ts';
 import { stateFolderOf } from '../../../local/open.ts';
 import { startStack } from '../../../local/stack.ts';
@@ -59,7 +59,9 @@ setInterval(async () => {
 
 await getOneMessage();
 const profile: Record<string, number> = {};
-for (const { step, direction, seconds } of await runs.recordsOf(runId).list('step')) {
+const [steps, run] = await Promise.all([runs.recordsOf(runId).list('step'), runs.find(runId)]);
+const underWay = run && !hasEnded(run) ? [{ ...run.position, seconds: secondsAt(run.position) }] : [];
+for (const { step, direction, seconds } of [...steps, ...underWay]) {
   const title = titleOf(step.kind, direction);
   if (seconds !== undefined) profile[title] = (profile[title] ?? 0) + seconds;
 }

@@ -4,9 +4,10 @@ import { type Contender, NEW_BINARIES } from './races.ts';
 
 /** `upgrade apply` on the first node and `upgrade node` on each of the others, with nothing in between. */
 export async function kubeadm(): Promise<Contender> {
-  const profile: Record<string, number> = {};
+  const spans: { title: string; began: number; ended?: number }[] = [];
   async function upgrade(node, ...words: string[]) {
-    const began = performance.now();
+    const span = { title: `upgrade ${words[0]} (${node.name})`, began: performance.now() };
+    spans.push(span);
     // A container shows the host's kernel.
     await onNode(node, [
       `${NEW_BINARIES}/kubeadm`,
@@ -14,7 +15,7 @@ export async function kubeadm(): Promise<Contender> {
       ...words,
       '--ignore-preflight-errors=SystemVerification',
     ]);
-    profile[`upgrade ${words[0]} (${node.name})`] = (performance.now() - began) / 1000;
+    Object.assign(span, { ended: performance.now() });
   }
   return {
     async start() {
@@ -23,6 +24,7 @@ export async function kubeadm(): Promise<Contender> {
       for (const node of others) await upgrade(node, 'node');
     },
     // What still runs ends with the lab.
-    stop: async () => profile,
+    stop: async () =>
+      Object.fromEntries(spans.map(({ title, began, ended = performance.now() }) => [title, (ended - began) / 1000])),
   };
 }

@@ -4,7 +4,7 @@ import { kubeadm } from './kubeadm.ts';
 import { recovered, stopped, swapped, upgraded } from './lines.ts';
 import { RACES, type Race, type Side } from './races.ts';
 import { replank } from './replank.ts';
-import { startWriter, WRITES_A_SECOND } from './writer.ts';
+import { startWriter } from './writer.ts';
 
 /** For mirror pods, which may lag behind a contender that has ended. */
 const GRACE_MS = 300_000;
@@ -40,7 +40,6 @@ console.log(
     seconds,
     secondsSinceStop,
     ...writes,
-    downSeconds: controlPlanes === 1 ? writes.failedWrites / WRITES_A_SECOND : undefined,
     profile: Object.fromEntries(Object.entries(profile).map(([what, spent]) => [what, tenths(spent)])),
   }),
 );
