@@ -1,10 +1,14 @@
 #!/bin/bash
-# Asks this node's etcd member to give a member another peer URL. The caller looks at the list of members afterwards.
+# Has etcd give a member another peer URL, through the first endpoint that will. The caller looks at the list afterwards.
 source lib/protocol.sh
 source lib/pods.sh
-source lib/own-member.sh
 
 main() {
-  tell_own_member cluster/member/update "{\"ID\":\"$MEMBER\",\"peerURLs\":[\"$PEER_URL\"]}" >/dev/null
+  local endpoint endpoints
+  read -ra endpoints <<<"$ENDPOINTS"
+  for endpoint in "${endpoints[@]}"; do
+    ! etcd_curl "$PKI/etcd" --fail --output /dev/null --data "{\"ID\":\"$MEMBER\",\"peerURLs\":[\"$PEER_URL\"]}" \
+      "$endpoint/v3/cluster/member/update" || break
+  done
   echo '{}'
 }

@@ -2,12 +2,16 @@
 import { HostsAhead } from '../hosts/hosts.ts';
 import { ERRORS, ignoring } from '../model/errors.ts';
 import type { RecordOf } from '../model/records.ts';
+import { stopDue } from '../model/stopping.ts';
 import type { StepContext } from '../stage/step.ts';
 import { requireSpare } from './gate.ts';
 import { handOf, type InHand } from './member.ts';
 
-export const stepsAhead = async ({ records, run: { position } }: StepContext) =>
-  (await records.stepsOf(position.leg)).filter(({ index }) => index > position.index);
+/** There are none if the run is to stop after this one. */
+export async function stepsAhead({ records, run }: StepContext) {
+  const [steps, order] = await Promise.all([records.stepsOf(run.position.leg), records.pendingOrder(run)]);
+  return stopDue(run, order) ? [] : steps.filter(({ index }) => index > run.position.index);
+}
 
 /** Sends the commands with which `work` begins, for that step to pick up. */
 export async function sendAhead(

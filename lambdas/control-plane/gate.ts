@@ -27,11 +27,13 @@ async function whyNotLeave({ node, others, direction, witness }: InHand) {
 const isUnderWay = (swaps: Swap[], component: Component) =>
   swaps.some((swap) => swap.component === component && !swap.hashAfter);
 
-function whyMemberStays({ node, direction, step }: InHand, etcd: Etcd, swaps: Swap[]) {
+function whyMemberStays({ node, others, direction, step }: InHand, etcd: Etcd, swaps: Swap[]) {
   const matters =
     direction === 'forward' || step.phase === 'node' || swaps.some(({ component }) => component === 'etcd');
   const { memberId } = memberOf(node);
-  const isExcused = step.phase === 'replacement' || (direction === 'forward' && isUnderWay(swaps, 'etcd'));
+  const isBeingSwapped = direction === 'forward' && isUnderWay(swaps, 'etcd');
+  if (isBeingSwapped && others.length === 0) return undefined;
+  const isExcused = step.phase === 'replacement' || isBeingSwapped;
   const members = etcd.members.map((each) => (isExcused && each.id === memberId ? { ...each, healthy: true } : each));
   return matters ? whyNotStop(memberId, { ...etcd, members }, direction) : undefined;
 }

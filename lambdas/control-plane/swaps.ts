@@ -10,7 +10,10 @@ import { requireSpare } from './gate.ts';
 import type { InHand } from './member.ts';
 
 /** The swaps that have yet to be stored: where each component's backup will be, and the hash of its pod. */
-export async function observeSwaps({ run, records, node, direction, witness }: InHand, components: Component[]) {
+export async function observeSwaps(
+  { run, records, node, direction, witness }: InHand,
+  components: readonly Component[],
+) {
   if (direction === 'back') return [];
   const recorded = await records.swaps(node.instanceId);
   const missing = components.filter((each) => !recorded.some(({ component }) => component === each));

@@ -43,6 +43,14 @@ export class Hosts {
     return (await this.records.find('command', this.keyOf(host, operation))) !== undefined;
   }
 
+  /**
+   * Whether `run` would only pick the operation up. If SSM has lost it, or an earlier execution sent it, it goes again,
+   * and minutes may have passed since its gate.
+   */
+  async isOut(host: Host, operation: Operation) {
+    return (await this.sentBefore(host, operation)) !== undefined;
+  }
+
   protected async dispatch<O extends Operation>(
     host: Host,
     operation: O,
@@ -74,7 +82,7 @@ export class Hosts {
   protected async sentBefore(host: Host, operation: Operation, attempt?: string) {
     const earlier = await this.records.find('command', this.keyOf(host, operation, attempt));
     // One that an earlier execution sent may have been lost with it. If it ran, the node only repeats its answer.
-    if (earlier?.fence !== this.owner.fence) return undefined;
+    if (earlier?.fence !== this.owner.fence || earlier.isLost) return undefined;
     return isRemembered(operation) || secondsSince(earlier.at ?? '') < FRESH_SECONDS ? earlier.commandId : undefined;
   }
 
@@ -110,7 +118,10 @@ export class Hosts {
       case 'failed':
         throw new StepFailed(`${operation} failed on ${host.name}: ${outcome.error}`);
       case 'lost':
-        if (remembered) await dispatch();
+        if (remembered) {
+          const lost = { commandId, fence: this.owner.fence, isLost: true };
+          await this.records.put('command', this.keyOf(host, operation, attempt), lost);
+        }
         throw new NotYet(`SSM reported "${outcome.status}" for ${operation} on ${host.name}`);
       case 'deferred':
         await dispatch();

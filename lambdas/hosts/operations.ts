@@ -143,7 +143,7 @@ export const OPERATIONS = {
   ),
   'restore-etcd': operation('change', ['PKI', 'DATA_DIR'], Nothing),
   'move-leader': operation('change', ['MEMBER'], z.object({ leader: z.string() })),
-  'update-member': operation('change', ['MEMBER', 'PEER_URL'], Nothing),
+  'update-member': operation('change', ['PKI', 'ENDPOINTS', 'MEMBER', 'PEER_URL'], Nothing),
   'share-etcd-ca': operation('change', ['PKI', 'PUBLIC_KEY'], z.object({ sealed: z.string() })),
   'issue-etcd-certificates': operation('change', ['PKI', 'SEALED_CA'], Nothing),
   'renew-credentials': operation('change', ['PKI', 'COMPONENTS'], Nothing),

@@ -207,7 +207,12 @@ export const RECORDS = {
   /** By attempt and name: a gate that has been passed, after which the step's own work may have begun. */
   checkpoint: z.object({}),
   /** By operation and instance: a Run Command that was sent, so that a later invocation can pick up its result. */
-  command: z.object({ commandId: z.string(), fence: z.int(), at: z.iso.datetime().optional() }),
+  command: z.object({
+    commandId: z.string(),
+    fence: z.int(),
+    at: z.iso.datetime().optional(),
+    isLost: z.boolean().optional(),
+  }),
   /** By time and id: every Run Command, for the history. */
   sent: z.object({
     at: z.iso.datetime(),

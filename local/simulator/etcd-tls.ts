@@ -17,9 +17,10 @@ export const tlsOperations = {
     node.etcdCertificatesBy = authority;
     return {};
   },
-  async 'update-member'({ etcd }, node, { MEMBER, PEER_URL }) {
+  async 'update-member'({ etcd }, node, { ENDPOINTS, MEMBER, PEER_URL }) {
     const member = etcd.members.find((each) => memberIdOf(each) === MEMBER);
-    if (member && node.isHealthy('etcd')) etcd.listedPlain[PEER_URL.startsWith('http:') ? 'add' : 'delete'](member);
+    const isHeard = ENDPOINTS.split(' ').some((url) => etcd.answersAt(url, node)?.health.health === 'true');
+    if (member && isHeard) etcd.listedPlain[PEER_URL.startsWith('http:') ? 'add' : 'delete'](member);
     return {};
   },
 } satisfies Partial<Operations>;

@@ -5,7 +5,7 @@ import { NLB } from '../../local/simulator/balancer.ts';
 import { replacedControlPlane, TO } from '../../local/simulator/shape.ts';
 import { expectUpgraded, shapeOf, startRig } from './rig.ts';
 
-const { agent, upgrade, begin, ask, saboteur, simulation } = await startRig();
+const { agent, upgrade, upgradeWith, begin, ask, saboteur, simulation } = await startRig();
 
 /** Every command that reaches a node, with its exit code. */
 function recordCommands() {
@@ -54,6 +54,17 @@ describe('commands that are sent ahead', () => {
     expect({ state, after }).toEqual({ state: 'rolled-back', after: before });
     const controllers = commands.filter(({ UPGRADE }) => String(UPGRADE).includes('kube-scheduler'));
     expect(controllers.map(({ exitCode }) => exitCode)).toEqual([DEFERRED]);
+  });
+
+  it('are left unsent once the run has been told to go back', async () => {
+    const commands = recordCommands();
+    const { state, before, after } = await upgradeWith(
+      shapeOf('upgrade', { workers: 0 }),
+      /upgrade-etcd cp2: SendCommand swap/,
+      ({ order }) => order('rollback'),
+    );
+    expect({ state, after }).toEqual({ state: 'rolled-back', after: before });
+    expect(commands.flatMap(({ UPGRADE }) => UPGRADE ?? [])).toEqual(['etcd']);
   });
 
   it('start no API server before a lone member is proven', async () => {

@@ -9,7 +9,7 @@ architecture() {
   esac
 }
 
-# Several times as fast as sha256sum, where the processor has instructions for it.
+# For large files: several times as fast as digest_of where the processor has instructions for it, but slower to start.
 quick_digest_of() { openssl dgst -sha256 -r <"$1" | cut -c 1-64; }
 
 # url_of NAME VERSION

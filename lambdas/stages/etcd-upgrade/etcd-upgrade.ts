@@ -22,7 +22,7 @@ export const changeEtcd: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { hosts, node, direction } = hand;
   let note: string | undefined;
-  if (!(await hosts.hasSent(node, 'swap'))) {
+  if (!(await hosts.isOut(node, 'swap'))) {
     // Elsewhere the images were checked before the API server stopped.
     const isWhole =
       direction === 'forward' || (await hand.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;

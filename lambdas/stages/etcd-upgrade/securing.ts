@@ -1,7 +1,7 @@
 /** The steps that only etcd's move to TLS has. */
 
 import { inHand } from '../../control-plane/member.ts';
-import { memberOf, swapKey } from '../../model/records.ts';
+import { etcdUrlsOf, memberOf, swapKey } from '../../model/records.ts';
 import { onEach } from '../../model/together.ts';
 import type { StepFunction } from '../../stage/step.ts';
 import { done, waiting } from '../../stage/step.ts';
@@ -28,7 +28,7 @@ export const issueCertificates: StepFunction = async (context) => {
 
 /** Members call each other at the URLs in etcd's own list, whatever their flags say. */
 export const announcePeerUrl: StepFunction = async (context) => {
-  const { hosts, records, node, others, direction, etcd } = await inHand(context);
+  const { hosts, records, node, others, direction, etcd, certificatesDir } = await inHand(context);
   const own = memberOf(node);
   const stays = (await records.find('swap', swapKey(node.instanceId, 'etcd')))?.stays;
   const peerUrl = own.securing?.[stays ? 'forward' : direction] ?? own.peerUrl;
@@ -43,6 +43,10 @@ export const announcePeerUrl: StepFunction = async (context) => {
   const asked = [...others, node].find((each) =>
     members.some(({ id, healthy }) => healthy && id === memberOf(each).memberId),
   );
-  if (asked) await hosts.run(asked, 'update-member', { MEMBER: own.memberId, PEER_URL: peerUrl }, String(Date.now()));
+  if (asked) {
+    // It runs on the member's own node, since the way back raises the fence only there.
+    const through = { PKI: certificatesDir, ENDPOINTS: etcdUrlsOf(asked).join(' ') };
+    await hosts.run(node, 'update-member', { ...through, MEMBER: own.memberId, PEER_URL: peerUrl }, String(Date.now()));
+  }
   return waiting(`etcd has yet to list ${node.name} at ${peerUrl}`);
 };

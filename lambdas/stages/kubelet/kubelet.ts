@@ -30,7 +30,7 @@ export const changeKubelet: StepFunction = async (context) => {
   // With nothing to undo there is no gate to pass, which matters when it was the gate that failed.
   const begun = ofAttempt(run, `kubelet#${node.instanceId}`);
   if (!forward && !(await records.find('checkpoint', begun))) return done('it had not been changed');
-  if (!(await hosts.hasSent(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
+  if (!(await hosts.isOut(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
     await requireFollower(hand, await requireSpare(hand));
   }
   await records.put('checkpoint', begun, {});

@@ -3,13 +3,11 @@ import { requireSpare } from '../../control-plane/gate.ts';
 import { ensureImages } from '../../control-plane/images.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { lookBeforeEtcd, observeSwaps, placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
-import { CONTROLLERS, type Component } from '../../model/components.ts';
+import { KUBERNETES } from '../../model/components.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { manifestsOf, staticPodsOf } from '../../model/records.ts';
 import { together } from '../../model/together.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
-
-const STOPPED: Component[] = ['kube-apiserver', ...CONTROLLERS];
 
 /** A soak lasts for days. A backup must not undo what somebody has changed meanwhile, such as an encryption provider. */
 async function requireUnedited({ node, witness }: InHand) {
@@ -32,7 +30,7 @@ async function prepareToStop(hand: InHand) {
     direction === 'back' && isWhole && run.hop?.kind === 'emulation' && requireUnedited(hand),
     // Once more, since leaving a load balancer takes minutes.
     requireSpare(hand),
-    observeSwaps(hand, STOPPED),
+    observeSwaps(hand, KUBERNETES),
   ]);
   // And so may a pull.
   if (pulled) await requireSpare(hand);
@@ -43,10 +41,10 @@ async function prepareToStop(hand: InHand) {
 export const stopApiServer: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { hosts, node, certificatesDir } = hand;
-  const note = (await hosts.hasSent(node, 'withhold')) ? undefined : await prepareToStop(hand);
+  const note = (await hosts.isOut(node, 'withhold')) ? undefined : await prepareToStop(hand);
   const [next] = await stepsAhead(hand);
   await together([
-    hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: STOPPED.join(' '), EARLY: 'true' }),
+    hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: KUBERNETES.join(' '), EARLY: 'true' }),
     // On the way back a member may still be starting, and whether it has decides if it can go back.
     hand.direction === 'forward' && next?.step.kind === 'upgrade-etcd' && sendAhead(hand, next, lookBeforeEtcd),
   ]);

@@ -31,7 +31,7 @@ async function turn(runs: Runs, run: Run, { direction, steps, ...record }: Turn,
     ...change,
     soak: 'soak' in change || run.soak === 'on' ? change.soak : run.soak,
     position: { leg, direction, index: 0, step: steps[0] ?? FINISH, since: new Date().toISOString() },
-    // Each node now refuses any command of the last leg that is still on its way.
+    // A node that gets a change of this leg then refuses any of the last that is still on its way.
     fence: fenceAfter(run.fence),
   });
 }

@@ -51,7 +51,7 @@ export const reviveApiServer: StepFunction = async (context) => {
 export const dismissStandIn: StepFunction = async (context) => {
   const hand = await componentInHand(context);
   const { records, hosts, node, direction, COMPONENT, certificatesDir } = hand;
-  if (direction === 'forward' && !(await hosts.hasSent(node, 'dismiss-stand-in'))) await requireSpare(hand);
+  if (direction === 'forward' && !(await hosts.isOut(node, 'dismiss-stand-in'))) await requireSpare(hand);
   await hosts.run(node, 'dismiss-stand-in', { PKI: certificatesDir, COMPONENT });
   await records.put('node', node.instanceId, { ...node, standIns: otherStandIns(hand) });
   return done(node.standIns?.includes(COMPONENT) ? undefined : 'there was none');

@@ -1,6 +1,6 @@
 import { onlineAmong } from '../../hosts/run-command.ts';
 import { deleteNode } from '../../kubernetes/nodes.ts';
-import { CONTROLLERS } from '../../model/components.ts';
+import { KUBERNETES } from '../../model/components.ts';
 import { NotYet } from '../../model/errors.ts';
 import { inTurns } from '../../model/in-turns.ts';
 import { hostOf } from '../../model/kubeadm-config.ts';
@@ -82,7 +82,7 @@ async function takeOut(succession: Succession, leaver: Leaver) {
     }
     await hosts.run(leaver, 'withhold', {
       PKI: cluster.certificatesDir,
-      COMPONENTS: ['kube-apiserver', ...CONTROLLERS].join(' '),
+      COMPONENTS: KUBERNETES.join(' '),
     });
   }
   await hosts.run(heir, 'remove-member', { MEMBER: member.id }, String(Date.now()));
