@@ -1,15 +1,10 @@
 import { Argument, Command, Option } from 'commander';
 import { stringify } from 'yaml';
+import { OFFLINE } from '../offline.ts';
 import { RACES, SIDES, type Side } from './lab/races.ts';
 
-// Before anything loads the AWS SDK. Each local stack gives its own endpoint and credentials.
-Object.assign(process.env, {
-  AWS_ACCESS_KEY_ID: 'bench',
-  AWS_SECRET_ACCESS_KEY: 'bench',
-  AWS_ENDPOINT_URL: 'http://127.0.0.1:9',
-  AWS_EC2_METADATA_DISABLED: 'true',
-  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
-});
+// Before anything loads the AWS SDK.
+Object.assign(process.env, OFFLINE);
 
 const say = (text: string) => console.error(text);
 

@@ -5,11 +5,11 @@ import { Errand } from '../../cli/fleet/errand.ts';
 import { Rollout } from '../../cli/fleet/rollout.ts';
 import { wavesOf } from '../../cli/fleet/waves.ts';
 import { entryOf, FROM, type Shape, TO } from '../../local/simulator/shape.ts';
+import { OFFLINE } from '../offline.ts';
 import { startAccount } from './account.ts';
 import { stateOf } from './trial.ts';
 
-process.env.AWS_EC2_METADATA_DISABLED = 'true';
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+Object.assign(process.env, OFFLINE);
 
 const CAP = 3;
 const CULPRIT = 'c11';

@@ -1,9 +1,9 @@
 /** Upgrades more workers than one execution's history has room for, and says how long the longest history grew. */
 import { deepStrictEqual, ok } from 'node:assert';
+import { OFFLINE } from '../offline.ts';
 import { startTrials } from './trial.ts';
 
-process.env.AWS_EC2_METADATA_DISABLED = 'true';
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+Object.assign(process.env, OFFLINE);
 
 const WORKERS = 300;
 const HISTORY_LIMIT = 25_000;

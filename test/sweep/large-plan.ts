@@ -1,10 +1,10 @@
 /** Plans a cluster of 1,000 nodes and 30,000 pods, and says what that took of the limits on memory, items and state. */
 import { ok } from 'node:assert';
 import { TO } from '../../local/simulator/shape.ts';
+import { OFFLINE } from '../offline.ts';
 import { RUNTIME_BYTES, startTrials } from './trial.ts';
 
-process.env.AWS_EC2_METADATA_DISABLED = 'true';
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+Object.assign(process.env, OFFLINE);
 
 const { simulation, connection, begin, ask } = await startTrials();
 for (const unpooled of [false, true]) {

@@ -6,12 +6,12 @@
 import { deepStrictEqual } from 'node:assert';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import type { Shape } from '../../local/simulator/shape.ts';
+import { OFFLINE } from '../offline.ts';
 import { PATHS } from './paths.ts';
 import { ANNOUNCING, FAULTS, Saboteur } from './saboteur.ts';
 import { startTrials } from './trial.ts';
 
-process.env.AWS_EC2_METADATA_DISABLED = 'true';
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+Object.assign(process.env, OFFLINE);
 
 /** An effect that a step repeats, such as noting that it still waits, is tried this many times. */
 const REPEATS = 2;

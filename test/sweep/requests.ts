@@ -8,10 +8,10 @@ import { ignoring } from '../../lambdas/model/errors.ts';
 import { inTurns } from '../../lambdas/model/in-turns.ts';
 import { runIdOf, UPGRADE_REQUESTED } from '../../lambdas/model/request.ts';
 import { entryOf, TO } from '../../local/simulator/shape.ts';
+import { OFFLINE } from '../offline.ts';
 import { startAccount } from './account.ts';
 
-process.env.AWS_EC2_METADATA_DISABLED = 'true';
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+Object.assign(process.env, OFFLINE);
 
 // A run that waits for approval keeps its cluster, so exactly one of each cluster's requests may get it.
 const clusters = ['a', 'b', 'c', 'd', 'e'].map((name) => {

@@ -2,10 +2,10 @@
 import { deepStrictEqual } from 'node:assert';
 import type { Delays } from '../../local/cloud/lag.ts';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
+import { OFFLINE } from '../offline.ts';
 import { startTrials } from './trial.ts';
 
-process.env.AWS_EC2_METADATA_DISABLED = 'true';
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+Object.assign(process.env, OFFLINE);
 
 const SLOW = { newInstance: 90, loadBalancing: 10, attaching: 30, registering: 60, draining: 300 };
 /** Either service may be the one that is ahead. */

@@ -8,13 +8,13 @@ import * as z from 'zod';
 import { RELAY } from '../../local/simulator/private-endpoint.ts';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import { GROUPS, type Shape, SIMULATED, settingsFor, TARGET_GROUP, TO, withPool } from '../../local/simulator/shape.ts';
+import { OFFLINE } from '../offline.ts';
 import { rightsIn, shortName } from '../security/rights.ts';
 import { PATHS } from './paths.ts';
 import { Saboteur } from './saboteur.ts';
 import { startTrials, type Trial } from './trial.ts';
 
-process.env.AWS_EC2_METADATA_DISABLED = 'true';
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+Object.assign(process.env, OFFLINE);
 
 /** AWS uses these as the role, where nothing local does. */
 const BY_AWS = [
