@@ -2,7 +2,7 @@
 # Starts a static pod that stands in for a self-hosted component, with copies of the files that come from Secrets.
 source lib/protocol.sh
 source lib/pods.sh
-source lib/seal.sh
+source lib/proof.sh
 source lib/backups.sh
 source lib/kubelet.sh
 source lib/stand-in.sh

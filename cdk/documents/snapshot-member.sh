@@ -1,9 +1,9 @@
 #!/bin/bash
-# Takes a snapshot of a lone etcd member whose API server has stopped, and seals the manifests folder.
+# Takes a snapshot of a lone etcd member whose API server has stopped, with the proof that it stays stopped.
 source lib/protocol.sh
 source lib/pods.sh
 source lib/exiting.sh
-source lib/seal.sh
+source lib/proof.sh
 source lib/snapshots.sh
 
 main() {
@@ -11,9 +11,9 @@ main() {
   if ! is_withheld kube-apiserver || [[ -n $(pid_of kube-apiserver) ]]; then
     die "The API server is back, so a snapshot would not have every write."
   fi
-  # The seal comes first, so that it covers the time that the snapshot takes.
+  # The proof comes first, so that it covers the time that the snapshot takes.
   mkdir -p "$BACKUP"
-  [[ -e $BACKUP/etcd-final.db ]] || set_seal
+  [[ -e $BACKUP/etcd-final.db ]] || note_proof
   take_snapshot "$BACKUP/etcd-final.db"
   echo '{}'
 }

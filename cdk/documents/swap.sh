@@ -5,7 +5,7 @@ source lib/side-by-side.sh
 source lib/pods.sh
 source lib/exiting.sh
 source lib/starting.sh
-source lib/seal.sh
+source lib/proof.sh
 source lib/credentials.sh
 source lib/backups.sh
 source lib/guard.sh

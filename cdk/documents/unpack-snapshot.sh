@@ -2,7 +2,7 @@
 # Makes a data folder from a snapshot, beside the one in use: from the node's own copy, or else from S3.
 source lib/protocol.sh
 source lib/pods.sh
-source lib/seal.sh
+source lib/proof.sh
 source lib/unpacking.sh
 source lib/secrets.sh
 

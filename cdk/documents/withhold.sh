@@ -3,7 +3,7 @@
 source lib/protocol.sh
 source lib/pods.sh
 source lib/exiting.sh
-source lib/seal.sh
+source lib/proof.sh
 source lib/credentials.sh
 source lib/backups.sh
 source lib/guard.sh

@@ -34,6 +34,3 @@ export function handOf(context: StepContext & { all: ControlPlaneNode[]; certifi
   };
 }
 export type InHand = ReturnType<typeof handOf>;
-
-export const takeSnapshot = ({ hosts, node }: InHand) =>
-  hosts.run(node, node.controlPlane.etcd ? 'snapshot' : 'snapshot-external', {});

@@ -60,7 +60,7 @@ export class Machine {
   readonly snapshots = new Map<string, number>();
   readonly unpacked = new Map<string, number>();
   /** The lone member's last snapshot, for as long as no API server has been placed since. */
-  sealed?: { backup: string; writes: number };
+  proof?: { backup: string; writes: number };
   sealingKey?: KeyObject;
   guard?: { run: string; backup: string; heardAt: number };
   lock = Promise.resolve();
@@ -95,7 +95,7 @@ export class Machine {
   }
 
   place(component: Component, pod: StaticPod, placedAt = this.world.clock.now()) {
-    if (component === 'kube-apiserver') this.sealed = undefined;
+    if (component === 'kube-apiserver') this.proof = undefined;
     this.pods.set(component, startProgram(this.world, this, component, pod, placedAt));
   }
 

@@ -120,7 +120,7 @@ describe('a lone member whose data the new version has ruined', () => {
 
   it('is left alone if an API server may have run since, until somebody restores it', async () => {
     const trial = await upgradeWith(shapeOf('lone-etcd'), /recover-member/, ({ world }) => {
-      for (const node of world.controlPlane) node.sealed = undefined;
+      for (const node of world.controlPlane) node.proof = undefined;
     });
     expect(trial.state).toBe('halted');
     expect(trial.message).toContain('cannot prove that no API server has run');

@@ -22,7 +22,7 @@ place() {
   ! lacks_data "$1" || die "etcd's data was being replaced when replank was cut off. Finish that with replank restore."
   mkdir -p "$STATE/placed"
   touch "$STATE/placed/$1"
-  under_seal install_file "$2" "$MANIFESTS/$1.yaml"
+  keeping_proof install_file "$2" "$MANIFESTS/$1.yaml"
   rm -f "$BACKUP/withheld/$1"
 }
 

@@ -49,11 +49,11 @@ unpack() {
     # The token gives the restored cluster an identity of its own, so that no member with the old data can join it.
     unpacker "$1" "$image" "$try" "--name=$NAME" "--initial-cluster=$PEERS" "--initial-advertise-peer-urls=$url" \
       "--initial-cluster-token=${BACKUP##*/}" "${@:2}" >"$BACKUP/unpacker.yaml"
-    under_seal install_file "$BACKUP/unpacker.yaml" "$UNPACKER"
+    keeping_proof install_file "$BACKUP/unpacker.yaml" "$UNPACKER"
     await_unpacker "$try" || outcome=1
     ((outcome != 0)) || mv -T "$UNPACKED.draft/$try" "$UNPACKED"
   fi
-  under_seal rm -f "$UNPACKER"
+  keeping_proof rm -f "$UNPACKER"
   rm -rf "$UNPACKED.draft"
   ((outcome == 0)) || exit 1
 }

@@ -16,7 +16,7 @@ take_away() {
     for hash in $(hashes_of "$component"); do [[ ! -d /var/lib/kubelet/pods/$hash ]] || leaving+=" $hash"; done
     ! is_withheld "$component" || continue
     touch "$BACKUP/withheld/$component"
-    under_seal rm -f "$MANIFESTS/$component.yaml"
+    keeping_proof rm -f "$MANIFESTS/$component.yaml"
   done
 }
 

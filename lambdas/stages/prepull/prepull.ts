@@ -1,7 +1,8 @@
 import { sendAhead, stepsAhead } from '../../control-plane/ahead.ts';
 import type { InHand } from '../../control-plane/member.ts';
-import { inHand, takeSnapshot } from '../../control-plane/member.ts';
+import { inHand } from '../../control-plane/member.ts';
 import { removePullers } from '../../control-plane/pullers.ts';
+import { takeSnapshot } from '../../control-plane/snapshots.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { listNodes } from '../../kubernetes/nodes.ts';
 import { listPullers } from '../../kubernetes/pullers.ts';

@@ -2,7 +2,8 @@ import { HeadObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { CLIENT, environment } from '../../aws/client.ts';
 import { sendGateAhead, stepsAhead } from '../../control-plane/ahead.ts';
-import { inHand, takeSnapshot } from '../../control-plane/member.ts';
+import { inHand } from '../../control-plane/member.ts';
+import { takeSnapshot } from '../../control-plane/snapshots.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { attemptIdOf } from '../../model/run.ts';
 import { done, type StepFunction } from '../../stage/step.ts';

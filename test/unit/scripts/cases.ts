@@ -17,7 +17,7 @@ export interface Case {
   wayBack?: Command[];
   /** Files that a kill may leave different for good. */
   mayDiffer?: RegExp[];
-  /** What it may say, in place of finishing, when the kill has broken the seal. */
+  /** What it may say, in place of finishing, when the kill has broken the proof. */
   refusal?: string;
 }
 
@@ -205,8 +205,8 @@ export const CASES: Case[] = [
       [`${MANIFESTS}/etcd.yaml`]: manifest('etcd', 'old'),
       [`${MANIFESTS}/replank-unpack.yaml`]: undefined,
     },
-    // Once the data has been moved, nothing asks for the seal.
-    mayDiffer: [/\/seal(\.draft)?$/],
+    // Once the data has been moved, nothing asks for the proof.
+    mayDiffer: [/\/proof(\.draft)?$/],
     refusal: 'cannot prove that no API server has run',
   },
   {

@@ -4,17 +4,17 @@ import type { TemporaryNode } from './temporary-node.ts';
 /** The kubelet's own records, locks, and a manifest with a random name in it. */
 const INCIDENTAL = /^\/(proc|var\/log)\/|\/lock$|\/unpacker\.yaml$/;
 
-/** A seal's text is a time, which no two runs share. */
-function sealOf(node: TemporaryNode) {
+/** A proof's text is a time, which no two runs share. */
+function proofOf(node: TemporaryNode) {
   const { mtimeNs } = node.stat(MANIFESTS);
   const second = new Date(Number(mtimeNs / 1_000_000n)).toISOString().slice(0, 19).replace('T', ' ');
-  return node.read(`${BACKUP}/seal`)?.startsWith(`${second}.${String(mtimeNs).slice(-9)}`) ? 'holds' : 'broken';
+  return node.read(`${BACKUP}/proof`)?.startsWith(`${second}.${String(mtimeNs).slice(-9)}`) ? 'holds' : 'broken';
 }
 
 /** Each file's mode and content. */
 export function filesOf(node: TemporaryNode, ...ignored: RegExp[]) {
   const paths = node.paths().filter((path) => ![INCIDENTAL, ...ignored].some((pattern) => pattern.test(path)));
-  const contentOf = (path: string) => (path === `${BACKUP}/seal` ? sealOf(node) : node.read(path));
+  const contentOf = (path: string) => (path === `${BACKUP}/proof` ? proofOf(node) : node.read(path));
   return Object.fromEntries(paths.map((path) => [path, `${node.stat(path).mode.toString(8)} ${contentOf(path)}`]));
 }
 
@@ -27,7 +27,7 @@ export function backupsOf(node: TemporaryNode) {
   const paths = node
     .paths()
     .filter((path) => path.startsWith(`${STATE}/backups/`) && isWhole(path))
-    .filter((path) => !/\.draft|\/\.replank-|\/withheld\/|\/(seal|moving-data|unpacker\.yaml)$/.test(path));
+    .filter((path) => !/\.draft|\/\.replank-|\/withheld\/|\/(proof|moving-data|unpacker\.yaml)$/.test(path));
   return Object.fromEntries(paths.map((path) => [path, `${node.stat(path).mtimeNs} ${node.read(path)}`]));
 }
 

@@ -96,7 +96,7 @@ describe.runIf(IS_LINUX).each(named)('%s', (name, each) => {
       expectNothingLost(backups);
     };
     const runAgain = () => {
-      const mayRefuse = refusal && filesOf(node)[`${BACKUP}/seal`]?.endsWith('broken');
+      const mayRefuse = refusal && filesOf(node)[`${BACKUP}/proof`]?.endsWith('broken');
       const { exitCode, stderr } = node.send(command);
       if (mayRefuse && stderr.includes(refusal)) {
         refusals++;

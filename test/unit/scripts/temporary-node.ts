@@ -153,7 +153,7 @@ export class TemporaryNode {
     if (exitCode !== 0) throw new Error(`The guard exited with ${exitCode}: ${stderr}`);
   }
 
-  /** Returns a way back to this moment. The copy is by cp, since the seal needs times to the nanosecond. */
+  /** Returns a way back to this moment. The copy is by cp, since the proof needs times to the nanosecond. */
   checkpoint() {
     const copy = `${fs.mkdtempSync(`${this.home}/checkpoint-`)}/root`;
     execFileSync('cp', ['-a', this.root, copy]);

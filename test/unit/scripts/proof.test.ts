@@ -32,7 +32,7 @@ const refusesAfter = (disturb: Disturbance) => (node: TemporaryNode) =>
     stderr: expect.stringContaining('cannot prove that no API server has run'),
   });
 
-describe.runIf(IS_LINUX)('the seal', () => {
+describe.runIf(IS_LINUX)('the proof', () => {
   it('holds while replank changes other pods', () =>
     onNode((node) => {
       const changeScheduler = () => node.run(withhold('kube-scheduler'), restore('kube-scheduler'));
@@ -56,7 +56,7 @@ describe.runIf(IS_LINUX)('the seal', () => {
     ));
 
   it('would fail these tests if recover-member did not check it', () => {
-    const mutate = (script: string) => script.replace('|| ! seal_holds; then', '; then');
+    const mutate = (script: string) => script.replace('|| ! proof_holds; then', '; then');
     expect(() => onNode(refusesAfter(byHand), mutate)).toThrow(/first writes.*to deeply equal/);
   });
 });
