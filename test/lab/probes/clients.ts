@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectApi, get } from './cluster.ts';
+import { KubeConfig, type V1Pod, Watch } from '@kubernetes/client-node';
+import { connectApi, get, tunnelledKubeconfig } from './cluster.ts';
 
 function repeat(pauseMs: number, action: () => Promise<unknown>) {
   let stopped = false;
@@ -33,20 +34,47 @@ export async function startWriter(pauseMs = 500, bytes = 10) {
   };
 }
 
-/** Counts the workload's available pods until it is stopped, and returns every count. */
+const isAvailable = ({ metadata, status }: V1Pod) =>
+  !metadata?.deletionTimestamp && status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
+
+/** Counts the workload's available pods each second and after every change, until it is stopped. Returns every count. */
 export async function watchWorkload() {
-  const api = await connectApi();
+  const [api, config] = [await connectApi(), new KubeConfig()];
+  config.loadFromString(await tunnelledKubeconfig());
+  const labelSelector = 'app=web';
   const counts: number[] = [];
+  let pods = new Map<string | undefined, V1Pod>();
+  /** Where the next watch takes up. It is dropped when an API server that has restarted no longer knows it. */
+  let resourceVersion: string | undefined;
+  const count = () => counts.push([...pods.values()].filter(isAvailable).length);
+
+  async function list() {
+    const { items, metadata } = await api.call('list pods', ({ core }) =>
+      core.listNamespacedPod({ namespace: 'default', labelSelector }),
+    );
+    pods = new Map(items.map((pod) => [pod.metadata?.uid, pod]));
+    resourceVersion = metadata?.resourceVersion;
+    count();
+  }
+
+  function onEvent(type: string, pod: V1Pod) {
+    resourceVersion = pod.metadata?.resourceVersion;
+    if (type === 'ERROR') return;
+    if (type === 'DELETED') pods.delete(pod.metadata?.uid);
+    else pods.set(pod.metadata?.uid, pod);
+    count();
+  }
+
+  await list();
   const stop = repeat(300, async () => {
-    const { items } = await api.call('count', ({ core }) =>
-      core.listNamespacedPod({ namespace: 'default', labelSelector: 'app=web' }),
-    );
-    const available = items.filter(
-      ({ metadata, status }) =>
-        !metadata?.deletionTimestamp &&
-        status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True'),
-    );
-    counts.push(available.length);
+    if (!resourceVersion) await list();
+    const query = { labelSelector, resourceVersion, timeoutSeconds: 1 };
+    const failure = await new Promise((done) => {
+      new Watch(config).watch('/api/v1/namespaces/default/pods', query, onEvent, done);
+      setTimeout(done, 15_000, 'no answer').unref();
+    });
+    if (failure) resourceVersion = undefined;
+    else if (resourceVersion) count();
   });
   return () => stop().then(() => counts);
 }

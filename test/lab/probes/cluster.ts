@@ -19,13 +19,16 @@ export const setKubeadmConfig = (ClusterConfiguration: string) =>
 
 export const controlPlaneNames = () => machines().flatMap(({ name, role }) => (role === 'control-plane' ? [name] : []));
 
-/** replank's own client, through the load balancer. */
-export async function connectApi(kubeconfigFile = ADMIN_KUBECONFIG) {
+/** A kubeconfig that reaches the load balancer from outside the lab's network. */
+export async function tunnelledKubeconfig(kubeconfigFile = ADMIN_KUBECONFIG) {
   const kubeconfig = parse(await readFile(kubeconfigFile, 'utf8'));
   const server = `https://127.0.0.1:${await tunnelTo(HUB, 6443)}`;
   Object.assign(kubeconfig.clusters[0].cluster, { server, 'tls-server-name': 'kubernetes' });
-  return new Api(stringify(kubeconfig));
+  return stringify(kubeconfig);
 }
+
+/** replank's own client, through the load balancer. */
+export const connectApi = async (kubeconfigFile?: string) => new Api(await tunnelledKubeconfig(kubeconfigFile));
 
 const onControlPlane = async (script: string) =>
   Object.fromEntries(await Promise.all(controlPlaneNames().map(async (name) => [name, await shell(name, script)])));
