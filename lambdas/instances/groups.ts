@@ -44,6 +44,12 @@ export async function findGroup(name: string) {
     suspended: (group.SuspendedProcesses ?? []).flatMap(({ ProcessName }) => ProcessName ?? []),
     checksInstancesOnly: group.HealthCheckType === 'EC2',
     tags: group.Tags ?? [],
+    targetGroups: group.TargetGroupARNs ?? [],
+    classicLoadBalancers: group.LoadBalancerNames ?? [],
+    /** The ids of the instances that are protected from scale-in. */
+    protected: (group.Instances ?? []).flatMap((each) => (each.ProtectedFromScaleIn && each.InstanceId) || []),
+    /** The ids of the instances that the group has marked for replacement. */
+    unhealthy: (group.Instances ?? []).flatMap((each) => (each.HealthStatus === 'Unhealthy' && each.InstanceId) || []),
     /** The lifecycle state of each instance. */
     members: new Map((group.Instances ?? []).map((each) => [each.InstanceId, each.LifecycleState])),
   };

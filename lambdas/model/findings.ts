@@ -117,6 +117,11 @@ export const FINDINGS = {
   'pod-without-controller': 'overridable',
   'local-volume': 'overridable',
   'local-data': 'warning',
+  'host-path-data': 'overridable',
+  'pod-not-to-be-disrupted': 'overridable',
+  'job-holds-drain': 'warning',
+  'instance-protected': 'overridable',
+  'instance-on-standby': 'overridable',
 } as const satisfies Record<string, 'blocker' | 'overridable' | 'warning'>;
 export type Code = keyof typeof FINDINGS;
 

@@ -204,6 +204,8 @@ export const RECORDS = {
     podUid: z.string(),
     restored: z.boolean().optional(),
   }),
+  /** By the pod's UID: a pod that a drain has evicted. */
+  eviction: z.object({ at: z.iso.datetime(), namespace: z.string(), name: z.string(), node: z.string() }),
   /** By attempt and name: a gate that has been passed, after which the step's own work may have begun. */
   checkpoint: z.object({}),
   /** By operation and instance: a Run Command that was sent, so that a later invocation can pick up its result. */

@@ -20,6 +20,8 @@ export const Position = z.object({
   waitingFor: z.string().optional(),
   /** The furthest that a long step has got, and when. Its deadline counts from there. */
   advanced: z.object({ to: z.number(), at: z.iso.datetime() }).optional(),
+  /** Of a soak: since when its health gates have been green without a break. */
+  greenSince: z.iso.datetime().optional(),
   /** Why the step failed, until the way back has been decided. */
   error: z.string().optional(),
   /** How many executions have been lost at this step. */

@@ -65,10 +65,10 @@ async function advance({ run, records }: StepContext, { note, consequence }: Don
   };
 }
 
-function stillWaiting(position: Position, { reason, progress = 0, atRest }: Waiting): Position {
+function stillWaiting(position: Position, { reason, progress = 0, atRest, greenSince }: Waiting): Position {
   const hasAdvanced = progress > (position.advanced?.to ?? 0);
   const advanced = hasAdvanced ? { to: progress, at: new Date().toISOString() } : position.advanced;
-  return { ...position, waitingFor: reason, advanced, atRest };
+  return { ...position, waitingFor: reason, advanced, atRest, greenSince };
 }
 
 /** A reason or a failure may quote a component's log, and goes into the state, the journal and events. */

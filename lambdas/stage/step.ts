@@ -45,6 +45,8 @@ export interface Waiting {
   progress?: number;
   /** No node is in hand, so the run may pause here. */
   atRest?: boolean;
+  /** Kept in the run's position until the next look. A look that does not repeat it clears it. */
+  greenSince?: string;
   /** Look no more often than this. */
   pauseSeconds?: number;
   consequence?: Consequence;

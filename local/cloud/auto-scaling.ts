@@ -70,7 +70,12 @@ export function autoScaling(cloud: Cloud): Actions {
     TargetGroupARNs: group.targetGroups,
     SuspendedProcesses: [...group.suspended].map((ProcessName) => ({ ProcessName })),
     Tags: Object.entries(group.tags).map(([Key, Value]) => ({ Key, Value, PropagateAtLaunch: true })),
-    Instances: group.members.map(({ id, lifecycle }) => ({ InstanceId: id, LifecycleState: lifecycle })),
+    Instances: group.members.map(({ id, lifecycle, isProtected, isHealthy }) => ({
+      InstanceId: id,
+      LifecycleState: lifecycle,
+      ProtectedFromScaleIn: isProtected,
+      HealthStatus: isHealthy ? 'Healthy' : 'Unhealthy',
+    })),
   });
 
   return {

@@ -121,7 +121,12 @@ export class Cloud {
   private viewOf(group: Group) {
     const members = [...this.instances.values()]
       .filter((each) => each.group === group || (each.formerGroup === group && each.state !== 'terminated'))
-      .map((each) => ({ id: each.id, lifecycle: this.lifecycleOf(each) }));
+      .map((each) => ({
+        id: each.id,
+        lifecycle: this.lifecycleOf(each),
+        isProtected: each.isProtected ?? false,
+        isHealthy: (each.failedChecks ?? 0) < FAILED_CHECKS_BEFORE_REPLACING,
+      }));
     return { ...group, suspended: new Set(group.suspended), members };
   }
 
