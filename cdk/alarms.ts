@@ -27,6 +27,13 @@ export function alarms(scope: Construct, topic: ITopic, deadLetterQueue: IQueue)
     alarm('halted', 'A run could neither go on nor go back, and its cluster may be impaired. Run "replank status".', {
       metric: runsMetric('halted'),
     }),
+    alarm(
+      'scaling-suspended',
+      'A run has stopped, and Auto Scaling stays suspended since it could terminate a node. Run "replank status".',
+      {
+        metric: runsMetric('suspending'),
+      },
+    ),
     alarm('no-progress', 'A run is long past the deadline of its step, so nothing drives it. Run "replank status".', {
       metric: runsMetric('stalled'),
     }),

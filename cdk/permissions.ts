@@ -26,8 +26,7 @@ function allow(actions: string[], on: string[], conditions?: Conditions) {
 /** AWS has no resource-level permissions for these. */
 const describe = (...actions: string[]) => allow(actions, ['*']);
 
-function changeTargetsOf(owners: { targetGroups: string[] }[]) {
-  const groups = owners.flatMap(({ targetGroups }) => targetGroups);
+function changeTargetsOf(groups: string[]) {
   return [
     ...allow(['elasticloadbalancing:RegisterTargets', 'elasticloadbalancing:DeregisterTargets'], groups),
     // Elastic Load Balancing's guide lists these as needed for RegisterTargets.
@@ -91,12 +90,16 @@ export function permissionsFor(resources: Resources, clusters: Record<string, Cl
     readTemplates: describe('ec2:DescribeLaunchTemplateVersions'),
     readTargets: describe('elasticloadbalancing:DescribeTargetHealth'),
     readAgents: describe('ssm:DescribeInstanceInformation'),
-    survey: describe('autoscaling:DescribeInstanceRefreshes', 'ec2:DescribeImages', 'ec2:DescribeLaunchTemplates'),
+    readClassicLoadBalancers: describe('elasticloadbalancing:DescribeInstanceHealth'),
+    readRefreshes: describe('autoscaling:DescribeInstanceRefreshes'),
+    survey: describe('ec2:DescribeImages', 'ec2:DescribeLaunchTemplates'),
     // A composite alarm is only described to a caller who may describe all.
     readAlarms: describe('cloudwatch:DescribeAlarms'),
-    changeTargets: changeTargetsOf(settings),
-    changePoolTargets: changeTargetsOf(pools),
-    suspendProcesses: allow(['autoscaling:SuspendProcesses', 'autoscaling:ResumeProcesses'], groups, tagged()),
+    // The API's target groups are found through the control plane's Auto Scaling groups, so synthesis cannot name them.
+    changeTargets: changeTargetsOf([arn('elasticloadbalancing', 'targetgroup', '*')]),
+    changePoolTargets: changeTargetsOf(pools.flatMap(({ targetGroups }) => targetGroups)),
+    suspendProcesses: allow(['autoscaling:SuspendProcesses'], groups, tagged()),
+    resumeProcesses: allow(['autoscaling:ResumeProcesses'], groups, tagged()),
     updateGroups: allow(['autoscaling:UpdateAutoScalingGroup'], groups, tagged()),
     enrol: allow(['autoscaling:AttachInstances', 'autoscaling:SetInstanceProtection'], groups, tagged()),
     // A group that follows $Latest launches whatever a new version says, with no check of its author's rights.

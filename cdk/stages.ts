@@ -20,6 +20,14 @@ const STACKED_GATE: Operation[] = ['etcd-status', 'witness'];
 const GATE: Operation[] = [...STACKED_GATE, 'external-etcd-status'];
 
 const JOINING: Operation[] = ['make-key', 'repoint', 'invite', 'join'];
+/** To find out whether resuming a group's processes could terminate an instance. */
+const RESUMING: Permission[] = [
+  'readGroups',
+  'readRefreshes',
+  'readInstances',
+  'readTargets',
+  'readClassicLoadBalancers',
+];
 const REPLACING: Permission[] = [
   'kubernetes',
   'readInstances',
@@ -39,7 +47,17 @@ const ONE_PROCESSOR = 1769;
 export const STAGES: Record<Stage, Needs> = {
   dispatch: {
     writes: ['runs', 'journals', 'locks', 'open'],
-    permissions: ['readSettings', 'listSettings', 'forgetRuns', 'deadLetter', 'announce', 'execute'],
+    operations: ['witness'],
+    permissions: [
+      'readSettings',
+      'listSettings',
+      'forgetRuns',
+      'deadLetter',
+      'announce',
+      'execute',
+      ...RESUMING,
+      'resumeProcesses',
+    ],
   },
   approve: { writes: ['approvals', 'journals'], permissions: ['enqueue'] },
   accept: { lists: false, writes: ['runs', 'journals', 'locks', 'open'], permissions: ['readSettings'] },
@@ -67,6 +85,7 @@ export const STAGES: Record<Stage, Needs> = {
       'readTargets',
       'readAgents',
       'readAlarms',
+      'readRefreshes',
       'survey',
     ],
   },
@@ -85,7 +104,10 @@ export const STAGES: Record<Stage, Needs> = {
     writes: ['runs', 'journals'],
     permissions: ['readSnapshots', 'writeSnapshots'],
   },
-  scaling: { permissions: ['readGroups', 'suspendProcesses', 'updateGroups'] },
+  scaling: {
+    operations: ['witness'],
+    permissions: [...RESUMING, 'suspendProcesses', 'resumeProcesses', 'updateGroups'],
+  },
   balancer: { operations: GATE, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
   'manifest-swap': { operations: [...GATE, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
   'etcd-upgrade': {
@@ -149,13 +171,13 @@ export const STAGES: Record<Stage, Needs> = {
   },
   verify: {
     operations: ['etcd-status', 'external-etcd-status'],
-    permissions: ['kubernetes', 'readInstances', 'readGroups'],
+    permissions: ['kubernetes', 'readInstances'],
   },
   restore: {
     operations: [...STACKED_GATE, 'make-key', 'unpack-snapshot', 'withhold', 'restore-etcd', 'swap', 'restart-kubelet'],
     permissions: ['readSnapshots'],
   },
-  rollback: { permissions: ['readSettings'] },
+  rollback: { operations: ['witness'], permissions: ['readSettings', 'readInstances'] },
   finish: { operations: ['clean', 'remove-pullers'] },
 };
 

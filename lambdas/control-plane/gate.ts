@@ -6,7 +6,12 @@ import { memberOf, type Swap } from '../model/records.ts';
 import { together } from '../model/together.ts';
 import type { InHand } from './member.ts';
 
-async function whyNotLeave({ node, others, direction, witness }: InHand) {
+/** On the way back, a node whose API server is down already takes nothing away by leaving. */
+export const isDownAlready = async ({ direction, others, witness }: InHand) =>
+  direction === 'back' && others.length > 0 && !(await witness(['kube-apiserver']))['kube-apiserver']?.healthy;
+
+async function whyNotLeave(hand: InHand) {
+  const { node, others, direction, witness } = hand;
   // On the way back, a node that serves nobody has nothing to lose, whatever state the others are in.
   if (others.length === 0 || (direction === 'back' && node.outOfService)) return undefined;
   const looks = await Promise.allSettled(others.map((other) => witness(['kube-apiserver'], 0, other)));
@@ -15,7 +20,7 @@ async function whyNotLeave({ node, others, direction, witness }: InHand) {
     return !(look?.status === 'fulfilled' && look.value['kube-apiserver']?.healthy);
   });
   const enough = direction === 'forward' ? unproven.length === 0 : unproven.length < others.length;
-  return enough
+  return enough || (await isDownAlready(hand))
     ? undefined
     : `the API server is not healthy, or cannot be asked, on ${unproven.map(({ name }) => name).join(', ')}`;
 }
@@ -29,7 +34,9 @@ const isUnderWay = (swaps: Swap[], component: Component) =>
 
 function whyMemberStays({ node, others, direction, step }: InHand, etcd: Etcd, swaps: Swap[]) {
   const matters =
-    direction === 'forward' || step.phase === 'node' || swaps.some(({ component }) => component === 'etcd');
+    direction === 'forward' ||
+    step.phase === 'node' ||
+    swaps.some(({ component, stays }) => component === 'etcd' && !stays);
   const { memberId } = memberOf(node);
   const isBeingSwapped = direction === 'forward' && isUnderWay(swaps, 'etcd');
   if (isBeingSwapped && others.length === 0) return undefined;

@@ -1,7 +1,7 @@
 import { logger } from '../aws/lambda.ts';
 import { secondsSince } from '../model/duration.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
-import { backupFolderOf, type Run } from '../model/run.ts';
+import { backupFolderOf, hasEnded, type Run } from '../model/run.ts';
 import type { Records } from '../store/records.ts';
 import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf } from './operations.ts';
 import { send, watch } from './run-command.ts';
@@ -17,6 +17,8 @@ const WATCH_MS = 40_000;
 /** How long an observation that was sent ahead of its step is good for. */
 const FRESH_SECONDS = 4;
 
+const NO_RUN = '0'.repeat(16);
+
 const isRemembered = (operation: Operation) => OPERATIONS[operation].mode !== 'observation';
 
 /** Runs operations on nodes for the step that a run is at. */
@@ -24,8 +26,8 @@ export class Hosts {
   constructor(
     private readonly owner: Run,
     private readonly records: Records,
-    /** How long to watch an operation that is not an observation. With 0, one look is taken. */
-    private readonly watchMs = WATCH_MS,
+    /** How long to watch an observation, and any other operation. With 0, one look is taken. */
+    private readonly patience: { observeMs?: number; watchMs?: number } = {},
   ) {}
 
   /** The same within a step, so that a node asked twice acts once. */
@@ -60,7 +62,8 @@ export class Hosts {
     const { mode } = OPERATIONS[operation];
     const { fence } = this.owner;
     const common = {
-      RUN: this.owner.id,
+      // A node's guard takes any command of its run for a sign of life, which a run that has ended must not give.
+      RUN: hasEnded(this.owner) ? NO_RUN : this.owner.id,
       OPERATION: this.idOf(operation, attempt),
       EXPIRES: String(Math.floor(Date.now() / 1000) + EXPIRY_SECONDS),
       FENCE: String(fence),
@@ -72,7 +75,7 @@ export class Hosts {
     logger.info('Sent a command', { operation, commandId, node: host.name });
     const sent = { at: new Date().toISOString(), commandId, operation, node: host.name, instanceId: host.instanceId };
     await Promise.all([
-      this.records.put('sent', `${sent.at}#${commandId}`, sent),
+      !hasEnded(this.owner) && this.records.put('sent', `${sent.at}#${commandId}`, sent),
       this.keeps(operation) &&
         this.records.put('command', this.keyOf(host, operation, attempt), { commandId, fence, at: sent.at }),
     ]);
@@ -102,7 +105,7 @@ export class Hosts {
     const outcome = await watch(
       host.instanceId,
       commandId,
-      Date.now() + (remembered ? this.watchMs : WATCH_MS),
+      Date.now() + ((remembered ? this.patience.watchMs : this.patience.observeMs) ?? WATCH_MS),
       !earlier,
     );
     switch (outcome.state) {

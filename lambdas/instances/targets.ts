@@ -14,7 +14,10 @@ export async function targetsOf(group: string) {
   const described = await loadBalancing
     .send(new DescribeTargetHealthCommand({ TargetGroupArn: group }))
     .catch(ignoring('TargetGroupNotFoundException'));
-  if (!described) throw new StepFailed(`There is no target group ${group}. Correct "targetGroups" in clusters.yaml.`);
+  if (!described)
+    throw new StepFailed(
+      `There is no target group ${group}. Correct "targetGroups" in clusters.yaml, or detach it from its Auto Scaling group.`,
+    );
   return (described.TargetHealthDescriptions ?? []).map(({ Target, TargetHealth }) => ({
     group,
     id: Target?.Id ?? '',

@@ -6,4 +6,5 @@ export const METRICS = {
   parked: 'RunsParked',
   halted: 'RunsHalted',
   stalled: 'RunsStalled',
+  suspending: 'RunsKeepingScalingSuspended',
 } as const;

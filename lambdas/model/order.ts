@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { ClusterName } from './cluster.ts';
+import { matching } from './patterns.ts';
 import { Amendment, EventVersion, RequestId, RunId } from './request.ts';
-import { hasEnded, holdsCluster, type Run } from './run.ts';
+import { hasEnded, holdsCluster, isIrreversible, type Run } from './run.ts';
 
 /** What an operator can tell a run, and the type of the message that does so. */
 export const ORDERS = {
@@ -45,9 +46,14 @@ export const OrderEvent = z.object({
 });
 export type OrderEvent = z.infer<typeof OrderEvent>;
 
+const SnapshotId = matching(/^[0-9a-f]{16}(-\d{1,4})?$/, "a snapshot's id, as `replank status` shows it");
+
 export const RestoreMessage = OrderEvent.extend({
   'detail-type': z.literal(ORDERS.restore),
-  detail: OrderDetail.required({ runId: true }),
+  detail: OrderDetail.required({ runId: true }).extend({
+    /** It defaults to the run's snapshot from before its first change. */
+    snapshot: SnapshotId.optional(),
+  }),
 });
 
 /** An order as the journal has it. */
@@ -62,6 +68,7 @@ export const Order = z.object({
   source: z.string().optional(),
   reason: z.string().optional(),
   amendment: Amendment.optional(),
+  snapshot: z.string().optional(),
   refusal: z.string().optional(),
 });
 export type Order = z.infer<typeof Order>;
@@ -87,10 +94,12 @@ export function whyRefuse(
   if (verb === 'pause' && !isRunning && !run.awaiting) return `Run ${id} is ${state} already.`;
   if (verb === 'unlock' && isRunning && !adrift) return stopFirst;
   if (verb === 'unlock' && !reason) return 'An unlock goes on record with its reason. Give one.';
-  if (verb === 'rollback' && noReturn.cluster) {
+  if (verb === 'rollback' && noReturn.cluster && isIrreversible(run)) {
     return (
       `Run ${id} passed its point of no return at ${noReturn.cluster.at}: ${noReturn.cluster.reason} ` +
-      `Repair what stands in the way and \`replank resume ${request.cluster}\`, or \`replank abort ${request.cluster}\`.`
+      'No control-plane node has old manifests that lead back to before that. ' +
+      `Repair what stands in the way and \`replank resume ${request.cluster}\`, end the run with \`replank abort ${request.cluster}\`, ` +
+      `or get etcd's data back with \`replank restore ${request.cluster}\`.`
     );
   }
   return undefined;

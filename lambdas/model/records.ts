@@ -102,7 +102,7 @@ const Swap = z.object({
   hashBefore: z.string(),
   /** Set once the node has witnessed the new pod healthy. */
   hashAfter: z.string().optional(),
-  /** Set for an etcd member that cannot go back, since the cluster's version has risen. */
+  /** Set for an etcd member that cannot go back: the cluster's version has risen, or its restart would cost the quorum. */
   stays: z.boolean().optional(),
   /** Set once the component has been seen back as it was. */
   undone: z.boolean().optional(),
@@ -153,7 +153,12 @@ export const RECORDS = {
   /** The latest order that was accepted. */
   order: Order,
   /** By leg: why it was begun. */
-  turn: z.object({ why: z.string(), failed: z.boolean() }),
+  turn: z.object({
+    why: z.string(),
+    failed: z.boolean(),
+    /** Set on a leg that restores the API: the instance ids of the nodes on which an earlier try at that has failed. */
+    recoversWithout: z.array(z.string()).optional(),
+  }),
   /** By leg and index. One that is done has its `seconds`. */
   step: z.object({
     step: Step,
@@ -180,9 +185,21 @@ export const RECORDS = {
     sha256: z.string(),
   }),
   /** By group: the processes that this run suspended, which were running before. */
-  suspension: z.object({ group: z.string(), processes: z.array(z.string()), resumed: z.boolean().optional() }),
+  suspension: z.object({
+    group: z.string(),
+    processes: z.array(z.string()),
+    resumed: z.boolean().optional(),
+    /** Why resuming them was not safe when it was last tried. */
+    keptBecause: z.string().optional(),
+  }),
   /** By group: a maximum size that this run raised, to make room for replacements. `last` is the one just before `to`. */
-  headroom: z.object({ group: z.string(), from: z.int(), last: z.int(), to: z.int() }),
+  headroom: z.object({
+    group: z.string(),
+    from: z.int(),
+    last: z.int(),
+    to: z.int(),
+    restored: z.boolean().optional(),
+  }),
   /** By attempt and pool: the launch template version that the group had, how it named it, and the one made from it. */
   image: z.object({
     templateId: z.string(),

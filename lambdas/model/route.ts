@@ -145,9 +145,9 @@ export function route(work: Work): Step[] {
     ...when<Step>(swaps.length > 0, { kind: 'wait-for-mirrors', phase: 'control-plane' }),
     ...when(!work.provisional, ...lasting),
   ];
-  const end = work.continues ? PLAN : FINISH;
-  if (changes.length === 0)
-    return [...when(resumed || Boolean(work.provisional || work.continues), RESTORE_SCALING, VERIFY), end];
+  // Auto Scaling gets its health checks back only once the cluster has been verified, and not between hops.
+  const end = work.continues ? [PLAN] : [RESTORE_SCALING, FINISH];
+  if (changes.length === 0) return resumed || work.provisional || work.continues ? [VERIFY, ...end] : [FINISH];
   return [
     ...when<Step>(resumed, { kind: 'carry-backups', phase: 'prepare' }),
     { kind: 'prepull', phase: 'prepare' },
@@ -158,9 +158,8 @@ export function route(work: Work): Step[] {
     ),
     { kind: 'suspend-scaling', phase: 'prepare' },
     ...changes,
-    RESTORE_SCALING,
     VERIFY,
-    end,
+    ...end,
   ];
 }
 

@@ -22,6 +22,9 @@ export const Position = z.object({
   advanced: z.object({ to: z.number(), at: z.iso.datetime() }).optional(),
   /** Of a soak: since when its health gates have been green without a break. */
   greenSince: z.iso.datetime().optional(),
+  /** When the nodes were last asked for an API outage during this step, and since when they have reported one. */
+  nodesAskedAt: z.iso.datetime().optional(),
+  apiDownSince: z.iso.datetime().optional(),
   /** Why the step failed, until the way back has been decided. */
   error: z.string().optional(),
   /** How many executions have been lost at this step. */
@@ -79,8 +82,12 @@ export const Run = z.object({
   resumedFrom: z.enum(['parked', 'halted']).optional(),
   /** Each resume, each restore and each further hop is an attempt with backups of its own. */
   attempt: z.int(),
-  /** Past `etcd`, etcd stays whatever else goes back. Past `cluster`, the run cannot be rolled back. */
+  /** Past `etcd`, etcd stays whatever else goes back. Past `cluster`, only an API outage or an order rolls the run back. */
   noReturn: z.object({ etcd: Milestone.optional(), cluster: Milestone.optional() }),
+  /** The backups on the control-plane nodes lead back to where the hop began. */
+  hasOldManifests: z.boolean().optional(),
+  /** The id of the snapshot that the latest restore was given. */
+  restoresFrom: z.string().optional(),
   /** A node refuses a command whose number is lower than one that it has seen. */
   fence: z.int(),
   position: Position,
@@ -165,6 +172,9 @@ export const pastNoReturn = ({ noReturn }: Run, point: keyof Run['noReturn'], re
   ...noReturn,
   [point]: noReturn[point] ?? { at: new Date().toISOString(), reason, leg },
 });
+
+export const isIrreversible = ({ noReturn, hasOldManifests }: Run) =>
+  noReturn.cluster !== undefined && !hasOldManifests;
 
 /** The version that the stages are working towards now. */
 export const hopVersionOf = ({ hop, to }: Run) => hop?.to ?? to;

@@ -36,6 +36,7 @@ export const STEPS = {
   'restore-objects': { title: 'Restore saved objects', stage: 'commit', timeout: 600 },
   drain: { title: 'Drain', stage: 'drain', timeout: 'drainSeconds' },
   'upgrade-kubelet': { title: 'Change kubelet', stage: 'kubelet', timeout: 'joinSeconds' },
+  'restore-kubelet': { title: 'Restore kubelet files', stage: 'kubelet', timeout: 300 },
   uncordon: { title: 'Uncordon', stage: 'drain', timeout: 300 },
   'set-image': { title: 'Set AMI on group', stage: 'image', timeout: 120 },
   'replace-pool': { title: 'Drain and replace', stage: 'replace', timeout: LONGEST_AWS_WAIT },
@@ -76,6 +77,10 @@ export const Step = z.object({
   waves: z.int().optional(),
   /** Of a check of health: it has to hold for the cluster's `soakSeconds`. */
   soak: z.boolean().optional(),
+  /** Of a step that undoes an earlier attempt's work: that attempt, whose backups and records it uses. */
+  attempt: z.int().optional(),
+  /** Of a pool in a rollback: the nodes that the run has finished go back too. */
+  reverts: z.boolean().optional(),
 });
 export type Step = z.infer<typeof Step>;
 

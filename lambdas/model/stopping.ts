@@ -1,25 +1,25 @@
 import { CALLS_PER_EXECUTION } from './lease.ts';
 import type { Order } from './order.ts';
+import { everythingBack } from './rollback.ts';
 import type { Run } from './run.ts';
-import { stepsOn } from './sequences.ts';
+import { isIrreversible } from './run.ts';
 import type { Step } from './steps.ts';
 import {
   endOfSuccession,
-  everyNodeBack,
   nodeInHandBack,
   nodeStepBack,
   poolsBack,
   proofOfHealth,
   rejoining,
   successionBack,
+  swapsIn,
   type Wreck,
+  withCordonsLifted,
 } from './undoing.ts';
 import { closing, halt, rolledBack, STILL_HALTED, type WayBack } from './way-back.ts';
 
 /** Why a run stops although nothing has failed. */
 export type Stop = 'pause' | 'window' | 'interruption' | 'abort' | 'rollback';
-
-const swapsIn = (phase?: Step['phase']) => phase === 'control-plane' || phase === 'self-hosted';
 
 /** Whether dropping a step half way is as safe as finishing its node, and sooner. */
 const canBeDropped = ({ phase, kind }: Step) =>
@@ -36,11 +36,16 @@ export function whyRest(run: Run, order?: Order) {
 
 /** The stop that a running run is to make at this very point, if any. */
 export function stopDue(run: Run, order?: Order): Stop | undefined {
-  const { position, interrupted, noReturn } = run;
+  const { position, interrupted } = run;
   const { step, direction, atRest } = position;
   // These are on their way to an end already.
   if (direction === 'back' || step.phase === 'wrap-up' || step.phase === 'restore') return undefined;
-  if (order?.verb === 'rollback' && !noReturn.cluster) return 'rollback';
+  if (
+    order?.verb === 'rollback' &&
+    !isIrreversible(run) &&
+    (!run.noReturn.cluster || atRest || canBeDropped(step) || step.phase === 'prepare')
+  )
+    return 'rollback';
   const isAtRest = atRest || step.phase === 'prepare';
   if (order?.verb === 'abort' || interrupted) {
     const stop = order?.verb === 'abort' ? 'abort' : 'interruption';
@@ -74,16 +79,6 @@ function comeToRest(wreck: Wreck) {
   ];
 }
 
-function withCordonsLifted(steps: Step[], { nodes }: Wreck) {
-  const lifted = steps.filter(({ kind }) => kind === 'uncordon').map(({ node }) => node?.instanceId);
-  const left = nodes.filter(({ cordoned, instanceId }) => cordoned && !lifted.includes(instanceId));
-  return [...steps, ...left.map((node) => stepsOn(node, 'node')('uncordon'))];
-}
-
-/** A run that has parked gave Auto Scaling its health checks back, and those would replace a node that is stopped. */
-const withScalingSuspended = (steps: Step[], { at }: Wreck): Step[] =>
-  steps.length === 0 || swapsIn(at?.phase) ? steps : [{ kind: 'suspend-scaling', phase: 'prepare' }, ...steps];
-
 const WHY_PARKED = {
   pause: 'Paused on request.',
   window: 'The maintenance window has closed, and the run goes on by itself in the next.',
@@ -95,12 +90,12 @@ const AT_REST = 'No node is left half changed.';
 export function wayToStop(stop: Stop, wreck: Wreck): WayBack {
   switch (stop) {
     case 'rollback':
-      return rolledBack(wreck, [...withScalingSuspended(everyNodeBack(wreck), wreck), ...proofOfHealth(wreck)]);
+      return rolledBack(wreck, [...everythingBack(wreck), ...proofOfHealth(wreck)]);
     case 'abort':
       return closing(
         'aborted',
         'Aborted on request. What was upgraded stays upgraded.',
-        withCordonsLifted([...proofOfHealth(wreck), ...comeToRest(wreck)], wreck),
+        withCordonsLifted(comeToRest(wreck), wreck),
       );
     default:
       return wreck.halted ? halt(STILL_HALTED) : closing('parked', `${WHY_PARKED[stop]} ${AT_REST}`, comeToRest(wreck));

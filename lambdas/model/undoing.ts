@@ -1,6 +1,7 @@
 import type { Component } from './components.ts';
-import { COMPONENTS, componentsIn, KUBERNETES } from './components.ts';
+import { COMPONENTS, CONTROLLERS, componentsIn, KUBERNETES } from './components.ts';
 import { servedBy } from './hops.ts';
+import type { NodeReport } from './outage.ts';
 import { type ControlPlaneNode, isControlPlane, isSelfHosted, type NodeRecord, type Swap } from './records.ts';
 import { TIDY_UP } from './route.ts';
 import { changeControlPlane, changeDaemonSet, exchange, stepsOn, when, windDown } from './sequences.ts';
@@ -16,7 +17,7 @@ export interface Wreck {
   halted?: boolean;
   /** The step that was cut short. Absent if the run is at rest. */
   at?: Step;
-  /** The forward steps that were finished, in order. */
+  /** The forward steps that were finished, in order, each with its attempt. */
   finished: Step[];
   nodes: NodeRecord[];
   /** Those that have not been undone. */
@@ -29,6 +30,10 @@ export interface Wreck {
   reached?: string;
   /** The run is past the point of no return. */
   committed: boolean;
+  /** It is past that point, and the nodes' backups do not lead back to where the hop began. */
+  isIrreversible?: boolean;
+  /** What the control-plane nodes say now, if they have been asked. */
+  reports?: NodeReport[];
 }
 
 const swapsOn = (node: NodeRecord, swaps: Swap[]) => swaps.filter(({ instanceId }) => instanceId === node.instanceId);
@@ -48,17 +53,24 @@ export function everyApiServerHasServedNewMinor({ nodes, swaps }: Wreck) {
   return crossing.length > 0 && crossing.every(hasServed);
 }
 
-/** A node that is out of service comes first, so that no two are out at once. */
-function lastFirst({ at, finished, nodes }: Wreck) {
-  const visited = [...finished, at].map((step) => step?.node?.instanceId);
-  const rank = (node: NodeRecord) => (node.outOfService ? visited.length : visited.lastIndexOf(node.instanceId));
-  return nodes.filter(isControlPlane).toSorted((a, b) => rank(b) - rank(a));
+export const downOn = ({ reports = [] }: Wreck, node: { instanceId: string }) =>
+  reports.find(({ instanceId }) => instanceId === node.instanceId)?.down ?? [];
+
+/** A node that is out of service comes first, and then any whose API server is down, so that no more are out at once. */
+function lastFirst(wreck: Wreck) {
+  const visited = [...wreck.finished, wreck.at].map((step) => step?.node?.instanceId);
+  const rank = (node: NodeRecord) => {
+    if (node.outOfService) return 2 * visited.length;
+    return visited.lastIndexOf(node.instanceId) + (downOn(wreck, node).includes('kube-apiserver') ? visited.length : 0);
+  };
+  return wreck.nodes.filter(isControlPlane).toSorted((a, b) => rank(b) - rank(a));
 }
 
 /** Takes these swaps back, returns the node to service, and proves that they still hold after the kubelet's restart. */
-function takeBack(node: ControlPlaneNode, swaps: Swap[], { nodes }: Wreck) {
+function takeBack(node: ControlPlaneNode, swaps: Swap[], { nodes, reports }: Wreck) {
   const components = componentsOf(swaps);
-  const back = changeControlPlane(node, components, nodes.filter(isControlPlane).length === 1 ? 'back' : undefined);
+  const isAlone = (reports ?? nodes.filter(isControlPlane)).length === 1;
+  const back = changeControlPlane(node, components, isAlone ? 'back' : undefined);
   return [
     ...back,
     ...(back.at(-1)?.kind === 'rejoin-balancer' ? [] : rejoining(node, 'control-plane')),
@@ -116,10 +128,29 @@ export const everyNodeBack = (wreck: Wreck) => [
   ...afterDaemonSets(wreck).flatMap((node) => takeBack(node, staticSwapsOn(node, wreck), wreck)),
 ];
 
+/**
+ * The swaps on a node whose component was proven, and has failed since. Once kubelets may have been upgraded, that is
+ * only the controller manager and the scheduler, which may be a minor behind. Without their API server they prove nothing.
+ */
+export function failedSince(node: ControlPlaneNode, wreck: Wreck) {
+  const down = downOn(wreck, node);
+  const counts = (component: Component) =>
+    CONTROLLERS.includes(component) ? !down.includes('kube-apiserver') : !wreck.committed;
+  return staticSwapsOn(node, wreck).filter(
+    ({ component, hashAfter }) => hashAfter && down.includes(component) && counts(component),
+  );
+}
+
+export const failedComponentsBack = (wreck: Wreck) =>
+  lastFirst(wreck).flatMap((node) => {
+    const failed = failedSince(node, wreck);
+    return failed.length > 0 ? takeBack(node, failed, wreck) : [];
+  });
+
 /** A node that is half changed goes back: whole, or just its unproven components where no more may. The others stay. */
 function staticPodsInHandBack(node: ControlPlaneNode, wreck: Wreck) {
   const all = staticSwapsOn(node, wreck);
-  const unproven = all.filter(({ hashAfter }) => !hashAfter);
+  const unproven = [...all.filter(({ hashAfter }) => !hashAfter), ...failedSince(node, wreck)];
   const isOneWay = wreck.committed || everyApiServerHasServedNewMinor(wreck);
   // The old API server could not talk to an etcd that has moved to TLS.
   const isBound = node.controlPlane.etcd?.securing && unproven.some(({ component }) => component === 'kube-apiserver');
@@ -210,3 +241,15 @@ export const proofOfHealth = ({ halted, nodes }: Wreck) =>
         .filter(isControlPlane)
         .map((node) => stepsOn(node, 'control-plane')('rejoin-balancer', componentsIn(node.controlPlane.manifests)))
     : [];
+
+export function withCordonsLifted(steps: Step[], { nodes }: Wreck) {
+  const lifted = steps.filter(({ kind }) => kind === 'uncordon').map(({ node }) => node?.instanceId);
+  const left = nodes.filter(({ cordoned, instanceId }) => cordoned && !lifted.includes(instanceId));
+  return [...steps, ...left.map((node) => stepsOn(node, 'node')('uncordon'))];
+}
+
+export const swapsIn = (phase?: Step['phase']) => phase === 'control-plane' || phase === 'self-hosted';
+
+/** A run that has parked gave Auto Scaling its health checks back, and those would replace a node that is stopped. */
+export const withScalingSuspended = (steps: Step[], { at }: Wreck): Step[] =>
+  steps.length === 0 || swapsIn(at?.phase) ? steps : [{ kind: 'suspend-scaling', phase: 'prepare' }, ...steps];

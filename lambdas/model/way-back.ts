@@ -1,15 +1,19 @@
 import type { FinalState } from './changes.ts';
 import type { FailurePolicy } from './cluster.ts';
+import { some } from './findings.ts';
 import { FINISH, RESTORE_SCALING } from './route.ts';
 import type { Step } from './steps.ts';
 import {
   everyApiServerHasServedNewMinor,
   everyNodeBack,
+  failedComponentsBack,
   nodeInHandBack,
   nodeStepBack,
   STOPPED_BETWEEN_NODES,
   successionBack,
+  swapsIn,
   type Wreck,
+  withScalingSuspended,
 } from './undoing.ts';
 
 /** Some steps, and how the run ends if they all succeed. */
@@ -50,22 +54,42 @@ export const rolledBack = (
 const untouched = ({ resumed }: Wreck, steps?: Step[]) =>
   resumed ? closing('parked', 'Nothing more was changed.', steps) : closing('blocked', 'Nothing was changed.', steps);
 
-function fromControlPlane(wreck: Wreck, policy: FailurePolicy) {
-  const parked = (message: string) => closing('parked', message, nodeInHandBack(wreck));
-  if (wreck.swaps.length === 0) return untouched(wreck, everyNodeBack(wreck));
-  if (wreck.committed) return parked('The run is past its point of no return. Only what failed was put back.');
-  if (everyApiServerHasServedNewMinor(wreck)) {
-    return parked(
-      'Every API server had served on the new minor, from which Kubernetes supports no way back. ' +
-        'Only what failed was put back.',
-    );
-  }
-  if (policy === 'park') return parked(STOPPED_BETWEEN_NODES);
-  return rolledBack(wreck, everyNodeBack(wreck));
+/** Names what these steps put back, since a component that was healthy when the nodes were asked is left alone. */
+function describePutBack(steps: Step[]) {
+  const proofs = steps.filter(({ kind }) => kind === 'wait-for-hash');
+  const names = proofs.flatMap(({ node, components = [] }) => components.map((each) => `${each} on ${node?.name}`));
+  return names.length > 0
+    ? `Only what failed was put back: ${some(names, 12)}.`
+    : 'No component was found failing, so nothing was put back.';
 }
 
-/** What the failure of a forward step leads to. */
+/** Whether a failure in the control plane takes every node back. */
+export const rollsBackWhole = (wreck: Wreck, policy: FailurePolicy) =>
+  swapsIn(wreck.at?.phase) && policy === 'roll-back' && !wreck.committed && !everyApiServerHasServedNewMinor(wreck);
+
+function fromControlPlane(wreck: Wreck, policy: FailurePolicy) {
+  if (wreck.swaps.length === 0) return untouched(wreck, everyNodeBack(wreck));
+  if (rollsBackWhole(wreck, policy)) return rolledBack(wreck, everyNodeBack(wreck));
+  const steps = nodeInHandBack(wreck);
+  const parked = (why: string) => closing('parked', `${why} ${describePutBack(steps)}`, steps);
+  if (wreck.committed) return parked('The run is past its point of no return.');
+  if (everyApiServerHasServedNewMinor(wreck))
+    return parked('Every API server had served on the new minor, from which Kubernetes supports no way back.');
+  return closing('parked', STOPPED_BETWEEN_NODES, steps);
+}
+
+/** What the failure of a forward step leads to. A component that has failed since its proof goes back first. */
 export function wayBack(wreck: Wreck & { at: Step }, policy: FailurePolicy): WayBack {
+  const way = stepBack(wreck, policy);
+  const { phase, kind } = wreck.at;
+  // While a node's kubelet is being changed, its components are expected to restart.
+  const failed = swapsIn(phase) || kind === 'upgrade-kubelet' ? [] : failedComponentsBack(wreck);
+  if (failed.length === 0) return way;
+  const message = phase === 'wrap-up' ? describePutBack(failed) : `${describePutBack(failed)} ${way.message}`;
+  return { ...way, message, steps: [...withScalingSuspended(failed, wreck), ...way.steps] };
+}
+
+function stepBack(wreck: Wreck & { at: Step }, policy: FailurePolicy): WayBack {
   const { phase, addon, kind } = wreck.at;
   switch (phase) {
     case 'prepare':

@@ -38,7 +38,7 @@ export async function lookAt(context: StepContext, { pool, turns, spent = [] }: 
   };
   return {
     ...{ ...context, api, cluster, nodes, instances, group, requireGroup },
-    hosts: new Hosts(run, records, watchMs),
+    hosts: new Hosts(run, records, { watchMs }),
     /** Finds only an instance that is running. */
     instanceOf: binderFor(running),
     template: once(() => templateOf(requireGroup())),

@@ -3,6 +3,7 @@ import { lambda, logger } from '../aws/lambda.ts';
 import { messageOf, NotYet, Refused, StepFailed, timedOut } from '../model/errors.ts';
 import { busy, idle, type Lease } from '../model/lease.ts';
 import { maskText } from '../model/masking.ts';
+import { isOutageCheckDue } from '../model/outage.ts';
 import { hasEnded, type Position, pastNoReturn, type Run, secondsAt, secondsWithoutProgress } from '../model/run.ts';
 import { describeStep, type KindOf, restsBetween, type Step, type StepStage, timeoutOf } from '../model/steps.ts';
 import { isHandOverDue, isSpent, stopDue } from '../model/stopping.ts';
@@ -21,7 +22,7 @@ async function isDecisionDue(runs: Runs, run: Run) {
   // The dispatcher sees to an order that comes this late.
   if (run.position.step.kind === 'finish') return false;
   const order = await runs.recordsOf(run.id).pendingOrder(run);
-  return stopDue(run, order) !== undefined || isSpent(order, run) || isHandOverDue(run);
+  return stopDue(run, order) !== undefined || isSpent(order, run) || isHandOverDue(run) || isOutageCheckDue(run);
 }
 
 /** Only an approved plan leads to such a step. This holds even so. */
@@ -91,7 +92,13 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
   const until = Date.now() + WATCH_MS;
   let run = await begin(runs, found, lease);
   for (;;) {
-    const context = { run, step, direction, runs, records: runs.recordsOf(run.id) };
+    const context = {
+      run: { ...run, attempt: step.attempt ?? run.attempt },
+      step,
+      direction,
+      runs,
+      records: runs.recordsOf(run.id),
+    };
     const result = await look(work, context).catch(async (thrown: unknown) => {
       // A verdict is stored, since what a Catch is given differs between engines and may be cut.
       const error = thrown instanceof StepFailed ? messageOf(thrown) : undefined;

@@ -22,6 +22,7 @@ export type Consequence = Partial<
     | 'outcome'
     | 'attempt'
     | 'noReturn'
+    | 'hasOldManifests'
     | 'resumedFrom'
     | 'hop'
     | 'via'

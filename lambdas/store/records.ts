@@ -123,6 +123,19 @@ export class Records {
     return (await this.list('swap', instanceId)).filter(({ undone }) => !undone);
   }
 
+  /** The maximum sizes that the run has raised, and has yet to lower again. */
+  async raisedMaximumSizes() {
+    const all = await this.list('headroom');
+    // Release 0.1.0 left the record as it was. Its step had a note only where the maximum could not be lowered.
+    const done = all.some(({ restored }) => restored === undefined)
+      ? (await this.list('step')).filter(
+          ({ step, seconds }) => step.pool !== undefined || (step.kind === 'restore-scaling' && seconds !== undefined),
+        )
+      : [];
+    const wasLowered = done.at(-1)?.step.kind === 'restore-scaling' && !done.at(-1)?.note;
+    return all.filter(({ restored = wasLowered }) => !restored);
+  }
+
   async pendingOrder({ obeyed }: Run) {
     const order = await this.find('order');
     return order?.id === obeyed ? undefined : order;

@@ -1,8 +1,8 @@
 import { UNTIDY } from '../model/records.ts';
-import { hasEnded, type Run } from '../model/run.ts';
+import { hasEnded, isIrreversible, type Run } from '../model/run.ts';
+import { subjectOf } from '../model/steps.ts';
 import type { Wreck } from '../model/undoing.ts';
 import type { Records } from './records.ts';
-
 export async function readWreck(records: Records, run: Run): Promise<Wreck> {
   const [steps, nodes, swaps, windows, untidy] = await Promise.all([
     records.list('step'),
@@ -16,25 +16,41 @@ export async function readWreck(records: Records, run: Run): Promise<Wreck> {
       .map(({ step }) => step.pool === pool && step.kind)
       .findLast((kind) => kind === 'replace-pool' || kind === 'upgrade-pool');
   const { position, resumedFrom, noReturn } = run;
-  const ofRun = steps.filter(({ seconds }) => seconds !== undefined);
-  // What an earlier hop did is there to stay.
-  const hopEnd = ofRun.findLastIndex(
-    ({ step }, index) => step.kind === 'verify' && ofRun[index + 1]?.step.kind === 'plan',
-  );
+  let attempt = 1;
+  const ofRun = steps
+    .filter(({ seconds }) => seconds !== undefined)
+    .map(({ step, direction }) => ({
+      direction,
+      step: { attempt: step.kind === 'carry-backups' ? ++attempt : attempt, ...step },
+    }));
+  // What an earlier hop did is there to stay, once the next has begun.
+  const attemptStart = ofRun.findLastIndex(({ step }) => step.kind === 'carry-backups');
+  const hopEnd = ofRun.findLastIndex(({ step }, index) => step.kind === 'verify' && index < attemptStart);
   const done = ofRun.slice(hopEnd + 1);
-  // An AMI that was taken off its group again is no longer to be undone.
+  // An AMI that was taken off its group again is no longer to be undone, and nor is a kubelet that was put back.
   const stands = ({ step, direction }: (typeof done)[number], index: number) =>
     direction === 'forward' &&
-    (step.kind !== 'set-image' ||
-      !done.slice(index + 1).some((later) => later.step.kind === 'set-image' && later.step.pool === step.pool));
+    !(
+      (step.kind === 'set-image' || step.kind === 'upgrade-kubelet') &&
+      done.slice(index + 1).some((later) => later.step.kind === step.kind && subjectOf(later.step) === subjectOf(step))
+    );
   return {
     at: hasEnded(run) || position.atRest ? undefined : position.step,
     finished: done.filter(stands).map(({ step }) => step),
     reached: run.reached,
     committed: noReturn.cluster !== undefined,
+    isIrreversible: isIrreversible(run),
     resumed: resumedFrom !== undefined,
     halted: run.state === 'halted' || resumedFrom === 'halted',
-    ...{ nodes, swaps, untidy: untidy !== undefined },
+    nodes,
+    swaps,
+    untidy: untidy !== undefined,
     windows: windows.map((window) => ({ ...window, kind: kindOf(window.pool) })),
   };
+}
+
+/** Whether the run would answer an API outage by going back: it has old manifests, may use them, and is not doing so already. */
+export async function canRecover(records: Records, run: Run) {
+  const [swaps, turn] = await Promise.all([records.swaps(), records.find('turn', String(run.position.leg))]);
+  return run.onFailure === 'roll-back' && swaps.some(({ stays }) => !stays) && !turn?.recoversWithout;
 }

@@ -14,7 +14,7 @@ const ON_MEMBER =
 export class Invariants {
   readonly broken = new Set<string>();
 
-  /** An operator has ordered a rollback or a restore, and so answers for a step back that Kubernetes does not support. */
+  /** An operator has ordered a rollback or a restore, or the API was down. Only that excuses a step back that Kubernetes does not support. */
   mayGoBack = false;
 
   private excusedUntil = 0;
@@ -47,6 +47,9 @@ export class Invariants {
       'the workload fell below its budget',
     );
 
+    // With no API server serving, the old manifests go back whatever the skew policy says.
+    const exits = (node: Machine) => node.isCrashing('kube-apiserver') || node.isCrashing('etcd');
+    this.mayGoBack ||= down.length === controlPlane.length && down.some(exits);
     const apiServers = controlPlane.flatMap((node) => node.servedBy('kube-apiserver') ?? []);
     for (const version of new Set(apiServers)) {
       this.require(!apiServers.some((other) => minorsBetween(version, other) > 1), 'API servers were two minors apart');
@@ -58,7 +61,7 @@ export class Invariants {
         ({ isReady, kubelet, isNewcomer }) =>
           isReady && !isNewcomer && kubelet !== version && minorsBetween(version, kubelet) > 0,
       );
-      this.require(!newer, `the kubelet on ${newer?.name} was newer than an API server`);
+      this.require(!newer || this.mayGoBack, `the kubelet on ${newer?.name} was newer than an API server`);
     }
     for (const node of controlPlane) {
       for (const component of CONTROLLERS) {

@@ -5,7 +5,7 @@ import { POOLS, pools } from './nodes.ts';
 import { DAEMON_SET_START, selfHosted } from './self-hosted.ts';
 
 const AFTER_SUCCESSION: StepKind[] = ['discard-member', 'remove-member', 'restore-objects'];
-const AFTER_NODE: StepKind[] = ['uncordon', ...POOLS, ...AFTER_SUCCESSION];
+const AFTER_NODE: StepKind[] = ['uncordon', ...POOLS, 'restore-scaling', ...AFTER_SUCCESSION];
 
 export const BACK = merge(
   controlPlane(['wait-for-hash', 'rejoin-balancer', ...AFTER_NODE]),
@@ -19,7 +19,11 @@ export const BACK = merge(
   { 'upgrade-etcd': ['recover-member'], 'recover-member': ['wait-for-hash'] },
   { 'restore-objects': ['restore-scaling'] },
   { 'upgrade-kubelet': ['rejoin-balancer', 'uncordon'], uncordon: AFTER_NODE },
-  pools(['uncordon', ...AFTER_SUCCESSION]),
+  pools('restore-scaling', ['uncordon', ...AFTER_SUCCESSION]),
   { 'remove-member': ['retire-member'], 'retire-member': AFTER_NODE, 'discard-member': AFTER_NODE },
+  // A whole hop goes back, after an API outage or on an order.
+  { 'suspend-scaling': ['restore-kubelet', 'upgrade-etcd', 'restore-objects'], 'restore-kubelet': CONTROL_PLANE_START },
+  { 'upgrade-etcd': ['refresh-kubelet'], 'restore-objects': ['restore-objects', 'drain', ...POOLS] },
+  { drain: ['leave-balancer'], 'leave-balancer': ['upgrade-kubelet'], uncordon: ['drain'] },
   { 'restore-scaling': ['finish'] },
 );

@@ -19,19 +19,19 @@ export const FORWARD = merge(
   },
   // A run that is resumed.
   { 'discard-member': ['rejoin-balancer', 'plan'], 'retire-member': ['rejoin-balancer', 'plan'] },
-  { 'rejoin-balancer': ['plan'], plan: ['carry-backups', 'restore-scaling'], 'carry-backups': ['prepull'] },
+  { 'rejoin-balancer': ['plan'], plan: ['carry-backups', 'verify', 'restore-scaling'], 'carry-backups': ['prepull'] },
   controlPlane(['check-health']),
   selfHosted(['check-health']),
   { 'check-health': [...CONTROL_PLANE_START, ...DAEMON_SET_START, 'wait-for-hash', 'wait-for-mirrors'] },
   { 'stop-api-server': ['snapshot-member'], 'snapshot-member': ['upgrade-etcd'] },
   {
-    'wait-for-mirrors': ['commit', 'restore-scaling'],
+    'wait-for-mirrors': ['commit', 'verify'],
     commit: [...SUCCESSION_START, ...AFTER_COMMIT],
     'upgrade-addon': AFTER_COMMIT,
   },
   succession(AFTER_COMMIT),
   KUBELETS,
-  pools(),
+  pools('verify'),
   RESTORE,
-  { 'restore-scaling': ['verify', 'finish'], verify: ['plan', 'finish'] },
+  { verify: ['plan', 'restore-scaling'], 'restore-scaling': ['finish'] },
 );

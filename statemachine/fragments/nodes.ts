@@ -1,8 +1,8 @@
 import type { StepKind } from '../../lambdas/model/steps.ts';
 import type { Fragment } from './edges.ts';
 
-export const POOLS: StepKind[] = ['set-image', 'replace-pool', 'upgrade-pool', 'tidy-up', 'restore-scaling'];
-export const NODES_START: StepKind[] = ['uncordon', 'drain', ...POOLS];
+export const POOLS: StepKind[] = ['set-image', 'replace-pool', 'upgrade-pool', 'tidy-up'];
+export const NODES_START: StepKind[] = ['uncordon', 'drain', ...POOLS, 'verify'];
 
 /** The control plane's kubelets, a node at a time. */
 export const KUBELETS: Fragment = {
@@ -15,9 +15,9 @@ export const KUBELETS: Fragment = {
 };
 
 /** Each pool is one step, which loops over its nodes. */
-export const pools = (after: StepKind[] = []): Fragment => ({
-  'set-image': [...POOLS, ...after],
-  'replace-pool': POOLS,
-  'upgrade-pool': POOLS,
-  'tidy-up': ['restore-scaling', ...after],
+export const pools = (end: StepKind, after: StepKind[] = []): Fragment => ({
+  'set-image': [...POOLS, end, ...after],
+  'replace-pool': [...POOLS, end],
+  'upgrade-pool': [...POOLS, end],
+  'tidy-up': [end, ...after],
 });

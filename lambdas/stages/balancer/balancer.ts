@@ -1,4 +1,4 @@
-import { requireSpare } from '../../control-plane/gate.ts';
+import { isDownAlready, requireSpare } from '../../control-plane/gate.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { findInstance, isGoing } from '../../instances/instances.ts';
 import { deregister, register, targetsOf } from '../../instances/targets.ts';
@@ -35,6 +35,11 @@ export const leave: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { node, records } = hand;
   const { targets } = node.controlPlane;
+  // Its health checks have taken it out. Deregistering it would only add minutes to an outage.
+  if (!node.outOfService && (await isDownAlready(hand))) {
+    await records.put('node', node.instanceId, { ...node, outOfService: true });
+    return done('its API server is down');
+  }
   if (!node.outOfService) {
     await within(GATE_SECONDS, context.run, requireOthersServe(hand));
     await records.put('node', node.instanceId, { ...node, outOfService: true });
@@ -42,7 +47,7 @@ export const leave: StepFunction = async (context) => {
   if (staysRegistered(hand)) return done(targets.length > 0 ? 'left to its health checks' : undefined);
   for (const { target, state } of await Promise.all(targets.map(look))) await deregister(target, state);
   const remaining = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'unused');
-  return remaining
+  return remaining && !(await isDownAlready(hand))
     ? waiting(`the load balancer has yet to let go of ${node.name}, which is ${remaining.state}`)
     : done();
 };

@@ -14,10 +14,11 @@ const isStalled = (run: Run) =>
   secondsWithoutProgress(run.position) > timeoutOf(run.position.step.kind, run.settings) + GRACE_SECONDS;
 
 /** As a line in the log, from which CloudWatch takes them. */
-export function reportMetrics(latest: Run[]) {
+export function reportMetrics({ latest, suspending }: Record<'latest' | 'suspending', Run[]>) {
   const count = (name: string, test: (run: Run) => boolean) =>
     metrics.addMetric(name, MetricUnit.Count, latest.filter(test).length);
   for (const state of ['running', 'parked', 'halted'] as const) count(METRICS[state], (run) => run.state === state);
   count(METRICS.stalled, isStalled);
+  metrics.addMetric(METRICS.suspending, MetricUnit.Count, suspending.length);
   metrics.publishStoredMetrics();
 }

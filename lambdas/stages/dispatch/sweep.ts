@@ -8,6 +8,7 @@ import { settingsOf } from '../../store/settings.ts';
 import { announce } from './announcing.ts';
 import { giveUpUnstarted, reclaim, tend } from './executions.ts';
 import { deliverOrder, enterOrder, hold } from './orders.ts';
+import { resumeWhenSafe } from './suspensions.ts';
 
 /** Why a parked run can go on, if it can. Windows are as they are deployed now. Its plan looks at both once more. */
 async function whyWake(runs: Runs, { awaiting, state, request: { cluster } }: Run) {
@@ -34,23 +35,28 @@ async function goOn(runs: Runs, seen: Run) {
   await deliverOrder(runs, run, await enterOrder(runs, run, wake));
 }
 
-/** Sees to every run that may need it, and returns those that are their clusters' latest. */
+/** Sees to every run that may need it. Returns those that are their clusters' latest, and those that keep Auto Scaling suspended. */
 export async function sweep(runs: Runs) {
   const [latest, remembered] = await Promise.all([runs.latestIds(), runs.rememberedIds()]);
   const seeTo = async (runId: string) => {
     // What goes wrong is left for the next sweep, and holds up nothing else.
     const leave = (error: unknown) => void logger.error(messageOf(error), { runId });
     const found = await runs.find(runId).catch(leave);
-    if (!found) return [];
+    if (!found) return undefined;
     const isLatest = latest.includes(runId);
     const settle = isLatest ? reclaim : found.state === 'queued' ? giveUpUnstarted : undefined;
     const run = (await settle?.(runs, found).catch(leave)) ?? found;
     if (isLatest) await goOn(runs, run).catch(leave);
     // Even a run that has been forgotten, since a restore sets it going again.
-    await announce(runs, run)
-      .then(() => (remembered.includes(runId) && !holdsCluster(run) ? runs.forget(runId) : undefined))
-      .catch(leave);
-    return isLatest ? [run] : [];
+    const isAnnounced = await announce(runs, run).then(() => true, leave);
+    const suspends = (await resumeWhenSafe(runs, run).catch(leave)) ?? true;
+    if (isAnnounced && !suspends && remembered.includes(runId) && !holdsCluster(run))
+      await runs.forget(runId).catch(leave);
+    return { run, isLatest, suspends };
   };
-  return (await Promise.all([...new Set([...latest, ...remembered])].map(seeTo))).flat();
+  const seen = await Promise.all([...new Set([...latest, ...remembered])].map(seeTo));
+  return {
+    latest: seen.flatMap((each) => (each?.isLatest ? each.run : [])),
+    suspending: seen.flatMap((each) => (each?.suspends ? each.run : [])),
+  };
 }

@@ -1,6 +1,7 @@
 import { logger } from '../../aws/lambda.ts';
 import { removePullers } from '../../control-plane/pullers.ts';
 import { Hosts } from '../../hosts/hosts.ts';
+import { describeSuspension, isOutstanding } from '../../instances/suspensions.ts';
 import { PULLER } from '../../model/components.ts';
 import { messageOf } from '../../model/errors.ts';
 import { inTurns } from '../../model/in-turns.ts';
@@ -42,9 +43,13 @@ export const finish: StepFunction = async (context) => {
     ],
   );
   const stays = run.position.direction === 'back' && (await records.swaps()).some((swap) => swap.stays);
-  const exception = stays
-    ? ['The exception is etcd, which stays on its new minor, since the old one can no longer start.']
-    : [];
+  const why = run.noReturn.etcd
+    ? 'minor, since the old one can no longer start'
+    : 'version, since restarting a member would cost the quorum';
+  const exception = stays ? [`The exception is etcd, which stays on its new ${why}.`] : [];
+  const suspended = (state === 'halted' ? [] : await records.list('suspension'))
+    .filter(isOutstanding)
+    .map((each) => `${describeSuspension(each)} replank resumes that by itself once it is safe.`);
   const moved =
     run.movedServer && !changesNothing(run.request)
       ? [
@@ -52,6 +57,6 @@ export const finish: StepFunction = async (context) => {
         ]
       : [];
   return done(undefined, {
-    outcome: { state, message: [...run.errors, message, ...exception, ...moved, ...pullers].join('\n') },
+    outcome: { state, message: [...run.errors, message, ...exception, ...suspended, ...moved, ...pullers].join('\n') },
   });
 };

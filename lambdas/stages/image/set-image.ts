@@ -77,6 +77,8 @@ const back: StepFunction = async (context) => {
     created,
   } = (await records.find('image', ofAttempt(run, pool))) ?? {};
   if (!version || !(created ?? named)) return done('it had not been set');
+  if (![created ?? named, version, selector].includes(group.template?.version) || group.template?.id !== templateId)
+    return done(`${group.name} has been given another launch template version since, which stays`);
   // A group that followed `$Latest` or `$Default` does so again, once that is the version that it had.
   const follow = async () => (await templateOf({ ...group, template: { id: templateId, version: selector } })).version;
   const restore = async () => launchFrom(group, templateId, (await follow()) === version ? selector : version);

@@ -1,4 +1,4 @@
 import { stage } from '../../stage/stage.ts';
-import { changeKubelet } from './kubelet.ts';
+import { changeKubelet, restoreKubeletFiles } from './kubelet.ts';
 
-export const handler = stage<'kubelet'>({ 'upgrade-kubelet': changeKubelet });
+export const handler = stage<'kubelet'>({ 'upgrade-kubelet': changeKubelet, 'restore-kubelet': restoreKubeletFiles });

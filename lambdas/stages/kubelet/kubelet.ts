@@ -4,21 +4,20 @@ import { connect } from '../../kubernetes/api.ts';
 import { findNode, restoreCriSocket } from '../../kubernetes/nodes.ts';
 import { componentsIn } from '../../model/components.ts';
 import { NotYet } from '../../model/errors.ts';
-import { expectationFor } from '../../model/expectation.ts';
 import { hopVersionOf } from '../../model/run.ts';
 import { sameVersion } from '../../model/version.ts';
-import { judgeSighting } from '../../model/witness.ts';
 import { upgradeKubeletOn } from '../../nodes/kubelet.ts';
 import { done, ofAttempt, type StepFunction, waiting } from '../../stage/step.ts';
 
-/** A kubelet of another version restarts the static pods. Whichever way it went, they are the upgraded ones. */
+/** A kubelet of another version restarts the static pods. */
 async function requireControlPlaneBack({ node, hosts, witness }: InHand) {
   const components = componentsIn(node.controlPlane.manifests);
   const seen = await witness(components, 10);
-  for (const component of components) {
-    const verdict = judgeSighting(expectationFor(node, component, 'forward'), seen[component]);
-    if (verdict.state !== 'proven') throw new NotYet(`${component} on ${node.name}: ${verdict.reason}`);
-  }
+  const sick = components.find((component) => !seen[component]?.healthy);
+  if (sick)
+    throw new NotYet(
+      `${sick} on ${node.name} is not healthy${seen[sick]?.log ? `. Its last log lines:\n${seen[sick].log}` : ''}`,
+    );
   await hosts.run(node, 'restart-kubelet', {});
 }
 
@@ -37,11 +36,19 @@ export const changeKubelet: StepFunction = async (context) => {
   await (forward ? upgradeKubeletOn(hosts, node, run) : hosts.run(node, 'restore-kubelet', {}));
   await requireControlPlaneBack(hand);
 
-  const wanted = forward ? hopVersionOf(run) : node.kubelet;
+  const target = hopVersionOf(run);
   const api = await connect(run);
   if (!forward) await restoreCriSocket(api, node);
   const live = await findNode(api, node);
-  if (live?.ready && sameVersion(live.kubelet, wanted)) return done();
+  if (live?.ready && sameVersion(live.kubelet, target) === forward) return done();
+  const wanted = forward ? target : 'its old version';
   const saw = live ? `it ${live.ready ? 'Ready' : 'not Ready'} at ${live.kubelet}` : 'no such Node';
   return waiting(`expected ${node.name} to be Ready at ${wanted}, and saw ${saw}`);
+};
+
+/** During an API outage, when there is no gate to pass and nothing to wait for. */
+export const restoreKubeletFiles: StepFunction = async (context) => {
+  const { hosts, node } = await inHand(context);
+  await hosts.run(node, 'restore-kubelet', {});
+  return done();
 };

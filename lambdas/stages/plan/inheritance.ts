@@ -58,9 +58,17 @@ export async function inherit({ run, records }: StepContext, rendering: Renderin
         ),
       );
   const noReturn = outrun ? pastNoReturn(run, 'cluster', outrun) : run.noReturn;
-  // Past the point of no return, nothing may go back to where the run began.
-  const carried = found.filter(({ fate }) => fate === 'placed' && !noReturn.cluster);
+  // Past the point of no return, a failure on a node whose API server restarts once more must go back to what is live,
+  // and no further. Its backups then no longer lead to where the hop began.
+  const restarts = rendering.controlPlane.some(({ next }) => next.etcd ?? next['kube-apiserver']);
+  const isDiverged = found.some(({ fate }) => fate === 'diverged');
+  const isReversible =
+    !noReturn.cluster ||
+    Boolean(run.noReturn.cluster && run.hasOldManifests && !rendering.passed && !restarts && !isDiverged);
+  const carried = found.filter(({ fate }) => fate === 'placed' && isReversible);
   return {
+    /** A new hop begins with backups of its own. */
+    isReversible: isReversible || rendering.passed !== undefined,
     noReturn,
     /** The nodes whose etcd stays upgraded, as they were on record. */
     earlier: earlier.filter(({ instanceId }) => carried.some(({ key }) => key === swapKey(instanceId, 'etcd'))),

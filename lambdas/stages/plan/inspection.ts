@@ -1,6 +1,7 @@
 import { etcdIdentityOf } from '../../control-plane/membership.ts';
 import { observeEtcd, observeExternalEtcd } from '../../hosts/etcd.ts';
 import type { Hosts } from '../../hosts/hosts.ts';
+import type { Instance } from '../../instances/instances.ts';
 import { CRI_SOCKET } from '../../kubernetes/nodes.ts';
 import type { Component } from '../../model/components.ts';
 import { KUBERNETES, mapComponents } from '../../model/components.ts';
@@ -83,11 +84,30 @@ export async function inspect(hosts: Hosts, survey: Survey, isCommitting: boolea
     member: etcd?.members.find(({ id }) => id === etcd.memberAt(node.etcdUrl ?? '')),
   }));
   const movesToTls = inspected.some(({ live }) => live.etcd && isPlain(live.etcd)) || withTls(kubeadm) !== kubeadm;
-  return { ...survey, kubeadm, etcd, controlPlane, movesToTls, isCommitting, isSelfHosted: survey.daemonSets.size > 0 };
+  // A control-plane group may also be attached to target groups of other services, on other ports.
+  const ports = inspected.map(({ facts }) => facts.bindPort);
+  const attached = survey.targets.flatMap(({ group, port = 0 }) => (ports.includes(port) ? group : []));
+  const apiTargetGroups = [...new Set([...survey.settings.targetGroups, ...attached])];
+  return {
+    ...survey,
+    apiTargetGroups,
+    kubeadm,
+    etcd,
+    controlPlane,
+    movesToTls,
+    isCommitting,
+    isSelfHosted: survey.daemonSets.size > 0,
+  };
 }
 
 export type Inspection = Awaited<ReturnType<typeof inspect>> & Pick<Examined, 'examined' | 'unexamined'>;
 export type InspectedNode = Inspection['controlPlane'][number];
+
+/** A node's registrations in the target groups in front of the API servers. */
+export const targetsFor = ({ targets, apiTargetGroups }: Inspection, { instance }: { instance: Instance }) =>
+  targets.filter(
+    ({ id, group }) => apiTargetGroups.includes(group) && (id === instance.id || instance.addresses.includes(id)),
+  );
 
 /** Every program of Kubernetes' own version that runs. */
 export function runningIn({ controlPlane, nodes, foreign, addons }: Inspection): Running[] {

@@ -1,9 +1,12 @@
+import { isOutstanding } from '../../instances/suspensions.ts';
 import { blockersIn, type Code, capped, type Finding, finding, settle } from '../../model/findings.ts';
 import { describeHop, isSameHop } from '../../model/hops.ts';
 import { maskText } from '../../model/masking.ts';
 import { type Plan, planOf } from '../../model/plan.ts';
-import { FINISH } from '../../model/route.ts';
+import { FINISH, RESTORE_SCALING } from '../../model/route.ts';
 import { type Run, secondsAt } from '../../model/run.ts';
+import { when } from '../../model/sequences.ts';
+import { swapsIn } from '../../model/undoing.ts';
 import { type Consequence, done, type StepContext, type StepFunction, waiting } from '../../stage/step.ts';
 import { clear } from './clearance.ts';
 import { inherit } from './inheritance.ts';
@@ -21,8 +24,9 @@ async function conclude(context: StepContext, probing: Probing, findings: Findin
   const inherited = await inherit(context, probing);
   const openPools = (await records.list('window')).flatMap(({ pool, turns }) => (turns.length > 0 ? pool : []));
   const work = workFor(probing, inherited, run.resumedFrom !== undefined, openPools);
-  const last = await runs.lastOf(cluster);
-  const earlier = last && { id: last.id, steps: await runs.recordsOf(last.id).list('step') };
+  // A run that had nothing to do, or was blocked, took no snapshot and sets no pace.
+  const lastId = (await runs.journalOf(cluster).runWithLatestSnapshot()) ?? (await runs.lastOf(cluster))?.id;
+  const earlier = lastId === undefined ? undefined : { id: lastId, steps: await runs.recordsOf(lastId).list('step') };
   const review = reviewOf(probing, findings);
   // Something, such as a patch, undoes what the hop is for, and it would be taken for ever.
   const isStuck = probing.passed && isSameHop(probing.passed, probing.hop);
@@ -128,7 +132,10 @@ export const plan: StepFunction = async (context) => {
   const note = `${shown.changes.length} changes${run.intent.to && run.intent.to !== to ? `, to ${to}` : ''}${shown.hops.length > 1 ? `, in ${shown.hops.length} hops` : ''}`;
   await records.putPlan(shown);
   const end = async (consequence: Consequence) => {
-    await records.putSteps(run.position, [FINISH], run.position.index + 1);
+    // Auto Scaling stays suspended from one hop to the next, and for as long as a run is halted.
+    const suspensions = consequence.outcome?.state === 'halted' ? [] : await records.list('suspension');
+    const steps = [...when(suspensions.some(isOutstanding), RESTORE_SCALING), FINISH];
+    await records.putSteps(run.position, steps, run.position.index + 1);
     return done(note, { ...consequence, to });
   };
   if (!probing || !work || outcome) return end({ outcome, reason: first ? 'plan-blocked' : 'up-to-date' });
@@ -136,7 +143,10 @@ export const plan: StepFunction = async (context) => {
   if (clearance.outcome) return end(clearance);
   // A repeat of this step would no longer see why the run cannot go back, once the swaps have been let go.
   if (work.noReturn.cluster && !run.noReturn.cluster)
-    return waiting('the run is past its point of no return', undefined, { noReturn: work.noReturn });
+    return waiting('the run is past its point of no return', undefined, {
+      noReturn: work.noReturn,
+      hasOldManifests: false,
+    });
 
   await journalOverrides(context, findings);
   // In this order, so that each record is whole before another leads to it.
@@ -156,6 +166,7 @@ export const plan: StepFunction = async (context) => {
     to,
     hop: probing.hop,
     via: probing.via,
+    hasOldManifests: work.isReversible && (work.manifests.size > 0 || work.steps.some(({ phase }) => swapsIn(phase))),
     resumedFrom: run.resumedFrom && 'parked',
   });
 };

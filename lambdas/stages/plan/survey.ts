@@ -1,7 +1,7 @@
 import type { Hosts } from '../../hosts/hosts.ts';
 import { onlineAmong } from '../../hosts/run-command.ts';
 import { binderFor } from '../../instances/binding.ts';
-import { type Instance, instancesOf } from '../../instances/instances.ts';
+import { instancesOf } from '../../instances/instances.ts';
 import { targetsOf } from '../../instances/targets.ts';
 import { poolNamed, poolsOf } from '../../model/pool.ts';
 import { sameVersion } from '../../model/version.ts';
@@ -17,10 +17,7 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
     settings,
     intent,
   } = run;
-  const [instances, targets] = await Promise.all([
-    instancesOf(cluster),
-    Promise.all(settings.targetGroups.map(targetsOf)),
-  ]);
+  const instances = await instancesOf(cluster);
   const instanceOf = binderFor(instances);
   const replacesControlPlane = settings.controlPlane.strategy === 'replace';
   const own = listed.filter(({ foreign, isControlPlane }) => isControlPlane || !foreign);
@@ -56,6 +53,10 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
     // A request that names no version changes no kubelet and no AMI.
     wantedAt(intent.to && to, settings, controlPlaneGroups, intent.pools),
   );
+  const attached = groups.flatMap(({ name, targetGroups }) =>
+    bound.some(({ isControlPlane, instance }) => isControlPlane && instance.group === name) ? targetGroups : [],
+  );
+  const targets = await Promise.all([...new Set([...settings.targetGroups, ...attached])].map(targetsOf));
   const nodes = bound.map((node) => {
     const { ami, replacesOthers } = sources.find(({ name }) => name === node.pool) ?? {};
     return {
@@ -94,6 +95,3 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
 }
 export type Survey = Awaited<ReturnType<typeof survey>>;
 export type BoundNode = Survey['nodes'][number];
-
-export const targetsFor = ({ targets }: Pick<Survey, 'targets'>, { instance }: { instance: Instance }) =>
-  targets.filter(({ id }) => id === instance.id || instance.addresses.includes(id));

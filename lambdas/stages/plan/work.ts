@@ -12,11 +12,11 @@ import { route } from '../../model/route.ts';
 import { asTemplate } from '../../model/self-hosting.ts';
 import { compareVersions, tagOf } from '../../model/version.ts';
 import { gist, type Inheritance } from './inheritance.ts';
+import { targetsFor } from './inspection.ts';
 import { filesToBring } from './new-files.ts';
 import type { Rendering } from './rendering.ts';
 import { routingOf } from './routing.ts';
 import { successionsOf } from './successions.ts';
-import { targetsFor } from './survey.ts';
 
 /** The add-ons that the cluster has, each with the image that it is to end with. None is ever downgraded. */
 export function addonImages({ addons, controlPlane, intent }: Rendering, images = controlPlane[0]?.images) {

@@ -1,11 +1,14 @@
 import * as z from 'zod';
 import { wakes } from '../../model/order.ts';
+import { isOutageCheckDue } from '../../model/outage.ts';
 import { hasEnded, secondsAt } from '../../model/run.ts';
 import { isHandOverDue, isSpent, stopDue } from '../../model/stopping.ts';
 import { ownRun } from '../../stage/ownership.ts';
 import { isAt, progressOf, StageInput } from '../../stage/progress.ts';
 import type { Runs } from '../../store/runs.ts';
-import { afterFailure, afterOrder, afterStop } from './turns.ts';
+import { afterFailure, isAborting } from './failure.ts';
+import { checkForOutage } from './recovery.ts';
+import { afterOrder, afterStop } from './turns.ts';
 
 const Caught = z.object({ Error: z.string().optional(), Cause: z.string().optional() });
 export const DecisionInput = StageInput.extend({
@@ -34,7 +37,13 @@ async function decided(runs: Runs, input: DecisionInput) {
   const stop = stopDue(run, order);
   if (stop) return afterStop(runs, run, stop, stop === 'interruption' || stop === 'window' ? undefined : order);
   if (isSpent(order, run)) return runs.update(run, { obeyed: order.id });
-  return isHandOverDue(run) ? handOver() : run;
+  if (isHandOverDue(run)) return handOver();
+  if (!isOutageCheckDue(run)) return run;
+  const records = runs.recordsOf(run.id);
+  const { outage, position } = await checkForOutage(records, run, await isAborting(records, run));
+  return outage
+    ? afterFailure(runs, run, outage)
+    : runs.update(run, { position, lease: { ...lease, calls: lease.calls + 1 } });
 }
 
 /**

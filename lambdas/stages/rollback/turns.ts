@@ -3,6 +3,7 @@ import { ERRORS, ignoring } from '../../model/errors.ts';
 import { nextOpeningOf } from '../../model/maintenance.ts';
 import { digestOfValue } from '../../model/manifest.ts';
 import { describeOrder, type Order, whyRefuse } from '../../model/order.ts';
+import { noApiServerServes } from '../../model/outage.ts';
 import type { RecordOf } from '../../model/records.ts';
 import { amended } from '../../model/request.ts';
 import { FINISH, restoreRoute } from '../../model/route.ts';
@@ -10,18 +11,18 @@ import { fenceAfter, PLAN, pastNoReturn, type Run } from '../../model/run.ts';
 import { type Direction, describeStep, type Step } from '../../model/steps.ts';
 import { type Stop, wayToStop } from '../../model/stopping.ts';
 import { endOfSuccession, rejoining } from '../../model/undoing.ts';
-import { halt, wayBack } from '../../model/way-back.ts';
 import type { Runs } from '../../store/runs.ts';
 import { settingsOf } from '../../store/settings.ts';
 import { readWreck } from '../../store/wreck.ts';
+import { beginRecovery, withReports } from './recovery.ts';
 
-interface Turn extends RecordOf<'turn'> {
+export interface Turn extends RecordOf<'turn'> {
   direction: Direction;
   steps: Step[];
 }
 
 /** Sets a run on a new leg. */
-async function turn(runs: Runs, run: Run, { direction, steps, ...record }: Turn, change: Partial<Run>) {
+export async function turn(runs: Runs, run: Run, { direction, steps, ...record }: Turn, change: Partial<Run>) {
   const records = runs.recordsOf(run.id);
   const leg = run.position.leg + 1;
   await records.put('turn', String(leg), record);
@@ -36,22 +37,9 @@ async function turn(runs: Runs, run: Run, { direction, steps, ...record }: Turn,
   });
 }
 
-/** Going back is not tried twice, unless somebody asks. */
-export async function afterFailure(runs: Runs, run: Run, error: string) {
-  const { step, direction } = run.position;
-  const why = `${describeStep(step, direction)} failed. ${error}`;
-
-  const { steps, ...outcome } =
-    direction === 'forward'
-      ? wayBack({ ...(await readWreck(runs.recordsOf(run.id), run)), at: step }, run.onFailure)
-      : halt('Going back failed too, so a person is needed.');
-  return turn(
-    runs,
-    run,
-    { direction: 'back', steps, why, failed: true },
-    { outcome, errors: [...run.errors, why], reason: direction === 'forward' ? 'step-failed' : 'rollback-failed' },
-  );
-}
+/** The hop is being undone, and with an emulation goes any order to commit it. */
+export const hopUndone = ({ hop, soak }: Run) =>
+  hop && { hop: { ...hop, isDone: false }, soak: hop.emulates || soak === 'on' ? undefined : soak };
 
 const REASONS = {
   pause: 'pause-ordered',
@@ -67,21 +55,23 @@ function whyStop({ position }: Run, stop: Stop, order?: Order) {
 }
 
 export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: Order) {
-  const { steps, ...outcome } = wayToStop(stop, await readWreck(runs.recordsOf(run.id), run));
+  const records = runs.recordsOf(run.id);
+  const found = await readWreck(records, run);
+  const wreck = stop === 'rollback' ? await withReports(records, run, found) : found;
+  const recovers = noApiServerServes(wreck.reports);
+  const { steps, ...outcome } = recovers ? await beginRecovery(records, wreck, []) : wayToStop(stop, wreck);
   const why = whyStop(run, stop, order);
   const awaiting: Run['awaiting'] =
     stop === 'window' && outcome.state === 'parked'
       ? { what: 'window', opensAt: nextOpeningOf(run.settings.maintenance) }
       : undefined;
   const outrun = order?.verb === 'rollback' && whyRefuse(order, run);
-  // The hop is being undone, and with an emulation goes any order to commit it.
-  const undone = stop === 'rollback' &&
-    run.hop && { hop: { ...run.hop, isDone: false }, soak: run.hop.emulates ? undefined : run.soak };
+  const undone = stop === 'rollback' && hopUndone(run);
   const errors = outrun ? [...run.errors, outrun] : run.errors;
   return turn(
     runs,
     run,
-    { direction: 'back', steps, why, failed: false },
+    { direction: 'back', steps, why, failed: false, recoversWithout: recovers ? [] : undefined },
     { ...undone, outcome, errors, awaiting, reason: REASONS[stop], obeyed: order?.id ?? run.obeyed },
   );
 }
@@ -105,6 +95,8 @@ export async function afterOrder(runs: Runs, run: Run, order: Order) {
     return forwards(restoreRoute(controlPlane), {
       outcome: { state: 'restored', message: `${run.request.cluster} is restored from the snapshot of run ${run.id}.` },
       noReturn: pastNoReturn(run, 'cluster', 'it began to restore etcd from a snapshot.'),
+      hasOldManifests: false,
+      restoresFrom: order.snapshot,
     });
   }
 

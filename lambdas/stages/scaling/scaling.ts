@@ -1,11 +1,14 @@
-import {
-  ResumeProcessesCommand,
-  SuspendProcessesCommand,
-  UpdateAutoScalingGroupCommand,
-} from '@aws-sdk/client-auto-scaling';
+import { SuspendProcessesCommand, UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
+import { watchControlPlane } from '../../control-plane/reports.ts';
+import { Hosts } from '../../hosts/hosts.ts';
 import { autoScaling, findGroup, lookAgain, STALE_SECONDS } from '../../instances/groups.ts';
+import { describeSuspension, isOutstanding, resumeProcesses } from '../../instances/suspensions.ts';
+import { NotYet, StepFailed } from '../../model/errors.ts';
+import { describeOutage, noApiServerServes } from '../../model/outage.ts';
 import { secondsAt } from '../../model/run.ts';
+import type { StepContext } from '../../stage/step.ts';
 import { done, type StepFunction, waiting } from '../../stage/step.ts';
+import { canRecover } from '../../store/wreck.ts';
 
 export const suspendScaling: StepFunction = async ({ records }) => {
   const { hazards } = await records.get('cluster');
@@ -27,28 +30,43 @@ export const suspendScaling: StepFunction = async ({ records }) => {
   return done(Object.keys(hazards).join(', '));
 };
 
-/** Undoes what this run did to the groups, and nothing that anyone else did. */
-export const restoreScaling: StepFunction = async ({ run, records }) => {
+/** Lowers each maximum size that the run has raised, once. Whatever an operator sets afterwards is theirs. */
+async function restoreMaximumSizes({ run, records }: StepContext) {
   const notes = [];
-  for (const { group, from, last, to } of await records.list('headroom')) {
+  for (const raised of await records.raisedMaximumSizes()) {
+    const { group, from, last, to } = raised;
     const now = await findGroup(group);
-    if (!now || (now.max !== to && now.max !== last)) continue;
-    if (now.desired > from && secondsAt(run.position) < STALE_SECONDS)
-      return waiting(`${group} may have yet to show that it has shrunk`);
-    // A maximum below the desired capacity would have Auto Scaling terminate an undrained node.
-    const MaxSize = Math.max(from, now.desired);
-    await autoScaling
-      .send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: group, MaxSize }))
-      .catch(lookAgain);
-    if (MaxSize > from)
-      notes.push(`${group} keeps a maximum size of ${MaxSize}, not ${from}, since it has that many nodes`);
+    if (now && (now.max === to || now.max === last)) {
+      if (now.desired > from && secondsAt(run.position) < STALE_SECONDS)
+        throw new NotYet(`${group} may have yet to show that it has shrunk`);
+      // A maximum below the desired capacity would have Auto Scaling terminate an undrained node.
+      const MaxSize = Math.max(from, now.desired);
+      await autoScaling
+        .send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: group, MaxSize }))
+        .catch(lookAgain);
+      if (MaxSize > from) {
+        notes.push(`${group} keeps a maximum size of ${MaxSize}, not ${from}, since it has that many nodes`);
+        await records.put('headroom', group, { ...raised, last: MaxSize, to: MaxSize, restored: false });
+        continue;
+      }
+    }
+    await records.put('headroom', group, { ...raised, restored: true });
   }
-  for (const { group, processes, resumed } of await records.list('suspension')) {
-    if (resumed || processes.length === 0 || !(await findGroup(group))) continue;
-    await autoScaling
-      .send(new ResumeProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: processes }))
-      .catch(lookAgain);
-    await records.put('suspension', group, { group, processes, resumed: true });
-  }
+  return notes;
+}
+
+/** How long a load balancer gets to notice that a healthy API server is healthy. After that the scheduled pass takes over. */
+const PATIENCE_SECONDS = 60;
+
+/** Undoes what this run did to the groups, as far as that is safe, and nothing that anyone else did. */
+export const restoreScaling: StepFunction = async (context) => {
+  const { run, records } = context;
+  const isSuspended = (await records.list('suspension')).some(isOutstanding);
+  const reports = isSuspended ? await watchControlPlane(new Hosts(run, records), await records.controlPlane()) : [];
+  if (noApiServerServes(reports) && (await canRecover(records, run))) throw new StepFailed(describeOutage(reports));
+  const notes = await restoreMaximumSizes(context);
+  const [kept] = await resumeProcesses(records, reports);
+  const isHealthy = reports.every(({ state, down }) => state === 'answered' && down.length === 0);
+  if (kept && isHealthy && secondsAt(run.position) < PATIENCE_SECONDS) return waiting(describeSuspension(kept));
   return done(notes.join('; '));
 };

@@ -23,16 +23,16 @@ export async function joinBalancers(name: string, instance: Instance, model: Con
 }
 
 /** Does not wait for connections to drain. `address` is on record, since an instance that has ended shows none. */
-export async function leaveBalancers({ run, records, group }: Scene, instance: Instance, address: string) {
-  const { targetGroups } = run.settings;
+export async function leaveBalancers({ records, group }: Scene, instance: Instance, address: string) {
+  const controlPlane = await records.controlPlane();
+  const targetGroups = [
+    ...new Set(controlPlane.flatMap((node) => node.controlPlane.targets.map((target) => target.group))),
+  ];
   const shown = await targetsShown(targetGroups, [instance.id, address]);
   // Once the instance is going, its address may be another's.
-  const models = isLeaving(instance, group) ? [] : await records.controlPlane();
+  const models = isLeaving(instance, group) ? [] : controlPlane;
   const possible = models
     .flatMap((model) => targetsLike(model, { id: instance.id, address }))
     .filter((target, index, all) => all.findIndex((each) => isSameTarget(each, target)) === index);
-  await deregisterAll(
-    shown,
-    possible.filter((target) => targetGroups.includes(target.group)),
-  );
+  await deregisterAll(shown, possible);
 }

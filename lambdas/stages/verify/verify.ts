@@ -1,7 +1,6 @@
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { observeExternalEtcd, whyExternalIsSick } from '../../hosts/etcd.ts';
 import { binderFor } from '../../instances/binding.ts';
-import { findGroup } from '../../instances/groups.ts';
 import { instancesOf } from '../../instances/instances.ts';
 import { readAddon } from '../../kubernetes/addons.ts';
 import { type Api, connect } from '../../kubernetes/api.ts';
@@ -72,13 +71,6 @@ const objects: Flaws = async function* ({ run, records }, api) {
   }
 };
 
-const groups: Flaws = async function* ({ records }) {
-  for (const { group, processes } of await records.list('suspension')) {
-    const left = (await findGroup(group))?.suspended.filter((process) => processes.includes(process)) ?? [];
-    if (left.length > 0) yield `${group} still has ${left.join(', ')} suspended`;
-  }
-};
-
 /** The run goes on to its next hop as a resumed one would, parks for a soak, or has succeeded. */
 function endOfHop({ request: { cluster }, to, intent, hop }: Run) {
   if (hop?.kind === 'emulation') {
@@ -94,7 +86,7 @@ function endOfHop({ request: { cluster }, to, intent, hop }: Run) {
 export const verify: StepFunction = async (context) => {
   const [hand, api] = await Promise.all([inHand(context), connect(context.run)]);
   const commits = context.run.hop?.kind === 'version';
-  for (const flawsIn of [nodes, components, etcd, ...(commits ? [objects] : []), groups]) {
+  for (const flawsIn of [nodes, components, etcd, ...(commits ? [objects] : [])]) {
     for await (const flaw of flawsIn(hand, api)) return waiting(flaw);
   }
   return endOfHop(context.run);

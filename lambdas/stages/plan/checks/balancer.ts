@@ -1,22 +1,22 @@
 import { type Finding, finding, some } from '../../../model/findings.ts';
 import type { Inspection } from '../inspection.ts';
-import { type Survey, targetsFor } from '../survey.ts';
+import { targetsFor } from '../inspection.ts';
 
 /** Each API server is a healthy target, so that any one of them can leave. */
-export function* checkBalancer(survey: Survey): Iterable<Finding> {
-  const { controlPlane, settings, cluster } = survey;
+export function* checkBalancer(inspection: Inspection): Iterable<Finding> {
+  const { controlPlane, apiTargetGroups, cluster } = inspection;
   if (controlPlane.length < 2) return;
-  if (settings.targetGroups.length === 0) {
+  if (apiTargetGroups.length === 0) {
     yield finding(
       'no-target-groups',
       cluster,
-      'No target group is named, so clients may be sent to an API server that is stopping.',
+      'No target group is named, or attached to an Auto Scaling group of the control plane, so clients may be sent to an API server that is stopping.',
       'Name the target groups of the API load balancer under "targetGroups" in clusters.yaml.',
     );
   }
   for (const node of controlPlane) {
-    for (const group of settings.targetGroups) {
-      const state = targetsFor(survey, node).find((target) => target.group === group)?.state ?? 'not registered';
+    for (const group of apiTargetGroups) {
+      const state = targetsFor(inspection, node).find((target) => target.group === group)?.state ?? 'not registered';
       if (state === 'healthy') continue;
       yield finding('target-unhealthy', node.name, `It is ${state} in ${group}.`, 'Make it a healthy target first.');
     }

@@ -39,7 +39,7 @@ export function* checkSuccessions(rendering: Rendering): Iterable<Finding> {
       `Give the relay and the kubeconfig a load balancer or a name, ${inPlace}.`,
     );
   }
-  if (settings.targetGroups.length === 0 && !isByNode) {
+  if (rendering.apiTargetGroups.length === 0 && !isByNode) {
     yield finding(
       'endpoint-may-not-follow',
       hostname,

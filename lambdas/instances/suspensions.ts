@@ -1,0 +1,94 @@
+/** Resuming the Auto Scaling processes that a run suspended, once none of them can terminate an instance that it needs. */
+
+import { ResumeProcessesCommand } from '@aws-sdk/client-auto-scaling';
+import { some } from '../model/findings.ts';
+import type { NodeReport } from '../model/outage.ts';
+import type { RecordOf } from '../model/records.ts';
+import { isAside, isCounted } from '../nodes/terminating.ts';
+import type { Records } from '../store/records.ts';
+import { inServiceAt } from './classic-load-balancers.ts';
+import type { Group } from './groups.ts';
+import { autoScaling, findGroup, isRefreshing, lookAgain } from './groups.ts';
+import { targetsOf } from './targets.ts';
+
+type Suspension = RecordOf<'suspension'>;
+
+export const isOutstanding = ({ resumed, processes }: Suspension) => !resumed && processes.length > 0;
+
+/** Auto Scaling goes by each attached load balancer, and takes an instance that is not registered for unhealthy. */
+async function whyLoadBalancerObjects(group: Group, instanceIds: string[]) {
+  if (group.checksInstancesOnly) return undefined;
+  const healthyIn = async (arn: string) =>
+    (await targetsOf(arn)).flatMap(({ id, state }) => (state === 'healthy' ? id : []));
+  for (const [names, read] of [
+    [group.targetGroups, healthyIn],
+    [group.classicLoadBalancers, inServiceAt],
+  ] as const) {
+    for (const name of names) {
+      const healthy = await read(name);
+      const unhealthy = instanceIds.filter((id) => !healthy.includes(id));
+      if (unhealthy.length > 0) return `${name} does not hold ${some(unhealthy)} healthy`;
+    }
+  }
+  return undefined;
+}
+
+/** A load balancer takes a while to notice that an API server has died, so the node has to agree with it. */
+function whyNodeObjects({ name, state, down }: NodeReport) {
+  if (state === 'gone') return `the instance of the control-plane node ${name} is gone`;
+  if (state === 'silent') return `Run Command does not reach the control-plane node ${name}`;
+  return down.includes('kube-apiserver') ? `the API server on ${name} is not healthy` : undefined;
+}
+
+/**
+ * Why resuming the group's processes could terminate an instance, if it could. In a group of the control plane that
+ * concerns every instance. Among workers it concerns those that the run has left half upgraded.
+ */
+async function whyUnsafe(group: Group, reports: NodeReport[], halfUpgraded: string[]) {
+  const counted = [...group.members.keys()].flatMap((id) =>
+    id && isCounted(id, group) && !isAside(id, group) ? id : [],
+  );
+  const controlPlane = reports.filter(({ instanceId }) => counted.includes(instanceId));
+  const needed = controlPlane.length > 0 ? counted : counted.filter((id) => halfUpgraded.includes(id));
+  if (needed.length === 0) return undefined;
+  const marked = needed.filter((id) => group.unhealthy.includes(id));
+  if (marked.length > 0) return `the group has marked ${some(marked)} as unhealthy`;
+  if (controlPlane.length > 0 && (await isRefreshing(group)))
+    return 'an instance refresh is waiting to replace its instances';
+  return controlPlane.map(whyNodeObjects).find(Boolean) ?? whyLoadBalancerObjects(group, needed);
+}
+
+/**
+ * Resumes what is safe to resume, and returns the suspensions that stay, each with its reason.
+ * `isStillOurs` is asked just before each change.
+ */
+export async function resumeProcesses(records: Records, reports: NodeReport[], isStillOurs = async () => true) {
+  const turns = (await records.list('window')).flatMap((window) => window.turns);
+  const kept: Suspension[] = [];
+  for (const suspension of (await records.list('suspension')).filter(isOutstanding)) {
+    const { group: name, processes } = suspension;
+    const group = await findGroup(name);
+    // A read may be too old to show a new suspension, but not one that was kept before. An operator has ended that one.
+    const isResumedByHand = suspension.keptBecause && !processes.some((each) => group?.suspended.includes(each));
+    const isDue = group && !isResumedByHand;
+    const keptBecause = isDue
+      ? await whyUnsafe(
+          group,
+          reports,
+          turns.map(({ instanceId }) => instanceId),
+        )
+      : undefined;
+    if (!(await isStillOurs())) break;
+    if (isDue && !keptBecause)
+      await autoScaling
+        .send(new ResumeProcessesCommand({ AutoScalingGroupName: name, ScalingProcesses: processes }))
+        .catch(lookAgain);
+    const next = { group: name, processes, keptBecause, resumed: !keptBecause };
+    if (next.resumed || keptBecause !== suspension.keptBecause) await records.put('suspension', name, next);
+    if (keptBecause) kept.push(next);
+  }
+  return kept;
+}
+
+export const describeSuspension = ({ group, processes, keptBecause }: Suspension) =>
+  `${processes.join(', ')} ${processes.length === 1 ? 'stays' : 'stay'} suspended on the Auto Scaling group ${group}${keptBecause ? `, since ${keptBecause}` : ''}.`;

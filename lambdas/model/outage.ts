@@ -1,0 +1,43 @@
+/** What the control-plane nodes report of their components, and when that amounts to an API outage. */
+
+import type { Component } from './components.ts';
+import { secondsSince } from './duration.ts';
+import { some } from './findings.ts';
+import { type Run, secondsWithoutProgress } from './run.ts';
+export interface NodeReport {
+  instanceId: string;
+  name: string;
+  /** A `silent` node runs, and Run Command does not reach it. The instance of a `gone` node has been terminated. */
+  state: 'answered' | 'silent' | 'gone';
+  /** The components that are not healthy, and those of them that keep exiting. */
+  down: Component[];
+  crashing: Component[];
+}
+
+const serves = ({ state, down }: NodeReport) => state === 'answered' && !down.includes('kube-apiserver');
+
+/** Silence proves nothing, so at least one node has to say that its API server is down. */
+export const noApiServerServes = (reports: NodeReport[] = []) =>
+  reports.some(({ state }) => state === 'answered') && !reports.some(serves);
+
+/** An API server or an etcd member that keeps exiting is not merely restarting. */
+export const isCrashLooping = (reports: NodeReport[]) =>
+  reports.some(({ crashing }) => crashing.includes('kube-apiserver') || crashing.includes('etcd'));
+
+export const describeOutage = (reports: NodeReport[]) =>
+  `No API server is healthy, as ${some(reports.flatMap(({ state, name }) => (state === 'answered' ? name : [])))} report.`;
+
+const STUCK_SECONDS = 30;
+const SECONDS_BETWEEN_CHECKS = 60;
+
+/** A step waits for minutes or hours before it fails, so one that makes no progress has the nodes asked meanwhile. */
+export function isOutageCheckDue({ position }: Run) {
+  const { step, waitingFor, nodesAskedAt } = position;
+  return (
+    waitingFor !== undefined &&
+    step.phase !== 'prepare' &&
+    step.phase !== 'restore' &&
+    secondsWithoutProgress(position) > STUCK_SECONDS &&
+    (nodesAskedAt === undefined || secondsSince(nodesAskedAt) > SECONDS_BETWEEN_CHECKS)
+  );
+}

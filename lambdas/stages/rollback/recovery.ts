@@ -1,0 +1,50 @@
+/** Asking the nodes before the way back is chosen. */
+
+import { watchControlPlane } from '../../control-plane/reports.ts';
+import { Hosts } from '../../hosts/hosts.ts';
+import { secondsSince } from '../../model/duration.ts';
+import { describeOutage, isCrashLooping, noApiServerServes } from '../../model/outage.ts';
+import { isControlPlane, swapKey } from '../../model/records.ts';
+import { recovery } from '../../model/rollback.ts';
+import type { Run } from '../../model/run.ts';
+import type { Wreck } from '../../model/undoing.ts';
+import { swapsIn } from '../../model/undoing.ts';
+import type { WayBack } from '../../model/way-back.ts';
+import type { Records } from '../../store/records.ts';
+import { canRecover } from '../../store/wreck.ts';
+/** How far the run has got, with what the control-plane nodes say now if any of their manifests could go back. */
+export async function withReports(records: Records, run: Run, wreck: Wreck): Promise<Wreck> {
+  const { at, swaps, nodes } = wreck;
+  if (swaps.length === 0 || at?.phase === 'restore') return wreck;
+  const stoppedId = swapsIn(at?.phase) ? at?.node?.instanceId : undefined;
+  return {
+    ...wreck,
+    reports: await watchControlPlane(new Hosts(run, records), nodes.filter(isControlPlane), stoppedId),
+  };
+}
+
+export async function beginRecovery(records: Records, wreck: Wreck, without: string[]): Promise<WayBack> {
+  const { stay, ...way } = recovery(wreck, without);
+  for (const swap of stay)
+    await records.put('swap', swapKey(swap.instanceId, swap.component), { ...swap, stays: true });
+  return way;
+}
+
+/** Asks the nodes while a step is stuck. Returns the outage if there is one to act on, or else what to store. */
+export async function checkForOutage(records: Records, run: Run, isAborting: boolean) {
+  const { position, settings } = run;
+  const now = new Date().toISOString();
+  const [nodes, swaps] = await Promise.all([records.controlPlane(), records.swaps()]);
+  // The only API server is down by design while its node is changed, and that step sees to its failure.
+  const isExpected = nodes.length === 1 && swapsIn(position.step.phase) && position.step.node !== undefined;
+  const parks = run.onFailure === 'park' && position.direction === 'forward' && swaps.length > 0;
+  const matters = isAborting || parks || (await canRecover(records, run));
+  const reports = matters && !isExpected ? await watchControlPlane(new Hosts(run, records), nodes) : [];
+  const apiDownSince = noApiServerServes(reports) ? (position.apiDownSince ?? now) : undefined;
+  const isLasting =
+    apiDownSince && (isCrashLooping(reports) || secondsSince(apiDownSince) > settings.timeouts.componentSeconds);
+  return {
+    outage: isLasting ? describeOutage(reports) : undefined,
+    position: { ...position, nodesAskedAt: now, apiDownSince },
+  };
+}
