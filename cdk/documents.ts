@@ -3,17 +3,30 @@ import { join } from 'node:path';
 import { CfnDocument } from 'aws-cdk-lib/aws-ssm';
 import type { Construct } from 'constructs';
 import { SCRIPTS } from '#assets';
-import { MODES, OPERATIONS, type Operation, PARAMETERS, type Parameter, ssmName } from '../lambdas/hosts/operations.ts';
+import {
+  CONFIDENTIAL,
+  isEncrypted,
+  MODES,
+  OPERATIONS,
+  type Operation,
+  PARAMETERS,
+  type Parameter,
+  ssmName,
+} from '../lambdas/hosts/operations.ts';
 
 const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, change: 1800 };
+
+const ANSWERING = 'source lib/answering.sh';
 
 const read = (path: string) => readFileSync(join(SCRIPTS, path), 'utf8');
 
 /** An operation's script with its libraries written in. Comments go, since CloudFormation takes 1 MB for all of them. */
-const scriptOf = (name: Operation) =>
-  read(`${name}.sh`)
+function scriptOf(name: Operation) {
+  const own = read(`${name}.sh`);
+  return (own.includes(ANSWERING) ? own : `${own}${ANSWERING}\n`)
     .replace(/^source (\S+)$/gm, (_, path: string) => read(path))
     .replace(/^ *(#.*)?\n/gm, '');
+}
 
 /** The content of an operation's SSM document. `sources` are the only URLs that it will take binaries from. */
 export function documentContent(name: Operation, sources: string[]) {
@@ -28,8 +41,9 @@ export function documentContent(name: Operation, sources: string[]) {
     // The agent starts a script under sh.
     "exec bash <<'END_OF_REPLANK_SCRIPT'",
     ...parameters.map((parameter) => `${parameter}='{{ ${ssmName(parameter)} }}'`),
+    `ENCRYPTED='${own.filter(isEncrypted).join(' ')}' CONFIDENTIAL=${CONFIDENTIAL.includes(name) || "''"}`,
     ...scriptOf(name).trimEnd().split('\n'),
-    `as_${mode} </dev/null`,
+    `answer as_${mode} </dev/null`,
     'END_OF_REPLANK_SCRIPT',
   ];
   return {

@@ -3,7 +3,7 @@ import type { IConstruct } from 'constructs';
 import type { Resources } from './resources.ts';
 
 /** Where replank departs from cdk-nag's AWS Solutions rules, and why. An app that runs them gets no finding from it. */
-export function acknowledgeExceptions(replank: IConstruct, { snapshots, stateMachine }: Resources) {
+export function acknowledgeExceptions(replank: IConstruct, { snapshots, stateMachine, tableKey }: Resources) {
   const except = (scope: IConstruct, rule: string, reason: string) =>
     Validations.of(scope).acknowledge({ id: `AwsSolutions-${rule}`, reason });
   except(
@@ -11,6 +11,7 @@ export function acknowledgeExceptions(replank: IConstruct, { snapshots, stateMac
     'IAM5',
     'Instances, groups, executions and snapshots do not exist at synthesis, and are narrowed by tag or prefix. AWS has no resource-level permissions for Describe calls. docs/security.md lists every statement.',
   );
+  except(tableKey, 'SMG4', 'It is an encryption key and no credential. Rotating it would make stored runs unreadable.');
   except(replank, 'L1', 'Node 24 is the runtime that the bundles are tested on.');
   except(
     snapshots,

@@ -6,7 +6,7 @@ import { FUNCTION_TIMEOUT } from '../statemachine/task.ts';
 import { bundleOf } from './bundles.ts';
 import { grantKeyUse } from './encryption.ts';
 import type { Resources } from './resources.ts';
-import { STAGE_NAMES, STAGES, type Stage } from './stages.ts';
+import { operationsOf, STAGE_NAMES, STAGES, type Stage } from './stages.ts';
 import { DISPATCH_TIMEOUT } from './triggers.ts';
 
 /** A function with a role of its own, which at first may only write to replank's log group. */
@@ -31,10 +31,13 @@ export function newFunction(
 }
 
 /** One function for each stage, which is told the table and the documents that it sends. */
-export function stageFunctions(scope: Construct, shared: Pick<Resources, 'logGroup' | 'key' | 'table' | 'documents'>) {
+export function stageFunctions(
+  scope: Construct,
+  shared: Pick<Resources, 'logGroup' | 'key' | 'table' | 'tableKey' | 'documents'>,
+) {
   const parent = new Construct(scope, 'Stages');
   const entries = STAGE_NAMES.map((stage) => {
-    const { operations = [], megabytes = 512 } = STAGES[stage];
+    const { permissions = [], megabytes = 512 } = STAGES[stage];
     const lambda = newFunction(parent, stage, shared, {
       description: `replank: ${stage}`,
       code: Code.fromAsset(bundleOf(stage)),
@@ -42,7 +45,8 @@ export function stageFunctions(scope: Construct, shared: Pick<Resources, 'logGro
       timeout: stage === 'dispatch' ? DISPATCH_TIMEOUT : FUNCTION_TIMEOUT,
       environment: {
         TABLE: shared.table.tableName,
-        ...Object.fromEntries(operations.map((name) => [documentVariable(name), shared.documents[name].ref])),
+        ...(permissions.includes('readTableKey') && { TABLE_KEY: shared.tableKey.secretArn }),
+        ...Object.fromEntries(operationsOf(stage).map((name) => [documentVariable(name), shared.documents[name].ref])),
       },
     });
     return [stage, lambda];

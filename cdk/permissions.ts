@@ -3,6 +3,7 @@ import { type Conditions, Effect, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Operation } from '../lambdas/hosts/operations.ts';
 import { CLUSTER_TAG, RUN_TAG } from '../lambdas/instances/tags.ts';
 import { CLUSTER_PARAMETERS, type ClusterSettings } from '../lambdas/model/cluster.ts';
+import { flagSecretsOf } from '../lambdas/model/configuration.ts';
 import { relayNameOf } from '../lambdas/model/relay.ts';
 import { APPROVALS, OPEN_RUNS } from '../lambdas/store/table.ts';
 import type { Resources } from './resources.ts';
@@ -38,7 +39,7 @@ function changeTargetsOf(groups: string[]) {
 
 /** The IAM statements that stages choose from, narrowed to the clusters of this deployment. */
 export function permissionsFor(resources: Resources, clusters: Record<string, ClusterSettings>) {
-  const { table, snapshots, documents, stateMachine, bus, queue, deadLetterQueue } = resources;
+  const { table, tableKey, snapshots, documents, stateMachine, bus, queue, deadLetterQueue } = resources;
   const stack = Stack.of(table);
   const settings = Object.values(clusters);
   const pools = settings.flatMap((each) => Object.values(each.pools));
@@ -85,6 +86,13 @@ export function permissionsFor(resources: Resources, clusters: Record<string, Cl
         settings.some(({ relay }) => relay) ? [arn('lambda', 'function', relayNameOf('*'), colon)] : [],
       ),
     ],
+    readTableKey: allow(['secretsmanager:GetSecretValue'], [tableKey.secretArn]),
+    readFlagSecrets: allow(
+      ['secretsmanager:GetSecretValue'],
+      Object.values(clusters).some((each) => each.allowConfigurationChanges)
+        ? [arn('secretsmanager', 'secret', `${flagSecretsOf('*')}*`, colon)]
+        : [],
+    ),
     readInstances: describe('ec2:DescribeInstances'),
     readGroups: describe('autoscaling:DescribeAutoScalingGroups'),
     readTemplates: describe('ec2:DescribeLaunchTemplateVersions'),

@@ -1,4 +1,5 @@
 import type { Operation } from '../lambdas/hosts/operations.ts';
+import { ENCRYPTING } from '../lambdas/hosts/operations.ts';
 import type { WorkflowStage } from '../statemachine/workflow.ts';
 import type { Partition, Permission } from './permissions.ts';
 
@@ -19,6 +20,7 @@ interface Needs {
 const STACKED_GATE: Operation[] = ['etcd-status', 'witness'];
 const GATE: Operation[] = [...STACKED_GATE, 'external-etcd-status'];
 
+const MERGING: Operation[] = ['read-manifests', 'probe-image', 'store-merged-manifest'];
 const JOINING: Operation[] = ['make-key', 'repoint', 'invite', 'join'];
 /** To find out whether resuming a group's processes could terminate an instance. */
 const RESUMING: Permission[] = [
@@ -57,10 +59,15 @@ export const STAGES: Record<Stage, Needs> = {
       'execute',
       ...RESUMING,
       'resumeProcesses',
+      'readTableKey',
     ],
   },
   approve: { writes: ['approvals', 'journals'], permissions: ['enqueue'] },
-  accept: { lists: false, writes: ['runs', 'journals', 'locks', 'open'], permissions: ['readSettings'] },
+  accept: {
+    lists: false,
+    writes: ['runs', 'journals', 'locks', 'open'],
+    permissions: ['readSettings', 'readTableKey'],
+  },
   plan: {
     writes: ['runs', 'journals'],
     operations: [
@@ -72,6 +79,8 @@ export const STAGES: Record<Stage, Needs> = {
       'etcd-status',
       'external-etcd-status',
       'render',
+      'render-objects',
+      'read-objects',
       'probe-image',
       'probe-kubelet',
       'find-files',
@@ -87,6 +96,8 @@ export const STAGES: Record<Stage, Needs> = {
       'readAlarms',
       'readRefreshes',
       'survey',
+      'readTableKey',
+      'readFlagSecrets',
     ],
   },
   doctor: {
@@ -109,10 +120,11 @@ export const STAGES: Record<Stage, Needs> = {
     permissions: [...RESUMING, 'suspendProcesses', 'resumeProcesses', 'updateGroups'],
   },
   balancer: { operations: GATE, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
-  'manifest-swap': { operations: [...GATE, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
+  'manifest-swap': { operations: [...GATE, ...MERGING, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
   'etcd-upgrade': {
     operations: [
       ...STACKED_GATE,
+      ...MERGING,
       'move-leader',
       'swap',
       'snapshot-member',
@@ -133,16 +145,20 @@ export const STAGES: Record<Stage, Needs> = {
       'patch-daemon-set',
       'dismiss-stand-in',
     ],
-    permissions: ['kubernetes'],
+    permissions: ['kubernetes', 'readTableKey'],
   },
   'hash-wait': { operations: ['witness'] },
   'mirror-wait': { permissions: ['kubernetes'] },
-  commit: { lists: false, operations: ['store-patches', 'commit', 'restore-objects'], permissions: ['kubernetes'] },
-  addons: { lists: false, operations: ['commit'], permissions: ['kubernetes'] },
+  commit: {
+    lists: false,
+    operations: ['store-patches', 'read-objects', 'commit'],
+    permissions: ['kubernetes', 'readTableKey'],
+  },
+  addons: { lists: false, operations: ['read-objects', 'commit'], permissions: ['kubernetes', 'readTableKey'] },
   drain: { permissions: ['kubernetes'] },
   kubelet: {
     operations: [...GATE, 'move-leader', 'store-patches', 'upgrade-kubelet', 'restore-kubelet', 'restart-kubelet'],
-    permissions: ['kubernetes'],
+    permissions: ['kubernetes', 'readTableKey'],
   },
   image: { lists: false, permissions: ['readGroups', 'readTemplates', 'updateGroups', 'launch', 'changeTemplates'] },
   health: { lists: false, permissions: ['kubernetes', 'readInstances', 'readAlarms'] },
@@ -153,7 +169,7 @@ export const STAGES: Record<Stage, Needs> = {
   },
   'in-place': {
     operations: ['store-patches', 'upgrade-kubelet', 'restore-kubelet', 'read-kubelet-log'],
-    permissions: ['kubernetes', 'readInstances', 'readTargets', 'readAlarms', 'changePoolTargets'],
+    permissions: ['kubernetes', 'readInstances', 'readTargets', 'readAlarms', 'changePoolTargets', 'readTableKey'],
     megabytes: ONE_PROCESSOR,
   },
   succession: {
@@ -180,6 +196,11 @@ export const STAGES: Record<Stage, Needs> = {
   rollback: { operations: ['witness'], permissions: ['readSettings', 'readInstances'] },
   finish: { operations: ['clean', 'remove-pullers'] },
 };
+
+export function operationsOf(stage: Stage) {
+  const { operations } = STAGES[stage];
+  return operations ? [...operations, ...ENCRYPTING] : [];
+}
 
 export const STAGE_NAMES = Object.keys(STAGES) as Stage[];
 

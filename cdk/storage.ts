@@ -3,10 +3,11 @@ import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { BlockPublicAccess, Bucket, BucketEncryption } from 'aws-cdk-lib/aws-s3';
+import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import type { ClusterSettings } from '../lambdas/model/cluster.ts';
 
-/** A first deployment that fails leaves nothing behind. CloudFormation names all three, so none is in the way of a second. */
+/** A first deployment that fails leaves nothing behind. CloudFormation names them all, so none is in the way of a second. */
 const removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
 
 /** What outlives the stack. */
@@ -19,6 +20,13 @@ export function storage(scope: Construct, encryptionKey: IKey | undefined, reten
     encryptionKey,
     removalPolicy,
   });
+  const tableKey = new Secret(scope, 'TableKey', {
+    description:
+      "replank: encrypts the manifests and flags in replank's table. Runs that have not ended need it, so do not rotate it.",
+    generateSecretString: { passwordLength: 64, excludePunctuation: true },
+    encryptionKey,
+    removalPolicy,
+  });
   // A snapshot holds every Secret of its cluster.
   const snapshots = new Bucket(scope, 'Snapshots', {
     encryption: encryptionKey ? BucketEncryption.KMS : BucketEncryption.S3_MANAGED,
@@ -28,7 +36,7 @@ export function storage(scope: Construct, encryptionKey: IKey | undefined, reten
     removalPolicy,
   });
   const logGroup = new LogGroup(scope, 'Logs', { retention, encryptionKey, removalPolicy });
-  return { table, snapshots, logGroup };
+  return { table, tableKey, snapshots, logGroup };
 }
 
 /** Of two rules S3 follows the shorter, so the last one is only for the snapshots of clusters that have been removed. */

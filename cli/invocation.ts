@@ -25,6 +25,7 @@ export interface UpgradeOptions extends Options, Amendment {
 }
 
 export interface OrderOptions extends Options, Amendment {
+  snapshot?: string;
   reason?: string;
   yes?: boolean;
 }

@@ -32,11 +32,15 @@ export async function give(
   { send, runs }: Connection,
   verb: Verb,
   { id: runId, request: { cluster } }: Run,
-  { reason, keep, drop, override, ignoreWindows }: Partial<OrderOptions>,
+  { reason, keep, drop, override, ignoreWindows, snapshot }: Partial<OrderOptions>,
 ) {
   const amendment = (keep ?? drop ?? override ?? ignoreWindows) ? { keep, drop, override, ignoreWindows } : undefined;
   const id = crypto.randomUUID();
-  const message = Message.safeParse({ id, 'detail-type': ORDERS[verb], detail: { cluster, runId, reason, amendment } });
+  const message = Message.safeParse({
+    id,
+    'detail-type': ORDERS[verb],
+    detail: { cluster, runId, reason, amendment, ...(snapshot && { snapshot }) },
+  });
   if (!message.success) throw new Refused(problemsIn(message.error).replace(/detail\.(amendment\.)?/, '--'));
   await send(message.data);
   const order = await untilTaken(`The ${verb} has not been taken`, () => runs.journalOf(cluster).find(id));

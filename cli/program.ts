@@ -125,9 +125,9 @@ export async function replank(words: string[]) {
   ordering(command('abort <cluster>', 'end the run, and undo its cordons and group settings', orderCommand('abort')));
   confirmed(command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand));
   confirmed(command('rollback <cluster>', 'show what can go back, and put the control plane back', rollbackCommand));
-  confirmed(
-    command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand),
-  ).option('--run <id>', 'the run whose snapshot it is; by default the latest');
+  confirmed(command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand))
+    .option('--run <id>', 'restore to before this run changed anything; by default the latest that took a snapshot')
+    .option('--snapshot <id>', 'restore this snapshot; the command lists those that are kept');
   command('unlock <cluster>', 'end a stopped run where it is, and undo nothing', unlockCommand).requiredOption(
     '--reason <text>',
     'why, for the journal',

@@ -15,6 +15,7 @@ import { invocations } from './services/invocations.ts';
 import { lambdaService } from './services/lambda.ts';
 import { queues } from './services/queues.ts';
 import { runCommand } from './services/run-command.ts';
+import { secrets } from './services/secrets.ts';
 import { settings } from './services/settings.ts';
 import { expireSnapshots, snapshots } from './services/snapshots.ts';
 import { stepFunctions } from './services/step-functions.ts';
@@ -95,14 +96,13 @@ export async function startStack(clusters: ClusterEntry[], surroundings: Surroun
   const bus = events(template, sqs.send, clock);
   const task = tasks(template, access, lambda.invoke);
   const states = stepFunctions(template, task.invoke, bus.put, clock);
-  const secrets = new Map(
-    clusters.map(({ name, settings }) => [settings.kubeconfigSecret, () => surroundings.kubeconfig(name)]),
-  );
+
   const json = serveJson({
     ...states.actions,
     ...sqs.actions,
     ...bus.actions,
-    ...settings(template, secrets, surroundings.settings),
+    ...settings(template, surroundings.settings),
+    ...(await secrets(template, clusters, surroundings, folder)),
     ...runCommand(template, surroundings.agent({ config, uploadPort: uploads.port })),
   });
   // It never listens itself, so the table too is behind the credential.

@@ -15,6 +15,8 @@ export interface Surroundings {
   cloud: RequestListener;
   kubeconfig(cluster: string): Promise<string>;
   uploadAddress: string;
+  /** Further secrets in Secrets Manager, by name. */
+  secrets?: Map<string, string>;
   /** A cluster's settings, as if they had been deployed again. */
   settings?(cluster: string): object;
   /** Says false of a call that is throttled. */

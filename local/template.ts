@@ -79,7 +79,7 @@ export class Template {
     };
     const resource = this.resources[id];
     if (resource?.Type === 'AWS::StepFunctions::StateMachine') return this.arnOf(id);
-    if (resource?.Type === 'AWS::SNS::Topic') return this.arnOf(id);
+    if (resource?.Type === 'AWS::SNS::Topic' || resource?.Type === 'AWS::SecretsManager::Secret') return this.arnOf(id);
     if (resource?.Type === 'AWS::SQS::Queue') return `http://127.0.0.1/${account}/${id}`;
     return pseudo[id] ?? this.nameOf(id);
   }

@@ -2,6 +2,7 @@
 # Copies the backups of these components, and of any that replank has withheld, to the folder of the run's next attempt.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/backups.sh
 
 main() {
   local component file
@@ -14,10 +15,12 @@ main() {
       continue
     fi
     [[ -e $BACKUP/manifests/$component.yaml && ! -e $NEXT_BACKUP/manifests/$component.yaml ]] || continue
+    mkdir -p "$NEXT_BACKUP/withheld"
+    for file in "$BACKUP/credentials/$component"/*; do install_file "$file" "$NEXT_BACKUP${file#"$BACKUP"}"; done
+    file=$BACKUP/manifests/$component.yaml
+    ! is_withheld "$component" || file=$(old_manifest_of "$component")
     # The manifest comes last, and so marks the backup as whole.
-    for file in "$BACKUP/credentials/$component"/* "$BACKUP/manifests/$component.yaml"; do
-      install_file "$file" "$NEXT_BACKUP${file#"$BACKUP"}"
-    done
+    install_file "$file" "$NEXT_BACKUP/manifests/$component.yaml"
   done
   echo '{}'
 }

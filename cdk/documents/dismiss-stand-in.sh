@@ -7,6 +7,7 @@ source lib/proof.sh
 source lib/credentials.sh
 source lib/backups.sh
 source lib/guard.sh
+source lib/reserve.sh
 source lib/withholding.sh
 source lib/kubelet.sh
 source lib/stand-in.sh

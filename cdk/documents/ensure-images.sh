@@ -6,7 +6,7 @@ source lib/runtime.sh
 main() {
   local image error sandbox='' pulled=''
   cri RuntimeService/Status '\x08\x01'
-  [[ ! $(tr -cd '[:print:]' <"$STAGING/cri") =~ \"sandboxImage\":\"([A-Za-z0-9._:/@-]+)\" ]] || sandbox=${BASH_REMATCH[1]}
+  [[ ! $(tr -cd '[:print:]' <"$CRI_ANSWER") =~ \"sandboxImage\":\"([A-Za-z0-9._:/@-]+)\" ]] || sandbox=${BASH_REMATCH[1]}
   for image in $IMAGES $sandbox; do
     ! has_image "$image" || continue
     if ! error=$(pull_image "$image" 2>&1); then

@@ -79,6 +79,7 @@ main() {
     "$(json_string "$(missing_tools)")" "$(json_object disk_of backups images etcd)" "$(prunable_bytes)" \
     "$(json_test test -e /sys/fs/cgroup/cgroup.controllers)" "$(json_test test -d "$PATCHES")" \
     "$(json_test test -n "$(package_manager)")"
+  printf '"clock":%s,' "$(date +%s)"
   printf '%s,"liveConfig":%s,"generatedConfig":%s}' "$(unit_files)" \
     "$(json_string "$(cat /var/lib/kubelet/config.yaml 2>/dev/null)")" "$(json_string "$(generated_config)")"
 }

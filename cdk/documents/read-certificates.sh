@@ -6,6 +6,8 @@ source lib/credentials.sh
 
 expiry_of() { date -ud "$(openssl x509 -noout -enddate | cut -d = -f 2)" +%FT%TZ; }
 
+can_renew() { [[ -e $(authority_of "$1").key ]] && ! is_foreign "$1"; }
+
 describe_credential() {
   local file pem authority
   file=$(files_of "$1" | head -n 1)
@@ -13,7 +15,7 @@ describe_credential() {
   if [[ $file == *.conf ]]; then pem=$(embedded_in "$file" certificate || true); else pem=$(cat "$file" 2>/dev/null || true); fi
   [[ $pem == *'BEGIN CERTIFICATE'* && -e $authority.crt ]] || { printf null && return; }
   printf '{"file":%s,"expiresAt":"%s","authority":{"file":%s,"expiresAt":"%s","hasKey":%s}}' "$(json_string "$file")" \
-    "$(expiry_of <<<"$pem")" "$(json_string "$authority.crt")" "${authority_expiry[$authority]}" "$(json_test test -e "$authority.key")"
+    "$(expiry_of <<<"$pem")" "$(json_string "$authority.crt")" "${authority_expiry[$authority]}" "$(json_test can_renew "$1")"
 }
 
 describe_component() {

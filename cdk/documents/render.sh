@@ -16,17 +16,7 @@ etcd_objection() {
     ExternalEtcdVersion\]:\ ([[:print:]]*support[[:print:]]*) ]] || echo "${BASH_REMATCH[1]}"
 }
 
-# The source of binaries need not offer the version that is being left, if the node has it.
-borrow_kubeadm() {
-  local own
-  for own in $(type -aP kubeadm); do
-    [[ $("$own" version --output=short) == "$VERSION" ]] || continue
-    mkdir -p "$STAGING/bin"
-    ln -sfT "$own" "$STAGING/bin/kubeadm"
-    return
-  done
-  return 1
-}
+
 
 main() {
   local images manifests file STAGING=$STAGING${ASIDE:+/$ASIDE}

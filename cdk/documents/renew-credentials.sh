@@ -9,17 +9,13 @@ source lib/issuing.sh
 
 main() {
   local component BACKUP=$BACKUP/renewal
-  for component in "$BACKUP"/unfinished/*; do
-    restore_credentials "${component##*/}"
-    rm "$component"
+  for component in "$BACKUP"/credentials/*; do
+    [[ -s $component/renewed ]] || restore_credentials "${component##*/}"
   done
   for component in $COMPONENTS; do
     back_up_credentials "$component"
-    mkdir -p "$BACKUP/unfinished"
-    write_file "$BACKUP/unfinished/$component" </dev/null
     renew "$component"
     sync -f /etc/kubernetes
-    rm "$BACKUP/unfinished/$component"
   done
   echo '{}'
 }

@@ -9,6 +9,7 @@ source lib/proof.sh
 source lib/credentials.sh
 source lib/backups.sh
 source lib/guard.sh
+source lib/reserve.sh
 source lib/withholding.sh
 source lib/kubeadm.sh
 source lib/issuing.sh
@@ -23,13 +24,15 @@ find_due() {
   local component
   for component in $UPGRADE; do
     [[ -e $STAGING/manifests/$component.yaml ]] || die "$STAGING/manifests/$component.yaml is gone."
+    # A rollback compares the live manifest with this copy, to find what has been edited since.
+    [[ -e $BACKUP/upgraded/$component.yaml ]] || install_file "$STAGING/manifests/$component.yaml" "$BACKUP/upgraded/$component.yaml"
     is_live "$component" "$STAGING/manifests/$component.yaml" || due[$component]=$STAGING/manifests/$component.yaml
   done
   for component in $RENEW; do due[$component]=$BACKUP/manifests/$component.yaml; done
   for component in $RESTORE; do
     # With no backup, the component was never touched.
     [[ -e $BACKUP/manifests/$component.yaml ]] || continue
-    is_live "$component" "$BACKUP/manifests/$component.yaml" || due[$component]=$BACKUP/manifests/$component.yaml
+    is_live "$component" "$(old_manifest_of "$component")" || due[$component]=$(old_manifest_of "$component")
   done
 }
 

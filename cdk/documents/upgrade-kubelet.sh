@@ -11,6 +11,9 @@ source lib/packages.sh
 back_up_kubelet() {
   local file
   [[ ! -d $BACKUP/kubelet ]] || return 0
+  # The plan had the text as JSON, without its last line break and its control characters.
+  [[ -z $KNOWN || $KNOWN == "$(printf %s "$(</var/lib/kubelet/config.yaml)" | tr '\000-\010\013-\037\177' ' ' | sha256sum | cut -c 1-64)" ]] ||
+    die "/var/lib/kubelet/config.yaml was edited after the plan, and the upgrade would lose that. Resume the run to plan again."
   mkdir -p "$BACKUP/kubelet.draft"
   for file in $(kubelet_files); do
     [[ ! -e $file ]] || install_file "$file" "$BACKUP/kubelet.draft/${file##*/}"
@@ -23,6 +26,7 @@ main() {
   local name path program='' kubeconfig=/etc/kubernetes/kubelet.conf
   if [[ -n $(package_manager) ]]; then
     back_up_kubelet
+    use_repository_of "$VERSION"
     # kubeadm comes first, so that the new kubelet never starts on the old one's configuration.
     install_packages "$VERSION" kubeadm
     program=$(installed_path_of kubeadm)
@@ -45,6 +49,8 @@ main() {
       [[ -z $path ]] || install_file "$STAGING/bin/$name" "$path"
     done
   fi
+  # By these the way back knows a file that somebody has edited since.
+  for path in $(kubelet_files); do [[ ! -e $path ]] || quick_digest_of "$path"; done | write_file "$BACKUP/kubelet-upgraded"
   start_other_kubelet
   echo '{}'
 }

@@ -7,6 +7,7 @@ source lib/proof.sh
 source lib/credentials.sh
 source lib/backups.sh
 source lib/guard.sh
+source lib/reserve.sh
 source lib/withholding.sh
 
 # With EARLY it answers once the API server takes no more requests, and those in flight end while the next command is

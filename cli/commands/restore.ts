@@ -1,20 +1,34 @@
 import { Refused } from '../../lambdas/model/errors.ts';
+import type { Snapshot } from '../../lambdas/model/snapshots.ts';
+import { chooseSnapshot, runIdOfSnapshot, snapshotIdOf } from '../../lambdas/model/snapshots.ts';
 import { declined } from '../ending.ts';
 import { Declined } from '../exit-codes.ts';
 import { type OrderOptions, requireConfirmable } from '../invocation.ts';
 import { giveAndFollow, withLatestRun } from '../orders.ts';
-import { ask, duration, say, secondsBetween } from '../terminal.ts';
+import { keptSnapshots } from '../run/earlier-runs.ts';
+import { ask, columns, duration, say, secondsBetween } from '../terminal.ts';
 
 export const restoreCommand = (name: string, options: OrderOptions & { run?: string }) =>
-  withLatestRun('restore', name, options, async (session) => {
+  withLatestRun('restore', name, options, async (session, latest) => {
     const { runs } = session;
-    const runId = options.run ?? (await runs.journalOf(name).runWithLatestSnapshot());
+    if (options.run && options.snapshot) throw new Refused('Give --run or --snapshot, and not both.');
+    const kept = await keptSnapshots(session, latest);
+    const list = (snapshots: Snapshot[]) => columns(snapshots.map((each) => [snapshotIdOf(each), each.takenAt]));
+    const runId = options.snapshot
+      ? runIdOfSnapshot(options.snapshot)
+      : (options.run ?? (await runs.journalOf(name).runWithLatestSnapshot()));
     if (runId === undefined) throw new Declined(`No run has taken a snapshot of ${name}.`);
-    const [run, snapshot] = await Promise.all([runs.find(runId), runs.recordsOf(runId).find('snapshot')]);
+    const [run, snapshots] = await Promise.all([runs.find(runId), runs.recordsOf(runId).list('snapshot')]);
+    const snapshot = run?.request.cluster === name ? chooseSnapshot(snapshots, options.snapshot) : undefined;
+    if (options.snapshot && !snapshot)
+      throw new Refused(
+        `${name} has no snapshot "${options.snapshot}". ${kept.length > 0 ? `It has:\n${list(kept)}` : 'None is kept.'}`,
+      );
     if (run?.request.cluster !== name)
       throw new Refused(`${name} has had no run "${runId}". Leave --run out for its latest snapshot.`);
     if (!snapshot) throw new Declined(`Run ${runId} took no snapshot. Leave --run out for the latest one.`);
-
+    const others = kept.filter(({ url }) => url !== snapshot.url);
+    if (others.length > 0) say(`With --snapshot you can choose another:\n${list(others)}\n`);
     const age = secondsBetween(snapshot.takenAt, session.now());
     const days = run.settings.backupRetentionDays;
     say(`The snapshot of run ${runId} is ${duration(age)} old: it was taken at ${snapshot.takenAt}.`);
@@ -22,5 +36,5 @@ export const restoreCommand = (name: string, options: OrderOptions & { run?: str
     say(`Restoring it stops every API server of ${name}, and loses every write since then.\n`);
     requireConfirmable(options);
     if (!options.yes && (await ask("Type the cluster's name to restore it:")) !== name) return declined();
-    return giveAndFollow(session, 'restore', run, options);
+    return giveAndFollow(session, 'restore', run, { ...options, snapshot: snapshotIdOf(snapshot) });
   });

@@ -30,6 +30,8 @@ function describeRollback({ noReturn, id }: Run, wreck: Wreck) {
     rows.length > 0
       ? columns([['WHERE', 'WHAT', 'FROM', 'BACK TO'], ...rows])
       : `Run ${id} has no manifest to put back.`,
+    noReturn.cluster &&
+      "kubeadm's configuration, the add-ons, the AMIs and every upgraded kubelet go back too. Each such node is drained again, or replaced.",
     noReturn.etcd && `etcd passed its point of no return at ${noReturn.etcd.at}: ${noReturn.etcd.reason}`,
     everyApiServerHasServedNewMinor(wreck) && UNSUPPORTED,
     "etcd's data is kept as it is, so no write is lost.",

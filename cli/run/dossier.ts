@@ -5,7 +5,7 @@ import type { Runs } from '../../lambdas/store/runs.ts';
 /** Everything that the table has on what a run did. */
 export async function readDossier(runs: Runs, run: Run) {
   const records = runs.recordsOf(run.id);
-  const [legs, plans, nodes, swaps, windows, spells, surges, suspensions, headroom, pullers, snapshot] =
+  const [legs, plans, nodes, swaps, windows, spells, surges, suspensions, headroom, pullers, snapshots] =
     await Promise.all([
       inTurns(
         Array.from({ length: run.position.leg + 1 }, (_, leg) => leg),
@@ -18,12 +18,22 @@ export async function readDossier(runs: Runs, run: Run) {
       records.list('spells'),
       records.list('surge'),
       records.list('suspension'),
-      records.list('headroom'),
+      records.raisedMaximumSizes(),
       records.find('pullers'),
-      records.find('snapshot'),
+      records.list('snapshot'),
     ]);
   return {
-    ...{ run, legs, plans, nodes, swaps, windows, surges, suspensions, headroom, pullers, snapshot },
+    run,
+    legs,
+    plans,
+    nodes,
+    swaps,
+    windows,
+    surges,
+    suspensions,
+    headroom,
+    pullers,
+    snapshots,
     finished: legs.flat().filter(({ seconds }) => seconds !== undefined),
     spells: spells.flatMap((each) => each.spells).sort((a, b) => a.until.localeCompare(b.until)),
   };

@@ -1,8 +1,7 @@
 import { some } from '../../lambdas/model/findings.ts';
 import { groupBy } from '../../lambdas/model/grouping.ts';
+import { isOutstanding } from '../../lambdas/model/suspension.ts';
 import type { Dossier } from './dossier.ts';
-
-const RAISED = 'maximum size raised';
 
 const leftover = (subject: string, condition: string, remedy: string) => ({ subject, condition, remedy });
 
@@ -37,29 +36,22 @@ export const leftoversIn = ({ nodes, swaps, pullers, surges, headroom, suspensio
       leftover(`${namespace}/${name}`, 'a second pod', `Scale the Deployment ${namespace}/${name} back to 1.`),
     ),
   ...headroom.map(({ group, from }) =>
-    leftover(group, RAISED, `See that the maximum size of ${group} is ${from} again once it fits.`),
+    leftover(group, 'maximum size raised', `See that the maximum size of ${group} is ${from} again once it fits.`),
   ),
   ...suspensions
-    .filter(({ processes, resumed }) => !resumed && processes.length > 0)
-    .map(({ group, processes }) =>
+    .filter(isOutstanding)
+    .map(({ group, processes, keptBecause }) =>
       leftover(
         group,
-        'Auto Scaling suspended',
-        `Resume ${processes.join(', ')} on ${group} once its nodes are healthy.`,
+        `Auto Scaling suspended${keptBecause ? `, since ${keptBecause}` : ''}`,
+        `replank resumes ${processes.join(', ')} on ${group} once that can terminate none of its nodes.`,
       ),
     ),
 ];
 
-/** No record says that a maximum has been lowered again. The step that does so leaves a note where it could not. */
-function mayBeRaised({ finished, run }: Dossier) {
-  const restored = finished.findLastIndex(({ step }) => step.kind === 'restore-scaling');
-  const since = [...finished.slice(restored + 1), run.position];
-  return Boolean(finished[restored]?.note) || since.some(({ step }) => step.pool !== undefined);
-}
-
 /** At most a line for each condition, however many subjects are in it. */
 export function describeLeftovers(dossier: Dossier) {
-  const all = leftoversIn(dossier).filter(({ condition }) => condition !== RAISED || mayBeRaised(dossier));
+  const all = leftoversIn(dossier);
   const conditions = [...groupBy(all, ({ condition }) => [condition])];
   return [
     ...groupBy(conditions, ([, alike]) => [

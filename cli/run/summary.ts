@@ -1,12 +1,14 @@
 import { whySpent } from '../../lambdas/model/approval.ts';
 import { wakes } from '../../lambdas/model/order.ts';
 import { backupFolderOf, hasEnded, holdsCluster, type Run } from '../../lambdas/model/run.ts';
+import { chooseSnapshot, snapshotIdOf } from '../../lambdas/model/snapshots.ts';
 import { describeStep } from '../../lambdas/model/steps.ts';
 import type { Connection } from '../deployment.ts';
 import type { Options } from '../invocation.ts';
 import { briefOf } from './brief.ts';
 import { changedIn } from './changed.ts';
 import { type Dossier, readDossier } from './dossier.ts';
+import { earlierSuspensions, latestSnapshots } from './earlier-runs.ts';
 import { describeLeftovers } from './leftovers.ts';
 import { nextFor } from './next.ts';
 
@@ -42,7 +44,10 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
     runs.recordsOf(run.id).pendingOrder(run),
     run.awaiting?.what === 'approval' ? runs.approvalsOf(cluster).list(run.awaiting.digest) : [],
   ]);
-  const { snapshot, swaps } = dossier;
+  const { swaps, suspensions } = dossier;
+  const snapshots =
+    dossier.snapshots.length > 0 || !hasEnded(run) ? dossier.snapshots : await latestSnapshots(runs, cluster);
+  const snapshot = chooseSnapshot(snapshots);
   const approval = approvals.find((each) => !whySpent(each)) ?? run.approval;
   const isWaking = wakes(pending, run) || (brief.awaiting !== undefined && approval !== run.approval);
   const changed = changedIn(dossier);
@@ -51,11 +56,14 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
     stoppedAt: stoppedAt(dossier),
     nodes: unlessEmpty(nodesInHand(dossier)),
     changed: unlessEmpty(changed),
-    unsettled: unlessEmpty(describeLeftovers(dossier)),
+    unsettled: unlessEmpty(
+      describeLeftovers({ ...dossier, suspensions: [...suspensions, ...(await earlierSuspensions(runs, run))] }),
+    ),
     snapshot: snapshot?.url,
     snapshotTakenAt: snapshot?.takenAt,
+    snapshots: unlessEmpty(snapshots.map((each) => ({ id: snapshotIdOf(each), takenAt: each.takenAt, url: each.url }))),
     /** The folder on the nodes. */
-    backups: snapshot || swaps.length > 0 || changed.length > 0 ? backupFolderOf(run) : undefined,
+    backups: dossier.snapshots.length > 0 || swaps.length > 0 || changed.length > 0 ? backupFolderOf(run) : undefined,
     attempt: run.attempt,
     noReturn: unlessEmpty(Object.entries(run.noReturn).map(([point, { at, reason }]) => ({ point, at, reason }))),
     approvedBy: approval?.by,

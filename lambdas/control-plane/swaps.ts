@@ -6,6 +6,7 @@ import { backupFolderOf } from '../model/run.ts';
 import { together } from '../model/together.ts';
 import { tagOf } from '../model/version.ts';
 import { sendAhead, sendGateAhead, stepsAhead } from './ahead.ts';
+import { knownDigests } from './edits.ts';
 import { requireSpare } from './gate.ts';
 import type { InHand } from './member.ts';
 
@@ -39,7 +40,8 @@ export async function recordSwaps({ records }: InHand, swaps: Swap[]) {
 }
 
 /** Forwards, places the staged manifests. Backwards, and for a withheld one that does not change, places the backups. */
-function swap({ hosts, node, direction, certificatesDir }: InHand, components: Component[], base?: Component) {
+async function swap(hand: InHand, components: Component[], base?: Component) {
+  const { hosts, node, direction, certificatesDir } = hand;
   const treatmentOf = (component: Component) => {
     const { before, after } = manifestsOf(node, component);
     if (direction === 'back' || !after) return 'restore';
@@ -48,9 +50,14 @@ function swap({ hosts, node, direction, certificatesDir }: InHand, components: C
   const those = (treatment: string) => components.filter((each) => treatmentOf(each) === treatment).join(' ');
   const version = base && /\d+\.\d+\.\d+/.exec(tagOf(expectationFor(node, base, direction).image))?.[0];
   return hosts.run(node, 'swap', {
-    ...{ PKI: certificatesDir, REISSUE: node.controlPlane.reissue ? 'apiserver' : '' },
-    ...{ UPGRADE: those('upgrade'), RENEW: those('renew'), RESTORE: those('restore') },
-    ...{ AFTER: base ?? '', AFTER_VERSION: version ?? '' },
+    PKI: certificatesDir,
+    REISSUE: node.controlPlane.reissue ? 'apiserver' : '',
+    UPGRADE: those('upgrade'),
+    RENEW: those('renew'),
+    RESTORE: those('restore'),
+    AFTER: base ?? '',
+    AFTER_VERSION: version ?? '',
+    KNOWN: await knownDigests(hand),
   });
 }
 

@@ -3,8 +3,9 @@ import { secondsSince } from '../model/duration.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
 import { backupFolderOf, hasEnded, type Run } from '../model/run.ts';
 import type { Records } from '../store/records.ts';
+import { forgetKeyOf, readOutput, sendTo } from './channel.ts';
 import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf } from './operations.ts';
-import { send, watch } from './run-command.ts';
+import { watch } from './run-command.ts';
 
 export interface Host {
   name: string;
@@ -17,6 +18,7 @@ const WATCH_MS = 40_000;
 /** How long an observation that was sent ahead of its step is good for. */
 const FRESH_SECONDS = 4;
 
+const MOST_ERROR_CHARACTERS = 8000;
 const NO_RUN = '0'.repeat(16);
 
 const isRemembered = (operation: Operation) => OPERATIONS[operation].mode !== 'observation';
@@ -29,6 +31,11 @@ export class Hosts {
     /** How long to watch an observation, and any other operation. With 0, one look is taken. */
     private readonly patience: { observeMs?: number; watchMs?: number } = {},
   ) {}
+
+  /** A node's guard takes any command of its run for a sign of life, which a run that has ended must not give. */
+  private get runId() {
+    return hasEnded(this.owner) ? NO_RUN : this.owner.id;
+  }
 
   /** The same within a step, so that a node asked twice acts once. */
   private idOf(operation: Operation, attempt = '') {
@@ -62,16 +69,16 @@ export class Hosts {
     const { mode } = OPERATIONS[operation];
     const { fence } = this.owner;
     const common = {
-      // A node's guard takes any command of its run for a sign of life, which a run that has ended must not give.
-      RUN: hasEnded(this.owner) ? NO_RUN : this.owner.id,
+      RUN: this.runId,
+      BACK: this.owner.position.direction === 'back' ? 'true' : '',
+      CALLER_KEY: '',
       OPERATION: this.idOf(operation, attempt),
       EXPIRES: String(Math.floor(Date.now() / 1000) + EXPIRY_SECONDS),
       FENCE: String(fence),
       BACKUP: backupFolderOf(this.owner),
     };
     const carried = Object.fromEntries(MODES[mode].map((name) => [name, common[name]]));
-    const commandId = await send(host.instanceId, operation, { ...carried, ...parameters });
-    if (!commandId) throw new NotYet(`the SSM agent on ${host.name} (${host.instanceId}) is not connected`);
+    const commandId = await sendTo(host, operation, { ...carried, ...parameters });
     logger.info('Sent a command', { operation, commandId, node: host.name });
     const sent = { at: new Date().toISOString(), commandId, operation, node: host.name, instanceId: host.instanceId };
     await Promise.all([
@@ -97,7 +104,12 @@ export class Hosts {
    * Runs an operation, or picks up the one that this step sent earlier. Throws NotYet while there is no answer.
    * An operation that a step needs more than once takes a new `attempt` each time.
    */
-  async run<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>, attempt?: string) {
+  async run<O extends Operation>(
+    host: Host,
+    operation: O,
+    parameters: ParametersOf<O>,
+    attempt?: string,
+  ): Promise<ResultOf<O>> {
     const dispatch = () => this.dispatch(host, operation, parameters, attempt);
     const remembered = isRemembered(operation);
     const earlier = await this.sentBefore(host, operation, attempt);
@@ -109,17 +121,27 @@ export class Hosts {
       !earlier,
     );
     switch (outcome.state) {
-      case 'succeeded':
+      case 'succeeded': {
+        const answer = await readOutput(host, outcome.output, this.runId);
         try {
-          return OPERATIONS[operation].result.parse(JSON.parse(outcome.output)) as ResultOf<O>;
+          return OPERATIONS[operation].result.parse(JSON.parse(answer)) as ResultOf<O>;
         } catch {
           // The parser's own words would quote the answer, which may hold a secret.
           throw new StepFailed(
             `${operation} gave an answer on ${host.name} that is not whole. Look at its command in Run Command's history.`,
           );
         }
-      case 'failed':
-        throw new StepFailed(`${operation} failed on ${host.name}: ${outcome.error}`);
+      }
+      case 'failed': {
+        const error = (await readOutput(host, outcome.error, this.runId)).trim();
+        throw new StepFailed(
+          `${operation} failed on ${host.name}: ${error.slice(-MOST_ERROR_CHARACTERS) || 'It gave no reason.'}`,
+        );
+      }
+      case 'wrong-key':
+        forgetKeyOf(host);
+        await dispatch();
+        throw new NotYet(`${host.name} has a new key since its reboot, so ${operation} was sent again`);
       case 'lost':
         if (remembered) {
           const lost = { commandId, fence: this.owner.fence, isLost: true };

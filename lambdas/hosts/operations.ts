@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { base64 } from '../model/base64.ts';
 import { Certificates } from '../model/certificates.ts';
-import { Component } from '../model/components.ts';
+import { Component, ObjectGroup } from '../model/components.ts';
 import { Examination } from '../model/examination.ts';
 import { Sighting } from '../model/witness.ts';
 import { EtcdAnswers, ImageProbe, lines, Rejections } from './answers.ts';
@@ -26,20 +26,28 @@ export const PARAMETERS = {
   DATA_DIR: FOLDER,
   PATCHES: FOLDER,
   PATCH_FILES: '^[A-Za-z0-9+/=:. -]*$',
+  CALLER_KEY: '^[A-Za-z0-9+/=]*$',
+  BACK: '^(true)?$',
+  EARLIER: '^(true)?$',
+  /** The digests that a file may have, if it is to be overwritten. With none, any. */
+  KNOWN: '^([0-9a-f]{64} ?)*$',
+  OFFSET: '^(0|[1-9][0-9]{0,8})$',
+  MANIFEST: '^[A-Za-z0-9+/=:]*$',
+  LIST: '^[A-Za-z0-9+/=]+$',
   ASIDE: '^(current|v1\\.[0-9]{1,3}\\.[0-9]{1,3})?$',
   MINOR: '^v1\\.[0-9]{1,3}$',
   /** Each ended by a zero byte, and all in base64. */
-  WORDS: '^[A-Za-z0-9+/=]*$',
+  WORDS: '^[A-Za-z0-9+/=:]*$',
   RENEW: COMPONENT_LIST,
   REISSUE: '^(apiserver)?$',
   VERSION: '^v1\\.[0-9]{1,3}\\.[0-9]{1,3}$',
   SOURCE: undefined,
-  CONFIG: '^[A-Za-z0-9+/=]+$',
+  CONFIG: '^[A-Za-z0-9+/=:]+$',
   COMPONENTS: COMPONENT_LIST,
   STATIC: COMPONENT_LIST,
   COMPONENT: '^kube-(apiserver|controller-manager|scheduler)$',
-  POD: '^[A-Za-z0-9+/=]+$',
-  PATCH: '^[A-Za-z0-9+/=]+$',
+  POD: '^[A-Za-z0-9+/=:]+$',
+  PATCH: '^[A-Za-z0-9+/=:]+$',
   NODES: '^(control-plane|workers)$',
   PEER_URL: '^https?://[A-Za-z0-9.:\\[\\]-]+$',
   SEALED_CA: '^[A-Za-z0-9+/= ]+$',
@@ -72,14 +80,18 @@ export const PARAMETERS = {
 } as const;
 export type Parameter = keyof typeof PARAMETERS;
 
+/** These carry manifests, flags or kubeadm's configuration, any of which may hold a password. */
+export const isEncrypted = (parameter: string) =>
+  ['CONFIG', 'WORDS', 'PATCH_FILES', 'POD', 'PATCH', 'MANIFEST'].includes(parameter);
+
 /** The parameters that every operation of a mode carries. */
 export const MODES = {
   /** Short, harmless to repeat, and asked afresh each time. */
-  observation: ['RUN'],
+  observation: ['RUN', 'CALLER_KEY'],
   /** Writes only to the run's own staging folder, and runs once. */
-  preparation: ['RUN', 'OPERATION', 'EXPIRES'],
+  preparation: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES'],
   /** Takes the node's lock, is fenced, and runs once. */
-  change: ['RUN', 'OPERATION', 'EXPIRES', 'FENCE', 'BACKUP'],
+  change: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES', 'FENCE', 'BACKUP', 'BACK'],
 } as const satisfies Record<string, Parameter[]>;
 
 const Nothing = z.object({});
@@ -93,6 +105,17 @@ const operation = <const P extends Parameter[], R extends z.ZodType>(
 
 /** Everything that replank can do on a node. Each is an SSM document, made from the script of the same name. */
 export const OPERATIONS = {
+  'read-key': operation('observation', [], z.object({ publicKey: z.string() })),
+  'read-answer': operation('observation', ['NAME', 'OFFSET'], z.string()),
+  /** By digest. */
+  'read-manifests': operation('observation', ['COMPONENTS', 'KNOWN'], z.record(z.string(), z.string())),
+  'read-objects': operation('observation', ['LIST'], z.object({ found: z.array(z.unknown()) })),
+  'render-objects': operation(
+    'preparation',
+    ['SOURCE', 'VERSION', 'CONFIG', 'PATCHES', 'ASIDE'],
+    z.record(ObjectGroup, z.union([z.object({ output: z.string() }), z.object({ error: z.string() })])),
+  ),
+  'store-merged-manifest': operation('change', ['COMPONENTS', 'MANIFEST'], Nothing),
   inspect: operation(
     'observation',
     [],
@@ -150,14 +173,17 @@ export const OPERATIONS = {
   'raise-stand-in': operation('change', ['COMPONENT', 'POD'], Nothing),
   'dismiss-stand-in': operation('change', ['PKI', 'COMPONENT'], Nothing),
   'patch-daemon-set': operation('change', ['COMPONENT', 'PATCH'], Nothing),
-  withhold: operation('change', ['PKI', 'COMPONENTS', 'EARLY'], Nothing),
-  swap: operation('change', ['PKI', 'UPGRADE', 'RENEW', 'REISSUE', 'RESTORE', 'AFTER', 'AFTER_VERSION'], Nothing),
+  withhold: operation('change', ['PKI', 'COMPONENTS', 'EARLY', 'KNOWN'], Nothing),
+  swap: operation(
+    'change',
+    ['PKI', 'UPGRADE', 'RENEW', 'REISSUE', 'RESTORE', 'AFTER', 'AFTER_VERSION', 'KNOWN'],
+    Nothing,
+  ),
   'restart-kubelet': operation('change', ['AFTER'], Nothing),
   'store-patches': operation('change', ['PATCHES', 'PATCH_FILES'], Nothing),
-  commit: operation('change', ['VERSION', 'OBJECTS', 'PATCHES'], Nothing),
-  'restore-objects': operation('change', ['OBJECTS'], Nothing),
-  'upgrade-kubelet': operation('change', ['SOURCE', 'VERSION', 'PATCHES'], Nothing),
-  'restore-kubelet': operation('change', [], Nothing),
+  commit: operation('change', ['OBJECTS', 'PATCH'], z.object({ refusal: z.string() })),
+  'upgrade-kubelet': operation('change', ['SOURCE', 'VERSION', 'PATCHES', 'KNOWN'], Nothing),
+  'restore-kubelet': operation('change', ['EARLIER'], Nothing),
   invite: operation(
     'change',
     ['PKI', 'PUBLIC_KEY', 'ADDRESS'],
@@ -172,9 +198,30 @@ export const OPERATIONS = {
 /** The exit code of an operation that came before its time, and has stored no answer. */
 export const DEFERRED = 75;
 
+/** The exit code of an operation whose parameters were encrypted for a key that the node no longer has. */
+export const WRONG_KEY = 76;
+
 export type Operation = keyof typeof OPERATIONS;
+
+/** Their answers are encrypted, as every error and every log line is. */
+export const CONFIDENTIAL: Operation[] = [
+  'inspect',
+  'examine',
+  'render',
+  'render-objects',
+  'read-objects',
+  'read-manifests',
+  'probe-image',
+  'probe-kubelet',
+  'prepull',
+  'commit',
+];
+
+/** What it takes to send encrypted parameters and to read encrypted answers. Every stage that reaches nodes has these. */
+export const ENCRYPTING: Operation[] = ['read-key', 'read-answer'];
 /** Their patterns admit an empty value, which is their default. */
-type Optional = 'PATCH_FILES' | 'ASIDE' | 'RENEW' | 'REISSUE' | 'EARLY' | 'AFTER' | 'AFTER_VERSION';
+type Optional =
+  'PATCH_FILES' | 'ASIDE' | 'RENEW' | 'REISSUE' | 'EARLY' | 'AFTER' | 'AFTER_VERSION' | 'KNOWN' | 'EARLIER';
 type NamesOf<O extends Operation> = (typeof OPERATIONS)[O]['parameters'][number];
 export type ParametersOf<O extends Operation> = Record<Exclude<NamesOf<O>, Optional>, string> &
   Partial<Record<Extract<NamesOf<O>, Optional>, string>>;

@@ -7,7 +7,8 @@ import {
 } from '@aws-sdk/client-ssm';
 import { CLIENT, environment } from '../aws/client.ts';
 import { ignoring, StepFailed } from '../model/errors.ts';
-import { DEFERRED, documentVariable, type Operation, ssmName } from './operations.ts';
+import { ENCRYPTED } from './encryption.ts';
+import { DEFERRED, documentVariable, type Operation, ssmName, WRONG_KEY } from './operations.ts';
 
 const DELIVERY_SECONDS = 60;
 const SHORTEST_PAUSE_MS = 200;
@@ -19,6 +20,7 @@ export type Outcome =
   | { state: 'failed'; error: string }
   | { state: 'running' }
   | { state: 'deferred' }
+  | { state: 'wrong-key' }
   /** SSM has given up on the command, which may or may not have run. */
   | { state: 'lost'; status: string };
 
@@ -62,6 +64,8 @@ async function look(InstanceId: string, CommandId: string): Promise<Outcome> {
   }
   if (Status !== 'Failed' || ResponseCode === -1) return { state: 'lost', status: StatusDetails ?? Status };
   if (ResponseCode === DEFERRED) return { state: 'deferred' };
+  if (ResponseCode === WRONG_KEY) return { state: 'wrong-key' };
+  if (output.startsWith(ENCRYPTED)) return { state: 'failed', error: output };
   return { state: 'failed', error: invocation?.StandardErrorContent?.trim() || `It exited with ${ResponseCode}.` };
 }
 

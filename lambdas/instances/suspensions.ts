@@ -3,17 +3,14 @@
 import { ResumeProcessesCommand } from '@aws-sdk/client-auto-scaling';
 import { some } from '../model/findings.ts';
 import type { NodeReport } from '../model/outage.ts';
-import type { RecordOf } from '../model/records.ts';
+import type { Suspension } from '../model/suspension.ts';
+import { isOutstanding } from '../model/suspension.ts';
 import { isAside, isCounted } from '../nodes/terminating.ts';
 import type { Records } from '../store/records.ts';
 import { inServiceAt } from './classic-load-balancers.ts';
 import type { Group } from './groups.ts';
 import { autoScaling, findGroup, isRefreshing, lookAgain } from './groups.ts';
 import { targetsOf } from './targets.ts';
-
-type Suspension = RecordOf<'suspension'>;
-
-export const isOutstanding = ({ resumed, processes }: Suspension) => !resumed && processes.length > 0;
 
 /** Auto Scaling goes by each attached load balancer, and takes an instance that is not registered for unhealthy. */
 async function whyLoadBalancerObjects(group: Group, instanceIds: string[]) {
@@ -89,6 +86,3 @@ export async function resumeProcesses(records: Records, reports: NodeReport[], i
   }
   return kept;
 }
-
-export const describeSuspension = ({ group, processes, keptBecause }: Suspension) =>
-  `${processes.join(', ')} ${processes.length === 1 ? 'stays' : 'stay'} suspended on the Auto Scaling group ${group}${keptBecause ? `, since ${keptBecause}` : ''}.`;

@@ -36,7 +36,12 @@ export async function readDaemonSet(api: Api, name: string) {
     numberAvailable: available,
   } = set?.status ?? {};
   return (
-    set && { ...rolloutOf(set, { wanted, updated, available }), wanted, template: JSON.stringify(set.spec?.template) }
+    set && {
+      ...rolloutOf(set, { wanted, updated, available }),
+      wanted,
+      template: JSON.stringify(set.spec?.template),
+      strategy: { updateStrategy: set.spec?.updateStrategy ?? {}, minReadySeconds: set.spec?.minReadySeconds ?? 0 },
+    }
   );
 }
 

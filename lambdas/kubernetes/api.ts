@@ -1,5 +1,4 @@
 import { STATUS_CODES } from 'node:http';
-import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import {
   AdmissionregistrationV1Api,
   ApiException,
@@ -15,8 +14,8 @@ import {
   ServerConfiguration,
   wrapHttpLibrary,
 } from '@kubernetes/client-node';
-import { CLIENT } from '../aws/client.ts';
-import { ignoring, messageOf, NotYet, StepFailed } from '../model/errors.ts';
+import { readSecret } from '../aws/secrets.ts';
+import { messageOf, NotYet, StepFailed } from '../model/errors.ts';
 import type { Run } from '../model/run.ts';
 import { Relay } from './relay.ts';
 
@@ -124,16 +123,12 @@ export class Api {
   }
 }
 
-const secrets = new SecretsManagerClient(CLIENT);
-
 async function open({ request, settings: { kubeconfigSecret, relay }, movedServer }: Run) {
   const remedy = 'Store a kubeconfig there with the token of the account that `replank rbac` creates.';
-  const secret = await secrets
-    .send(new GetSecretValueCommand({ SecretId: kubeconfigSecret }))
-    .catch(ignoring('ResourceNotFoundException'));
-  if (!secret?.SecretString) throw new StepFailed(`The secret "${kubeconfigSecret}" is missing or empty. ${remedy}`);
+  const kubeconfig = await readSecret(kubeconfigSecret);
+  if (!kubeconfig) throw new StepFailed(`The secret "${kubeconfigSecret}" is missing or empty. ${remedy}`);
   try {
-    return new Api(secret.SecretString, movedServer, relay && new Relay(request.cluster, relay.endpoint));
+    return new Api(kubeconfig, movedServer, relay && new Relay(request.cluster, relay.endpoint));
   } catch (error) {
     // A YAML error quotes the lines around it, and with them the credential.
     const why = error instanceof Error && error.name === 'Error' ? error.message : 'it is not valid YAML';

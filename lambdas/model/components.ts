@@ -18,6 +18,10 @@ export const ADDONS = ['kube-proxy', 'coredns'] as const;
 export const Addon = z.enum(ADDONS);
 export type Addon = z.infer<typeof Addon>;
 
+/** The API objects that are written together: kubeadm's ConfigMap with its RBAC, and those of each add-on. */
+export const ObjectGroup = z.enum(['configuration', ...ADDONS]);
+export type ObjectGroup = z.infer<typeof ObjectGroup>;
+
 export const byComponent = <T>(value: (component: Component) => T) =>
   Object.fromEntries(COMPONENTS.map((component) => [component, value(component)])) as Record<Component, T>;
 

@@ -1,14 +1,29 @@
 import * as z from 'zod';
 import { ImageRepository } from './cluster.ts';
+import { MASK } from './masking.ts';
 import { matching } from './patterns.ts';
 
 const FlagName = matching(/^[a-z0-9][a-z0-9._-]{0,99}$/i, "a flag's name without its dashes, such as audit-log-maxage");
-const FlagValue = matching(/^[^\p{Cc}]{0,2000}$/u, 'one line of up to 2,000 characters, or null to remove the flag');
+/** How replank stores a value that may be a password. */
+export const ENCRYPTED_VALUE = /^\{\{replank:encrypted:([\w-]+)\}\}$/;
+/** In the form that CloudFormation has for the same purpose. */
+export const SECRET_REFERENCE = /\{\{resolve:secretsmanager:([\w/+=.@-]+)\}\}/g;
+export const flagSecretsOf = (cluster: string) => `replank/${cluster}/flags/`;
+
+const FlagValue = matching(
+  /^([^\p{Cc}]{0,2000}|\{\{replank:encrypted:[\w-]{1,9000}\}\})$/u,
+  'one line of up to 2,000 characters, or null to remove the flag',
+).refine(
+  (value) => !value.includes(MASK),
+  `has ${MASK} in place of a password. Give the value, or {{resolve:secretsmanager:replank/CLUSTER/flags/NAME}}`,
+);
 const Path = matching(/^(\/[\w.@+-]+)+\/?$/, 'an absolute path');
 
 const ExtraArgs = z
   .record(FlagName, z.union([FlagValue, z.array(FlagValue).min(1), z.null()], 'must be text, a list of texts, or null'))
-  .describe('Flags by name. A list repeats the flag, and null removes it. Flags that are not named stay as they are');
+  .describe(
+    'Flags by name. A list repeats the flag, and null removes it. Flags that are not named stay as they are. For a password, write {{resolve:secretsmanager:replank/CLUSTER/flags/NAME}}',
+  );
 
 export const PathType = z.enum(['Directory', 'DirectoryOrCreate', 'File', 'FileOrCreate', 'Socket']);
 

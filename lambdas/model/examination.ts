@@ -18,6 +18,8 @@ export const Examination = z.object({
   /** What replank's own backups take that are past their retention. */
   prunableBytes: z.number(),
   cgroupV2: z.boolean(),
+  /** The node's time, in seconds since 1970. */
+  clock: z.number().optional(),
   hasPatches: z.boolean(),
   /** apt or dnf installed the kubelet. */
   packaged: z.boolean(),

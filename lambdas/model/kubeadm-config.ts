@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { base64 } from './base64.ts';
 import type { ClusterSettings } from './cluster.ts';
 import { StepFailed } from './errors.ts';
-import { essence } from './manifest.ts';
+import { essence, KUBERNETES_YAML } from './manifest.ts';
 import { problemsIn } from './problems.ts';
 import { isOldApi } from './reconfiguring.ts';
 import { compareVersions } from './version.ts';
@@ -37,7 +37,7 @@ const YAML = { version: '1.1' } as const;
 
 export function readConfiguration(text: string | undefined) {
   if (!text) throw new StepFailed('The cluster has no kubeadm-config ConfigMap, so kubeadm did not build it.');
-  const parsed = ClusterConfiguration.safeParse(parse(text, YAML));
+  const parsed = ClusterConfiguration.safeParse(parse(text, KUBERNETES_YAML));
   if (!parsed.success) throw new StepFailed(`The ConfigMap kubeadm-config is malformed: ${problemsIn(parsed.error)}.`);
   return parsed.data;
 }
@@ -54,6 +54,23 @@ export const retarget = (
     ? configuration.etcd
     : { local: { ...configuration.etcd.local, imageTag: etcdImageTag ?? configuration.etcd.local?.imageTag } },
 });
+
+/** With exactly this tag for a local etcd, or with none, so that kubeadm takes its own. */
+export const withEtcdTag = (configuration: ClusterConfiguration, imageTag: string | undefined): ClusterConfiguration =>
+  configuration.etcd.external
+    ? configuration
+    : { ...configuration, etcd: { local: { ...configuration.etcd.local, imageTag } } };
+
+/** Flags and variables have no bearing on images or on the certificate authorities, and may hold passwords. */
+export function withoutFlags({
+  apiServer: _,
+  controllerManager: __,
+  scheduler: ___,
+  ...rest
+}: ClusterConfiguration): ClusterConfiguration {
+  const { local } = rest.etcd;
+  return local ? { ...rest, etcd: { local: { ...local, extraArgs: undefined, extraEnvs: undefined } } } : rest;
+}
 
 /** An empty section says the same as none. */
 export const isSameConfiguration = (a: ClusterConfiguration, b: ClusterConfiguration) =>

@@ -23,6 +23,9 @@ const Pod = z.looseObject({
   }),
 });
 
+/** Kubernetes reads YAML by the rules of 1.1. A pretty error would quote lines that may hold a password. */
+export const KUBERNETES_YAML = { version: '1.1', prettyErrors: false } as const;
+
 export const PROBES = ['livenessProbe', 'readinessProbe', 'startupProbe'];
 
 export const digestOf = (text: string) => createHash('sha256').update(text).digest('hex');
@@ -32,7 +35,7 @@ export const HOST_IP = 'HOST_IP';
 
 /** A pod's manifest, parsed to be read and compared. On a node, a static pod's only ever moves as bytes. */
 export function readManifest(text: string, hostIp = '') {
-  const pod = Pod.parse(parse(text, { version: '1.1' }));
+  const pod = Pod.parse(parse(text, KUBERNETES_YAML));
   const [container] = pod.spec.containers;
   const allFlags = flagsIn(
     [...container.command, ...container.args].map((word) => word.replaceAll(`$(${HOST_IP})`, hostIp || '$&')),

@@ -1,4 +1,4 @@
-const MASK = '<masked>';
+export const MASK = '<masked>';
 
 const SECRET_NAME =
   /token|secret|pass(?![a-z])|passw|passphrase|pwd|headers?$|credential|key|private|signature|cookie|auth(?!(entication|orization)[-_])|dsn/i;
@@ -29,6 +29,16 @@ export const maskText = (text: string) =>
         ? `${name}=${MASK}`
         : whole,
     );
+
+/** A copy of some JSON in which these very values are masked, whatever they look like. */
+export function withoutValues<T>(json: T, values: string[]): T {
+  const forms = values.flatMap((value) => [JSON.stringify(value).slice(1, -1), value.replaceAll("'", "''"), value]);
+  const mask = (text: string) => forms.reduce((masked, form) => masked.replaceAll(form, MASK), text);
+  const isForPeople = (key: string) => key === 'message' || key === 'diff';
+  return JSON.parse(JSON.stringify(json), (key, value) =>
+    typeof value === 'string' && isForPeople(key) ? mask(value) : value,
+  );
+}
 
 export const maskValue = (name: string, value: string) => (isSecret(name, value) ? MASK : maskText(value));
 

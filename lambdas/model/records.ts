@@ -10,6 +10,8 @@ import { Window } from './window.ts';
 
 const Manifest = z.object({ image: z.string(), digest: z.string(), emulates: z.string().optional() });
 
+const Encrypted = z.object({ encrypted: z.string() });
+
 const Targets = z.array(
   z.object({
     group: z.string(),
@@ -60,8 +62,10 @@ const NodeRecord = z.object({
   /** Of a control-plane node. */
   addresses: z.array(z.string()).optional(),
   controlPlane: ControlPlane.optional(),
-  /** The patches that keep its hand edits, as the parameter PATCH_FILES. */
+  /** The patches that keep its hand edits, as the parameter PATCH_FILES, encrypted. */
   patchFiles: z.string().optional(),
+  /** Of the kubelet's config.yaml that the plan compared. The node refuses to overwrite another. */
+  kubeletConfigDigest: z.string().optional(),
   /** The Node's annotation of that name, if it had one. */
   criSocket: z.string().optional(),
   /** replank has cordoned it, in this run or an earlier one, and has yet to uncordon it. */
@@ -104,6 +108,8 @@ const Swap = z.object({
   hashAfter: z.string().optional(),
   /** Set for an etcd member that cannot go back: the cluster's version has risen, or its restart would cost the quorum. */
   stays: z.boolean().optional(),
+  /** Set where the manifest was edited since: the edited one's digest, and what the component goes back to with the edit. */
+  edited: z.object({ digest: z.string(), merged: Manifest }).optional(),
   /** Set once the component has been seen back as it was. */
   undone: z.boolean().optional(),
 });
@@ -146,7 +152,10 @@ export const RECORDS = {
   'earlier-plan': z.object({ gzip: z.string() }),
   diagnosis: Diagnosis,
   /** By step and instance id, so that a plan of many nodes can go on where it left off. */
-  examination: z.object({ instanceId: z.string(), result: z.union([Examination, z.object({ failure: z.string() })]) }),
+  examination: z.object({
+    instanceId: z.string(),
+    result: z.union([Encrypted, Examination, z.object({ failure: z.string() })]),
+  }),
   cluster: Cluster,
   /** The nodes on which the plan made a staging folder. */
   staging: z.object({ hosts: z.array(z.object({ name: z.string(), instanceId: z.string() })) }),
@@ -171,12 +180,20 @@ export const RECORDS = {
   /** By instance id. */
   node: NodeRecord,
   swap: Swap,
-  /** By digest: the pod template of a self-hosted component, in JSON. */
+  /** By group: its objects as the kubeadms of two versions generate them. */
+  generated: Encrypted.extend({ from: z.string(), to: z.string() }),
+  /** By attempt and group: each object that is changed, before and after. */
+  written: Encrypted,
+  /** By component: how its DaemonSet rolled before replank changed that, as a JSON patch. */
+  strategy: z.object({ patch: z.string() }),
+  /** By digest: the pod template of a self-hosted component, in JSON, encrypted. */
   template: z.object({ json: z.string() }),
   /** The node through which DaemonSets that pull images were made, until they have been removed. */
   pullers: z.object({ name: z.string(), instanceId: z.string(), removed: z.boolean().optional() }),
-  /** That of the latest attempt. */
+  /** The first under the empty key, and each later attempt's under its id. */
   snapshot: z.object({
+    /** The run had changed nothing yet. */
+    isBeforeChanges: z.boolean().optional(),
     takenAt: z.iso.datetime(),
     node: z.string(),
     path: z.string(),

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { ClusterName, FailurePolicy } from './cluster.ts';
-import { ConfigurationChange } from './configuration.ts';
+import { ConfigurationChange, ENCRYPTED_VALUE } from './configuration.ts';
 import { matching } from './patterns.ts';
 import { Source } from './pool.ts';
 import { EtcdImageTag, WantedVersion } from './version.ts';
@@ -37,7 +37,10 @@ export const Intent = z.strictObject({
     .describe('Run the new minor emulating the old, and park until told to commit or to roll back')
     .optional(),
   configuration: ConfigurationChange.refine(
-    (change) => JSON.stringify(change).length <= LARGEST_CONFIGURATION,
+    // A value that replank has encrypted was counted before.
+    (change) =>
+      JSON.stringify(change, (_, value) => (typeof value === 'string' && ENCRYPTED_VALUE.test(value) ? '' : value))
+        .length <= LARGEST_CONFIGURATION,
     `must be under ${LARGEST_CONFIGURATION} characters; make the change in parts`,
   )
     .describe("Changes to kubeadm's ClusterConfiguration. The cluster must have allowConfigurationChanges")

@@ -106,15 +106,16 @@ export function asSelfHosted(rendered: Manifest, live: Manifest, address: string
 export const asTemplate = ({ pod: { metadata, spec } }: Manifest, endpoint?: string) =>
   JSON.stringify({ metadata: { ...metadata, annotations: { ...metadata?.annotations, [ENDPOINT]: endpoint } }, spec });
 
+export const specPatch = (fields: object) =>
+  JSON.stringify(Object.entries(fields).map(([key, value]) => ({ op: 'add', path: `/spec/${key}`, value })));
+
 /** A JSON patch for the DaemonSet. It waits for a pod to have been ready for a while before it takes the next. */
 export const rollingTo = (template: string) =>
-  JSON.stringify(
-    Object.entries({
-      template: JSON.parse(template),
-      updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } },
-      minReadySeconds: 5,
-    }).map(([key, value]) => ({ op: 'add', path: `/spec/${key}`, value })),
-  );
+  specPatch({
+    template: JSON.parse(template),
+    updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } },
+    minReadySeconds: 5,
+  });
 
 /**
  * A static pod that runs what a template does. It has none of its labels, or the DaemonSet would adopt it, and claims

@@ -1,13 +1,18 @@
 import type { Host, Hosts } from '../hosts/hosts.ts';
 import { patchesOf } from '../model/kubeadm-config.ts';
+import type { NodeRecord } from '../model/records.ts';
 import { hopVersionOf, type Run } from '../model/run.ts';
+import { decrypt } from '../store/encryption.ts';
 
-type Patched = Host & { patchFiles?: string };
+type Patched = Host & Pick<NodeRecord, 'patchFiles' | 'kubeletConfigDigest'>;
 
 /** They describe what the node runs with already, so they are never taken back. */
 export async function storePatches(hosts: Hosts, node: Patched, { settings }: Run) {
   if (node.patchFiles)
-    await hosts.run(node, 'store-patches', { PATCHES: patchesOf(settings), PATCH_FILES: node.patchFiles });
+    await hosts.run(node, 'store-patches', {
+      PATCHES: patchesOf(settings),
+      PATCH_FILES: await decrypt(node.patchFiles),
+    });
 }
 
 export async function upgradeKubeletOn(hosts: Hosts, node: Patched, run: Run) {
@@ -15,6 +20,7 @@ export async function upgradeKubeletOn(hosts: Hosts, node: Patched, run: Run) {
   await hosts.run(node, 'upgrade-kubelet', {
     SOURCE: run.settings.binaries,
     VERSION: hopVersionOf(run),
+    KNOWN: node.kubeletConfigDigest ?? '',
     PATCHES: patchesOf(run.settings),
   });
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Refused } from '../model/errors.ts';
 import { changesNothing, intentOf, runIdOf, type UpgradeRequest } from '../model/request.ts';
 import { describeRequest, newRun } from '../model/run.ts';
+import { withFlagsEncrypted } from '../store/flag-secrets.ts';
 import type { Runs } from '../store/runs.ts';
 import { settingsOf } from '../store/settings.ts';
 import { reviewedPlan } from './reviewed.ts';
@@ -10,7 +11,8 @@ const gist = ({ planOnly = false, diagnoseOnly = false, version: _, ...rest }: U
   JSON.parse(JSON.stringify({ ...rest, planOnly, diagnoseOnly }));
 
 /** The run that a request stands for. It is created the first time that the request is seen. */
-export async function admit(runs: Runs, request: UpgradeRequest & { id: string }, requestedBy: string) {
+export async function admit(runs: Runs, given: UpgradeRequest & { id: string }, requestedBy: string) {
+  const request = await withFlagsEncrypted(given);
   const { cluster, plan } = request;
   const settings = await settingsOf(cluster);
   const reviewed = plan ? await reviewedPlan(runs, cluster, plan) : undefined;
@@ -28,7 +30,7 @@ export async function admit(runs: Runs, request: UpgradeRequest & { id: string }
       movedServer: (await runs.lastOf(cluster))?.movedServer,
     }),
   );
-  if (!isDeepStrictEqual(gist(run.request), gist(request))) {
+  if (!isDeepStrictEqual(gist(await withFlagsEncrypted(run.request)), gist(request))) {
     throw new Refused(
       `The id "${request.id}" was used for another request, which started run ${run.id}. Give this one a new id.`,
     );

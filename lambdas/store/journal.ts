@@ -80,6 +80,15 @@ export class Journal {
     await this.table.put({ pk: this.pk, sk: 'identity' }, { uid });
   }
 
+  /** Remembers that an etcd image tag in kubeadm-config is replank's, and goes with this version only. */
+  async noteEtcdTag(version: string, tag: string) {
+    await this.table.put({ pk: this.pk, sk: `etcd-tag#${version}#${tag}` }, {});
+  }
+
+  async hasEtcdTag(version: string, tag: string) {
+    return (await this.table.get(z.object({}), { pk: this.pk, sk: `etcd-tag#${version}#${tag}` })) !== undefined;
+  }
+
   async noteSnapshot(runId: string) {
     await this.table.put({ pk: this.pk, sk: 'snapshot' }, { runId });
   }

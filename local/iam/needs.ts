@@ -63,7 +63,11 @@ function needsOfJson(action: string, input: Record<string, unknown>, { region, a
           }),
       ]);
     case 'secretsmanager:GetSecretValue':
-      return [on(own(`secret:${text(input.SecretId)}-AbCdEf`))];
+      return [
+        on(
+          text(input.SecretId).startsWith('arn:') ? text(input.SecretId) : own(`secret:${text(input.SecretId)}-AbCdEf`),
+        ),
+      ];
     case 'sqs:SendMessage':
       return [on(own(idIn(text(input.QueueUrl))))];
     case 'events:PutEvents':

@@ -6,10 +6,10 @@ import type { Template } from '../template.ts';
 import { action, type JsonService } from './json-service.ts';
 import { pager } from './paging.ts';
 
-/** Parameter Store with the stack's parameters, and Secrets Manager with the clusters' secrets. */
+/** Parameter Store with the stack's parameters. */
 export function settings(
   template: Template,
-  secrets: Map<string, () => Promise<string>>,
+
   redeployed?: (cluster: string) => object,
 ): JsonService {
   const parameters = template.all('AWS::SSM::Parameter', z.object({ Name: z.string(), Value: z.string() }));
@@ -40,10 +40,5 @@ export function settings(
         return { Parameters: items.map(shown), NextToken: next };
       },
     ),
-    GetSecretValue: action({ SecretId: z.string() }, async ({ SecretId }) => {
-      const read = secrets.get(SecretId);
-      if (!read) throw new ServiceError('ResourceNotFoundException', SecretId);
-      return { SecretString: await read() };
-    }),
   };
 }

@@ -1,6 +1,15 @@
-import { DEFERRED, OPERATIONS, type Operation, PARAMETERS, ssmName } from '../../lambdas/hosts/operations.ts';
+import {
+  CONFIDENTIAL,
+  DEFERRED,
+  OPERATIONS,
+  type Operation,
+  PARAMETERS,
+  ssmName,
+  WRONG_KEY,
+} from '../../lambdas/hosts/operations.ts';
 import { messageOf } from '../../lambdas/model/errors.ts';
 import type { Command, ScriptResult } from '../services/run-command.ts';
+import { decryptParameters, encryptAnswer } from './encryption.ts';
 import type { Machine } from './machine.ts';
 import { Deferred, type Parameters } from './operation.ts';
 import { operations } from './operations.ts';
@@ -19,7 +28,9 @@ async function perform(world: World, node: Machine, name: Operation, given: Para
   if (mode === 'observation') return operations[name](world, node, given);
 
   const turn = node.lock.then(async () => {
-    if (world.clock.now() / 1000 > Number(given.EXPIRES)) throw new Error('Refused: this command has expired.');
+    if (node.clockSeconds > Number(given.EXPIRES)) throw new Error('Refused: this command has expired.');
+    // The way back has a reserve, and looking for images writes only to memory.
+    if (node.hasFullDisk && !given.BACK && name !== 'ensure-images') throw new Error('cp: No space left on device');
     if (mode === 'change') {
       if (Number(given.FENCE) < node.fence)
         throw new Error(`Refused: this command has fencing number ${given.FENCE} and the node is at ${node.fence}.`);
@@ -45,11 +56,27 @@ export async function deliver(world: World, instanceId: string, { source }: Comm
   const node = world.machine(instanceId);
   if (!node) return { stdout: '', stderr: `${instanceId} is not running` };
   if (!source) return { exitCode: 0, stdout: '', stderr: '' };
-  const given = Object.fromEntries(
+  const sent = Object.fromEntries(
     Object.keys(PARAMETERS).map((name) => [name, source.parameters[ssmName(name)] ?? '']),
   );
-  return perform(world, node, source.step.replaceAll('_', '-') as Operation, given as Parameters).then(
-    (result) => ({ exitCode: 0, stdout: JSON.stringify(result), stderr: '' }),
-    (error) => ({ exitCode: error instanceof Deferred ? DEFERRED : 1, stdout: '', stderr: messageOf(error) }),
+  const given = decryptParameters(node, sent as Parameters);
+  if (!given) return { exitCode: WRONG_KEY, stdout: '', stderr: '' };
+  const name = source.step.replaceAll('_', '-') as Operation;
+  const { CALLER_KEY } = given;
+  return perform(world, node, name, given).then(
+    (result) => {
+      const text = typeof result === 'string' ? result : JSON.stringify(result);
+      const isSecret = CALLER_KEY && (CONFIDENTIAL.includes(name) || /"log":"[^"]/.test(text));
+      return { exitCode: 0, stdout: isSecret ? encryptAnswer(node, CALLER_KEY, text) : text, stderr: '' };
+    },
+    (error) => {
+      if (error instanceof Deferred) return { exitCode: DEFERRED, stdout: '', stderr: messageOf(error) };
+      if (!CALLER_KEY) return { exitCode: 1, stdout: '', stderr: messageOf(error) };
+      return {
+        exitCode: 1,
+        stdout: encryptAnswer(node, CALLER_KEY, messageOf(error)),
+        stderr: 'The error is encrypted.',
+      };
+    },
   );
 }

@@ -18,6 +18,7 @@ export class Invariants {
   mayGoBack = false;
 
   private excusedUntil = 0;
+
   /** What each API server served when it was last seen healthy, and the oldest of those. */
   private readonly seenServing = new Map<Machine, string>();
   private servedByAll = '';
@@ -37,9 +38,11 @@ export class Invariants {
   check() {
     const { controlPlane, machines, etcd, workload } = this.world;
     const down = controlPlane.filter((node) => !node.isHealthy('kube-apiserver'));
+    // Only what replank takes down counts, and not an API server that has died after its proof.
+    const takenDown = down.filter((node) => !node.hasDied('kube-apiserver'));
     if (controlPlane.length > 2) {
       this.require(etcd.hasQuorum || etcd.members.length === 0, 'etcd lost quorum');
-      this.require(down.length <= 1, `${down.map(({ name }) => name).join(' and ')} were down at once`);
+      this.require(takenDown.length <= 1, `${takenDown.map(({ name }) => name).join(' and ')} were down at once`);
     }
     this.require(etcd.writes >= this.world.acknowledged, 'an acknowledged write was lost');
     this.require(

@@ -1,8 +1,10 @@
 import type { KeyObject } from 'node:crypto';
+import { ExchangeKey } from '../../lambdas/hosts/encryption.ts';
 import { COMPONENTS, type Component } from '../../lambdas/model/components.ts';
 import { minorsBetween, tagOf } from '../../lambdas/model/version.ts';
 import type { Mirror } from '../../lambdas/model/witness.ts';
 import type { Config, StaticPod } from './kubeadm.ts';
+import { KUBELET_CONFIGURATION } from './kubeadm.ts';
 import { type Program, schemeOf, startProgram } from './program.ts';
 import { REGISTRY } from './shape.ts';
 import type { World } from './world.ts';
@@ -51,7 +53,15 @@ export class Machine {
   detachesAt = 0;
 
   fence = 0;
-  readonly results = new Map<string, object>();
+  hasFullDisk = false;
+  secondsAhead = 0;
+  /** The settings in its kubelet's config.yaml. */
+  kubeletConfiguration = KUBELET_CONFIGURATION;
+  key = new ExchangeKey();
+  readonly answers = new Map<string, Buffer>();
+  readonly results = new Map<string, object | string>();
+  /** The manifest that replank last placed for each component, or undefined where it took one away. */
+  readonly left = new Map<Component, string | undefined>();
   readonly staging = new Map<string, Config>();
   /** By folder and name. */
   readonly backups = new Map<string, StaticPod>();
@@ -62,7 +72,7 @@ export class Machine {
   /** The lone member's last snapshot, for as long as no API server has been placed since. */
   proof?: { backup: string; writes: number };
   sealingKey?: KeyObject;
-  guard?: { run: string; backup: string; heardAt: number };
+  guard?: { run: string; backup: string; known: string; heardAt: number };
   lock = Promise.resolve();
 
   constructor(
@@ -76,6 +86,10 @@ export class Machine {
 
   get isReady() {
     return this.running && this.kubeletRuns && this.node !== undefined;
+  }
+
+  get clockSeconds() {
+    return this.world.clock.now() / 1000 + this.secondsAhead;
   }
 
   has(image: string) {
@@ -141,6 +155,7 @@ export class Machine {
   isHealthy(component: Component): boolean {
     if (!this.isUp(component)) return false;
     const { etcd, shape } = this.world;
+    if (this.programOf(component)?.isNeverReady) return false;
     if (component === 'etcd') return etcd.isInQuorum(this);
     if (component !== 'kube-apiserver') return this.isHealthy('kube-apiserver');
     if (shape.externalEtcd) return true;
@@ -150,6 +165,12 @@ export class Machine {
 
   isCrashing(component: Component) {
     return this.programOf(component)?.exits !== undefined && this.ageOf(component) >= CRASH_LOOP_SECONDS;
+  }
+
+  /** It was healthy once, and has begun to exit through no doing of replank's. */
+  hasDied(component: Component) {
+    const program = this.programOf(component);
+    return Boolean(program?.exits && program.wasHealthy);
   }
 
   restartKubelet(version = this.kubelet) {
@@ -169,6 +190,7 @@ export class Machine {
   }
 
   publishMirrors() {
+    for (const [component, program] of this.pods) program.wasHealthy ||= this.isHealthy(component);
     if (!this.hearsApi) return;
     for (const component of COMPONENTS) {
       const pod = this.pods.get(component);

@@ -1,14 +1,15 @@
 import * as z from 'zod';
-
-import { Addon, Component } from '../../lambdas/model/components.ts';
-import { digestOf } from '../../lambdas/model/manifest.ts';
+import { Component } from '../../lambdas/model/components.ts';
+import { digestOf, readManifest } from '../../lambdas/model/manifest.ts';
+import { objectOperations } from './api-objects.ts';
+import { pageOf } from './encryption.ts';
 import { memberIdOf } from './etcd.ts';
 import { tlsOperations } from './etcd-tls.ts';
 import { externalOperations } from './external-etcd.ts';
 import { imageOperations } from './images.ts';
-import { addonImages, renderManifests } from './kubeadm.ts';
+import { renderManifests } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
-import { anythingWithheld, backupOf, withhold } from './manifests.ts';
+import { anythingWithheld, backupOf, oldManifestOf, placeManifest, withhold } from './manifests.ts';
 import { membershipOperations } from './membership.ts';
 import { Deferred, type Operations, type Parameters } from './operation.ts';
 import { planningOperations } from './planning.ts';
@@ -16,8 +17,6 @@ import { snapshotOperations } from './snapshots.ts';
 import { standInOperations } from './stand-ins.ts';
 import type { World } from './world.ts';
 
-const Objects = z.union([z.literal('configuration'), Addon]);
-const ROLLOUT_SECONDS = 15;
 /** Of a command that was sent ahead of its turn. */
 const PATIENCE_SECONDS = 20;
 
@@ -52,12 +51,6 @@ async function awaitHealth({ clock }: World, node: Machine, { AFTER, AFTER_VERSI
   }
 }
 
-function setObject(world: World, name: z.infer<typeof Objects>, value: string) {
-  if (!world.isServing) throw new Error('The API server is not running on this node.');
-  if (world.objects[name] !== value) world.rolledOutAt[name] = world.clock.now() + ROLLOUT_SECONDS * 1000;
-  world.objects[name] = value;
-}
-
 export const operations: Operations = {
   ...planningOperations,
 
@@ -76,7 +69,7 @@ export const operations: Operations = {
   },
   async 'carry-backups'(_, node, given) {
     for (const component of componentsIn(given.STATIC)) {
-      const backup = backupOf(node, given.BACKUP, component);
+      const backup = (node.pods.has(component) ? backupOf : oldManifestOf)(node, given.BACKUP, component);
       const isWanted = componentsIn(given.COMPONENTS).includes(component) || !node.pods.has(component);
       if (backup && isWanted) node.keep(`${given.NEXT_BACKUP}/${component}`, backup);
     }
@@ -96,13 +89,14 @@ export const operations: Operations = {
   async swap(world, node, given) {
     const wanted = [
       ...componentsIn(given.UPGRADE).map((each) => [each, renderManifests(staged(node, given.RUN))[each]] as const),
-      ...componentsIn(given.RESTORE).map((each) => [each, backupOf(node, given.BACKUP, each)] as const),
+      ...componentsIn(given.RESTORE).map((each) => [each, oldManifestOf(node, given.BACKUP, each)] as const),
     ];
     for (const [component, pod] of wanted) {
       if (!pod || pod.text === node.pods.get(component)?.text) continue;
       await withhold(world, node, given, [component]);
       await awaitHealth(world, node, given);
-      node.place(component, pod);
+      if (given.UPGRADE.includes(component)) node.backups.set(`${given.BACKUP}/upgraded/${component}`, pod);
+      placeManifest(node, component, pod);
       const isHosted = node.hosted.has('kube-apiserver') && !node.pods.has('kube-apiserver');
       if (component === 'etcd' && isHosted) node.stop('kube-apiserver');
     }
@@ -116,18 +110,26 @@ export const operations: Operations = {
   },
   'store-patches': async () => ({}),
 
-  async commit(world, node, { RUN, BACKUP, VERSION, OBJECTS }) {
-    const name = Objects.parse(OBJECTS);
-    if (!world.savedObjects.has(BACKUP + name)) world.savedObjects.set(BACKUP + name, world.objects[name]);
-    await world.clock.after(3);
-    setObject(world, name, name === 'configuration' ? (staged(node, RUN).text ?? '') : addonImages(VERSION)[name]);
+  ...objectOperations,
+
+  'read-key': async (_, node) => ({ publicKey: node.key.publicKey }),
+
+  'read-answer': async (_, node, { CALLER_KEY, NAME, OFFSET }) => pageOf(node, CALLER_KEY, NAME, Number(OFFSET)),
+
+  async 'read-manifests'(_, node, { COMPONENTS, KNOWN }) {
+    const all = [...node.backups.values(), node.pods.get(Component.parse(COMPONENTS))].flatMap((pod) =>
+      pod ? [[digestOf(pod.text), pod.text] as const] : [],
+    );
+    return Object.fromEntries(all.filter(([digest]) => KNOWN.includes(digest)));
+  },
+
+  async 'store-merged-manifest'(_, node, { BACKUP, COMPONENTS, MANIFEST }) {
+    const [key, text] = [`${BACKUP}/merged/${COMPONENTS}`, Buffer.from(MANIFEST, 'base64').toString()];
+    if (text) node.backups.set(key, { text, image: readManifest(text).image });
+    else node.backups.delete(key);
     return {};
   },
-  async 'restore-objects'(world, _, { BACKUP, OBJECTS }) {
-    const name = Objects.parse(OBJECTS);
-    setObject(world, name, world.savedObjects.get(BACKUP + name) ?? world.objects[name]);
-    return {};
-  },
+
   async 'upgrade-kubelet'({ clock, shape }, node, { BACKUP, VERSION }) {
     if (!node.kubeletBackups.has(BACKUP)) node.kubeletBackups.set(BACKUP, node.kubelet);
     await clock.after(3);
@@ -136,9 +138,11 @@ export const operations: Operations = {
     node.restartKubelet(VERSION);
     return {};
   },
-  async 'restore-kubelet'(_, node, { BACKUP }) {
+  async 'restore-kubelet'(_, node, { RUN, BACKUP, EARLIER }) {
+    const folder = EARLIER ? [...node.kubeletBackups.keys()].findLast((each) => each.includes(RUN)) : BACKUP;
+    if (!folder) throw new Error("The run did not upgrade this node's kubelet, so it has no older one to go back to.");
     node.kubeletRuns = true;
-    node.restartKubelet(node.kubeletBackups.get(BACKUP));
+    node.restartKubelet(node.kubeletBackups.get(folder));
     return {};
   },
   async reset(_, node) {

@@ -36,12 +36,23 @@ export const planningOperations = {
     criSocket: 'unix:///run/containerd/containerd.sock',
   }),
   examine: async (_, node) => ({
-    ...{ missingTools: '', prunableBytes: 0, cgroupV2: true, hasPatches: false, packaged: false },
-    disks: { backups: DISK, images: DISK, etcd: node.isControlPlane ? DISK : null },
+    missingTools: '',
+    prunableBytes: 0,
+    cgroupV2: true,
+    hasPatches: false,
+    packaged: false,
+    clock: Math.floor(node.clockSeconds),
+    disks: {
+      backups: node.hasFullDisk ? { ...DISK, blocks: 0 } : DISK,
+      images: DISK,
+      etcd: node.isControlPlane ? DISK : null,
+    },
     units: {
       '/etc/systemd/system/kubelet.service': 'ExecStart=/usr/bin/kubelet --config=/var/lib/kubelet/config.yaml\n',
     },
-    ...{ environments: {}, liveConfig: KUBELET_CONFIGURATION, generatedConfig: KUBELET_CONFIGURATION },
+    environments: {},
+    liveConfig: node.kubeletConfiguration,
+    generatedConfig: KUBELET_CONFIGURATION,
   }),
 
   'read-certificates': async () => ({ credentials: byComponent(() => ({})), apiServerCertificate: '' }),

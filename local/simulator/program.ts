@@ -16,6 +16,9 @@ export interface Program extends StaticPod {
   placedAt: number;
   /** Its last words, if it cannot start. */
   exits?: string;
+  /** It runs, and fails its readiness check. */
+  isNeverReady?: boolean;
+  wasHealthy?: boolean;
 }
 
 export const schemeOf = (program: Program | undefined, flag: string) => program?.flags.get(flag)?.split(':')[0];
@@ -45,5 +48,9 @@ export function startProgram(
   const hash = digestOf(text + node.name + node.kubelet.split('.')[1]).slice(0, 32);
   const program = { text, image, flags, hash, placedAt };
   world.invariants.beforeStart(node, component, program);
-  return { ...program, exits: whyExit(world, node, component, program) };
+  return {
+    ...program,
+    isNeverReady: world.shape.neverReady?.includes(image.replace(REGISTRY, node.name)),
+    exits: whyExit(world, node, component, program),
+  };
 }

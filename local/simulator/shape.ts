@@ -51,6 +51,8 @@ export interface Shape {
   selfHosted?: boolean;
   /** Images that exit at start, each as `node/name:tag`. */
   broken?: string[];
+  /** Images that run and never become ready, in the same form. */
+  neverReady?: string[];
   /** The new etcd leaves its data unreadable before it exits. */
   corruptsData?: boolean;
   /** A webhook refuses mirror pods. */

@@ -60,6 +60,7 @@ export async function startSimulation(
   const hidden = deployed?.relay && (await privateEndpoint(server));
   let kubeconfig = kubeconfigFor(server, token, hidden?.cluster);
 
+  const secrets = new Map<string, string>();
   const stack = await startStack(
     [entry],
     {
@@ -69,6 +70,7 @@ export async function startSimulation(
       agent: () => agent((instanceId, command) => deliver(world, instanceId, command)),
       cloud: (request, response) => serveCloud(world.cloud)(request, response),
       kubeconfig: async () => kubeconfig,
+      secrets,
       settings: () => ({ ...settingsFor(world.shape), relay: deployed?.relay }),
       admits: (action) => world.throttle.admits(action),
       uploadAddress: '127.0.0.1',
@@ -81,6 +83,8 @@ export async function startSimulation(
     world: () => world,
     token,
     kubeconfig,
+    /** What else Secrets Manager has. */
+    secrets,
     /** Puts something else in the cluster's secret. */
     storeSecret(text: string) {
       kubeconfig = text;

@@ -1,8 +1,9 @@
 /** The operations that take snapshots and restore from them. A snapshot is a count of writes, padded to a likely size. */
+
 import { createHash, generateKeyPairSync, privateDecrypt } from 'node:crypto';
 import { CONTROLLERS } from '../../lambdas/model/components.ts';
 import type { Machine } from './machine.ts';
-import { backupOf, withhold } from './manifests.ts';
+import { backupOf, placeManifest, withhold } from './manifests.ts';
 import type { Operations, Parameters } from './operation.ts';
 import type { World } from './world.ts';
 
@@ -25,12 +26,13 @@ async function startOn(writes: number, world: World, node: Machine, given: Param
   node.hasBadData = false;
   world.etcd.writes = writes;
   const manifest = backupOf(node, given.BACKUP, 'etcd');
-  if (manifest) node.place('etcd', manifest);
+  if (manifest) placeManifest(node, 'etcd', manifest);
   return {};
 }
 
 export const snapshotOperations = {
-  async snapshot({ etcd }, node, { BACKUP }) {
+  async snapshot({ etcd, apiObjects }, node, { BACKUP }) {
+    apiObjects.remember(etcd.writes);
     if (!node.snapshots.has(BACKUP)) node.snapshots.set(BACKUP, etcd.writes);
     return { path: `${BACKUP}/etcd.db`, bytes: BYTES, sha256: checksumOf(fileOf(node.snapshots.get(BACKUP))) };
   },
@@ -72,6 +74,7 @@ export const snapshotOperations = {
     await withhold(world, node, given, ['kube-apiserver', ...CONTROLLERS]);
     const writes = node.unpacked.get(given.BACKUP);
     if (writes === undefined) throw new Error('There is no data to start etcd on.');
+    world.apiObjects.rewind(writes);
     return startOn(writes, world, node, given);
   },
 } satisfies Partial<Operations>;

@@ -1,14 +1,15 @@
 import { CLUSTER_TAG } from '../../lambdas/instances/tags.ts';
-import type { Addon, Component } from '../../lambdas/model/components.ts';
+import type { Component } from '../../lambdas/model/components.ts';
 import { Cloud, type Hardware } from '../cloud/cloud.ts';
 import type { VirtualClock } from '../virtual-clock.ts';
+import { ApiObjects } from './api-objects.ts';
 import { Balancer } from './balancer.ts';
 import type { DaemonSet } from './daemon-sets.ts';
 import { Etcd } from './etcd.ts';
 import { foundControlPlane } from './founding.ts';
 import { Pullers } from './images.ts';
 import { Invariants } from './invariants.ts';
-import { addonImages, clusterConfiguration, configOf } from './kubeadm.ts';
+import { clusterConfiguration, configOf } from './kubeadm.ts';
 import { Machine } from './machine.ts';
 import { watchOver } from './manifests.ts';
 import { AMIS, FROM, resourcesOf, SECONDS, type Shape } from './shape.ts';
@@ -39,9 +40,7 @@ export class World {
   readonly pullers = new Pullers(this);
   readonly balancer = new Balancer(this);
   readonly invariants = new Invariants(this);
-  /** The text of the ClusterConfiguration, and each add-on's image. */
-  readonly objects: Record<'configuration' | Addon, string>;
-  readonly savedObjects = new Map<string, string>();
+  readonly apiObjects: ApiObjects;
   readonly rolledOutAt = { 'kube-proxy': 0, coredns: 0, configuration: 0 };
   /** The last write that the client was told had been stored. */
   acknowledged = 0;
@@ -61,7 +60,7 @@ export class World {
       this.register(this.addMachine(isControlPlane, isControlPlane ? from : workersAt), this.machines.length * 1000);
     const controlPlane = Array.from({ length: shape.controlPlanes }, () => veteran(true));
     const workers = Array.from({ length: shape.workers }, () => veteran(false));
-    this.objects = { configuration: clusterConfiguration(shape), ...addonImages(from) };
+    this.apiObjects = new ApiObjects(from, clusterConfiguration(shape));
     this.etcd = externalEtcd
       ? new Etcd([], externalEtcd.version)
       : new Etcd(controlPlane, configOf('', '', this.objects.configuration).etcd ?? '');
@@ -89,6 +88,10 @@ export class World {
     this.cloud.group(groups.controlPlane).healthCheckType = 'ELB';
 
     void this.live();
+  }
+
+  get objects() {
+    return this.apiObjects.summary;
   }
 
   /** The nodes whose etcd member votes, or all that were made for it where etcd is external. */

@@ -48,6 +48,18 @@ stage() {
   done
 }
 
+# The source of binaries need not offer a version that is being left, if the node has it.
+borrow_kubeadm() {
+  local own
+  for own in $(type -aP kubeadm); do
+    [[ $("$own" version --output=short) == "$VERSION" ]] || continue
+    mkdir -p "$STAGING/bin"
+    ln -sfT "$own" "$STAGING/bin/kubeadm"
+    return
+  done
+  return 1
+}
+
 download() {
   local error
   error=$(curl --silent --show-error --fail --location --retry 3 --connect-timeout 10 --max-time 300 \

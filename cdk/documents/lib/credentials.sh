@@ -27,6 +27,15 @@ authority_of() {
   esac
 }
 
+# A certificate from another authority, such as a company's, is not kubeadm's to renew.
+is_foreign() {
+  local pem file=$PKI/${1/#etcd-/etcd/}.crt
+  if [[ $1 == *.conf ]]; then pem=$(embedded_in "/etc/kubernetes/$1" certificate || true); else pem=$(cat "$file" 2>/dev/null || true); fi
+  [[ $pem == *'BEGIN CERTIFICATE'* ]] || return 1
+  [[ $(openssl x509 -noout -issuer_hash <<<"$pem" 2>/dev/null) != "$(openssl x509 -noout -subject_hash -in "$(authority_of "$1").crt")" ]] &&
+    openssl x509 -noout <<<"$pem" 2>/dev/null
+}
+
 # Prints, in PEM, the client certificate or key that a kubeconfig embeds.
 embedded_in() {
   [[ $(<"$1") =~ client-$2-data:\ *([A-Za-z0-9+/=]+) ]] && base64 --decode <<<"${BASH_REMATCH[1]}"

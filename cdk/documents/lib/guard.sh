@@ -21,7 +21,7 @@ arm_guard() {
   touch "$GUARD/heard-from-$RUN" "$BOOTED"
   {
     echo 'set -euo pipefail; shopt -s nullglob; umask 077'
-    declare -p PATH STATE GUARD UNITS PATIENCE_SECONDS BOOTED PROOF MANIFESTS ALL_COMPONENTS RUN BACKUP PKI
+    declare -p PATH STATE MEMORY GUARD UNITS PATIENCE_SECONDS BOOTED PROOF MANIFESTS ALL_COMPONENTS RUN BACKUP PKI KNOWN
     declare -f
     echo take_over_if_abandoned
   } | write_file "$GUARD/guard.sh"
@@ -47,7 +47,7 @@ has_gained_tls() {
 }
 
 take_over_if_abandoned() {
-  local component down=''
+  local component down='' BACK=true
   lock "$STATE/lock"
   [[ -e $GUARD/heard-from-$RUN ]] || return 0
   # Just after a reboot nothing runs yet, which says nothing about its manifest. The wait begins again.
@@ -55,12 +55,13 @@ take_over_if_abandoned() {
   (($(date +%s) - $(stat -c %Y "$GUARD/heard-from-$RUN") > PATIENCE_SECONDS)) || return 0
   for component in "${ALL_COMPONENTS[@]}"; do
     [[ -e $BACKUP/manifests/$component.yaml && -z $(hosted_pid_of "$component") ]] || continue
-    ! lacks_data "$component" || continue
+    if lacks_data "$component" || ! is_untouched "$component"; then continue; fi
     # What runs stays: a new etcd may have raised the cluster's version, and then the old one cannot start. The
     # exception is a controller, which must not be newer than its API server.
     if is_withheld "$component" || [[ -z $(pid_of "$component") || $down == *kube-apiserver* ]]; then down+=" $component"; fi
   done
   if [[ $down == ' kube-apiserver'* ]] && has_gained_tls; then down=" etcd$down"; fi
+  [[ -z $down ]] || release_ballast
   [[ -z $down ]] || write_file "$STATE/fence" <<<"$(($(current_fence) + 1))"
   for component in $down; do
     echo "Run $RUN has gone silent. Putting back $component from $BACKUP."

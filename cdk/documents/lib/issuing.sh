@@ -20,12 +20,12 @@ issue() {
 
 # A renewal keeps a certificate's names, so the one in REISSUE is issued afresh.
 renew_credential() {
-  [[ -n $(files_of "$1") && -e $(authority_of "$1").key ]] || return 0
+  [[ -n $(files_of "$1") && -e $(authority_of "$1").key ]] && ! is_foreign "$1" || return 0
   if [[ $1 == "${REISSUE:-}" ]]; then issue "$1"; else quietly kubeadm certs renew "$1" --config="$STAGING/kubeadm.yaml"; fi
 }
 
 renew() {
   local credentials
   read -ra credentials <<<"$(credentials_of "$1")"
-  side_by_side renew_credential "${credentials[@]}"
+  noting_renewal "$1" side_by_side renew_credential "${credentials[@]}"
 }

@@ -8,14 +8,17 @@ WITH_SUPER_ADMIN='mkdir -p view && mount -t tmpfs view view && mkdir view/.real 
   (cd view && ln -s .real/* . && ln -s admin.conf super-admin.conf) && mount --rbind view /etc/kubernetes && exec "$@"'
 
 kubeadm() {
-  local prefix=(env -i PATH="$PATH" KUBEADM_INIT_DRYRUN_DIR="$STAGING/manifests")
+  local prefix=(env -i PATH="$PATH" KUBEADM_INIT_DRYRUN_DIR="${DRY_RUN:-$STAGING/manifests}")
   [[ $1 != init || -e /etc/kubernetes/pki/ca.key || -e /etc/kubernetes/super-admin.conf ]] ||
     prefix=(unshare --mount sh -c "$WITH_SUPER_ADMIN" sh "${prefix[@]}")
   (cd "$STAGING" && umask 022 && "${prefix[@]}" "${KUBEADM:-$STAGING/bin/kubeadm}" "$@")
 }
 
+# Before the prepull has staged the target's, the node's own will do.
 kubectl() {
-  env -i "$STAGING/bin/kubectl" --kubeconfig="$ADMIN_CONF" --cache-dir="$STAGING/cache" --request-timeout=20s "$@"
+  local program=$STAGING/bin/kubectl
+  [[ -e $program ]] || program=$(type -P kubectl)
+  env -i "$program" --kubeconfig="$ADMIN_CONF" --cache-dir="$STAGING/cache" --request-timeout=20s "$@"
 }
 
 # Makes a copy of admin.conf, for as long as the operation lasts, that leads to this node's own API server. The original
@@ -36,11 +39,4 @@ use_own_api_server() {
 # kubeadm takes an empty value for no patches, and refuses a folder that is missing.
 patches_flag() { if [[ -d $PATCHES ]]; then echo "--patches=$PATCHES"; else echo --patches=; fi; }
 
-# Runs `kubeadm upgrade apply` with only one or two of its phases. A single phase cannot be told a version.
-apply_phases() {
-  local phase skipped=preflight,control-plane,kubelet-config,post-upgrade
-  for phase in upload-config bootstrap-token addon/coredns addon/kube-proxy; do
-    [[ " $* " == *" $phase "* ]] || skipped+=,$phase
-  done
-  quietly kubeadm upgrade apply "$VERSION" --yes --kubeconfig="$ADMIN_CONF" --skip-phases="$skipped" "$(patches_flag)"
-}
+

@@ -15,15 +15,40 @@ repository_files() {
   done
 }
 
+# Where some source lists the minor already, nothing changes. Otherwise only the newest minor's entries move to it: apt
+# refuses every command once two entries for one repository name different keys. Each file is backed up first.
 use_repository_of() {
-  local file line
+  local file line minor newest=0 wanted=${1%.*}
   for file in $(repository_files); do
     while IFS= read -r line || [[ -n $line ]]; do
-      [[ ! $line =~ ^(.*core:/stable:/)v1\.[0-9]+(.*)$ ]] || line=${BASH_REMATCH[1]}${1%.*}${BASH_REMATCH[2]}
+      [[ ${line%%#*} =~ core:/stable:/v1\.([0-9]+) ]] || continue
+      minor=${BASH_REMATCH[1]}
+      [[ v1.$minor != "$wanted" || -e $BACKUP/repositories/$wanted ]] || return 0
+      [[ v1.$minor == "$wanted" ]] || ((minor < newest)) || newest=$minor
+    done <"$file"
+  done
+  # A try that is cut off between two files goes on with the same minor.
+  [[ -e $BACKUP/repositories/$wanted ]] || write_file "$BACKUP/repositories/$wanted" <<<"$newest"
+  newest=$(<"$BACKUP/repositories/$wanted")
+  for file in $(repository_files); do
+    [[ $(<"$file") == *"core:/stable:/v1.$newest"[!0-9]* ]] || continue
+    [[ -e $BACKUP/repositories/old$file ]] || install_file "$file" "$BACKUP/repositories/old$file"
+    cp --preserve=mode,ownership "$file" "$STATE/repository"
+    while IFS= read -r line || [[ -n $line ]]; do
+      [[ ! $line =~ ^([^#]*core:/stable:/)v1\.$newest([^0-9].*)?$ ]] || line=${BASH_REMATCH[1]}$wanted${BASH_REMATCH[2]}
       printf '%s\n' "$line"
     done <"$file" >"$STATE/repository"
-    chmod 644 "$STATE/repository"
+    install_file "$STATE/repository" "$BACKUP/repositories/new$file"
     install_file "$STATE/repository" "$file"
+  done
+}
+
+# A file that has been edited since stays as it is.
+restore_repositories() {
+  local file
+  for file in $(repository_files); do
+    [[ ! -e $BACKUP/repositories/new$file || $(<"$file") != "$(<"$BACKUP/repositories/new$file")" ]] ||
+      install_file "$BACKUP/repositories/old$file" "$file"
   done
 }
 
@@ -69,7 +94,6 @@ list_holds() {
 
 # install_packages VERSION NAME... Also where the database has that version, since a restore may have put older files back.
 install_packages() {
-  use_repository_of "$1"
   case $(package_manager) in
   apt) apt_install "$@" ;;
   dnf) dnf_install "$@" ;;

@@ -112,6 +112,8 @@ is_healthy() {
     [[ $(local_curl --insecure --cert "$(file_of "$pid" kubelet-client-certificate)" \
       --key "$(file_of "$pid" kubelet-client-key)" "https://$(listener_of "$component" "$pid")/readyz") == ok ]]
     ;;
+  # A scheduler that cannot fill its caches is alive, and schedules nothing. The controller manager has no /readyz.
+  kube-scheduler) [[ $(local_curl --insecure "https://$(listener_of "$component" "$pid")/readyz") == ok ]] ;;
   *) [[ $(local_curl --insecure "https://$(listener_of "$component" "$pid")/healthz") == ok ]] ;;
   esac
 }

@@ -9,6 +9,10 @@ export LC_ALL=C HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bi
 
 STATE=/var/lib/replank
 STAGING=$STATE/staging/$RUN
+# In memory: for what must not reach the disk, and for what has to work while the disk is full.
+MEMORY=/run/replank
+# Set while the run is going back.
+BACK=${BACK:-}
 # In memory, since it holds the administrator's key. An operation that is killed leaves it for the next to remove.
 ADMIN_CONF=/run/replank-admin.conf
 
@@ -66,18 +70,49 @@ checksum_of() { openssl dgst -sha256 -binary "$1" | base64; }
 
 # Replaces a file by one rename. The draft's name begins with a dot, so the kubelet does not load it.
 install_file() {
-  local draft=${2%/*}/.replank-${2##*/}
+  local error draft=${2%/*}/.replank-${2##*/}
   mkdir -p "${2%/*}"
-  cp --preserve=mode,ownership "$1" "$draft"
+  if ! error=$(cp --preserve=mode,ownership "$1" "$draft" 2>&1) && ! { [[ -n $BACK ]] && copy_into_reserve "$1" "$draft"; }; then
+    rm -f "$draft"
+    die "$error"
+  fi
   sync "$draft"
   mv -fT "$draft" "$2"
   sync "${2%/*}"
 }
 
 write_file() {
-  cat >"$1.draft"
-  sync "$1.draft"
-  mv -fT "$1.draft" "$1"
+  local text=$MEMORY/text-$BASHPID
+  mkdir -p "$MEMORY"
+  cat >"$text"
+  install_file "$text" "$1"
+  rm -f "$text"
+}
+
+# Each may be a mount of its own.
+folders_with_reserve() { echo "$STATE" /etc/kubernetes /etc/kubernetes/manifests /etc/kubernetes/pki; }
+
+# The folder of spare files from which one can be renamed into a folder. lib/reserve.sh fills it.
+reserve_of() {
+  local folder mount
+  mount=$(stat -c %m "$1")
+  for folder in $(folders_with_reserve); do
+    [[ ! -d $folder || $(stat -c %m "$folder") != "$mount" ]] || break
+  done
+  echo "$folder/.replank-reserve"
+}
+
+# A spare file has its blocks and its inode already, so to overwrite it takes no free space.
+copy_into_reserve() {
+  local spares=("$(reserve_of "${2%/*}")"/spare-*)
+  ((${#spares[@]} > 0)) && mv -fT "${spares[0]}" "$2" && cat "$1" 1<>"$2" && truncate --reference="$1" "$2" &&
+    chown --reference="$1" "$2" && chmod --reference="$1" "$2"
+}
+
+# The kubelet and the container runtime need some room too, if they are to start a pod.
+release_ballast() {
+  [[ ! -e $STATE/.replank-reserve/ballast ]] || (($(stat -f -c '%a * %S' "$STATE") > 32 * 1024 * 1024)) ||
+    rm -f "$STATE/.replank-reserve/ballast"
 }
 
 lock() {
@@ -90,23 +125,20 @@ current_fence() { cat "$STATE/fence" 2>/dev/null || echo 0; }
 # Tells the guard that the run is alive.
 check_in() { touch --no-create "$STATE/guard/heard-from-$RUN" 2>/dev/null || true; }
 
-# An operation that has succeeded before only repeats its answer.
+# An operation that has succeeded before only repeats its answer. On a full disk it is done again, as if it had been cut off.
 run_once() {
   local result=$1/$OPERATION
-  mkdir -p "$1"
-  if [[ ! -e $result ]]; then
-    main >"$result.draft"
-    sync "$result.draft"
-    mv -fT "$result.draft" "$result"
-  fi
-  cat "$result"
+  [[ ! -e $result ]] || { cat "$result" && return; }
+  main >"$ANSWER.result"
+  { mkdir -p "$1" && cp "$ANSWER.result" "$result.draft" && sync "$result.draft" && mv -fT "$result.draft" "$result"; } 2>/dev/null || true
+  cat "$ANSWER.result"
 }
 
 refuse_if_late() {
   (($(date +%s) <= EXPIRES)) || die "Refused: this command expired at $(date -ud "@$EXPIRES" +%FT%TZ) by the node's clock."
 }
 
-# The three ways in. A document's last line calls one of them.
+# The three ways in. A document's last line has lib/answering.sh call one of them.
 
 as_observation() {
   check_in
@@ -127,7 +159,8 @@ as_change() {
   ((FENCE >= $(current_fence))) ||
     die "Refused: this command has fencing number $FENCE and the node is at $(current_fence)." \
       "A rollback, a later run or the node's own timer has taken over."
-  write_file "$STATE/fence" <<<"$FENCE"
+  [[ -z $BACK ]] || release_ballast
+  [[ $FENCE == "$(current_fence)" ]] || write_file "$STATE/fence" <<<"$FENCE"
   [[ ! -e $ADMIN_CONF ]] || rm -f "$ADMIN_CONF"
   check_in
   run_once "$STATE/results/$RUN"

@@ -7,15 +7,22 @@ leaving='' exited_at=0
 
 take_away() {
   local component hash
+  for component; do require_untouched "$component"; done
   for component; do back_up "$component"; done
-  arm_guard
-  mkdir -p "$BACKUP/withheld"
+  if [[ -n $BACK ]]; then
+    # A disk that is too full for the guard must not keep the old manifests out.
+    (arm_guard) 2>/dev/null || true
+  else
+    mkdir -p "$BACKUP/withheld" "$STATE/placed"
+    fill_reserves
+    arm_guard
+  fi
   # An API server that is on its way out still needs etcd for the requests in flight.
   if [[ " $* " == *' etcd '* ]] && is_withheld kube-apiserver; then await_exit kube-apiserver; fi
   for component; do
     for hash in $(hashes_of "$component"); do [[ ! -d /var/lib/kubelet/pods/$hash ]] || leaving+=" $hash"; done
     ! is_withheld "$component" || continue
-    touch "$BACKUP/withheld/$component"
+    write_file "$BACKUP/withheld/$component" </dev/null
     keeping_proof rm -f "$MANIFESTS/$component.yaml"
   done
 }

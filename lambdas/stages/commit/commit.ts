@@ -1,12 +1,11 @@
 import { inHand } from '../../control-plane/member.ts';
+import { revertObjects, upgradeObjects } from '../../control-plane/objects.ts';
 import { readAddon } from '../../kubernetes/addons.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { readClusterConfiguration } from '../../kubernetes/control-plane.ts';
-import { restoreCriSocket } from '../../kubernetes/nodes.ts';
 import { StepFailed } from '../../model/errors.ts';
-import { patchesOf } from '../../model/kubeadm-config.ts';
 import { digestOf } from '../../model/manifest.ts';
-import { hopVersionOf, secondsAt } from '../../model/run.ts';
+import { secondsAt } from '../../model/run.ts';
 import { onEach } from '../../model/together.ts';
 import { storePatches } from '../../nodes/kubelet.ts';
 import { done, ofAttempt, type StepFunction, waiting } from '../../stage/step.ts';
@@ -14,7 +13,8 @@ import { done, ofAttempt, type StepFunction, waiting } from '../../stage/step.ts
 const SETTLING_SECONDS = 120;
 
 export const commit: StepFunction = async (context) => {
-  const { run, records, hosts, node, all } = await inHand(context);
+  const hand = await inHand(context);
+  const { run, records, hosts, all } = hand;
   // Stored once it has passed: after the upload the ConfigMap differs by replank's own doing.
   if (!(await records.find('checkpoint', ofAttempt(run, 'commit')))) {
     const [{ configDigest }, live] = await Promise.all([
@@ -29,25 +29,18 @@ export const commit: StepFunction = async (context) => {
     await records.put('checkpoint', ofAttempt(run, 'commit'), {});
   }
   await onEach(all, (each) => storePatches(hosts, each, run));
-  await hosts.run(node, 'commit', {
-    VERSION: hopVersionOf(run),
-    OBJECTS: 'configuration',
-    PATCHES: patchesOf(run.settings),
-  });
-  await restoreCriSocket(await connect(run), node);
+  await upgradeObjects(hand, 'configuration');
   return done();
 };
 
 export const restoreObjects: StepFunction = async (context) => {
-  const { run, hosts, node, step } = await inHand(context);
-  await hosts.run(node, 'restore-objects', { OBJECTS: step.addon ?? 'configuration' });
-  const api = await connect(run);
-  await restoreCriSocket(api, node);
-  const rollout = step.addon && (await readAddon(api, step.addon));
+  const { run, step } = context;
+  const note = await revertObjects(await inHand(context), step.addon ?? 'configuration');
+  const rollout = step.addon && (await readAddon(await connect(run), step.addon));
   // The saved copy is in place. Whatever still holds up its pods, such as a node that is down, is no reason to halt.
   const patient = secondsAt(run.position) < SETTLING_SECONDS;
   if (rollout?.unfinished && patient) return waiting(rollout.unfinished);
   // The commit was the run's first one-way change, and has been undone.
-  const isReopened = !step.addon && run.noReturn.cluster?.leg === run.position.leg - 1;
-  return done(rollout?.unfinished, isReopened ? { noReturn: { etcd: run.noReturn.etcd } } : undefined);
+  const isReopened = !step.addon && !step.attempt && run.noReturn.cluster?.leg === run.position.leg - 1;
+  return done(note ?? rollout?.unfinished, isReopened ? { noReturn: { etcd: run.noReturn.etcd } } : undefined);
 };

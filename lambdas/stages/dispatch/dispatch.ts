@@ -4,6 +4,7 @@ import { logger } from '../../aws/lambda.ts';
 import { enqueue } from '../../aws/queue.ts';
 import { ClusterName } from '../../model/cluster.ts';
 import { messageOf, Refused } from '../../model/errors.ts';
+import { MASK, masked } from '../../model/masking.ts';
 import { APPROVAL_GIVEN, EXECUTION_ENDED, Message, SCHEDULED } from '../../model/message.ts';
 import { verbOf } from '../../model/order.ts';
 import { readJson } from '../../model/problems.ts';
@@ -47,10 +48,25 @@ async function read(runs: Runs, { messageId, body, attributes }: Delivery) {
   }
 }
 
+/** Only a configuration can hold a password. Any other message stays as it came, so that it can be sent again. */
+function withoutPasswords(body: string) {
+  if (!body.includes('extraArgs')) return body;
+  try {
+    return JSON.stringify(JSON.parse(body), (key, value) => (key === 'extraArgs' ? masked(value) : value));
+  } catch {
+    return `${body.slice(0, body.indexOf('extraArgs'))}${MASK}`;
+  }
+}
+
 /** A message that can never succeed is set aside at once, since retrying it would hold up those behind it. */
 async function deadLetter({ messageId, body }: Delivery, reason: string) {
   logger.warn('Moved a message to the dead-letter queue', { messageId, reason });
-  await enqueue(environment('DEAD_LETTER_QUEUE'), { id: messageId, group: messageId, body, reason });
+  await enqueue(environment('DEAD_LETTER_QUEUE'), {
+    id: messageId,
+    group: messageId,
+    body: withoutPasswords(body),
+    reason,
+  });
 }
 
 async function act(runs: Runs, message: Message, by: string) {

@@ -32,7 +32,7 @@ const execute = (name: string, input: UpgradeRequest | Continuation) =>
 export async function start(runs: Runs, request: UpgradeRequest & { id: string }, by: string) {
   const run = await admit(runs, request, by);
   if (run.state !== 'queued') return logger.info('Ignored a repeated request', { runId: run.id });
-  await execute(run.id, request);
+  await execute(run.id, run.request);
   logger.info('Started a run', { runId: run.id, cluster: request.cluster });
 }
 

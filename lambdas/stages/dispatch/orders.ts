@@ -5,6 +5,7 @@ import { describeOrder, type Order, type OrderDetail, whyRefuse } from '../../mo
 import { staticPodsOf } from '../../model/records.ts';
 import { changesNothing } from '../../model/request.ts';
 import { hasEnded, lockedBy, type Run } from '../../model/run.ts';
+import { chooseSnapshot } from '../../model/snapshots.ts';
 import type { Runs } from '../../store/runs.ts';
 import { reclaim, tend } from './executions.ts';
 
@@ -12,8 +13,8 @@ import { reclaim, tend } from './executions.ts';
 async function admitOrder(runs: Runs, run: Run, order: Order) {
   const refusal = whyRefuse(order, run, run.lease === undefined);
   if (refusal || order.verb !== 'restore') return refusal;
-  const snapshot = await runs.recordsOf(run.id).find('snapshot');
-  if (!snapshot) return `Run ${run.id} took no snapshot.`;
+  const snapshot = chooseSnapshot(await runs.recordsOf(run.id).list('snapshot'), order.snapshot);
+  if (!snapshot) return `Run ${run.id} took no snapshot${order.snapshot ? ` ${order.snapshot}` : ''}.`;
   const [node] = await runs.recordsOf(run.id).controlPlane();
   if (node && staticPodsOf(node).length < COMPONENTS.length)
     return `replank restores only a control plane of static pods with stacked etcd. Restore ${snapshot.url} with etcdutl, as docs/recovery.md says.`;
@@ -68,7 +69,7 @@ export async function deliverOrder(runs: Runs, run: Run, order: Order) {
 /** An order from the queue. A repeat goes to the same run as the first did, and has the same answer. */
 export async function takeOrder(
   runs: Runs,
-  { cluster, runId, version: _, ...detail }: OrderDetail,
+  { cluster, runId, version: _, ...detail }: OrderDetail & Pick<Order, 'snapshot'>,
   given: Pick<Order, 'id' | 'verb' | 'by' | 'source'>,
 ) {
   const earlier = await runs.journalOf(cluster).find(given.id);

@@ -2,10 +2,11 @@
 
 import { askControlPlane } from '../../control-plane/reports.ts';
 import { Hosts } from '../../hosts/hosts.ts';
-import { isOutstanding, resumeProcesses } from '../../instances/suspensions.ts';
+import { resumeProcesses } from '../../instances/suspensions.ts';
 import type { NodeReport } from '../../model/outage.ts';
 import { describeOutage, isCrashLooping, noApiServerServes } from '../../model/outage.ts';
 import { hasEnded, isIrreversible, type Run } from '../../model/run.ts';
+import { isOutstanding } from '../../model/suspension.ts';
 import { needsExecution } from '../../stage/ownership.ts';
 import type { Runs } from '../../store/runs.ts';
 import { canRecover } from '../../store/wreck.ts';

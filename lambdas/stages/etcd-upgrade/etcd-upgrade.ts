@@ -1,3 +1,4 @@
+import { keepEdits } from '../../control-plane/edits.ts';
 import { requireFollower } from '../../control-plane/gate.ts';
 import { ensureImages } from '../../control-plane/images.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
@@ -5,15 +6,19 @@ import { lookBeforeEtcd, placeManifests, recordSwaps } from '../../control-plane
 import { type Etcd, hasLeft } from '../../model/quorum.ts';
 import { manifestsOf, swapKey } from '../../model/records.ts';
 import { pastNoReturn } from '../../model/run.ts';
+import { together } from '../../model/together.ts';
 import { tagOf } from '../../model/version.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
 /** Leaves a member as it is, if its old version can no longer start. */
 async function keepIfRisen({ run, node, records }: InHand, etcd: Etcd) {
   const old = tagOf(manifestsOf(node, 'etcd').before.image);
-  if (!run.noReturn.etcd && !hasLeft(old, etcd)) return undefined;
   const key = swapKey(node.instanceId, 'etcd');
-  await records.put('swap', key, { ...(await records.get('swap', key)), stays: true });
+  const swap = await records.get('swap', key);
+  // A member that an earlier recovery could not spare goes back now.
+  const stays = Boolean(run.noReturn.etcd) || hasLeft(old, etcd);
+  if (stays !== Boolean(swap.stays)) await records.put('swap', key, { ...swap, stays });
+  if (!stays) return undefined;
   const reason = `every member has run a newer minor, after which ${old} cannot start.`;
   return done(`etcd stays: ${reason}`, { noReturn: pastNoReturn(run, 'etcd', reason) });
 }
@@ -27,7 +32,7 @@ export const changeEtcd: StepFunction = async (context) => {
     const isWhole =
       direction === 'forward' || (await hand.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;
     if (node.controlPlane.selfHosted && isWhole) await ensureImages(hand, ['etcd']);
-    const [etcd, swaps] = await lookBeforeEtcd(hand);
+    const [[etcd, swaps]] = await together([lookBeforeEtcd(hand), keepEdits(hand, ['etcd'])]);
     const kept = direction === 'back' && (await keepIfRisen(hand, etcd));
     if (kept) return kept;
     await recordSwaps(hand, swaps);

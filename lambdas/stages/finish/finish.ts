@@ -1,13 +1,13 @@
 import { logger } from '../../aws/lambda.ts';
 import { removePullers } from '../../control-plane/pullers.ts';
 import { Hosts } from '../../hosts/hosts.ts';
-import { describeSuspension, isOutstanding } from '../../instances/suspensions.ts';
 import { PULLER } from '../../model/components.ts';
 import { messageOf } from '../../model/errors.ts';
 import { inTurns } from '../../model/in-turns.ts';
 import { poolNamed } from '../../model/pool.ts';
 import { isControlPlane } from '../../model/records.ts';
 import { changesNothing } from '../../model/request.ts';
+import { describeSuspension, isOutstanding } from '../../model/suspension.ts';
 import { done, type StepContext, type StepFunction } from '../../stage/step.ts';
 
 const CLEANING_MS = 200_000;

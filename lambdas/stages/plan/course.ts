@@ -5,14 +5,14 @@ import { isPlain, withTls, withUsableSans } from '../../model/etcd-tls.ts';
 import { DeadEnd, finding } from '../../model/findings.ts';
 import type { Hop } from '../../model/hops.ts';
 import { isSameHop, layOut, minorOf, minorsOnTheWay } from '../../model/hops.ts';
-import { retarget } from '../../model/kubeadm-config.ts';
+import { withEtcdTag } from '../../model/kubeadm-config.ts';
 import { withChange } from '../../model/reconfiguring.ts';
-import type { Run } from '../../model/run.ts';
 import { compareVersions, tagOf, versionIn } from '../../model/version.ts';
+import type { StepContext } from '../../stage/step.ts';
 import type { InspectedNode, Inspection } from './inspection.ts';
 import { runningIn } from './inspection.ts';
 import { renderOn } from './render-on.ts';
-import { surveySources, wantedAt } from './survey-groups.ts';
+import { surveySources, wantedAt, withProvenAmis } from './survey-groups.ts';
 
 const oldest = (versions: string[]) => versions.toSorted(compareVersions)[0];
 
@@ -56,8 +56,23 @@ async function versionsOnTheWay(hosts: Hosts, inspection: Inspection, via: strin
   return versions;
 }
 
-/** Each version's configuration, which carries on from the one before, and the etcd that its kubeadm then renders. */
-async function stopsAt(hosts: Hosts, inspection: Inspection, versions: string[]) {
+/** Whether the etcd image tag in kubeadm-config is one that a run stored there for the present version. */
+async function isReplanksTag({ runs }: StepContext, { cluster, kubeadm, settings }: Inspection) {
+  const { kubernetesVersion: version, etcd } = kubeadm;
+  const tag = etcd.local?.imageTag;
+  if (!tag) return false;
+  const journal = runs.journalOf(cluster);
+  if (settings.etcdImageTags[version] === tag || (await journal.hasEtcdTag(version, tag))) return true;
+  // Release 0.1.0 noted nothing in the journal, but its run has the request and the settings.
+  const last = await runs.find((await journal.runWithLatestSnapshot()) ?? '');
+  return last?.to === version && [last.intent.etcdImageTag, last.settings.etcdImageTags[version]].includes(tag);
+}
+
+/**
+ * For each version: the etcd image tag that kubeadm-config is to have, and the etcd that its kubeadm then renders.
+ * A tag that is named for one version does not outlive it. A person's own stays until one is named in its place.
+ */
+async function stopsAt(hosts: Hosts, inspection: Inspection, versions: string[], isNamed: boolean) {
   const {
     controlPlane: [first],
     intent,
@@ -66,35 +81,40 @@ async function stopsAt(hosts: Hosts, inspection: Inspection, versions: string[])
     to,
   } = inspection;
   let asked = withChange(withTls(withUsableSans(kubeadm)), intent.configuration);
+  let expires = isNamed;
   const stops = [];
   for (const version of versions) {
     const namedTag =
       (version === to ? intent.etcdImageTag : undefined) ?? (intent.to && settings.etcdImageTags[version]);
-    asked = retarget(asked, version, namedTag);
+    const inherited = expires && version !== asked.kubernetesVersion ? undefined : asked.etcd.local?.imageTag;
+    const storedTag = namedTag ?? inherited;
+    expires ||= namedTag !== undefined;
+    asked = withEtcdTag({ ...asked, kubernetesVersion: version }, storedTag);
     const render = async (node: InspectedNode) =>
       (await renderOn(hosts, inspection, node, asked, { aside: version })).rendered.etcd;
     const etcdTag = first?.live.etcd && (asked.etcd.local?.imageTag || tagOf((await render(first))?.image ?? ''));
-    stops.push({ version, namedTag, etcdTag });
+    stops.push({ version, namedTag, storedTag, etcdTag });
   }
   return stops;
 }
 
 /** What the groups launch from during a hop. Only those whose nodes it replaces count. */
-async function sourcesDuring(hop: Hop, { sources, groups, settings, controlPlaneGroups }: Inspection) {
+async function sourcesDuring(hop: Hop, { sources, groups, settings, controlPlaneGroups, nodes }: Inspection) {
   if (hop.isLast) return sources;
   const wanted = wantedAt(hop.to, hop.rollsNodes ? settings : { ...settings, pools: {} }, controlPlaneGroups);
-  return surveySources(hop.kind === 'version' ? wanted : [], groups);
+  return withProvenAmis(await surveySources(hop.kind === 'version' ? wanted : [], groups), nodes, hop.to);
 }
 
 /** The inspection, and the hops that are left. */
-export async function setCourse(hosts: Hosts, inspection: Inspection, { via, hop }: Run) {
+export async function setCourse(hosts: Hosts, inspection: Inspection, context: StepContext) {
+  const { via, hop } = context.run;
   const { controlPlane, nodes, kubeadm, intent, to } = inspection;
   // A hop lasts until it has been verified, although the cluster may show nothing of it that is left to do.
   const isOvertaken = runningIn(inspection).some(({ version }) => compareVersions(version, hop?.to ?? '') > 0);
   const open = hop?.isDone || isOvertaken ? undefined : hop;
   const onTheWay = await versionsOnTheWay(hosts, inspection, via);
   const versions = open && ![...onTheWay, to].includes(open.to) ? [open.to, ...onTheWay] : onTheWay;
-  const stops = await stopsAt(hosts, inspection, [...versions, to]);
+  const stops = await stopsAt(hosts, inspection, [...versions, to], await isReplanksTag(context, inspection));
   const members = controlPlane.flatMap(({ live, member }) =>
     live.etcd ? { manifest: live.etcd, version: member?.version ?? '' } : [],
   );

@@ -1,8 +1,13 @@
+import * as z from 'zod';
 import type { Hosts } from '../../hosts/hosts.ts';
 import { ERRORS, messageOf, NotYet } from '../../model/errors.ts';
+import { Examination } from '../../model/examination.ts';
+import { groupBy } from '../../model/grouping.ts';
 import { bareConfiguration, configFileFor, patchesOf } from '../../model/kubeadm-config.ts';
+import { oldestFirst } from '../../model/route.ts';
 import { onEach } from '../../model/together.ts';
 import type { StepContext } from '../../stage/step.ts';
+import { decryptJson, encryptJson } from '../../store/encryption.ts';
 import { stepKey } from '../../store/records.ts';
 import type { BoundNode, Survey } from './survey.ts';
 
@@ -11,6 +16,15 @@ const AT_ONCE = 10;
 /** Of one invocation's five minutes. The next goes on with the nodes that are left. */
 const BUDGET_MS = 90_000;
 
+/** Where nothing is to change, so many nodes of each pool are compared with the kubelet-config ConfigMap. */
+export const COMPARED_IN_A_POOL = 20;
+
+/** How far the node's clock is ahead, or behind if negative, beyond what the command's travel can explain. */
+const Answer = z.union([
+  Examination.extend({ secondsAhead: z.number().default(0) }),
+  z.object({ failure: z.string() }),
+]);
+
 function ask(hosts: Hosts, { settings, kubeletConfiguration }: Survey, node: BoundNode) {
   const facts = {
     name: node.name,
@@ -18,12 +32,17 @@ function ask(hosts: Hosts, { settings, kubeletConfiguration }: Survey, node: Bou
     bindPort: 6443,
     criSocket: 'unix:///unused',
   };
+  const sentAt = Date.now() / 1000;
   return hosts
     .run(node.host, 'examine', {
       CONFIG: configFileFor(facts, bareConfiguration(node.kubelet), kubeletConfiguration),
       PATCHES: patchesOf(settings),
       KEEP_DAYS: String(settings.backupRetentionDays),
     })
+    .then(({ clock = sentAt, ...rest }) => ({
+      ...rest,
+      secondsAhead: clock - Math.min(Math.max(clock, sentAt), Date.now() / 1000),
+    }))
     .catch((error: Error) => {
       if (error.name !== ERRORS.stepFailed) throw error;
       return { failure: messageOf(error) };
@@ -32,14 +51,15 @@ function ask(hosts: Hosts, { settings, kubeletConfiguration }: Survey, node: Bou
 
 /** The survey, and what the nodes that replank will work on say of themselves. One that is replaced is not asked. */
 export async function examine({ run, records }: StepContext, hosts: Hosts, survey: Survey) {
-  const due = survey.nodes.filter(
-    ({ isControlPlane, replaced, rolls, instance }) =>
-      survey.online.has(instance.id) && (isControlPlane || (rolls && !replaced)),
-  );
+  const online = survey.nodes.filter(({ instance }) => survey.online.has(instance.id));
+  const worked = online.filter(({ isControlPlane, replaced, rolls }) => isControlPlane || (rolls && !replaced));
+  const isAtTarget = survey.intent.to !== undefined && !run.resumedFrom && !survey.nodes.some(({ rolls }) => rolls);
+  const pools = groupBy(isAtTarget ? oldestFirst(online) : [], ({ pool }) => (pool ? [pool] : []));
+  const due = [...worked, ...[...pools.values()].flatMap((members) => members.slice(0, COMPARED_IN_A_POOL))];
   const prefix = `${stepKey(run.position.leg, run.position.index)}#`;
-  const results = new Map(
-    (await records.list('examination', prefix)).map(({ instanceId, result }) => [instanceId, result]),
-  );
+  const results = new Map<string, z.infer<typeof Answer>>();
+  for (const { instanceId, result } of await records.list('examination', prefix))
+    results.set(instanceId, 'encrypted' in result ? await decryptJson(Answer, result) : Answer.parse(result));
   const left = due.filter(({ instance }) => !results.has(instance.id));
   const until = Date.now() + BUDGET_MS;
   await onEach(Array.from({ length: AT_ONCE }), async () => {
@@ -47,17 +67,21 @@ export async function examine({ run, records }: StepContext, hosts: Hosts, surve
       if (Date.now() > until)
         throw new NotYet(`${results.size} of ${due.length} nodes have been examined`, results.size);
       const [instanceId, result] = [node.instance.id, await ask(hosts, survey, node)];
-      await records.put('examination', prefix + instanceId, { instanceId, result });
+      await records.put('examination', prefix + instanceId, { instanceId, result: await encryptJson(result) });
       results.set(instanceId, result);
     }
   });
-  const answers = due.map((node) => ({
+  const answerOf = (node: BoundNode) => ({
     node,
     result: results.get(node.instance.id) ?? { failure: 'It was not asked.' },
-  }));
+  });
+  const answers = worked.map(answerOf);
   return {
     ...survey,
     examined: answers.flatMap(({ node, result }) => ('failure' in result ? [] : { ...node, ...result })),
+    compared: (isAtTarget ? due : [])
+      .map(answerOf)
+      .flatMap(({ node, result }) => ('failure' in result ? [] : { ...node, ...result })),
     unexamined: answers.flatMap(({ node, result }) => ('failure' in result ? { ...node, ...result } : [])),
   };
 }

@@ -75,7 +75,7 @@ export function keepManifestEdits(
   return { target, patches };
 }
 
-function kubeletEdits({ name, liveConfig, generatedConfig }: Examined['examined'][number], intent: Intent) {
+export function kubeletEdits({ name, liveConfig, generatedConfig }: Examined['examined'][number], intent: Intent) {
   if (!liveConfig || !generatedConfig) return undefined;
   try {
     const [live, generated] = [kubeletSettingsOf(liveConfig), kubeletSettingsOf(generatedConfig)];

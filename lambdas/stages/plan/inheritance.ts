@@ -40,7 +40,7 @@ export async function inherit({ run, records }: StepContext, rendering: Renderin
     // A kubelet's upgrade gives a pod another hash.
     return {
       key,
-      swap: { ...swap, hashAfter },
+      swap: { ...swap, hashAfter, edited: undefined },
       fate: fateOf(before, entryOf(node.live, component), after),
       manifests: { before, after, placed: true },
     };

@@ -4,12 +4,15 @@ import { readClusterUid } from '../../kubernetes/control-plane.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { blockersIn, type Code, DeadEnd, type Finding, finding, settle } from '../../model/findings.ts';
 import { holdsCluster, lockedBy, stampOf } from '../../model/run.ts';
+import { together } from '../../model/together.ts';
 import { whyStranger } from '../../stage/identity.ts';
 import type { StepContext } from '../../stage/step.ts';
+import { revealFlags } from '../../store/flag-secrets.ts';
 import { CHECKS } from './checks/index.ts';
 import { setCourse } from './course.ts';
 import { examine, reachesControlPlane } from './examination.ts';
 import { inspect } from './inspection.ts';
+import { generateObjects } from './objects.ts';
 import { type Probing, probe } from './probing.ts';
 import { render } from './rendering.ts';
 import { survey } from './survey.ts';
@@ -22,12 +25,15 @@ const FORBID_RENDERING: Code[] = [
   'shape-unsupported',
   'target-too-old',
   'disk-full',
+  'clock-skew',
   'configuration-not-allowed',
 ];
 
 export interface Investigation {
   findings: Finding[];
   to?: string;
+  /** The values that came from Secrets Manager. */
+  secrets: string[];
   /** Absent if it did not get to its end. */
   probing?: Probing;
 }
@@ -53,7 +59,10 @@ async function askApi(context: StepContext, findings: Finding[]) {
   }
 }
 
-async function learn(context: StepContext, known: Investigation) {
+async function learn(stored: StepContext, known: Investigation) {
+  const { intent, secrets } = await revealFlags(stored.run);
+  known.secrets = secrets;
+  const context = { ...stored, run: { ...stored.run, intent } };
   const { run, records } = context;
   const { findings } = known;
   const check = <Facts>(checks: ((facts: Facts) => Iterable<Finding>)[], facts: Facts) => {
@@ -73,14 +82,15 @@ async function learn(context: StepContext, known: Investigation) {
   const inspection = check(CHECKS.inspection, { ...examined, ...(await inspecting) });
   const blockers = blockersIn(settle(findings, run.intent.override));
   if (FORBID_RENDERING.some((code) => blockers.some((each) => each.code === code))) return;
-  const course = check(CHECKS.course, await setCourse(hosts, inspection, run));
+  const course = check(CHECKS.course, await setCourse(hosts, inspection, context));
   const rendering = check(CHECKS.rendering, await render(hosts, course, stampOf(run)));
-  known.probing = check(CHECKS.probing, await probe(hosts, rendering));
+  const [probed, objects] = await together([probe(hosts, rendering), generateObjects(records, hosts, rendering)]);
+  known.probing = check(CHECKS.probing, { ...probed, objects });
 }
 
 /** Learns all that can be learnt, and checks each thing as soon as it is known, so that one fault hides as few others as may be. */
 export async function investigate(context: StepContext) {
-  const known: Investigation = { findings: [] };
+  const known: Investigation = { findings: [], secrets: [] };
   await learn(context, known).catch((error: unknown) => {
     if (error instanceof DeadEnd) return void known.findings.push(error.found);
     if (!(error instanceof StepFailed)) throw error;

@@ -1,19 +1,23 @@
-import { isOutstanding } from '../../instances/suspensions.ts';
 import { blockersIn, type Code, capped, type Finding, finding, settle } from '../../model/findings.ts';
 import { describeHop, isSameHop } from '../../model/hops.ts';
-import { maskText } from '../../model/masking.ts';
+import { maskText, withoutValues } from '../../model/masking.ts';
 import { type Plan, planOf } from '../../model/plan.ts';
+import type { NodeRecord } from '../../model/records.ts';
 import { FINISH, RESTORE_SCALING } from '../../model/route.ts';
 import { type Run, secondsAt } from '../../model/run.ts';
 import { when } from '../../model/sequences.ts';
+import { isOutstanding } from '../../model/suspension.ts';
 import { swapsIn } from '../../model/undoing.ts';
 import { type Consequence, done, type StepContext, type StepFunction, waiting } from '../../stage/step.ts';
+import { encrypt } from '../../store/encryption.ts';
 import { clear } from './clearance.ts';
 import { inherit } from './inheritance.ts';
 import { investigate } from './investigation.ts';
+import { storeObjects } from './objects.ts';
 import type { Probing } from './probing.ts';
 import { reportOf } from './report.ts';
 import { checkStillHolds, reviewOf } from './review.ts';
+import type { Work } from './work.ts';
 import { workFor } from './work.ts';
 
 const UNFINISHED = 'Everything that comes after the blockers below, which kept the plan from its end.';
@@ -69,7 +73,10 @@ function outcomeOf({ request, resumedFrom }: Run, { findings, changes }: Plan, t
     const end = resumedFrom ? 'Nothing more was changed.' : 'Nothing was changed.';
     return { state: resumedFrom ?? 'blocked', message: [...blockers.slice(0, 5), ...more, end].join('\n') };
   }
-  const nothing = `${request.cluster} is at ${to} already.`;
+  const drift = findings.filter(({ code }) => code === 'kubelet-config-drift' || code === 'ami-not-applied');
+  const nothing = [`${request.cluster} is at ${to} already.`, ...drift.slice(0, 5).map(({ message }) => message)].join(
+    '\n',
+  );
   if (request.planOnly)
     return { state: 'planned', message: changes.length > 0 ? `${changes.length} changes, and no blocker.` : nothing };
   return changes.length > 0 || resumedFrom ? undefined : { state: 'succeeded', message: nothing };
@@ -101,13 +108,30 @@ async function journalOverrides({ run, runs }: StepContext, findings: Finding[])
   }
 }
 
+/** Patches and pod templates may hold passwords. An annotation that kubeadm has removed is still needed to go back. */
+async function storeWork({ records }: StepContext, { nodes, templates }: Work) {
+  const earlier = new Map((await records.list('node')).map(({ instanceId, criSocket }) => [instanceId, criSocket]));
+  const stored = nodes.map(
+    async (node): Promise<[string, NodeRecord]> => [
+      node.instanceId,
+      {
+        ...node,
+        criSocket: node.criSocket ?? earlier.get(node.instanceId),
+        patchFiles: node.patchFiles && (await encrypt(node.patchFiles)),
+      },
+    ],
+  );
+  await records.putAll('node', await Promise.all(stored));
+  for (const [digest, { json }] of templates) await records.put('template', digest, { json: await encrypt(json) });
+}
+
 export const plan: StepFunction = async (context) => {
   const { run, records } = context;
-  const { to = run.to, probing, ...known } = await investigate(context);
+  const { to = run.to, probing, secrets, ...known } = await investigate(context);
   const work = probing && (await conclude(context, probing, known.findings));
   const found = [...(work?.stale ?? []), ...known.findings];
   const unused = work?.unused.filter(({ subject }) => !blockersIn(found).some(({ id }) => id === subject)) ?? [];
-  const findings = settle([...found, ...unused], run.intent.override).map((each) => ({
+  const findings = withoutValues(settle([...found, ...unused], run.intent.override), secrets).map((each) => ({
     ...each,
     message: maskText(each.message),
   }));
@@ -125,7 +149,7 @@ export const plan: StepFunction = async (context) => {
   const shown: Plan = {
     ...planOf(capped(findings)),
     unchecked: [UNFINISHED],
-    ...work?.report,
+    ...(work && withoutValues(work.report, secrets)),
     review: first ? undefined : work?.review,
   };
   const outcome = outcomeOf(run, shown, to);
@@ -151,11 +175,10 @@ export const plan: StepFunction = async (context) => {
   await journalOverrides(context, findings);
   // In this order, so that each record is whole before another leads to it.
   await records.putAll('swap', work.swaps);
-  await records.putAll(
-    'node',
-    work.nodes.map((node) => [node.instanceId, node]),
-  );
-  await records.putAll('template', work.templates);
+  await storeWork(context, work);
+  if (probing.objects) await storeObjects(records, probing.objects);
+  const { namedTag } = probing.stops.find(({ version }) => version === probing.hop.to) ?? {};
+  if (namedTag) await context.runs.journalOf(run.request.cluster).noteEtcdTag(probing.hop.to, namedTag);
   await records.put('cluster', '', work.cluster);
   await records.putSteps(run.position, work.steps, run.position.index + 1);
   // A new hop has a way back of its own, as far as where the last one ended.

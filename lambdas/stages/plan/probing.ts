@@ -7,6 +7,7 @@ import { kubeletFlags } from '../../model/kubelet-unit.ts';
 import { digestOf } from '../../model/manifest.ts';
 import { onEach, together } from '../../model/together.ts';
 import { findMissingFiles } from './new-files.ts';
+import type { GeneratedObjects } from './objects.ts';
 import type { Rendering } from './rendering.ts';
 
 interface Answer {
@@ -116,4 +117,4 @@ export async function probe(hosts: Hosts, rendering: Rendering) {
   });
   return { ...rendering, probes, missingFiles };
 }
-export type Probing = Awaited<ReturnType<typeof probe>>;
+export type Probing = Awaited<ReturnType<typeof probe>> & { objects?: GeneratedObjects };

@@ -8,7 +8,7 @@ import { duringHop } from '../../model/hop-configuration.ts';
 import type { Hop } from '../../model/hops.ts';
 import type { PatchFile } from '../../model/keeping.ts';
 import type { ClusterConfiguration } from '../../model/kubeadm-config.ts';
-import { retarget } from '../../model/kubeadm-config.ts';
+import { retarget, withEtcdTag } from '../../model/kubeadm-config.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { describeSamePod } from '../../model/manifest.ts';
 import { withChange } from '../../model/reconfiguring.ts';
@@ -83,11 +83,9 @@ function nextOf(node: InspectedNode, rendered: Manifests, course: Course, hop: H
 const configurationOn = ({ name, live }: InspectedNode, configuration: ClusterConfiguration, hop: Hop) =>
   duringHop(configuration, hop, live.etcd ? peerFlagsOf(live.etcd, name) : {});
 
-/** The same configuration at a hop's version, with the etcd tag that was last named on the way there. */
-function configurationAt(configuration: ClusterConfiguration, { stops }: Course, { to }: Hop) {
-  const passed = stops.slice(0, stops.findIndex(({ version }) => version === to) + 1);
-  return retarget(configuration, to, passed.findLast(({ namedTag }) => namedTag)?.namedTag);
-}
+/** The same configuration at a hop's version, with the etcd tag that goes with it. */
+const configurationAt = (configuration: ClusterConfiguration, { stops }: Course, { to }: Hop) =>
+  withEtcdTag({ ...configuration, kubernetesVersion: to }, stops.find(({ version }) => version === to)?.storedTag);
 
 /** What the later hops will give one node, so that their trouble is found now too. Each is planned again in its turn. */
 async function foresee(

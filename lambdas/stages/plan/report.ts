@@ -3,8 +3,9 @@
 import { type Component, entriesOf, KUBERNETES } from '../../model/components.ts';
 import { maskedDiff } from '../../model/diff.ts';
 import { describeHop } from '../../model/hops.ts';
-import { isSameConfiguration, retarget } from '../../model/kubeadm-config.ts';
+import { isSameConfiguration, withEtcdTag } from '../../model/kubeadm-config.ts';
 import { essence } from '../../model/manifest.ts';
+import { KUBEADM_CONFIG } from '../../model/objects.ts';
 import type { Change, Plan } from '../../model/plan.ts';
 import { isControlPlane, type RecordOf } from '../../model/records.ts';
 import { downtimeOf, orderOf, paceOf } from '../../model/schedule.ts';
@@ -44,7 +45,7 @@ function changesIn(probing: Probing, { nodes }: Work): Change[] {
   const { to, kubeadm, sources, controlPlane, kubelets } = probing;
   const { target } = probing.later.at(-1) ?? probing;
   const [etcdTag, nextEtcdTag] = [kubeadm, target].map(({ etcd }) => etcd.local?.imageTag);
-  const hasSettings = !isSameConfiguration(retarget(kubeadm, to, nextEtcdTag), target);
+  const hasSettings = !isSameConfiguration(withEtcdTag({ ...kubeadm, kubernetesVersion: to }, nextEtcdTag), target);
   return [
     ...componentsOf(probing).flatMap(({ name, component, live, last }) =>
       last
@@ -118,6 +119,19 @@ function versionsIn(probing: Probing): Plan['versions'] {
   ];
 }
 
+/** The add-ons that move, and kubeadm's RBAC. Its ConfigMap has a diff of its own. */
+function objectDiffsIn(probing: Probing) {
+  const moves = (group: string) => addonImages(probing).some(({ addon, from, to }) => addon === group && from !== to);
+  return (probing.objects?.groups ?? [])
+    .filter(({ group }) => group === 'configuration' || moves(group))
+    .flatMap(({ outcomes }) => outcomes.filter(({ id }) => id !== KUBEADM_CONFIG))
+    .map(({ id, from, to }) => ({
+      subject: 'cluster',
+      component: id.replace(/^.*?:(.*?):/, '$1/'),
+      diff: maskedDiff(essence(from) ?? {}, essence(to) ?? {}),
+    }));
+}
+
 const diffsIn = (probing: Probing): Plan['diffs'] =>
   [
     ...componentsOf(probing).map(({ name, component, live, next = live }) => ({
@@ -139,6 +153,7 @@ const diffsIn = (probing: Probing): Plan['diffs'] =>
         ...(reissue?.gained ?? []).map((each) => `+${each}`),
       ].join('\n'),
     })),
+    ...objectDiffsIn(probing),
     {
       subject: 'cluster',
       component: 'kubeadm-config',

@@ -1,5 +1,6 @@
 import { DescribeImagesCommand } from '@aws-sdk/client-ec2';
 import { findGroup, type Group, isRefreshing } from '../../instances/groups.ts';
+import type { Instance } from '../../instances/instances.ts';
 import { ec2 } from '../../instances/instances.ts';
 import { CLUSTER_TAG } from '../../instances/tags.ts';
 import { tagsOfTemplate, templateOf } from '../../instances/templates.ts';
@@ -7,6 +8,7 @@ import type { ClusterSettings } from '../../model/cluster.ts';
 import { ignoring } from '../../model/errors.ts';
 import { controlPlanePool } from '../../model/pool.ts';
 import type { Intent } from '../../model/request.ts';
+import { sameVersion } from '../../model/version.ts';
 
 async function surveyGroup(name: string) {
   const group = await findGroup(name);
@@ -86,6 +88,32 @@ export const surveySources = (wanted: Wanted[], groups: Group[]) =>
       ),
     ),
   );
+
+type Source = Awaited<ReturnType<typeof surveySource>> & {
+  /** The AMI that the settings name, where the group keeps its own. */
+  unapplied?: string;
+};
+
+/**
+ * An AMI from the settings goes onto a group only if a canary will prove it, or a node has. It never takes the place of
+ * one that is proven at this version, which may well be newer. What a request names is always used.
+ */
+export const withProvenAmis = (
+  sources: Source[],
+  nodes: { instance: Instance; kubelet: string; ready: boolean }[],
+  to: string,
+) =>
+  sources.map((source): Source => {
+    const { groupName, ami, currentAmi, changes, replacesOthers } = source;
+    const members = nodes.filter(({ instance }) => instance.group === groupName);
+    const outdated = members.filter(({ kubelet }) => !sameVersion(kubelet, to));
+    // An AMI that outdated nodes come from too is an old one, whose node was upgraded in place.
+    const isProven = (id?: string) =>
+      members.some(({ instance, ready }) => ready && instance.imageId === id) &&
+      !outdated.some(({ instance }) => instance.imageId === id);
+    const applies = replacesOthers || !changes || (!isProven(currentAmi) && (outdated.length > 0 || isProven(ami)));
+    return applies ? source : { ...source, ami: currentAmi, changes: false, amiAvailable: true, unapplied: ami };
+  });
 
 /** The Auto Scaling groups that hold the cluster's nodes or are named by its pools, and what each that is replaced is to launch from. */
 export async function surveyGroups(names: string[], wanted: Wanted[]) {

@@ -7,7 +7,7 @@ import { poolNamed, poolsOf } from '../../model/pool.ts';
 import { sameVersion } from '../../model/version.ts';
 import type { StepContext } from '../../stage/step.ts';
 import type { ApiSurvey } from './survey-api.ts';
-import { surveyGroups, wantedAt } from './survey-groups.ts';
+import { surveyGroups, wantedAt, withProvenAmis } from './survey-groups.ts';
 import { targetOf } from './target.ts';
 
 /** The cluster as its API and AWS describe it, with each Node bound to its instance and the target settled. */
@@ -45,7 +45,7 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
   const controlPlaneGroups = [
     ...new Set(own.flatMap((node) => (replacesControlPlane && node.isControlPlane && instanceOf(node)?.group) || [])),
   ];
-  const { groups, sources } = await surveyGroups(
+  const { groups, sources: named } = await surveyGroups(
     [
       ...instances.flatMap(({ group }) => group ?? []),
       ...Object.values(settings.pools).flatMap((pool) => pool.autoScalingGroup ?? []),
@@ -53,6 +53,7 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
     // A request that names no version changes no kubelet and no AMI.
     wantedAt(intent.to && to, settings, controlPlaneGroups, intent.pools),
   );
+  const sources = withProvenAmis(named, bound, to);
   const attached = groups.flatMap(({ name, targetGroups }) =>
     bound.some(({ isControlPlane, instance }) => isControlPlane && instance.group === name) ? targetGroups : [],
   );

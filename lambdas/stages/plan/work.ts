@@ -5,7 +5,14 @@ import { CORDONED_BY, CRI_SOCKET } from '../../kubernetes/nodes.ts';
 import { ADDONS, type Addon, COMPONENTS, entriesOf, entryOf, mapComponents } from '../../model/components.ts';
 import { isPlain } from '../../model/etcd-tls.ts';
 import { asPatchFiles } from '../../model/keeping.ts';
-import { configFileFor, hostOf, isSameConfiguration, retarget, withoutAddons } from '../../model/kubeadm-config.ts';
+import {
+  configFileFor,
+  hostOf,
+  isSameConfiguration,
+  retarget,
+  withoutAddons,
+  withoutFlags,
+} from '../../model/kubeadm-config.ts';
 import { digestOf } from '../../model/manifest.ts';
 import { type ControlPlaneNode, type NodeRecord, type RecordOf, swapKey } from '../../model/records.ts';
 import { route } from '../../model/route.ts';
@@ -85,7 +92,7 @@ function controlPlaneRecord(
       rendering.controlPlane.length > 1 || successionsOf(rendering)
         ? targetsFor(rendering, node).map(({ state: _, ...target }) => target)
         : [],
-    imagesConfig: configFileFor(node.facts, withoutAddons(pulled, unused)),
+    imagesConfig: configFileFor(node.facts, withoutFlags(withoutAddons(pulled, unused))),
   };
 }
 
@@ -103,7 +110,7 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
   const { hop, kubeadm, target, controlPlane, kubelets, hopSources: sources, webhooks, dead } = rendering;
   const addons = hop.kind === 'version' ? addonImages(rendering) : [];
   const upgraded = addons.flatMap((each) => (each.from === each.to ? [] : each.addon));
-  const kubeletPatches = new Map(kubelets.map(({ uid, patches }) => [uid, patches]));
+  const examined = new Map(kubelets.map((node) => [node.uid, node]));
 
   // A worker that is replaced needs no record: the pool's loop finds it in the cluster.
   const recorded = rendering.nodes.filter(
@@ -112,12 +119,14 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
   const nodes = recorded.map(
     ({ name, uid, createdAt, kubelet, pool, instance, annotations, addresses }): NodeRecord => {
       const served = controlPlane.find((node) => node.uid === uid);
+      const { patches = [], liveConfig } = examined.get(uid) ?? {};
       return {
         ...{ name, uid, createdAt, kubelet, pool, instanceId: instance.id },
         cordoned: CORDONED_BY in annotations,
         criSocket: annotations[CRI_SOCKET],
         addresses: served && addresses,
-        patchFiles: asPatchFiles([...(served?.patches ?? []), ...(kubeletPatches.get(uid) ?? [])]) || undefined,
+        patchFiles: asPatchFiles([...(served?.patches ?? []), ...patches]) || undefined,
+        kubeletConfigDigest: liveConfig ? digestOf(liveConfig) : undefined,
         controlPlane: served && controlPlaneRecord(rendering, served, upgraded, carried),
       };
     },

@@ -6,6 +6,7 @@ import { membershipOf } from '../../control-plane/membership.ts';
 import { seal } from '../../hosts/sealing.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { memberOf } from '../../model/records.ts';
+import { chooseSnapshot } from '../../model/snapshots.ts';
 import { onEach } from '../../model/together.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
@@ -32,7 +33,9 @@ export const unpackSnapshot: StepFunction = async (context) => {
   const orders = await runs.journalOf(run.request.cluster).orders();
   const BUMP = String(revisionsToSkip(orders.filter(({ verb, refusal }) => verb === 'restore' && !refusal).length));
   await requireSameMembers(hand);
-  const { url, sha256 } = await records.get('snapshot');
+  const snapshot = chooseSnapshot(await records.list('snapshot'), run.restoresFrom);
+  if (!snapshot) throw new StepFailed(`Run ${run.id} has no such snapshot.`);
+  const { url, sha256 } = snapshot;
   const object = { Bucket: environment('SNAPSHOT_BUCKET'), Key: new URL(url).pathname.slice(1) };
   // The snapshot has every Secret, and SSM logs parameters.
   const link = await getSignedUrl(s3, new GetObjectCommand(object), { expiresIn: 1800 });

@@ -93,7 +93,10 @@ export async function afterOrder(runs: Runs, run: Run, order: Order) {
 
   if (order.verb === 'restore') {
     return forwards(restoreRoute(controlPlane), {
-      outcome: { state: 'restored', message: `${run.request.cluster} is restored from the snapshot of run ${run.id}.` },
+      outcome: {
+        state: 'restored',
+        message: `${run.request.cluster} is restored from the snapshot ${order.snapshot ? `${order.snapshot} ` : ''}of run ${run.id}.`,
+      },
       noReturn: pastNoReturn(run, 'cluster', 'it began to restore etcd from a snapshot.'),
       hasOldManifests: false,
       restoresFrom: order.snapshot,

@@ -2,10 +2,11 @@ import { SuspendProcessesCommand, UpdateAutoScalingGroupCommand } from '@aws-sdk
 import { watchControlPlane } from '../../control-plane/reports.ts';
 import { Hosts } from '../../hosts/hosts.ts';
 import { autoScaling, findGroup, lookAgain, STALE_SECONDS } from '../../instances/groups.ts';
-import { describeSuspension, isOutstanding, resumeProcesses } from '../../instances/suspensions.ts';
+import { resumeProcesses } from '../../instances/suspensions.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { describeOutage, noApiServerServes } from '../../model/outage.ts';
 import { secondsAt } from '../../model/run.ts';
+import { describeSuspension, isOutstanding } from '../../model/suspension.ts';
 import type { StepContext } from '../../stage/step.ts';
 import { done, type StepFunction, waiting } from '../../stage/step.ts';
 import { canRecover } from '../../store/wreck.ts';

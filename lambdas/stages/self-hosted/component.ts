@@ -1,13 +1,14 @@
 import { inHand } from '../../control-plane/member.ts';
 import { manifestsOf } from '../../model/records.ts';
 import type { StepContext } from '../../stage/step.ts';
+import { decrypt } from '../../store/encryption.ts';
 
 /** The self-hosted component that a step is about, and its templates. */
 export async function componentInHand(context: StepContext) {
   const hand = await inHand(context);
   const [COMPONENT = 'kube-apiserver'] = context.step.components ?? [];
   const { before, after = before } = manifestsOf(hand.node, COMPONENT);
-  const readStored = async ({ digest }: typeof before) => (await hand.records.get('template', digest)).json;
+  const readStored = async ({ digest }: typeof before) => decrypt((await hand.records.get('template', digest)).json);
   return { ...hand, COMPONENT, before, after, readStored };
 }
 

@@ -5,7 +5,7 @@ import { listSystemPods } from '../../kubernetes/workloads.ts';
 import { base64 } from '../../model/base64.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { swapKey } from '../../model/records.ts';
-import { daemonSetOf, readTemplate, rollingTo } from '../../model/self-hosting.ts';
+import { daemonSetOf, readTemplate, rollingTo, specPatch } from '../../model/self-hosting.ts';
 import type { StepFunction } from '../../stage/step.ts';
 import { done, waiting } from '../../stage/step.ts';
 import type { ComponentInHand } from './component.ts';
@@ -17,14 +17,15 @@ const MOST_RESTARTS = 2;
 /** What somebody has changed since the plan, or during a soak, is not to be lost. */
 async function requireUnedited({ COMPONENT, before, after }: ComponentInHand, api: Api) {
   const live = await readDaemonSet(api, daemonSetOf(COMPONENT));
-  if (live && [before.digest, after.digest].includes(readTemplate(live.template, '').digest)) return;
+  if (live && [before.digest, after.digest].includes(readTemplate(live.template, '').digest)) return live;
   throw new StepFailed(`${daemonSetOf(COMPONENT)} was changed after the plan. Undo that, or resume to plan again.`);
 }
 
 /** The swaps are stored before the DaemonSet or a certificate changes, and say that it has to go back. */
 async function prepare(hand: ComponentInHand, api: Api) {
   const { run, records, hosts, all, direction, COMPONENT, certificatesDir, before } = hand;
-  if (direction === 'forward' || run.hop?.kind === 'emulation') await requireUnedited(hand, api);
+  const { strategy } = await requireUnedited(hand, api);
+  await records.putOnce('strategy', COMPONENT, { patch: specPatch(strategy) });
   const backup = `template#${before.digest} of run ${run.id}`;
   for (const node of all) {
     const { instanceId } = node;
@@ -67,10 +68,15 @@ export const rollDaemonSet: StepFunction = async (context) => {
   const set = await readDaemonSet(api, daemonSetOf(COMPONENT));
   if (!set) throw new StepFailed(`${daemonSetOf(COMPONENT)} is gone.`);
   // Beside a stand-in a pod cannot be ready, so it is enough that it is there.
-  if (all.some(({ standIns }) => standIns?.includes(COMPONENT)))
-    return set.updated >= all.length
-      ? done()
-      : waiting(`${set.updated} of ${all.length} nodes have the next pod`, set.updated);
-  if (set.unfinished && direction === 'forward') await requireNoCrash(hand, api);
-  return set.unfinished ? waiting(set.unfinished, set.updated) : done();
+  if (all.some(({ standIns }) => standIns?.includes(COMPONENT))) {
+    if (set.updated < all.length)
+      return waiting(`${set.updated} of ${all.length} nodes have the next pod`, set.updated);
+  } else if (set.unfinished) {
+    if (direction === 'forward') await requireNoCrash(hand, api);
+    return waiting(set.unfinished, set.updated);
+  }
+  const own = await hand.records.find('strategy', COMPONENT);
+  if (own && own.patch !== specPatch(set.strategy))
+    await hosts.run(node, 'patch-daemon-set', { COMPONENT, PATCH: base64(own.patch) }, 'strategy');
+  return done();
 };

@@ -43,7 +43,15 @@ export const snapshot: StepFunction = async (context) => {
   // It was begun with the prepull, and has every write from before that.
   const { leg, index, since } = run.position;
   const takenAt = (await records.find('step', stepKey(leg, index - 1)))?.startedAt ?? since;
-  await records.put('snapshot', '', { ...taken, takenAt, node: node.name, url });
+  const isBeforeChanges = !run.noReturn.cluster && !run.reached && (await records.list('swap')).length === 0;
+
+  await records.put('snapshot', run.attempt > 1 ? attemptIdOf(run) : '', {
+    ...taken,
+    takenAt,
+    node: node.name,
+    url,
+    isBeforeChanges,
+  });
   await runs.journalOf(run.request.cluster).noteSnapshot(run.id);
   return done(`${(taken.bytes / 1e6).toFixed(1)} MB, on ${node.name} and in S3`);
 };

@@ -155,31 +155,21 @@ export const CASES: Case[] = [
   },
   {
     operation: 'commit',
-    variant: 'of the configuration',
-    prepare: after(commands.prepull(), commands.commit('configuration')),
-    outcome: {
-      '/outside/objects/kube-system:configmap:kubelet-config': /data: new/,
-      '/outside/objects/kube-system:deployment:coredns': /data: old/,
-    },
-    wayBack: [later(commands.restoreObjects('configuration'))],
-  },
-  {
-    operation: 'commit',
-    variant: 'of an add-on',
-    prepare: after(commands.prepull(), commands.commit('coredns')),
+    prepare: after(
+      commands.prepull(),
+      commands.commit('coredns', 'patch kube-system:deployment:coredns new', 'delete kube-system:configmap:coredns'),
+    ),
     outcome: {
       '/outside/objects/kube-system:deployment:coredns': /data: new/,
+      '/outside/objects/kube-system:configmap:coredns': undefined,
       '/outside/objects/kube-system:daemonset:kube-proxy': /data: old/,
+      [`${BACKUP}/objects/coredns/kube-system:deployment:coredns.yaml`]: /data: old/,
     },
-    wayBack: [later(commands.restoreObjects('coredns'))],
   },
   {
-    operation: 'restore-objects',
-    prepare: after(commands.prepull(), commands.commit('configuration'), commands.restoreObjects('configuration')),
-    outcome: {
-      '/outside/objects/kube-system:configmap:kubelet-config': /data: old/,
-      '/outside/objects/default:clusterrole:kubeadm:get-nodes': undefined,
-    },
+    operation: 'store-merged-manifest',
+    prepare: after(commands.withhold('kube-scheduler'), commands.storeMerged('kube-scheduler', 'merged\n')),
+    outcome: { [`${BACKUP}/merged/kube-scheduler.yaml`]: 'merged\n' },
   },
   {
     operation: 'snapshot',

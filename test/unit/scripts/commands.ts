@@ -27,7 +27,7 @@ export const amended = ({ operation, parameters }: Command, changes: Command['pa
 });
 
 /** As a rollback sends it. Other commands have the fencing number 10. */
-export const later = (earlier: Command) => amended(earlier, { FENCE: '20' });
+export const later = (earlier: Command) => amended(earlier, { FENCE: '20', BACK: 'true' });
 
 const release = { SOURCE, VERSION, CONFIG: btoa('kind: ClusterConfiguration\ncertificatesDir: pki\n') };
 const member = { DATA_DIR, NAME: 'node', PEERS: 'node=https://127.0.0.1:2380' };
@@ -51,8 +51,10 @@ export const carryBackups = (...names: Component[]) =>
 export const restartKubelet = command('restart-kubelet', {});
 export const upgradeKubelet = command('upgrade-kubelet', { SOURCE, VERSION, PATCHES });
 export const restoreKubelet = command('restore-kubelet', {});
-export const commit = (OBJECTS: string) => command('commit', { VERSION, OBJECTS, PATCHES });
-export const restoreObjects = (OBJECTS: string) => command('restore-objects', { OBJECTS });
+export const commit = (OBJECTS: string, ...writes: string[]) =>
+  command('commit', { OBJECTS, PATCH: btoa(`${writes.join('\n')}\n`) });
+export const storeMerged = (COMPONENTS: Component, text: string) =>
+  command('store-merged-manifest', { COMPONENTS, MANIFEST: btoa(text) });
 export const snapshot = command('snapshot', {});
 export const snapshotMember = command('snapshot-member', {});
 export const recoverMember = command('recover-member', { PKI, ...member });

@@ -15,7 +15,6 @@ const CREDENTIALS = [
   ...['admin', 'controller-manager', 'scheduler', 'kubelet'].map((name) => `/etc/kubernetes/${name}.conf`),
 ];
 
-/** kubeadm also writes the cluster role kubeadm:get-nodes, which is left out so that a rollback has to delete it. */
 const OBJECTS = [
   'kube-system:configmap:kubeadm-config',
   'kube-system:configmap:kubelet-config',

@@ -1,8 +1,8 @@
 import { BACKUP, DATA_DIR, MANIFESTS, STATE } from './commands.ts';
 import type { TemporaryNode } from './temporary-node.ts';
 
-/** The kubelet's own records, locks, and a manifest with a random name in it. */
-const INCIDENTAL = /^\/(proc|var\/log)\/|\/lock$|\/unpacker\.yaml$/;
+/** The kubelet's own records, what an operation keeps in memory, spare files, locks, and a manifest with a random name in it. */
+const INCIDENTAL = /^\/(proc|var\/log|run\/replank)\/|\/\.replank-reserve\/|\/lock$|\/unpacker\.yaml$/;
 
 /** A proof's text is a time, which no two runs share. */
 function proofOf(node: TemporaryNode) {
@@ -27,7 +27,10 @@ export function backupsOf(node: TemporaryNode) {
   const paths = node
     .paths()
     .filter((path) => path.startsWith(`${STATE}/backups/`) && isWhole(path))
-    .filter((path) => !/\.draft|\/\.replank-|\/withheld\/|\/(proof|moving-data|unpacker\.yaml)$/.test(path));
+    .filter(
+      (path) =>
+        !/\.draft|\/\.replank-|\/withheld\/|\/(proof|renewed|kubelet-upgraded|moving-data|unpacker\.yaml)$/.test(path),
+    );
   return Object.fromEntries(paths.map((path) => [path, `${node.stat(path).mtimeNs} ${node.read(path)}`]));
 }
 

@@ -9,7 +9,7 @@ import { IS_LINUX, TemporaryNode } from './temporary-node.ts';
 
 const SAMPLE_SIZE = 2;
 const REPLANKS_OWN = /^\/var\/lib\/replank\/|^\/run\/replank-guard$/;
-const BOOKKEEPING = /^mkdir |\/fence(\.draft)?$|\/heard-from-\w+$/;
+const BOOKKEEPING = /^mkdir |^rm -f \/run\/replank\/|\/fence(\.draft)?$|\/heard-from-\w+$/;
 
 const named = CASES.map((each) => [[each.operation, each.variant].join(' ').trim(), each] as const);
 

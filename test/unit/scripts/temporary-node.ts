@@ -13,7 +13,7 @@ import { movePaths } from './moved-paths.ts';
 
 /** All that a script finds of this machine. With its whole PATH, upgrade-kubelet would replace the real kubectl. */
 const REAL_PROGRAMS =
-  'base64 bash cat chmod cp cut date dirname env flock head ln mkdir mv od openssl readlink rm setsid sh sha256sum stat tail touch tr uname';
+  'base64 bash cat chmod chown cp cut date dirname env flock head ln mkdir mv od openssl readlink rm setsid sh sha256sum split stat tail touch tr truncate uname';
 /** Above the highest that Linux gives out, so that a script's `kill` can reach no real process. */
 const FIRST_PID = 5_000_000;
 const UNITS = '/etc/systemd/system';
@@ -28,7 +28,7 @@ function locate(program: string) {
 
 function scriptOf(command: Command) {
   const OPERATION = createHash('sha256').update(JSON.stringify(command)).digest('hex').slice(0, 12);
-  const defaults = { RUN, BACKUP, OPERATION, FENCE: '10', EXPIRES: '9999999999' };
+  const defaults = { RUN, BACKUP, OPERATION, FENCE: '10', EXPIRES: '9999999999', CALLER_KEY: '', BACK: '' };
   const ofMode = MODES[OPERATIONS[command.operation].mode].map((name) => [name, defaults[name]] as const);
   const given = [...ofMode, ...Object.entries(command.parameters)].map(([name, value]) => [ssmName(name), value]);
   return scriptFor(documentContent(command.operation, [SOURCE]), Object.fromEntries(given)).script;

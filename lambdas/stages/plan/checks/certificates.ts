@@ -34,13 +34,13 @@ export function* checkCertificates({ controlPlane }: Rendering): Iterable<Findin
       if (authority.hasKey) continue;
       yield* expiring(name, certificate, 'Renew it with your certificate authority.');
       const signed = some(
-        all.flatMap((each) => (each.authority.file === authority.file ? each.file : [])),
+        all.flatMap((each) => (each.authority.file === authority.file && !each.authority.hasKey ? each.file : [])),
         10,
       );
       yield finding(
         'ca-key-missing',
         name,
-        `${authority.file} has no key beside it, so replank will not renew ${signed}.`,
+        `${authority.file} has no key beside it or is not their issuer, so replank will not renew ${signed}.`,
         'Renew them with your certificate authority, or put the key back.',
       );
     }

@@ -1,6 +1,7 @@
 import { isPlain } from '../../../model/etcd-tls.ts';
 import { type Finding, finding } from '../../../model/findings.ts';
 import { compareVersions, minorsBetween, tagOf, versionIn } from '../../../model/version.ts';
+import type { Course } from '../course.ts';
 import type { Rendering } from '../rendering.ts';
 
 /** With any of these changed, etcd would start on an empty folder or as a stranger to its peers. */
@@ -66,4 +67,16 @@ export function* checkEtcdPath({ controlPlane, later, stops }: Rendering): Itera
       );
     }
   }
+}
+
+/** kubeadm moves etcd along with Kubernetes, unless its configuration names a tag. */
+export function* checkEtcdPin({ stops, kubeadm, to }: Course): Iterable<Finding> {
+  const { storedTag, namedTag } = stops.at(-1) ?? {};
+  if (!storedTag || namedTag || !(minorsBetween(kubeadm.kubernetesVersion, to) > 0)) return;
+  yield finding(
+    'etcd-pinned',
+    storedTag,
+    `kubeadm-config names this etcd image tag, so etcd does not move to the one that goes with ${to}.`,
+    'Remove etcd.local.imageTag from the ConfigMap, or name a tag for this version under "etcdImageTags".',
+  );
 }

@@ -25,6 +25,14 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: Survey): I
     }
   }
 
+  for (const { name, groupName, unapplied, currentAmi } of sources.filter((each) => each.unapplied)) {
+    yield finding(
+      'ami-not-applied',
+      name,
+      `The Auto Scaling group ${groupName} keeps ${currentAmi}. The settings name ${unapplied} for ${to}, and replank changes a group's AMI only together with its nodes.`,
+      `To replace the nodes, ask for it in a request file, as "pools: { ${name}: { ami: ${unapplied} } }". Otherwise correct "amis" in clusters.yaml.`,
+    );
+  }
   for (const { group, templateTag, givesTag } of sources) {
     if (!group?.template || (templateTag === cluster && !givesTag)) continue;
     yield finding(

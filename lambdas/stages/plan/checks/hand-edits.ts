@@ -9,13 +9,13 @@ const listed = (settings: Setting[]) => settings.map((each) => `\n- ${describeSe
 
 function* lost(subject: string, what: string, { edits, pending, choice }: Edited) {
   if (pending.length > 0) {
-    const message = `${what} lacks what kubeadm generates, and the run will add it:${listed(pending)}`;
-    yield finding(
+    const found = finding(
       'configuration-pending',
       subject,
-      message,
-      "If it was removed on purpose, remove it from kubeadm's configuration, or with a patch.",
+      `${what} lacks what kubeadm generates, and the upgrade would add it:${listed(pending)}`,
+      `If it was removed on purpose, remove it from kubeadm's configuration, or with a patch. Otherwise add --drop ${subject}, or override this.`,
     );
+    yield choice === 'drop' ? accepted(found) : found;
   }
   if (edits.length === 0 || choice === 'keep') return;
   const found = finding(

@@ -2,6 +2,9 @@ import { type Finding, finding } from '../../../model/findings.ts';
 import { compareVersions } from '../../../model/version.ts';
 import type { Examined } from '../examination.ts';
 
+/** A command is good for ten minutes, and Kubernetes backdates a certificate by five. */
+const MOST_SKEW_SECONDS = 120;
+
 /** Each node that replank works on has what the scripts, kubeadm and the target kubelet need. */
 export function* checkHosts({ examined, unexamined, settings, to }: Examined): Iterable<Finding> {
   for (const { name, failure } of unexamined) {
@@ -10,6 +13,15 @@ export function* checkHosts({ examined, unexamined, settings, to }: Examined): I
       name,
       failure,
       'See that the node has bash and coreutils, and that its disk works.',
+    );
+  }
+  for (const { name, secondsAhead } of examined.filter((node) => Math.abs(node.secondsAhead) > MOST_SKEW_SECONDS)) {
+    const message = `The node's clock is ${Math.round(Math.abs(secondsAhead))} s ${secondsAhead > 0 ? 'ahead' : 'behind'}. By it the node decides whether a command has come too late, and dates its certificates.`;
+    yield finding(
+      'clock-skew',
+      name,
+      message,
+      'Synchronize it, for example with chrony and the Amazon Time Sync Service.',
     );
   }
   for (const { name, missingTools, hasPatches, isControlPlane, rolls, cgroupV2, generatedConfig } of examined) {

@@ -6,7 +6,7 @@ import { checkControlPlane } from './control-plane.ts';
 import { checkDisks } from './disks.ts';
 import { checkDrains } from './drains.ts';
 import { checkEtcdMembers } from './etcd-members.ts';
-import { checkEtcdPath } from './etcd-path.ts';
+import { checkEtcdPath, checkEtcdPin } from './etcd-path.ts';
 import { checkEtcdSpace } from './etcd-space.ts';
 import { checkEtcdTls } from './etcd-tls.ts';
 import { checkExtensions } from './extensions.ts';
@@ -17,8 +17,9 @@ import { checkGates } from './gates.ts';
 import { checkGroups } from './groups.ts';
 import { checkHandEdits } from './hand-edits.ts';
 import { checkHosts } from './hosts.ts';
-import { checkKubeletConfig } from './kubelet-config.ts';
+import { checkKubeletConfig, checkKubeletDrift } from './kubelet-config.ts';
 import { checkNodes } from './nodes.ts';
+import { checkObjects } from './objects.ts';
 import { checkPermission } from './permission.ts';
 import { checkPools } from './pools.ts';
 import { checkRemovedApis } from './removed-apis.ts';
@@ -44,7 +45,7 @@ export const CHECKS = {
     checkDrains,
     checkExtensions,
   ],
-  examination: [checkHosts],
+  examination: [checkHosts, checkKubeletDrift],
   inspection: [
     checkVersions,
     checkShape,
@@ -58,7 +59,7 @@ export const CHECKS = {
     checkDisks,
     checkRemovedApis,
   ],
-  course: [checkHops],
+  course: [checkHops, checkEtcdPin],
   rendering: [
     checkEtcdPath,
     checkExternalEtcd,
@@ -70,5 +71,5 @@ export const CHECKS = {
     checkCertificates,
     checkSideEffects,
   ],
-  probing: [checkFlags, checkConfiguration],
+  probing: [checkFlags, checkConfiguration, checkObjects],
 };

@@ -1,7 +1,10 @@
-import { finding } from '../../../model/findings.ts';
+import { type Finding, finding, some } from '../../../model/findings.ts';
+import { groupBy } from '../../../model/grouping.ts';
+import type { Examined } from '../examination.ts';
+import { kubeletEdits } from '../hand-edits.ts';
 import type { Survey } from '../survey.ts';
 
-/** Commit repairs this ConfigMap's Role and binding. What it held is something that only a person can say. */
+/** What this ConfigMap held is something that only a person can say. */
 export const checkKubeletConfig = ({ kubeletConfiguration, configuration, cluster }: Survey) =>
   configuration && !kubeletConfiguration
     ? [
@@ -13,3 +16,18 @@ export const checkKubeletConfig = ({ kubeletConfiguration, configuration, cluste
         ),
       ]
     : [];
+
+/** A kubelet gets the ConfigMap's settings only when it is upgraded or joins, so at one version the two can drift apart. */
+export function* checkKubeletDrift({ compared, intent }: Examined): Iterable<Finding> {
+  const settingsOn = (node: Examined['compared'][number]) => {
+    const { edits = [], pending = [] } = kubeletEdits(node, intent)?.edited ?? {};
+    return [...edits, ...pending].map(({ name }) => name);
+  };
+  for (const [setting, nodes] of groupBy(compared, settingsOn))
+    yield finding(
+      'kubelet-config-drift',
+      setting,
+      `${setting} on ${some(nodes.map(({ name }) => name))} is not as the kubelet-config ConfigMap has it.`,
+      'To roll the ConfigMap out now, run `kubeadm upgrade node phase kubelet-config` on each node, and restart its kubelet.',
+    );
+}

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The target release's kubeadm, over the node's files and the folder /outside/objects.
+# The target release's kubeadm, over the node's files.
 set -eu
 source "${BASH_SOURCE%/*}/fuse.sh"
 
@@ -8,14 +8,7 @@ rewrite() {
   echo "$2" >"$1"
 }
 
-# The API server writes an object whole or not at all.
-apply() {
-  local object
-  for object; do
-    kill_point kubeadm apply "$object"
-    printf '%s\n' "# $object" 'data: new' >"$ROOT/outside/objects/$object"
-  done
-}
+
 
 case $* in
 'version --output=short') echo "$VERSION" ;;
@@ -32,13 +25,6 @@ case $* in
 'init phase certs apiserver '*)
   while read -r key folder; do [[ $key != certificatesDir: ]] || break; done <"${5#--config=}"
   for file in "$folder"/apiserver.{key,crt}; do rewrite "$file" reissued; done
-  ;;
-'init phase upload-config kubeadm '*) apply kube-system:configmap:kubeadm-config ;;
-'upgrade apply '*)
-  [[ $* == *upload-config* ]] || apply kube-system:configmap:{kubeadm,kubelet}-config
-  [[ $* == *bootstrap-token* ]] || apply kube-public:configmap:cluster-info default:clusterrole:kubeadm:get-nodes
-  [[ $* == *addon/kube-proxy* ]] || apply kube-system:{configmap,daemonset}:kube-proxy
-  [[ $* == *addon/coredns* ]] || apply kube-system:{configmap,deployment}:coredns
   ;;
 'upgrade node '*)
   for name in config.yaml instance-config.yaml kubeadm-flags.env; do rewrite "$ROOT/var/lib/kubelet/$name" new; done

@@ -14,12 +14,9 @@ get)
   file=$objects/${2#--namespace=}:$3:$4
   [[ ! -e $file ]] || printf '%s\n' "$(<"$file")" '  resourceVersion: "1"'
   ;;
-replace)
-  IFS= read -r -d '' text || true
-  name=${text%%$'\n'*}
-  [[ $text != *resourceVersion* ]] || fail 'Conflict: the object has been modified'
-  [[ -e $objects/${name#\# } ]] || fail NotFound
-  printf %s "$text" >"$objects/${name#\# }"
+patch)
+  IFS= read -r text
+  printf '%s\n' "# ${2#--namespace=}:$3:$4" "data: $text" >"$objects/${2#--namespace=}:$3:$4"
   ;;
 delete)
   file=$objects/${2#--namespace=}:$3:$4

@@ -1,0 +1,95 @@
+/** Going back keeps what was edited in a manifest after replank placed it. */
+
+import { stringify } from 'yaml';
+import { asWords } from '../hosts/operations.ts';
+import { base64 } from '../model/base64.ts';
+import { type Component, entriesOf } from '../model/components.ts';
+import { NotYet, StepFailed } from '../model/errors.ts';
+import { some } from '../model/findings.ts';
+import { probeOf, spelled } from '../model/flags.ts';
+import { digestOf, KUBERNETES_YAML, readManifest } from '../model/manifest.ts';
+import { merge } from '../model/merging.ts';
+import { manifestsOf, swapKey } from '../model/records.ts';
+import { together } from '../model/together.ts';
+import type { InHand } from './member.ts';
+
+function readEdited(text: string, file: string) {
+  try {
+    return readManifest(text);
+  } catch {
+    throw new StepFailed(
+      `${file} has been edited, and is no longer a pod. Repair it or put its backup in place, and roll back again.`,
+    );
+  }
+}
+
+/** The backup, with what has been edited since the upgrade. */
+async function mergedManifest({ hosts, node }: InHand, component: Component, edited: string) {
+  const { before, after = before } = manifestsOf(node, component);
+  const file = `The manifest of ${component} on ${node.name}`;
+  const digests = [before.digest, after.digest, edited];
+  const texts = await hosts.run(node, 'read-manifests', { COMPONENTS: component, KNOWN: digests.join(' ') });
+  const [old, upgraded, live] = digests.map((digest) => texts[digest]);
+  if (!live) throw new NotYet(`${file} changed while it was being read`);
+  const current = readEdited(live, file);
+  // Somebody has gone back by hand, or the run never changed it.
+  if (before.digest === after.digest || (current.image === before.image && current.image !== after.image)) return live;
+  if (!old || !upgraded)
+    throw new StepFailed(
+      `${file} has been edited, and the node no longer has the copies to compare it with. Put the old version in place by hand, and roll back again.`,
+    );
+  const text = stringify(merge(readManifest(upgraded).pod, readManifest(old).pod, current.pod).merged, KUBERNETES_YAML);
+  const { image, allFlags } = readManifest(text);
+  const flags = probeOf(allFlags);
+  const question = {
+    CRI_SOCKET: node.controlPlane.criSocket ?? '',
+    COMPONENTS: component,
+    IMAGES: image,
+    WORDS: asWords(flags.map(spelled)),
+  };
+  const answer = await hosts.run(node, 'probe-image', question, edited.slice(0, 12));
+  const rejected = flags.filter((_, index) => 'rejections' in answer && answer.rejections?.[index] !== undefined);
+  if (rejected.length === 0) return text;
+  throw new StepFailed(
+    `${file} has been edited, and ${image} rejects ${some(rejected.map(([name]) => `--${name}`))}. Take that out, and roll back again.`,
+  );
+}
+
+/** Before any of these components is stopped on the way back. The node refuses a manifest that has not been seen here. */
+export async function keepEdits(hand: InHand, components: readonly Component[]) {
+  const { hosts, records, node, direction, witness } = hand;
+  if (direction === 'forward') return undefined;
+  const [seen, swaps] = await together([witness([...components]), records.list('swap', node.instanceId)]);
+  const kept = [];
+  for (const swap of swaps.filter(({ component }) => components.includes(component))) {
+    const { component, edited } = swap;
+    const { before, after = before } = manifestsOf(node, component);
+    const digest = seen[component]?.manifest ?? '';
+    const isUnedited = [before.digest, after.digest].includes(digest);
+    if (['', edited?.digest, edited?.merged.digest].includes(digest) || (isUnedited && !edited)) continue;
+    const text = isUnedited ? '' : await mergedManifest(hand, component, digest);
+    await hosts.run(
+      node,
+      'store-merged-manifest',
+      { COMPONENTS: component, MANIFEST: base64(text) },
+      digest.slice(0, 12),
+    );
+    const merged = text ? { image: readManifest(text).image, digest: digestOf(text) } : undefined;
+    await records.put('swap', swapKey(node.instanceId, component), { ...swap, edited: merged && { digest, merged } });
+    if (merged) kept.push(component);
+  }
+  return kept.length > 0 ? `kept the edits to ${kept.join(', ')}` : undefined;
+}
+
+/** The digests of the manifests that replank has seen on a node, and so may take away. */
+export async function knownDigests({ records, node, direction }: InHand) {
+  const planned = entriesOf(node.controlPlane.manifests).flatMap(([, { before, after }]) => [
+    before.digest,
+    after?.digest ?? [],
+  ]);
+  const swaps = direction === 'back' ? await records.list('swap', node.instanceId) : [];
+  return [
+    ...planned.flat(),
+    ...swaps.flatMap(({ edited }) => (edited ? [edited.digest, edited.merged.digest] : [])),
+  ].join(' ');
+}

@@ -1,0 +1,93 @@
+/** A three-way merge of Kubernetes objects: what somebody has edited or removed stays so, and the rest follows the change. */
+
+import { isDeepStrictEqual } from 'node:util';
+import { parse, stringify } from 'yaml';
+import { digestOfValue, essence, KUBERNETES_YAML } from './manifest.ts';
+
+type Fields = Record<string, unknown>;
+
+export const isMap = (value: unknown): value is Fields =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** The API server fills in defaults, which are no edit. A map that is there and empty, such as `emptyDir`, counts. */
+const isSame = (a: unknown, b: unknown) =>
+  isDeepStrictEqual(a, b) ||
+  (((a ?? null) === null) === ((b ?? null) === null) && isDeepStrictEqual(essence(a), essence(b)));
+
+/** What makes an item of a list the same item after a change, if anything does. */
+function identityOf(item: unknown) {
+  if (typeof item === 'string') return /^--[^=]+/.exec(item)?.[0];
+  if (!isMap(item) || 'kind' in item) return undefined;
+  const port = item.containerPort ?? item.port;
+  const identity = item.mountPath ?? (port === undefined ? item.name : `${port}/${item.protocol ?? 'TCP'}`);
+  return identity === undefined ? undefined : String(identity);
+}
+
+/** An item that is repeated, as a flag may be, is told apart by its count. */
+function byIdentity(list: unknown[]) {
+  const items = new Map<string, unknown>();
+  for (const item of list) {
+    const identity = identityOf(item) ?? digestOfValue(essence(item));
+    let key = identity;
+    for (let count = 2; items.has(key); count++) key = `${identity} (${count})`;
+    items.set(key, item);
+  }
+  return items;
+}
+
+class Merge {
+  /** The paths at which an edit and the change disagree. The edit wins. */
+  readonly conflicts: string[] = [];
+
+  of(from: unknown, to: unknown, live: unknown, path: string): unknown {
+    if (isSame(from, to) || isSame(live, to)) return live;
+    if (isMap(to) && isMap(live) && (isMap(from) || from === undefined)) return this.ofMaps(from ?? {}, to, live, path);
+    if (Array.isArray(to) && Array.isArray(live) && (Array.isArray(from) || from === undefined))
+      return this.ofLists(from ?? [], to, live, path);
+    if (isSame(live, from)) return to;
+    if (isMap(from) && isMap(live) && to === undefined && path.endsWith('s')) return this.ofMaps(from, {}, live, path);
+    if (
+      path.endsWith('.ClusterConfiguration') &&
+      typeof from === 'string' &&
+      typeof to === 'string' &&
+      typeof live === 'string'
+    ) {
+      const read = (text: string): unknown => parse(text, KUBERNETES_YAML);
+      return stringify(this.of(read(from), read(to), read(live), path), KUBERNETES_YAML);
+    }
+    if (live !== undefined) this.conflicts.push(path);
+    return live;
+  }
+
+  private ofMaps(from: Fields, to: Fields, live: Fields, path: string) {
+    const merged = Object.keys({ ...live, ...to }).map((key) => [
+      key,
+      this.of(from[key], to[key], live[key], path ? `${path}.${key}` : key),
+    ]);
+    return Object.fromEntries(merged.filter(([, value]) => value !== undefined));
+  }
+
+  private ofLists(fromList: unknown[], toList: unknown[], liveList: unknown[], path: string) {
+    const [from, to, live] = [byIdentity(fromList), byIdentity(toList), byIdentity(liveList)];
+    // An RBAC rule has no name. If both sides have changed one, adding the new rule would grant again what was revoked.
+    if ([...from].some(([key, item]) => !identityOf(item) && !to.has(key) && !live.has(key) && isMap(item))) {
+      this.conflicts.push(path);
+      return liveList;
+    }
+    const keys = [...live.keys()];
+    let previous = -1;
+    for (const key of to.keys()) {
+      if (!keys.includes(key)) keys.splice(previous + 1, 0, key);
+      previous = keys.indexOf(key);
+    }
+    return keys
+      .map((key) => this.of(from.get(key), to.get(key), live.get(key), `${path}[${key}]`))
+      .filter((item) => item !== undefined);
+  }
+}
+
+/** Makes the change that leads from `from` to `to` in `live`, which may have been edited since it was `from`. */
+export function merge(from: unknown, to: unknown, live: unknown) {
+  const merging = new Merge();
+  return { merged: merging.of(from, to, live, ''), conflicts: merging.conflicts };
+}

@@ -1,0 +1,129 @@
+/** The API objects that kubeadm generates, and the writes that bring them up to date without losing an edit. */
+
+import { isDeepStrictEqual } from 'node:util';
+import { parseAllDocuments } from 'yaml';
+import * as z from 'zod';
+import { KUBERNETES_YAML } from './manifest.ts';
+import { isMap, merge } from './merging.ts';
+
+export const ApiObject = z
+  .looseObject({
+    apiVersion: z.string(),
+    kind: z.string(),
+    // The rest of the metadata is the API server's.
+    metadata: z.object({
+      name: z.string(),
+      namespace: z.string().optional(),
+      labels: z.record(z.string(), z.string()).optional(),
+      annotations: z.record(z.string(), z.string()).optional(),
+    }),
+  })
+  .overwrite(({ status: _, ...rest }) => rest);
+export type ApiObject = z.infer<typeof ApiObject>;
+
+/** One object before and after a change. Without `from` it is created, and without `to` deleted. */
+export const ObjectChange = z.object({ from: ApiObject.optional(), to: ApiObject.optional() });
+export type ObjectChange = z.infer<typeof ObjectChange>;
+
+/** As namespace:kind:name. kubectl ignores the namespace of an object that has none. */
+export const idOf = ({ kind, metadata: { namespace = 'default', name } }: ApiObject) =>
+  `${namespace}:${kind.toLowerCase()}:${name}`;
+
+export const KUBEADM_CONFIG = 'kube-system:configmap:kubeadm-config';
+
+/**
+ * kubeadm's upgrade only writes the kubelet's and kube-proxy's settings back as it read them, and leaves cluster-info
+ * alone. The Secret is the dry run's own bootstrap token.
+ */
+const LEFT_ALONE = /:secret:|:configmap:(kubelet-config|kube-proxy|cluster-info)$/;
+
+/** What a dry run would create. v1.31 indents each object with a tab. */
+const createdIn = (output: string) =>
+  output
+    .split(/^\[dryrun\] Would perform action /m)
+    .filter((action) => action.startsWith('CREATE'))
+    .map((action) => (action.split(/^\[.*\n/m)[1] ?? '').replace(/^\t/gm, ''))
+    .join('\n---\n');
+
+/** The objects in what kubeadm has printed, with --dry-run or with --print-manifest. */
+export const objectsIn = (output: string) =>
+  [...parseAllDocuments(output.includes('[dryrun] ') ? createdIn(output) : output, KUBERNETES_YAML)]
+    .flatMap((document) => ApiObject.safeParse(document.toJS()).data ?? [])
+    .filter((object) => !LEFT_ALONE.test(idOf(object)));
+
+export const subjectOfChange = ({ from, to }: ObjectChange) => ApiObject.parse(to ?? from);
+
+/** The List by which kubectl is asked for these objects. */
+export const listOf = (objects: ApiObject[]) =>
+  JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'List',
+    items: objects.map(({ apiVersion, kind, metadata: { name, namespace } }) => ({
+      apiVersion,
+      kind,
+      metadata: { name, namespace },
+    })),
+  });
+
+const List = z.object({ items: z.array(ApiObject) });
+
+/** kubectl answers with nothing, with one object, or with a List. */
+export const foundIn = (answers: unknown[]) =>
+  answers.flatMap((each) => List.safeParse(each).data?.items ?? ApiObject.parse(each));
+
+const Workload = z.looseObject({
+  spec: z.looseObject({
+    template: z.looseObject({
+      spec: z.looseObject({ containers: z.array(z.looseObject({ name: z.string(), image: z.string() })) }),
+    }),
+  }),
+});
+
+/** A copy of `from` in which what the run decides itself counts as unedited: an add-on's image, and kubeadm's configuration. */
+function withRunsOwn(from: ApiObject, live: ApiObject): ApiObject {
+  if (idOf(from) === KUBEADM_CONFIG && isMap(live.data))
+    return { ...from, data: { ClusterConfiguration: live.data.ClusterConfiguration } };
+  const [generated, running] = [Workload.safeParse(from).data, Workload.safeParse(live).data];
+  for (const container of generated?.spec.template.spec.containers ?? [])
+    container.image =
+      running?.spec.template.spec.containers.find(({ name }) => name === container.name)?.image ?? container.image;
+  return { ...from, ...generated };
+}
+
+/** What each live object is to become. One that somebody has removed stays removed. */
+export const applied = (changes: ObjectChange[], live: ApiObject[], isGenerated = false) =>
+  changes.map((change) => {
+    const id = idOf(subjectOfChange(change));
+    const now = live.find((each) => idOf(each) === id);
+    const from = isGenerated && change.from && now ? withRunsOwn(change.from, now) : change.from;
+    const { merged, conflicts } = merge(from, change.to, now);
+    return { id, from: now, to: ApiObject.optional().parse(merged), conflicts };
+  });
+
+export const isChanged = ({ from, to }: ObjectChange) => !isDeepStrictEqual(from, to);
+
+/** A JSON patch that tests each value before it replaces it. */
+function patchBetween(from: unknown, to: unknown, path = ''): object[] {
+  if (isDeepStrictEqual(from, to)) return [];
+  if (isMap(from) && isMap(to))
+    return Object.keys({ ...from, ...to }).flatMap((key) =>
+      patchBetween(from[key], to[key], `${path}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`),
+    );
+  if (from === undefined) return [{ op: 'add', path, value: to }];
+  return [
+    { op: 'test', path, value: from },
+    to === undefined ? { op: 'remove', path } : { op: 'replace', path, value: to },
+  ];
+}
+
+/** One line for each object, as commit.sh reads them. */
+export const writesFor = (changes: ObjectChange[]) =>
+  changes
+    .filter(isChanged)
+    .map((change) => {
+      const { from, to } = change;
+      const id = idOf(subjectOfChange(change));
+      if (!to) return `delete ${id}\n`;
+      return from ? `patch ${id} ${JSON.stringify(patchBetween(from, to))}\n` : `create ${id} ${JSON.stringify(to)}\n`;
+    })
+    .join('');

@@ -1,0 +1,14 @@
+import type { RecordOf } from './records.ts';
+export type Snapshot = RecordOf<'snapshot'>;
+
+/** The attempt that took it, which is also its folder in the bucket. */
+export const snapshotIdOf = ({ url }: Snapshot) => url.split('/').at(-2) ?? '';
+
+export const runIdOfSnapshot = (snapshotId: string) => snapshotId.replace(/-.*/, '');
+
+/** The snapshot with this id among a run's. By default, the last from before the run's first change. */
+export function chooseSnapshot(snapshots: Snapshot[], id?: string) {
+  if (id) return snapshots.find((each) => snapshotIdOf(each) === id);
+  const oldestFirst = snapshots.toSorted((a, b) => a.takenAt.localeCompare(b.takenAt));
+  return oldestFirst.findLast(({ isBeforeChanges }) => isBeforeChanges) ?? oldestFirst[0];
+}

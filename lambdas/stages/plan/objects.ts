@@ -1,0 +1,73 @@
+/** kubeadm's ConfigMap, RBAC and add-ons: as the old kubeadm generates them, as the target does, and as they are. */
+
+import { readObjects } from '../../control-plane/objects.ts';
+import type { Hosts } from '../../hosts/hosts.ts';
+import { ObjectGroup } from '../../model/components.ts';
+import { ERRORS, ignoring } from '../../model/errors.ts';
+import { withUsableSans } from '../../model/etcd-tls.ts';
+import type { ClusterConfiguration } from '../../model/kubeadm-config.ts';
+import { configFileFor, patchesOf, retarget } from '../../model/kubeadm-config.ts';
+import { digestOfValue } from '../../model/manifest.ts';
+import { applied, idOf, type ObjectChange, objectsIn } from '../../model/objects.ts';
+import { together } from '../../model/together.ts';
+import { compareVersions, KubernetesVersion, tagOf } from '../../model/version.ts';
+import { encryptJson } from '../../store/encryption.ts';
+import type { Records } from '../../store/records.ts';
+import type { Rendering } from './rendering.ts';
+
+/** The kubeadm that the objects come from. An earlier attempt remembers it, since that may have upgraded some of them. */
+async function originOf(records: Records, { kubeadm, addons, hop }: Rendering) {
+  const earlier = await records.find('generated', 'configuration');
+  const versions = [
+    kubeadm.kubernetesVersion,
+    tagOf(addons['kube-proxy']?.image ?? ''),
+    earlier?.to === hop.to ? earlier.from : '',
+  ];
+  return versions.flatMap((each) => KubernetesVersion.safeParse(each).data ?? []).sort(compareVersions)[0] ?? hop.to;
+}
+
+export async function generateObjects(records: Records, hosts: Hosts, rendering: Rendering) {
+  const { controlPlane, settings, kubeadm, target, hop } = rendering;
+  // With no API server healthy the plan is blocked anyway.
+  const node = controlPlane.findLast(({ healthy }) => healthy['kube-apiserver']);
+  if (!node || hop.kind !== 'version') return undefined;
+  const from = await originOf(records, rendering);
+  const render = (configuration: ClusterConfiguration, ASIDE: string) => {
+    const parameters = {
+      SOURCE: settings.binaries,
+      VERSION: configuration.kubernetesVersion,
+      CONFIG: configFileFor(node.facts, configuration),
+      PATCHES: patchesOf(settings),
+      ASIDE,
+    };
+    return hosts.run(node.host, 'render-objects', parameters, digestOfValue(parameters).slice(0, 12));
+  };
+  const [old, next] = await together([
+    render(retarget(withUsableSans(kubeadm), from, undefined), from).catch(ignoring(ERRORS.stepFailed)),
+    render(target, ''),
+  ]);
+  const groups = ObjectGroup.options.map((group) => {
+    const [was, wanted] = [old?.[group], next[group]].map((each) =>
+      each && 'output' in each ? objectsIn(each.output) : [],
+    );
+    // Without the old kubeadm's word, every difference counts as an edit, and every missing object as removed.
+    const changes = (wanted ?? []).map(
+      (to): ObjectChange => ({ from: was?.length ? was.find((each) => idOf(each) === idOf(to)) : to, to }),
+    );
+    const answer = next[group];
+    return { group, changes, error: 'error' in answer ? answer.error : undefined };
+  });
+  const live = await readObjects(
+    hosts,
+    node.host,
+    groups.flatMap(({ changes }) => changes),
+  );
+  return { from, to: hop.to, groups: groups.map((each) => ({ ...each, outcomes: applied(each.changes, live, true) })) };
+}
+
+export type GeneratedObjects = NonNullable<Awaited<ReturnType<typeof generateObjects>>>;
+
+export async function storeObjects(records: Records, { from, to, groups }: GeneratedObjects) {
+  for (const { group, changes } of groups)
+    await records.put('generated', group, { from, to, ...(await encryptJson(changes)) });
+}

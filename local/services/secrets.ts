@@ -1,0 +1,42 @@
+import { randomBytes } from 'node:crypto';
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import * as z from 'zod';
+import type { ClusterEntry } from '../../cdk/clusters-file.ts';
+import { ServiceError } from '../service-error.ts';
+import type { Surroundings } from '../surroundings.ts';
+import type { Template } from '../template.ts';
+import type { JsonService } from './json-service.ts';
+import { action } from './json-service.ts';
+
+/** A secret that the stack generates is kept in its folder, since what is stored there needs it. */
+async function generated(file: string) {
+  await writeFile(file, randomBytes(32).toString('hex'), { flag: 'wx', mode: 0o600 }).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EEXIST') throw error;
+    },
+  );
+  return readFile(file, 'utf8');
+}
+
+/** Secrets Manager, with the stack's own secrets, the clusters' kubeconfigs, and whatever else the surroundings have. */
+export async function secrets(
+  template: Template,
+  clusters: ClusterEntry[],
+  surroundings: Surroundings,
+  folder: string,
+): Promise<JsonService> {
+  const own = new Map<string, string>();
+  for (const { id, arn } of template.all('AWS::SecretsManager::Secret', z.object({})))
+    own.set(arn, await generated(join(folder, `${id}.secret`)));
+  return {
+    GetSecretValue: action({ SecretId: z.string() }, async ({ SecretId }) => {
+      const cluster = clusters.find(({ settings }) => settings.kubeconfigSecret === SecretId);
+      const SecretString = cluster
+        ? await surroundings.kubeconfig(cluster.name)
+        : (own.get(SecretId) ?? surroundings.secrets?.get(SecretId));
+      if (SecretString === undefined) throw new ServiceError('ResourceNotFoundException', SecretId);
+      return { SecretString };
+    }),
+  };
+}

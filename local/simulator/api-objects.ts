@@ -1,0 +1,170 @@
+/** kubeadm's ConfigMap, RBAC and add-ons: as a simulated kubeadm prints them, and as the simulated API server keeps them. */
+
+import { isDeepStrictEqual } from 'node:util';
+import { stringify } from 'yaml';
+import * as z from 'zod';
+import { type Addon, ObjectGroup } from '../../lambdas/model/components.ts';
+import { messageOf } from '../../lambdas/model/errors.ts';
+import { isMap } from '../../lambdas/model/merging.ts';
+import { ApiObject, foundIn, idOf, KUBEADM_CONFIG } from '../../lambdas/model/objects.ts';
+import { compareVersions } from '../../lambdas/model/version.ts';
+import { addonImages, readConfigFile } from './kubeadm.ts';
+import type { Operations } from './operation.ts';
+import { offeredIn } from './shape.ts';
+
+const ROLLOUT_SECONDS = 15;
+const RBAC = 'rbac.authorization.k8s.io/v1';
+const WORKLOADS = { 'kube-proxy': 'kube-system:daemonset:kube-proxy', coredns: 'kube-system:deployment:coredns' };
+
+const binding = (kind: string, name: string, namespace: string | undefined, subject: string): ApiObject => ({
+  apiVersion: RBAC,
+  kind,
+  metadata: namespace ? { name, namespace } : { name },
+  subjects: [{ kind: 'Group', name: subject }],
+});
+
+const workload = (kind: string, name: string, container: object): ApiObject => ({
+  apiVersion: 'apps/v1',
+  kind,
+  metadata: { name, namespace: 'kube-system' },
+  spec: { template: { spec: { containers: [{ name, ...container }] } } },
+});
+
+/** As the real one does, v1.34 gives CoreDNS's probes ports with names. */
+function generatedBy(version: string, ClusterConfiguration: string): Record<ObjectGroup, ApiObject[]> {
+  const images = addonImages(version);
+  const probePorts = compareVersions(version, 'v1.34.0') >= 0 ? [{ containerPort: 8080, name: 'liveness-probe' }] : [];
+  return {
+    configuration: [
+      {
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { name: 'kubeadm-config', namespace: 'kube-system' },
+        data: { ClusterConfiguration },
+      },
+      binding('RoleBinding', 'kubeadm:kubelet-config', 'kube-system', 'system:nodes'),
+      binding('RoleBinding', 'kubeadm:bootstrap-signer-clusterinfo', 'kube-public', 'system:unauthenticated'),
+      binding('ClusterRoleBinding', 'kubeadm:node-autoapprove-bootstrap', undefined, 'system:bootstrappers'),
+    ],
+    'kube-proxy': [workload('DaemonSet', 'kube-proxy', { image: images['kube-proxy'] })],
+    coredns: [
+      workload('Deployment', 'coredns', {
+        image: images.coredns,
+        ports: [{ containerPort: 53, name: 'dns' }, ...probePorts],
+        resources: { limits: { memory: '170Mi' } },
+      }),
+    ],
+  };
+}
+
+const Patch = z.array(
+  z.object({ op: z.enum(['test', 'add', 'replace', 'remove']), path: z.string(), value: z.unknown().optional() }),
+);
+
+/** Only as much of JSON Patch as reaches into maps. */
+function patched(object: ApiObject, json: string) {
+  const copy = structuredClone(object);
+  for (const { op, path, value } of Patch.parse(JSON.parse(json))) {
+    const keys = path
+      .split('/')
+      .slice(1)
+      .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+    const last = keys.pop() ?? '';
+    const parent = keys.reduce<unknown>((map, key) => (isMap(map) ? map[key] : undefined), copy);
+    if (!isMap(parent) || (op === 'test' && !isDeepStrictEqual(parent[last], value)))
+      throw new Error(`testing value ${path} failed`);
+    if (op === 'remove') delete parent[last];
+    else parent[last] = value;
+  }
+  return copy;
+}
+
+const Image = z.object({
+  spec: z.object({ template: z.object({ spec: z.object({ containers: z.array(z.object({ image: z.string() })) }) }) }),
+});
+const Configuration = z.object({ data: z.object({ ClusterConfiguration: z.string() }) });
+
+export class ApiObjects {
+  /** By namespace:kind:name. */
+  stored: Map<string, ApiObject>;
+  /** By the count of writes at which a snapshot was taken. */
+  private readonly snapshots = new Map<number, ApiObjects['stored']>();
+
+  constructor(version: string, configuration: string) {
+    this.stored = new Map(
+      Object.values(generatedBy(version, configuration))
+        .flat()
+        .map((each) => [idOf(each), each]),
+    );
+  }
+
+  /** The text of the ClusterConfiguration, and each add-on's image. The first can be set. */
+  get summary() {
+    const find = (id: string) => this.stored.get(id);
+    const imageOf = (addon: Addon) =>
+      Image.safeParse(find(WORKLOADS[addon])).data?.spec.template.spec.containers[0]?.image ?? '';
+    return {
+      get configuration() {
+        return Configuration.parse(find(KUBEADM_CONFIG)).data.ClusterConfiguration;
+      },
+      set configuration(ClusterConfiguration: string) {
+        Object.assign(find(KUBEADM_CONFIG) ?? {}, { data: { ClusterConfiguration } });
+      },
+      'kube-proxy': imageOf('kube-proxy'),
+      coredns: imageOf('coredns'),
+    };
+  }
+
+  write(line: string) {
+    const [, verb, id = '', json = ''] = /^(\S+) (\S+) ?(.*)$/.exec(line) ?? [];
+    const live = this.stored.get(id);
+    if (verb === 'delete') this.stored.delete(id);
+    else if (Boolean(live) !== (verb === 'patch'))
+      throw new Error(`${id} ${live ? 'already exists' : 'was not found'}`);
+    else this.stored.set(id, live ? patched(live, json) : ApiObject.parse(JSON.parse(json)));
+  }
+
+  remember(writes: number) {
+    this.snapshots.set(writes, structuredClone(this.stored));
+  }
+
+  rewind(writes: number) {
+    this.stored = structuredClone(this.snapshots.get(writes) ?? this.stored);
+  }
+}
+
+const asDryRun = (object: ApiObject) =>
+  `[dryrun] Would perform action CREATE\n[dryrun] Attached object:\n${stringify(object)}\n`;
+const asManifest = (objects: ApiObject[]) => ({ output: objects.map((each) => `---\n${stringify(each)}`).join('') });
+
+export const objectOperations = {
+  async 'render-objects'({ shape }, node, { VERSION, CONFIG }) {
+    if (!offeredIn(shape).includes(VERSION) && node.kubelet !== VERSION)
+      throw new Error(`The source of binaries has no kubeadm ${VERSION}.`);
+    const generated = generatedBy(VERSION, readConfigFile(CONFIG).text ?? '');
+    return {
+      configuration: { output: generated.configuration.map(asDryRun).join('') },
+      'kube-proxy': asManifest(generated['kube-proxy']),
+      coredns: asManifest(generated.coredns),
+    };
+  },
+
+  async 'read-objects'({ apiObjects }, node, { LIST }) {
+    node.requireApiServer();
+    return {
+      found: [{ items: foundIn([JSON.parse(atob(LIST))]).flatMap((each) => apiObjects.stored.get(idOf(each)) ?? []) }],
+    };
+  },
+
+  async commit({ apiObjects, clock, rolledOutAt }, node, { OBJECTS, PATCH }) {
+    await clock.after(1);
+    node.requireApiServer();
+    rolledOutAt[ObjectGroup.parse(OBJECTS)] = clock.now() + ROLLOUT_SECONDS * 1000;
+    try {
+      for (const line of Buffer.from(PATCH, 'base64').toString().trimEnd().split('\n')) apiObjects.write(line);
+      return { refusal: '' };
+    } catch (error) {
+      return { refusal: messageOf(error) };
+    }
+  },
+} satisfies Partial<Operations>;
