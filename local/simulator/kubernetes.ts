@@ -28,11 +28,14 @@ function page(items: (object | (() => object))[], query: URLSearchParams): Answe
   ];
 }
 
+const nodeIn = ({ clock, workload }: World, machine: Machine) =>
+  nodeObject(machine, clock.now(), workload.others.attachments.get(machine));
+
 const onNode =
-  (answer: (machine: Machine, node: NonNullable<Machine['node']>, body: unknown, now: number) => Answer): Route =>
-  ({ machines, clock }, { name, body }) => {
-    const machine = machines.find((each) => each.name === name);
-    return machine?.node ? answer(machine, machine.node, body, clock.now()) : refusal(404, `nodes "${name}" not found`);
+  (answer: (machine: Machine, node: NonNullable<Machine['node']>, body: unknown, world: World) => Answer): Route =>
+  (world, { name, body }) => {
+    const machine = world.machines.find((each) => each.name === name);
+    return machine?.node ? answer(machine, machine.node, body, world) : refusal(404, `nodes "${name}" not found`);
   };
 
 const Patch = z.array(
@@ -71,13 +74,13 @@ const none: Route = (_, { query }) => page([], query);
 /** The requests that a run makes, all of which `replank rbac` allows. `*` is a name. */
 const ROUTES: Record<string, Route> = {
   'POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews': () => [201, { spec: {}, status: { allowed: true } }],
-  'GET /api/v1/nodes': ({ machines, clock }, { query }) =>
+  'GET /api/v1/nodes': (world, { query }) =>
     page(
-      machines.filter(({ node }) => node).map((each) => () => nodeObject(each, clock.now())),
+      world.machines.filter(({ node }) => node).map((each) => () => nodeIn(world, each)),
       query,
     ),
-  'GET /api/v1/nodes/*': onNode((machine, _, __, now) => [200, nodeObject(machine, now)]),
-  'PATCH /api/v1/nodes/*': onNode((machine, node, body, now) => {
+  'GET /api/v1/nodes/*': onNode((machine, _, __, world) => [200, nodeIn(world, machine)]),
+  'PATCH /api/v1/nodes/*': onNode((machine, node, body, world) => {
     const patched = { ...node, resourceVersion: node.resourceVersion + 1 };
     for (const step of Patch.parse(body)) {
       if (step.path === '/metadata/annotations') patched.annotations = step.value;
@@ -87,7 +90,7 @@ const ROUTES: Record<string, Route> = {
       else if (step.value !== String(node.resourceVersion)) return refusal(422, 'the test failed');
     }
     machine.node = patched;
-    return [200, nodeObject(machine, now)];
+    return [200, nodeIn(world, machine)];
   }),
   'DELETE /api/v1/nodes/*': onNode((machine, node, body) => {
     if ((DeleteOptions.parse(body).preconditions?.uid ?? node.uid) !== node.uid)
@@ -108,7 +111,13 @@ const ROUTES: Record<string, Route> = {
     const selected: Record<string, object[]> = { [PULLER]: pulling, 'tier=control-plane': mirrors };
     return page(selected[query.get('labelSelector') ?? ''] ?? [...mirrors, ...hosted, ...pulling], query);
   },
-  'POST /api/v1/namespaces/default/pods/*/eviction': ({ workload }, { name }) => {
+  'GET /api/v1/namespaces/default/pods': (world, { query }) =>
+    page(
+      world.machines.flatMap((each) => podsOn(world, each)).filter(({ metadata }) => metadata.namespace === 'default'),
+      query,
+    ),
+  'POST /api/v1/namespaces/default/pods/*/eviction': ({ workload, clock, seconds }, { name }) => {
+    if (workload.others.evict(name, clock.now(), seconds.podStop)) return [201, { kind: 'Status' }];
     const pod = workload.pods.find((each) => each.name === name);
     if (!pod) return refusal(404, `pods "${name}" not found`);
     if (workload.evict(pod)) return [201, { kind: 'Status' }];
@@ -125,7 +134,7 @@ const ROUTES: Record<string, Route> = {
   ],
   'GET /api/v1/namespaces/kube-system': () => [200, SYSTEM],
   'GET /api/v1/namespaces': (_, { query }) => page([SYSTEM, { metadata: { name: 'default' } }], query),
-  'GET /api/v1/persistentvolumes': none,
+  'GET /api/v1/persistentvolumes': ({ workload }, { query }) => page(workload.others.volumes, query),
   'GET /apis/policy/v1/poddisruptionbudgets': (world, { query }) => page([budgetObject(world)], query),
   'GET /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations': none,
   'GET /apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations': none,

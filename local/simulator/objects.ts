@@ -6,7 +6,11 @@ import type { World } from './world.ts';
 
 const readiness = (ready: boolean) => [{ type: 'Ready', status: ready ? 'True' : 'False' }];
 
-export const nodeObject = ({ name, id, address, kubelet, isReady, node, detachesAt }: Machine, now: number) => ({
+export const nodeObject = (
+  { name, id, address, kubelet, isReady, node, detachesAt }: Machine,
+  now: number,
+  attached: string[] = [],
+) => ({
   metadata: {
     name,
     uid: node?.uid,
@@ -20,7 +24,7 @@ export const nodeObject = ({ name, id, address, kubelet, isReady, node, detaches
     addresses: [{ type: 'InternalIP', address }],
     nodeInfo: { kubeletVersion: kubelet },
     conditions: readiness(isReady),
-    volumesAttached: detachesAt > now ? [{ name: 'vol-0123', devicePath: '' }] : [],
+    volumesAttached: [...attached, ...(detachesAt > now ? ['vol-0123'] : [])].map((name) => ({ name, devicePath: '' })),
   },
 });
 
@@ -75,7 +79,20 @@ export function bystander(machine: Machine, serial: number) {
   };
 }
 
-export const podsOn = ({ workload }: World, machine: Machine) => [
+/** The condition that the API server gives a pod whose eviction it accepts. Its times are whole seconds. */
+const disruption = (evictedAt?: number) =>
+  evictedAt
+    ? [
+        {
+          type: 'DisruptionTarget',
+          status: 'True',
+          reason: 'EvictionByEvictionAPI',
+          lastTransitionTime: new Date(evictedAt - (evictedAt % 1000)),
+        },
+      ]
+    : [];
+
+export const podsOn = ({ workload, clock }: World, machine: Machine) => [
   ...mirrorPods(machine),
   {
     metadata: {
@@ -85,7 +102,7 @@ export const podsOn = ({ workload }: World, machine: Machine) => [
     },
     spec: { nodeName: machine.name },
   },
-  ...workload.on(machine).map(({ name, goneAt }) => ({
+  ...workload.on(machine).map(({ name, goneAt, evictedAt }) => ({
     metadata: {
       name,
       namespace: 'default',
@@ -95,6 +112,12 @@ export const podsOn = ({ workload }: World, machine: Machine) => [
       deletionTimestamp: goneAt && new Date(goneAt),
     },
     spec: { nodeName: machine.name },
+    status: { conditions: disruption(evictedAt) },
+  })),
+  ...workload.others.on(machine, clock.now()).map(({ object: { metadata, spec }, endsAt, goneAt, evictedAt }) => ({
+    metadata: { ...metadata, namespace: 'default', uid: metadata?.name, deletionTimestamp: goneAt && new Date(goneAt) },
+    spec: { ...spec, nodeName: machine.name },
+    status: { phase: endsAt && endsAt <= clock.now() ? 'Succeeded' : 'Running', conditions: disruption(evictedAt) },
   })),
 ];
 

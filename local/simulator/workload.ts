@@ -1,10 +1,12 @@
 import type { Machine } from './machine.ts';
+import { OtherWorkloads } from './other-workloads.ts';
 import type { World } from './world.ts';
 
 interface Pod {
   name: string;
   machine?: Machine;
   readyAt: number;
+  evictedAt?: number;
   goneAt?: number;
 }
 
@@ -13,6 +15,7 @@ export class Workload {
   pods: Pod[];
   readonly replicas: number;
   readonly minAvailable: number;
+  readonly others = new OtherWorkloads();
   evictions = 0;
   private created = 0;
 
@@ -42,6 +45,7 @@ export class Workload {
     if (pod.goneAt) return true;
     if (this.isAvailable(pod) && this.available <= this.minAvailable) return false;
     const { clock, seconds } = this.world;
+    pod.evictedAt = clock.now();
     pod.goneAt = clock.now() + seconds.podStop * 1000;
     if (pod.machine && seconds.detach > 0) pod.machine.detachesAt = pod.goneAt + seconds.detach * 1000;
     this.evictions++;
