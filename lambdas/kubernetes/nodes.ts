@@ -86,6 +86,9 @@ const NO_SCALE_DOWN = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
 const SHIELDED = 'replank/shielded';
 const OUTDATED = { key: 'replank/outdated', effect: 'PreferNoSchedule' };
 
+export const isShielded = ({ annotations }: Pick<Node, 'annotations'>) => SHIELDED in annotations;
+export const isCordonedBy = ({ annotations }: Node, runId: string) => annotations[CORDONED_BY] === runId;
+
 export const isTainted = ({ taints }: Node) => taints.some(({ key }) => key === OUTDATED.key);
 const untainted = ({ taints }: Node) => taints.filter(({ key }) => key !== OUTDATED.key);
 
@@ -115,7 +118,7 @@ export const setTaint = async (api: Api, node: Node, wanted: boolean) =>
 
 /** A new node is empty at first, which is just what the cluster autoscaler removes. */
 export async function setShield(api: Api, node: Node, wanted: boolean) {
-  if (wanted ? NO_SCALE_DOWN in node.annotations : !(SHIELDED in node.annotations)) return;
+  if (wanted ? NO_SCALE_DOWN in node.annotations : !isShielded(node)) return;
   const value = wanted ? 'true' : undefined;
   await patch(api, node, { annotations: { [NO_SCALE_DOWN]: value, [SHIELDED]: value } });
 }

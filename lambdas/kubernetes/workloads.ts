@@ -1,12 +1,25 @@
-import type { V1PersistentVolume, V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
+import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
 import { selects } from '../model/selectors.ts';
 import { type Api, allOf } from './api.ts';
+import { attachmentOf } from './attachments.ts';
+import { writableHostPaths } from './host-paths.ts';
+
+/** The annotations by which a pod asks Karpenter and the cluster autoscaler not to evict it. */
+const DO_NOT_DISRUPT = [
+  ['karpenter.sh/do-not-disrupt', 'true'],
+  ['karpenter.sh/do-not-evict', 'true'],
+  ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'false'],
+] as const;
 
 /** Small, since a plan holds one for every pod of the cluster. */
-function summarize({ metadata = {}, spec, status }: V1Pod) {
+export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
   const { volumes = [] } = spec ?? {};
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   const isMirror = metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
+  const request = DO_NOT_DISRUPT.find(([key, value]) => metadata.annotations?.[key] === value);
+  const eviction = status?.conditions?.find(
+    ({ type, reason }) => type === 'DisruptionTarget' && reason === 'EvictionByEvictionAPI',
+  );
   return {
     name: metadata.name ?? '',
     namespace: metadata.namespace ?? '',
@@ -24,6 +37,11 @@ function summarize({ metadata = {}, spec, status }: V1Pod) {
     createdAt: new Date(metadata.creationTimestamp ?? 0).getTime(),
     /** When its grace period ends, once it has been told to go. */
     dueAt: metadata.deletionTimestamp && new Date(metadata.deletionTimestamp).getTime(),
+    /** When the API server accepted its eviction, to the second. */
+    evictedAt: eviction?.lastTransitionTime && new Date(eviction.lastTransitionTime).getTime(),
+    /** The annotation, with its value, by which it asks not to be evicted. */
+    doNotDisrupt: request && `${request[0]}: "${request[1]}"`,
+    endsByItself: owner?.kind === 'Job' || (spec?.restartPolicy ?? 'Always') !== 'Always',
     finalizers: metadata.finalizers ?? [],
     toleratesCordon:
       spec?.tolerations?.some(
@@ -31,10 +49,14 @@ function summarize({ metadata = {}, spec, status }: V1Pod) {
           effect === 'NoSchedule' && (key ? key === 'node.kubernetes.io/unschedulable' : operator === 'Exists'),
       ) ?? false,
     claims: volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
+    /** The claims that Kubernetes makes for its generic ephemeral volumes, and deletes with the pod. */
+    ephemeral: volumes.flatMap(({ name, ephemeral }) => (ephemeral ? `${metadata.name}-${name}` : [])),
+    inlineAttachments: volumes.flatMap((volume) => attachmentOf(volume) ?? []),
+    hostPaths: writableHostPaths(spec ?? {}),
     scratch: volumes.flatMap(({ name, emptyDir }) => (emptyDir && emptyDir.medium !== 'Memory' ? name : [])),
   };
 }
-export type Pod = ReturnType<typeof summarize>;
+export type Pod = ReturnType<typeof summarizePod>;
 
 /** On one node, or on any. */
 export function listPods(api: Api, nodeName?: string) {
@@ -42,20 +64,32 @@ export function listPods(api: Api, nodeName?: string) {
   const what = nodeName ? `list the pods on ${nodeName}` : 'list pods';
   return allOf(
     (page) => api.call(what, ({ core }) => core.listPodForAllNamespaces({ fieldSelector, ...page })),
-    summarize,
+    summarizePod,
   );
 }
 
-export const listSystemPods = (api: Api) =>
+export const listPodsIn = (api: Api, namespace: string) =>
   allOf(
-    (page) =>
-      api.call('list the pods of kube-system', ({ core }) =>
-        core.listNamespacedPod({ namespace: 'kube-system', ...page }),
-      ),
-    summarize,
+    (page) => api.call(`list the pods of ${namespace}`, ({ core }) => core.listNamespacedPod({ namespace, ...page })),
+    summarizePod,
   );
 
-export const podsToMove = async (api: Api) => (await listPods(api)).filter(({ belongsToNode }) => !belongsToNode);
+export const listSystemPods = (api: Api) => listPodsIn(api, 'kube-system');
+
+/** Each as namespace/name, without those of generic ephemeral volumes. */
+export const claimsOf = ({ namespace, claims }: Pod) => claims.map((name) => `${namespace}/${name}`);
+
+export const ephemeralClaimsOf = ({ namespace, ephemeral }: Pod) => ephemeral.map((name) => `${namespace}/${name}`);
+
+/** A CronJob names each Job after itself and the minute, counted from 1970, for which it was scheduled. */
+const SCHEDULED_MINUTE = /-\d{8}$/;
+
+/** What a pod belongs to, as namespace/name. It is the same for every ReplicaSet of a Deployment and every Job of a CronJob. */
+export function workloadOf({ namespace, name, owner = name, ownerKind, labels }: Pod) {
+  if (ownerKind === 'Job') return `${namespace}/${owner.replace(SCHEDULED_MINUTE, '')}`;
+  const suffix = `-${labels['pod-template-hash'] ?? labels['rollouts-pod-template-hash']}`;
+  return `${namespace}/${ownerKind === 'ReplicaSet' && owner.endsWith(suffix) ? owner.slice(0, -suffix.length) : owner}`;
+}
 
 /** The Deployment whose pod this is, if a second one could run beside it. */
 export function deploymentOf({ owner = '', ownerKind, labels, claims }: Pod) {
@@ -86,13 +120,6 @@ export const listBudgets = (api: Api) =>
 /** A budget without a selector selects no pod. */
 export const budgetsOver = (pod: Pod, budgets: Budget[]) =>
   budgets.filter(({ namespace, selector }) => namespace === pod.namespace && selector && selects(selector, pod.labels));
-
-const localClaimOf = ({ spec: { local, hostPath, claimRef } = {} }: V1PersistentVolume) =>
-  (local ?? hostPath) && claimRef ? [`${claimRef.namespace}/${claimRef.name}`] : [];
-
-/** The claims whose data is on a node's own disk, each as namespace/name. */
-export const listLocalClaims = async (api: Api) =>
-  (await allOf((page) => api.call('list volumes', ({ core }) => core.listPersistentVolume(page)), localClaimOf)).flat();
 
 export const listNamespaceLabels = async (api: Api) =>
   new Map(

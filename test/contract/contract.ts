@@ -5,7 +5,7 @@ import { readAddon } from '../../lambdas/kubernetes/addons.ts';
 import { readClusterConfiguration, readMirrors } from '../../lambdas/kubernetes/control-plane.ts';
 import { drainOnce } from '../../lambdas/kubernetes/drain.ts';
 import { cordon, deleteNode, findNode, listNodes, uncordon } from '../../lambdas/kubernetes/nodes.ts';
-import { budgetsOver, listBudgets, podsToMove } from '../../lambdas/kubernetes/workloads.ts';
+import { budgetsOver, listBudgets, listPods } from '../../lambdas/kubernetes/workloads.ts';
 import { COMPONENTS, type Component } from '../../lambdas/model/components.ts';
 import { configFileFor, readConfiguration, retarget } from '../../lambdas/model/kubeadm-config.ts';
 import { digestOf, readManifest } from '../../lambdas/model/manifest.ts';
@@ -96,7 +96,7 @@ export function describeContract(start: () => Promise<Subject>) {
     });
 
     it("lists the pods that a drain would move, and counts a budget's", async () => {
-      const web = (await podsToMove(subject.api)).filter(({ labels }) => labels.app === 'web');
+      const web = (await listPods(subject.api)).filter(({ labels }) => labels.app === 'web');
       const budgets = await listBudgets(subject.api);
       expect(budgets).toMatchObject([{ name: 'web', expected: web.length, needed: web.length - 1 }]);
       for (const pod of web) expect([pod.node, budgetsOver(pod, budgets)]).toEqual(['w1', budgets]);

@@ -7,12 +7,22 @@ import { onLoopback } from '../loopback.ts';
 
 let pods: object[] = [];
 let evicted: string[] = [];
+const bound = (claim: string, source: object) => ({
+  spec: { claimRef: { namespace: 'a', name: claim }, ...source },
+  status: { phase: 'Bound' },
+});
+const ebs = (id: string) => `kubernetes.io/csi/ebs.csi.aws.com^${id}`;
+const VOLUMES = [
+  bound('c', { csi: { driver: 'ebs.csi.aws.com', volumeHandle: 'vol-1' } }),
+  bound('daemon-v', { csi: { driver: 'ebs.csi.aws.com', volumeHandle: 'vol-2' } }),
+  bound('shared', { nfs: { server: 'nfs.test', path: '/' } }),
+];
 const server = await onLoopback(
   createServer(({ method, url = '' }, response) => {
     if (method === 'POST') evicted.push(url.split('/')[6] ?? '');
     response
       .writeHead(method === 'POST' ? 201 : 200, { 'Content-Type': 'application/json' })
-      .end(JSON.stringify({ items: pods }));
+      .end(JSON.stringify({ items: url.includes('persistentvolumes') ? VOLUMES : pods }));
   }),
 );
 afterAll(server.close);
@@ -25,6 +35,9 @@ const pod = (name: string, metadata = {}, spec = {}, status = {}) => ({
   status,
 });
 const OVERDUE = pod('late', { ...owned('StatefulSet'), deletionTimestamp: ago(1) });
+
+const daemonWith = (source: object) => pod('daemon', owned('DaemonSet'), { volumes: [{ name: 'v', ...source }] });
+const DO_NOT_DISRUPT = { annotations: { 'karpenter.sh/do-not-disrupt': 'true' } };
 
 function drain(given: object[], node = {}, options = {}) {
   [pods, evicted] = [given, []];
@@ -85,8 +98,63 @@ it.each([
   [
     "a DaemonSet's own volume",
     [pod('daemon', owned('DaemonSet'), { volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'c' } }] })],
-    { volumes: ['vol-1'] },
+    { volumes: [ebs('vol-1')] },
     {},
+    'drained',
+  ],
+  [
+    "a DaemonSet's generic ephemeral volume",
+    [daemonWith({ ephemeral: {} })],
+    { volumes: [ebs('vol-2')] },
+    {},
+    'drained',
+  ],
+  [
+    "a DaemonSet's inline volume",
+    [daemonWith({ awsElasticBlockStore: { volumeID: 'aws://us-east-1a/vol-3' } })],
+    { volumes: [ebs('vol-3')] },
+    {},
+    'drained',
+  ],
+  [
+    "another volume beside a DaemonSet's own",
+    [daemonWith({ ephemeral: {} })],
+    { volumes: [ebs('vol-1'), ebs('vol-2')] },
+    {},
+    `w1 still has ${ebs('vol-1')} attached`,
+  ],
+  [
+    "a DaemonSet's claim that never attaches",
+    [daemonWith({ persistentVolumeClaim: { claimName: 'shared' } })],
+    { volumes: [ebs('vol-1')] },
+    {},
+    `w1 still has ${ebs('vol-1')} attached`,
+  ],
+  [
+    'a Job that is not safe to evict',
+    [pod('job', { ...owned('Job'), annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' } })],
+    {},
+    {},
+    'a/job is annotated cluster-autoscaler.kubernetes.io/safe-to-evict: "false", so the drain waits for it to finish',
+  ],
+  [
+    'a pod that is not to be disrupted, and has come to a cordoned node that is to be terminated',
+    [
+      pod(
+        'db-0',
+        { ...owned('StatefulSet'), ...DO_NOT_DISRUPT, creationTimestamp: ago(1) },
+        { tolerations: [{ operator: 'Exists' }] },
+      ),
+    ],
+    {},
+    { isFinal: true },
+    'a/db-0 is annotated karpenter.sh/do-not-disrupt: "true", so it is evicted only with the override pod-not-to-be-disrupted:a/owner',
+  ],
+  [
+    "a DaemonSet's pod that is not to be disrupted",
+    [pod('daemon', { ...owned('DaemonSet'), ...DO_NOT_DISRUPT })],
+    {},
+    { isFinal: true },
     'drained',
   ],
 ])('with %s', async (_, given, node, options, expected) => {
