@@ -8,7 +8,8 @@ import {
 } from '../../kubernetes/control-plane.ts';
 import { listFailClosedWebhooks, listUnavailableApis } from '../../kubernetes/extensions.ts';
 import { listNodes } from '../../kubernetes/nodes.ts';
-import { listBudgets, listLocalClaims, listNamespaceLabels, podsToMove } from '../../kubernetes/workloads.ts';
+import { listVolumes } from '../../kubernetes/volumes.ts';
+import { listBudgets, listNamespaceLabels, listPods } from '../../kubernetes/workloads.ts';
 import type { ClusterSettings } from '../../model/cluster.ts';
 import { alarmsOff, sickSystemPods, sickWorkloads } from '../../nodes/health.ts';
 
@@ -23,10 +24,10 @@ export async function surveyApi(api: Api, settings: ClusterSettings) {
     readAddon(api, 'coredns'),
     readSelfHosted(api),
   ]);
-  const [pods, budgets, localClaims, namespaces, webhooks, unavailableApis] = await Promise.all([
-    podsToMove(api),
+  const [pods, budgets, volumes, namespaces, webhooks, unavailableApis] = await Promise.all([
+    listPods(api),
     listBudgets(api),
-    listLocalClaims(api),
+    listVolumes(api),
     listNamespaceLabels(api),
     listFailClosedWebhooks(api),
     listUnavailableApis(api),
@@ -44,7 +45,16 @@ export async function surveyApi(api: Api, settings: ClusterSettings) {
     sickSystemPods: systemPods,
     redGates: [...alarms, ...workloads],
     ...{ listed, mirrorOf, daemonSets, configuration, kubeletConfiguration, addons: { 'kube-proxy': proxy, coredns } },
-    ...{ pods, budgets, localClaims: new Set(localClaims), namespaces, webhooks, unavailableApis },
+    pods: pods.filter(({ belongsToNode }) => !belongsToNode),
+    /** Finished pods and those of DaemonSets are among these. */
+    podsWithStorage: pods.filter(
+      ({ claims, ephemeral, hostPaths }) => claims.length + ephemeral.length + hostPaths.length > 0,
+    ),
+    budgets,
+    volumes,
+    namespaces,
+    webhooks,
+    unavailableApis,
   };
 }
 export type ApiSurvey = Awaited<ReturnType<typeof surveyApi>>;

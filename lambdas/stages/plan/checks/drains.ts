@@ -1,4 +1,4 @@
-import { type Budget, budgetsOver, deploymentOf, type Pod } from '../../../kubernetes/workloads.ts';
+import { type Budget, budgetsOver, deploymentOf, type Pod, workloadOf } from '../../../kubernetes/workloads.ts';
 import { type Finding, finding, some } from '../../../model/findings.ts';
 import { groupBy } from '../../../model/grouping.ts';
 import type { Survey } from '../survey.ts';
@@ -48,10 +48,33 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
   }
 }
 
-/** Every pod on a node that is to be drained can be evicted, starts again elsewhere, and has its data there. */
-export function* checkDrains({ evicted, budgets, localClaims, nodes, settings }: Survey): Iterable<Finding> {
+function* checkAnnotations(pods: Pod[], { timeouts }: Survey['settings']): Iterable<Finding> {
+  for (const [workload, own] of groupBy(pods, (pod) => (pod.doNotDisrupt ? [workloadOf(pod)] : []))) {
+    const names = some(
+      own.map(({ name, node }) => `${name} on ${node}`),
+      3,
+    );
+    const annotated = `The annotation ${own[0].doNotDisrupt} forbids evicting ${names}`;
+    yield own.every(({ endsByItself }) => endsByItself)
+      ? finding(
+          'job-holds-drain',
+          workload,
+          `${annotated}, so the drain waits until the pod has finished, and the run parks if that takes over ${timeouts.drainSeconds} s.`,
+          'Upgrade once it has finished, or raise "timeouts.drainSeconds".',
+        )
+      : finding(
+          'pod-not-to-be-disrupted',
+          workload,
+          `${annotated}, and the pod never ends by itself, so the drain would hang.`,
+          'Remove the annotation, or override this to have the pod evicted.',
+        );
+  }
+}
+
+/** Every pod on a node that is to be drained can be evicted, and starts again elsewhere. */
+export function* checkDrains({ evicted, budgets, settings }: Survey): Iterable<Finding> {
   yield* checkBudgets(evicted, budgets, settings.surgeSingleReplicas);
-  const replaced = new Set(nodes.flatMap(({ name, replaced: goes }) => (goes ? name : [])));
+  yield* checkAnnotations(evicted, settings);
   for (const pod of evicted) {
     if (!pod.owner) {
       yield finding(
@@ -59,17 +82,6 @@ export function* checkDrains({ evicted, budgets, localClaims, nodes, settings }:
         nameOf(pod),
         `Nothing would start this pod again after it left ${pod.node}.`,
         'Move it, or override this to have it evicted for good.',
-      );
-    }
-    for (const claim of pod.claims.map((each) => `${pod.namespace}/${each}`).filter((each) => localClaims.has(each))) {
-      const fate = replaced.has(pod.node)
-        ? 'which is to be terminated: the data would be lost'
-        : 'so the pod is down until that node is back';
-      yield finding(
-        replaced.has(pod.node) ? 'local-volume' : 'local-data',
-        claim,
-        `${nameOf(pod)} has this claim on a disk of ${pod.node}, ${fate}.`,
-        'Move the data, or see that it has a replica elsewhere.',
       );
     }
   }

@@ -28,6 +28,7 @@ import { checkShape } from './shape.ts';
 import { checkSideEffects } from './side-effects.ts';
 import { checkStorage } from './storage.ts';
 import { checkSuccessions } from './successions.ts';
+import { checkPinnedPods, checkTerminations } from './terminations.ts';
 import { checkHops, checkVersions } from './versions.ts';
 
 /** Every check, by how much must be known before it can run. */
@@ -43,6 +44,8 @@ export const CHECKS = {
     checkGates,
     checkBalancer,
     checkDrains,
+    checkTerminations,
+    checkPinnedPods,
     checkExtensions,
   ],
   examination: [checkHosts],

@@ -1,0 +1,102 @@
+/** What speaks against terminating some nodes. The plan reports these findings, and a run looks for them again. */
+import type { Group } from '../instances/groups.ts';
+import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../kubernetes/volumes.ts';
+import { claimsOf, ephemeralClaimsOf, type Pod, workloadOf } from '../kubernetes/workloads.ts';
+import { type Finding, finding, some } from '../model/findings.ts';
+import { groupBy } from '../model/grouping.ts';
+
+const SHOWN = 3;
+
+const namesOf = (nodes: { name: string }[]) =>
+  some(
+    nodes.map(({ name }) => name),
+    SHOWN,
+  );
+
+const toBeTerminated = (nodes: { name: string }[]) =>
+  `${namesOf(nodes)}, which ${new Set(nodes.map(({ name }) => name)).size > 1 ? 'are' : 'is'} to be terminated`;
+
+/** Where on these nodes a volume's data is, in a sentence, or nothing if it is elsewhere. */
+function whereIs(volume: Volume, nodes: NamedNode[], users: Pod[]) {
+  const isUsedOn = ({ name }: NamedNode) => users.some(({ node }) => node === name);
+  const holders = nodes.filter((node) => isPinnedTo(volume, node) || (volume.isOnHost && isUsedOn(node)));
+  const user = users.find(({ node }) => holders.some(({ name }) => name === node));
+  if (user) return `${user.namespace}/${user.name} has this claim on a disk of ${toBeTerminated(holders)}`;
+  const claim = `${volume.isBound ? 'This claim has' : 'This claim was deleted, and has left'} its data`;
+  if (holders.length > 0) return `${claim} on a disk of ${toBeTerminated(holders)}`;
+  const possible = users.length === 0 ? nodes.filter((node) => mayBeOn(volume, node)) : [];
+  return possible.length > 0
+    ? `${claim} on some node's disk, and no running pod shows which. It could be ${toBeTerminated(possible)}`
+    : undefined;
+}
+
+/** `pods` has to include the pods on these nodes, and every pod that uses a volume whose affinity names no node. */
+export function* localVolumesOn(nodes: NamedNode[], volumes: Volume[], pods: Pod[]): Iterable<Finding> {
+  const ephemeral = new Set(pods.flatMap(ephemeralClaimsOf));
+  const users = groupBy(pods, (pod) => (pod.node && !pod.finished ? claimsOf(pod) : []));
+  for (const volume of volumes) {
+    const { name, claim, hasData, isBound, isOnHost, pins } = volume;
+    if (!hasData || (!isOnHost && pins.length === 0) || (isBound && ephemeral.has(claim))) continue;
+    const where = whereIs(volume, nodes, (isBound && users.get(claim)) || []);
+    if (!where) continue;
+    yield finding(
+      'local-volume',
+      claim,
+      `${where}: the data of PersistentVolume ${name} would be lost.`,
+      'Move the data, or see that it has a replica elsewhere.',
+    );
+  }
+}
+
+/** A pod that has finished counts too, since what it wrote is still there. */
+export function* hostPathsOn(nodes: { name: string }[], pods: Pod[]): Iterable<Finding> {
+  const names = new Set(nodes.map(({ name }) => name));
+  const writers = pods.filter((pod) => names.has(pod.node) && !pod.belongsToNode && pod.hostPaths.length > 0);
+  for (const [workload, own] of groupBy(writers, (pod) => [workloadOf(pod)])) {
+    const paths = some(own.flatMap(({ hostPaths }) => hostPaths));
+    const hosts = toBeTerminated(own.map(({ node }) => ({ name: node })));
+    yield finding(
+      'host-path-data',
+      workload,
+      `${workload} can write to the hostPath ${paths} on ${hosts}: any data there would be lost.`,
+      'Move the data to a PersistentVolume, or mount the path with readOnly.',
+    );
+  }
+}
+
+export interface Member {
+  name: string;
+  instanceId: string;
+  /** Any scale-in protection that it has is replank's own. */
+  isShielded: boolean;
+}
+
+/** Auto Scaling terminates a named instance in spite of scale-in protection and standby, so replank has to honour them. */
+export function* protectionsOf(members: Member[], group: Group): Iterable<Finding> {
+  const guarded = members.filter(({ instanceId, isShielded }) => !isShielded && group.protected.includes(instanceId));
+  if (group.protectsAll && guarded.length > 0) {
+    yield finding(
+      'instance-protected',
+      group.name,
+      `The Auto Scaling group ${group.name} protects every new instance from scale-in, including ${toBeTerminated(guarded)}.`,
+      'Find out what relies on that protection, and remove it from the instances that may be terminated.',
+    );
+  }
+  for (const { name, instanceId } of group.protectsAll ? [] : guarded) {
+    yield finding(
+      'instance-protected',
+      name,
+      `${name} (${instanceId}) is to be terminated, and is protected from scale-in in ${group.name}.`,
+      'Remove its scale-in protection once it may be terminated.',
+    );
+  }
+  for (const { name, instanceId } of members) {
+    if (!group.members.get(instanceId)?.includes('Standby')) continue;
+    yield finding(
+      'instance-on-standby',
+      name,
+      `${name} (${instanceId}) is to be terminated, and is on standby in ${group.name}.`,
+      'Return it to service with `aws autoscaling exit-standby` once it may be terminated.',
+    );
+  }
+}

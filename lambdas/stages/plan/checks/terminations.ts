@@ -1,0 +1,47 @@
+import { isShielded } from '../../../kubernetes/nodes.ts';
+import { isPinnedTo } from '../../../kubernetes/volumes.ts';
+import { claimsOf } from '../../../kubernetes/workloads.ts';
+import { type Finding, finding } from '../../../model/findings.ts';
+import { hostPathsOn, localVolumesOn, protectionsOf } from '../../../nodes/termination-findings.ts';
+import type { Survey } from '../survey.ts';
+
+/** The nodes whose instances the run would terminate. A dead control-plane node still has its disks while it has one. */
+function dueIn({ nodes, dead, intent }: Survey) {
+  const replaced = nodes.filter(
+    ({ replaced, rolls, isControlPlane }) => replaced && (rolls || (isControlPlane && intent.configuration)),
+  );
+  return [...replaced, ...dead].flatMap(({ instance, ...node }) =>
+    instance ? { ...node, instanceId: instance.id, group: instance.group, isShielded: isShielded(node) } : [],
+  );
+}
+
+/** No instance that is to be terminated holds data, is protected from scale-in or is on standby. */
+export function* checkTerminations(survey: Survey): Iterable<Finding> {
+  const { volumes, podsWithStorage, groups } = survey;
+  const due = dueIn(survey);
+  yield* localVolumesOn(due, volumes, podsWithStorage);
+  yield* hostPathsOn(due, podsWithStorage);
+  for (const group of groups) {
+    const members = due.filter((node) => node.group === group.name);
+    yield* protectionsOf(members, group);
+  }
+}
+
+/** A node that is upgraded in place keeps its data, but a pod that needs the data cannot start elsewhere meanwhile. */
+export function* checkPinnedPods({ nodes, evicted, volumes }: Survey): Iterable<Finding> {
+  const inPlace = new Map(nodes.flatMap((node) => (node.replaced ? [] : [[node.name, node] as const])));
+  const bound = new Map(volumes.flatMap((volume) => (volume.isBound ? [[volume.claim, volume] as const] : [])));
+  for (const pod of evicted) {
+    const node = inPlace.get(pod.node);
+    for (const claim of claimsOf(pod)) {
+      const volume = bound.get(claim);
+      if (!node || !volume || !(volume.isOnHost || isPinnedTo(volume, node))) continue;
+      yield finding(
+        'local-data',
+        claim,
+        `${pod.namespace}/${pod.name} has this claim on a disk of ${pod.node}, so the pod is down until that node is back.`,
+        'Move the data, or see that it has a replica elsewhere.',
+      );
+    }
+  }
+}
