@@ -13,7 +13,7 @@ const Replacement = z.object({
   attached: z.boolean().optional(),
   /** replank is about to terminate it, so if it is gone from here on, that is replank's doing. */
   givenUp: z.boolean().optional(),
-  /** It may have been protected from scale-in. */
+  /** True once it has been protected from scale-in, and false once replank has removed that protection. */
   shielded: z.boolean().optional(),
   node: z.object({ name: z.string(), uid: z.string() }).optional(),
   address: z.string().optional(),
@@ -42,7 +42,11 @@ const Turn = z.object({
   /** Its replacement comes before its drain. Otherwise the node counts as unavailable. */
   surge: z.boolean(),
   replacement: Replacement.optional(),
+  /** kubeadm has not reset the node, so its kubelet may run for as long as the instance does. */
+  notReset: z.boolean().optional(),
   failure: z.string().optional(),
+  /** On the way back: its `failure` keeps it from being put back, and it is left alone for the rest of this leg. */
+  stuck: z.boolean().optional(),
 });
 export type Turn = z.infer<typeof Turn>;
 
@@ -57,7 +61,13 @@ export const Window = z.object({
   /** The latest instances that the group launched and that have filled a vacancy, so that none fills two. */
   spent: z.array(z.string()).optional(),
   canaryAt: z.iso.datetime().optional(),
+  /** During the canary's soak: since when the health gates have been green without a break. */
+  greenSince: z.iso.datetime().optional(),
+  /** The canary's soak is over. Gates that are red later hold up the next drain, and do not begin another soak. */
+  soaked: z.boolean().optional(),
   redSince: z.iso.datetime().optional(),
+  /** Why each of the latest replacements that were to be discarded in this leg stays in service. */
+  spared: z.array(z.string()).optional(),
   /** What the group launches from has yielded a working node. */
   proven: z.boolean().optional(),
   revision: z.int(),
@@ -66,14 +76,22 @@ export type Window = z.infer<typeof Window>;
 
 export const enter = (turn: Turn, state: Turn['state']): Turn => ({ ...turn, state, since: new Date().toISOString() });
 
+export const isSoaking = ({ canaryAt, soaked }: Window, soakSeconds: number) =>
+  canaryAt !== undefined && soakSeconds > 0 && !soaked;
+
+/** What a look at the health gates changes in a window. Only green time without a break counts towards the soak. */
+export function afterGates(window: Window, areGreen: boolean, soakSeconds: number): Partial<Window> {
+  const now = new Date().toISOString();
+  if (!areGreen) return { redSince: window.redSince ?? now, greenSince: undefined };
+  if (!isSoaking(window, soakSeconds)) return { redSince: undefined };
+  const greenSince = window.greenSince ?? now;
+  return { redSince: undefined, greenSince, soaked: secondsSince(greenSince) >= soakSeconds || undefined };
+}
+
 /** How the next node may begin, if one may. One that is only waiting for its instance to go takes no room. */
-export function roomIn(
-  { turns, canaryAt }: Window,
-  limits: { surge: number; unavailable: number },
-  soakSeconds: number,
-) {
-  const open = turns.filter(({ state }) => state !== 'leaving');
-  if (canaryAt ? secondsSince(canaryAt) < soakSeconds : open.length > 0) return undefined;
+export function roomIn(window: Window, limits: { surge: number; unavailable: number }, soakSeconds: number) {
+  const open = window.turns.filter(({ state }) => state !== 'leaving');
+  if (window.canaryAt ? isSoaking(window, soakSeconds) : open.length > 0) return undefined;
   const surging = open.filter(({ surge }) => surge).length;
   if (surging < limits.surge) return 'surge';
   return open.length - surging < limits.unavailable ? 'unavailable' : undefined;

@@ -134,3 +134,12 @@ export async function requireHealth(context: StepContext, api: Api, nodes: Node[
 
 export const stayedRed = (seconds: number, reason: string) =>
   new StepFailed(`A health gate has been red for ${seconds} s: ${reason}.`);
+
+/** For a red gate during a soak that began at `since`. Each one restarts the soak, which must not go on for ever. */
+export function requireTimeToSoak({ gates, timeouts }: ClusterSettings, since: string, reason: string) {
+  const limit = 2 * (gates.soakSeconds + timeouts.healthSeconds);
+  if (secondsSince(since) <= limit) return;
+  throw new StepFailed(
+    `The health gates are flapping: in ${limit} s they have not stayed green for the soak's ${gates.soakSeconds} s. Now ${reason}.`,
+  );
+}

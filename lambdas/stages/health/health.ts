@@ -2,26 +2,35 @@ import { binderFor } from '../../instances/binding.ts';
 import { instancesOf } from '../../instances/instances.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { listNodes } from '../../kubernetes/nodes.ts';
+import { secondsSince } from '../../model/duration.ts';
 import { NotYet } from '../../model/errors.ts';
-import { secondsAt, secondsWithoutProgress } from '../../model/run.ts';
-import { requireHealth, stayedRed } from '../../nodes/health.ts';
+import { secondsWithoutProgress } from '../../model/run.ts';
+import { requireHealth, requireTimeToSoak, stayedRed } from '../../nodes/health.ts';
 import { done, type StepFunction, waiting } from '../../stage/step.ts';
 
 /** Each green look counts as progress, so the time since the last progress is how long the gates have been red. */
 export const checkHealth: StepFunction = async (context) => {
   const { run, step } = context;
   const { position, settings } = run;
+  const soakSeconds = step.soak ? settings.gates.soakSeconds : 0;
   try {
     const api = await connect(run);
     const [nodes, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
     await requireHealth(context, api, nodes.filter(binderFor(instances)));
   } catch (error) {
+    if (!(error instanceof NotYet)) throw error;
     const { healthSeconds } = settings.timeouts;
-    const isOverdue = error instanceof NotYet && secondsWithoutProgress(position) > healthSeconds;
-    throw isOverdue ? stayedRed(healthSeconds, error.message) : error;
+    if (secondsWithoutProgress(position) > healthSeconds) throw stayedRed(healthSeconds, error.message);
+    if (soakSeconds > 0) requireTimeToSoak(settings, position.since, error.message);
+    // This look reports no `greenSince`, so the soak begins again.
+    throw error;
   }
-  const left = step.soak ? settings.gates.soakSeconds - secondsAt(position) : 0;
-  return left > 0
-    ? { ...waiting(`the soak has ${Math.ceil(left)} s to go`, Date.now()), pauseSeconds: Math.min(left, 10) }
-    : done();
+  const greenSince = position.greenSince ?? new Date().toISOString();
+  const left = soakSeconds - secondsSince(greenSince);
+  if (soakSeconds === 0 || left <= 0) return done();
+  return {
+    ...waiting(`the soak has ${Math.ceil(left)} s to go`, Date.now()),
+    greenSince,
+    pauseSeconds: Math.min(left, 10),
+  };
 };
