@@ -2,7 +2,15 @@ import type { Api } from '../kubernetes/api.ts';
 import { drainOnce } from '../kubernetes/drain.ts';
 import type { Node } from '../kubernetes/nodes.ts';
 import { readScale, rescale } from '../kubernetes/scale.ts';
-import { budgetsOver, deploymentOf, listBudgets, listPods, type Pod } from '../kubernetes/workloads.ts';
+import type { Volume } from '../kubernetes/volumes.ts';
+import {
+  budgetsOver,
+  deploymentOf,
+  ephemeralClaimsOf,
+  listBudgets,
+  listPods,
+  type Pod,
+} from '../kubernetes/workloads.ts';
 import { type RecordOf, UNTIDY } from '../model/records.ts';
 import type { StepContext } from '../stage/step.ts';
 
@@ -40,8 +48,27 @@ export async function endSurges(
   }
 }
 
+const ephemeralKey = (claim: string) => `ephemeral#${claim}`;
+
+/** Only its pod shows that a claim is of a generic ephemeral volume, and the volume outlasts the pod for a while. */
+async function noteEphemeral({ records }: StepContext, pod: Pod) {
+  for (const claim of ephemeralClaimsOf(pod)) await records.put('checkpoint', ephemeralKey(claim), {});
+}
+
+export const wasEphemeral = async ({ records }: StepContext, claim: string) =>
+  (await records.find('checkpoint', ephemeralKey(claim))) !== undefined;
+
+async function noteEviction({ records }: StepContext, { uid = '', namespace, name, node, evictedAt }: Pod) {
+  if (evictedAt && (await records.find('eviction', uid))) return;
+  await records.put('eviction', uid, { at: new Date(evictedAt ?? Date.now()).toISOString(), namespace, name, node });
+}
+
+/** What a drain needs of one look at the cluster. `volumes` lists the PersistentVolumes once, when first asked. */
+export type Look = StepContext & { api: Api; volumes(): Promise<Volume[]> };
+
 /** One pass of a drain by the run's rules. Throws NotYet until the node is empty. */
-export async function drainNode(context: StepContext, api: Api, node: Node, since: string, isFinal: boolean) {
+export async function drainNode(context: Look, node: Node, since: string, isFinal: boolean) {
+  const { api, volumes } = context;
   const { id: runId, settings } = context.run;
   const whenHeld = settings.surgeSingleReplicas ? (pod: Pod) => surge(context, api, pod) : undefined;
   const hasLeft = async ({ node: name, podUid }: RecordOf<'surge'>) =>
@@ -52,7 +79,11 @@ export async function drainNode(context: StepContext, api: Api, node: Node, sinc
       since,
       isFinal,
       whenHeld,
+      volumes,
       forced: overridden(context, 'pod-without-controller'),
+      disruptable: overridden(context, 'pod-not-to-be-disrupted'),
+      beforeEviction: (pod) => noteEphemeral(context, pod),
+      afterEviction: (pod) => noteEviction(context, pod),
     });
   } finally {
     if (whenHeld) await endSurges(context, api, hasLeft);

@@ -14,7 +14,7 @@ export const hasVanished = ({ instances, group }: Stage, { instanceId }: Turn) =
 /** Returns once the node has no pod to move, no volume, and no load balancer that sends it traffic. */
 export async function empty(stage: Stage, turn: Turn) {
   const node = nodeWith(stage, turn);
-  if (node) await drainNode(stage, stage.api, node, turn.since, stage.pool.strategy === 'replace');
+  if (node) await drainNode(stage, node, turn.since, stage.pool.strategy === 'replace');
   await leaveBalancers(stage, turn, stage.pool.targetGroups);
 }
 

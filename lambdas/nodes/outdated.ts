@@ -1,5 +1,6 @@
 /** Which workers have yet to be upgraded. */
 import { isTainted, setTaint } from '../kubernetes/nodes.ts';
+import { ERRORS, ignoring } from '../model/errors.ts';
 import { inTurns } from '../model/in-turns.ts';
 import { poolsOf } from '../model/pool.ts';
 import { UNTIDY } from '../model/records.ts';
@@ -26,7 +27,10 @@ export async function taintOutdated(scene: Scene, workers: Worker[]) {
   if (due.length === 0) return;
   await scene.records.put('checkpoint', UNTIDY, {});
   const tainted = new Map(
-    await inTurns(due, async (node) => [node.uid, await setTaint(scene.api, node, true).catch(() => node)] as const),
+    await inTurns(
+      due,
+      async (node) => [node.uid, await setTaint(scene.api, node, true).catch(ignoring(ERRORS.notYet))] as const,
+    ),
   );
   scene.nodes = scene.nodes.map((node) => tainted.get(node.uid) ?? node);
 }

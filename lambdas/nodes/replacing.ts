@@ -122,6 +122,8 @@ export async function unshield(scene: Scene, { replacement }: Turn) {
   // Afresh, since it may have been shielded during this very look.
   const node = replacement?.node && (await findNode(scene.api, replacement.node));
   if (node) await setShield(scene.api, node, false);
-  if (scene.group && replacement?.instanceId) await protect(scene.group, replacement.instanceId, false);
+  // Protection that has come since replank removed its own is somebody else's.
+  if (scene.group && replacement?.instanceId && replacement.shielded !== false)
+    await protect(scene.group, replacement.instanceId, false);
   if (replacement) replacement.shielded = false;
 }

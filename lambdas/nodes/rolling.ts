@@ -3,14 +3,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isTerminating } from '../instances/groups.ts';
 import { secondsSince } from '../model/duration.ts';
-import { messageOf, NotYet, StepFailed } from '../model/errors.ts';
+import { NotYet, StepFailed } from '../model/errors.ts';
 import { limitsOf, poolNamed } from '../model/pool.ts';
 import { oldestFirst } from '../model/route.ts';
 import { spellsBetween } from '../model/spells.ts';
 import { whyRest } from '../model/stopping.ts';
-import { enter, roomIn, type Turn, type Window } from '../model/window.ts';
+import { afterGates, enter, isSoaking, roomIn, type Turn, type Window } from '../model/window.ts';
 import { done, type StepContext, waiting } from '../stage/step.ts';
-import { requireHealth, stayedRed } from './health.ts';
+import { classify } from './faults.ts';
+import { requireHealth, requireTimeToSoak, stayedRed } from './health.ts';
 import { taintOutdated, type Worker, workersIn } from './outdated.ts';
 import { lookAt, once, type Scene } from './scene.ts';
 import { moveAll, type Said, type Strategy } from './strategy.ts';
@@ -18,11 +19,14 @@ import { moveAll, type Said, type Strategy } from './strategy.ts';
 /** The rest follow at the next look, so that a wide window opens at a rate that EC2 allows. */
 const MOST_BEGUN_AT_ONCE = 10;
 const NODES_A_SECOND_OF_PAUSE = 500;
+const MOST_NAMED = 10;
 
 /** Once for a look, however many turns ask. */
 const gateOf = (scene: Scene, window: Window) =>
   once(async () => {
-    const { healthSeconds } = scene.run.settings.timeouts;
+    const { settings } = scene.run;
+    const { healthSeconds } = settings.timeouts;
+    const { soakSeconds } = settings.gates;
     const inHand = new Set(
       window.turns.flatMap(({ uid, state, replacement }) => [
         ...(state === 'launching' ? [replacement?.node?.uid] : []),
@@ -36,11 +40,14 @@ const gateOf = (scene: Scene, window: Window) =>
         scene.nodes.filter((node) => !inHand.has(node.uid) && scene.instanceOf(node)),
         window.turns.length,
       );
-      window.redSince = undefined;
+      Object.assign(window, afterGates(window, true, soakSeconds));
     } catch (error) {
       if (!(error instanceof NotYet)) throw error;
-      window.redSince ??= new Date().toISOString();
-      throw secondsSince(window.redSince) > healthSeconds ? stayedRed(healthSeconds, error.message) : error;
+      Object.assign(window, afterGates(window, false, soakSeconds));
+      const { redSince = '', canaryAt = '' } = window;
+      if (secondsSince(redSince) > healthSeconds) throw stayedRed(healthSeconds, error.message);
+      if (isSoaking(window, soakSeconds)) requireTimeToSoak(settings, canaryAt, error.message);
+      throw error;
     }
   });
 
@@ -51,17 +58,23 @@ function forLeg(window: Window, { run, direction }: StepContext): Window {
     attempt,
   } = run;
   if (window.leg === leg && window.attempt === attempt) return structuredClone(window);
-  const again = (turn: Turn) =>
-    direction === 'back'
-      ? enter(turn, turn.state)
-      : { ...enter(turn, turn.state === 'ready' && turn.surge ? 'launching' : turn.state), failure: undefined };
+  const again = ({ stuck: _, ...turn }: Turn): Turn => {
+    if (direction === 'back') return enter(turn, turn.state);
+    const state = turn.state === 'ready' && turn.surge ? 'launching' : turn.state;
+    // It is about to be protected again, and that has to be undone even if it is never recorded.
+    if (state === 'launching' && turn.replacement?.shielded === false) turn.replacement.shielded = undefined;
+    return { ...enter(turn, state), failure: undefined };
+  };
   return {
     ...window,
     leg,
     attempt,
     finished: 0,
     canaryAt: undefined,
+    greenSince: undefined,
+    soaked: undefined,
     redSince: undefined,
+    spared: undefined,
     turns: structuredClone(window.turns).map(again),
   };
 }
@@ -122,7 +135,7 @@ export const roll = (strategy: Strategy) => async (context: StepContext) => {
   const said: Said = { reasons: [], failures: [] };
   await strategy.prepare?.(stage, window.turns);
   let begun = 0;
-  let moving = [...window.turns];
+  let moving = window.turns.filter(({ stuck }) => !stuck);
   while (said.failures.length === 0) {
     for (; !isPausing && begun < MOST_BEGUN_AT_ONCE; begun++) {
       const room = roomIn(window, limits, soakSeconds);
@@ -138,14 +151,18 @@ export const roll = (strategy: Strategy) => async (context: StepContext) => {
   }
 
   // The gates are watched through a soak, and after the last node too.
-  const isIdle =
-    direction === 'forward' && said.failures.length === 0 && window.turns.every(({ state }) => state === 'leaving');
-  if (isIdle && !isPausing)
-    await stage
-      .requireHealth()
-      .catch((error: unknown) => said[error instanceof StepFailed ? 'failures' : 'reasons'].push(messageOf(error)));
+  const isIdle = window.turns.every(({ state }) => state === 'leaving');
+  const watchesGates = isSoaking(window, soakSeconds) || (isIdle && !isPausing);
+  if (direction === 'forward' && said.failures.length === 0 && watchesGates) {
+    await stage.requireHealth().catch((error: unknown) => {
+      const fault = classify(error, `the health gates of ${name}`);
+      said[fault instanceof StepFailed ? 'failures' : 'reasons'].push(fault.message);
+    });
+  }
   await save();
   if (said.failures[0]) throw new StepFailed(said.failures[0]);
+  const stuck = window.turns.filter((turn) => turn.stuck);
+  if (stuck.length > 0 && said.reasons.length === 0) throw notPutBack(stuck);
   if (said.reasons.length === 0 && pending.length === 0) return done(noteOf(window, direction));
 
   const left = pending.length + window.turns.filter(({ state }) => state !== 'leaving').length;
@@ -160,8 +177,15 @@ export const roll = (strategy: Strategy) => async (context: StepContext) => {
   };
 };
 
-function noteOf({ finished, turns }: Window, direction: StepContext['direction']) {
-  if (direction === 'forward') return `${finished} ${finished === 1 ? 'node' : 'nodes'}`;
-  const kept = turns.flatMap(({ replacement }) => replacement?.node?.name ?? []);
-  return kept.length > 0 ? `the replacements ${kept.slice(0, 10).join(', ')} stay` : undefined;
+function notPutBack(stuck: Turn[]) {
+  const lines = stuck.slice(0, MOST_NAMED).map(({ name, failure }) => `${name}: ${failure}`);
+  if (stuck.length > MOST_NAMED) lines.push(`${stuck.length - MOST_NAMED} more nodes could not be put back.`);
+  return new StepFailed(lines.join('\n'));
+}
+
+function noteOf({ finished, turns, spared = [] }: Window, direction: StepContext['direction']) {
+  const notes = direction === 'forward' ? [`${finished} ${finished === 1 ? 'node' : 'nodes'}`] : [];
+  const kept = direction === 'back' ? turns.flatMap(({ replacement }) => replacement?.node?.name ?? []) : [];
+  if (kept.length > 0) notes.push(`the replacements ${kept.slice(0, MOST_NAMED).join(', ')} stay`);
+  return [...notes, ...spared].join('; ') || undefined;
 }

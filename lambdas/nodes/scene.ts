@@ -5,6 +5,7 @@ import { findInstances, instancesOf } from '../instances/instances.ts';
 import { templateOf } from '../instances/templates.ts';
 import { connect } from '../kubernetes/api.ts';
 import { listNodes } from '../kubernetes/nodes.ts';
+import { listVolumes } from '../kubernetes/volumes.ts';
 import { StepFailed } from '../model/errors.ts';
 import type { Window } from '../model/window.ts';
 import type { StepContext } from '../stage/step.ts';
@@ -37,7 +38,14 @@ export async function lookAt(context: StepContext, { pool, turns, spent = [] }: 
     return group;
   };
   return {
-    ...{ ...context, api, cluster, nodes, instances, group, requireGroup },
+    ...context,
+    api,
+    cluster,
+    nodes,
+    instances,
+    group,
+    requireGroup,
+    volumes: once(() => listVolumes(api)),
     hosts: new Hosts(run, records, watchMs),
     /** Finds only an instance that is running. */
     instanceOf: binderFor(running),

@@ -1,10 +1,12 @@
 /** A strategy gives each state of a turn its move. This makes the moves, and enters in the window what comes of them. */
 
 import { secondsSince } from '../model/duration.ts';
-import { messageOf, StepFailed, timedOut } from '../model/errors.ts';
+import { StepFailed, timedOut } from '../model/errors.ts';
 import { inTurns } from '../model/in-turns.ts';
+import { maskText } from '../model/masking.ts';
 import type { Pool } from '../model/pool.ts';
 import { enter, type Turn, type Window } from '../model/window.ts';
+import { classify } from './faults.ts';
 import type { Scene } from './scene.ts';
 
 export type Stage = Scene & { pool: Pool; requireHealth(): Promise<void> };
@@ -32,6 +34,7 @@ export interface Said {
 }
 
 const MOST_SPENT = 1000;
+const MOST_SPARED = 10;
 
 function deadlineOf({ state }: Turn, { run: { settings }, direction }: Stage) {
   // The gate has a deadline of its own, and so has the way back. A group may drain an instance's connections for an hour.
@@ -46,9 +49,10 @@ async function move(stage: Stage, strategy: Strategy, turn: Turn) {
     return { next: (await strategy[stage.direction][turn.state]?.(stage, turn)) ?? 'dropped' };
   } catch (error) {
     const limit = deadlineOf(turn, stage);
-    if (error instanceof StepFailed) return { failure: error.message };
-    if (secondsSince(turn.since) <= limit) return { reason: `${turn.name}: ${messageOf(error)}` };
-    return { failure: timedOut(limit, `${messageOf(error)}.${(await strategy.explain?.(stage, turn)) ?? ''}`) };
+    const fault = classify(error, turn.name);
+    if (fault instanceof StepFailed) return { failure: fault.message };
+    if (secondsSince(turn.since) <= limit) return { reason: `${turn.name}: ${fault.message}` };
+    return { failure: timedOut(limit, `${fault.message}.${(await strategy.explain?.(stage, turn)) ?? ''}`) };
   }
 }
 
@@ -59,10 +63,22 @@ function advance(window: Window, turn: Turn, next: Exclude<Next, 'kept'>) {
     window.finished++;
     window.canaryAt ??= new Date().toISOString();
   }
+  if (turn.state === 'discarding' && next === 'returning')
+    window.spared = [...(window.spared ?? []), `${node?.name} stays in service: ${turn.failure}`].slice(-MOST_SPARED);
   if (next === 'dropped' && vacantSince && instanceId)
     window.spent = [...(window.spent ?? []), instanceId].slice(-MOST_SPENT);
   if (next === 'finished' || next === 'dropped') window.turns = window.turns.filter((each) => each !== turn);
   else Object.assign(turn, enter(turn, next));
+}
+
+/** Going forwards a failure ends the step. On the way back it ends only that turn, so that the other nodes are put back. */
+function fail({ direction }: Stage, turn: Turn, failure: string, said: Said) {
+  // A vacancy's replacement that fails on the way back is one more thing to undo.
+  const isToBeUndone = turn.state === 'launching' && !turn.surge && !turn.failure;
+  if (direction === 'forward') said.failures.push(turn.state === 'ready' ? failure : `${turn.name}: ${failure}`);
+  else if (isToBeUndone) said.reasons.push(failure);
+  else turn.stuck = true;
+  turn.failure = failure;
 }
 
 /** Moves these turns on, and returns those that have entered a state in which nothing has been done yet. */
@@ -71,12 +87,7 @@ export async function moveAll(stage: Stage, strategy: Strategy, window: Window, 
   const moved: Turn[] = [];
   for (const { turn, next, reason, failure } of outcomes) {
     if (reason) said.reasons.push(reason);
-    if (failure) {
-      // On the way back, a replacement that fails is one more thing to undo.
-      if (stage.direction === 'back' && turn.state === 'launching') said.reasons.push(failure);
-      else said.failures.push(turn.state === 'ready' ? failure : `${turn.name}: ${failure}`);
-      turn.failure = failure;
-    }
+    if (failure) fail(stage, turn, maskText(failure), said);
     if (!next || next === 'kept') continue;
     advance(window, turn, next);
     if (window.turns.includes(turn)) moved.push(turn);

@@ -1,9 +1,12 @@
 import { connect } from '../../kubernetes/api.ts';
-import { findNode, isTainted, listNodes, setTaint, uncordon } from '../../kubernetes/nodes.ts';
+import { findNode, isCordonedBy, isTainted, listNodes, setTaint, uncordon } from '../../kubernetes/nodes.ts';
+import { listVolumes } from '../../kubernetes/volumes.ts';
 import { NotYet } from '../../model/errors.ts';
 import { inTurns } from '../../model/in-turns.ts';
 import { secondsAt } from '../../model/run.ts';
 import { drainNode, endSurges } from '../../nodes/draining.ts';
+import { requireNoData } from '../../nodes/safeguards.ts';
+import { once } from '../../nodes/scene.ts';
 import { done, nodeOf, type StepFunction } from '../../stage/step.ts';
 
 export const drain: StepFunction = async (context) => {
@@ -11,8 +14,13 @@ export const drain: StepFunction = async (context) => {
   const [api, record] = await Promise.all([connect(run), nodeOf(context)]);
   const node = await findNode(api, record);
   if (!node) return done('the Node is gone');
+  const look = { ...context, api, volumes: once(() => listVolumes(api)) };
+  const { since } = run.position;
+  const isFinal = step.phase === 'replacement';
+  if (isFinal && !isCordonedBy(node, run.id))
+    await requireNoData(look, { ...node, instanceId: record.instanceId }, since);
   if (!record.cordoned) await records.put('node', record.instanceId, { ...record, cordoned: true });
-  await drainNode(context, api, node, run.position.since, step.phase === 'replacement');
+  await drainNode(look, node, since, isFinal);
   return done();
 };
 

@@ -3,9 +3,10 @@
  * Without:                     ready ─> draining ─> retiring ─> terminating ─> launching ─> leaving
  */
 
-import { deleteNode, setShield } from '../../kubernetes/nodes.ts';
+import { logger } from '../../aws/lambda.ts';
+import { deleteNode, isCordonedBy, setShield } from '../../kubernetes/nodes.ts';
 import { secondsSince } from '../../model/duration.ts';
-import { messageOf, NotYet, StepFailed } from '../../model/errors.ts';
+import { NotYet, StepFailed } from '../../model/errors.ts';
 import { hopVersionOf } from '../../model/run.ts';
 import { sameVersion } from '../../model/version.ts';
 import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
@@ -14,12 +15,11 @@ import { join, lastWordsOf } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { empty, hasVanished, returnToService } from '../../nodes/moves.ts';
 import { awaitsAttaching, claim, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
+import { reset } from '../../nodes/resetting.ts';
+import { requireDiscardable, requireTerminable } from '../../nodes/safeguards.ts';
 import { nodeWith } from '../../nodes/scene.ts';
 import type { Move, Strategy } from '../../nodes/strategy.ts';
 import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
-
-/** The instance goes whether or not kubeadm could tidy up, so it is not waited for any longer. */
-const RESET_SECONDS = 150;
 
 const launching: Move = async (stage, turn) => {
   const { run, pool, api } = stage;
@@ -53,11 +53,26 @@ const unlessOvertaken =
     return turn.surge && isLeaving(replacement, stage.group) ? 'launching' : next(stage, turn);
   };
 
+const ready: Move = async (stage, turn) => {
+  await stage.requireHealth();
+  await requireTerminable(stage, turn, turn.since);
+  return 'draining';
+};
+
+/** This is the last state from which the old node can be put back. */
+const draining: Move = async (stage, turn) => {
+  await empty(stage, turn);
+  await requireTerminable(stage, turn, turn.since);
+  return 'retiring';
+};
+
 const retiring: Move = async (stage, turn) => {
-  // Somebody else has taken it, so there is no termination to give the replacement's capacity back with.
-  if (hasVanished(stage, turn)) return turn.surge ? 'discarding' : 'terminating';
-  if (nodeWith(stage, turn)?.ready && secondsSince(turn.since) < RESET_SECONDS)
-    await stage.hosts.run(turn, 'reset', {});
+  if (hasVanished(stage, turn)) {
+    turn.notReset = true;
+    // Somebody else has taken it, so there is no termination to give the replacement's capacity back with.
+    return turn.surge ? 'discarding' : 'terminating';
+  }
+  await reset(stage, turn);
   return 'terminating';
 };
 
@@ -72,24 +87,33 @@ const terminating: Move = async (stage, turn) => {
 
 const leaving: Move = async (stage, turn) => {
   const instance = stage.instances.get(turn.instanceId);
-  // There is no need to wait for a hook: the node has been reset, so its kubelet cannot register again.
-  if (instance && instance.state !== 'terminated' && !isHeld(instance, stage.group))
-    throw new NotYet(`${instance.id} is terminating`);
+  if (instance && instance.state !== 'terminated') {
+    if (!isHeld(instance, stage.group)) throw new NotYet(`${instance.id} is terminating`);
+    // A lifecycle hook is waited for only while the kubelet could register the Node again, and never on the way back.
+    if (turn.notReset && stage.direction === 'back') return unshield(stage, turn).then(() => 'kept');
+    if (turn.notReset)
+      throw new NotYet(`${instance.id} was not reset, so its Node is deleted only once its group has terminated it`);
+  }
   await deleteNode(stage.api, turn);
   await unshield(stage, turn);
   return 'dropped';
 };
 
-/** A replacement may have been given pods, so it is drained like any other node. One that cannot be stays. */
+/** A replacement may have been given pods, so it is drained like any other node. One that cannot be, or that holds data, stays. */
 const discarding: Move = async (stage, turn) => {
   const instance = await instanceToDiscard(stage, turn);
-  const node = nodeWith(stage, turn.replacement?.node);
-  if (node && !isLeaving(instance, stage.group)) {
+  const { replacement, since } = turn;
+  const node = nodeWith(stage, replacement?.node);
+  if (replacement && node && !isLeaving(instance, stage.group)) {
     try {
-      await drainNode(stage, stage.api, node, turn.since, true);
+      if (!isCordonedBy(node, stage.run.id)) await requireDiscardable(stage, replacement, node, since);
+      await drainNode(stage, node, since, true);
+      if (!replacement.givenUp) await requireDiscardable(stage, replacement, node, since);
     } catch (error) {
-      if (error instanceof NotYet && secondsSince(turn.since) < stage.run.settings.timeouts.drainSeconds) throw error;
-      turn.failure = messageOf(error);
+      const mayPass = error instanceof NotYet && secondsSince(since) < stage.run.settings.timeouts.drainSeconds;
+      if (mayPass || !(error instanceof NotYet || error instanceof StepFailed)) throw error;
+      logger.warn('A replacement stays in service', { node: node.name, reason: error.message });
+      turn.failure = error.message;
       return 'returning';
     }
   }
@@ -132,12 +156,23 @@ export const REPLACING: Strategy = {
       stage.direction === 'back' ? 0 : turns.filter((turn) => awaitsAttaching(stage, turn)).length,
     ),
   forward: {
-    ...{ launching, retiring, terminating, leaving, discarding, returning },
-    ready: unlessOvertaken((stage) => stage.requireHealth().then(() => 'draining')),
-    draining: unlessOvertaken((stage, turn) => empty(stage, turn).then(() => 'retiring')),
+    launching,
+    ready: unlessOvertaken(ready),
+    draining: unlessOvertaken(draining),
+    retiring,
+    terminating,
+    leaving,
+    discarding,
+    returning,
   },
   back: {
-    ...{ ready: putBack, draining: putBack, retiring, terminating, leaving, discarding, returning },
+    ready: putBack,
+    draining: putBack,
+    retiring,
+    terminating,
+    leaving,
+    discarding,
+    returning,
     async launching(stage, turn) {
       // Where the old node has gone, the pool needs the new one.
       if (!turn.surge && !turn.failure) return launching(stage, turn);

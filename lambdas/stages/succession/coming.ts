@@ -11,6 +11,7 @@ import type { Turn } from '../../model/window.ts';
 import { join } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { awaitsAttaching, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
+import { requireUnprotected } from '../../nodes/safeguards.ts';
 import { done, within } from '../../stage/step.ts';
 import { joinBalancers } from './balancing.ts';
 import { requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './turn.ts';
@@ -32,6 +33,7 @@ async function begin(succession: Succession): Promise<Turn> {
     kubelet = '',
   } = step.node ? await records.get('node', step.node.instanceId) : {};
   const surge = step.node !== undefined;
+  if (surge) requireUnprotected(succession, { name, uid, instanceId }, run.position.since);
   const turn: Turn = {
     name,
     uid,

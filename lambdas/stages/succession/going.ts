@@ -6,15 +6,15 @@ import { inTurns } from '../../model/in-turns.ts';
 import { hostOf } from '../../model/kubeadm-config.ts';
 import { successorOf } from '../../model/quorum.ts';
 import type { ControlPlaneNode } from '../../model/records.ts';
-import { secondsAt } from '../../model/run.ts';
 import { enter } from '../../model/window.ts';
 import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
-import { drainNode } from '../../nodes/draining.ts';
 import { unshield } from '../../nodes/replacing.ts';
+import { requireTerminable } from '../../nodes/safeguards.ts';
 import { nodeWith } from '../../nodes/scene.ts';
 import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
 import { done, nodeOf, waiting } from '../../stage/step.ts';
 import { leaveBalancers } from './balancing.ts';
+import { emptyNewcomer } from './newcomer.ts';
 import {
   isMemberOn,
   type Leaver,
@@ -96,6 +96,8 @@ export const removeMember = succeeding(async (succession, turn) => {
     await requireOthersHealthy(succession, leaver);
     const [cutOff] = (await hostsToRepoint(succession, leaver)).unreached;
     if (cutOff) throw new NotYet(`${cutOff.name} would lose the API, since Run Command does not reach it`);
+    if (!isLeaving(succession.instances.get(instanceId), succession.group))
+      await requireTerminable(succession, { name, uid, instanceId }, succession.run.position.since);
     // From here on the node goes, whatever else fails.
     succession.window.turns = [
       enter(turn ?? { name, uid, instanceId, kubelet, surge: false, state: 'ready', since: '' }, 'retiring'),
@@ -121,19 +123,16 @@ export const retireMember = succeeding(async (succession, turn) => {
   return done(turn.instanceId);
 });
 
-/** A newcomer's pods get this long. It has had few, and none for long. */
-const DRAIN_SECONDS = 120;
-
 /** Its member goes before its instance, since a voter that is gone would count against quorum. */
 export const discardMember = succeeding(async (succession, turn) => {
-  const { api, run, window, group } = succession;
+  const { api, window, group } = succession;
   if (!turn) return done();
   const instance = await instanceToDiscard(succession, turn);
   const { node: identity, address } = turn.replacement ?? {};
   if (instance && address) {
     const node = nodeWith(succession, identity);
-    if (node?.ready && !isLeaving(instance, group) && secondsAt(run.position) < DRAIN_SECONDS)
-      await drainNode(succession, api, node, run.position.since, true);
+    if (node && turn.replacement && !isLeaving(instance, group))
+      await emptyNewcomer(succession, turn.replacement, node);
     const leaver = { name: identity?.name ?? instance.id, instanceId: instance.id, addresses: [address] };
     await leaveBalancers(succession, instance, address);
     const unfinished = await takeOut(succession, leaver);

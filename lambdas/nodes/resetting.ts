@@ -1,0 +1,47 @@
+/** kubeadm reset on a drained worker. The instance is terminated whether or not that works. */
+import { logger } from '../aws/lambda.ts';
+import { listPods } from '../kubernetes/workloads.ts';
+import { COMPONENTS } from '../model/components.ts';
+import { secondsSince } from '../model/duration.ts';
+import { NotYet, StepFailed } from '../model/errors.ts';
+import { maskText } from '../model/masking.ts';
+import type { Turn } from '../model/window.ts';
+import { classify } from './faults.ts';
+import { nodeWith, type Scene } from './scene.ts';
+
+const RESET_SECONDS = 150;
+
+/** How the script's refusal of a node that runs a control-plane component ends. It has no exit code of its own. */
+export const NO_WORKER = 'so it is no worker';
+
+/** Returns nothing once the node has been reset, or else why it has not been. Throws NotYet while that is open. */
+async function tryReset(scene: Scene, turn: Turn) {
+  if (secondsSince(turn.since) >= RESET_SECONDS) return `reset did not finish within ${RESET_SECONDS} s`;
+  // A reset that works is itself a reason for the Node not to be Ready.
+  if (!nodeWith(scene, turn)?.ready && !(await scene.hosts.hasSent(turn, 'reset'))) return 'the Node is not Ready';
+  try {
+    await scene.hosts.run(turn, 'reset', {});
+    return undefined;
+  } catch (error) {
+    const fault = classify(error, turn.name);
+    if (fault instanceof NotYet || fault.message.includes(NO_WORKER)) throw fault;
+    return fault.message;
+  }
+}
+
+/** The script refuses a control-plane node that has lost its label. Where it did not get that far, mirror pods tell. */
+async function requireWorker({ api }: Scene, { name }: Turn) {
+  const mirror = (await listPods(api, name)).find(
+    ({ isMirror, labels }) => isMirror && COMPONENTS.some((component) => component === labels.component),
+  );
+  if (mirror) throw new StepFailed(`${name} runs ${mirror.labels.component}, ${NO_WORKER}, and is not terminated.`);
+}
+
+/** Returns once the instance may be terminated. Notes in the turn whether its kubelet may still be running. */
+export async function reset(scene: Scene, turn: Turn) {
+  const why = await tryReset(scene, turn);
+  if (why === undefined) return;
+  await requireWorker(scene, turn);
+  logger.warn('A node is terminated without having been reset', { node: turn.name, reason: maskText(why) });
+  turn.notReset = true;
+}
