@@ -13,7 +13,7 @@ function rowsOf({ at, runId, kind, by, text, commandId, instanceId }: HistoryEnt
 export const historyCommand = (name: string, options: Options & { run?: string; commands: boolean }) =>
   withSession(name, options, async (session) => {
     if (options.run !== undefined) await runWithId(session, options.run);
-    const entries = await historyOf(session.runs, name, options);
+    const entries = await historyOf(session.runs, name, { ...options, evictions: true });
     if (options.output === 'json') printJson({ cluster: name, entries });
     else if (entries.length === 0) print(`${name} has had no run.`);
     else print(columns([['TIME', 'RUN', 'KIND', 'WHAT'], ...entries.flatMap(rowsOf)]));

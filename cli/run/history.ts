@@ -7,7 +7,7 @@ import type { Runs } from '../../lambdas/store/runs.ts';
 import { moment } from '../terminal.ts';
 
 /** Entries of one instant come in this order, in which each can lead to the next. */
-const KINDS = ['request', 'approval', 'order', 'refusal', 'override', 'state', 'command'] as const;
+const KINDS = ['request', 'approval', 'order', 'refusal', 'override', 'state', 'eviction', 'command'] as const;
 
 export interface HistoryEntry {
   at: string;
@@ -20,6 +20,9 @@ export interface HistoryEntry {
   /** Of a command. */
   commandId?: string;
   instanceId?: string;
+  /** Of an eviction: the pod as namespace/name, and the node that it was on. */
+  pod?: string;
+  node?: string;
 }
 
 function entryOf({ at, runId, by, verb, source, amendment, reason, refusal }: Order): HistoryEntry {
@@ -43,8 +46,21 @@ async function commandsOf(runs: Runs, runId: string) {
   );
 }
 
+async function evictionsOf(runs: Runs, runId: string) {
+  return (await runs.recordsOf(runId).list('eviction')).map(({ at, namespace, name, node }): HistoryEntry => {
+    const pod = `${namespace}/${name}`;
+    return { at, runId, kind: 'eviction', text: `${pod} from ${node}`, pod, node };
+  });
+}
+
+interface Scope {
+  run?: string;
+  commands: boolean;
+  evictions?: boolean;
+}
+
 /** What happened to a cluster, or to one of its runs, the oldest first. */
-export async function historyOf(runs: Runs, cluster: string, { run, commands }: { run?: string; commands: boolean }) {
+export async function historyOf(runs: Runs, cluster: string, { run, commands, evictions }: Scope) {
   const journal = runs.journalOf(cluster);
   const [entries, orders, overrides, approvals] = await Promise.all([
     journal.entries(run),
@@ -54,8 +70,12 @@ export async function historyOf(runs: Runs, cluster: string, { run, commands }: 
   ]);
   const ids = run ? [run] : [...new Set([...entries, ...orders].map(({ runId }) => runId))];
   const ofRuns = await inTurns(ids, async (id) => {
-    const [found, sent] = await Promise.all([runs.find(id), commands ? commandsOf(runs, id) : []]);
-    return [...(found && !found.request.planOnly ? unjournalled(found, entries) : []), ...sent];
+    const [found, sent, evicted] = await Promise.all([
+      runs.find(id),
+      commands ? commandsOf(runs, id) : [],
+      evictions ? evictionsOf(runs, id) : [],
+    ]);
+    return [...(found && !found.request.planOnly ? unjournalled(found, entries) : []), ...sent, ...evicted];
   });
   const all: HistoryEntry[] = [
     ...entries.map(({ at, runId, kind, by, text }) => ({ at, runId, kind, by, text })),
