@@ -26,7 +26,11 @@ main() {
   [[ ! -e /etc/kubernetes/kubelet.conf ]] || die "The node has joined a cluster already. Its user data must not, where replank does."
   for name in 'kubeadm version --output=short' 'kubelet --version'; do
     version=$($name) || die "The node has no ${name%% *}. Check its AMI."
-    [[ "$version+" == *"$VERSION"[+-]* ]] || die "The node's ${name%% *} is $version, not $VERSION. Check its AMI."
+    if [[ "$version+" == *"$VERSION"[+-]* ]]; then
+      [[ -z $EARLIER ]] || die "The node's ${name%% *} is $version, which the rollback is taking away. Check its AMI."
+    else
+      [[ -n $EARLIER ]] || die "The node's ${name%% *} is $version, not $VERSION. Check its AMI."
+    fi
   done
   read -r token key <<<"$(unseal "$SEALED")"
   trap 'rm -f "$CONFIGURATION"' EXIT

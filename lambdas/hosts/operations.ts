@@ -189,7 +189,11 @@ export const OPERATIONS = {
     ['PKI', 'PUBLIC_KEY', 'ADDRESS'],
     z.object({ sealed: z.string(), authority: z.string() }),
   ),
-  join: operation('change', ['VERSION', 'PATCHES', 'SEALED', 'AUTHORITY', 'ENDPOINT', 'ADDRESS', 'PORT'], Nothing),
+  join: operation(
+    'change',
+    ['VERSION', 'EARLIER', 'PATCHES', 'SEALED', 'AUTHORITY', 'ENDPOINT', 'ADDRESS', 'PORT'],
+    Nothing,
+  ),
   repoint: operation('change', ['NAME', 'OLD_ADDRESS', 'ADDRESS'], Nothing),
   'remove-member': operation('change', ['MEMBER'], Nothing),
   reset: operation('change', [], Nothing),

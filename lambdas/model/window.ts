@@ -41,6 +41,8 @@ const Turn = z.object({
   since: z.iso.datetime(),
   /** Its replacement comes before its drain. Otherwise the node counts as unavailable. */
   surge: z.boolean(),
+  /** A rollback is giving the node, or its replacement, the kubelet from before the upgrade. */
+  reverts: z.boolean().optional(),
   replacement: Replacement.optional(),
   /** kubeadm has not reset the node, so its kubelet may run for as long as the instance does. */
   notReset: z.boolean().optional(),

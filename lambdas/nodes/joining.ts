@@ -9,7 +9,11 @@ import type { Scene } from './scene.ts';
  * Has a control-plane node make a token that lasts for minutes, sealed to a key that only the new node has, and runs
  * kubeadm join there. Each operation is done once, so this can be called until it no longer throws NotYet.
  */
-export async function join({ hosts, records, run, cluster }: Scene, newcomer: Host, controlPlaneAddress?: string) {
+export async function join(
+  { hosts, records, run, cluster }: Scene,
+  newcomer: Host,
+  { controlPlaneAddress, reverts }: { controlPlaneAddress?: string; reverts?: boolean },
+) {
   const [inviter] = await records.controlPlane();
   if (!inviter) throw new StepFailed('No control-plane node is left to invite another.');
   const { endpoint, viaHostsFile, bindPort } = cluster.joining;
@@ -24,8 +28,14 @@ export async function join({ hosts, records, run, cluster }: Scene, newcomer: Ho
   const invitation = { PKI: cluster.certificatesDir, PUBLIC_KEY: btoa(publicKey), ADDRESS };
   const { sealed, authority } = await hosts.run(inviter, 'invite', invitation, newcomer.instanceId);
   await hosts.run(newcomer, 'join', {
-    ...{ VERSION: hopVersionOf(run), PATCHES: patchesOf(run.settings), SEALED: sealed, AUTHORITY: authority },
-    ...{ ENDPOINT: endpoint, ADDRESS, PORT: String(bindPort) },
+    VERSION: hopVersionOf(run),
+    EARLIER: reverts ? 'true' : '',
+    PATCHES: patchesOf(run.settings),
+    SEALED: sealed,
+    AUTHORITY: authority,
+    ENDPOINT: endpoint,
+    ADDRESS,
+    PORT: String(bindPort),
   });
 }
 

@@ -68,12 +68,12 @@ export async function makeRoom(records: Records, group: Group, instances: number
   const weight = Math.max(1, ...(group.overrides ?? []).map(({ WeightedCapacity = 1 }) => Number(WeightedCapacity)));
   const needed = group.desired + instances * weight;
   if (instances === 0 || needed <= group.max) return;
-  const earlier = await records.find('headroom', group.name);
+  const earlier = (await records.raisedMaximumSizes()).find((raised) => raised.group === group.name);
   // The last raise was cut off, has been undone, or does not show yet. The next waits until it does.
   if (earlier?.last === group.max) return void (await setMaximum(group, earlier.to));
   const from = earlier?.to === group.max ? earlier.from : group.max;
   const to = Math.max(needed, earlier?.to ?? 0);
-  await records.put('headroom', group.name, { group: group.name, from, last: group.max, to });
+  await records.put('headroom', group.name, { group: group.name, from, last: group.max, to, restored: false });
   await setMaximum(group, to);
 }
 

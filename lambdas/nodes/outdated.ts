@@ -1,21 +1,33 @@
 /** Which workers have yet to be upgraded. */
+
 import { isTainted, setTaint } from '../kubernetes/nodes.ts';
 import { ERRORS, ignoring } from '../model/errors.ts';
 import { inTurns } from '../model/in-turns.ts';
 import { poolsOf } from '../model/pool.ts';
 import { UNTIDY } from '../model/records.ts';
+import type { Run } from '../model/run.ts';
 import { hopVersionOf } from '../model/run.ts';
 import { sameVersion } from '../model/version.ts';
 import type { Scene } from './scene.ts';
 
+/** The hop's version, or in a rollback whichever a node had before it. */
+export function kubeletWanted(run: Run, { reverts = false }: { reverts?: boolean }) {
+  const target = hopVersionOf(run);
+  return {
+    is: (version: string) => sameVersion(version, target) !== reverts,
+    name: reverts ? `a version before ${target}` : target,
+  };
+}
+
 /** Every worker that is replank's to upgrade, with its pool. */
-export function workersIn({ nodes, instanceOf, run, cluster }: Scene) {
+export function workersIn({ nodes, instanceOf, run, cluster, step }: Scene) {
   return nodes.flatMap((node) => {
     const instance = instanceOf(node);
     if (!instance || node.isControlPlane || node.foreign) return [];
     const [pool = ''] = poolsOf(run.settings.pools, node.labels, instance.group);
     const { ami, replacesOthers } = cluster.sources[pool] ?? {};
-    const isOutdated = !sameVersion(node.kubelet, hopVersionOf(run)) || (replacesOthers && instance.imageId !== ami);
+    const hasOtherAmi = !step.reverts && replacesOthers && instance.imageId !== ami;
+    const isOutdated = !kubeletWanted(run, step).is(node.kubelet) || hasOtherAmi;
     return { ...node, instanceId: instance.id, pool, isOutdated };
   });
 }

@@ -7,6 +7,7 @@ import { NotYet, StepFailed } from '../model/errors.ts';
 import { limitsOf, poolNamed } from '../model/pool.ts';
 import { oldestFirst } from '../model/route.ts';
 import { spellsBetween } from '../model/spells.ts';
+import type { Step } from '../model/steps.ts';
 import { whyRest } from '../model/stopping.ts';
 import { afterGates, enter, isSoaking, roomIn, type Turn, type Window } from '../model/window.ts';
 import { done, type StepContext, waiting } from '../stage/step.ts';
@@ -113,25 +114,29 @@ function sizeOf(members: Worker[], { turns }: Window) {
   );
 }
 
-function turnOf({ name, uid, instanceId, kubelet }: Worker, surge: boolean): Turn {
-  return { name, uid, instanceId, kubelet, surge, state: 'ready', since: new Date().toISOString() };
+function turnOf({ name, uid, instanceId, kubelet }: Worker, surge: boolean, { reverts }: Step): Turn {
+  return { name, uid, instanceId, kubelet, surge, reverts, state: 'ready', since: new Date().toISOString() };
 }
 
-export const roll = (strategy: Strategy) => async (context: StepContext) => {
-  const { run, records, direction, step } = context;
+export const roll = (strategy: Strategy) => async (given: StepContext) => {
+  const { run, records, step } = given;
+  // A rollback rolls finished nodes as an upgrade does. It passes no health gates, since a red one may be its very reason.
+  const direction = step.reverts ? 'forward' : given.direction;
+  const isUpgrading = given.direction === 'forward';
+  const context = { ...given, direction };
   const { pool: name = '' } = step;
   const { window, save } = await openWindow(context, name);
   const scene = await lookAt(context, window, 0);
   const workers = workersIn(scene);
-  if (direction === 'forward') await taintOutdated(scene, workers);
-  const stage = { ...scene, pool: poolNamed(run.settings.pools, name), requireHealth: gateOf(scene, window) };
+  if (isUpgrading) await taintOutdated(scene, workers);
+  const requireHealth = isUpgrading ? gateOf(scene, window) : async () => {};
+  const stage = { ...scene, pool: poolNamed(run.settings.pools, name), requireHealth };
 
   const members = workers.filter(({ pool }) => pool === name);
   const pending = direction === 'back' ? [] : pendingAmong(members, window, scene);
   const limits = limitsOf(stage.pool, sizeOf(members, window));
-  const isPausing = pending.length > 0 && whyRest(run, await records.pendingOrder(run)) !== undefined;
-  const { soakSeconds } = run.settings.gates;
-
+  const isPausing = isUpgrading && pending.length > 0 && whyRest(run, await records.pendingOrder(run)) !== undefined;
+  const soakSeconds = isUpgrading ? run.settings.gates.soakSeconds : 0;
   const said: Said = { reasons: [], failures: [] };
   await strategy.prepare?.(stage, window.turns);
   let begun = 0;
@@ -141,7 +146,7 @@ export const roll = (strategy: Strategy) => async (context: StepContext) => {
       const room = roomIn(window, limits, soakSeconds);
       const node = room && pending.shift();
       if (!node) break;
-      const turn = strategy.begin(stage, turnOf(node, room === 'surge'));
+      const turn = strategy.begin(stage, turnOf(node, room === 'surge', step));
       window.turns.push(turn);
       moving.push(turn);
     }
@@ -153,7 +158,7 @@ export const roll = (strategy: Strategy) => async (context: StepContext) => {
   // The gates are watched through a soak, and after the last node too.
   const isIdle = window.turns.every(({ state }) => state === 'leaving');
   const watchesGates = isSoaking(window, soakSeconds) || (isIdle && !isPausing);
-  if (direction === 'forward' && said.failures.length === 0 && watchesGates) {
+  if (isUpgrading && said.failures.length === 0 && watchesGates) {
     await stage.requireHealth().catch((error: unknown) => {
       const fault = classify(error, `the health gates of ${name}`);
       said[fault instanceof StepFailed ? 'failures' : 'reasons'].push(fault.message);

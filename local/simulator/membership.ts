@@ -13,11 +13,13 @@ export const membershipOperations = {
     authority: '0'.repeat(64),
   }),
 
-  async join(world, node, { SEALED, VERSION, ADDRESS }) {
+  async join(world, node, { SEALED, VERSION, EARLIER, ADDRESS }) {
     const { etcd, clock, seconds, shape, objects } = world;
     if (node.node) throw new Error('The node has joined a cluster already.');
-    if (node.kubelet !== VERSION)
-      throw new Error(`The node's kubeadm is ${node.kubelet}, not ${VERSION}. Check its AMI.`);
+    if ((node.kubelet === VERSION) === Boolean(EARLIER))
+      throw new Error(
+        `The node's kubeadm is ${node.kubelet}, ${EARLIER ? 'which the rollback is taking away' : `not ${VERSION}`}. Check its AMI.`,
+      );
     if (String(privateDecrypt(node.sealingKey ?? '', Buffer.from(SEALED, 'base64'))) !== TOKEN)
       throw new Error('The token is wrong.');
     await clock.after(seconds.join);

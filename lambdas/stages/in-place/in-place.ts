@@ -1,13 +1,15 @@
-/** ready ─> draining ─> upgrading ─> returning, and on the way back: upgrading ─> restoring */
+/**
+ * Upgrading:          ready ─> draining ─> upgrading ─> returning, and after a failure: upgrading ─> restoring
+ * In a rollback:      ready ─> draining ─> restoring ─> returning
+ */
 
 import { restoreCriSocket } from '../../kubernetes/nodes.ts';
 import { NotYet } from '../../model/errors.ts';
-import { hopVersionOf } from '../../model/run.ts';
-import { sameVersion } from '../../model/version.ts';
 import type { Turn } from '../../model/window.ts';
 import { lastWordsOf } from '../../nodes/joining.ts';
 import { upgradeKubeletOn } from '../../nodes/kubelet.ts';
 import { empty, hasVanished, returnToService } from '../../nodes/moves.ts';
+import { kubeletWanted } from '../../nodes/outdated.ts';
 import { nodeWith } from '../../nodes/scene.ts';
 import type { Move, Stage, Strategy } from '../../nodes/strategy.ts';
 
@@ -16,26 +18,26 @@ const whileThere =
   async (stage, turn) =>
     hasVanished(stage, turn) ? 'dropped' : next(stage, turn);
 
-function requireReadyAt(version: string, stage: Stage, turn: Turn) {
+function requireReadyAt(wanted: ReturnType<typeof kubeletWanted>, stage: Stage, turn: Turn) {
   const node = nodeWith(stage, turn);
-  if (node?.ready && sameVersion(node.kubelet, version)) return;
+  if (node?.ready && wanted.is(node.kubelet)) return;
   throw new NotYet(
-    `expected it to be Ready at ${version}, and saw ${node ? `it ${node.ready ? 'Ready' : 'not Ready'} at ${node.kubelet}` : 'no such Node'}`,
+    `expected it to be Ready at ${wanted.name}, and saw ${node ? `it ${node.ready ? 'Ready' : 'not Ready'} at ${node.kubelet}` : 'no such Node'}`,
   );
 }
 
 const upgrading: Move = async (stage, turn) => {
   // A node that has come since the plan has no record, and no edit to keep.
   await upgradeKubeletOn(stage.hosts, (await stage.records.find('node', turn.instanceId)) ?? turn, stage.run);
-  requireReadyAt(hopVersionOf(stage.run), stage, turn);
+  requireReadyAt(kubeletWanted(stage.run, turn), stage, turn);
   return 'returning';
 };
 
 const restoring: Move = async (stage, turn) => {
-  await stage.hosts.run(turn, 'restore-kubelet', {});
+  await stage.hosts.run(turn, 'restore-kubelet', { EARLIER: turn.reverts ? 'true' : '' });
   await restoreCriSocket(stage.api, (await stage.records.find('node', turn.instanceId)) ?? turn);
-  requireReadyAt(turn.kubelet, stage, turn);
-  return 'draining';
+  requireReadyAt(kubeletWanted(stage.run, { reverts: true }), stage, turn);
+  return turn.reverts ? 'returning' : 'draining';
 };
 
 const returning = (next: 'finished' | 'dropped') =>
@@ -45,10 +47,10 @@ export const IN_PLACE: Strategy = {
   begin: (_, turn) => turn,
   forward: {
     ready: whileThere((stage) => stage.requireHealth().then(() => 'draining')),
-    draining: whileThere((stage, turn) => empty(stage, turn).then(() => 'upgrading')),
+    draining: whileThere((stage, turn) => empty(stage, turn).then(() => (turn.reverts ? 'restoring' : 'upgrading'))),
     upgrading: whileThere(upgrading),
-    // Only a run that halted leaves this, and its plan has found the node Ready since.
-    restoring: async () => 'draining',
+    // An upgrade finds this only where a run halted, and its plan has found the node Ready since.
+    restoring: whileThere(async (stage, turn) => (turn.reverts ? restoring(stage, turn) : 'draining')),
     returning: returning('finished'),
   },
   back: {

@@ -7,13 +7,12 @@ import { logger } from '../../aws/lambda.ts';
 import { deleteNode, isCordonedBy, setShield } from '../../kubernetes/nodes.ts';
 import { secondsSince } from '../../model/duration.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
-import { hopVersionOf } from '../../model/run.ts';
-import { sameVersion } from '../../model/version.ts';
 import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
 import { drainNode } from '../../nodes/draining.ts';
 import { join, lastWordsOf } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { empty, hasVanished, returnToService } from '../../nodes/moves.ts';
+import { kubeletWanted } from '../../nodes/outdated.ts';
 import { awaitsAttaching, claim, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
 import { reset } from '../../nodes/resetting.ts';
 import { requireDiscardable, requireTerminable } from '../../nodes/safeguards.ts';
@@ -31,13 +30,12 @@ const launching: Move = async (stage, turn) => {
   const { instance, joined, lifecycle } = await obtain(stage, turn);
   const { id } = instance;
   if (!joined) {
-    if (pool.join === 'replank') await join(stage, { name: id, instanceId: id });
+    if (pool.join === 'replank') await join(stage, { name: id, instanceId: id }, turn);
     throw new NotYet(`${id} is running, and has not joined the cluster`);
   }
-  if (!sameVersion(joined.kubelet, hopVersionOf(run)))
-    throw new StepFailed(
-      `${id} joined with kubelet ${joined.kubelet}, not ${hopVersionOf(run)}. Check the pool's AMI.`,
-    );
+  const wanted = kubeletWanted(run, turn);
+  if (!wanted.is(joined.kubelet))
+    throw new StepFailed(`${id} joined with kubelet ${joined.kubelet}, not ${wanted.name}. Check the pool's AMI.`);
   await setShield(api, joined, true);
   if (!joined.ready) throw new NotYet(`${id} has joined as ${joined.name}, and is not Ready`);
   if (lifecycle !== 'InService') throw new NotYet(`${id} is ${lifecycle} in its group`);

@@ -82,7 +82,7 @@ export const joinMember = succeeding(async (succession, turn) => {
     await requireSameFiles(succession, newcomer);
     await requireOthersHealthy(succession);
   }
-  await join(succession, newcomer, address);
+  await join(succession, newcomer, { controlPlaneAddress: address });
   return done();
 });
 
