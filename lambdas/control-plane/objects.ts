@@ -7,11 +7,14 @@ import type { ObjectGroup } from '../model/components.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
 import { some } from '../model/findings.ts';
 import { digestOf } from '../model/manifest.ts';
+import { isMap } from '../model/merging.ts';
 import {
   type ApiObject,
   applied,
   foundIn,
+  idOf,
   isChanged,
+  KUBEADM_CONFIG,
   listOf,
   ObjectChange,
   subjectOfChange,
@@ -42,6 +45,16 @@ async function write({ hosts, node }: InHand, group: ObjectGroup, changes: Objec
   throw new StepFailed(`The API server refused ${refusal}`);
 }
 
+/** The manifests were rendered from it, so an edit cannot be merged in any more. */
+async function requireConfigurationAsPlanned({ records }: InHand, live: ApiObject[]) {
+  const { configDigest } = await records.get('cluster');
+  const { data } = live.find((each) => idOf(each) === KUBEADM_CONFIG) ?? { data: undefined };
+  if (!isMap(data) || digestOf(String(data.ClusterConfiguration)) !== configDigest)
+    throw new StepFailed(
+      'The kubeadm-config ConfigMap was edited after the plan, and committing would undo that edit.',
+    );
+}
+
 /** Brings a group to what the target's kubeadm generates. What it changes is stored first, for the way back. */
 export async function upgradeObjects(hand: InHand, group: ObjectGroup) {
   const { run, records, hosts, node } = hand;
@@ -52,6 +65,7 @@ export async function upgradeObjects(hand: InHand, group: ObjectGroup) {
   else {
     const generated = await decryptJson(Changes, await records.get('generated', group));
     const live = await readObjects(hosts, node, generated);
+    if (group === 'configuration') await requireConfigurationAsPlanned(hand, live);
     const changes = applied(generated, live, true).filter(isChanged);
     await write(
       hand,

@@ -44,7 +44,7 @@ export class World {
   readonly rolledOutAt = { 'kube-proxy': 0, coredns: 0, configuration: 0 };
   /** The last write that the client was told had been stored. */
   acknowledged = 0;
-  private ended = false;
+  hasEnded = false;
 
   constructor(
     readonly clock: VirtualClock,
@@ -120,11 +120,11 @@ export class World {
   }
 
   end() {
-    this.ended = true;
+    this.hasEnded = true;
   }
 
   private async live() {
-    for (let second = 1; !this.ended; second++) {
+    for (let second = 1; !this.hasEnded; second++) {
       this.etcd.tick();
       this.workload.tick();
       this.pullers.tick();

@@ -86,7 +86,7 @@ export async function startTrials(interference: Interference & { settled?(): Pro
   const cluster = SIMULATED.name;
 
   async function untilIdle() {
-    while (simulation.isBusy(0)) await sleep(20);
+    while (simulation.isBusy(0)) await sleep(2);
   }
 
   /** Sends an order, and returns its entry in the journal. */
@@ -138,6 +138,11 @@ export async function startTrials(interference: Interference & { settled?(): Pro
       ...{ requestId: id, runId, world, before, current, end },
       start: () => send({ id, 'detail-type': UPGRADE_REQUESTED, detail: { cluster, to: TO, ...request } }),
       order: (verb: Verb, amendment?: Amendment) => order(verb, runId, amendment),
+      /** Lets time pass, with a scheduled pass in each minute and whatever that sets going. */
+      async wait(seconds: number) {
+        for (const until = simulation.clock.now() + seconds * 1000; simulation.clock.now() < until; await untilIdle())
+          await simulation.clock.skip(60);
+      },
       /** As "Stop execution" in the console. */
       async stop() {
         const executionArn = (await current()).lease?.execution;

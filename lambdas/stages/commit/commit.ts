@@ -2,32 +2,16 @@ import { inHand } from '../../control-plane/member.ts';
 import { revertObjects, upgradeObjects } from '../../control-plane/objects.ts';
 import { readAddon } from '../../kubernetes/addons.ts';
 import { connect } from '../../kubernetes/api.ts';
-import { readClusterConfiguration } from '../../kubernetes/control-plane.ts';
-import { StepFailed } from '../../model/errors.ts';
-import { digestOf } from '../../model/manifest.ts';
 import { secondsAt } from '../../model/run.ts';
 import { onEach } from '../../model/together.ts';
 import { storePatches } from '../../nodes/kubelet.ts';
-import { done, ofAttempt, type StepFunction, waiting } from '../../stage/step.ts';
+import { done, type StepFunction, waiting } from '../../stage/step.ts';
 
 const SETTLING_SECONDS = 120;
 
 export const commit: StepFunction = async (context) => {
   const hand = await inHand(context);
-  const { run, records, hosts, all } = hand;
-  // Stored once it has passed: after the upload the ConfigMap differs by replank's own doing.
-  if (!(await records.find('checkpoint', ofAttempt(run, 'commit')))) {
-    const [{ configDigest }, live] = await Promise.all([
-      records.get('cluster'),
-      connect(run).then(readClusterConfiguration),
-    ]);
-    if (digestOf(live ?? '') !== configDigest) {
-      throw new StepFailed(
-        'The kubeadm-config ConfigMap was edited after the plan, and committing would undo that edit.',
-      );
-    }
-    await records.put('checkpoint', ofAttempt(run, 'commit'), {});
-  }
+  const { run, hosts, all } = hand;
   await onEach(all, (each) => storePatches(hosts, each, run));
   await upgradeObjects(hand, 'configuration');
   return done();

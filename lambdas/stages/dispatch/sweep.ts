@@ -8,7 +8,7 @@ import { settingsOf } from '../../store/settings.ts';
 import { announce } from './announcing.ts';
 import { giveUpUnstarted, reclaim, tend } from './executions.ts';
 import { deliverOrder, enterOrder, hold } from './orders.ts';
-import { resumeWhenSafe } from './suspensions.ts';
+import { watchStoppedRun } from './stopped-runs.ts';
 
 /** Why a parked run can go on, if it can. Windows are as they are deployed now. Its plan looks at both once more. */
 async function whyWake(runs: Runs, { awaiting, state, request: { cluster } }: Run) {
@@ -49,7 +49,7 @@ export async function sweep(runs: Runs) {
     if (isLatest) await goOn(runs, run).catch(leave);
     // Even a run that has been forgotten, since a restore sets it going again.
     const isAnnounced = await announce(runs, run).then(() => true, leave);
-    const suspends = (await resumeWhenSafe(runs, run).catch(leave)) ?? true;
+    const suspends = (await watchStoppedRun(runs, run).catch(leave)) ?? true;
     if (isAnnounced && !suspends && remembered.includes(runId) && !holdsCluster(run))
       await runs.forget(runId).catch(leave);
     return { run, isLatest, suspends };

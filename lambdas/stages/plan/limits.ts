@@ -48,7 +48,11 @@ export function rollbackLimits({ controlPlane, hop, hops }: Probing, { steps }: 
     ),
     ...when(
       !has('replacement') && (has('cluster') || has('node')),
-      'From "Commit configuration" on there is no rollback: a failure undoes its own step or node, and parks the run.',
+      'From "Commit configuration" on, a failure undoes only its own step or node, and parks the run. `replank rollback` can still undo the rest.',
+    ),
+    ...when(
+      (has('control-plane') || has('self-hosted')) && policy !== 'park',
+      'Whenever no API server serves, the control plane goes back by itself, and then what had changed after it.',
     ),
   ];
 }
