@@ -8,7 +8,7 @@ import type { Construct } from 'constructs';
 const USE = ['kms:Decrypt', 'kms:DescribeKey', 'kms:Encrypt', 'kms:GenerateDataKey'];
 
 /** These use the key in their caller's name. A node's upload is in the name of the role that signed its URL. */
-const FOR_CALLERS = ['dynamodb', 'events', 'logs', 's3', 'sqs', 'states'];
+const FOR_CALLERS = ['dynamodb', 'events', 'logs', 's3', 'secretsmanager', 'sqs', 'states'];
 
 /**
  * Admits the services that use the key in their own name. No statement names a resource of replank's, since those

@@ -131,6 +131,11 @@ export class Replank extends Construct {
     return runsMetric('stalled', options);
   }
 
+  /** Runs that have stopped, and keep Auto Scaling suspended since it could terminate a node. */
+  metricRunsKeepingScalingSuspended(options?: MetricOptions) {
+    return runsMetric('suspending', options);
+  }
+
   /** Requests and orders that were not carried out, and are still in the dead-letter queue. */
   metricDeadLetters(options?: MetricOptions) {
     return deadLettersMetric(this.resources.deadLetterQueue, options);

@@ -124,7 +124,7 @@ export async function replank(words: string[]) {
   );
   ordering(command('abort <cluster>', 'end the run, and undo its cordons and group settings', orderCommand('abort')));
   confirmed(command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand));
-  confirmed(command('rollback <cluster>', 'show what can go back, and put the control plane back', rollbackCommand));
+  confirmed(command('rollback <cluster>', 'show what can go back, and undo what the run has changed', rollbackCommand));
   confirmed(command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand))
     .option('--run <id>', 'restore to before this run changed anything; by default the latest that took a snapshot')
     .option('--snapshot <id>', 'restore this snapshot; the command lists those that are kept');

@@ -25,7 +25,9 @@ const REPORT: Advice = [['report'], 'write up what happened, as a page'];
 const ifAllowed = (run: Run, verb: Verb, why: string): Advice[] => (whyRefuse({ verb }, run) ? [] : [[[verb], why]]);
 
 const rollback = ({ run, swaps }: Dossier) =>
-  swaps.some(({ undone, stays }) => !undone && !stays) ? ifAllowed(run, 'rollback', 'put the control plane back') : [];
+  swaps.some(({ undone, stays }) => !undone && !stays)
+    ? ifAllowed(run, 'rollback', 'undo what the run has changed')
+    : [];
 
 /** More than a version has to be asked for with the file that asked for it first. */
 function planAgain({ intent: { configuration, pools, reversible }, to }: Run, why: string): Advice {
@@ -67,7 +69,8 @@ function whileParked(dossier: Dossier, { now }: Circumstances, local?: boolean):
 function whileHalted(dossier: Dossier): Advice[] {
   const { run, legs } = dossier;
   const wasRestoring = legs.findLast(([first]) => first?.direction === 'forward')?.[0]?.step.phase === 'restore';
-  if (wasRestoring) return [[['restore', '--run', run.id], 'try again, once the cause is repaired']];
+  const source = run.restoresFrom ? ['--snapshot', run.restoresFrom] : ['--run', run.id];
+  if (wasRestoring) return [[['restore', ...source], 'try again, once the cause is repaired']];
   return [
     [['doctor'], 'see what replank can still reach'],
     ...rollback(dossier),

@@ -37,21 +37,27 @@ function whyNodeObjects({ name, state, down }: NodeReport) {
   return down.includes('kube-apiserver') ? `the API server on ${name} is not healthy` : undefined;
 }
 
+interface Concerns {
+  controlPlaneGroups: string[];
+  halfUpgraded: string[];
+}
+
 /**
  * Why resuming the group's processes could terminate an instance, if it could. In a group of the control plane that
  * concerns every instance. Among workers it concerns those that the run has left half upgraded.
  */
-async function whyUnsafe(group: Group, reports: NodeReport[], halfUpgraded: string[]) {
+async function whyUnsafe(group: Group, reports: NodeReport[], { controlPlaneGroups, halfUpgraded }: Concerns) {
   const counted = [...group.members.keys()].flatMap((id) =>
     id && isCounted(id, group) && !isAside(id, group) ? id : [],
   );
   const controlPlane = reports.filter(({ instanceId }) => counted.includes(instanceId));
-  const needed = controlPlane.length > 0 ? counted : counted.filter((id) => halfUpgraded.includes(id));
+  // It may have none of the nodes that the run knew any more.
+  const isOfControlPlane = controlPlane.length > 0 || controlPlaneGroups.includes(group.name);
+  const needed = isOfControlPlane ? counted : counted.filter((id) => halfUpgraded.includes(id));
   if (needed.length === 0) return undefined;
   const marked = needed.filter((id) => group.unhealthy.includes(id));
   if (marked.length > 0) return `the group has marked ${some(marked)} as unhealthy`;
-  if (controlPlane.length > 0 && (await isRefreshing(group)))
-    return 'an instance refresh is waiting to replace its instances';
+  if (isOfControlPlane && (await isRefreshing(group))) return 'an instance refresh is waiting to replace its instances';
   return controlPlane.map(whyNodeObjects).find(Boolean) ?? whyLoadBalancerObjects(group, needed);
 }
 
@@ -60,7 +66,9 @@ async function whyUnsafe(group: Group, reports: NodeReport[], halfUpgraded: stri
  * `isStillOurs` is asked just before each change.
  */
 export async function resumeProcesses(records: Records, reports: NodeReport[], isStillOurs = async () => true) {
-  const turns = (await records.list('window')).flatMap((window) => window.turns);
+  const [windows, cluster] = await Promise.all([records.list('window'), records.find('cluster')]);
+  const halfUpgraded = windows.flatMap(({ turns }) => turns.map(({ instanceId }) => instanceId));
+  const concerns = { controlPlaneGroups: cluster?.controlPlaneGroups ?? [], halfUpgraded };
   const kept: Suspension[] = [];
   for (const suspension of (await records.list('suspension')).filter(isOutstanding)) {
     const { group: name, processes } = suspension;
@@ -68,13 +76,7 @@ export async function resumeProcesses(records: Records, reports: NodeReport[], i
     // A read may be too old to show a new suspension, but not one that was kept before. An operator has ended that one.
     const isResumedByHand = suspension.keptBecause && !processes.some((each) => group?.suspended.includes(each));
     const isDue = group && !isResumedByHand;
-    const keptBecause = isDue
-      ? await whyUnsafe(
-          group,
-          reports,
-          turns.map(({ instanceId }) => instanceId),
-        )
-      : undefined;
+    const keptBecause = isDue ? await whyUnsafe(group, reports, concerns) : undefined;
     if (!(await isStillOurs())) break;
     if (isDue && !keptBecause)
       await autoScaling

@@ -1,4 +1,5 @@
 import type { V1Node, V1ObjectMeta, V1Taint } from '@kubernetes/client-node';
+import * as z from 'zod';
 import { NotYet } from '../model/errors.ts';
 import { type Api, allOf } from './api.ts';
 
@@ -23,6 +24,15 @@ function foreignKindOf({
   return labels['kubernetes.io/os'] === 'windows' ? 'windows' : undefined;
 }
 
+const OwnedLabels = z.object({ 'f:metadata': z.object({ 'f:labels': z.record(z.string(), z.unknown()) }) });
+
+/** The API server notes which program set each label. Any other than kubectl will label the next node too. */
+const labelsSetByHand = ({ managedFields = [] }: V1ObjectMeta) =>
+  managedFields
+    .filter(({ manager }) => manager?.startsWith('kubectl'))
+    .flatMap(({ fieldsV1 }) => Object.keys(OwnedLabels.safeParse(fieldsV1).data?.['f:metadata']['f:labels'] ?? {}))
+    .map((field) => field.replace(/^f:/, ''));
+
 const summarize = ({ metadata = {}, spec = {}, status = {} }: V1Node) => ({
   name: metadata.name ?? '',
   uid: metadata.uid ?? '',
@@ -38,6 +48,7 @@ const summarize = ({ metadata = {}, spec = {}, status = {} }: V1Node) => ({
   cordoned: spec.unschedulable ?? false,
   taints: spec.taints ?? [],
   labels: metadata.labels ?? {},
+  labelsSetByHand: labelsSetByHand(metadata),
   volumes: (status.volumesAttached ?? []).map(({ name }) => name),
 });
 export type Node = ReturnType<typeof summarize>;
@@ -121,6 +132,22 @@ export async function setShield(api: Api, node: Node, wanted: boolean) {
   if (wanted ? NO_SCALE_DOWN in node.annotations : !isShielded(node)) return;
   const value = wanted ? 'true' : undefined;
   await patch(api, node, { annotations: { [NO_SCALE_DOWN]: value, [SHIELDED]: value } });
+}
+
+/** These say what state one node is in, and not what its place in the cluster is for. */
+const TAINT_OF_STATE = /(kubernetes|k8s)\.io\/|^replank\/|autoscaler|karpenter|termination|not-?ready/i;
+
+/** Gives a replacement what it lacks of the taints of the node that it replaces, and of the labels that were set by hand. */
+export async function inheritLabelsAndTaints(api: Api, node: Node, old: Node | undefined) {
+  if (!old) return node;
+  const labels = Object.entries(old.labels).filter(
+    ([key]) => old.labelsSetByHand.includes(key) && !(key in node.labels),
+  );
+  const taints = old.taints.filter(
+    ({ key }) => !TAINT_OF_STATE.test(key) && !node.taints.some((own) => own.key === key),
+  );
+  if (labels.length + taints.length === 0) return node;
+  return patch(api, node, { labels: Object.fromEntries(labels), taints: [...node.taints, ...taints] });
 }
 
 /**

@@ -25,6 +25,7 @@ export const FINDINGS = {
   'hand-edits-unchecked': 'overridable',
   'configuration-pending': 'overridable',
   'edit-kept': 'warning',
+  'edits-unknown': 'warning',
   'addon-image-edited': 'overridable',
   'rbac-removed': 'overridable',
   'join-may-need-rbac': 'warning',

@@ -45,9 +45,12 @@ const createdIn = (output: string) =>
     .map((action) => (action.split(/^\[.*\n/m)[1] ?? '').replace(/^\t/gm, ''))
     .join('\n---\n');
 
+/** What --print-manifest gives, without kubeadm's remarks. A patched object begins on the line of its separator. */
+const printedIn = (output: string) => output.replace(/^\[.*\n/gm, '').replace(/^---(?=\S)/gm, '---\n');
+
 /** The objects in what kubeadm has printed, with --dry-run or with --print-manifest. */
 export const objectsIn = (output: string) =>
-  [...parseAllDocuments(output.includes('[dryrun] ') ? createdIn(output) : output, KUBERNETES_YAML)]
+  [...parseAllDocuments(output.includes('[dryrun] ') ? createdIn(output) : printedIn(output), KUBERNETES_YAML)]
     .flatMap((document) => ApiObject.safeParse(document.toJS()).data ?? [])
     .filter((object) => !LEFT_ALONE.test(idOf(object)));
 
@@ -78,6 +81,8 @@ const Workload = z.looseObject({
     }),
   }),
 });
+
+export const isWorkload = (object?: ApiObject) => Workload.safeParse(object).success;
 
 /** A copy of `from` in which what the run decides itself counts as unedited: an add-on's image, and kubeadm's configuration. */
 function withRunsOwn(from: ApiObject, live: ApiObject): ApiObject {

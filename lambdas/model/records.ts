@@ -142,6 +142,7 @@ const Cluster = z.object({
   pulls: z.object({ controlPlane: z.array(z.string()), workers: z.array(z.string()) }),
   /** By Auto Scaling group: the processes that must not run meanwhile. */
   hazards: z.record(z.string(), z.array(z.string())),
+  controlPlaneGroups: z.array(z.string()).default([]),
 });
 
 /** What a run stores beside itself, by kind. A kind with one record has the empty key. */

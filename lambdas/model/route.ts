@@ -133,7 +133,7 @@ export function route(work: Work): Step[] {
     replacements.length > 0 || onNodes.some(({ kind }) => kind !== 'uncordon' && kind !== 'set-image');
 
   const lasting: Step[] = [
-    // It also repairs the ConfigMaps and RBAC that a node needs to join, or to get its configuration.
+    // It also adds any RBAC that a node of the new version needs to join, or to get its configuration.
     ...when<Step>(swaps.length > 0 || configurationChanges || changesNodes, { kind: 'commit', phase: 'cluster' }),
     ...replacements,
     ...addons.map((addon): Step => ({ kind: 'upgrade-addon', phase: 'cluster', addon })),

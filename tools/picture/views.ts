@@ -46,8 +46,8 @@ export const VIEWS: Record<string, string[]> = {
     'replace-pool',
     'upgrade-pool',
     'tidy-up',
-    'restore-scaling',
     'verify',
+    'restore-scaling',
     'plan',
     'finish',
   ),
@@ -103,6 +103,8 @@ export const VIEWS: Record<string, string[]> = {
     'rejoin-balancer',
   ),
   'Rolling back a kubelet or a replacement': back(
+    'restore-kubelet',
+    'drain',
     'upgrade-kubelet',
     'uncordon',
     'discard-member',

@@ -76,7 +76,7 @@ export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubel
     ),
     ...when(
       pools.length > 0,
-      `What is on the AMI of ${some(pools)}, and what was edited by hand on the nodes that it replaces. The first replacement is the test.`,
+      `What is on the AMI of ${some(pools)}, and whether the nodes that it replaces have files that it lacks. The first replacement is the test.`,
     ),
     ...when(
       kubelets.some(({ packaged, replaced }) => packaged && !replaced),

@@ -3,7 +3,7 @@
 import { readObjects } from '../../control-plane/objects.ts';
 import type { Hosts } from '../../hosts/hosts.ts';
 import { ObjectGroup } from '../../model/components.ts';
-import { ERRORS, ignoring } from '../../model/errors.ts';
+import { StepFailed } from '../../model/errors.ts';
 import { withUsableSans } from '../../model/etcd-tls.ts';
 import type { ClusterConfiguration } from '../../model/kubeadm-config.ts';
 import { configFileFor, patchesOf, retarget } from '../../model/kubeadm-config.ts';
@@ -43,19 +43,21 @@ export async function generateObjects(records: Records, hosts: Hosts, rendering:
     return hosts.run(node.host, 'render-objects', parameters, digestOfValue(parameters).slice(0, 12));
   };
   const [old, next] = await together([
-    render(retarget(withUsableSans(kubeadm), from, undefined), from).catch(ignoring(ERRORS.stepFailed)),
+    render(retarget(withUsableSans(kubeadm), from, undefined), from).catch((error: unknown) => {
+      if (!(error instanceof StepFailed)) throw error;
+      const failed = { error: error.message };
+      return { configuration: failed, 'kube-proxy': failed, coredns: failed };
+    }),
     render(target, ''),
   ]);
   const groups = ObjectGroup.options.map((group) => {
-    const [was, wanted] = [old?.[group], next[group]].map((each) =>
-      each && 'output' in each ? objectsIn(each.output) : [],
-    );
+    const [was, wanted] = [old[group], next[group]].map((each) => ('output' in each ? objectsIn(each.output) : []));
     // Without the old kubeadm's word, every difference counts as an edit, and every missing object as removed.
     const changes = (wanted ?? []).map(
       (to): ObjectChange => ({ from: was?.length ? was.find((each) => idOf(each) === idOf(to)) : to, to }),
     );
-    const answer = next[group];
-    return { group, changes, error: 'error' in answer ? answer.error : undefined };
+    const [oldError, error] = [old[group], next[group]].map((each) => ('error' in each ? each.error : undefined));
+    return { group, changes, error, oldError };
   });
   const live = await readObjects(
     hosts,

@@ -173,6 +173,7 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
       workers: addons.flatMap(({ addon, from, to }) => (addon === 'kube-proxy' && from !== to ? to : [])),
     },
     hazards: Object.fromEntries(rendering.groups.map((group) => [group.name, hazardsOf(group, rendering)])),
+    controlPlaneGroups: [...new Set(controlPlane.flatMap(({ instance }) => instance.group ?? []))],
   };
   const steps = route({
     ...routingOf(rendering, hop, sources, openPools),

@@ -4,7 +4,7 @@
  */
 
 import { logger } from '../../aws/lambda.ts';
-import { deleteNode, isCordonedBy, setShield } from '../../kubernetes/nodes.ts';
+import { deleteNode, inheritLabelsAndTaints, isCordonedBy, setShield } from '../../kubernetes/nodes.ts';
 import { secondsSince } from '../../model/duration.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
@@ -36,7 +36,7 @@ const launching: Move = async (stage, turn) => {
   const wanted = kubeletWanted(run, turn);
   if (!wanted.is(joined.kubelet))
     throw new StepFailed(`${id} joined with kubelet ${joined.kubelet}, not ${wanted.name}. Check the pool's AMI.`);
-  await setShield(api, joined, true);
+  await setShield(api, await inheritLabelsAndTaints(api, joined, nodeWith(stage, turn)), true);
   if (!joined.ready) throw new NotYet(`${id} has joined as ${joined.name}, and is not Ready`);
   if (lifecycle !== 'InService') throw new NotYet(`${id} is ${lifecycle} in its group`);
   return turn.surge ? 'ready' : 'leaving';

@@ -1,6 +1,7 @@
 import { etcdIdentityOf } from '../../control-plane/membership.ts';
 import type { Host } from '../../hosts/hosts.ts';
 import { asWords } from '../../hosts/operations.ts';
+import { inheritLabelsAndTaints } from '../../kubernetes/nodes.ts';
 import { byComponent, COMPONENTS } from '../../model/components.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { patchesOf } from '../../model/kubeadm-config.ts';
@@ -12,6 +13,7 @@ import { join } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { awaitsAttaching, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
 import { requireUnprotected } from '../../nodes/safeguards.ts';
+import { nodeWith } from '../../nodes/scene.ts';
 import { done, within } from '../../stage/step.ts';
 import { joinBalancers } from './balancing.ts';
 import { requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './turn.ts';
@@ -92,6 +94,7 @@ export const awaitMember = succeeding(async (succession, found) => {
   if (!found) return done();
   const { instance, joined } = await obtain(succession, found);
   if (!joined?.ready) throw new NotYet(`${instance.id} is not a Ready Node`);
+  await inheritLabelsAndTaints(succession.api, joined, nodeWith(succession, found));
   const host = { name: joined.name, instanceId: instance.id };
   const { manifests, healthy, criSocket } = await hosts.run(host, 'inspect', {});
   const sick = COMPONENTS.find((component) => !healthy[component]);

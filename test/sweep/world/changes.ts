@@ -45,7 +45,7 @@ export function diesForGood(world: World, nodes: Machine[], component: Component
 export function addFlag(node: Machine, component: Component, flag: string) {
   const pod = node.pods.get(component);
   if (!pod) return false;
-  const text = pod.text.replace(/^( *- )--/m, `$1--${flag}\n$1--`);
+  const text = pod.text.replace(new RegExp(`^( *- )${component}$`, 'm'), `$&\n$1--${flag}`);
   node.place(component, { ...pod, text }, pod.placedAt);
   return true;
 }

@@ -16,8 +16,11 @@ const TERMINATED = /cp\d+ was terminated/;
 const shapeFrom = (dice: Dice): Shape => ({
   controlPlanes: dice.pick([1, 1, 3]),
   workers: 2,
+  // Waiting is most of what a seed costs. The control plane has its default timeouts.
+  seconds: { boot: 2, join: 3, shutdown: 2, podStart: 1, podStop: 1 },
   balancer: dice.pick([undefined, undefined, undefined, { ...NLB, registering: 20, draining: 20 }]),
   settings: {
+    timeouts: { joinSeconds: 120, drainSeconds: 120, healthSeconds: 60 },
     ...withPool({ strategy: dice.pick(['replace', 'in-place'] as const) }),
     ...dice.pick([{}, {}, { targetGroups: [] }]),
   },

@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
 import { documentContent } from '../../../cdk/documents.ts';
+import { ExchangeKey } from '../../../lambdas/hosts/encryption.ts';
 import { OPERATIONS, type Operation, PARAMETERS, type Parameter } from '../../../lambdas/hosts/operations.ts';
 import { scriptFor } from '../../../local/services/run-command.ts';
 
@@ -91,6 +92,13 @@ describe('parameters', () => {
     PORT: '6443',
     ADDRESS: '10.0.0.1',
     OLD_ADDRESS: 'fd00::1',
+    CALLER_KEY: new ExchangeKey().publicKey,
+    BACK: 'true',
+    EARLIER: 'true',
+    KNOWN: `${'a'.repeat(64)} ${'b'.repeat(64)}`,
+    OFFSET: '17400',
+    MANIFEST: 'a2luZDogUG9k',
+    LIST: 'e30=',
   };
 
   const patterned = Object.keys(PARAMETERS).filter((name) => name !== 'SOURCE') as (keyof typeof GOOD)[];

@@ -209,7 +209,11 @@ describe('the functions', () => {
         .filter(test)
         .map(({ stage }) => stage);
     const carrying = stagesWhere(({ asset }) => readFileSync(join(asset, 'index.mjs'), 'utf8').includes('CoreV1Api'));
-    expect(carrying).toEqual(stagesWhere(({ Role }) => allowing(Role, 'secretsmanager:GetSecretValue').length > 0));
+    const readsKubeconfig = (role: string) =>
+      /secret:replank\/(?!\S*\/flags\/)/.test(
+        JSON.stringify(allowing(role, 'secretsmanager:GetSecretValue')).replaceAll('"', ' '),
+      );
+    expect(carrying).toEqual(stagesWhere(({ Role }) => readsKubeconfig(Role)));
     expect(carrying).toContain('drain');
     for (const stage of ['rollback', 'balancer', 'manifest-swap', 'etcd-upgrade', 'hash-wait', 'scaling', 'finish']) {
       expect(carrying).not.toContain(stage);
@@ -260,6 +264,7 @@ describe('what needs a person', () => {
     expect(alarms).toMatchObject(
       [
         { MetricName: METRICS.halted },
+        { MetricName: METRICS.suspending },
         { MetricName: METRICS.stalled },
         { MetricName: METRICS.running, ComparisonOperator: 'LessThanThreshold', TreatMissingData: 'breaching' },
         { MetricName: 'ApproximateNumberOfMessagesVisible' },

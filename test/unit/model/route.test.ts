@@ -49,7 +49,7 @@ describe('a route', () => {
         'check-health',
       ],
       ...['set-image blue', 'replace-pool blue', 'upgrade-pool green', 'tidy-up'],
-      ...['restore-scaling', 'verify', 'finish'],
+      ...['verify', 'restore-scaling', 'finish'],
     ]);
   });
 

@@ -105,13 +105,19 @@ describe('a step that waits', () => {
     },
   });
 
+  /** As the state machine does. A step that is stuck has the run look for an API outage now and then. */
+  async function look(steps: Parameters<typeof perform>[0], input: Parameters<typeof perform>[2]) {
+    const progress = await perform(steps, runs, input);
+    return progress.next === 'decide' ? decide(runs, input) : progress;
+  }
+
   it('hands its reason to the state machine and the operator, until it is done', async () => {
     const { input, drain, stored } = await draining();
     const notYet = async () => {
       letPass(60);
       throw new NotYet(REASON);
     };
-    expect(await perform({ drain: notYet }, runs, input)).toMatchObject({
+    expect(await look({ drain: notYet }, input)).toMatchObject({
       index: 0,
       waiting: true,
       waitingFor: REASON,
@@ -122,7 +128,7 @@ describe('a step that waits', () => {
 
   it('times out over several invocations, and the run says what it waited for', async () => {
     const { input, stored } = await draining();
-    await perform(waitingFor(500), runs, input);
+    await look(waitingFor(500), input);
     await expect(perform(waitingFor(500), runs, input)).rejects.toMatchObject({ name: 'StepFailed' });
     await decide(runs, input);
     expect((await stored()).errors).toEqual([`Drain (w1) failed. Timed out after 900 s: ${REASON}`]);
@@ -130,7 +136,7 @@ describe('a step that waits', () => {
 
   it('times out only once its progress has stopped', async () => {
     const { input } = await draining();
-    for (const progress of [1, 2, 3, 3]) await perform(waitingFor(500, progress), runs, input);
+    for (const progress of [1, 2, 3, 3]) await look(waitingFor(500, progress), input);
     await expect(perform(waitingFor(500, 3), runs, input)).rejects.toThrow('Timed out after 900 s');
   });
 });

@@ -1,5 +1,5 @@
 import { type Finding, finding, some } from '../../../model/findings.ts';
-import { idOf, KUBEADM_CONFIG, subjectOfChange } from '../../../model/objects.ts';
+import { idOf, isWorkload, KUBEADM_CONFIG, subjectOfChange } from '../../../model/objects.ts';
 import { poolNamed } from '../../../model/pool.ts';
 import type { Probing } from '../probing.ts';
 import { addonImages } from '../work.ts';
@@ -37,15 +37,22 @@ function* checkRevokedRights({ objects, nodes, settings }: Probing): Iterable<Fi
 /** kubeadm can generate each group of objects that changes, and no edit to one is lost. */
 export function* checkObjects(probing: Probing): Iterable<Finding> {
   const moving = addonImages(probing).filter(({ from, to }) => from !== to);
-  for (const { group, changes, outcomes, error } of probing.objects?.groups ?? []) {
+  for (const { group, changes, outcomes, error, oldError } of probing.objects?.groups ?? []) {
     const addon = moving.find((each) => each.addon === group);
     if (group !== 'configuration' && !addon) continue;
-    if (!changes.some((each) => (addon ? each.to?.spec : idOf(subjectOfChange(each)) === KUBEADM_CONFIG)))
+    if (!changes.some((each) => (addon ? isWorkload(each.to) : idOf(subjectOfChange(each)) === KUBEADM_CONFIG)))
       yield finding(
         'cannot-plan',
         group,
         `The kubeadm of ${probing.hop.to} did not print the objects of ${group}: ${error ?? 'its output has none'}`,
         'Put that right, and plan again.',
+      );
+    if (oldError && probing.objects?.from !== probing.objects?.to)
+      yield finding(
+        'edits-unknown',
+        group,
+        `The kubeadm of ${probing.objects?.from} did not print the objects of ${group}, so every field counts as edited and stays. Only the version changes. ${oldError}`,
+        "Offer that release at the cluster's source of binaries, or compare the objects with the new kubeadm's afterwards.",
       );
     for (const { id, conflicts } of outcomes.filter((each) => each.conflicts.length > 0))
       yield finding(
