@@ -4,12 +4,11 @@ import { historyOf } from '../../cli/run/history.ts';
 import type { UpgradeRequest } from '../../lambdas/model/request.ts';
 import { FROM, replacedControlPlane, type Shape, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import type { World } from '../../local/simulator/world.ts';
-import { expectUpgraded, shapeOf, startRig } from './rig.ts';
+import { expectUpgraded, named, shapeOf, startRig } from './rig.ts';
 
 const { upgradeWith, blockersOf, begin, saboteur, connection } = await startRig();
 const SINGLE = shapeOf('single');
-const named = ({ machines }: World, wanted: string) =>
-  machines.find(({ name }) => name === wanted) ?? expect.unreachable();
+
 const instanceOf = (world: World, name: string) => world.cloud.instance(named(world, name).id);
 const idsOf = (blockers: string[]) => blockers.map((each) => each.split(': ')[0]);
 

@@ -74,3 +74,6 @@ export function expectUpgraded({ state, message, before, after }: Awaited<Return
   expect(Object.values(after.nodes)).toEqual(Object.values(before.nodes).map(() => TO));
   expect(after.groups).toEqual([before.groups[0], { ...before.groups[1], ami: AMIS[TO] }]);
 }
+
+export const named = ({ machines }: World, wanted: string) =>
+  machines.find(({ name }) => name === wanted) ?? expect.unreachable();

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { SIMULATED, TO, withPool } from '../../local/simulator/shape.ts';
 import { shapeOf } from '../scenarios/rig.ts';
+import { addFlag } from '../sweep/world/changes.ts';
 import { startPrivateCluster } from './private-cluster.ts';
 import { CARRIERS, placesWith } from './recording.ts';
 
@@ -64,4 +65,36 @@ it('nor in what is said of a secret that is wrong', async () => {
       expect((await ask(request)).run.outcome?.message).toMatch(words);
   }
   await expectNoCanary();
+});
+
+it('nor does a password in a manifest, in kubeadm-config, in a request or behind a reference to Secrets Manager', async () => {
+  const passwords = [1, 2, 3, 4].map(() => crypto.randomUUID());
+  const [inManifest, inConfiguration, typed, referred = ''] = passwords;
+  simulation.storeSecret(simulation.kubeconfig);
+  simulation.secrets.set(`replank/${name}/flags/oidc`, referred);
+  const extraArgs = {
+    'oidc-client-secret': String(typed),
+    'oidc-client-id': `{{resolve:secretsmanager:replank/${name}/flags/oidc}}`,
+  };
+  const trial = await begin(shapeOf('single'), {
+    configuration: { apiServer: { extraArgs } },
+    keep: ['kube-scheduler'],
+  });
+  const { world } = trial;
+  const [node = expect.unreachable()] = world.controlPlane;
+  const proxy = (password?: string) => `http://user:${password}@proxy.example`;
+  addFlag(node, 'kube-scheduler', `proxy=${proxy(inManifest)}`);
+  addFlag(node, 'kube-controller-manager', `proxy=${proxy(inConfiguration)}`);
+  world.objects.configuration += `controllerManager: { extraArgs: [{ name: proxy, value: "${proxy(inConfiguration)}" }] }\n`;
+  await trial.start();
+  const { state, message } = await trial.end();
+  expect(state, message).toBe('succeeded');
+  await expectNoCanary();
+
+  const manifests = [...node.pods.values()].map(({ text }) => text).join();
+  expect(passwords.filter((password) => !manifests.includes(password))).toEqual([]);
+  // The Kubernetes API has kubeadm-config, and answers through the relay.
+  const beyondCarriers = (password: string) =>
+    placesWith(recording.places, password).filter((place) => ![...CARRIERS, 'kubernetes'].includes(place));
+  expect(passwords.map(beyondCarriers)).toEqual([[], [], [], []]);
 });
