@@ -14,7 +14,10 @@ export function expectationFor(
   const { before, after = before } = manifestsOf(node, component);
   // The node has no manifest of a DaemonSet's pod.
   const place = isSelfHosted(node, component) && { digest: '' };
-  if (direction === 'back' && !swap?.stays) return { ...(swap?.edited?.merged ?? before), ...place };
+  if (direction === 'back' && !swap?.stays) {
+    const staleDigests = ['', after.digest, swap?.edited?.digest ?? ''];
+    return { ...(swap?.edited?.merged ?? before), ...(place || { staleDigests }) };
+  }
   if (direction === 'back' && swap?.edited) return { ...after, digest: swap.edited.digest };
   // With the same image, the kubelet may find the same pod in the new bytes. It has been restarted all the same.
   return { ...after, ...place, staleHash: after.image === before.image ? undefined : swap?.hashBefore };

@@ -17,6 +17,8 @@ export type Sighting = z.infer<typeof Sighting>;
 export interface Expectation {
   image: string;
   digest: string;
+  /** Where this is given, any other manifest will do too: somebody may edit one that has gone back. */
+  staleDigests?: string[];
   /** The hash of the pod that ran another image. */
   staleHash?: string;
 }
@@ -31,7 +33,8 @@ export function judgeSighting(expected: Expectation, seen: Sighting | undefined)
     state: 'pending',
     reason: `expected a healthy pod running ${expected.image}, and saw ${what}`,
   });
-  if (seen.manifest !== expected.digest) return pending(seen.manifest ? 'another manifest in place' : 'no manifest');
+  const isStale = seen.manifest !== expected.digest && (expected.staleDigests?.includes(seen.manifest) ?? true);
+  if (isStale) return pending(seen.manifest ? 'another manifest in place' : 'no manifest');
   if (seen.crashing) return { state: 'crashing', reason: `${expected.image} keeps exiting${log}` };
   if (!seen.hash) return pending(`no process${log}`);
   if (seen.hash === expected.staleHash) return pending(`the old pod, with hash ${seen.hash}`);

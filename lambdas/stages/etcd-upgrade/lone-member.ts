@@ -18,7 +18,7 @@ export const recoverMember: StepFunction = async (context) => {
   if (!(await hosts.hasSent(node, 'recover-member'))) {
     const swap = await records.find('swap', swapKey(node.instanceId, 'etcd'));
     if (swap?.stays) return done('not needed');
-    const verdict = judgeSighting(expectationFor(node, 'etcd', 'back'), (await witness(['etcd'], 10)).etcd);
+    const verdict = judgeSighting(expectationFor(node, 'etcd', 'back', swap), (await witness(['etcd'], 10)).etcd);
     if (verdict.state === 'proven') return done('not needed');
     if (verdict.state === 'pending') return waiting(`etcd on ${node.name}: ${verdict.reason}`);
   }
