@@ -3,10 +3,12 @@
 source lib/protocol.sh
 
 main() {
-  if [[ -n $MANIFEST ]]; then
-    base64 --decode <<<"$MANIFEST" | write_file "$BACKUP/merged/$COMPONENTS.yaml"
-  else
-    rm -f "$BACKUP/merged/$COMPONENTS.yaml"
+  local file=$BACKUP/merged/$COMPONENTS.yaml
+  if [[ -z $MANIFEST ]]; then
+    rm -f "$file"
+  # On a full disk each write uses up a file of the reserve.
+  elif [[ ! -e $file || $(base64 --wrap=0 "$file") != "$MANIFEST" ]]; then
+    base64 --decode <<<"$MANIFEST" | write_file "$file"
   fi
   echo '{}'
 }

@@ -55,8 +55,9 @@ describe.runIf(IS_LINUX)('after a kill', () => {
   it('a second try leaves no copy of admin.conf', () =>
     onNode((node) => {
       node.run(commands.prepull());
-      killBefore(node, commands.commit('coredns'), /^rm .*admin\.conf$/);
-      node.run(commands.commit('coredns'));
+      const commit = commands.commit('coredns', 'patch kube-system:deployment:coredns new');
+      killBefore(node, commit, /^rm .*admin\.conf$/);
+      node.run(commit);
       expect(node.read('/run/replank-admin.conf')).toBeUndefined();
     }));
 });

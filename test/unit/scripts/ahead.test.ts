@@ -24,6 +24,14 @@ describe.runIf(IS_LINUX)('a command that is sent ahead', () => {
       expect(node.read(FILE)).toBe(NEW);
     }));
 
+  it('is deferred while the scheduler is alive but not ready', () =>
+    onNode((node) => {
+      node.write('/outside/unready/10259', '');
+      node.run(render);
+      expect(node.send(AHEAD)).toMatchObject({ exitCode: DEFERRED, stderr: expect.stringContaining('kube-scheduler') });
+      expect(node.read(FILE)).not.toBe(NEW);
+    }));
+
   it('is deferred while that has another version', () =>
     onNode((node) => {
       node.run(render, withhold('kube-controller-manager'));
@@ -49,7 +57,7 @@ it.runIf(IS_LINUX)('etcd keeps its manifest until an API server that is on its w
     // From the swap on, the API server's process lingers.
     (script) =>
       script.includes('UPGRADE=')
-        ? script.replace('as_change <', 'pid_of() { [[ $1 != kube-apiserver ]] || echo 5000001; }\nas_change <')
+        ? script.replace('answer as_change <', 'pid_of() { [[ $1 != kube-apiserver ]] || echo 5000001; }\n$&')
         : script,
   ),
 );

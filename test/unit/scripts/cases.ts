@@ -196,7 +196,7 @@ export const CASES: Case[] = [
       [`${MANIFESTS}/replank-unpack.yaml`]: undefined,
     },
     // Once the data has been moved, nothing asks for the proof.
-    mayDiffer: [/\/proof(\.draft)?$/],
+    mayDiffer: [/\/(\.replank-)?proof$/],
     refusal: 'cannot prove that no API server has run',
   },
   {

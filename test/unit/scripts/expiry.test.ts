@@ -5,9 +5,9 @@ import { IS_LINUX, onNode } from './temporary-node.ts';
 
 const FILES = [`${PKI}/apiserver.crt`, `${PKI}/apiserver.key`, '/etc/kubernetes/admin.conf'];
 
-function certificateFor(days: number) {
+function certificateFor(days: number, name = 'test') {
   const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-keyout', '/dev/null'];
-  return execFileSync('openssl', ['req', '-x509', ...key, '-subj', '/CN=test', '-days', String(days)], {
+  return execFileSync('openssl', ['req', '-x509', ...key, '-subj', `/CN=${name}`, '-days', String(days)], {
     encoding: 'utf8',
     stdio: 'pipe',
   });
@@ -20,7 +20,7 @@ describe.runIf(IS_LINUX)('a rollback', () => {
   ])('with %i days left of the backup %s a certificate, its key and a kubeconfig', (days) =>
     onNode((node) => {
       const pem = certificateFor(days);
-      node.write(`${PKI}/apiserver.crt`, pem);
+      for (const name of ['ca', 'apiserver']) node.write(`${PKI}/${name}.crt`, pem);
       node.write('/etc/kubernetes/admin.conf', `client-certificate-data: ${btoa(pem)}\n`);
       const read = () => FILES.map((path) => node.read(path));
       const old = read();
@@ -32,3 +32,13 @@ describe.runIf(IS_LINUX)('a rollback', () => {
     }),
   );
 });
+
+it.runIf(IS_LINUX)("an upgrade does not renew a certificate from a company's own authority", () =>
+  onNode((node) => {
+    const [own, foreign] = [certificateFor(30), certificateFor(30, 'company')];
+    node.write(`${PKI}/ca.crt`, own);
+    node.write(`${PKI}/apiserver.crt`, foreign);
+    node.run(render, upgrade('kube-apiserver'));
+    expect(FILES.map((path) => node.read(path))).toEqual([foreign, 'original\n', 'renewed\n']);
+  }),
+);

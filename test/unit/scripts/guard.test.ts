@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { readyToRestoreEtcd } from './cases.ts';
-import { later, MANIFESTS, render, restartKubelet, upgrade, withhold } from './commands.ts';
+import { later, MANIFESTS, RUN, render, restartKubelet, STATE, upgrade, withhold } from './commands.ts';
 import { DATABASE, manifest } from './initial-files.ts';
 import { killBefore } from './kill-points.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
@@ -34,8 +34,9 @@ describe.runIf(IS_LINUX)('the guard', () => {
       const listening = (scheme: string) => `- --listen-client-urls=${scheme}://127.0.0.1:2379\n`;
       const [old, next] = [manifest('etcd', 'old') + listening(before), manifest('etcd', 'new') + listening('https')];
       node.write(`${MANIFESTS}/etcd.yaml`, old);
-      node.run(render, withhold('kube-apiserver'), upgrade('etcd'));
-      node.write(`${MANIFESTS}/etcd.yaml`, next);
+      node.run(render);
+      node.write(`${STATE}/staging/${RUN}/manifests/etcd.yaml`, next);
+      node.run(withhold('kube-apiserver'), upgrade('etcd'));
       node.startProcesses('etcd');
       node.silence(130);
       expect([node.read(`${MANIFESTS}/etcd.yaml`), node.isWithheld('kube-apiserver')]).toEqual([

@@ -25,10 +25,16 @@ const OBJECTS = [
   'kube-system:deployment:coredns',
 ];
 
+/** The scripts give some programs an empty environment. */
+export const programOf = (root: string, stub: string) =>
+  `#!${root}/bin/bash\nROOT=${root} VERSION=${VERSION}\n. '${STUBS}/${stub}.sh'\n`;
+
 function release(root: string) {
-  // The scripts give these programs an empty environment.
-  const program = (name: string) => `#!${root}/bin/bash\nROOT=${root} VERSION=${VERSION}\n. '${STUBS}/${name}.sh'\n`;
-  const binaries = { kubeadm: program('kubeadm'), kubectl: program('kubectl'), kubelet: 'new kubelet\n' };
+  const binaries = {
+    kubeadm: programOf(root, 'kubeadm'),
+    kubectl: programOf(root, 'kubectl'),
+    kubelet: 'new kubelet\n',
+  };
   return Object.entries(binaries).flatMap(([name, text]) => [
     [`/outside/web/releases.test/${VERSION}/${name}`, text],
     [`/outside/web/releases.test/${VERSION}/${name}.sha256`, createHash('sha256').update(text).digest('hex')],

@@ -8,7 +8,7 @@ import { MODES, OPERATIONS, ssmName } from '../../../lambdas/hosts/operations.ts
 import { COMPONENTS, type Component } from '../../../lambdas/model/components.ts';
 import { scriptFor } from '../../../local/services/run-command.ts';
 import { BACKUP, type Command, DATA_DIR, MANIFESTS, RUN, SOURCE, STATE } from './commands.ts';
-import { initialFiles, STUBS } from './initial-files.ts';
+import { initialFiles, programOf, STUBS } from './initial-files.ts';
 import { movePaths } from './moved-paths.ts';
 
 /** All that a script finds of this machine. With its whole PATH, upgrade-kubelet would replace the real kubectl. */
@@ -26,7 +26,7 @@ function locate(program: string) {
   return path;
 }
 
-function scriptOf(command: Command) {
+export function scriptOf(command: Command) {
   const OPERATION = createHash('sha256').update(JSON.stringify(command)).digest('hex').slice(0, 12);
   const defaults = { RUN, BACKUP, OPERATION, FENCE: '10', EXPIRES: '9999999999', CALLER_KEY: '', BACK: '' };
   const ofMode = MODES[OPERATIONS[command.operation].mode].map((name) => [name, defaults[name]] as const);
@@ -95,6 +95,15 @@ export class TemporaryNode {
   reboot() {
     this.delete('/proc');
     for (const path of this.paths('/run')) this.delete(path);
+  }
+
+  fillDisk() {
+    fs.writeFileSync(`${this.home}/full`, '');
+  }
+
+  /** Makes one of the stubs a program of this node. */
+  install(stub: string, ...names: string[]) {
+    for (const name of names) this.write(`/usr/bin/${name}`, programOf(this.root, stub));
   }
 
   isWithheld(component: Component) {

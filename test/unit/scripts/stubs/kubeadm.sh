@@ -8,8 +8,6 @@ rewrite() {
   echo "$2" >"$1"
 }
 
-
-
 case $* in
 'version --output=short') echo "$VERSION" ;;
 'config images list '*) echo "registry.test/kube-apiserver:$VERSION" ;;

@@ -12,12 +12,40 @@ file_operation() {
   kill_point "$@"
 }
 
-cp() { file_operation cp "$@" && tear cp "${*: -1}" && command cp "$@"; }
+# On a full disk nothing new can be made, except in memory.
+has_room() {
+  [[ -e $ROOT/../full && $2 != "$ROOT"/run/* ]] || return 0
+  echo "$1: cannot create '$2': No space left on device" >&2
+  return 1
+}
+
+has_room_for_new() {
+  local path
+  for path in "${@:2}"; do [[ $path != /* || -e $path ]] || has_room "$1" "$path" || return 1; done
+}
+
+# Older releases of bash put each here-string in a file, which needs room too.
+if [[ -e $ROOT/../full ]]; then
+  BASH_COMPAT=50
+  cat() {
+    local input
+    input=$(readlink /dev/fd/0)
+    [[ $input != */sh-thd* ]] || has_room bash "$input" || return 1
+    command cat "$@"
+  }
+fi
+
+stat() { if [[ $1 == -f && -e $ROOT/../full ]]; then echo '0 * 4096'; else command stat "$@"; fi; }
+split() { file_operation split "$@" && has_room split "${*: -1}" && command split "$@"; }
+cp() { file_operation cp "$@" && has_room cp "${*: -1}" && tear cp "${*: -1}" && command cp "$@"; }
 mv() { file_operation mv "$@" && command mv "$@"; }
 rm() { file_operation rm "$@" && command rm "$@"; }
-touch() { file_operation touch "$@" && command touch "$@"; }
+touch() { file_operation touch "$@" && has_room_for_new touch "$@" && command touch "$@"; }
+ln() { file_operation ln "$@" && command ln "$@"; }
+chown() { file_operation chown "$@" && command chown "$@"; }
+truncate() { file_operation truncate "$@" && command truncate "$@"; }
 chmod() { file_operation chmod "$@" && command chmod "$@"; }
-mkdir() { file_operation mkdir "$@" && { [[ $# == 2 && $1 == -p && -d $2 ]] || command mkdir "$@"; }; }
+mkdir() { file_operation mkdir "$@" && has_room_for_new mkdir "$@" && { [[ $# == 2 && $1 == -p && -d $2 ]] || command mkdir "$@"; }; }
 sync() { file_operation sync "$@"; }
 
 # With one processor a script does one thing at a time, so its file operations always come in the same order.
@@ -44,6 +72,7 @@ systemctl() {
   'enable --now replank-guard.timer') kill_point systemctl "$@" && : >"$enabled" ;;
   'disable --now --no-reload replank-guard.timer') kill_point systemctl "$@" && command rm -f "$enabled" ;;
   'show --property=ExecStart kubelet') echo "ExecStart={ path=$ROOT/usr/bin/kubelet ; }" ;;
+  daemon-reload) ;;
   'restart kubelet')
     kill_point systemctl "$@"
     cat "$ROOT"/{usr/bin/kubelet,var/lib/kubelet/config.yaml} >"$ROOT/run/running-kubelet"
@@ -52,11 +81,12 @@ systemctl() {
   esac
 }
 
-# Serves the folder /outside/web, and opens no connection.
+# Serves the folder /outside/web, and opens no connection. A component is alive, and ready unless /outside/unready has its port.
 curl() {
   local url=${*: -1} output
   case $url in
   */healthz) echo ok && return ;;
+  */readyz) if [[ $url =~ :([0-9]+)/ && -e $ROOT/outside/unready/${BASH_REMATCH[1]} ]]; then echo 'readyz check failed'; else echo ok; fi && return ;;
   */livez) return 0 ;;
   -) IFS='"' read -r _ url _ ;;
   esac
