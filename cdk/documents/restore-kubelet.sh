@@ -9,7 +9,9 @@ source lib/packages.sh
 
 # A file that is neither the old one nor the upgrade's is somebody's own. An upgrade that was cut off left no digests.
 restore_file() {
-  local digest saved=$BACKUP/kubelet/${1##*/}
+  local digest saved=$BACKUP/kubelet/${1##*/} draft=${1%/*}/.replank-${1##*/}
+  # Left by an upgrade that was cut off, and perhaps as large as a program.
+  [[ ! -e $draft ]] || rm -f "$draft"
   if [[ -e $1 ]]; then
     digest=$(quick_digest_of "$1")
     [[ ! -e $saved || $digest != "$(quick_digest_of "$saved")" ]] || return 0
@@ -19,8 +21,8 @@ restore_file() {
     rm -f "$1"
   # A program is too large for the reserve, and a second name for its backup takes no room.
   elif [[ -x $saved ]] && (($(stat -f -c '%a * %S' "${1%/*}") < $(stat -c %s "$saved"))); then
-    ln -f "$saved" "${1%/*}/.replank-${1##*/}"
-    mv -fT "${1%/*}/.replank-${1##*/}" "$1"
+    ln "$saved" "$draft"
+    mv -fT "$draft" "$1"
   else
     install_file "$saved" "$1"
   fi

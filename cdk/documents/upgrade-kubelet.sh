@@ -7,6 +7,7 @@ source lib/binaries.sh
 source lib/kubeadm.sh
 source lib/kubelet.sh
 source lib/packages.sh
+source lib/reserve.sh
 
 back_up_kubelet() {
   local file
@@ -22,18 +23,15 @@ back_up_kubelet() {
   mv -T "$BACKUP/kubelet.draft" "$BACKUP/kubelet"
 }
 
-main() {
+# upgrade_files PACKAGE_MANAGER, which is empty where the binaries are staged.
+upgrade_files() {
   local name path program='' kubeconfig=/etc/kubernetes/kubelet.conf
-  if [[ -n $(package_manager) ]]; then
-    back_up_kubelet
+  if [[ -n $1 ]]; then
     use_repository_of "$VERSION"
     # kubeadm comes first, so that the new kubelet never starts on the old one's configuration.
     install_packages "$VERSION" kubeadm
     program=$(installed_path_of kubeadm)
     mkdir -p "$STAGING"
-  else
-    stage kubeadm kubelet kubectl
-    back_up_kubelet
   fi
   if ! is_withheld kube-apiserver; then
     use_own_api_server
@@ -49,8 +47,27 @@ main() {
       [[ -z $path ]] || install_file "$STAGING/bin/$name" "$path"
     done
   fi
+}
+
+main() {
+  local path manager status
+  manager=$(package_manager)
+  [[ -n $manager ]] || stage kubeadm kubelet kubectl
+  back_up_kubelet
+  fill_reserves
+  rm -f "$BACKUP/kubelet-upgraded"
+  # Behind `||` or `if`, no failure inside would end it.
+  set +e
+  (
+    set -e
+    upgrade_files "$manager"
+  )
+  status=$?
+  set -e
+  ((status == 0)) || BACK=true restore_repositories
   # By these the way back knows a file that somebody has edited since.
   for path in $(kubelet_files); do [[ ! -e $path ]] || quick_digest_of "$path"; done | write_file "$BACKUP/kubelet-upgraded"
+  ((status == 0)) || exit "$status"
   start_other_kubelet
   echo '{}'
 }

@@ -7,13 +7,15 @@ package_manager() {
   if dpkg-query --search "$kubelet" &>/dev/null; then echo apt; elif rpm --query --file "$kubelet" &>/dev/null; then echo dnf; fi
 }
 
-# pkgs.k8s.io has a repository for each minor, and so have its mirrors.
+# pkgs.k8s.io has a repository for each minor, and so have its mirrors. Files with other endings, such as .save, are not read.
 repository_files() {
   local file
-  for file in /etc/apt/sources.list{,.d/*} /etc/yum.repos.d/*; do
+  for file in /etc/apt/sources.list{,.d/*.list,.d/*.sources} /etc/yum.repos.d/*.repo; do
     [[ ! -f $file || $(<"$file") != *core:/stable:/v1.* ]] || echo "$file"
   done
 }
+
+is_as_moved() { [[ -e $BACKUP/repositories/new$1 && $(<"$1") == "$(<"$BACKUP/repositories/new$1")" ]]; }
 
 # Where some source lists the minor already, nothing changes. Otherwise only the newest minor's entries move to it: apt
 # refuses every command once two entries for one repository name different keys. Each file is backed up first.
@@ -32,7 +34,7 @@ use_repository_of() {
   newest=$(<"$BACKUP/repositories/$wanted")
   for file in $(repository_files); do
     [[ $(<"$file") == *"core:/stable:/v1.$newest"[!0-9]* ]] || continue
-    [[ -e $BACKUP/repositories/old$file ]] || install_file "$file" "$BACKUP/repositories/old$file"
+    is_as_moved "$file" || install_file "$file" "$BACKUP/repositories/old$file"
     cp --preserve=mode,ownership "$file" "$STATE/repository"
     while IFS= read -r line || [[ -n $line ]]; do
       [[ ! $line =~ ^([^#]*core:/stable:/)v1\.$newest([^0-9].*)?$ ]] || line=${BASH_REMATCH[1]}$wanted${BASH_REMATCH[2]}
@@ -47,9 +49,10 @@ use_repository_of() {
 restore_repositories() {
   local file
   for file in $(repository_files); do
-    [[ ! -e $BACKUP/repositories/new$file || $(<"$file") != "$(<"$BACKUP/repositories/new$file")" ]] ||
-      install_file "$BACKUP/repositories/old$file" "$file"
+    ! is_as_moved "$file" || install_file "$BACKUP/repositories/old$file" "$file"
   done
+  # The next try looks afresh, since somebody may add the minor meanwhile.
+  for file in "$BACKUP"/repositories/v1.*; do rm -f "$file"; done
 }
 
 apt_get() { quietly env DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l apt-get --yes -o DPkg::Lock::Timeout=120 -o Dpkg::Options::=--force-confold "$@"; }
