@@ -15,7 +15,7 @@ main() {
       continue
     fi
     [[ -e $BACKUP/manifests/$component.yaml && ! -e $NEXT_BACKUP/manifests/$component.yaml ]] || continue
-    mkdir -p "$NEXT_BACKUP/withheld"
+    mkdir -p "$NEXT_BACKUP"/{withheld,merged}
     for file in "$BACKUP/credentials/$component"/*; do install_file "$file" "$NEXT_BACKUP${file#"$BACKUP"}"; done
     file=$BACKUP/manifests/$component.yaml
     ! is_withheld "$component" || file=$(old_manifest_of "$component")

@@ -25,6 +25,8 @@ is_untouched() {
   fi
   digest=$(digest_of "$MANIFESTS/$1.yaml")
   [[ ! -e $BACKUP/manifests/$1.yaml ]] || known+=" $(digest_of "$BACKUP/manifests/$1.yaml") $(cat "$STATE/placed/$1" 2>/dev/null || true)"
+  # A placing that was cut off has noted its own manifest already, and left the upgrade's where it was.
+  [[ -z $known || $known == *"$digest"* || ! -e $BACKUP/upgraded/$1.yaml ]] || known+=" $(digest_of "$BACKUP/upgraded/$1.yaml")"
   [[ -z $known || $known == *"$digest"* ]]
 }
 
@@ -35,6 +37,8 @@ require_untouched() {
 back_up() {
   [[ ! -e $BACKUP/manifests/$1.yaml ]] || return 0
   back_up_credentials "$1"
+  # The way back may find no room for a new folder.
+  mkdir -p "$BACKUP/merged"
   # The manifest comes last, and so marks the backup as whole.
   install_file "$MANIFESTS/$1.yaml" "$BACKUP/manifests/$1.yaml"
 }
