@@ -69,8 +69,11 @@ class Merge {
 
   private ofLists(fromList: unknown[], toList: unknown[], liveList: unknown[], path: string) {
     const [from, to, live] = [byIdentity(fromList), byIdentity(toList), byIdentity(liveList)];
-    // An RBAC rule has no name. If both sides have changed one, adding the new rule would grant again what was revoked.
-    if ([...from].some(([key, item]) => !identityOf(item) && !to.has(key) && !live.has(key) && isMap(item))) {
+    // An RBAC rule has no name, nor has a plain argument. If both sides have changed one, adding the new one would grant
+    // again what was revoked, or displace the edit.
+    const hasOwnNameless = (items: typeof live, other: typeof live) =>
+      [...items].some(([key, item]) => !identityOf(item) && !other.has(key) && !live.has(key));
+    if (hasOwnNameless(from, to) && hasOwnNameless(to, from)) {
       this.conflicts.push(path);
       return liveList;
     }
