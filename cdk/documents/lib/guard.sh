@@ -21,7 +21,7 @@ arm_guard() {
   touch "$GUARD/heard-from-$RUN" "$BOOTED"
   {
     echo 'set -euo pipefail; shopt -s nullglob; umask 077'
-    declare -p PATH STATE MEMORY GUARD UNITS PATIENCE_SECONDS BOOTED PROOF MANIFESTS ALL_COMPONENTS RUN BACKUP PKI KNOWN
+    declare -p PATH TMPDIR STATE MEMORY GUARD UNITS PATIENCE_SECONDS BOOTED PROOF MANIFESTS ALL_COMPONENTS RUN BACKUP PKI KNOWN
     declare -f
     echo take_over_if_abandoned
   } | write_file "$GUARD/guard.sh"
@@ -60,7 +60,7 @@ take_over_if_abandoned() {
     # exception is a controller, which must not be newer than its API server.
     if is_withheld "$component" || [[ -z $(pid_of "$component") || $down == *kube-apiserver* ]]; then down+=" $component"; fi
   done
-  if [[ $down == ' kube-apiserver'* ]] && has_gained_tls; then down=" etcd$down"; fi
+  if [[ $down == ' kube-apiserver'* ]] && has_gained_tls && is_untouched etcd; then down=" etcd$down"; fi
   [[ -z $down ]] || release_ballast
   [[ -z $down ]] || write_file "$STATE/fence" <<<"$(($(current_fence) + 1))"
   for component in $down; do

@@ -11,6 +11,8 @@ STATE=/var/lib/replank
 STAGING=$STATE/staging/$RUN
 # In memory: for what must not reach the disk, and for what has to work while the disk is full.
 MEMORY=/run/replank
+# Before 5.1, bash writes each here-string to a file.
+TMPDIR=/run
 # Set while the run is going back.
 BACK=${BACK:-}
 # In memory, since it holds the administrator's key. An operation that is killed leaves it for the next to remove.
@@ -103,9 +105,10 @@ reserve_of() {
 }
 
 # A spare file has its blocks and its inode already, so to overwrite it takes no free space.
+# Not `1<>`: the guard's script comes from `declare -f`, which drops the 1.
 copy_into_reserve() {
   local spares=("$(reserve_of "${2%/*}")"/spare-*)
-  ((${#spares[@]} > 0)) && mv -fT "${spares[0]}" "$2" && cat "$1" 1<>"$2" && truncate --reference="$1" "$2" &&
+  ((${#spares[@]} > 0)) && mv -fT "${spares[0]}" "$2" && cat "$1" 3<>"$2" >&3 && truncate --reference="$1" "$2" &&
     chown --reference="$1" "$2" && chmod --reference="$1" "$2"
 }
 
