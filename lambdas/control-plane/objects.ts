@@ -79,9 +79,16 @@ export async function upgradeObjects(hand: InHand, group: ObjectGroup) {
 
 /** Undoes what this attempt changed in a group. Returns a note on whatever has been edited since, and so stays. */
 export async function revertObjects(hand: InHand, group: ObjectGroup) {
-  const stored = await hand.records.find('written', ofAttempt(hand.run, group));
+  const { run, records } = hand;
+  const key = ofAttempt(run, group);
+  const reverted = `${key}#${run.position.leg}`;
+  const earlier = await records.find('reverted', reverted);
+  if (earlier) return earlier.note;
+  const stored = await records.find('written', key);
   if (!stored) return 'no change of it is on record';
   const changes = (await decryptJson(Changes, stored)).map(({ from, to }) => ({ from: to, to: from }));
   const kept = await write(hand, group, changes);
-  return kept.length > 0 ? `edited since, and kept: ${some(kept)}` : undefined;
+  const note = kept.length > 0 ? `edited since, and kept: ${some(kept)}` : undefined;
+  await records.put('reverted', reverted, { note });
+  return note;
 }

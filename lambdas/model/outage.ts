@@ -25,7 +25,7 @@ export const isCrashLooping = (reports: NodeReport[]) =>
   reports.some(({ crashing }) => crashing.includes('kube-apiserver') || crashing.includes('etcd'));
 
 export const describeOutage = (reports: NodeReport[]) =>
-  `No API server is healthy, as ${some(reports.flatMap(({ state, name }) => (state === 'answered' ? name : [])))} report.`;
+  `No API server is healthy, according to ${some(reports.flatMap(({ state, name }) => (state === 'answered' ? name : [])))}.`;
 
 const STUCK_SECONDS = 30;
 const SECONDS_BETWEEN_CHECKS = 60;

@@ -185,6 +185,8 @@ export const RECORDS = {
   generated: Encrypted.extend({ from: z.string(), to: z.string() }),
   /** By attempt and group: each object that is changed, before and after. */
   written: Encrypted,
+  /** By attempt, group and leg: those changes have been undone, but for what the note names. */
+  reverted: z.object({ note: z.string().optional() }),
   /** By component: how its DaemonSet rolled before replank changed that, as a JSON patch. */
   strategy: z.object({ patch: z.string() }),
   /** By digest: the pod template of a self-hosted component, in JSON, encrypted. */

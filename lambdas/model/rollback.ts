@@ -34,10 +34,10 @@ const kubeletBack = ({ node, attempt }: Step): Step[] =>
  * replace upgraded workers are launched from them.
  */
 function laterChangesBack(wreck: Wreck): Step[] {
-  const { at, finished, windows = [], nodes, reports } = wreck;
+  const { begun = [], windows = [], nodes, reports } = wreck;
   if (!wreck.committed || wreck.swaps.length === 0) return [];
   const isThere = (step: Step) => !step.node || nodes.some(({ instanceId }) => instanceId === step.node?.instanceId);
-  const changes = [...finished, ...(at ? [at] : [])].filter(isThere).toReversed();
+  const changes = begun.filter(isThere).toReversed();
   const those = (...kinds: StepKind[]) => changes.filter(({ kind }) => kinds.includes(kind));
   const [node] = nodes.filter(({ instanceId }) =>
     reports?.some((each) => each.instanceId === instanceId && each.state === 'answered'),

@@ -19,6 +19,8 @@ export interface Wreck {
   at?: Step;
   /** The forward steps that were finished, in order, each with its attempt. */
   finished: Step[];
+  /** The same, with those at which the run stopped or is now, and which may so be half done. */
+  begun?: Step[];
   nodes: NodeRecord[];
   /** Those that have not been undone. */
   swaps: Swap[];

@@ -18,25 +18,34 @@ export async function readWreck(records: Records, run: Run): Promise<Wreck> {
   const { position, resumedFrom, noReturn } = run;
   let attempt = 1;
   const ofRun = steps
-    .filter(({ seconds }) => seconds !== undefined)
-    .map(({ step, direction }) => ({
-      direction,
-      step: { attempt: step.kind === 'carry-backups' ? ++attempt : attempt, ...step },
-    }));
+    .filter(
+      ({ seconds, direction, index }, place) =>
+        seconds !== undefined || (direction === 'forward' && index > 0 && steps[place - 1]?.seconds !== undefined),
+    )
+    .map(({ step, direction, seconds }) => {
+      const isFinished = seconds !== undefined;
+      if (isFinished && step.kind === 'carry-backups') attempt++;
+      return { direction, isFinished, step: { attempt, ...step } };
+    });
   // What an earlier hop did is there to stay, once the next has begun.
-  const attemptStart = ofRun.findLastIndex(({ step }) => step.kind === 'carry-backups');
-  const hopEnd = ofRun.findLastIndex(({ step }, index) => step.kind === 'verify' && index < attemptStart);
+  const attemptStart = ofRun.findLastIndex(({ step, isFinished }) => isFinished && step.kind === 'carry-backups');
+  const hopEnd = ofRun.findLastIndex(
+    ({ step, isFinished }, index) => isFinished && step.kind === 'verify' && index < attemptStart,
+  );
   const done = ofRun.slice(hopEnd + 1);
   // An AMI that was taken off its group again is no longer to be undone, and nor is a kubelet that was put back.
   const stands = ({ step, direction }: (typeof done)[number], index: number) =>
     direction === 'forward' &&
     !(
       (step.kind === 'set-image' || step.kind === 'upgrade-kubelet') &&
-      done.slice(index + 1).some((later) => later.step.kind === step.kind && subjectOf(later.step) === subjectOf(step))
+      done
+        .slice(index + 1)
+        .some((later) => later.isFinished && later.step.kind === step.kind && subjectOf(later.step) === subjectOf(step))
     );
   return {
     at: hasEnded(run) || position.atRest ? undefined : position.step,
-    finished: done.filter(stands).map(({ step }) => step),
+    finished: done.filter(stands).flatMap(({ step, isFinished }) => (isFinished ? step : [])),
+    begun: done.filter(stands).map(({ step }) => step),
     reached: run.reached,
     committed: noReturn.cluster !== undefined,
     isIrreversible: isIrreversible(run),

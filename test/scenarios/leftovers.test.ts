@@ -49,13 +49,13 @@ describe('an etcd image tag', () => {
     const { state, world } = await upgrade(shape);
     // Even if the settings no longer name it.
     world.shape = { ...shape, settings: {} };
-    expect([state, etcdIn(await ask(NEXT))]).toMatchObject(['succeeded', { from: '3.5.32-0', to: '3.6.5-0' }]);
+    expect([state, etcdIn(await ask(NEXT))]).toMatchObject(['succeeded', { current: '3.5.32-0', target: '3.6.5-0' }]);
   });
 
   it("that is somebody's own stays, and the plan says so", async () => {
     await begin({ ...SINGLE, from: TO, etcd: '3.5.21-0', settings: { etcdImageTags: {} } });
     const asked = await ask(NEXT);
-    expect(etcdIn(asked)).toMatchObject({ from: '3.5.21-0', to: '3.5.21-0' });
+    expect(etcdIn(asked)).toMatchObject({ current: '3.5.21-0', target: '3.5.21-0' });
     expect(asked.plan?.findings.map(({ id }) => id)).toContain('etcd-pinned:3.5.21-0');
   });
 });

@@ -58,6 +58,17 @@ describe('when no API server serves', () => {
     expectAsBefore(await trial.end());
   });
 
+  it('an add-on that was changed just before goes back too, where the run parked at it', async () => {
+    const trial = await upgradeWith(
+      { ...SINGLE, settings: { onFailure: 'park' } },
+      /upgrade-addon.*checkpoint/,
+      killApiServers,
+    );
+    expect([trial.state, trial.after.objects['kube-proxy']]).toEqual(['parked', expect.stringContaining(TO)]);
+    await trial.order('rollback');
+    expectAsBefore(await trial.end());
+  });
+
   it('the way back needs no free disk space', async () => {
     const end = await upgradeWith(SINGLE, /forward upgrade-etcd/, ({ world }) => {
       named(world, 'cp1').hasFullDisk = true;
@@ -73,7 +84,7 @@ describe('Auto Scaling', () => {
   it.each(['abort', 'unlock'] as const)(
     'stays suspended through an %s while the API server is down, and is resumed once it is healthy',
     async (verb) => {
-      const trial = await upgradeWith(PARKS, /forward wait-for-mirrors/, killApiServers);
+      const trial = await upgradeWith(PARKS, /forward upgrade-addon/, killApiServers);
       const { world } = trial;
       expect([trial.state, trial.message]).toEqual(['parked', expect.stringContaining('cp1 is not healthy')]);
       await trial.order(verb);

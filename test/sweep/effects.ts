@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { MODES } from '../../lambdas/hosts/operations.ts';
 
 const READS = /^(Describe|Get|Query|List)/;
 
@@ -22,7 +21,7 @@ export function effectOf({ method, url = '', headers }: IncomingMessage, body: s
   if (action === 'PutItem') return `PutItem ${writeIn(body)}`;
   if (action !== 'SendCommand') return action;
   const { Comment, Parameters } = JSON.parse(body);
-  return MODES.preparation.every((name) => name in Parameters) ? `SendCommand ${Comment.split(' ')[1]}` : undefined;
+  return 'OPERATION' in Parameters ? `SendCommand ${Comment.split(' ')[1]}` : undefined;
 }
 
 /** The step that a request moves its run to, if it does. */

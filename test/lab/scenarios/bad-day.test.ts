@@ -41,12 +41,13 @@ const killNewApiServer = () =>
     'systemctl stop killer',
   );
 
-/** Puts replank's folder on a disk of its own, which fills just after the API server's manifest has been taken away. */
+/** Puts replank's folder and kubeadm's on a small disk, which fills just after the API server's manifest has been taken away. */
 async function fillDiskMidSwap() {
   await withShell(
     'cp1',
-    'mkdir -p /var/lib/replank && mount -t tmpfs -o size=900m tmpfs /var/lib/replank',
-    'umount --lazy /var/lib/replank',
+    `mkdir -p /var/lib/replank && mount -t tmpfs -o size=900m tmpfs /var/lib/replank && cp -a /etc/kubernetes /var/lib/replank/etc &&
+    mount --bind /var/lib/replank/etc /etc/kubernetes && systemctl restart kubelet`,
+    'umount --lazy /etc/kubernetes /var/lib/replank && systemctl restart kubelet',
   );
   const isFull = shell(
     'cp1',

@@ -122,6 +122,7 @@ export function wreckAt(work: Work, index: number, begun = true): Wreck & { at: 
     at: failed,
     committed,
     finished: steps.slice(0, index),
+    begun: steps.slice(0, index + 1),
     nodes,
     swaps: [...swaps.values()],
     windows: [...windows.values()],
