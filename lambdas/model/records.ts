@@ -150,7 +150,7 @@ export const RECORDS = {
   /** Its JSON, compressed and in base64, which fits an item for the largest cluster. */
   plan: z.object({ gzip: z.string(), at: z.iso.datetime().optional() }),
   /** By time: a plan that a later one has replaced, which no longer shows what was done between them. */
-  'earlier-plan': z.object({ gzip: z.string() }),
+  'earlier-plan': z.object({ gzip: z.string(), at: z.iso.datetime().optional() }),
   diagnosis: Diagnosis,
   /** By step and instance id, so that a plan of many nodes can go on where it left off. */
   examination: z.object({

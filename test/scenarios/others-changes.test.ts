@@ -78,7 +78,7 @@ it("a replacement gets its predecessor's taints, but not those that only say wha
 });
 
 it("a maximum size that an operator sets after a pause outlasts the run's abort", async () => {
-  const trial = await upgradeWith({ ...SINGLE, workers: 2 }, /replace-pool: SendCommand reset/, pause);
+  const trial = await upgradeWith({ ...SINGLE, workers: 2 }, /replace-pool: RunInstances/, pause);
   const group = trial.world.cloud.group(GROUPS.workers);
   expect([trial.state, group.max]).toEqual(['parked', 2]);
   // The very value that replank had raised it to.

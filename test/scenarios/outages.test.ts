@@ -142,7 +142,7 @@ describe('a rollback once the workers have been upgraded', () => {
     const shape = { ...SINGLE, workers: 2, noUserData: 'join' in more, settings: withPool({ strategy, ...more }) };
     const trial = await upgradeWith(
       shape,
-      /forward (replace|upgrade)-pool: SendCommand (reset|upgrade-kubelet)/,
+      /forward (replace|upgrade)-pool: (RunInstances|SendCommand upgrade-kubelet)/,
       (each) => each.order('pause'),
     );
     expect(Object.values(trial.after.nodes).toSorted()).toEqual([FROM, TO, TO]);
