@@ -5,7 +5,6 @@ import { COMPONENTS } from '../../../lambdas/model/components.ts';
 import { FROM, STATE, TO } from '../../lab/layout.ts';
 import { type Machine, machines } from '../../lab/node/machine.ts';
 import { connect } from './api.ts';
-import { UNTOUCHED } from './races.ts';
 
 const SYSTEM = '/api/v1/namespaces/kube-system';
 
@@ -17,13 +16,13 @@ async function until<T>(look: () => Promise<T | false | undefined>) {
   }
 }
 
-/** Every mirror pod is Ready with the target's image, kubeadm-config names the target, and kubelet-config has been written. */
+/** Every mirror pod is Ready with the target's image, and kubeadm-config names the target. */
 export function upgraded() {
   const ask = connect();
   return until(async () => {
     const { ClusterConfiguration } = JSON.parse(await ask(`${SYSTEM}/configmaps/kubeadm-config`)).data;
     if (!ClusterConfiguration.includes(`kubernetesVersion: ${TO}`)) return false;
-    if (JSON.parse(await ask(`${SYSTEM}/configmaps/kubelet-config`)).metadata.labels?.[UNTOUCHED]) return false;
+
     const etcdTag = /imageTag: (\S+)/.exec(ClusterConfiguration)?.[1];
     const { items } = JSON.parse(await ask(`${SYSTEM}/pods?labelSelector=tier%3Dcontrol-plane`));
     const done = items.filter(

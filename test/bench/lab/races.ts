@@ -16,9 +16,6 @@ export const SSM_DELAY_SECONDS = 1;
 /** Where each node has the target's binaries, which come before its own on the PATH. */
 export const NEW_BINARIES = '/usr/local/bin';
 
-/** A label on the kubelets' ConfigMap, which goes when that is written anew. */
-export const UNTOUCHED = 'untouched';
-
 /** A contender that is ready, and has yet to do anything. */
 export interface Contender {
   /** Begins the upgrade, and settles when the contender has ended. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
-import { kubectl, onHub } from '../../lab/commands.ts';
+import { onHub } from '../../lab/commands.ts';
 import { down } from '../../lab/down.ts';
 import { serveBroken } from '../../lab/faults.ts';
 import { TO } from '../../lab/layout.ts';
@@ -10,7 +10,7 @@ import { BINARIES } from '../../lab/registration.ts';
 import { typescript } from '../../lab/servers/start.ts';
 import { requireRoot } from '../../lab/supplies/host.ts';
 import { up } from '../../lab/up.ts';
-import { NEW_BINARIES, RACES, type Race, type Side, SSM_DELAY_SECONDS, UNTOUCHED } from './races.ts';
+import { NEW_BINARIES, RACES, type Race, type Side, SSM_DELAY_SECONDS } from './races.ts';
 
 /** For the pulls' writes to reach the disk, and the new cluster to come to rest. */
 const SETTLING_MS = 5000;
@@ -20,7 +20,7 @@ async function supply(etcdTag: string) {
   const configuration = await kubeadmConfig();
   configuration.etcd.local.imageTag = etcdTag;
   await setKubeadmConfig(stringify(configuration));
-  await kubectl(['label', '--namespace=kube-system', 'configmap/kubelet-config', `${UNTOUCHED}=yes`]);
+
   const url = BINARIES.replace('{version}', TO).replace('{arch}', 'any').replace('{name}', '$name');
   const script = `cd ${NEW_BINARIES}
     for name in kubeadm kubelet kubectl; do curl -sSfO ${url} && chmod +x $name; done

@@ -108,7 +108,7 @@ describe('a change of configuration with no new version', () => {
 describe('edits by hand', () => {
   const ENCRYPTION = '/etc/kubernetes/encryption';
   const KEEP = ['--keep=kube-apiserver', '--keep=kube-scheduler', '--keep=cp3/kubelet'];
-  const DROP = '--drop=cp1/kube-controller-manager';
+  const DROP = ['--drop=cp1/kube-controller-manager', '--drop=cp3/kube-controller-manager'];
 
   beforeAll(async () => {
     const provider = { aescbc: { keys: [{ name: 'one', secret: btoa('0123456789abcdef0123456789abcdef') }] } };
@@ -145,7 +145,7 @@ describe('edits by hand', () => {
       "mkdir /etc/kubernetes/patches && echo 'metadata: { labels: { patched: by-kubeadm } }' > /etc/kubernetes/patches/kube-controller-manager.yaml",
     );
     await kubectl(['create', 'secret', 'generic', 'written-before', '--from-literal=word=plank']);
-    await untilPlannable(...KEEP, DROP);
+    await untilPlannable(...KEEP, ...DROP);
   });
 
   test('are blockers that show them, with secrets masked', async () => {
@@ -159,29 +159,29 @@ describe('edits by hand', () => {
       'hand-edit:cp2/kube-scheduler': matching(/resources\.requests\.cpu: 0\.15\n- resources\.limits\.memory/),
       'hand-edit:cp1/kube-controller-manager': matching(/--profiling=false/),
       'hand-edit:cp3/kubelet': matching(/maxPods: 77/),
-      'configuration-pending:cp3/kube-controller-manager': matching(/^warning.*labels\.patched/s),
+      'configuration-pending:cp3/kube-controller-manager': matching(/^blocker.*labels\.patched/s),
       'storage-changes:encryption-provider-config': matching(/^blocker/),
     });
     expect(JSON.stringify(result)).not.toContain('hunter2');
   });
 
+  test('block the plan where they have removed RBAC that a node needs to join', async () => {
+    const binding = await get(SYSTEM, 'rolebinding/kubeadm:kubelet-config');
+    await kubectl(['delete', SYSTEM, 'rolebinding/kubeadm:kubelet-config']);
+    const result = await plan(TO, ...KEEP, ...DROP);
+    await kubectl(['create', '-f', '-'], JSON.stringify(binding));
+    expect(blockersOf(result)).toMatchObject([{ id: 'rbac-removed:rolebinding/kubeadm:kubelet-config' }]);
+  });
+
   describe('that the request keeps or drops', () => {
     let run: Awaited<ReturnType<typeof applyPlan>>;
     beforeAll(async () => {
-      await kubectl([
-        'delete',
-        SYSTEM,
-        'role/kubeadm:kubelet-config',
-        'rolebinding/kubeadm:kubelet-config',
-        'clusterrolebinding/kubeadm:get-nodes',
-      ]);
-      run = await applyPlan((await plan('1.34', ...KEEP, DROP)).planId);
+      run = await applyPlan((await plan('1.34', ...KEEP, ...DROP)).planId);
     });
 
-    test('go through an upgrade, in which a node joins although its RBAC had been deleted', async () => {
+    test('go through an upgrade', async () => {
       expect(run).toMatchObject({ exitCode: 0, state: 'succeeded', to: TO });
       expect(await nodeStates()).toEqual({ cp1: TO, cp2: TO, cp3: TO, w2: TO });
-      expect((await get('clusterrolebinding/kubeadm:get-nodes')).kind).toBe('ClusterRoleBinding');
     });
 
     test('leave a Secret that was written before readable through every API server', async () => {
@@ -225,6 +225,7 @@ describe('edits by hand', () => {
     test('are lost only where it says so, and that is in the journal', async () => {
       expect(await commandLineOf('cp1', 'kube-controller-manager')).not.toContain('--profiling');
       expect((await status()).overrides).toMatchObject([
+        { finding: 'configuration-pending:cp3/kube-controller-manager' },
         { finding: 'hand-edit:cp1/kube-controller-manager', message: matching(/--profiling=false/) },
       ]);
     });
