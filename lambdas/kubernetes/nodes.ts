@@ -24,12 +24,14 @@ function foreignKindOf({
   return labels['kubernetes.io/os'] === 'windows' ? 'windows' : undefined;
 }
 
+/** The field manager of a label that replank has copied from a replaced node, so that the next one gets it too. */
+const COPIER = 'replank-label-copy';
 const OwnedLabels = z.object({ 'f:metadata': z.object({ 'f:labels': z.record(z.string(), z.unknown()) }) });
 
 /** The API server notes which program set each label. Any other than kubectl will label the next node too. */
 const labelsSetByHand = ({ managedFields = [] }: V1ObjectMeta) =>
   managedFields
-    .filter(({ manager }) => manager?.startsWith('kubectl'))
+    .filter(({ manager }) => manager === COPIER || manager?.startsWith('kubectl'))
     .flatMap(({ fieldsV1 }) => Object.keys(OwnedLabels.safeParse(fieldsV1).data?.['f:metadata']['f:labels'] ?? {}))
     .map((field) => field.replace(/^f:/, ''));
 
@@ -67,13 +69,14 @@ interface Change {
   labels?: Record<string, string | undefined>;
   taints?: V1Taint[];
   cordoned?: boolean;
+  fieldManager?: string;
 }
 
 /** Changes a Node, provided that it is still as it was read, and returns it as it is then. */
 async function patch(
   api: Api,
   node: Node,
-  { annotations, labels, taints = node.taints, cordoned = node.cordoned }: Change,
+  { annotations, labels, taints = node.taints, cordoned = node.cordoned, fieldManager }: Change,
 ) {
   const body = [
     { op: 'test', path: '/metadata/resourceVersion', value: node.resourceVersion },
@@ -82,11 +85,15 @@ async function patch(
     { op: 'add', path: '/spec/taints', value: taints },
     { op: 'add', path: '/spec/unschedulable', value: cordoned },
   ];
-  const patched = await api.call(`patch Node ${node.name}`, ({ core }) => core.patchNode({ name: node.name, body }), {
-    422: () => {
-      throw new NotYet(`Node ${node.name} changed while it was being patched`);
+  const patched = await api.call(
+    `patch Node ${node.name}`,
+    ({ core }) => core.patchNode({ name: node.name, body, fieldManager }),
+    {
+      422: () => {
+        throw new NotYet(`Node ${node.name} changed while it was being patched`);
+      },
     },
-  });
+  );
   return summarize(patched);
 }
 
@@ -147,7 +154,11 @@ export async function inheritLabelsAndTaints(api: Api, node: Node, old: Node | u
     ({ key }) => !TAINT_OF_STATE.test(key) && !node.taints.some((own) => own.key === key),
   );
   if (labels.length + taints.length === 0) return node;
-  return patch(api, node, { labels: Object.fromEntries(labels), taints: [...node.taints, ...taints] });
+  return patch(api, node, {
+    labels: Object.fromEntries(labels),
+    taints: [...node.taints, ...taints],
+    fieldManager: COPIER,
+  });
 }
 
 /**
