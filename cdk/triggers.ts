@@ -64,7 +64,8 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
     }),
   );
 
-  dispatch.addEventSource(new SqsEventSource(queue, { reportBatchItemFailures: true }));
+  // A sweep may wait ten seconds for a node, so a batch of them would outlast the function.
+  dispatch.addEventSource(new SqsEventSource(queue, { batchSize: 1, reportBatchItemFailures: true }));
   dispatch.addEnvironment('STATE_MACHINE', stateMachine.stateMachineArn);
   dispatch.addEnvironment('DEAD_LETTER_QUEUE', deadLetterQueue.queueUrl);
   dispatch.addEnvironment('BUS', bus.eventBusName);

@@ -13,8 +13,10 @@ source lib/withholding.sh
 # With EARLY it answers once the API server takes no more requests, and those in flight end while the next command is
 # on its way. Whatever needs the process gone sees to that itself.
 main() {
-  local components pid
-  read -ra components <<<"$COMPONENTS"
+  local component pid components=() left_alone=()
+  for component in $COMPONENTS; do
+    if [[ $OPTIONAL == *$component* ]] && ! is_untouched "$component"; then left_alone+=("$component"); else components+=("$component"); fi
+  done
   take_away "${components[@]}"
   pid=$(pid_of kube-apiserver)
   if [[ -n $EARLY && -n $pid ]] && await_closing "$pid" 60; then
@@ -23,5 +25,5 @@ main() {
   else
     await_exit "${components[@]}"
   fi
-  echo '{}'
+  if ((${#left_alone[@]} > 0)); then echo "{\"leftAlone\":\"${left_alone[*]}\"}"; else echo '{}'; fi
 }

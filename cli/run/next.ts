@@ -25,7 +25,7 @@ const REPORT: Advice = [['report'], 'write up what happened, as a page'];
 const ifAllowed = (run: Run, verb: Verb, why: string): Advice[] => (whyRefuse({ verb }, run) ? [] : [[[verb], why]]);
 
 const rollback = ({ run, swaps }: Dossier) =>
-  swaps.some(({ undone, stays }) => !undone && !stays)
+  run.noReturn.cluster || swaps.some(({ undone, stays }) => !undone && !stays)
     ? ifAllowed(run, 'rollback', 'undo what the run has changed')
     : [];
 

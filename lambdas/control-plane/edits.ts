@@ -3,8 +3,8 @@
 import { stringify } from 'yaml';
 import { asWords } from '../hosts/operations.ts';
 import { base64 } from '../model/base64.ts';
-import { type Component, entriesOf } from '../model/components.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
+import { CONTROLLERS, type Component, entriesOf } from '../model/components.ts';
+import { ERRORS, ignoring, NotYet, StepFailed } from '../model/errors.ts';
 import { some } from '../model/findings.ts';
 import { probeOf, spelled } from '../model/flags.ts';
 import { digestOf, KUBERNETES_YAML, readManifest } from '../model/manifest.ts';
@@ -38,7 +38,10 @@ async function mergedManifest({ hosts, node }: InHand, component: Component, edi
     throw new StepFailed(
       `${file} has been edited, and the node no longer has the copies to compare it with. Put the old version in place by hand, and roll back again.`,
     );
-  const text = stringify(merge(readManifest(upgraded).pod, readManifest(old).pod, current.pod).merged, KUBERNETES_YAML);
+  // The image is what a rollback is about, so another build of the new version does not count as an edit.
+  const withUpgradedImage = readManifest(live.replace(current.image, () => after.image));
+  const { merged } = merge(readManifest(upgraded).pod, readManifest(old).pod, withUpgradedImage.pod);
+  const text = stringify(merged, KUBERNETES_YAML);
   const { image, allFlags } = readManifest(text);
   const flags = probeOf(allFlags);
   const question = {
@@ -60,6 +63,7 @@ export async function keepEdits(hand: InHand, components: readonly Component[]) 
   const { hosts, records, node, direction, witness } = hand;
   if (direction === 'forward') return undefined;
   const [seen, swaps] = await together([witness([...components]), records.list('swap', node.instanceId)]);
+  const optional = await optionalComponents(hand);
   const kept = [];
   for (const swap of swaps.filter(({ component }) => components.includes(component))) {
     const { component, edited } = swap;
@@ -67,7 +71,10 @@ export async function keepEdits(hand: InHand, components: readonly Component[]) 
     const digest = seen[component]?.manifest ?? '';
     const isUnedited = [before.digest, after.digest].includes(digest);
     if (['', edited?.digest, edited?.merged.digest].includes(digest) || (isUnedited && !edited)) continue;
-    const text = isUnedited ? '' : await mergedManifest(hand, component, digest);
+    const isOptional = optional.includes(component);
+    const merging = isUnedited ? Promise.resolve('') : mergedManifest(hand, component, digest);
+    const text = await (isOptional ? merging.catch(ignoring(ERRORS.stepFailed)) : merging);
+    if (text === undefined) continue;
     await hosts.run(
       node,
       'store-merged-manifest',
@@ -79,6 +86,19 @@ export async function keepEdits(hand: InHand, components: readonly Component[]) 
     if (merged) kept.push(component);
   }
   return kept.length > 0 ? `kept the edits to ${kept.join(', ')}` : undefined;
+}
+
+/** The controllers that must not keep the API down: in an outage, one that cannot go back is left as somebody made it. */
+export async function optionalComponents({ records, run, direction }: InHand): Promise<readonly Component[]> {
+  const turn = direction === 'back' ? await records.find('turn', String(run.position.leg)) : undefined;
+  return turn?.recoversWithout ? CONTROLLERS : [];
+}
+
+export async function withoutThoseLeftAlone({ records, run, node, direction }: InHand, components: Component[]) {
+  const swaps = direction === 'back' ? await records.swaps(node.instanceId) : [];
+  return components.filter(
+    (each) => !swaps.some(({ component, leftAloneIn }) => component === each && leftAloneIn === run.position.leg),
+  );
 }
 
 /** The digests of the manifests that replank has seen on a node, and so may take away. */

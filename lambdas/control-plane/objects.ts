@@ -66,7 +66,7 @@ export async function upgradeObjects(hand: InHand, group: ObjectGroup) {
     const generated = await decryptJson(Changes, await records.get('generated', group));
     const live = await readObjects(hosts, node, generated);
     if (group === 'configuration') await requireConfigurationAsPlanned(hand, live);
-    const changes = applied(generated, live, true).filter(isChanged);
+    const changes = applied(generated, live).filter(isChanged);
     await write(
       hand,
       group,

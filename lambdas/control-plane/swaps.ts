@@ -6,7 +6,7 @@ import { backupFolderOf } from '../model/run.ts';
 import { together } from '../model/together.ts';
 import { tagOf } from '../model/version.ts';
 import { sendAhead, sendGateAhead, stepsAhead } from './ahead.ts';
-import { knownDigests } from './edits.ts';
+import { knownDigests, withoutThoseLeftAlone } from './edits.ts';
 import { requireSpare } from './gate.ts';
 import type { InHand } from './member.ts';
 
@@ -40,7 +40,8 @@ export async function recordSwaps({ records }: InHand, swaps: Swap[]) {
 }
 
 /** Forwards, places the staged manifests. Backwards, and for a withheld one that does not change, places the backups. */
-async function swap(hand: InHand, components: Component[], base?: Component) {
+async function swap(hand: InHand, wanted: Component[], base?: Component) {
+  const components = await withoutThoseLeftAlone(hand, wanted);
   const { hosts, node, direction, certificatesDir } = hand;
   const treatmentOf = (component: Component) => {
     const { before, after } = manifestsOf(node, component);

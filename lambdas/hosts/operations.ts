@@ -29,6 +29,8 @@ export const PARAMETERS = {
   CALLER_KEY: '^[A-Za-z0-9+/=]*$',
   BACK: '^(true)?$',
   EARLIER: '^(true)?$',
+  /** The components that are left alone, with no error, if somebody has changed their manifests. */
+  OPTIONAL: COMPONENT_LIST,
   /** The digests that a file may have, if it is to be overwritten. With none, any. */
   KNOWN: '^([0-9a-f]{64} ?)*$',
   OFFSET: '^(0|[1-9][0-9]{0,8})$',
@@ -173,7 +175,11 @@ export const OPERATIONS = {
   'raise-stand-in': operation('change', ['COMPONENT', 'POD'], Nothing),
   'dismiss-stand-in': operation('change', ['PKI', 'COMPONENT'], Nothing),
   'patch-daemon-set': operation('change', ['COMPONENT', 'PATCH'], Nothing),
-  withhold: operation('change', ['PKI', 'COMPONENTS', 'EARLY', 'KNOWN'], Nothing),
+  withhold: operation(
+    'change',
+    ['PKI', 'COMPONENTS', 'EARLY', 'KNOWN', 'OPTIONAL'],
+    z.object({ leftAlone: z.string().optional() }),
+  ),
   swap: operation(
     'change',
     ['PKI', 'UPGRADE', 'RENEW', 'REISSUE', 'RESTORE', 'AFTER', 'AFTER_VERSION', 'KNOWN'],
@@ -225,7 +231,16 @@ export const CONFIDENTIAL: Operation[] = [
 export const ENCRYPTING: Operation[] = ['read-key', 'read-answer'];
 /** Their patterns admit an empty value, which is their default. */
 type Optional =
-  'PATCH_FILES' | 'ASIDE' | 'RENEW' | 'REISSUE' | 'EARLY' | 'AFTER' | 'AFTER_VERSION' | 'KNOWN' | 'EARLIER';
+  | 'PATCH_FILES'
+  | 'ASIDE'
+  | 'RENEW'
+  | 'REISSUE'
+  | 'EARLY'
+  | 'AFTER'
+  | 'AFTER_VERSION'
+  | 'KNOWN'
+  | 'EARLIER'
+  | 'OPTIONAL';
 type NamesOf<O extends Operation> = (typeof OPERATIONS)[O]['parameters'][number];
 export type ParametersOf<O extends Operation> = Record<Exclude<NamesOf<O>, Optional>, string> &
   Partial<Record<Extract<NamesOf<O>, Optional>, string>>;

@@ -39,21 +39,21 @@ function whyNodeObjects({ name, state, down }: NodeReport) {
 
 interface Concerns {
   controlPlaneGroups: string[];
-  halfUpgraded: string[];
+  touched: string[];
 }
 
 /**
  * Why resuming the group's processes could terminate an instance, if it could. In a group of the control plane that
- * concerns every instance. Among workers it concerns those that the run has left half upgraded.
+ * concerns every instance. Among workers it concerns those that the run has touched.
  */
-async function whyUnsafe(group: Group, reports: NodeReport[], { controlPlaneGroups, halfUpgraded }: Concerns) {
+async function whyUnsafe(group: Group, reports: NodeReport[], { controlPlaneGroups, touched }: Concerns) {
   const counted = [...group.members.keys()].flatMap((id) =>
     id && isCounted(id, group) && !isAside(id, group) ? id : [],
   );
   const controlPlane = reports.filter(({ instanceId }) => counted.includes(instanceId));
   // It may have none of the nodes that the run knew any more.
   const isOfControlPlane = controlPlane.length > 0 || controlPlaneGroups.includes(group.name);
-  const needed = isOfControlPlane ? counted : counted.filter((id) => halfUpgraded.includes(id));
+  const needed = isOfControlPlane ? counted : counted.filter((id) => touched.includes(id));
   if (needed.length === 0) return undefined;
   const marked = needed.filter((id) => group.unhealthy.includes(id));
   if (marked.length > 0) return `the group has marked ${some(marked)} as unhealthy`;
@@ -67,12 +67,17 @@ async function whyUnsafe(group: Group, reports: NodeReport[], { controlPlaneGrou
  */
 export async function resumeProcesses(records: Records, reports: NodeReport[], isStillOurs = async () => true) {
   const [windows, cluster] = await Promise.all([records.list('window'), records.find('cluster')]);
-  const halfUpgraded = windows.flatMap(({ turns }) => turns.map(({ instanceId }) => instanceId));
-  const concerns = { controlPlaneGroups: cluster?.controlPlaneGroups ?? [], halfUpgraded };
+  const inHand = windows.flatMap(({ turns }) => turns);
+  // ELB health checks also judge a worker that is finished, and whose pods may still be starting.
+  const finished = windows.length > 0 ? await records.nodes() : [];
   const kept: Suspension[] = [];
   for (const suspension of (await records.list('suspension')).filter(isOutstanding)) {
     const { group: name, processes } = suspension;
     const group = await findGroup(name);
+    const touched = [...inHand, ...(processes.includes('HealthCheck') ? finished : [])].map(
+      ({ instanceId }) => instanceId,
+    );
+    const concerns = { controlPlaneGroups: cluster?.controlPlaneGroups ?? [], touched };
     // A read may be too old to show a new suspension, but not one that was kept before. An operator has ended that one.
     const isResumedByHand = suspension.keptBecause && !processes.some((each) => group?.suspended.includes(each));
     const isDue = group && !isResumedByHand;

@@ -142,7 +142,8 @@ export async function setShield(api: Api, node: Node, wanted: boolean) {
 }
 
 /** These say what state one node is in, and not what its place in the cluster is for. */
-const TAINT_OF_STATE = /(kubernetes|k8s)\.io\/|^replank\/|autoscaler|karpenter|termination|not-?ready/i;
+const TAINT_OF_STATE =
+  /^node\.(cloudprovider\.)?kubernetes\.io\/|^replank\/|autoscaler|karpenter|termination|not-?ready/i;
 
 /** Gives a replacement what it lacks of the taints of the node that it replaces, and of the labels that were set by hand. */
 export async function inheritLabelsAndTaints(api: Api, node: Node, old: Node | undefined) {

@@ -18,7 +18,7 @@ export function expectationFor(
     const staleDigests = ['', after.digest, swap?.edited?.digest ?? ''];
     return { ...(swap?.edited?.merged ?? before), ...(place || { staleDigests }) };
   }
-  if (direction === 'back' && swap?.edited) return { ...after, digest: swap.edited.digest };
+  if (direction === 'back') return { ...after, staleDigests: [''] };
   // With the same image, the kubelet may find the same pod in the new bytes. It has been restarted all the same.
   return { ...after, ...place, staleHash: after.image === before.image ? undefined : swap?.hashBefore };
 }

@@ -127,6 +127,7 @@ export const FINDINGS = {
   'local-volume': 'overridable',
   'local-data': 'warning',
   'host-path-data': 'overridable',
+  'daemon-set-host-path': 'warning',
   'pod-not-to-be-disrupted': 'overridable',
   'job-holds-drain': 'warning',
   'instance-protected': 'overridable',

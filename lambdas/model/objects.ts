@@ -95,13 +95,19 @@ function withRunsOwn(from: ApiObject, live: ApiObject): ApiObject {
   return { ...from, ...generated };
 }
 
+/** What kubeadm generates, as changes that start from the image and the configuration that the plan has seen. */
+export const asPlanned = (generated: ObjectChange[], live: ApiObject[]) =>
+  generated.map(({ from, to }): ObjectChange => {
+    const now = from && live.find((each) => idOf(each) === idOf(from));
+    return { from: from && now ? withRunsOwn(from, now) : from, to };
+  });
+
 /** What each live object is to become. One that somebody has removed stays removed. */
-export const applied = (changes: ObjectChange[], live: ApiObject[], isGenerated = false) =>
+export const applied = (changes: ObjectChange[], live: ApiObject[]) =>
   changes.map((change) => {
     const id = idOf(subjectOfChange(change));
     const now = live.find((each) => idOf(each) === id);
-    const from = isGenerated && change.from && now ? withRunsOwn(change.from, now) : change.from;
-    const { merged, conflicts } = merge(from, change.to, now);
+    const { merged, conflicts } = merge(change.from, change.to, now);
     return { id, from: now, to: ApiObject.optional().parse(merged), conflicts };
   });
 

@@ -97,7 +97,7 @@ export function whyRefuse(
   if (verb === 'rollback' && noReturn.cluster && isIrreversible(run)) {
     return (
       `Run ${id} passed its point of no return at ${noReturn.cluster.at}: ${noReturn.cluster.reason} ` +
-      'No control-plane node has old manifests that lead back to before that. ' +
+      'It has no old manifests and saved objects that lead back to before that. ' +
       `Repair what stands in the way and \`replank resume ${request.cluster}\`, end the run with \`replank abort ${request.cluster}\`, ` +
       `or get etcd's data back with \`replank restore ${request.cluster}\`.`
     );

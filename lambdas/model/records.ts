@@ -110,6 +110,8 @@ const Swap = z.object({
   stays: z.boolean().optional(),
   /** Set where the manifest was edited since: the edited one's digest, and what the component goes back to with the edit. */
   edited: z.object({ digest: z.string(), merged: Manifest }).optional(),
+  /** The leg that restored the API without this controller, whose manifest somebody had removed or edited past merging. */
+  leftAloneIn: z.int().optional(),
   /** Set once the component has been seen back as it was. */
   undone: z.boolean().optional(),
 });

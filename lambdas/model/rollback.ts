@@ -35,7 +35,7 @@ const kubeletBack = ({ node, attempt }: Step): Step[] =>
  */
 function laterChangesBack(wreck: Wreck): Step[] {
   const { begun = [], windows = [], nodes, reports } = wreck;
-  if (!wreck.committed || wreck.swaps.length === 0) return [];
+  if (!wreck.committed || wreck.isIrreversible) return [];
   const isThere = (step: Step) => !step.node || nodes.some(({ instanceId }) => instanceId === step.node?.instanceId);
   const changes = begun.filter(isThere).toReversed();
   const those = (...kinds: StepKind[]) => changes.filter(({ kind }) => kinds.includes(kind));

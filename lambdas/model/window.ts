@@ -72,6 +72,8 @@ export const Window = z.object({
   spared: z.array(z.string()).optional(),
   /** What the group launches from has yielded a working node. */
   proven: z.boolean().optional(),
+  /** The launch template and version that gave the first such node. A rollback cannot replace nodes from it. */
+  provenTemplate: z.string().optional(),
   revision: z.int(),
 });
 export type Window = z.infer<typeof Window>;

@@ -70,7 +70,7 @@ export async function makeRoom(records: Records, group: Group, instances: number
   if (instances === 0 || needed <= group.max) return;
   const earlier = (await records.raisedMaximumSizes()).find((raised) => raised.group === group.name);
   // The last raise was cut off, has been undone, or does not show yet. The next waits until it does.
-  if (earlier?.last === group.max) return void (await setMaximum(group, earlier.to));
+  if (earlier?.last === group.max && earlier.to > group.max) return void (await setMaximum(group, earlier.to));
   const from = earlier?.to === group.max ? earlier.from : group.max;
   const to = Math.max(needed, earlier?.to ?? 0);
   await records.put('headroom', group.name, { group: group.name, from, last: group.max, to, restored: false });

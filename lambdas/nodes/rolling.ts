@@ -118,6 +118,17 @@ function turnOf({ name, uid, instanceId, kubelet }: Worker, surge: boolean, { re
   return { name, uid, instanceId, kubelet, surge, reverts, state: 'ready', since: new Date().toISOString() };
 }
 
+const templateNameIn = (scene: Scene) =>
+  scene.template().then(({ templateId, version }) => `version ${version} of ${templateId}`);
+
+/** Where somebody else gave the group its new AMI, the rollback has had no older one to put back. */
+async function requireOtherTemplate(scene: Scene, { provenTemplate }: Window) {
+  if (provenTemplate && provenTemplate === (await templateNameIn(scene)))
+    throw new StepFailed(
+      `${scene.requireGroup().name} still launches ${provenTemplate}, from which its upgraded nodes came. Give it a launch template for the old version, and roll back again.`,
+    );
+}
+
 export const roll = (strategy: Strategy) => async (given: StepContext) => {
   const { run, records, step } = given;
   // A rollback rolls finished nodes as an upgrade does. It passes no health gates, since a red one may be its very reason.
@@ -138,6 +149,7 @@ export const roll = (strategy: Strategy) => async (given: StepContext) => {
   const isPausing = isUpgrading && pending.length > 0 && whyRest(run, await records.pendingOrder(run)) !== undefined;
   const soakSeconds = isUpgrading ? run.settings.gates.soakSeconds : 0;
   const said: Said = { reasons: [], failures: [] };
+  if (step.reverts && pending.length > 0) await requireOtherTemplate(scene, window);
   await strategy.prepare?.(stage, window.turns);
   let begun = 0;
   let moving = window.turns.filter(({ stuck }) => !stuck);
@@ -165,6 +177,10 @@ export const roll = (strategy: Strategy) => async (given: StepContext) => {
     });
   }
   await save();
+  if (isUpgrading && window.proven && !window.provenTemplate) {
+    window.provenTemplate = await templateNameIn(scene);
+    await save();
+  }
   if (said.failures[0]) throw new StepFailed(said.failures[0]);
   const stuck = window.turns.filter((turn) => turn.stuck);
   if (stuck.length > 0 && said.reasons.length === 0) throw notPutBack(stuck);

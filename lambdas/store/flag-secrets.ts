@@ -49,16 +49,18 @@ async function resolve(name: string, cluster: string, flag: string) {
 /** The intent with its real values, and those of them that came from Secrets Manager and so must be shown nowhere. */
 export async function revealFlags({ intent, request: { cluster }, settings }: Run) {
   const secrets: string[] = [];
+  const secretFlags: string[] = [];
   // Such a request is blocked, and has no right to a secret.
-  if (!settings.allowConfigurationChanges) return { intent, secrets };
+  if (!settings.allowConfigurationChanges) return { intent, secrets, secretFlags };
   const revealed = await mapFlagValues(intent, async (stored, flag) => {
     let value = await decrypt(stored, `${cluster} ${flag}`);
     for (const [reference, name = ''] of value.matchAll(SECRET_REFERENCE)) {
       const secret = await resolve(name, cluster, flag);
       secrets.push(secret);
+      secretFlags.push(flag);
       value = value.replace(reference, () => secret);
     }
     return value;
   });
-  return { intent: revealed, secrets };
+  return { intent: revealed, secrets, secretFlags };
 }

@@ -89,6 +89,16 @@ export class Journal {
     return (await this.table.get(z.object({}), { pk: this.pk, sk: `etcd-tag#${version}#${tag}` })) !== undefined;
   }
 
+  /** Remembers that a flag has had its value from Secrets Manager, so that later plans mask it too. */
+  async noteSecretFlag(flag: string) {
+    await this.table.put({ pk: this.pk, sk: `secret-flag#${flag}` }, { flag });
+  }
+
+  async secretFlags() {
+    const noted = await this.table.list(z.object({ flag: z.string() }), { pk: this.pk, sk: 'secret-flag#' });
+    return noted.map(({ flag }) => flag);
+  }
+
   async noteSnapshot(runId: string) {
     await this.table.put({ pk: this.pk, sk: 'snapshot' }, { runId });
   }

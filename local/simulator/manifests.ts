@@ -22,7 +22,7 @@ export const oldManifestOf = (node: Machine, folder: string, component: Componen
   node.backups.get(`${folder}/merged/${component}`) ?? backupOf(node, folder, component);
 
 /** Whether the manifest is as replank last saw it or left it. */
-function isUntouched(node: Machine, folder: string, component: Component, known: string) {
+export function isUntouched(node: Machine, folder: string, component: Component, known: string) {
   const [live, backup] = [node.pods.get(component), backupOf(node, folder, component)];
   if (!live) return node.hosted.has(component) || (node.left.has(component) && node.left.get(component) === undefined);
   if (known.includes(digestOf(live.text))) return true;

@@ -9,7 +9,7 @@ import { externalOperations } from './external-etcd.ts';
 import { imageOperations } from './images.ts';
 import { renderManifests } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
-import { anythingWithheld, backupOf, oldManifestOf, placeManifest, withhold } from './manifests.ts';
+import { anythingWithheld, backupOf, isUntouched, oldManifestOf, placeManifest, withhold } from './manifests.ts';
 import { membershipOperations } from './membership.ts';
 import { Deferred, type Operations, type Parameters } from './operation.ts';
 import { planningOperations } from './planning.ts';
@@ -85,7 +85,18 @@ export const operations: Operations = {
     if (etcd.leader === node) etcd.leader = etcd.up.find((member) => memberIdOf(member) === MEMBER) ?? node;
     return { leader: etcd.leader ? memberIdOf(etcd.leader) : '' };
   },
-  withhold: (world, node, given) => withhold(world, node, given, componentsIn(given.COMPONENTS)).then(() => ({})),
+  async withhold(world, node, given) {
+    const leftAlone = componentsIn(given.OPTIONAL).filter(
+      (each) => !isUntouched(node, given.BACKUP, each, given.KNOWN),
+    );
+    await withhold(
+      world,
+      node,
+      given,
+      componentsIn(given.COMPONENTS).filter((each) => !leftAlone.includes(each)),
+    );
+    return leftAlone.length > 0 ? { leftAlone: leftAlone.join(' ') } : {};
+  },
   async swap(world, node, given) {
     const wanted = [
       ...componentsIn(given.UPGRADE).map((each) => [each, renderManifests(staged(node, given.RUN))[each]] as const),

@@ -14,7 +14,7 @@ import { commandLine } from '../unit/cli/command-line.ts';
 import { scratchFolder } from '../unit/scratch-folder.ts';
 import { shapeOf, startRig } from './rig.ts';
 
-const { simulation, connection, saboteur, agent, begin } = await startRig();
+const { simulation, connection, saboteur, begin } = await startRig();
 const { runs } = connection;
 const { endpoint, credentials } = simulation.config;
 vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
@@ -166,8 +166,13 @@ describe('a run that is rolled back', () => {
     const settings = { approval: { required: true } };
     const trial = await begin(shapeOf('single', { broken: [`cp1/kube-apiserver:${TO}`], settings }));
     const log = `${MARKUP} password=hunter2`;
-    agent.meddle = (faithful) => async (instanceId, command) =>
-      JSON.parse(JSON.stringify(await faithful(instanceId, command)).replaceAll('this image exits at start', log));
+    const [node = expect.unreachable()] = trial.world.controlPlane;
+    const place = node.place.bind(node);
+    node.place = (component, ...rest) => {
+      place(component, ...rest);
+      const program = node.programOf(component);
+      if (program?.exits) program.exits = log;
+    };
     await trial.start();
     const { run } = await trial.end();
     const watching = replank('watch');
@@ -261,10 +266,11 @@ describe('the next command', () => {
   const forward = { ...back, direction: 'forward' };
   it.each([
     [{ state: 'running', position: forward }, 'watch, pause, rollback'],
-    [{ state: 'running', position: forward, noReturn: { cluster: {} } }, 'watch, pause, abort'],
+    [{ state: 'running', position: forward, noReturn: { cluster: {} } }, 'watch, pause, rollback'],
     [{ state: 'running', position: back }, 'watch'],
     [{ state: 'parked' }, 'resume, rollback, abort'],
-    [{ state: 'parked', noReturn: { cluster: {} } }, 'resume, abort'],
+    [{ state: 'parked', noReturn: { cluster: {} } }, 'resume, rollback, abort'],
+    [{ state: 'parked', noReturn: { cluster: {} }, hasOldManifests: false }, 'resume, abort'],
     [{ state: 'parked', soak: 'on' }, 'commit, rollback'],
     [{ state: 'parked', awaiting: { what: 'window' } }, 'watch, resume --ignore-windows, pause'],
     [{ state: 'halted' }, 'doctor, rollback, resume'],

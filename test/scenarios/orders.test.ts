@@ -77,9 +77,6 @@ describe('a resume', () => {
   it('after a blocked drain uses the replacement that is there', async () => {
     const trial = await upgrade(shapeOf('blocked-drain', { controlPlanes: 1 }), SCENARIOS['blocked-drain'].request);
     expect(trial.after.nodes).toEqual({ cp1: TO, w1: FROM, w2: TO });
-    expect((await trial.order('rollback')).refusal).toMatch(
-      /passed its point of no return at .*began to change kubeadm's configuration/,
-    );
 
     Object.assign(trial.world.workload, { minAvailable: 1 });
     const end = await obey(trial, 'resume');
@@ -96,7 +93,6 @@ describe('a resume', () => {
     expect(trial.state).toBe('halted');
     expect(trial.after.groups[0]?.suspended).toContain('HealthCheck');
     expect(await obey(trial, 'resume')).toMatchObject(halted);
-    expect(await obey(trial, 'abort')).toMatchObject(halted);
 
     broken.length = 0;
     for (const node of trial.world.controlPlane) for (const [component, pod] of node.pods) node.place(component, pod);
@@ -143,11 +139,11 @@ it('neither an abort nor a rollback gives Auto Scaling back a node that fell ill
   const trial = await upgradeWith(
     shapeOf('single', { broken: [`cp1/kube-apiserver:${TO}`] }),
     /back rejoin-balancer cp1: PutItem step/,
-    ({ world }) => world.controlPlane[0]?.pods.delete('kube-scheduler'),
+    ({ world }) => world.controlPlane[0]?.pods.delete('kube-apiserver'),
   );
-  for (const { state, after } of [trial, await obey(trial, 'abort'), await obey(trial, 'rollback')]) {
-    expect([state, after.groups[0]?.suspended]).toEqual(['halted', expect.arrayContaining(['HealthCheck'])]);
-  }
+  const ends = [trial, await obey(trial, 'rollback'), await obey(trial, 'abort')];
+  expect(ends.map(({ state }) => state)).toEqual(['halted', 'halted', 'aborted']);
+  for (const { after } of ends) expect(after.groups[0]?.suspended).toContain('HealthCheck');
 });
 
 it('an unlock does not bring back a restore that has halted', async () => {
@@ -171,11 +167,15 @@ describe('a rollback', () => {
     expect(await obey(trial, 'rollback')).toMatchObject({ state: 'rolled-back', after: trial.before });
   });
 
-  it('that the commit outruns parks the run, and says why', async () => {
-    const trial = await ordering('rollback', /commit: PutItem run/, shapeOf('single'));
-    expect(trial.state).toBe('parked');
-    expect(trial.message).toContain('passed its point of no return');
-    expect(trial.after.controlPlane).toEqual({ cp1: UPGRADED });
+  it('that the commit outruns takes the configuration back too', async () => {
+    const { state, before, after } = await ordering('rollback', /commit: PutItem run/, shapeOf('single'));
+    expect({ state, after }).toEqual({ state: 'rolled-back', after: before });
+  });
+
+  it('is refused once the run has changed nodes and has no old manifests, and says what works', async () => {
+    const shape = shapeOf('single', { from: TO, workersAt: FROM, workers: 2, settings: { etcdImageTags: {} } });
+    const trial = await ordering('pause', /replace-pool: RunInstances/, shape);
+    expect((await trial.order('rollback')).refusal).toMatch(/point of no return.*replank resume.*replank abort/);
   });
 });
 

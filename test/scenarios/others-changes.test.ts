@@ -60,6 +60,13 @@ describe("kubeadm's objects", () => {
     expect([state, coreDnsIn(world), world.apiObjects.stored.has(ANONYMOUS)]).toEqual(['rolled-back', before, false]);
   });
 
+  it('keep an image that is set after the plan, and the run parks', async () => {
+    const { state, world } = await upgradeWith(SINGLE, /forward commit/, ({ world }) =>
+      edit(world, 'v1.12.0', 'v1.13.1'),
+    );
+    expect([state, world.objects.coredns]).toEqual(['parked', expect.stringContaining('v1.13.1')]);
+  });
+
   it('keep an edit of kubeadm-config that comes at the last moment', async () => {
     const { state, message, world } = await upgradeWith(SINGLE, /forward commit: SendCommand commit/, ({ world }) => {
       world.objects.configuration += 'clusterName: renamed\n';
@@ -70,7 +77,10 @@ describe("kubeadm's objects", () => {
 
 it("a replacement gets its predecessor's taints, but not those that only say what state it was in", async () => {
   const trial = await begin(SINGLE);
-  const taints = ['dedicated', 'node.kubernetes.io/disk-pressure'].map((key) => ({ key, effect: 'PreferNoSchedule' }));
+  const taints = ['node-role.kubernetes.io/infra', 'node.kubernetes.io/disk-pressure'].map((key) => ({
+    key,
+    effect: 'PreferNoSchedule',
+  }));
   named(trial.world, 'w1').node?.taints.push(...taints);
   await trial.start();
   expectUpgraded(await trial.end());

@@ -7,7 +7,7 @@ import { stateOf, type Trial } from '../sweep/trial.ts';
 import { diesForGood } from '../sweep/world/changes.ts';
 import { expectUpgraded, named, OLD, shapeOf, startRig, UPGRADED } from './rig.ts';
 
-const { begin, upgrade, upgradeWith, blockersOf, connection, simulation } = await startRig();
+const { begin, upgrade, upgradeWith, blockersOf, connection, saboteur, simulation } = await startRig();
 const QUICK = { seconds: { boot: 2, join: 3, shutdown: 2 } };
 const SINGLE = shapeOf('single', QUICK);
 const terminatedIn = ({ controlPlane }: World) => controlPlane.flatMap(({ name, running }) => (running ? [] : name));
@@ -69,6 +69,39 @@ describe('when no API server serves', () => {
     expectAsBefore(await trial.end());
   });
 
+  it("the API comes back although somebody has moved the scheduler's manifest away, and that stays away", async () => {
+    const { state, message, after } = await upgradeWith(SINGLE, /forward upgrade-addon/, (trial) => {
+      named(trial.world, 'cp1').pods.delete('kube-scheduler');
+      killApiServers(trial);
+    });
+    expect(after.controlPlane.cp1, `${state}: ${message}`).toEqual([...OLD.slice(0, 3), 'down']);
+    expect(message).toMatch(/kube-scheduler on i-\d+ was left alone/);
+  });
+
+  it('the old version comes back although somebody has tried another image of the new one', async () => {
+    const end = await upgradeWith(SINGLE, /forward upgrade-addon/, ({ world }) => {
+      const pod = named(world, 'cp1').pods.get('kube-apiserver') ?? expect.unreachable();
+      const [text, image] = [pod.text, pod.image].map((each) => each.replace(TO, 'v1.34.4'));
+      Object.assign(pod, { text, image, exits: 'panic' });
+    });
+    expectAsBefore(end);
+  });
+
+  it('a second rollback finishes what an outage left undone after the control plane', async () => {
+    const trial = await upgradeWith(
+      { ...SINGLE, settings: { timeouts: { drainSeconds: 30 } } },
+      /forward verify/,
+      (each) => {
+        Object.assign(each.world.workload, { minAvailable: 99 });
+        killApiServers(each);
+      },
+    );
+    expect([trial.state, trial.after.controlPlane, trial.after.nodes.cp1]).toEqual(['halted', { cp1: OLD }, TO]);
+    Object.assign(trial.world.workload, { minAvailable: 1 });
+    await trial.order('rollback');
+    expectAsBefore(await trial.end());
+  });
+
   it('the way back needs no free disk space', async () => {
     const end = await upgradeWith(SINGLE, /forward upgrade-etcd/, ({ world }) => {
       named(world, 'cp1').hasFullDisk = true;
@@ -99,6 +132,14 @@ describe('Auto Scaling', () => {
       expect([terminatedIn(world), suspendedIn(world)]).toEqual([[], []]);
     },
   );
+
+  it('is not resumed by a pause before the new API servers have lasted a while', async () => {
+    const end = await upgradeWith(SINGLE, /forward swap-manifest/, ({ world, order }) => {
+      diesForGood(world, world.controlPlane, 'kube-apiserver', 90);
+      return order('pause');
+    });
+    expectAsBefore(end);
+  });
 
   it('terminates no node where the settings list no target group, and the API servers are slow to start', async () => {
     const trial = await begin(
@@ -151,6 +192,29 @@ describe('a rollback once the workers have been upgraded', () => {
     expectAsBefore(end);
     expect([end.after.broken, end.after.groups[1]?.ami]).toEqual([[], AMIS[FROM]]);
   });
+});
+
+it('a rollback terminates no worker while its group still launches the new version, and says what to do', async () => {
+  const trial = await begin({
+    ...SINGLE,
+    workers: 2,
+    settings: withPool({ amis: {}, maxSurge: 0, maxUnavailable: 1 }),
+  });
+  const group = trial.world.cloud.group(GROUPS.workers);
+  group.templateVersion = String(group.template.versions.push({ imageId: AMIS[TO] }));
+  saboteur.once(/replace-pool: SendCommand reset/, () => trial.order('pause'));
+  await trial.start();
+  const { after } = await trial.end();
+  await trial.order('rollback');
+  expect(await trial.end()).toMatchObject({
+    state: 'halted',
+    message: expect.stringContaining('Give it a launch template for the old version'),
+    after: { nodes: after.nodes },
+  });
+
+  group.templateVersion = '1';
+  await trial.order('rollback');
+  expectAsBefore(await trial.end());
 });
 
 describe('one bad worker', () => {

@@ -89,6 +89,11 @@ it('nor does a password in a manifest, in kubeadm-config, in a request or behind
   await trial.start();
   const { state, message } = await trial.end();
   expect(state, message).toBe('succeeded');
+  const later = await ask({
+    configuration: { apiServer: { extraArgs: { 'oidc-client-id': 'plain' } } },
+    planOnly: true,
+  });
+  expect(JSON.stringify(later.plan?.diffs)).toContain('oidc-client-id=<masked>');
   await expectNoCanary();
 
   const manifests = [...node.pods.values()].map(({ text }) => text).join();

@@ -6,7 +6,6 @@ import { lookBeforeEtcd, placeManifests, recordSwaps } from '../../control-plane
 import { type Etcd, hasLeft } from '../../model/quorum.ts';
 import { manifestsOf, swapKey } from '../../model/records.ts';
 import { pastNoReturn } from '../../model/run.ts';
-import { together } from '../../model/together.ts';
 import { tagOf } from '../../model/version.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
@@ -32,9 +31,10 @@ export const changeEtcd: StepFunction = async (context) => {
     const isWhole =
       direction === 'forward' || (await hand.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;
     if (node.controlPlane.selfHosted && isWhole) await ensureImages(hand, ['etcd']);
-    const [[etcd, swaps]] = await together([lookBeforeEtcd(hand), keepEdits(hand, ['etcd'])]);
+    const [etcd, swaps] = await lookBeforeEtcd(hand);
     const kept = direction === 'back' && (await keepIfRisen(hand, etcd));
     if (kept) return kept;
+    await keepEdits(hand, ['etcd']);
     await recordSwaps(hand, swaps);
     note = await requireFollower(hand, etcd);
   }

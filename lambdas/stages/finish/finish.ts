@@ -42,7 +42,14 @@ export const finish: StepFunction = async (context) => {
       `Delete the DaemonSets with the label ${PULLER} in kube-system, which replank could not: ${messageOf(error)}`,
     ],
   );
-  const stays = run.position.direction === 'back' && (await records.swaps()).some((swap) => swap.stays);
+  const swaps = run.position.direction === 'back' ? await records.swaps() : [];
+  const stays = swaps.some((swap) => swap.stays);
+  const leftAlone = swaps
+    .filter(({ leftAloneIn }) => leftAloneIn !== undefined)
+    .map(
+      ({ component, instanceId, backup }) =>
+        `The manifest of ${component} on ${instanceId} was left alone, since somebody has removed it or its edit does not fit the old version. The old one is ${backup}.`,
+    );
   const why = run.noReturn.etcd
     ? 'minor, since the old one can no longer start'
     : 'version, since restarting a member would cost the quorum';
@@ -57,6 +64,9 @@ export const finish: StepFunction = async (context) => {
         ]
       : [];
   return done(undefined, {
-    outcome: { state, message: [...run.errors, message, ...exception, ...suspended, ...moved, ...pullers].join('\n') },
+    outcome: {
+      state,
+      message: [...run.errors, message, ...exception, ...leftAlone, ...suspended, ...moved, ...pullers].join('\n'),
+    },
   });
 };

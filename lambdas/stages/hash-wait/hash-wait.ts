@@ -1,3 +1,4 @@
+import { withoutThoseLeftAlone } from '../../control-plane/edits.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { expectationFor } from '../../model/expectation.ts';
@@ -28,7 +29,8 @@ async function afterEtcd({ run, all, records }: InHand) {
 export const waitForHash: StepFunction = async (context) => {
   const hand = await inHand(context);
   const { node, records, direction, witness, step } = hand;
-  const { components = [] } = step;
+  const components = await withoutThoseLeftAlone(hand, step.components ?? []);
+  if (components.length === 0) return done('left alone');
   const seen = await witness(components, WATCH_SECONDS);
   const reasons = { pending: [] as string[], crashing: [] as string[] };
 

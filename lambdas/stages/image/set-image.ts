@@ -63,7 +63,7 @@ const forward: StepFunction = async (context) => {
     records.get('image', ofAttempt(run, pool)),
     records.window(pool),
   ]);
-  if (window.proven) await records.putWindow({ ...window, proven: false });
+  if (window.proven) await records.putWindow({ ...window, proven: false, provenTemplate: undefined });
   return done(await launchFrom(group, templateId, version ?? (await copyWith(ami, context, pool))));
 };
 

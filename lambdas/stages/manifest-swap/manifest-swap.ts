@@ -1,20 +1,20 @@
 import { sendAhead, stepsAhead } from '../../control-plane/ahead.ts';
-import { keepEdits, knownDigests } from '../../control-plane/edits.ts';
+import { keepEdits, knownDigests, optionalComponents } from '../../control-plane/edits.ts';
 import { requireSpare } from '../../control-plane/gate.ts';
 import { ensureImages } from '../../control-plane/images.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { lookBeforeEtcd, observeSwaps, placeManifests, recordSwaps } from '../../control-plane/swaps.ts';
-import { KUBERNETES } from '../../model/components.ts';
+import { COMPONENTS, KUBERNETES } from '../../model/components.ts';
 import { together } from '../../model/together.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 
-async function prepareToStop(hand: InHand) {
+async function prepareToStop(hand: InHand, changesEtcd: boolean) {
   const { records, node, direction } = hand;
   // On the way back, a node that is half changed has nothing to lose by trying.
   const isWhole = (await records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
   const [pulled, kept, , swaps] = await together([
     direction === 'forward' || isWhole ? ensureImages(hand) : undefined,
-    keepEdits(hand, KUBERNETES),
+    keepEdits(hand, changesEtcd && !hand.run.noReturn.etcd ? COMPONENTS : KUBERNETES),
     // Once more, since leaving a load balancer takes minutes.
     requireSpare(hand),
     observeSwaps(hand, KUBERNETES),
@@ -27,14 +27,27 @@ async function prepareToStop(hand: InHand) {
 
 export const stopApiServer: StepFunction = async (context) => {
   const hand = await inHand(context);
-  const { hosts, node, certificatesDir } = hand;
-  const note = (await hosts.isOut(node, 'withhold')) ? undefined : await prepareToStop(hand);
-  const [[next], KNOWN] = await Promise.all([stepsAhead(hand), knownDigests(hand)]);
-  await together([
-    hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: KUBERNETES.join(' '), EARLY: 'true', KNOWN }),
+  const { hosts, records, run, node, certificatesDir } = hand;
+  const [next] = await stepsAhead(hand);
+  const changesEtcd = next?.step.kind === 'upgrade-etcd';
+  const note = (await hosts.isOut(node, 'withhold')) ? undefined : await prepareToStop(hand, changesEtcd);
+  const [KNOWN, optional] = await Promise.all([knownDigests(hand), optionalComponents(hand)]);
+  const [{ leftAlone }] = await together([
+    hosts.run(node, 'withhold', {
+      PKI: certificatesDir,
+      COMPONENTS: KUBERNETES.join(' '),
+      EARLY: 'true',
+      KNOWN,
+      OPTIONAL: optional.join(' '),
+    }),
     // On the way back a member may still be starting, and whether it has decides if it can go back.
-    hand.direction === 'forward' && next?.step.kind === 'upgrade-etcd' && sendAhead(hand, next, lookBeforeEtcd),
+    hand.direction === 'forward' && changesEtcd && sendAhead(hand, next, lookBeforeEtcd),
   ]);
+  const swaps = leftAlone ? await records.swaps(node.instanceId) : [];
+  await recordSwaps(
+    hand,
+    swaps.flatMap((swap) => (leftAlone?.includes(swap.component) ? { ...swap, leftAloneIn: run.position.leg } : [])),
+  );
   return done(note);
 };
 

@@ -1,8 +1,11 @@
 import { Hosts } from '../../hosts/hosts.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { readClusterUid } from '../../kubernetes/control-plane.ts';
+import { COMPONENTS } from '../../model/components.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
 import { blockersIn, type Code, DeadEnd, type Finding, finding, settle } from '../../model/findings.ts';
+import type { ClusterConfiguration } from '../../model/kubeadm-config.ts';
+import { extraArgsOf } from '../../model/reconfiguring.ts';
 import { holdsCluster, lockedBy, stampOf } from '../../model/run.ts';
 import { together } from '../../model/together.ts';
 import { whyStranger } from '../../stage/identity.ts';
@@ -59,8 +62,15 @@ async function askApi(context: StepContext, findings: Finding[]) {
   }
 }
 
+const valuesOfFlags = (configuration: ClusterConfiguration, flags: string[]) =>
+  COMPONENTS.flatMap((component) => extraArgsOf(configuration, component)).flatMap(([flag, value]) =>
+    value && flags.includes(flag) ? value : [],
+  );
+
 async function learn(stored: StepContext, known: Investigation) {
-  const { intent, secrets } = await revealFlags(stored.run);
+  const { intent, secrets, secretFlags } = await revealFlags(stored.run);
+  const journal = stored.runs.journalOf(stored.run.request.cluster);
+  for (const flag of secretFlags) await journal.noteSecretFlag(flag);
   known.secrets = secrets;
   const context = { ...stored, run: { ...stored.run, intent } };
   const { run, records } = context;
@@ -80,6 +90,7 @@ async function learn(stored: StepContext, known: Investigation) {
   const examined = check(CHECKS.examination, await examining);
   if (!reachesControlPlane(examined)) return;
   const inspection = check(CHECKS.inspection, { ...examined, ...(await inspecting) });
+  known.secrets.push(...valuesOfFlags(inspection.kubeadm, await journal.secretFlags()));
   const blockers = blockersIn(settle(findings, run.intent.override));
   if (FORBID_RENDERING.some((code) => blockers.some((each) => each.code === code))) return;
   const course = check(CHECKS.course, await setCourse(hosts, inspection, context));

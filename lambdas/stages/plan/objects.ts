@@ -8,7 +8,7 @@ import { withUsableSans } from '../../model/etcd-tls.ts';
 import type { ClusterConfiguration } from '../../model/kubeadm-config.ts';
 import { configFileFor, patchesOf, retarget } from '../../model/kubeadm-config.ts';
 import { digestOfValue } from '../../model/manifest.ts';
-import { applied, idOf, type ObjectChange, objectsIn } from '../../model/objects.ts';
+import { applied, asPlanned, idOf, type ObjectChange, objectsIn } from '../../model/objects.ts';
 import { together } from '../../model/together.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../model/version.ts';
 import { encryptJson } from '../../store/encryption.ts';
@@ -64,7 +64,14 @@ export async function generateObjects(records: Records, hosts: Hosts, rendering:
     node.host,
     groups.flatMap(({ changes }) => changes),
   );
-  return { from, to: hop.to, groups: groups.map((each) => ({ ...each, outcomes: applied(each.changes, live, true) })) };
+  return {
+    from,
+    to: hop.to,
+    groups: groups.map((each) => {
+      const changes = asPlanned(each.changes, live);
+      return { ...each, changes, outcomes: applied(changes, live) };
+    }),
+  };
 }
 
 export type GeneratedObjects = NonNullable<Awaited<ReturnType<typeof generateObjects>>>;

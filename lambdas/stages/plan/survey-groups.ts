@@ -95,7 +95,7 @@ type Source = Awaited<ReturnType<typeof surveySource>> & {
 };
 
 /**
- * An AMI from the settings goes onto a group only if a canary will prove it, or a node has. It never takes the place of
+ * An AMI from the settings goes onto a group only if a canary will prove it. It never takes the place of
  * one that is proven at this version, which may well be newer. What a request names is always used.
  */
 export const withProvenAmis = (
@@ -111,7 +111,7 @@ export const withProvenAmis = (
     const isProven = (id?: string) =>
       members.some(({ instance, ready }) => ready && instance.imageId === id) &&
       !outdated.some(({ instance }) => instance.imageId === id);
-    const applies = replacesOthers || !changes || (!isProven(currentAmi) && (outdated.length > 0 || isProven(ami)));
+    const applies = replacesOthers || !changes || (!isProven(currentAmi) && outdated.length > 0);
     return applies ? source : { ...source, ami: currentAmi, changes: false, amiAvailable: true, unapplied: ami };
   });
 

@@ -3,12 +3,15 @@ import { watchControlPlane } from '../../control-plane/reports.ts';
 import { Hosts } from '../../hosts/hosts.ts';
 import { autoScaling, findGroup, lookAgain, STALE_SECONDS } from '../../instances/groups.ts';
 import { resumeProcesses } from '../../instances/suspensions.ts';
+import { secondsSince } from '../../model/duration.ts';
 import { NotYet, StepFailed } from '../../model/errors.ts';
+import { some } from '../../model/findings.ts';
 import { describeOutage, noApiServerServes } from '../../model/outage.ts';
-import { secondsAt } from '../../model/run.ts';
+import { secondsAt, secondsWithoutProgress } from '../../model/run.ts';
 import { describeSuspension, isOutstanding } from '../../model/suspension.ts';
 import type { StepContext } from '../../stage/step.ts';
 import { done, type StepFunction, waiting } from '../../stage/step.ts';
+import type { Records } from '../../store/records.ts';
 import { canRecover } from '../../store/wreck.ts';
 
 export const suspendScaling: StepFunction = async ({ records }) => {
@@ -59,15 +62,47 @@ async function restoreMaximumSizes({ run, records }: StepContext) {
 /** How long a load balancer gets to notice that a healthy API server is healthy. After that the scheduled pass takes over. */
 const PATIENCE_SECONDS = 60;
 
+/** An API server that is going to die under load mostly does so at once. */
+const PROBATION_SECONDS = 120;
+
+/** Whether a new API server is still too young to be left to health checks that would terminate its instance. */
+async function isOnProbation(records: Records) {
+  const [swaps, steps, cluster] = await Promise.all([records.swaps(), records.list('step'), records.find('cluster')]);
+  const proof = steps.findLast(
+    ({ step, direction, seconds }) =>
+      step.kind === 'wait-for-hash' &&
+      step.components?.includes('kube-apiserver') &&
+      direction === 'forward' &&
+      seconds !== undefined,
+  );
+  const age = secondsSince(proof?.startedAt ?? '') - (proof?.seconds ?? 0);
+  if (!swaps.some(({ component }) => component === 'kube-apiserver') || !(age < PROBATION_SECONDS)) return false;
+  const groups = await Promise.all((cluster?.controlPlaneGroups ?? []).map(findGroup));
+  return groups.some((group) => group && !group.checksInstancesOnly);
+}
+
 /** Undoes what this run did to the groups, as far as that is safe, and nothing that anyone else did. */
 export const restoreScaling: StepFunction = async (context) => {
   const { run, records } = context;
   const isSuspended = (await records.list('suspension')).some(isOutstanding);
   const reports = isSuspended ? await watchControlPlane(new Hosts(run, records), await records.controlPlane()) : [];
   if (noApiServerServes(reports) && (await canRecover(records, run))) throw new StepFailed(describeOutage(reports));
+  const crashing = reports.flatMap(({ name, crashing }) => crashing.map((component) => `${component} on ${name}`));
+  // The run would end as a success otherwise.
+  if (crashing.length > 0 && run.outcome?.state === 'succeeded')
+    throw new StepFailed(`${some(crashing)} keeps exiting.`);
+  const isHealthy = reports.every(({ state, down }) => state === 'answered' && down.length === 0);
+  if (isSuspended && isHealthy && (await isOnProbation(records)))
+    return {
+      ...waiting(
+        `the new API servers have to last ${PROBATION_SECONDS} s before ELB health checks may judge their instances`,
+        Math.ceil(secondsAt(run.position)),
+      ),
+      pauseSeconds: 10,
+    };
   const notes = await restoreMaximumSizes(context);
   const [kept] = await resumeProcesses(records, reports);
-  const isHealthy = reports.every(({ state, down }) => state === 'answered' && down.length === 0);
-  if (kept && isHealthy && secondsAt(run.position) < PATIENCE_SECONDS) return waiting(describeSuspension(kept));
+  if (kept && isHealthy && secondsWithoutProgress(run.position) < PATIENCE_SECONDS)
+    return waiting(describeSuspension(kept));
   return done(notes.join('; '));
 };

@@ -95,6 +95,7 @@ describe('parameters', () => {
     CALLER_KEY: new ExchangeKey().publicKey,
     BACK: 'true',
     EARLIER: 'true',
+    OPTIONAL: 'kube-scheduler',
     KNOWN: `${'a'.repeat(64)} ${'b'.repeat(64)}`,
     OFFSET: '17400',
     MANIFEST: 'a2luZDogUG9k',

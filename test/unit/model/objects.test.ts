@@ -1,6 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { type ApiObject, applied, foundIn, idOf, objectsIn, writesFor } from '../../../lambdas/model/objects.ts';
+import {
+  type ApiObject,
+  applied,
+  asPlanned,
+  foundIn,
+  idOf,
+  objectsIn,
+  writesFor,
+} from '../../../lambdas/model/objects.ts';
 
 function coreDns(tag: string, { memory = '170Mi', port = 8080, ...pod }: Record<string, unknown> = {}): ApiObject {
   const container = {
@@ -32,7 +40,7 @@ const configMap = (name: string, data: object, annotations?: Record<string, stri
 });
 
 const upgrade = (from: ApiObject | undefined, to: ApiObject | undefined, ...live: ApiObject[]) =>
-  applied([{ from, to }], live, true);
+  applied(asPlanned([{ from, to }], live), live);
 
 describe("CoreDNS's upgrade", () => {
   const spreading = [{ maxSkew: 1, topologyKey: 'topology.kubernetes.io/zone' }];

@@ -143,11 +143,19 @@ describe('a hostPath', () => {
     ]);
   });
 
+  it("is named by a warning if it is another DaemonSet's", () =>
+    expect(found({ podsWithStorage: [mounting(DATA, ownedBy('DaemonSet', 'minio'))] })).toMatchObject([
+      { id: 'daemon-set-host-path:a/minio', severity: 'warning' },
+    ]));
+
   it.each([
     ['is read-only', mounting(DATA, {}, { readOnly: true })],
     ['is not mounted', mounting(DATA, {}, { name: 'other' })],
-    ["is a DaemonSet's", mounting(DATA, ownedBy('DaemonSet', 'agent'))],
-    ["is a static pod's", mounting(DATA, { annotations: { 'kubernetes.io/config.mirror': 'x' } })],
+    ["is a system DaemonSet's", mounting(DATA, { ...ownedBy('DaemonSet', 'agent'), namespace: 'kube-system' })],
+    [
+      "is a system static pod's",
+      mounting(DATA, { namespace: 'kube-system', annotations: { 'kubernetes.io/config.mirror': 'x' } }),
+    ],
     ['is a socket', mounting({ ...DATA, type: 'Socket' })],
     ['is a device', mounting({ ...DATA, type: 'BlockDevice' })],
     ['is for logs', mounting({ path: '/var/log/shop/' })],

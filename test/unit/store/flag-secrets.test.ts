@@ -75,6 +75,7 @@ describe('a reference to Secrets Manager', () => {
     expect(await revealFlags(runOf(request))).toEqual({
       intent: { configuration: withFlags({ proxy: 'https://user:pa$&word@proxy.test' }).configuration },
       secrets: ['pa$&word'],
+      secretFlags: ['proxy'],
     });
   });
 
@@ -88,6 +89,6 @@ describe('a reference to Secrets Manager', () => {
 
   it('is not looked up for a cluster that allows no changes to its configuration', async () => {
     const run = runOf(withFlags({ token: proxy }), false);
-    expect(await revealFlags(run)).toEqual({ intent: run.intent, secrets: [] });
+    expect(await revealFlags(run)).toEqual({ intent: run.intent, secrets: [], secretFlags: [] });
   });
 });

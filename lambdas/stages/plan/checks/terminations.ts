@@ -1,7 +1,8 @@
 import { isShielded } from '../../../kubernetes/nodes.ts';
 import { isPinnedTo } from '../../../kubernetes/volumes.ts';
-import { claimsOf } from '../../../kubernetes/workloads.ts';
-import { type Finding, finding } from '../../../model/findings.ts';
+import { claimsOf, workloadOf } from '../../../kubernetes/workloads.ts';
+import { type Finding, finding, some } from '../../../model/findings.ts';
+import { groupBy } from '../../../model/grouping.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf } from '../../../nodes/termination-findings.ts';
 import type { Survey } from '../survey.ts';
 
@@ -15,12 +16,29 @@ function dueIn({ nodes, dead, intent }: Survey) {
   );
 }
 
+/** Most of what a DaemonSet or a static pod keeps on its node is about that node, but some are storage servers. */
+function* agentsWithHostPaths(nodes: { name: string }[], pods: Survey['podsWithStorage']): Iterable<Finding> {
+  const names = new Set(nodes.map(({ name }) => name));
+  const writers = pods.filter(
+    ({ node, belongsToNode, namespace, hostPaths }) =>
+      names.has(node) && belongsToNode && namespace !== 'kube-system' && hostPaths.length > 0,
+  );
+  for (const [workload, own] of groupBy(writers, (pod) => [workloadOf(pod)]))
+    yield finding(
+      'daemon-set-host-path',
+      workload,
+      `${workload} can write to the hostPath ${some(own.flatMap(({ hostPaths }) => hostPaths))}, which is empty on a replacement.`,
+      'If it keeps data there that has no replica elsewhere, upgrade the pool in place.',
+    );
+}
+
 /** No instance that is to be terminated holds data, is protected from scale-in or is on standby. */
 export function* checkTerminations(survey: Survey): Iterable<Finding> {
   const { volumes, podsWithStorage, groups } = survey;
   const due = dueIn(survey);
   yield* localVolumesOn(due, volumes, podsWithStorage);
   yield* hostPathsOn(due, podsWithStorage);
+  yield* agentsWithHostPaths(due, podsWithStorage);
   for (const group of groups) {
     const members = due.filter((node) => node.group === group.name);
     yield* protectionsOf(members, group);
