@@ -98,7 +98,7 @@ export class ApiObjects {
     );
   }
 
-  /** The text of the ClusterConfiguration, and each add-on's image. The first can be set. */
+  /** The text of the ClusterConfiguration, and each add-on's image. The first and CoreDNS's can be set. */
   get summary() {
     const find = (id: string) => this.stored.get(id);
     const imageOf = (addon: Addon) =>
@@ -111,7 +111,13 @@ export class ApiObjects {
         Object.assign(find(KUBEADM_CONFIG) ?? {}, { data: { ClusterConfiguration } });
       },
       'kube-proxy': imageOf('kube-proxy'),
-      coredns: imageOf('coredns'),
+      get coredns() {
+        return imageOf('coredns');
+      },
+      set coredns(image: string) {
+        const edited = JSON.stringify(find(WORKLOADS.coredns)).replace(imageOf('coredns'), image);
+        Object.assign(find(WORKLOADS.coredns) ?? {}, JSON.parse(edited));
+      },
     };
   }
 

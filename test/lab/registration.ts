@@ -4,7 +4,7 @@ import { RELAY } from '../../local/simulator/private-endpoint.ts';
 import { kubectl, replank } from './commands.ts';
 import { cutOffFile } from './faults.ts';
 import * as lab from './layout.ts';
-import { RUNC } from './node/machine.ts';
+import { machines, RUNC } from './node/machine.ts';
 
 export const KUBECONFIG = `${lab.STATE}/replank.kubeconfig`;
 export const BINARIES = `http://${lab.REGISTRY}/release/{version}/bin/linux/{arch}/{name}`;
@@ -19,6 +19,11 @@ export async function register(etcdImageTag: string, isPublic = false) {
   kubeconfig.users[0].user = { token };
   await writeFile(KUBECONFIG, stringify(kubeconfig));
 
+  const workers = {
+    autoScalingGroup: lab.GROUPS.worker,
+    instanceRole: 'lab-node',
+    amis: Object.fromEntries(lab.VERSIONS.map((version) => [version, lab.amiOf(version)])),
+  };
   const cluster = {
     account: lab.ACCOUNT,
     region: lab.REGION,
@@ -30,13 +35,7 @@ export async function register(etcdImageTag: string, isPublic = false) {
     imageRepositories: [`${lab.REGISTRY}/second`],
     targetGroups: [lab.TARGET_GROUP],
     etcdImageTags: Object.fromEntries(['v1.34.0', lab.TO].map((version) => [version, etcdImageTag])),
-    pools: {
-      workers: {
-        autoScalingGroup: lab.GROUPS.worker,
-        instanceRole: 'lab-node',
-        amis: Object.fromEntries(lab.VERSIONS.map((version) => [version, lab.amiOf(version)])),
-      },
-    },
+    pools: machines().some(({ role }) => role === 'worker') ? { workers } : {},
     local: {
       kubeconfig: KUBECONFIG,
       // runc needs no network, so it is told when a node has none.

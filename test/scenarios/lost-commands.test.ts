@@ -1,7 +1,7 @@
 /** SSM may give up on a command, whether or not it has run, or deliver it minutes late. */
 import { describe, expect, it } from 'vitest';
 import type { Command } from '../../local/services/run-command.ts';
-import { expectUpgraded, shapeOf, startRig } from './rig.ts';
+import { expectUpgraded, inClear, shapeOf, startRig } from './rig.ts';
 
 const { agent, begin, upgrade, saboteur } = await startRig();
 
@@ -56,6 +56,7 @@ describe('a command that is lost', () => {
       await faithful(instanceId, command);
       const node = trial.world.machine(instanceId);
       node?.stop('etcd');
+      node?.left.set('etcd', undefined);
       node?.results.delete(`${trial.runId}/${command.source.parameters.OPERATION}`);
       return LOST;
     };
@@ -69,7 +70,7 @@ it("a member's new peer URL is refused if it arrives after the run has gone back
   let deliver: (() => Promise<{ stderr: string }>) | undefined;
   agent.meddle = (faithful) => async (instanceId, command) => {
     if (command.source?.step !== 'update_member' || deliver) return faithful(instanceId, command);
-    deliver = () => faithful(instanceId, command);
+    deliver = () => faithful(instanceId, inClear(command));
     await trial.order('abort');
     return LOST;
   };

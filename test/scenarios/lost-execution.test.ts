@@ -49,7 +49,7 @@ describe('an execution that is stopped', () => {
   it('three times at one step halts the run', async () => {
     const trial = await begin(shapeOf('single'));
     saboteur.meanwhile = (step, effect) =>
-      step.includes('forward commit') && effect === 'SendCommand commit' && trial.stop().then(simulation.killFunctions);
+      step.includes('forward commit') && effect === 'PutItem sent' && trial.stop().then(simulation.killFunctions);
     await trial.start();
     expect(await trial.end()).toMatchObject({
       state: 'halted',

@@ -72,8 +72,16 @@ export function expectUpgraded({ state, message, before, after }: Awaited<Return
   });
   for (const versions of Object.values(after.controlPlane)) expect(versions).toEqual(UPGRADED);
   expect(Object.values(after.nodes)).toEqual(Object.values(before.nodes).map(() => TO));
-  expect(after.groups).toEqual([before.groups[0], { ...before.groups[1], ami: AMIS[TO] }]);
+  // An empty group has no node to prove an AMI with.
+  const [controlPlane, workers] = before.groups;
+  expect(after.groups).toEqual([controlPlane, workers?.size[1] === 0 ? workers : { ...workers, ami: AMIS[TO] }]);
 }
 
 export const named = ({ machines }: World, wanted: string) =>
   machines.find(({ name }) => name === wanted) ?? expect.unreachable();
+
+/** As a person would send it, so that its error is not encrypted. */
+export const inClear = ({ source, ...command }: Parameters<Agent>[1]) => ({
+  ...command,
+  source: source && { ...source, parameters: { ...source.parameters, CALLERKEY: '' } },
+});

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { ETCD_TO, FROM, REGISTRY, TO } from '../../local/simulator/shape.ts';
 import { stateOf } from '../sweep/trial.ts';
-import { expectUpgraded, shapeOf, startRig } from './rig.ts';
+import { expectUpgraded, inClear, shapeOf, startRig } from './rig.ts';
 
 const trials = await startRig();
 const { agent, upgradeWith } = trials;
@@ -47,7 +47,7 @@ describe('when Run Command misleads', () => {
       if (command.source?.parameters.UPGRADE !== 'kube-apiserver') return faithful(instanceId, command);
       // With a later expiry, so that nothing but the fence stands in its way.
       const source = { ...command.source, parameters: { ...command.source.parameters, EXPIRES: '9999999999' } };
-      arrive = () => faithful(instanceId, { ...command, source });
+      arrive = () => faithful(instanceId, inClear({ ...command, source }));
       return new Promise(() => {});
     };
     const { state, world, before } = await upgrade('upgrade');
@@ -146,8 +146,7 @@ describe('when a member dies just as another node leaves the load balancer', () 
     expect(message).toContain('cp2 cannot be spared: etcd is not healthy on cp3');
     expect(after.controlPlane.cp2).toEqual(before.controlPlane.cp2);
     expect(world.controlPlane.flatMap(({ backups }) => [...backups])).toEqual([]);
-    // Once the run has ended, the group replaces the dead node as it would have without replank.
-    expect(after.broken).toEqual(['cp3 was terminated while etcd listed it']);
+    expect([after.broken, after.groups[0]?.suspended]).toEqual([[], expect.arrayContaining(['HealthCheck'])]);
   });
 
   it('quorum is lost without that gate', async () => {

@@ -11,8 +11,6 @@ import { BROKEN_IMAGE_SAYS } from '../supplies/images.ts';
 import { up } from '../up.ts';
 
 const SYSTEM = '--namespace=kube-system';
-/** No node can prove the target's AMI. */
-const EMPTY_POOL = { id: 'ami-not-applied:workers' };
 let etcd: Awaited<ReturnType<typeof up>>;
 
 beforeAll(async () => {
@@ -71,7 +69,7 @@ describe('with one control-plane node', () => {
     });
 
     test('it is upgraded, with its data', async () => {
-      expect(run).toMatchObject({ exitCode: 0, state: 'succeeded', findings: [EMPTY_POOL, { code: 'api-downtime' }] });
+      expect(run).toMatchObject({ exitCode: 0, state: 'succeeded', findings: [{ code: 'api-downtime' }] });
       expect(await runningVersions('cp1')).toEqual(allAt(TO, etcd.newerEtcd));
       expect(await nodeStates()).toEqual({ cp1: TO });
       expect((await get('configmap/written-before')).kind).toBe('ConfigMap');
@@ -94,7 +92,7 @@ describe('with one control-plane node', () => {
     });
 
     test('a second plan is empty', async () => {
-      expect(await plan()).toMatchObject({ exitCode: 0, changes: [], findings: [EMPTY_POOL] });
+      expect(await plan()).toMatchObject({ exitCode: 0, changes: [], findings: [] });
     });
   });
 });
