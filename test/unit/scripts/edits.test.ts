@@ -38,6 +38,18 @@ describe.runIf(IS_LINUX).each([
       expect([node.read(FILE), node.isWithheld('kube-apiserver')]).toEqual([text, false]);
     }));
 
+  it('does not keep the API server from going back in an outage', () =>
+    onNode((node) => {
+      node.run(render, upgrade('kube-apiserver', 'kube-scheduler'));
+      change(node);
+      const stop = amended(later(withhold('kube-apiserver', 'kube-scheduler')), { OPTIONAL: 'kube-scheduler' });
+      expect(node.send(stop)).toMatchObject({
+        exitCode: 0,
+        stdout: expect.stringContaining('"leftAlone":"kube-scheduler"'),
+      });
+      expect([node.read(FILE), node.isWithheld('kube-apiserver')]).toEqual([text, true]);
+    }));
+
   it('since the upgrade is left alone by a rollback, and by the guard, which still puts the others back', () =>
     onNode((node) => {
       node.run(render, UPGRADE, withhold('kube-apiserver'));
