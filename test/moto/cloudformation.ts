@@ -12,10 +12,14 @@ const Ref = z.object({ Ref: z.string() });
 
 /** moto leaves these out, and then refuses a template that asks for an attribute of one. */
 const UNKNOWN = ['AWS::CloudWatch::Alarm', 'AWS::Lambda::Url'];
+const SECRET = 'AWS::SecretsManager::Secret';
 
 function deployableIn(assembly: string) {
   const synthesized = Synthesized.parse(templateIn(assembly));
-  const standingIn = (_: string, value: { 'Fn::GetAtt'?: [string, string] } | null) => {
+  const standingIn = (_: string, value: { 'Fn::GetAtt'?: [string, string]; Ref?: string } | null) => {
+    // It leaves out secrets too, and then refuses a policy that names one.
+    if (synthesized.Resources[value?.Ref ?? '']?.Type === SECRET)
+      return `arn:aws:secretsmanager:us-east-1:123456789012:secret:${value?.Ref}`;
     const [id = ''] = value?.['Fn::GetAtt'] ?? [];
     return UNKNOWN.includes(synthesized.Resources[id]?.Type ?? '') ? id : value;
   };

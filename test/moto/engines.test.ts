@@ -59,9 +59,14 @@ it("moto's CloudFormation creates every resource of a type that it knows", () =>
   const leftOut = deployed.resources.filter(({ physicalId }) => physicalId === undefined);
   expect(new Set(leftOut.map(({ type }) => type))).toEqual(
     new Set(
-      ['S3::BucketPolicy', 'SQS::QueuePolicy', 'SNS::TopicPolicy', 'CloudWatch::Alarm', 'Lambda::Url'].map(
-        (type) => `AWS::${type}`,
-      ),
+      [
+        'S3::BucketPolicy',
+        'SQS::QueuePolicy',
+        'SNS::TopicPolicy',
+        'CloudWatch::Alarm',
+        'Lambda::Url',
+        'SecretsManager::Secret',
+      ].map((type) => `AWS::${type}`),
     ),
   );
 });

@@ -78,7 +78,8 @@ it('nor does a password in a manifest, in kubeadm-config, in a request or behind
   };
   const trial = await begin(shapeOf('single'), {
     configuration: { apiServer: { extraArgs } },
-    keep: ['kube-scheduler'],
+    // Keeping it takes a patch, which only the lab's kubeadm applies.
+    drop: ['kube-scheduler'],
   });
   const { world } = trial;
   const [node = expect.unreachable()] = world.controlPlane;
@@ -89,6 +90,8 @@ it('nor does a password in a manifest, in kubeadm-config, in a request or behind
   await trial.start();
   const { state, message } = await trial.end();
   expect(state, message).toBe('succeeded');
+  const planned = await connection.runs.recordsOf(trial.runId).plan();
+  expect(JSON.stringify(planned?.findings)).toContain('--proxy=http://<masked>@proxy.example');
   const later = await ask({
     configuration: { apiServer: { extraArgs: { 'oidc-client-id': 'plain' } } },
     planOnly: true,
@@ -97,7 +100,7 @@ it('nor does a password in a manifest, in kubeadm-config, in a request or behind
   await expectNoCanary();
 
   const manifests = [...node.pods.values()].map(({ text }) => text).join();
-  expect(passwords.filter((password) => !manifests.includes(password))).toEqual([]);
+  expect(passwords.filter((password) => !manifests.includes(password))).toEqual([inManifest]);
   // The Kubernetes API has kubeadm-config, and answers through the relay.
   const beyondCarriers = (password: string) =>
     placesWith(recording.places, password).filter((place) => ![...CARRIERS, 'kubernetes'].includes(place));
