@@ -87,7 +87,8 @@ export async function resumeProcesses(records: Records, reports: NodeReport[], i
       await autoScaling
         .send(new ResumeProcessesCommand({ AutoScalingGroupName: name, ScalingProcesses: processes }))
         .catch(lookAgain);
-    const next = { group: name, processes, keptBecause, resumed: !keptBecause };
+    const resumedAt = isDue && !keptBecause ? new Date().toISOString() : undefined;
+    const next = { group: name, processes, keptBecause, resumed: !keptBecause, resumedAt };
     if (next.resumed || keptBecause !== suspension.keptBecause) await records.put('suspension', name, next);
     if (keptBecause) kept.push(next);
   }

@@ -211,6 +211,7 @@ export const RECORDS = {
     group: z.string(),
     processes: z.array(z.string()),
     resumed: z.boolean().optional(),
+    resumedAt: z.string().optional(),
     /** Why resuming them was not safe when it was last tried. */
     keptBecause: z.string().optional(),
   }),

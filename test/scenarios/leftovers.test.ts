@@ -1,5 +1,6 @@
 /** What one run leaves for the next: snapshots, an etcd tag, an AMI, and the kubelets' configuration. */
 import { describe, expect, it, vi } from 'vitest';
+import { STALE_SECONDS } from '../../lambdas/instances/groups.ts';
 import { AMIS, FROM, GROUPS, SIMULATED, TO, withPool } from '../../local/simulator/shape.ts';
 import { commandLine } from '../unit/cli/command-line.ts';
 import { scratchFolder } from '../unit/scratch-folder.ts';
@@ -36,6 +37,27 @@ describe('after a pause and a resume', () => {
     simulation.world().invariants.mayGoBack = true;
     expect([(await json('restore', '--yes')).state, version()]).toEqual(['restored', FROM]);
     expect([(await json('restore', '--yes', '--snapshot', ids[1] ?? '')).state, version()]).toEqual(['restored', TO]);
+  });
+});
+
+describe('processes that were resumed a moment ago, and still show as suspended,', () => {
+  const suspended = () => Object.values(GROUPS).flatMap((name) => [...simulation.world().cloud.group(name).suspended]);
+
+  it("are not taken for an operator's by a rollback that follows at once", async () => {
+    const { state } = await upgradeWith(SINGLE, /forward upgrade-addon/, ({ world, order }) => {
+      named(world, 'cp1').hasFullDisk = true;
+      return order('rollback');
+    });
+    expect([state, suspended()]).toEqual(['rolled-back', []]);
+  });
+
+  it('nor by the next run', async () => {
+    const { world } = await begin(SINGLE);
+    world.cloud.delays.autoScaling = STALE_SECONDS;
+    for (const days of ['30', '60']) {
+      const { run } = await ask({ configuration: { apiServer: { extraArgs: { 'audit-log-maxage': days } } } });
+      expect([run.state, suspended()]).toEqual(['succeeded', []]);
+    }
   });
 });
 

@@ -8,7 +8,7 @@ import { addFlag } from '../sweep/world/changes.ts';
 import { startPrivateCluster } from './private-cluster.ts';
 import { CARRIERS, placesWith } from './recording.ts';
 
-const { simulation, recording, agent, folder, replank, begin, upgrade, ask } = await startPrivateCluster();
+const { simulation, connection, recording, agent, folder, replank, begin, upgrade, ask } = await startPrivateCluster();
 const { name } = SIMULATED;
 
 /** As the new node unseals them. */

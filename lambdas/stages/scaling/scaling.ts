@@ -8,21 +8,32 @@ import { NotYet, StepFailed } from '../../model/errors.ts';
 import { some } from '../../model/findings.ts';
 import { describeOutage, noApiServerServes } from '../../model/outage.ts';
 import { secondsAt, secondsWithoutProgress } from '../../model/run.ts';
-import { describeSuspension, isOutstanding } from '../../model/suspension.ts';
+import { describeSuspension, isOutstanding, type Suspension } from '../../model/suspension.ts';
 import type { StepContext } from '../../stage/step.ts';
 import { done, type StepFunction, waiting } from '../../stage/step.ts';
 import type { Records } from '../../store/records.ts';
 import { canRecover } from '../../store/wreck.ts';
 
-export const suspendScaling: StepFunction = async ({ records }) => {
+/**
+ * What the run has suspended already, in a repeat of this step or before it halted, stays its own. So does what it has
+ * only just resumed, which the group may still show as suspended.
+ */
+function ownProcesses(earlier?: Suspension) {
+  if (!earlier) return [];
+  const { resumed, resumedAt, processes } = earlier;
+  return !resumed || (resumedAt && secondsSince(resumedAt) < STALE_SECONDS) ? processes : [];
+}
+
+export const suspendScaling: StepFunction = async ({ run, records }) => {
   const { hazards } = await records.get('cluster');
   for (const [group, hazardous] of Object.entries(hazards)) {
     const suspended = (await findGroup(group))?.suspended;
     if (!suspended) continue;
-    const running = hazardous.filter((process) => !suspended.includes(process));
-    // Those that this run has suspended already, in a repeat of this step or before it halted, stay its own.
-    const earlier = await records.find('suspension', group);
-    const processes = [...new Set([...(earlier?.resumed ? [] : (earlier?.processes ?? [])), ...running])];
+    const own = ownProcesses(await records.find('suspension', group));
+    const processes = [...new Set([...own, ...hazardous.filter((process) => !suspended.includes(process))])];
+    // The rest would count as an operator's, and never be resumed.
+    if (hazardous.some((process) => !processes.includes(process)) && secondsSince(run.createdAt) < STALE_SECONDS)
+      return waiting(`${group} may have yet to show that an earlier run has resumed its processes`);
     await records.put('suspension', group, { group, processes });
     // An empty list would mean every process.
     if (hazardous.length === 0) continue;
