@@ -22,6 +22,8 @@ export class Invariants {
   /** What each API server served when it was last seen healthy, and the oldest of those. */
   private readonly seenServing = new Map<Machine, string>();
   private servedByAll = '';
+  /** Nodes whose API server or etcd member has died after its proof. What has failed may go back by itself. */
+  private readonly failed = new Set<Machine>();
 
   constructor(private readonly world: World) {}
 
@@ -53,13 +55,17 @@ export class Invariants {
     // With no API server serving, the old manifests go back whatever the skew policy says.
     const exits = (node: Machine) => node.isCrashing('kube-apiserver') || node.isCrashing('etcd');
     this.mayGoBack ||= down.length === controlPlane.length && down.some(exits);
+    for (const node of controlPlane) {
+      if (node.hasDied('kube-apiserver') || node.hasDied('etcd')) this.failed.add(node);
+      const isBehind = minorsBetween(node.servedBy('kube-apiserver') ?? '', this.servedByAll) > 0;
+      this.require(
+        !isBehind || this.mayGoBack || this.failed.has(node),
+        'an API server went back a minor after all had served the next',
+      );
+    }
     const apiServers = controlPlane.flatMap((node) => node.servedBy('kube-apiserver') ?? []);
     for (const version of new Set(apiServers)) {
       this.require(!apiServers.some((other) => minorsBetween(version, other) > 1), 'API servers were two minors apart');
-      this.require(
-        this.mayGoBack || !(minorsBetween(version, this.servedByAll) > 0),
-        'an API server went back a minor after all had served the next',
-      );
       const newer = machines.find(
         ({ isReady, kubelet, isNewcomer }) =>
           isReady && !isNewcomer && kubelet !== version && minorsBetween(version, kubelet) > 0,

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { readDossier } from '../../cli/run/dossier.ts';
 import { NLB } from '../../local/simulator/balancer.ts';
-import { AMIS, FROM, GROUPS, type Shape, TO, withPool } from '../../local/simulator/shape.ts';
+import { AMIS, ETCD_TO, FROM, GROUPS, type Shape, TO, withPool } from '../../local/simulator/shape.ts';
 import type { World } from '../../local/simulator/world.ts';
 import { stateOf, type Trial } from '../sweep/trial.ts';
 import { diesForGood } from '../sweep/world/changes.ts';
@@ -20,6 +20,19 @@ function expectAsBefore({ state, message, before, after, world }: Awaited<Return
   expect({ state, ...comparable(after) }, message).toEqual({ state: 'rolled-back', ...comparable(before) });
   expect(terminatedIn(world)).toEqual([]);
 }
+
+it('of three API servers that have all served the new minor, only the one that then dies goes back', async () => {
+  const { state, message, after } = await upgradeWith(
+    { ...SINGLE, controlPlanes: 3 },
+    /forward rejoin-balancer cp1/,
+    ({ world }) => diesForGood(world, [named(world, 'cp1')], 'kube-apiserver'),
+  );
+  expect({ state, ...after }, message).toMatchObject({
+    state: 'parked',
+    broken: [],
+    controlPlane: { cp1: [ETCD_TO, FROM, FROM, FROM], cp2: UPGRADED, cp3: UPGRADED },
+  });
+});
 
 describe('when no API server serves', () => {
   it.each([
