@@ -78,12 +78,26 @@ function fromControlPlane(wreck: Wreck, policy: FailurePolicy) {
   return closing('parked', STOPPED_BETWEEN_NODES, steps);
 }
 
+/**
+ * A kubelet that is being changed is expected to restart its static pods, so only those that keep exiting have failed.
+ * Its node rejoins the load balancer later, once the kubelet is back.
+ */
+const whileKubeletChanges = (wreck: Wreck): Wreck => ({
+  ...wreck,
+  nodes: wreck.nodes.map((node) => ({ ...node, outOfService: false })),
+  reports: wreck.reports?.map((report) => ({
+    ...report,
+    down: report.down.filter((each) => each === 'kube-apiserver' || report.crashing.includes(each)),
+  })),
+});
+
 /** What the failure of a forward step leads to. A component that has failed since its proof goes back first. */
 export function wayBack(wreck: Wreck & { at: Step }, policy: FailurePolicy): WayBack {
   const way = stepBack(wreck, policy);
   const { phase, kind } = wreck.at;
-  // While a node's kubelet is being changed, its components are expected to restart.
-  const failed = swapsIn(phase) || kind === 'upgrade-kubelet' ? [] : failedComponentsBack(wreck);
+  const failed = swapsIn(phase)
+    ? []
+    : failedComponentsBack(kind === 'upgrade-kubelet' ? whileKubeletChanges(wreck) : wreck);
   if (failed.length === 0) return way;
   const message = phase === 'wrap-up' ? describePutBack(failed) : `${describePutBack(failed)} ${way.message}`;
   return { ...way, message, steps: [...withScalingSuspended(failed, wreck), ...way.steps] };

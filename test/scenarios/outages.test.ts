@@ -179,11 +179,12 @@ describe('a scheduler', () => {
     expect(message).toMatch(/Only what failed was put back: .*kube-scheduler on cp1/);
   });
 
-  it('that dies after its proof goes back too', async () => {
-    const { state, after } = await upgradeWith(SINGLE, /forward rejoin-balancer/, ({ world }) =>
+  it.each([/forward rejoin-balancer/, /forward upgrade-kubelet/])('that dies at %s goes back too', async (point) => {
+    const { state, before, after } = await upgradeWith(SINGLE, point, ({ world }) =>
       diesForGood(world, world.controlPlane, 'kube-scheduler'),
     );
     expect([state, after.controlPlane]).toEqual(['parked', OLD_SCHEDULER]);
+    expect([after.nodes, after.targets]).toEqual([before.nodes, before.targets]);
   });
 });
 

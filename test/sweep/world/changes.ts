@@ -13,6 +13,7 @@ export interface Change {
   excuses?: RegExp;
   /** No old manifest can bring an API server back. */
   isBeyondRepair?: boolean;
+  isCuredByOldManifest?: boolean;
 }
 
 const OUT_AT_ONCE = /were down at once|etcd lost quorum/;
@@ -63,6 +64,7 @@ export const CHANGES: Record<string, (world: World, dice: Dice) => Change> = {
     return {
       about: `the new ${component} dies after ${seconds} s on ${nodes.map(({ name }) => name).join(', ')}`,
       excuses: OUT_AT_ONCE,
+      isCuredByOldManifest: true,
     };
   },
 

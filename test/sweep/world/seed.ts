@@ -65,6 +65,7 @@ export async function playSeed({ begin, connection, simulation }: Trials, sabote
   await trial.start();
   let end = await trial.end();
   story.push(end.state);
+  const hasHalted = end.state === 'halted';
   if (afterwards && holdsCluster(end.run) && !(await trial.order(afterwards)).refusal) {
     end = await trial.end();
     story.push(`${afterwards}: ${end.state}`);
@@ -83,6 +84,9 @@ export async function playSeed({ begin, connection, simulation }: Trials, sabote
   const hasQuorumLeft = controlPlane.filter(({ running }) => running).length > controlPlane.length / 2;
   if (rules.longestOutageSeconds > LONGEST_OUTAGE_SECONDS && hasQuorumLeft && !isBeyondRepair && !wasServingAtRelease)
     broken.push(`no API server served for ${rules.longestOutageSeconds} s, though the old manifests could have`);
+
+  if (hasHalted && change.isCuredByOldManifest)
+    broken.push('the run halted, though the old manifest would have worked');
 
   const isHealthy = controlPlane.every((node) => node.isHealthy('kube-apiserver') && world.isBalanced(node));
   if (isHealthy && run.state !== 'halted' && group.suspended.size > 0)
