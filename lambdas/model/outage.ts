@@ -1,9 +1,10 @@
 /** What the control-plane nodes report of their components, and when that amounts to an API outage. */
 
-import type { Component } from './components.ts';
+import { CONTROLLERS, type Component } from './components.ts';
 import { secondsSince } from './duration.ts';
 import { some } from './findings.ts';
 import { type Run, secondsWithoutProgress } from './run.ts';
+import { swapsIn } from './undoing.ts';
 export interface NodeReport {
   instanceId: string;
   name: string;
@@ -26,6 +27,13 @@ export const isCrashLooping = (reports: NodeReport[]) =>
 
 export const describeOutage = (reports: NodeReport[]) =>
   `No API server is healthy, according to ${some(reports.flatMap(({ state, name }) => (state === 'answered' ? name : [])))}.`;
+
+/** Whether a node's API server is down by design at this point. Going forwards, that ends with its proof. */
+export function stopsApiServer({ step: { phase, kind, node, components }, direction }: Run['position']) {
+  const isAfterProof =
+    kind === 'refresh-kubelet' || kind === 'rejoin-balancer' || components?.every((each) => CONTROLLERS.includes(each));
+  return swapsIn(phase) && node !== undefined && !(direction === 'forward' && isAfterProof);
+}
 
 const STUCK_SECONDS = 30;
 const SECONDS_BETWEEN_CHECKS = 60;

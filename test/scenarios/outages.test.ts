@@ -54,6 +54,18 @@ describe('when no API server serves', () => {
     expectAsBefore(await trial.end());
   });
 
+  it.each([/forward refresh-kubelet/, /forward rejoin-balancer/])(
+    "the only API server, which dies after its proof at %s, does not wait for that step's timeout",
+    async (point) => {
+      const end = await upgradeWith(SINGLE, point, ({ world }) => {
+        const program = named(world, 'cp1').programOf('kube-apiserver') ?? expect.unreachable();
+        Object.assign(program, { wasHealthy: true, exits: 'panic' });
+      });
+      expectAsBefore(end);
+      expect(end.message).toContain('No API server is healthy, according to cp1');
+    },
+  );
+
   it('the API comes back before an abort ends the run', async () => {
     const { after, world } = await upgradeWith(SINGLE, /forward wait-for-mirrors/, (trial) => {
       killApiServers(trial);

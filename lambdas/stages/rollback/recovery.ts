@@ -3,7 +3,7 @@
 import { watchControlPlane } from '../../control-plane/reports.ts';
 import { Hosts } from '../../hosts/hosts.ts';
 import { secondsSince } from '../../model/duration.ts';
-import { describeOutage, isCrashLooping, noApiServerServes } from '../../model/outage.ts';
+import { describeOutage, isCrashLooping, noApiServerServes, stopsApiServer } from '../../model/outage.ts';
 import { isControlPlane, swapKey } from '../../model/records.ts';
 import { recovery } from '../../model/rollback.ts';
 import type { Run } from '../../model/run.ts';
@@ -35,8 +35,8 @@ export async function checkForOutage(records: Records, run: Run, isAborting: boo
   const { position, settings } = run;
   const now = new Date().toISOString();
   const [nodes, swaps] = await Promise.all([records.controlPlane(), records.swaps()]);
-  // The only API server is down by design while its node is changed, and that step sees to its failure.
-  const isExpected = nodes.length === 1 && swapsIn(position.step.phase) && position.step.node !== undefined;
+  // The only API server has to be down while it is changed, and that step sees to its failure.
+  const isExpected = nodes.length === 1 && stopsApiServer(position);
   const parks = run.onFailure === 'park' && position.direction === 'forward' && swaps.length > 0;
   const matters = isAborting || parks || (await canRecover(records, run));
   const reports = matters && !isExpected ? await watchControlPlane(new Hosts(run, records), nodes) : [];
