@@ -25,6 +25,18 @@ export const noApiServerServes = (reports: NodeReport[] = []) =>
 export const isCrashLooping = (reports: NodeReport[]) =>
   reports.some(({ crashing }) => crashing.includes('kube-apiserver') || crashing.includes('etcd'));
 
+/**
+ * A kubelet of another version starts each static pod anew while the old one may still hold its port, and the API server
+ * exits while it has no etcd. This covers the back-off after three such exits.
+ */
+const KUBELET_SETTLING_SECONDS = 120;
+
+/** Whether an outage that began at `since` is no longer worth waiting out. */
+export function isOutageLasting({ position, settings }: Run, reports: NodeReport[], since: string) {
+  const isSettling = position.step.kind === 'upgrade-kubelet' && secondsSince(since) < KUBELET_SETTLING_SECONDS;
+  return (isCrashLooping(reports) && !isSettling) || secondsSince(since) > settings.timeouts.componentSeconds;
+}
+
 export const describeOutage = (reports: NodeReport[]) =>
   `No API server is healthy, according to ${some(reports.flatMap(({ state, name }) => (state === 'answered' ? name : [])))}.`;
 

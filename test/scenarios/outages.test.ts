@@ -34,6 +34,24 @@ it('of three API servers that have all served the new minor, only the one that t
   });
 });
 
+it('the only API server may keep exiting for a while under a new kubelet, as it does until etcd is back', async () => {
+  const trial = await begin(SINGLE);
+  const node = named(trial.world, 'cp1');
+  const restart = node.restartKubelet.bind(node);
+  let hasExited = false;
+  node.restartKubelet = (version) => {
+    restart(version);
+    const program = node.programOf('kube-apiserver');
+    if (version !== TO || !program) return;
+    hasExited = true;
+    program.exits = 'Error creating leases';
+    void simulation.clock.after(100).then(() => Object.assign(program, { exits: undefined }));
+  };
+  await trial.start();
+  expectUpgraded(await trial.end());
+  expect(hasExited).toBe(true);
+});
+
 describe('when no API server serves', () => {
   it.each([
     [3, /forward wait-for-mirrors/],

@@ -2,8 +2,7 @@
 
 import { watchControlPlane } from '../../control-plane/reports.ts';
 import { Hosts } from '../../hosts/hosts.ts';
-import { secondsSince } from '../../model/duration.ts';
-import { describeOutage, isCrashLooping, noApiServerServes, stopsApiServer } from '../../model/outage.ts';
+import { describeOutage, isOutageLasting, noApiServerServes, stopsApiServer } from '../../model/outage.ts';
 import { isControlPlane, swapKey } from '../../model/records.ts';
 import { recovery } from '../../model/rollback.ts';
 import type { Run } from '../../model/run.ts';
@@ -32,7 +31,7 @@ export async function beginRecovery(records: Records, wreck: Wreck, without: str
 
 /** Asks the nodes while a step is stuck. Returns the outage if there is one to act on, or else what to store. */
 export async function checkForOutage(records: Records, run: Run, isAborting: boolean) {
-  const { position, settings } = run;
+  const { position } = run;
   const now = new Date().toISOString();
   const [nodes, swaps] = await Promise.all([records.controlPlane(), records.swaps()]);
   // The only API server has to be down while it is changed, and that step sees to its failure.
@@ -41,10 +40,8 @@ export async function checkForOutage(records: Records, run: Run, isAborting: boo
   const matters = isAborting || parks || (await canRecover(records, run));
   const reports = matters && !isExpected ? await watchControlPlane(new Hosts(run, records), nodes) : [];
   const apiDownSince = noApiServerServes(reports) ? (position.apiDownSince ?? now) : undefined;
-  const isLasting =
-    apiDownSince && (isCrashLooping(reports) || secondsSince(apiDownSince) > settings.timeouts.componentSeconds);
   return {
-    outage: isLasting ? describeOutage(reports) : undefined,
+    outage: apiDownSince && isOutageLasting(run, reports, apiDownSince) ? describeOutage(reports) : undefined,
     position: { ...position, nodesAskedAt: now, apiDownSince },
   };
 }
