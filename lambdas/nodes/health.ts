@@ -7,10 +7,12 @@ import type { Api } from '../kubernetes/api.ts';
 import { listFailClosedWebhooks } from '../kubernetes/extensions.ts';
 import type { Node } from '../kubernetes/nodes.ts';
 import { listSystemPods } from '../kubernetes/workloads.ts';
+import { churnAmong } from '../model/churn.ts';
 import type { ClusterSettings } from '../model/cluster.ts';
 import { KUBERNETES, PULLER } from '../model/components.ts';
 import { secondsSince } from '../model/duration.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
+import { hopVersionOf } from '../model/run.ts';
 import { daemonSetOf } from '../model/self-hosting.ts';
 import type { StepContext } from '../stage/step.ts';
 import { overridden } from './draining.ts';
@@ -41,7 +43,7 @@ export async function alarmsOff({ gates: { alarms } }: ClusterSettings): Promise
   });
 }
 
-/** `spare` is how many nodes are in hand, on which a DaemonSet's pod need not be up. */
+/** `spare` is how many nodes are in hand or down, on which a DaemonSet's pod need not be up. */
 async function whyUnavailable(api: Api, workload: string, spare: number) {
   const [namespace = '', kind, name = ''] = workload.split('/');
   const read = <T>(request: Parameters<typeof api.call<T>>[1]) =>
@@ -114,13 +116,15 @@ export async function requireHealth(context: StepContext, api: Api, nodes: Node[
   const { run, records } = context;
   const [alarm] = await alarmsOff(run.settings);
   if (alarm) throw new StepFailed(`A health gate is red: ${alarm.message}.`);
-  const judged = nodes.filter(
+  const due = nodes.filter(
     ({ foreign, ready, createdAt }) => !foreign && (ready || secondsSince(createdAt) > YOUNG_SECONDS),
   );
+  const churn = churnAmong(due, hopVersionOf(run));
+  const judged = due.filter((node) => !churn.includes(node));
   const tolerated = overridden(context, 'system-pod-unhealthy');
   const [pods, workloads, webhooks] = await Promise.all([
     sickSystemPods(api, judged),
-    sickWorkloads(api, run.settings, inHand),
+    sickWorkloads(api, run.settings, inHand + churn.length),
     sickWebhooks(api, (await records.get('cluster')).webhookBackends),
   ]);
   const [first, ...others] = [

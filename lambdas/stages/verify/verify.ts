@@ -6,6 +6,7 @@ import { readAddon } from '../../kubernetes/addons.ts';
 import { type Api, connect } from '../../kubernetes/api.ts';
 import { readClusterConfiguration, readMirrors, whyNotRolledOut } from '../../kubernetes/control-plane.ts';
 import { CORDONED_BY, listNodes } from '../../kubernetes/nodes.ts';
+import { churnAmong } from '../../model/churn.ts';
 import { ADDONS, componentsIn } from '../../model/components.ts';
 import { expectationFor } from '../../model/expectation.ts';
 import { describeHop } from '../../model/hops.ts';
@@ -22,11 +23,12 @@ type Flaws = (hand: InHand, api: Api) => AsyncIterable<string>;
 const nodes: Flaws = async function* ({ run }, api) {
   const [all, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
   // A Node may outlive an instance that was interrupted or scaled in.
-  for (const { name, kubelet, ready, annotations, cordoned, taints, foreign } of all.filter(binderFor(instances))) {
-    if (foreign) continue;
+  const own = all.filter(binderFor(instances)).filter(({ foreign }) => !foreign);
+  const churn = churnAmong(own, hopVersionOf(run)).map(({ name }) => name);
+  for (const { name, kubelet, ready, annotations, cordoned, taints } of own) {
     if (run.intent.to && run.hop?.rollsNodes && !sameVersion(kubelet, run.hop.to))
       yield `${name} has kubelet ${kubelet}`;
-    if (!ready) yield `${name} is not Ready`;
+    if (!ready && !churn.includes(name)) yield `${name} is not Ready`;
     if (CORDONED_BY in annotations) yield `${name} is still cordoned`;
     if (!cordoned && taints.some(({ key }) => key === 'node.kubernetes.io/unschedulable'))
       yield `${name} still has its cordon's taint`;
