@@ -20,12 +20,13 @@ const ANSWERING = 'source lib/answering.sh';
 
 const read = (path: string) => readFileSync(join(SCRIPTS, path), 'utf8');
 
+const withLibraries = (script: string): string =>
+  script.replace(/^source (\S+)$/gm, (_, path: string) => withLibraries(read(path)));
+
 /** An operation's script with its libraries written in. Comments go, since CloudFormation takes 1 MB for all of them. */
 function scriptOf(name: Operation) {
   const own = read(`${name}.sh`);
-  return (own.includes(ANSWERING) ? own : `${own}${ANSWERING}\n`)
-    .replace(/^source (\S+)$/gm, (_, path: string) => read(path))
-    .replace(/^ *(#.*)?\n/gm, '');
+  return withLibraries(own.includes(ANSWERING) ? own : `${own}${ANSWERING}\n`).replace(/^ *(#.*)?\n/gm, '');
 }
 
 /** The content of an operation's SSM document. `sources` are the only URLs that it will take binaries from. */

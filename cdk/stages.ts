@@ -81,6 +81,7 @@ export const STAGES: Record<Stage, Needs> = {
       'render',
       'render-objects',
       'read-objects',
+      'try-objects',
       'probe-image',
       'probe-kubelet',
       'find-files',

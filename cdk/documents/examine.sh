@@ -2,14 +2,16 @@
 # Reports a node's tools, disks and cgroups, and how its kubelet is set up. Changes nothing.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/binaries.sh
 source lib/kubelet.sh
 source lib/packages.sh
+source lib/offers.sh
 source lib/patches.sh
 source lib/retention.sh
 
 missing_tools() {
   local tool
-  for tool in curl flock nsenter openssl pgrep setpriv systemctl; do type -P "$tool" >/dev/null || echo "$tool"; done
+  for tool in curl findmnt flock nsenter openssl pgrep setpriv systemctl; do type -P "$tool" >/dev/null || echo "$tool"; done
   # It is how the container runtime is asked for images.
   ! type -P curl >/dev/null || [[ $(curl --version) == *HTTP2* ]] || echo 'curl with HTTP/2'
 }
@@ -18,6 +20,7 @@ missing_tools() {
 disk_of() {
   local folder=$STATE pid
   case $1 in
+  binaries) folder=$(folder_for_binaries) folder=${folder:-$STATE} ;;
   images) for folder in /var/lib/{containerd,containers,docker}; do [[ ! -d $folder ]] || break; done ;;
   etcd)
     pid=$(pid_of etcd)
@@ -25,9 +28,24 @@ disk_of() {
     folder=/proc/$pid/root$(flag_of "$pid" data-dir)
     ;;
   esac
-  while [[ ! -d $folder ]]; do folder=$(dirname "$folder"); done
+  folder=$(nearest_folder "$folder")
   printf '{"folder":%s,"device":%s,%s}' "$(json_string "${folder#/proc/*/root}")" "$(stat -L -c %d "$folder")" \
     "$(stat -f -c '"blocks":%a,"blockBytes":%S,"inodes":%d,"allInodes":%c' "$folder")"
+}
+
+# Of the folders that a run writes to on this node, those that even root cannot.
+read_only_folders() {
+  local folder folders=("$STATE")
+  [[ ! -e /etc/kubernetes/admin.conf ]] || folders+=(/etc/kubernetes/pki "$MANIFESTS" /etc/systemd/system)
+  for folder in "${folders[@]}"; do [[ -w $(nearest_folder "$folder") ]] || echo "$folder"; done
+}
+
+# Each is replaced by a rename, which a file that is a mount point refuses too.
+read_only_kubelet_files() {
+  local file
+  for file in $(kubelet_files); do
+    [[ ! -e $file ]] || { [[ -w $file && -w ${file%/*} ]] && ! findmnt --mountpoint="$file" >/dev/null; } || echo "$file"
+  done
 }
 
 prunable_bytes() {
@@ -46,9 +64,19 @@ arguments_in() {
   json_string "$text"
 }
 
+# Every file that --config or --config-dir names in any of these files. The caller works out which of them count.
+configurations_named_in() {
+  local text name pattern="--config(-dir)?[= ]+[\"']?(/[^[:space:]\"'\\]+)(.*)"
+  text=$(cat /dev/null "$@")
+  while [[ $text =~ $pattern ]]; do
+    name=${BASH_REMATCH[2]} text=${BASH_REMATCH[3]}
+    if [[ -n ${BASH_REMATCH[1]} ]]; then drop_ins_of "$name"; elif [[ -f $name ]]; then echo "$name"; fi
+  done
+}
+
 # From the disk and not from systemd, which may have yet to reload them.
 unit_files() {
-  local units environments=() unit line
+  local units environments=() configurations unit line
   units=("$(systemctl show --property=FragmentPath kubelet | cut -d = -f 2-)" /{lib,usr/lib,run,etc}/systemd/system/kubelet.service.d/*.conf)
   [[ -f ${units[0]} ]] || units=("${units[@]:1}")
   for unit in "${units[@]}"; do
@@ -57,6 +85,8 @@ unit_files() {
     done <"$unit"
   done
   printf '"units":%s,"environments":%s' "$(json_object arguments_in "${units[@]}")" "$(json_object arguments_in "${environments[@]}")"
+  read -rd '' -a configurations < <(configurations_named_in "${units[@]}" "${environments[@]}") || true
+  printf ',"configurations":%s' "$(json_object json_file "${configurations[@]}")"
 }
 
 # What the node's own kubeadm would make of the cluster's kubelet configuration and the node's patches.
@@ -72,13 +102,15 @@ generated_config() {
   rm -rf "$STAGING"
 }
 
-
-
 main() {
   printf '{"missingTools":%s,"disks":%s,"prunableBytes":%s,"cgroupV2":%s,"hasPatches":%s,"packaged":%s,' \
-    "$(json_string "$(missing_tools)")" "$(json_object disk_of backups images etcd)" "$(prunable_bytes)" \
+    "$(json_string "$(missing_tools)")" "$(json_object disk_of backups binaries images etcd)" "$(prunable_bytes)" \
     "$(json_test test -e /sys/fs/cgroup/cgroup.controllers)" "$(json_test test -d "$PATCHES")" \
     "$(json_test test -n "$(package_manager)")"
+  printf '"readOnlyFolders":%s,"readOnlyKubeletFiles":%s,"canRunBinaries":%s,' "$(json_string "$(read_only_folders)")" \
+    "$(json_string "$(read_only_kubelet_files)")" "$(json_test test -n "$(folder_for_binaries)")"
+  [[ -e /var/lib/kubelet/instance-config.yaml ]] || printf '"criSocket":%s,' "$(json_string "$(runtime_endpoint)")"
+  [[ -z $PACKAGE_VERSION || $(package_manager) != apt ]] || printf '"packageRefusal":%s,' "$(json_string "$(apt_refusal_of "$PACKAGE_VERSION")")"
   printf '"clock":%s,' "$(date +%s)"
   printf '%s,"liveConfig":%s,"generatedConfig":%s}' "$(unit_files)" \
     "$(json_string "$(cat /var/lib/kubelet/config.yaml 2>/dev/null)")" "$(json_string "$(generated_config)")"

@@ -2,6 +2,7 @@
 # Reports what the plan needs to know about a control-plane node. Changes nothing.
 source lib/protocol.sh
 source lib/pods.sh
+source lib/credentials.sh
 
 manifest_text() { if is_withheld "$1"; then printf null; else json_file "$MANIFESTS/$1.yaml"; fi; }
 
@@ -18,16 +19,28 @@ other_manifests() {
   done
 }
 
-cri_socket() {
-  local settings
-  settings=$(cat /var/lib/kubelet/{kubeadm-flags.env,instance-config.yaml,config.yaml} 2>/dev/null || true)
-  [[ ! $settings =~ (container-runtime-endpoint=|containerRuntimeEndpoint:\ \"?)(unix://[^[:space:]\"]+) ]] || echo "${BASH_REMATCH[2]}"
+# Only the API server's own "no" counts. One that does not answer has a finding of its own.
+is_admin_forbidden() {
+  local pid admin=/etc/kubernetes/admin.conf
+  pid=$(serving_pid_of kube-apiserver)
+  [[ -n $pid && $(local_curl --insecure --cert <(embedded_in "$admin" certificate) --key <(embedded_in "$admin" key) \
+    --header 'content-type: application/json' --data '{"spec":{"resourceAttributes":{"verb":"*","group":"*","resource":"*"}}}' \
+    "https://$(listener_of kube-apiserver "$pid")/apis/authorization.k8s.io/v1/selfsubjectaccessreviews") =~ \"allowed\":\ *false ]]
+}
+
+missing_restorer() {
+  local pid restorer
+  pid=$(pid_of etcd)
+  [[ -n $pid ]] && ! is_withheld etcd || return 0
+  restorer=$(restorer_in "$(<"$MANIFESTS/etcd.yaml")")
+  in_container "$pid" "$restorer" snapshot restore --help &>/dev/null || echo "$restorer"
 }
 
 host_names() { cut -d '#' -f 1 /etc/hosts | head -c 4000 | tr -s ' \t' '\n'; }
 
 main() {
-  printf '{"manifests":%s,"healthy":%s,"lookalikes":%s,"criSocket":%s,"hostNames":%s}' \
+  printf '{"manifests":%s,"healthy":%s,"lookalikes":%s,"criSocket":%s,"hostNames":%s,' \
     "$(json_object manifest_text "${ALL_COMPONENTS[@]}")" "$(json_object health "${ALL_COMPONENTS[@]}")" \
-    "$(json_string "$(other_manifests)")" "$(json_string "$(cri_socket)")" "$(json_string "$(host_names)")"
+    "$(json_string "$(other_manifests)")" "$(json_string "$(runtime_endpoint)")" "$(json_string "$(host_names)")"
+  printf '"isAdminForbidden":%s,"missingRestorer":%s}' "$(json_test is_admin_forbidden)" "$(json_string "$(missing_restorer)")"
 }

@@ -4,9 +4,17 @@ source lib/protocol.sh
 source lib/runtime.sh
 source lib/probing.sh
 
+in_runtime() { in_time ctr --address "$RUNTIME_SOCKET" --namespace k8s.io "$@"; }
+
 contained() {
-  timeout 30 ctr --address "$RUNTIME_SOCKET" --namespace k8s.io run --rm --read-only --cgroup '' \
-    "$IMAGES" "replank-$RUN-$RANDOM" "$COMPONENTS" "$@" 2>&1
+  local said status=0 name=replank-$RUN-$RANDOM
+  said=$(in_runtime run --rm --read-only --cgroup '' "$IMAGES" "$name" "$COMPONENTS" "$@") || status=$?
+  echo "$said"
+  if ((status == NO_ANSWER)); then
+    PROBE_SECONDS=5 in_runtime tasks delete --force "$name" >/dev/null || true
+    PROBE_SECONDS=5 in_runtime containers delete "$name" >/dev/null || true
+  fi
+  return "$status"
 }
 
 # With --version it checks its arguments, and exits.
@@ -18,7 +26,7 @@ admission_plugins() {
 }
 
 main() {
-  local pulled=false error
+  local pulled=false error found plugins=''
   if ! has_image "$IMAGES"; then
     pulled=true
     if ! error=$(pull_image "$IMAGES" 2>&1); then
@@ -26,5 +34,7 @@ main() {
       return
     fi
   fi
-  printf '{"pulled":%s,"rejections":%s,"admissionPlugins":%s}' "$pulled" "$(rejections)" "$(json_string "$(admission_plugins)")"
+  found=$(rejections)
+  [[ $found == '"rejections":null'* ]] || plugins=$(admission_plugins)
+  printf '{"pulled":%s,%s,"admissionPlugins":%s}' "$pulled" "$found" "$(json_string "$plugins")"
 }

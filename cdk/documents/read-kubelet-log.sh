@@ -2,4 +2,4 @@
 # Reports the kubelet's last log lines. Changes nothing.
 source lib/protocol.sh
 
-main() { printf '{"log":%s}' "$(json_string "$(journalctl --quiet -u kubelet -o cat -n 6 2>/dev/null | cut -c 1-400)")"; }
+main() { printf '{"log":%s}' "$(json_string "$(journalctl --quiet -u kubelet -o cat -n 3000 --since=-15min 2>/dev/null | last_lines 6)")"; }

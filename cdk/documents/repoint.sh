@@ -1,6 +1,7 @@
 #!/bin/bash
 # Gives a name in /etc/hosts another address: where it has OLD_ADDRESS, or in any case if that is empty.
 source lib/protocol.sh
+source lib/settings.sh
 
 repointed() {
   local line address names found=false
@@ -22,7 +23,7 @@ repointed() {
 main() {
   local file text
   # A pod on the host's network, such as kube-proxy, has a copy of its own. It is mounted, so it has to stay the same file.
-  for file in /etc/hosts /var/lib/kubelet/pods/*/etc-hosts; do
+  for file in /etc/hosts "$KUBELET_ROOT"/pods/*/etc-hosts; do
     text=$(repointed "$file")
     if [[ $text == "$(<"$file")" ]]; then
       continue

@@ -23,6 +23,21 @@ back_up_kubelet() {
   mv -T "$BACKUP/kubelet.draft" "$BACKUP/kubelet"
 }
 
+# Each kubeadm has only its own minor's migration, and a kubelet may skip minors. Only v1.35 removes this flag, which
+# no kubelet from then on accepts. From v1.37 on, kubeadm guesses the runtime's socket unless this file names it.
+migrate_skipped_minors() {
+  local text minor=${VERSION#v1.} flags=/var/lib/kubelet/kubeadm-flags.env instance=/var/lib/kubelet/instance-config.yaml
+  minor=${minor%.*}
+  if ((minor >= 35)) && [[ -e $flags && $(<"$flags") =~ \ ?--pod-infra-container-image[=\ ][^[:space:]\"]* ]]; then
+    text=$(<"$flags")
+    write_file "$flags" <<<"${text/"${BASH_REMATCH[0]}"/}"
+  fi
+  if ((minor >= 37)) && [[ ! -e $instance ]]; then
+    printf '%s\n' 'apiVersion: kubelet.config.k8s.io/v1beta1' 'kind: KubeletConfiguration' \
+      "containerRuntimeEndpoint: $(runtime_endpoint)" | write_file "$instance"
+  fi
+}
+
 # upgrade_files PACKAGE_MANAGER, which is empty where the binaries are staged.
 upgrade_files() {
   local name path program='' kubeconfig=/etc/kubernetes/kubelet.conf
@@ -37,6 +52,7 @@ upgrade_files() {
     use_own_api_server
     kubeconfig=$ADMIN_CONF
   fi
+  migrate_skipped_minors
   KUBEADM=$program quietly kubeadm upgrade node --kubeconfig="$kubeconfig" --skip-phases=preflight,control-plane,addon "$(patches_flag)"
   if [[ -n $program ]]; then
     install_packages "$VERSION" kubelet kubectl

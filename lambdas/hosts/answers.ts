@@ -30,10 +30,14 @@ export const EtcdAnswers = z.object({
     .nullable(),
 });
 
-/** What a program said of each argument that it rejects, by index. null if it could not be run. */
-export const Rejections = z.record(z.string(), z.string()).nullable();
+export const Probe = z.object({
+  /** What a program said of each argument that it rejects, by index. null if it could not be run. */
+  rejections: z.record(z.string(), z.string()).nullable(),
+  /** Why it neither accepted nor rejected them. */
+  failure: z.string().optional(),
+});
 
 export const ImageProbe = z.union([
   z.object({ unavailable: z.string(), wantsCredentials: z.boolean() }),
-  z.object({ pulled: z.boolean(), rejections: Rejections, admissionPlugins: lines }),
+  Probe.extend({ pulled: z.boolean(), admissionPlugins: lines }),
 ]);

@@ -4,7 +4,7 @@ import { Certificates } from '../model/certificates.ts';
 import { Component, ObjectGroup } from '../model/components.ts';
 import { Examination } from '../model/examination.ts';
 import { Sighting } from '../model/witness.ts';
-import { EtcdAnswers, ImageProbe, lines, Rejections } from './answers.ts';
+import { EtcdAnswers, ImageProbe, lines, Probe } from './answers.ts';
 
 const COMPONENT_LIST = '^((etcd|kube-apiserver|kube-controller-manager|kube-scheduler) ?){0,4}$';
 
@@ -43,6 +43,8 @@ export const PARAMETERS = {
   RENEW: COMPONENT_LIST,
   REISSUE: '^(apiserver)?$',
   VERSION: '^v1\\.[0-9]{1,3}\\.[0-9]{1,3}$',
+  /** The version that the node's package manager is asked for, if any. */
+  PACKAGE_VERSION: '^(v1\\.[0-9]{1,3}\\.[0-9]{1,3})?$',
   SOURCE: undefined,
   CONFIG: '^[A-Za-z0-9+/=:]+$',
   COMPONENTS: COMPONENT_LIST,
@@ -112,6 +114,7 @@ export const OPERATIONS = {
   /** By digest. */
   'read-manifests': operation('observation', ['COMPONENTS', 'KNOWN'], z.record(z.string(), z.string())),
   'read-objects': operation('observation', ['LIST'], z.object({ found: z.array(z.unknown()) })),
+  'try-objects': operation('observation', ['PATCH'], z.object({ refusal: z.string() })),
   'render-objects': operation(
     'preparation',
     ['SOURCE', 'VERSION', 'CONFIG', 'PATCHES', 'ASIDE'],
@@ -127,9 +130,12 @@ export const OPERATIONS = {
       lookalikes: lines,
       criSocket: z.string(),
       hostNames: lines,
+      isAdminForbidden: z.boolean().default(false),
+      /** The program that would restore a snapshot, if etcd's image lacks it. */
+      missingRestorer: z.string().default(''),
     }),
   ),
-  examine: operation('observation', ['CONFIG', 'PATCHES', 'KEEP_DAYS'], Examination),
+  examine: operation('observation', ['CONFIG', 'PATCHES', 'KEEP_DAYS', 'PACKAGE_VERSION'], Examination),
   'read-certificates': operation('observation', ['PKI'], Certificates),
   'read-deprecations': operation(
     'observation',
@@ -140,7 +146,7 @@ export const OPERATIONS = {
   'read-kubelet-log': operation('observation', [], z.object({ log: z.string() })),
   'find-release': operation('preparation', ['SOURCE', 'MINOR'], z.object({ offered: lines })),
   'probe-image': operation('preparation', ['CRI_SOCKET', 'COMPONENTS', 'IMAGES', 'WORDS'], ImageProbe),
-  'probe-kubelet': operation('preparation', ['SOURCE', 'VERSION', 'WORDS'], z.object({ rejections: Rejections })),
+  'probe-kubelet': operation('preparation', ['SOURCE', 'VERSION', 'WORDS'], Probe),
   witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, Sighting)),
   'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),
   'external-etcd-status': operation('observation', [], z.record(z.string(), EtcdAnswers.nullable())),
@@ -220,6 +226,7 @@ export const CONFIDENTIAL: Operation[] = [
   'render',
   'render-objects',
   'read-objects',
+  'try-objects',
   'read-manifests',
   'probe-image',
   'probe-kubelet',

@@ -1,6 +1,33 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { V1DaemonSet, V1Deployment } from '@kubernetes/client-node';
 import type { Addon } from '../model/components.ts';
 import type { Api } from './api.ts';
+
+/** Helm, Argo CD, Flux, kOps and the add-on manager that kubespray labels for each leave one of these. */
+const MANAGER_KEYS = [
+  'app.kubernetes.io/managed-by',
+  'meta.helm.sh/release-name',
+  'argocd.argoproj.io/tracking-id',
+  'argocd.argoproj.io/instance',
+  'kustomize.toolkit.fluxcd.io/name',
+  'addon.kops.k8s.io/name',
+  'addonmanager.kubernetes.io/mode',
+];
+
+/** A selector cannot be changed, so one that differs was not written by kubeadm. */
+const KUBEADMS_SELECTORS = { 'kube-proxy': { 'k8s-app': 'kube-proxy' }, coredns: { 'k8s-app': 'kube-dns' } };
+
+/** What shows that something other than kubeadm manages an add-on, if anything does. */
+export function otherManagerOf(addon: Addon, { metadata = {}, spec }: V1DaemonSet | V1Deployment) {
+  const marks = { ...metadata.annotations, ...metadata.labels };
+  const key = MANAGER_KEYS.find((each) => each in marks);
+  const [owner] = metadata.ownerReferences ?? [];
+  if (key) return `it has ${key}: ${marks[key]}`;
+  if (owner) return `it is owned by the ${owner.kind} ${owner.name}`;
+  return isDeepStrictEqual({ ...spec?.selector.matchLabels }, KUBEADMS_SELECTORS[addon])
+    ? undefined
+    : "its selector is not kubeadm's";
+}
 
 export interface Rollout {
   image: string;
@@ -23,22 +50,27 @@ function rolloutOf(
   };
 }
 
-/** One of kube-system, if it exists. */
-export async function readDaemonSet(api: Api, name: string) {
-  const set = await api.call(
-    `read ${name}`,
-    ({ apps }) => apps.readNamespacedDaemonSet({ namespace: 'kube-system', name }),
-    { 404: () => undefined },
-  );
+const findDaemonSet = (api: Api, name: string) =>
+  api.call(`read ${name}`, ({ apps }) => apps.readNamespacedDaemonSet({ namespace: 'kube-system', name }), {
+    404: () => undefined,
+  });
+
+function countsOf({ status }: V1DaemonSet) {
   const {
     desiredNumberScheduled: wanted = 0,
     updatedNumberScheduled: updated,
     numberAvailable: available,
-  } = set?.status ?? {};
+  } = status ?? {};
+  return { wanted, updated, available };
+}
+
+/** One of kube-system, if it exists. */
+export async function readDaemonSet(api: Api, name: string) {
+  const set = await findDaemonSet(api, name);
   return (
     set && {
-      ...rolloutOf(set, { wanted, updated, available }),
-      wanted,
+      ...rolloutOf(set, countsOf(set)),
+      wanted: countsOf(set).wanted,
       template: JSON.stringify(set.spec?.template),
       strategy: { updateStrategy: set.spec?.updateStrategy ?? {}, minReadySeconds: set.spec?.minReadySeconds ?? 0 },
     }
@@ -46,13 +78,21 @@ export async function readDaemonSet(api: Api, name: string) {
 }
 
 /** Returns nothing for an add-on that the cluster does without. */
-export async function readAddon(api: Api, name: Addon): Promise<Rollout | undefined> {
-  if (name === 'kube-proxy') return readDaemonSet(api, name);
+export async function readAddon(api: Api, name: Addon): Promise<(Rollout & { otherManager?: string }) | undefined> {
+  if (name === 'kube-proxy') {
+    const set = await findDaemonSet(api, name);
+    return set && { ...rolloutOf(set, countsOf(set)), otherManager: otherManagerOf(name, set) };
+  }
   const deployment = await api.call(
     `read ${name}`,
     ({ apps }) => apps.readNamespacedDeployment({ namespace: 'kube-system', name }),
     { 404: () => undefined },
   );
   const { replicas: total, updatedReplicas: updated, availableReplicas: available } = deployment?.status ?? {};
-  return deployment && rolloutOf(deployment, { wanted: deployment.spec?.replicas, total, updated, available });
+  return (
+    deployment && {
+      ...rolloutOf(deployment, { wanted: deployment.spec?.replicas, total, updated, available }),
+      otherManager: otherManagerOf(name, deployment),
+    }
+  );
 }

@@ -46,6 +46,8 @@ const summarize = ({ metadata = {}, spec = {}, status = {} }: V1Node) => ({
   instanceId: /\/(i-[0-9a-f]+)$/.exec(spec.providerID ?? '')?.[1],
   addresses: (status.addresses ?? []).filter(({ type }) => type === 'InternalIP').map(({ address }) => address),
   kubelet: status.nodeInfo?.kubeletVersion ?? '',
+  /** Such as containerd://2.1.4. */
+  runtime: status.nodeInfo?.containerRuntimeVersion ?? '',
   ready: status.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
   cordoned: spec.unschedulable ?? false,
   taints: spec.taints ?? [],

@@ -4,11 +4,15 @@ import { type Api, allOf } from './api.ts';
 
 const CANNOT_PULL = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
 
-/** Their command does not exist, so a container that has been tried has had its image pulled. */
+/**
+ * Their command does not exist, so a container that has been tried has had its image pulled. containerd fails it at its
+ * start. CRI-O fails it at its creation, and keeps no container.
+ */
 function progressOf({ spec, status }: V1Pod) {
   const { containerStatuses = [] } = status ?? {};
   const unpulled = containerStatuses.filter(
-    ({ imageID, state, lastState }) => !(imageID || state?.terminated || lastState?.terminated),
+    ({ imageID, state, lastState }) =>
+      !(imageID || state?.terminated || lastState?.terminated || state?.waiting?.reason === 'CreateContainerError'),
   );
   const failed = unpulled.find(({ state }) => CANNOT_PULL.includes(state?.waiting?.reason ?? ''));
   return {

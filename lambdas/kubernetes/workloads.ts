@@ -103,6 +103,7 @@ const summarizeBudget = ({ metadata = {}, spec = {}, status }: V1PodDisruptionBu
   name: metadata.name ?? '',
   namespace: metadata.namespace ?? '',
   selector: spec.selector,
+  ownerKind: metadata.ownerReferences?.[0]?.kind,
   /** It asks for one pod however many there are, so a second would satisfy it. */
   needsOne: spec.minAvailable === 1,
   expected: status?.expectedPods ?? 0,

@@ -14,7 +14,7 @@ const Disk = z.object({
 export const Examination = z.object({
   /** One a line. */
   missingTools: z.string(),
-  disks: z.object({ backups: Disk, images: Disk, etcd: Disk.nullable() }),
+  disks: z.object({ backups: Disk, binaries: Disk.optional(), images: Disk, etcd: Disk.nullable() }),
   /** What replank's own backups take that are past their retention. */
   prunableBytes: z.number(),
   cgroupV2: z.boolean(),
@@ -23,10 +23,21 @@ export const Examination = z.object({
   hasPatches: z.boolean(),
   /** apt or dnf installed the kubelet. */
   packaged: z.boolean(),
+  /** Empty if apt offers the target, and otherwise its own words. Absent if it was not asked. */
+  packageRefusal: z.string().optional(),
+  /** There is a folder for staged binaries that is mounted neither noexec nor read-only. */
+  canRunBinaries: z.boolean().default(true),
+  /** One a line. */
+  readOnlyFolders: z.string().default(''),
+  readOnlyKubeletFiles: z.string().default(''),
+  /** The runtime's socket, if kubeadm has no instance-config.yaml to read it from. */
+  criSocket: z.string().optional(),
   /** By path: the kubelet's unit and then its drop-ins, and the files of variables that they name. */
   units: z.record(z.string(), z.string()),
   environments: z.record(z.string(), z.string()),
-  /** The kubelet's configuration, and what the node's kubeadm would write there. Empty if that could not be had. */
+  /** By path: each file that a --config or a --config-dir in any of those names. */
+  configurations: z.record(z.string(), z.string()).default({}),
+  /** kubeadm's file of the kubelet's configuration, and what the node's kubeadm would write there. Empty if that could not be had. */
   liveConfig: z.string(),
   generatedConfig: z.string(),
 });

@@ -130,6 +130,16 @@ export class ApiObjects {
     else this.stored.set(id, live ? patched(live, json) : ApiObject.parse(JSON.parse(json)));
   }
 
+  /** The first refusal ends it. */
+  writeAll(patch: string) {
+    try {
+      for (const line of Buffer.from(patch, 'base64').toString().trimEnd().split('\n')) this.write(line);
+      return { refusal: '' };
+    } catch (error) {
+      return { refusal: messageOf(error) };
+    }
+  }
+
   remember(writes: number) {
     this.snapshots.set(writes, structuredClone(this.stored));
   }
@@ -162,15 +172,19 @@ export const objectOperations = {
     };
   },
 
+  async 'try-objects'({ apiObjects }, node, { PATCH }) {
+    node.requireApiServer();
+    const { stored } = apiObjects;
+    apiObjects.stored = structuredClone(stored);
+    const answer = apiObjects.writeAll(PATCH);
+    apiObjects.stored = stored;
+    return answer;
+  },
+
   async commit({ apiObjects, clock, rolledOutAt }, node, { OBJECTS, PATCH }) {
     await clock.after(1);
     node.requireApiServer();
     rolledOutAt[ObjectGroup.parse(OBJECTS)] = clock.now() + ROLLOUT_SECONDS * 1000;
-    try {
-      for (const line of Buffer.from(PATCH, 'base64').toString().trimEnd().split('\n')) apiObjects.write(line);
-      return { refusal: '' };
-    } catch (error) {
-      return { refusal: messageOf(error) };
-    }
+    return apiObjects.writeAll(PATCH);
   },
 } satisfies Partial<Operations>;

@@ -126,7 +126,11 @@ export function addonObject({ objects, rolledOutAt, clock, machines }: World, na
   const updated = clock.now() >= rolledOutAt[name] ? wanted : 0;
   return {
     metadata: { name, generation: 1 },
-    spec: { replicas: wanted, template: { spec: { containers: [{ name, image: objects[name] }] } } },
+    spec: {
+      replicas: wanted,
+      selector: { matchLabels: { 'k8s-app': name === 'coredns' ? 'kube-dns' : name } },
+      template: { spec: { containers: [{ name, image: objects[name] }] } },
+    },
     status: {
       observedGeneration: 1,
       ...{ desiredNumberScheduled: wanted, updatedNumberScheduled: updated, numberAvailable: wanted },

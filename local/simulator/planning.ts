@@ -33,6 +33,8 @@ export const planningOperations = {
     healthy: byComponent((component) => node.isHealthy(component)),
     lookalikes: '',
     hostNames: '',
+    isAdminForbidden: false,
+    missingRestorer: '',
     criSocket: 'unix:///run/containerd/containerd.sock',
   }),
   examine: async (_, node) => ({

@@ -18,7 +18,7 @@ old_manifest_of() {
 
 # Whether the manifest is as replank last saw it or left it. A DaemonSet's component has none of its own.
 is_untouched() {
-  local digest known=$KNOWN hosted=(/var/log/pods/kube-system_self-hosted-"$1"-*)
+  local digest known=$KNOWN hosted=("$POD_LOGS"/kube-system_self-hosted-"$1"-*)
   if is_withheld "$1"; then
     [[ -e $BACKUP/withheld/$1 ]] || ((${#hosted[@]} > 0))
     return

@@ -12,6 +12,33 @@ architecture() {
 # For large files: several times as fast as digest_of where the processor has instructions for it, but slower to start.
 quick_digest_of() { openssl dgst -sha256 -r <"$1" | cut -c 1-64; }
 
+# The folder itself, or else the nearest above it that exists.
+nearest_folder() {
+  local folder=$1
+  while [[ ! -d $folder ]]; do folder=$(dirname "$folder"); done
+  echo "$folder"
+}
+
+# Prints nothing if programs can be run from neither.
+folder_for_binaries() {
+  local folder
+  for folder in "$STATE" "$STATE_IN_OPT"; do
+    if [[ ! $(findmnt --noheadings --output=VFS-OPTIONS --target="$(nearest_folder "$folder")" | tail -n 1) =~ ^ro|noexec ]]; then
+      echo "$folder"
+      return
+    fi
+  done
+}
+
+make_bin_folder() {
+  local folder
+  [[ ! -d $STAGING/bin ]] || return 0
+  folder=$(folder_for_binaries)
+  [[ -n $folder ]] || die "Both $STATE and $STATE_IN_OPT are mounted noexec or read-only. Mount one of them so that programs can run from it."
+  mkdir -p "$STAGING" "$folder${STAGING#"$STATE"}/bin"
+  [[ $folder == "$STATE" ]] || ln -sfT "$folder${STAGING#"$STATE"}/bin" "$STAGING/bin"
+}
+
 # url_of NAME VERSION
 url_of() {
   local url=${SOURCE//'{version}'/$2}
@@ -29,7 +56,7 @@ is_current() {
 # One that the node has installed already is not downloaded.
 stage() {
   local name url file expected own
-  mkdir -p "$STAGING/bin"
+  make_bin_folder
   for name; do
     file=$STAGING/bin/$name
     url=$(url_of "$name" "$VERSION")
@@ -53,7 +80,7 @@ borrow_kubeadm() {
   local own
   for own in $(type -aP kubeadm); do
     [[ $("$own" version --output=short) == "$VERSION" ]] || continue
-    mkdir -p "$STAGING/bin"
+    make_bin_folder
     ln -sfT "$own" "$STAGING/bin/kubeadm"
     return
   done

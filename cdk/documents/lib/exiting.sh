@@ -21,8 +21,8 @@ await_closing() {
 }
 
 end_api_server() {
-  local until=$(($(date +%s%3N) + IN_FLIGHT_SECONDS * 1000))
-  while (($(date +%s%3N) < until)); do
+  local until=$(($(milliseconds) + IN_FLIGHT_SECONDS * 1000))
+  while (($(milliseconds) < until)); do
     [[ -e /proc/$1 ]] || return 0
     sleep 0.05
   done
@@ -60,6 +60,6 @@ await_next_etcd() {
 }
 
 is_self_hosted() {
-  local folders=(/var/log/pods/kube-system_self-hosted-kube-apiserver-*)
+  local folders=("$POD_LOGS"/kube-system_self-hosted-kube-apiserver-*)
   ((${#folders[@]} > 0))
 }

@@ -16,12 +16,26 @@ kubelet_files() {
   for name in kubelet kubeadm kubectl; do installed_path_of "$name"; done
 }
 
+# A kubelet whose health endpoint is turned off shows that it has started by answering at its own port.
+is_kubelet_healthy() {
+  local port
+  note_kubelet_arguments
+  port=$(kubelet_setting healthzPort healthz-port 10248)
+  if [[ $port != 0 ]]; then
+    [[ $(local_curl "http://$(host_for "$(kubelet_setting healthzBindAddress healthz-bind-address 127.0.0.1)"):$port/healthz") == ok ]]
+  else
+    local_curl --insecure --output /dev/null \
+      "https://$(host_for "$(kubelet_setting address address 0.0.0.0)"):$(kubelet_setting port port 10250)/healthz"
+  fi
+}
+
 restart_kubelet() {
-  local deadline=$((SECONDS + 60))
+  local since deadline=$((SECONDS + 60))
+  since=$(date +%s)
   quietly systemctl restart kubelet
-  until [[ $(local_curl http://127.0.0.1:10248/healthz) == ok ]]; do
+  until is_kubelet_healthy; do
     ((SECONDS < deadline)) ||
-      die "The kubelet is not healthy a minute after its restart. It said: $(journalctl -u kubelet -o cat -n 8 | cut -c 1-400)"
+      die "The kubelet is not healthy a minute after its restart. It said: $(journalctl -u kubelet -o cat -n 3000 --since="@$since" | last_lines 8)"
     sleep 0.2
   done
 }

@@ -17,18 +17,35 @@ repository_files() {
 
 is_as_moved() { [[ -e $BACKUP/repositories/new$1 && $(<"$1") == "$(<"$BACKUP/repositories/new$1")" ]]; }
 
-# Where some source lists the minor already, nothing changes. Otherwise only the newest minor's entries move to it: apt
-# refuses every command once two entries for one repository name different keys. Each file is backed up first.
-use_repository_of() {
-  local file line minor newest=0 wanted=${1%.*}
+# minor_that_moves_to v1.N. Where some source lists it already, none does. Otherwise only the newest minor's
+# entries move: apt refuses every command once two entries for one repository name different keys.
+minor_that_moves_to() {
+  local file line minor newest=0
   for file in $(repository_files); do
     while IFS= read -r line || [[ -n $line ]]; do
       [[ ${line%%#*} =~ core:/stable:/v1\.([0-9]+) ]] || continue
       minor=${BASH_REMATCH[1]}
-      [[ v1.$minor != "$wanted" || -e $BACKUP/repositories/$wanted ]] || return 0
-      [[ v1.$minor == "$wanted" ]] || ((minor < newest)) || newest=$minor
+      [[ v1.$minor != "$1" ]] || return 0
+      ((minor < newest)) || newest=$minor
     done <"$file"
   done
+  echo "$newest"
+}
+
+# moved FILE MINOR v1.N
+moved() {
+  local line
+  while IFS= read -r line || [[ -n $line ]]; do
+    [[ ! $line =~ ^([^#]*core:/stable:/)v1\.$2([^0-9].*)?$ ]] || line=${BASH_REMATCH[1]}$3${BASH_REMATCH[2]}
+    printf '%s\n' "$line"
+  done <"$1"
+}
+
+# Each file is backed up first.
+use_repository_of() {
+  local file newest wanted=${1%.*}
+  newest=$(minor_that_moves_to "$wanted")
+  [[ -n $newest || -e $BACKUP/repositories/$wanted ]] || return 0
   # A try that is cut off between two files goes on with the same minor.
   [[ -e $BACKUP/repositories/$wanted ]] || write_file "$BACKUP/repositories/$wanted" <<<"$newest"
   newest=$(<"$BACKUP/repositories/$wanted")
@@ -36,10 +53,7 @@ use_repository_of() {
     [[ $(<"$file") == *"core:/stable:/v1.$newest"[!0-9]* ]] || continue
     is_as_moved "$file" || install_file "$file" "$BACKUP/repositories/old$file"
     cp --preserve=mode,ownership "$file" "$STATE/repository"
-    while IFS= read -r line || [[ -n $line ]]; do
-      [[ ! $line =~ ^([^#]*core:/stable:/)v1\.$newest([^0-9].*)?$ ]] || line=${BASH_REMATCH[1]}$wanted${BASH_REMATCH[2]}
-      printf '%s\n' "$line"
-    done <"$file" >"$STATE/repository"
+    moved "$file" "$newest" "$wanted" >"$STATE/repository"
     install_file "$STATE/repository" "$BACKUP/repositories/new$file"
     install_file "$STATE/repository" "$file"
   done
@@ -55,24 +69,40 @@ restore_repositories() {
   for file in "$BACKUP"/repositories/v1.*; do rm -f "$file"; done
 }
 
-apt_get() { quietly env DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l apt-get --yes -o DPkg::Lock::Timeout=120 -o Dpkg::Options::=--force-confold "$@"; }
+# unattended-upgrades or Patch Manager may hold a lock, for which dpkg, apt-mark and apt-get update do not wait.
+when_unlocked() {
+  local output deadline=$((SECONDS + 240))
+  until output=$("$@" 2>&1); do
+    if [[ ! $output =~ Could\ not\ get\ lock|locked\ by\ another\ process ]] || ((SECONDS > deadline)); then
+      die "$1 failed: $(last_lines 15 <<<"$output")"
+    fi
+    sleep 2
+  done
+}
+
+apt_get() { DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l when_unlocked apt-get --yes -o Dpkg::Options::=--force-confold "$@"; }
+
+has_deb() { [[ -n $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) ]]; }
+
+# offered_deb NAME VERSION OPTIONS... Prints the package's own version.
+offered_deb() { [[ ! $(apt-cache madison "$1" "${@:3}" 2>/dev/null) =~ \|\ +(${2#v}-[^ ]+) ]] || echo "${BASH_REMATCH[1]}"; }
 
 apt_install() {
-  local name offered wanted=() held
+  local name offered said wanted=() held
   # An earlier try may have been cut off. Another repository's trouble is none of ours.
-  quietly dpkg --configure --pending
-  (apt_get update) 2>/dev/null || true
+  when_unlocked dpkg --configure --pending
+  said=$( (apt_get update) 2>&1) || true
   for name in "${@:2}"; do
-    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$name" 2>/dev/null) != '' ]] || continue
-    [[ $(apt-cache madison "$name") =~ \|\ +(${1#v}-[^ ]+) ]] || die "apt offers no $name ${1#v}. Check the node's Kubernetes repository."
-    offered=${BASH_REMATCH[1]}
+    has_deb "$name" || continue
+    offered=$(offered_deb "$name" "$1")
+    [[ -n $offered ]] || die "apt offers no $name ${1#v}. Check the node's Kubernetes repository. $said"
     wanted+=("$name=$offered")
   done
   ((${#wanted[@]} > 0)) || return 0
   apt_get install --reinstall --allow-change-held-packages --allow-downgrades --no-remove "${wanted[@]}"
   # apt drops the hold of a package that it was told to change.
   read -ra held <<<"$(tr '\n' ' ' <"$BACKUP/kubelet/holds")"
-  ((${#held[@]} == 0)) || quietly apt-mark hold "${held[@]}"
+  ((${#held[@]} == 0)) || when_unlocked apt-mark hold "${held[@]}"
 }
 
 dnf_install() {

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Static pods as the node itself sees them, with no API server and under any container runtime.
 
+source lib/settings.sh
+
 MANIFESTS=/etc/kubernetes/manifests
 # shellcheck disable=SC2034 # for the operations
 ALL_COMPONENTS=(etcd kube-apiserver kube-controller-manager kube-scheduler)
@@ -18,7 +20,7 @@ uid_of_process() {
 # The hashes of this component's pods that the kubelet still has logs of.
 hashes_of() {
   local folder
-  for folder in /var/log/pods/kube-system_"$1"-*/"$1"; do
+  for folder in "$POD_LOGS"/kube-system_"$1"-*/"$1"; do
     [[ $folder =~ _([0-9a-f]{32})/ ]] && echo "${BASH_REMATCH[1]}"
   done
   true
@@ -41,7 +43,7 @@ hosted_pid_of() {
   local pid uid folders
   for pid in $(pgrep -f "^([^ ]*/)?$1( |\$)"); do
     uid=$(uid_of_process "$pid") || continue
-    folders=(/var/log/pods/kube-system_self-hosted-"$1"-*_"$uid")
+    folders=("$POD_LOGS"/kube-system_self-hosted-"$1"-*_"$uid")
     if ((${#folders[@]} > 0)); then
       echo "$pid"
       return
@@ -51,7 +53,7 @@ hosted_pid_of() {
 
 latest_hosted_log() {
   local log latest=''
-  for log in /var/log/pods/kube-system_self-hosted-"$1"-*/"$1"/*.log; do
+  for log in "$POD_LOGS"/kube-system_self-hosted-"$1"-*/"$1"/*.log; do
     [[ -n $latest && ! $log -nt $latest ]] || latest=$log
   done
   echo "$latest"
@@ -64,20 +66,14 @@ serving_pid_of() {
   if [[ -z $pid ]] && is_withheld "$1"; then hosted_pid_of "$1"; else echo "$pid"; fi
 }
 
-# flag_of PID NAME [DEFAULT]
-flag_of() {
-  local argument value=${3:-}
-  while IFS= read -r -d '' argument; do
-    [[ $argument != "--$2="* ]] || value=${argument#*=}
-  done 2>/dev/null <"/proc/$1/cmdline" || true
-  echo "$value"
-}
-
 # The file that a flag names, as the process sees it: it may come from a Secret.
 file_of() { echo "/proc/$1/root$(flag_of "$1" "$2")"; }
 
-# Runs a program of the pod's own image.
-in_container() { nsenter --target "$1" --mount --root -- "${@:2}"; }
+# Runs a program of the pod's own image. It does not get the SSM agent's environment, which may name a proxy.
+in_container() (
+  for name in $(compgen -e); do [[ $name == PATH ]] || export -n "${name?}"; done
+  nsenter --target "$1" --mount --root -- "${@:2}"
+)
 
 local_curl() { curl --silent --noproxy '*' --connect-timeout 2 --max-time 4 "$@"; }
 
@@ -90,17 +86,18 @@ etcd_curl() {
 
 # host:port at which a Kubernetes component listens on this node.
 listener_of() {
-  local host port=6443
+  local port=6443
   [[ $1 != kube-controller-manager ]] || port=10257
   [[ $1 != kube-scheduler ]] || port=10259
-  host=$(flag_of "$2" bind-address 0.0.0.0)
-  [[ $host != 0.0.0.0 && $host != :: ]] || host=127.0.0.1
-  [[ $host != *:* ]] || host="[$host]"
-  echo "$host:$(flag_of "$2" secure-port "$port")"
+  echo "$(host_for "$(flag_of "$2" bind-address 0.0.0.0)"):$(flag_of "$2" secure-port "$port")"
 }
 
 etcd_url_of() { flag_of "$1" advertise-client-urls | cut -d , -f 1; }
 etcd_certificates_of() { dirname "$(flag_of "$1" trusted-ca-file)"; }
+
+# The program of an etcd image that restores a snapshot. Kubernetes' own images up to 3.5.21-0 have no etcdutl, and
+# from 3.6 on etcdctl cannot do it.
+restorer_in() { if [[ $1 =~ image\"?:\ *[\"\']?[^[:space:]]*:v?3\.[45]\. ]]; then echo etcdctl; else echo etcdutl; fi; }
 
 is_healthy() {
   local component=$1 pid=$2

@@ -9,6 +9,9 @@ export LC_ALL=C HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bi
 
 STATE=/var/lib/replank
 STAGING=$STATE/staging/$RUN
+# Where binaries are staged on a node whose /var is mounted noexec.
+# shellcheck disable=SC2034 # for the operations
+STATE_IN_OPT=/opt/replank
 # In memory: for what must not reach the disk, and for what has to work while the disk is full.
 MEMORY=/run/replank
 # Before 5.1, bash writes each here-string to a file.
@@ -29,10 +32,28 @@ defer() {
   exit 75
 }
 
+# last_lines COUNT, of a log. The line that says why a program ended comes first, since a stack trace may follow it.
+last_lines() {
+  local lines index cause=-1
+  mapfile -t lines < <(tail -n 3000)
+  for index in "${!lines[@]}"; do
+    case ${lines[index]} in
+    'panic: '* | 'fatal error: '* | 'Error: '* | F[01][0-9][0-3][0-9]\ * | *'"command failed"'* | *'"level":"fatal"'*) cause=$index ;;
+    esac
+  done
+  ((cause < 0)) || printf '%s\n' "${lines[cause]:0:500}"
+  for ((index = ${#lines[@]} > $1 ? ${#lines[@]} - $1 : 0; index < ${#lines[@]}; index++)); do
+    ((index == cause)) || printf '%s\n' "${lines[index]:0:400}"
+  done
+}
+
+# Not %3N, for which the date of uutils prints nine digits.
+milliseconds() { echo $(($(date +%s%N) / 1000000)); }
+
 # Runs a command quietly. If it fails, so does the operation, with the command's last words.
 quietly() {
   local output
-  output=$("$@" 2>&1) || die "${1##*/} failed: $(tail -n 15 <<<"$output" | cut -c 1-400)"
+  output=$("$@" 2>&1) || die "${1##*/} failed: $(last_lines 15 <<<"$output")"
 }
 
 json_string() {

@@ -6,7 +6,7 @@ expired_folders() {
   local folder oldest
   [[ -n $KEEP_DAYS ]] || return 0
   oldest=$(($(date +%s) - KEEP_DAYS * 86400))
-  for folder in "$STATE"/{backups,staging,results}/*; do
+  for folder in "$STATE"/{backups,staging,results}/* "$STATE_IN_OPT"/staging/*; do
     [[ $folder == *"$RUN"* || $folder == *[!A-Za-z0-9/_.-]* ]] || (($(stat -c %Y "$folder") >= oldest)) || echo "$folder"
   done
 }

@@ -21,7 +21,7 @@ take_snapshot() {
     certificates=$(etcd_certificates_of "$pid")
     [[ $(etcd_url_of "$pid") == http:* ]] ||
       tls=(--cacert="$certificates/ca.crt" --cert="$certificates/healthcheck-client.crt" --key="$certificates/healthcheck-client.key")
-    quietly in_container "$pid" etcdctl --endpoints="$(etcd_url_of "$pid")" "${tls[@]}" snapshot save "$draft"
+    quietly in_container "$pid" etcdctl --endpoints="$(etcd_url_of "$pid")" "${tls[@]}" --command-timeout=20m snapshot save "$draft"
     is_whole "/proc/$pid/root$draft" || die "The snapshot does not match its own checksum."
     # Older images have no etcdutl, and newer ones have no `etcdctl snapshot status`.
     status=$(in_container "$pid" etcdutl snapshot status "$draft" 2>&1 ||

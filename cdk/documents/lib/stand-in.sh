@@ -29,4 +29,4 @@ take_over() {
   return 1
 }
 
-last_lines_of() { cat /dev/null "$@" | tail -n 8 | cut -d ' ' -f 4- | cut -c 1-500; }
+last_lines_of() { cat /dev/null "$@" | cut -d ' ' -f 4- | last_lines 8; }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Making a member's data folder from a snapshot. etcdutl is in etcd's image and perhaps nowhere else, so the kubelet
+# Making a member's data folder from a snapshot. The program for it is in etcd's image and perhaps nowhere else, so the kubelet
 # runs it, as a static pod. It works inside the data folder, which may be a disk of its own.
 UNPACKED=${DATA_DIR%/}/replank-${BACKUP##*/}
 UNPACKER=$MANIFESTS/replank-unpack.yaml
@@ -13,24 +13,26 @@ etcd_image() {
 
 # unpacker SNAPSHOT IMAGE FOLDER FLAGS... Its second container starts only once the first has succeeded.
 unpacker() {
+  local restorer
+  restorer=$(restorer_in "image: $2")
   printf '%s\n' 'apiVersion: v1' 'kind: Pod' 'metadata: { name: replank-unpack, namespace: kube-system }' 'spec:' \
     '  hostNetwork: true' '  priorityClassName: system-node-critical' '  terminationGracePeriodSeconds: 0' \
     "  volumes: [{ name: snapshot, hostPath: { path: $1 } }, { name: data, hostPath: { path: $DATA_DIR } }]" \
-    "  containers: [{ name: unpacked-$3, image: '$2', command: [etcdutl, version] }]" \
+    "  containers: [{ name: unpacked-$3, image: '$2', command: [$restorer, version] }]" \
     '  initContainers:' "  - name: unpack-$3" "    image: '$2'" \
     '    volumeMounts: [{ name: snapshot, mountPath: /etcd.db, readOnly: true }, { name: data, mountPath: /data }]' '    command:'
-  printf "    - '%s'\n" etcdutl snapshot restore /etcd.db "--data-dir=/data/${UNPACKED##*/}.draft/$3" "${@:4}"
+  printf "    - '%s'\n" "$restorer" snapshot restore /etcd.db "--data-dir=/data/${UNPACKED##*/}.draft/$3" "${@:4}"
 }
 
 await_unpacker() {
   local finished failed deadline=$((SECONDS + 1200))
   while :; do
-    finished=(/var/log/pods/kube-system_replank-unpack-*/"unpacked-$1"/*.log)
-    failed=(/var/log/pods/kube-system_replank-unpack-*/"unpack-$1"/[1-9]*.log)
+    finished=("$POD_LOGS"/kube-system_replank-unpack-*/"unpacked-$1"/*.log)
+    failed=("$POD_LOGS"/kube-system_replank-unpack-*/"unpack-$1"/[1-9]*.log)
     ((${#finished[@]} == 0)) || return 0
     if ((${#failed[@]} > 0 || SECONDS > deadline)); then
-      echo "etcdutl did not unpack the snapshot. Is the kubelet running?" >&2
-      cat /dev/null /var/log/pods/kube-system_replank-unpack-*/"unpack-$1"/*.log | cut -d ' ' -f 4- | tail -n 5 | cut -c 1-400 >&2
+      echo "The snapshot was not unpacked. Is the kubelet running?" >&2
+      cat /dev/null "$POD_LOGS"/kube-system_replank-unpack-*/"unpack-$1"/*.log | cut -d ' ' -f 4- | last_lines 5 >&2
       return 1
     fi
     check_in
@@ -62,6 +64,8 @@ unpack() {
 start_on_unpacked_data() {
   [[ -d $UNPACKED ]] || die "$UNPACKED is gone, so there is no data to start etcd on."
   if [[ -d $UNPACKED/member ]]; then
+    # etcd need not run as root.
+    chown -R --reference="$DATA_DIR" "$UNPACKED/member"
     withhold etcd
     write_file "$STATE/moving-data" </dev/null
     [[ ! -e $DATA_DIR/member ]] || mv -T --backup=numbered "$DATA_DIR/member" "$UNPACKED/replaced"

@@ -20,7 +20,7 @@ take_away() {
   # An API server that is on its way out still needs etcd for the requests in flight.
   if [[ " $* " == *' etcd '* ]] && is_withheld kube-apiserver; then await_exit kube-apiserver; fi
   for component; do
-    for hash in $(hashes_of "$component"); do [[ ! -d /var/lib/kubelet/pods/$hash ]] || leaving+=" $hash"; done
+    for hash in $(hashes_of "$component"); do [[ ! -d $KUBELET_ROOT/pods/$hash ]] || leaving+=" $hash"; done
     ! is_withheld "$component" || continue
     write_file "$BACKUP/withheld/$component" </dev/null
     keeping_proof rm -f "$MANIFESTS/$component.yaml"
@@ -31,12 +31,12 @@ take_away() {
 # once it has listed the containers again, which it does each second, and has removed the pod's cgroup.
 is_being_tidied() {
   local cgroups=(/sys/fs/cgroup/{,*/}kubepods*/{,*/}*"pod$1"*/)
-  ((${#cgroups[@]} > 0 || $(date +%s%3N) < exited_at + 1500))
+  ((${#cgroups[@]} > 0 || $(milliseconds) < exited_at + 1500))
 }
 
 see_off() {
   await_exit "$@"
-  exited_at=$(date +%s%3N)
+  exited_at=$(milliseconds)
 }
 
 # Only for speed, so it is not an error if the kubelet takes longer.

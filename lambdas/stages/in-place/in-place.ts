@@ -28,7 +28,12 @@ function requireReadyAt(wanted: ReturnType<typeof kubeletWanted>, stage: Stage, 
 
 const upgrading: Move = async (stage, turn) => {
   // A node that has come since the plan has no record, and no edit to keep.
-  await upgradeKubeletOn(stage.hosts, (await stage.records.find('node', turn.instanceId)) ?? turn, stage.run);
+  await upgradeKubeletOn(
+    stage.hosts,
+    stage.api,
+    (await stage.records.find('node', turn.instanceId)) ?? turn,
+    stage.run,
+  );
   requireReadyAt(kubeletWanted(stage.run, turn), stage, turn);
   return 'returning';
 };

@@ -33,7 +33,7 @@ export const changeKubelet: StepFunction = async (context) => {
     await requireFollower(hand, await requireSpare(hand));
   }
   await records.put('checkpoint', begun, {});
-  await (forward ? upgradeKubeletOn(hosts, node, run) : hosts.run(node, 'restore-kubelet', {}));
+  await (forward ? upgradeKubeletOn(hosts, await connect(run), node, run) : hosts.run(node, 'restore-kubelet', {}));
   await requireControlPlaneBack(hand);
 
   const target = hopVersionOf(run);

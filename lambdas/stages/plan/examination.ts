@@ -25,7 +25,7 @@ const Answer = z.union([
   z.object({ failure: z.string() }),
 ]);
 
-function ask(hosts: Hosts, { settings, kubeletConfiguration }: Survey, node: BoundNode) {
+function ask(hosts: Hosts, { settings, kubeletConfiguration, to }: Survey, node: BoundNode) {
   const facts = {
     name: node.name,
     advertiseAddress: node.addresses[0] ?? '',
@@ -38,6 +38,7 @@ function ask(hosts: Hosts, { settings, kubeletConfiguration }: Survey, node: Bou
       CONFIG: configFileFor(facts, bareConfiguration(node.kubelet), kubeletConfiguration),
       PATCHES: patchesOf(settings),
       KEEP_DAYS: String(settings.backupRetentionDays),
+      PACKAGE_VERSION: node.rolls && !node.replaced ? to : '',
     })
     .then(({ clock = sentAt, ...rest }) => ({
       ...rest,

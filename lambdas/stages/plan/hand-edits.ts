@@ -4,6 +4,7 @@ import { tlsFlagsOf } from '../../model/etcd-tls.ts';
 import { EMULATION } from '../../model/hop-configuration.ts';
 import { choiceFor, keepShared, type PatchFile, patchesFor } from '../../model/keeping.ts';
 import type { ClusterConfiguration } from '../../model/kubeadm-config.ts';
+import { effectiveSettings } from '../../model/kubelet-configuration.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { changeOf } from '../../model/reconfiguring.ts';
 import type { Intent } from '../../model/request.ts';
@@ -96,5 +97,10 @@ export const kubeletsOf = ({ examined, intent }: Pick<Examined, 'examined' | 'in
     .filter(({ rolls }) => rolls)
     .map((node) => {
       const { edited, settings = [] } = kubeletEdits(node, intent) ?? {};
-      return { ...node, edited, settings, patches: patchesFor('kubelet', keptOf(edited), [], stamp) };
+      return {
+        ...node,
+        edited,
+        settings: effectiveSettings(node, settings),
+        patches: patchesFor('kubelet', keptOf(edited), [], stamp),
+      };
     });

@@ -2,9 +2,8 @@ import { etcdIdentityOf } from '../../control-plane/membership.ts';
 import { observeEtcd, observeExternalEtcd } from '../../hosts/etcd.ts';
 import type { Hosts } from '../../hosts/hosts.ts';
 import type { Instance } from '../../instances/instances.ts';
-import { CRI_SOCKET } from '../../kubernetes/nodes.ts';
 import type { Component } from '../../model/components.ts';
-import { KUBERNETES, mapComponents } from '../../model/components.ts';
+import { byComponent, KUBERNETES, mapComponents } from '../../model/components.ts';
 import { messageOf, StepFailed } from '../../model/errors.ts';
 import { isPlain, withTls } from '../../model/etcd-tls.ts';
 import { DeadEnd, finding, some } from '../../model/findings.ts';
@@ -58,10 +57,11 @@ async function inspectNode(hosts: Hosts, survey: Survey, node: BoundNode, kubead
     name: node.name,
     advertiseAddress: flags.get('advertise-address') ?? node.addresses[0] ?? '',
     bindPort: Number(flags.get('secure-port') ?? 6443),
-    criSocket: criSocket || node.annotations[CRI_SOCKET],
+    criSocket,
   };
   const etcdUrl = live.etcd && etcdIdentityOf(live.etcd, node.name).url;
-  return { ...node, ...seen, live, facts, etcdUrl, externalEtcd, certificates, deprecations };
+  const manifestBytes = byComponent((component) => Buffer.byteLength(manifests[component] ?? ''));
+  return { ...node, ...seen, live, manifestBytes, facts, etcdUrl, externalEtcd, certificates, deprecations };
 }
 
 /** The survey, and what the control-plane nodes say of themselves. */

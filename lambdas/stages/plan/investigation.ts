@@ -29,6 +29,9 @@ const FORBID_RENDERING: Code[] = [
   'target-too-old',
   'disk-full',
   'clock-skew',
+  'read-only-file-system',
+  'noexec-file-system',
+  'admin-conf-forbidden',
   'configuration-not-allowed',
 ];
 

@@ -79,8 +79,8 @@ export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubel
       `What is on the AMI of ${some(pools)}, and whether the nodes that it replaces have files that it lacks. The first replacement is the test.`,
     ),
     ...when(
-      kubelets.some(({ packaged, replaced }) => packaged && !replaced),
-      "Whether the nodes' package repositories offer the target.",
+      kubelets.some(({ packaged, replaced, packageRefusal }) => packaged && !replaced && packageRefusal === undefined),
+      'Whether dnf offers the target.',
     ),
     ...when(
       probes.length > 0,

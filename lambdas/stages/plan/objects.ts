@@ -2,25 +2,27 @@
 
 import { readObjects } from '../../control-plane/objects.ts';
 import type { Hosts } from '../../hosts/hosts.ts';
+import { base64 } from '../../model/base64.ts';
 import { ObjectGroup } from '../../model/components.ts';
 import { StepFailed } from '../../model/errors.ts';
 import { withUsableSans } from '../../model/etcd-tls.ts';
 import type { ClusterConfiguration } from '../../model/kubeadm-config.ts';
 import { configFileFor, patchesOf, retarget } from '../../model/kubeadm-config.ts';
 import { digestOfValue } from '../../model/manifest.ts';
-import { applied, asPlanned, idOf, type ObjectChange, objectsIn } from '../../model/objects.ts';
-import { together } from '../../model/together.ts';
+import { applied, asPlanned, idOf, type ObjectChange, objectsIn, writesFor } from '../../model/objects.ts';
+import { onEach, together } from '../../model/together.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../model/version.ts';
 import { encryptJson } from '../../store/encryption.ts';
 import type { Records } from '../../store/records.ts';
 import type { Rendering } from './rendering.ts';
+import { addonImages } from './work.ts';
 
 /** The kubeadm that the objects come from. An earlier attempt remembers it, since that may have upgraded some of them. */
 async function originOf(records: Records, { kubeadm, addons, hop }: Rendering) {
   const earlier = await records.find('generated', 'configuration');
   const versions = [
     kubeadm.kubernetesVersion,
-    tagOf(addons['kube-proxy']?.image ?? ''),
+    addons['kube-proxy']?.otherManager ? '' : tagOf(addons['kube-proxy']?.image ?? ''),
     earlier?.to === hop.to ? earlier.from : '',
   ];
   return versions.flatMap((each) => KubernetesVersion.safeParse(each).data ?? []).sort(compareVersions)[0] ?? hop.to;
@@ -64,14 +66,15 @@ export async function generateObjects(records: Records, hosts: Hosts, rendering:
     node.host,
     groups.flatMap(({ changes }) => changes),
   );
-  return {
-    from,
-    to: hop.to,
-    groups: groups.map((each) => {
-      const changes = asPlanned(each.changes, live);
-      return { ...each, changes, outcomes: applied(changes, live) };
-    }),
-  };
+  const moving = addonImages(rendering).flatMap((each) => (each.from === each.to ? [] : each.addon));
+  const judged = await onEach(groups, async (each) => {
+    const changes = asPlanned(each.changes, live);
+    const outcomes = applied(changes, live);
+    const writes = each.group === 'configuration' || moving.includes(each.group) ? writesFor(outcomes) : '';
+    const { refusal } = writes ? await hosts.run(node.host, 'try-objects', { PATCH: base64(writes) }) : { refusal: '' };
+    return { ...each, changes, outcomes, refusal };
+  });
+  return { from, to: hop.to, groups: judged };
 }
 
 export type GeneratedObjects = NonNullable<Awaited<ReturnType<typeof generateObjects>>>;

@@ -13,6 +13,7 @@ import type { Rendering } from './rendering.ts';
 interface Answer {
   /** By index. Absent if the program could not be asked. */
   rejections?: Record<string, string> | null;
+  failure?: string;
   admissionPlugins?: string[];
   unavailable?: string;
   wantsCredentials?: boolean;
@@ -57,7 +58,7 @@ const componentQuestions = (hosts: Hosts, { controlPlane, later }: Rendering) =>
     }),
   );
 
-/** The target kubeadm takes this one out of the file that it wrote it to. */
+/** The upgrade takes this one out of the file that kubeadm wrote it to, from the first version on that rejects it. */
 const isKubeadmsOwn = (file: string, [name]: Flag) =>
   file.endsWith('/kubeadm-flags.env') && name === 'pod-infra-container-image';
 
@@ -67,8 +68,8 @@ const kubeletQuestions = (hosts: Hosts, { controlPlane, kubelets, settings, to }
     const asked = controlPlane.at(-1);
     const gates = node.settings
       .filter(({ name }) => name.startsWith('featureGates.'))
-      .map(({ name, value }) => ({
-        file: 'the kubelet-config ConfigMap',
+      .map(({ name, value, file }) => ({
+        file,
         flag: ['feature-gates', `${name.slice('featureGates.'.length)}=${value}`] as Flag,
       }));
     const given = [...gates, ...kubeletFlags(node)]

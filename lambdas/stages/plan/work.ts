@@ -25,11 +25,11 @@ import type { Rendering } from './rendering.ts';
 import { routingOf } from './routing.ts';
 import { successionsOf } from './successions.ts';
 
-/** The add-ons that the cluster has, each with the image that it is to end with. None is ever downgraded. */
+/** The add-ons that the cluster has from kubeadm, each with the image that it is to end with. None is ever downgraded. */
 export function addonImages({ addons, controlPlane, intent }: Rendering, images = controlPlane[0]?.images) {
   return ADDONS.flatMap((addon) => {
     const from = addons[addon]?.image;
-    if (from === undefined) return [];
+    if (from === undefined || addons[addon]?.otherManager) return [];
     // kubeadm lists no image for an add-on that its configuration disables: that one is somebody else's.
     const offered = images?.find((image) => image.includes(`/${addon}:`)) ?? from;
     const lead = compareVersions(tagOf(offered), tagOf(from));
@@ -119,11 +119,11 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
   const nodes = recorded.map(
     ({ name, uid, createdAt, kubelet, pool, instance, annotations, addresses }): NodeRecord => {
       const served = controlPlane.find((node) => node.uid === uid);
-      const { patches = [], liveConfig } = examined.get(uid) ?? {};
+      const { patches = [], liveConfig, criSocket } = examined.get(uid) ?? {};
       return {
         ...{ name, uid, createdAt, kubelet, pool, instanceId: instance.id },
         cordoned: CORDONED_BY in annotations,
-        criSocket: annotations[CRI_SOCKET],
+        criSocket: annotations[CRI_SOCKET] ?? criSocket,
         addresses: served && addresses,
         patchFiles: asPatchFiles([...(served?.patches ?? []), ...patches]) || undefined,
         kubeletConfigDigest: liveConfig ? digestOf(liveConfig) : undefined,

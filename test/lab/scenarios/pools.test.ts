@@ -9,7 +9,7 @@ import { connectCloud } from '../probes/cloud.ts';
 import { get, nodeStates, shell } from '../probes/cluster.ts';
 import { budget, deployment, service, untilAvailable } from '../probes/objects.ts';
 import { APPLY, order, requested, runAsFarAs, withSetting } from '../probes/replank.ts';
-import { repositoryOf } from '../supplies/packages.ts';
+import { installWithApt } from '../shapes/packaged.ts';
 import { up } from '../up.ts';
 import { setUserData } from '../user-data.ts';
 
@@ -27,13 +27,8 @@ async function startClient() {
 }
 
 beforeAll(async () => {
-  await Promise.all([up({ controlPlanes: 1, workers: 2 }), repositoryOf(FROM), repositoryOf(TO)]);
-  await shell(
-    'w1',
-    `rm -f /etc/apt/sources.list /etc/apt/apt.conf.d/*prox*; mkdir -p /var/lib/dpkg/{info,updates} /var/lib/apt/lists/partial /var/cache/apt/archives/partial; touch /var/lib/dpkg/status
-    echo 'deb [trusted=yes] http://${REGISTRY}/core:/stable:/v1.33/deb/ /' > /etc/apt/sources.list.d/kubernetes.list
-    apt-get update && apt-get install -y kubeadm kubelet kubectl && apt-mark hold kubeadm kubelet`,
-  );
+  await up({ controlPlanes: 1, workers: 2 });
+  await installWithApt('w1');
   // As a server should, it serves on for a moment after it has been told to go.
   const container = {
     name: 'web',

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { copyFile, mkdir, mkdtemp, rename, rm, stat, symlink, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { execa } from 'execa';
+import { compareVersions } from '../../../lambdas/model/version.ts';
 import { CACHE, REGISTRY, ROOTFS } from '../layout.ts';
 import { IMAGE_BINARIES, releaseFolder } from './kubernetes.ts';
 
@@ -120,8 +121,9 @@ export async function publishRelease(version: string) {
   );
 }
 
+/** Like the images that Kubernetes built, up to 3.5.21-0, an older one has no etcdutl. */
 export function publishEtcd({ bin, tag }: { bin: string; tag: string }) {
-  const programs = ['etcd', 'etcdctl', 'etcdutl']
+  const programs = ['etcd', 'etcdctl', ...(compareVersions(tag, '3.5.21-0') > 0 ? ['etcdutl'] : [])]
     .filter((name) => existsSync(`${bin}/${name}`))
     .map((name) => [`/usr/local/bin/${name}`, { copy: `${bin}/${name}` }]);
   return publish(`etcd:${tag}`, () => Object.fromEntries(programs));

@@ -49,6 +49,7 @@ describe('parameters', () => {
     BACKUP: '/var/lib/replank/backups/20250101T000000Z-0123456789abcdef',
     PKI: '/etc/kubernetes/pki',
     VERSION: 'v1.34.3',
+    PACKAGE_VERSION: 'v1.34.3',
     CONFIG: 'a2luZDogUG9k',
     COMPONENTS: 'etcd kube-apiserver',
     UPGRADE: 'kube-scheduler',

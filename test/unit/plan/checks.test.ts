@@ -7,29 +7,12 @@ import { readManifest } from '../../../lambdas/model/manifest.ts';
 import { checkDrains } from '../../../lambdas/stages/plan/checks/drains.ts';
 import { checkEtcdPath } from '../../../lambdas/stages/plan/checks/etcd-path.ts';
 import { checkForeignNodes } from '../../../lambdas/stages/plan/checks/foreign-nodes.ts';
-import { checkHosts } from '../../../lambdas/stages/plan/checks/hosts.ts';
 import { checkRemovedApis } from '../../../lambdas/stages/plan/checks/removed-apis.ts';
 import { checkStorage } from '../../../lambdas/stages/plan/checks/storage.ts';
 import { apiServer } from '../model/pods.ts';
 
 const ids = (check: (facts: never) => Iterable<Finding>, facts: object) =>
   [...check(facts as never)].map(({ id }) => id);
-
-it.each([
-  ['v1.35.0', false, '', ['cgroup-v1:w1']],
-  ['v1.35.0', false, 'failCgroupV1: false\n', []],
-  ['v1.35.0', true, '', []],
-  ['v1.34.3', false, '', []],
-])('%s with cgroup v2 %s and the configuration %j gives %j', (to, cgroupV2, generatedConfig, expected) => {
-  expect(
-    ids(checkHosts, {
-      to,
-      settings: {},
-      unexamined: [],
-      examined: [{ name: 'w1', rolls: true, cgroupV2, generatedConfig }],
-    }),
-  ).toEqual(expected);
-});
 
 it('blocks on a control plane that Cluster API owns, even for a change of configuration', () => {
   expect(
@@ -67,9 +50,19 @@ describe('a budget', () => {
     ['that needs every pod blocks', {}, ['budget-allows-no-eviction:a/b']],
     ['that is only short of healthy pods warns', { needed: 2, healthy: 2 }, ['budget-exhausted:a/b']],
     ['with a pod to spare is fine', { needed: 2 }, []],
+    ['that an operator owns warns', { ownerKind: 'Cluster' }, ['budget-of-operator:a/Cluster']],
+    ['that a Deployment owns blocks', { ownerKind: 'Deployment' }, ['budget-allows-no-eviction:a/b']],
     ['of another namespace is not looked at', { namespace: 'z' }, []],
     ['without a selector is not looked at', { selector: undefined }, []],
   ])('%s', (_, budget, expected) => expect(under(budget)).toEqual(expected));
+
+  it("for each of an operator's pods gives one warning in all", () => {
+    const names = ['w1', 'w2', 'w3'];
+    const evicted = names.map((name) => ({ ...pod, name, labels: { name }, ownerKind: 'InstanceManager' }));
+    const counts = { namespace: 'a', expected: 1, needed: 1, healthy: 1 };
+    const budgets = names.map((name) => ({ name, selector: { matchLabels: { name } }, ...counts }));
+    expect(ids(checkDrains, { settings: {}, evicted, budgets })).toEqual(['budget-of-operator:a/InstanceManager']);
+  });
 });
 
 it.each([

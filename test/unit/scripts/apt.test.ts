@@ -119,3 +119,13 @@ it.runIf(IS_LINUX)("a rollback keeps an edit to the kubelet's configuration that
     expect(files).toEqual(['edited\n', 'old\n']);
   }),
 );
+
+describe.runIf(IS_LINUX).each(['dpkg', 'apt-get'])('a lock that %s finds held', (program) => {
+  it('is waited for', () =>
+    withSources({ 'a.list': line(33) }, (node) => {
+      node.write(`/outside/locked/${program}`, '3');
+      node.run(upgradeKubelet);
+      expect(node.read(`/outside/locked/${program}`)).toBe('0\n');
+      expect(node.read('/outside/installed')).toContain('kubelet=1.34.1-1.1');
+    }));
+});

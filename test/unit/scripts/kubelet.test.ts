@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../lambdas/model/manifest.ts';
-import { amended, BACKUP, later, NEXT_BACKUP, restoreKubelet, upgradeKubelet } from './commands.ts';
+import { amended, BACKUP, later, NEXT_BACKUP, prepull, restoreKubelet, upgradeKubelet } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
 const CONFIG = '/var/lib/kubelet/config.yaml';
@@ -18,6 +18,33 @@ describe.runIf(IS_LINUX)("the kubelet's upgrade", () => {
       node.run(planned);
       expect(node.read(RUNNING)).toBe('new kubelet\nnew\n');
     }));
+});
+
+describe.runIf(IS_LINUX)('a kubelet that skips minors', () => {
+  const FLAGS = '/var/lib/kubelet/kubeadm-flags.env';
+  const INSTANCE = '/var/lib/kubelet/instance-config.yaml';
+  const BEFORE = 'KUBELET_KUBEADM_ARGS="--node-ip=10.0.0.1 --pod-infra-container-image=registry.test/pause:3.10"\n';
+  const AFTER = 'KUBELET_KUBEADM_ARGS="--node-ip=10.0.0.1"\n';
+
+  it.each([
+    ['v1.34.1', BEFORE, undefined],
+    ['v1.36.0', AFTER, undefined],
+    ['v1.37.0', AFTER, expect.stringMatching(/containerRuntimeEndpoint: unix:\/\/\/run\/crio\.sock\n/)],
+  ])(
+    "to %s gets the migrations that this version's kubeadm lacks, and a rollback undoes them",
+    (VERSION, flags, instance) =>
+      onNode(
+        (node) => {
+          node.write(FLAGS, BEFORE);
+          node.write(CONFIG, 'containerRuntimeEndpoint: unix:///run/crio.sock\n');
+          node.run(prepull(), amended(upgradeKubelet, { VERSION }));
+          expect([node.read(FLAGS), node.read(INSTANCE)]).toEqual([flags, instance]);
+          node.run(later(restoreKubelet));
+          expect([node.read(FLAGS), node.read(INSTANCE)]).toEqual([BEFORE, undefined]);
+        },
+        (script) => script.replace('quietly kubeadm upgrade node', 'true'),
+      ),
+  );
 });
 
 describe.runIf(IS_LINUX)("the kubelet's rollback", () => {

@@ -13,7 +13,7 @@ import { movePaths } from './moved-paths.ts';
 
 /** All that a script finds of this machine. With its whole PATH, upgrade-kubelet would replace the real kubectl. */
 const REAL_PROGRAMS =
-  'base64 bash cat chmod chown cp cut date dirname env flock head ln mkdir mv od openssl readlink rm setsid sh sha256sum split stat tail touch tr truncate uname';
+  'base64 bash cat chmod chown cp cut date dirname env flock head ln mkdir mv od openssl readlink rm setsid sh sha256sum split stat tail timeout touch tr truncate uname';
 /** Above the highest that Linux gives out, so that a script's `kill` can reach no real process. */
 const FIRST_PID = 5_000_000;
 const UNITS = '/etc/systemd/system';
@@ -90,6 +90,18 @@ export class TemporaryNode {
       fs.symlinkSync('../..', `${this.root}${folder}/root`);
       this.write(`/var/log/pods/kube-system_${component}-node_${hash}/${component}/0.log`, '');
     }
+  }
+
+  /** With `hasOwnRoot` it is a workload's, such as one of kind. */
+  startKubelet(flags: string[], hasOwnRoot = false) {
+    const folder = `/proc/${FIRST_PID + 10 + Number(hasOwnRoot)}`;
+    this.write(`${folder}/cmdline`, ['/usr/bin/kubelet', '--kubeconfig=kubelet.conf', ...flags, ''].join('\0'));
+    fs.symlinkSync(hasOwnRoot ? '.' : '../..', `${this.root}${folder}/root`);
+  }
+
+  /** Where a path of the node is, for a file that names it. */
+  resolve(path: string) {
+    return this.root + path;
   }
 
   reboot() {

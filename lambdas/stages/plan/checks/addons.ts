@@ -1,10 +1,17 @@
-import { finding } from '../../../model/findings.ts';
+import { type Finding, finding } from '../../../model/findings.ts';
 import type { Survey } from '../survey.ts';
 
 /** An add-on that is short of pods now would never finish its rollout, and by then the control plane is upgraded. */
-export const checkAddons = ({ addons }: Survey) =>
-  Object.entries(addons).flatMap(([name, rollout]) =>
-    rollout?.unfinished
-      ? finding('addon-unhealthy', name, `${rollout.unfinished}.`, 'Repair it, or let its rollout finish.')
-      : [],
-  );
+export function* checkAddons({ addons, intent }: Survey): Iterable<Finding> {
+  for (const [name, { otherManager = '', unfinished = '', image = '' } = {}] of Object.entries(addons)) {
+    if (otherManager && intent.to)
+      yield finding(
+        'addon-managed-elsewhere',
+        name,
+        `${name} is not kubeadm's, since ${otherManager}. It is left alone, at ${image}.`,
+        'Upgrade it with whatever installed it.',
+      );
+    if (!otherManager && unfinished)
+      yield finding('addon-unhealthy', name, `${unfinished}.`, 'Repair it, or let its rollout finish.');
+  }
+}

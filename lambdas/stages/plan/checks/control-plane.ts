@@ -2,6 +2,37 @@ import { componentsIn } from '../../../model/components.ts';
 import { type Finding, finding } from '../../../model/findings.ts';
 import type { Inspection } from '../inspection.ts';
 
+/** A manifest that is merged with an edit travels to its node, encrypted, within the 64 KB of one command. */
+export const MOST_MANIFEST_BYTES = 28 * 1024;
+
+/** Each node has what the run needs of it later: the administrator's rights, a way to restore etcd, and manifests that can be sent. */
+export function* checkLaterNeeds({ controlPlane }: Inspection): Iterable<Finding> {
+  for (const { name, isAdminForbidden, missingRestorer, manifestBytes, live } of controlPlane) {
+    if (isAdminForbidden)
+      yield finding(
+        'admin-conf-forbidden',
+        name,
+        "/etc/kubernetes/admin.conf lacks the rights of cluster-admin, with which the run updates kubeadm's configuration and the add-ons.",
+        'Run `kubectl create clusterrolebinding kubeadm:cluster-admins --clusterrole=cluster-admin --group=kubeadm:cluster-admins`, for example with super-admin.conf.',
+      );
+    if (missingRestorer)
+      yield finding(
+        'etcd-cannot-restore',
+        name,
+        `${live.etcd?.image} has no ${missingRestorer}, so replank could not restore a snapshot while etcd has this image.`,
+        'Move etcd to an image that has it first, with this override and "etcdImageTag". The official images have it from 3.6.5-0 on.',
+      );
+    for (const [component, bytes] of Object.entries(manifestBytes))
+      if (bytes > MOST_MANIFEST_BYTES)
+        yield finding(
+          'manifest-too-large',
+          `${name}/${component}`,
+          `The manifest has ${bytes} bytes, and replank's limit is ${MOST_MANIFEST_BYTES}.`,
+          'Remove comments from it, or move long values into files that it mounts.',
+        );
+  }
+}
+
 /** Each component is healthy, is mirrored, and is defined by one file. */
 export function* checkControlPlane({ controlPlane, mirrorOf, daemonSets }: Inspection): Iterable<Finding> {
   for (const { name, healthy, live, lookalikes } of controlPlane) {

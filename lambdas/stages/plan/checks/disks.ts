@@ -16,7 +16,8 @@ export function* checkDisks({ examined, controlPlane }: Inspection): Iterable<Fi
     2.4 * Math.max(0, ...controlPlane.flatMap(({ externalEtcd = [] }) => externalEtcd.map(({ bytes }) => bytes)));
   for (const { name, isControlPlane, disks, prunableBytes } of examined) {
     const needs = [
-      { disk: disks.backups, what: 'binaries', bytes: BINARIES },
+      { disk: disks.binaries ?? disks.backups, what: 'staged binaries', bytes: BINARIES / 2 },
+      { disk: disks.backups, what: 'backups of binaries', bytes: BINARIES / 2 },
       ...(isControlPlane
         ? [
             {

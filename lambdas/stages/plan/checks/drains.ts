@@ -5,10 +5,20 @@ import type { Survey } from '../survey.ts';
 
 const nameOf = ({ namespace, name }: Pod | Budget) => `${namespace}/${name}`;
 
+const KUBERNETES_CONTROLLERS = ['Deployment', 'ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
+const isOperators = (kind?: string) => kind !== undefined && !KUBERNETES_CONTROLLERS.includes(kind);
+
+/** Storage and database operators hold a pod with a budget until its node is cordoned, and then move its work. */
+function operatorOf(budget: Budget, kindsOfPods: (string | undefined)[]) {
+  const kind = isOperators(budget.ownerKind) ? budget.ownerKind : kindsOfPods.every(isOperators) && kindsOfPods[0];
+  return kind ? `${budget.namespace}/${kind}` : undefined;
+}
+
 function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterable<Finding> {
   const byNamespace = groupBy(budgets, ({ namespace }) => [namespace]);
   const guarded = pods.map((pod) => ({
     name: nameOf(pod),
+    ownerKind: pod.ownerKind,
     canSurge: deploymentOf(pod) !== undefined,
     over: budgetsOver(pod, byNamespace.get(pod.namespace) ?? []),
   }));
@@ -18,11 +28,18 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
       3,
     );
 
+  const operated: [operator: string, budget: string][] = [];
   for (const [budget, under] of groupBy(guarded, ({ over }) => over)) {
     const { needed, expected, healthy } = budget;
     const canSurge = budget.needsOne && expected === 1 && under.every((each) => each.canSurge);
     if (canSurge && surges) continue;
-    if (expected > 0 && needed >= expected) {
+    const operator = operatorOf(
+      budget,
+      under.map(({ ownerKind }) => ownerKind),
+    );
+    if (operator && healthy <= needed) {
+      operated.push([operator, budget.name]);
+    } else if (expected > 0 && needed >= expected) {
       const message = `It needs ${needed} healthy pods of ${expected}, so it never lets ${names(under)} go.`;
       yield finding(
         'budget-allows-no-eviction',
@@ -35,6 +52,16 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
       yield finding('budget-exhausted', nameOf(budget), message, 'Repair its pods, or the drain will wait for them.');
     }
   }
+  for (const [operator, own] of groupBy(operated, ([each]) => [each]))
+    yield finding(
+      'budget-of-operator',
+      operator,
+      `The PodDisruptionBudget ${some(
+        own.map(([, name]) => name),
+        3,
+      )} allows no eviction now. An operator manages it or its pods, and is expected to lift it once the node is cordoned.`,
+      'None, if the operator does so. Otherwise the drain times out, and the run parks.',
+    );
   const overlaps = groupBy(guarded, ({ over }) =>
     over.length > 1 ? [over.map(nameOf).sort().slice(0, 2).join('+')] : [],
   );

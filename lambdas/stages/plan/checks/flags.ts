@@ -16,8 +16,16 @@ export function* checkFlags({ probes }: Probing): Iterable<Finding> {
     admissionPlugins = [],
     unavailable,
     wantsCredentials,
+    failure,
   } of probes) {
     const subject = `${node}/${component}`;
+    if (failure)
+      yield finding(
+        'probe-hung',
+        subject,
+        `The flags of ${program} could not be checked. ${failure}`,
+        "Look at the node's load and its container runtime, and plan again.",
+      );
     if (wantsCredentials)
       yield finding(
         'image-needs-credentials',

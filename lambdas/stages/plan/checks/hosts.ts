@@ -1,12 +1,11 @@
 import { type Finding, finding } from '../../../model/findings.ts';
-import { compareVersions } from '../../../model/version.ts';
 import type { Examined } from '../examination.ts';
 
 /** A command is good for ten minutes, and Kubernetes backdates a certificate by five. */
 const MOST_SKEW_SECONDS = 120;
 
-/** Each node that replank works on has what the scripts, kubeadm and the target kubelet need. */
-export function* checkHosts({ examined, unexamined, settings, to }: Examined): Iterable<Finding> {
+/** Each node that replank works on has what the scripts and kubeadm need. */
+export function* checkHosts({ examined, unexamined, settings }: Examined): Iterable<Finding> {
   for (const { name, failure } of unexamined) {
     yield finding(
       'node-unexamined',
@@ -24,7 +23,7 @@ export function* checkHosts({ examined, unexamined, settings, to }: Examined): I
       'Synchronize it, for example with chrony and the Amazon Time Sync Service.',
     );
   }
-  for (const { name, missingTools, hasPatches, isControlPlane, rolls, cgroupV2, generatedConfig } of examined) {
+  for (const { name, missingTools, hasPatches, isControlPlane } of examined) {
     if (missingTools) {
       const tools = missingTools.split('\n').join(', ');
       yield finding(
@@ -41,14 +40,6 @@ export function* checkHosts({ examined, unexamined, settings, to }: Examined): I
         name,
         `The node has no ${settings.patchesDirectory}, so its manifests would be rendered without their patches.`,
         'Put the folder back, or correct "patchesDirectory" in clusters.yaml.',
-      );
-    }
-    if (rolls && !cgroupV2 && compareVersions(to, 'v1.35.0') >= 0 && !/^failCgroupV1: false$/m.test(generatedConfig)) {
-      yield finding(
-        'cgroup-v1',
-        name,
-        `The node uses cgroup v1, on which the ${to} kubelet does not start.`,
-        'Move it to cgroup v2, or set failCgroupV1: false in the kubelet-config ConfigMap.',
       );
     }
   }

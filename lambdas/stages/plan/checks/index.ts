@@ -2,7 +2,7 @@ import { checkAddons } from './addons.ts';
 import { checkBalancer, checkShutdownDelay } from './balancer.ts';
 import { checkCertificates } from './certificates.ts';
 import { checkConfiguration } from './configuration.ts';
-import { checkControlPlane } from './control-plane.ts';
+import { checkControlPlane, checkLaterNeeds } from './control-plane.ts';
 import { checkDisks } from './disks.ts';
 import { checkDrains } from './drains.ts';
 import { checkEtcdMembers } from './etcd-members.ts';
@@ -11,6 +11,7 @@ import { checkEtcdSpace } from './etcd-space.ts';
 import { checkEtcdTls } from './etcd-tls.ts';
 import { checkExtensions } from './extensions.ts';
 import { checkExternalEtcd } from './external-etcd.ts';
+import { checkFileSystems } from './file-systems.ts';
 import { checkFlags } from './flags.ts';
 import { checkForeignNodes } from './foreign-nodes.ts';
 import { checkGates } from './gates.ts';
@@ -18,6 +19,7 @@ import { checkGroups } from './groups.ts';
 import { checkHandEdits } from './hand-edits.ts';
 import { checkHosts } from './hosts.ts';
 import { checkKubeletConfig, checkKubeletDrift } from './kubelet-config.ts';
+import { checkCgroups, checkPackages, checkRuntimes } from './kubelets.ts';
 import { checkNodes } from './nodes.ts';
 import { checkObjects } from './objects.ts';
 import { checkPermission } from './permission.ts';
@@ -38,6 +40,7 @@ export const CHECKS = {
     checkPermission,
     checkNodes,
     checkForeignNodes,
+    checkRuntimes,
     checkAddons,
     checkKubeletConfig,
     checkPools,
@@ -48,13 +51,14 @@ export const CHECKS = {
     checkPinnedPods,
     checkExtensions,
   ],
-  examination: [checkHosts, checkKubeletDrift],
+  examination: [checkHosts, checkFileSystems, checkPackages, checkKubeletDrift],
   inspection: [
     checkVersions,
     checkShape,
     checkReversible,
     checkEtcdTls,
     checkControlPlane,
+    checkLaterNeeds,
     checkBalancer,
     checkShutdownDelay,
     checkEtcdMembers,
@@ -69,6 +73,7 @@ export const CHECKS = {
     checkSelfHosted,
     checkEmulation,
     checkHandEdits,
+    checkCgroups,
     checkStorage,
     checkSuccessions,
     checkCertificates,

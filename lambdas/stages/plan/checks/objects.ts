@@ -37,7 +37,7 @@ function* checkRevokedRights({ objects, nodes, settings }: Probing): Iterable<Fi
 /** kubeadm can generate each group of objects that changes, and no edit to one is lost. */
 export function* checkObjects(probing: Probing): Iterable<Finding> {
   const moving = addonImages(probing).filter(({ from, to }) => from !== to);
-  for (const { group, changes, outcomes, error, oldError } of probing.objects?.groups ?? []) {
+  for (const { group, changes, outcomes, error, oldError, refusal } of probing.objects?.groups ?? []) {
     const addon = moving.find((each) => each.addon === group);
     if (group !== 'configuration' && !addon) continue;
     if (!changes.some((each) => (addon ? isWorkload(each.to) : idOf(subjectOfChange(each)) === KUBEADM_CONFIG)))
@@ -46,6 +46,13 @@ export function* checkObjects(probing: Probing): Iterable<Finding> {
         group,
         `The kubeadm of ${probing.hop.to} did not print the objects of ${group}: ${error ?? 'its output has none'}`,
         'Put that right, and plan again.',
+      );
+    if (refusal)
+      yield finding(
+        'object-refused',
+        group,
+        `In a dry run with admin.conf, the API server refused ${refusal}`,
+        'Allow the change in the admission policy or webhook that refuses it, or give admin.conf the right.',
       );
     if (oldError && probing.objects?.from !== probing.objects?.to)
       yield finding(

@@ -1,7 +1,7 @@
 import type { Finding } from '../../../model/findings.ts';
 import { minorOf } from '../../../model/hops.ts';
 import { checkLag, checkTarget } from '../../../model/skew.ts';
-import { compareVersions, minorsBetween } from '../../../model/version.ts';
+import { compareVersions, minorsBetween, tagOf } from '../../../model/version.ts';
 import type { Course } from '../course.ts';
 import { type Inspection, runningIn } from '../inspection.ts';
 import { checkGroups } from './groups.ts';
@@ -15,9 +15,10 @@ export function checkVersions(inspection: Inspection) {
   return checkTarget(to, running, minorsBetween(oldest, to) > 1 ? `v${minorOf(oldest, 1)}.0` : to);
 }
 
-/** Nodes that replank does not roll have to be within reach of the target itself. */
+/** Nodes that replank does not roll, and a kube-proxy that it leaves alone, have to be within reach of the target itself. */
 export function* checkHops(course: Course): Iterable<Finding> {
-  const { hops, foreign, to } = course;
+  const { hops, foreign, addons, to } = course;
+  const proxy = addons['kube-proxy'];
   const first = hops[0]?.hop.to ?? to;
   yield* checkTarget(to, [], first);
   yield* checkLag(first, runningIn(course));
@@ -25,5 +26,7 @@ export function* checkHops(course: Course): Iterable<Finding> {
     to,
     foreign.map(({ name, kubelet }) => ({ subject: name, component: 'kubelet', version: kubelet })),
   );
+  if (proxy?.otherManager)
+    yield* checkLag(to, [{ subject: 'cluster', component: 'kube-proxy', version: tagOf(proxy.image) }]);
   for (const { hop, sources } of hops.slice(0, -1)) yield* checkGroups({ ...course, to: hop.to, sources });
 }

@@ -23,6 +23,14 @@ read_sources() {
   done
 }
 
+# Another process holds the lock for as many tries as /outside/locked says, for each program that does not wait for it.
+locked=$ROOT/outside/locked/${0##*/}
+if [[ -e $locked && $(<"$locked") != 0 && $1 != showhold ]]; then
+  echo $(($(<"$locked") - 1)) >"$locked"
+  [[ $0 == */dpkg ]] || fail 'Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 7 (unattended-upgr)'
+  fail 'dpkg: error: dpkg frontend lock was locked by another process with pid 7'
+fi
+
 case "${0##*/} $*" in
 'dpkg --configure --pending' | 'dpkg-query --search '* | 'apt-mark '*) ;;
 'dpkg-query --show '*) echo installed ;;

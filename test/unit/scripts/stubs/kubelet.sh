@@ -5,7 +5,7 @@ kubelet_turn() {
   local file program
   for file in "$ROOT"/proc/*/cmdline; do
     read -r -d '' program <"$file"
-    [[ -e $ROOT/etc/kubernetes/manifests/$program.yaml ]] || command rm -r "${file%/cmdline}"
+    [[ $program == */kubelet || -e $ROOT/etc/kubernetes/manifests/$program.yaml ]] || command rm -r "${file%/cmdline}"
   done
   file=$ROOT/etc/kubernetes/manifests/replank-unpack.yaml
   [[ ! -e $file ]] || run_unpacker "$(<"$file")"

@@ -81,11 +81,22 @@ systemctl() {
   esac
 }
 
+# /outside/noexec lists the folders that are mounted so.
+findmnt() {
+  local folder options=rw,relatime
+  [[ ! -e $ROOT/outside/noexec ]] || for folder in $(<"$ROOT/outside/noexec"); do
+    [[ ${*: -1} != --target=$ROOT$folder* ]] || options=rw,noexec
+  done
+  echo "$options"
+}
+
+journalctl() { [[ ! -e $ROOT/outside/journal ]] || cat "$ROOT/outside/journal"; }
+
 # Serves the folder /outside/web, and opens no connection. A component is alive, and ready unless /outside/unready has its port.
 curl() {
   local url=${*: -1} output
   case $url in
-  */healthz) echo ok && return ;;
+  */healthz) [[ ! -e $ROOT/outside/kubelet-health || $url == "$(<"$ROOT/outside/kubelet-health")" ]] && echo ok && return || return 7 ;;
   */readyz) if [[ $url =~ :([0-9]+)/ && -e $ROOT/outside/unready/${BASH_REMATCH[1]} ]]; then echo 'readyz check failed'; else echo ok; fi && return ;;
   */livez) return 0 ;;
   -) IFS='"' read -r _ url _ ;;
@@ -101,6 +112,7 @@ nsenter() {
   local root=$ROOT/proc/$2/root file=${*: -1}
   case $* in
   *'etcdctl '*' snapshot save '*)
+    [[ -z $(env | while IFS='=' read -r name _; do [[ ${name,,} != *_proxy ]] || echo "$name"; done) ]] || { echo 'The proxy does not answer' && return 1; }
     tear etcdctl "$root$file.part"
     { cat "$root/var/lib/etcd/member/snap/db" && openssl dgst -sha256 -binary "$root/var/lib/etcd/member/snap/db"; } >"$root$file.part"
     command mv "$root$file.part" "$root$file"

@@ -1,0 +1,51 @@
+import { type Finding, finding, some } from '../../../model/findings.ts';
+import { valuesOf } from '../../../model/flags.ts';
+import { groupBy } from '../../../model/grouping.ts';
+import { kubeletFlags } from '../../../model/kubelet-unit.ts';
+import { compareVersions } from '../../../model/version.ts';
+import type { Examined } from '../examination.ts';
+import type { Rendering } from '../rendering.ts';
+import type { Survey } from '../survey.ts';
+
+export const checkPackages = ({ examined, to }: Examined) =>
+  examined.flatMap(({ name, packageRefusal }) =>
+    packageRefusal
+      ? finding(
+          'package-unavailable',
+          name,
+          packageRefusal,
+          `See that the node can reach a repository with ${to}. If its signing key has expired, download that repository's Release.key again, into the keyring that the source names with signed-by.`,
+        )
+      : [],
+  );
+
+export function* checkCgroups({ kubelets, to }: Rendering): Iterable<Finding> {
+  if (compareVersions(to, 'v1.35.0') < 0) return;
+  for (const node of kubelets.filter(({ cgroupV2 }) => !cgroupV2)) {
+    const flags = kubeletFlags(node).map(({ flag }) => flag);
+    const fails =
+      valuesOf(flags, 'fail-cgroupv1').at(-1) ?? node.settings.find(({ name }) => name === 'failCgroupV1')?.value;
+    if (String(fails) === 'false') continue;
+    yield finding(
+      'cgroup-v1',
+      node.name,
+      `The node uses cgroup v1, on which the ${to} kubelet does not start.`,
+      "Move it to cgroup v2, or set failCgroupV1: false in the kubelet's configuration.",
+    );
+  }
+}
+
+/** containerd lists no 1.x release for Kubernetes v1.36, and the kubelet's fallback for it is due to go in v1.38. */
+export function* checkRuntimes({ nodes, to }: Survey): Iterable<Finding> {
+  if (compareVersions(to, 'v1.36.0') < 0) return;
+  const kept = nodes.filter(
+    ({ rolls, replaced, runtime }) => rolls && !replaced && /^containerd:\/\/v?1\./.test(runtime),
+  );
+  for (const [runtime, on] of groupBy(kept, (node) => [node.runtime.replace('://', '-')]))
+    yield finding(
+      compareVersions(to, 'v1.38.0') < 0 ? 'container-runtime-old' : 'container-runtime-too-old',
+      runtime,
+      `containerd 1.x does not support Kubernetes ${to}, and an upgrade in place leaves it on ${some(on.map(({ name }) => name))}.`,
+      'Upgrade containerd there first, or have the nodes replaced from an AMI with containerd 2.',
+    );
+}

@@ -1,0 +1,115 @@
+/** What the plan makes of a node that is not set up as kubeadm's own documentation has it. */
+import { describe, expect, it } from 'vitest';
+import { documentContent } from '../../../cdk/documents.ts';
+import { otherManagerOf } from '../../../lambdas/kubernetes/addons.ts';
+import { kubeletSettingsOf } from '../../../lambdas/model/edits.ts';
+import type { Finding } from '../../../lambdas/model/findings.ts';
+import { effectiveSettings } from '../../../lambdas/model/kubelet-configuration.ts';
+import { checkLaterNeeds, MOST_MANIFEST_BYTES } from '../../../lambdas/stages/plan/checks/control-plane.ts';
+import { checkFileSystems } from '../../../lambdas/stages/plan/checks/file-systems.ts';
+import { checkCgroups, checkRuntimes } from '../../../lambdas/stages/plan/checks/kubelets.ts';
+
+const ids = (check: (facts: never) => Iterable<Finding>, facts: object) =>
+  [...check(facts as never)].map(({ id }) => id);
+
+const nodeWith = (flags: string, configurations = {}) => ({
+  name: 'w1',
+  units: { '/lib/kubelet.service': `ExecStart=/usr/bin/kubelet ${flags}` },
+  environments: {},
+  configurations,
+});
+
+describe("a kubelet's settings", () => {
+  const FILES = {
+    '/etc/own.yaml': 'featureGates: { A: true, B: true }',
+    '/etc/d/20.conf': 'featureGates: { B: false }',
+    '/etc/d/10.conf': '{"featureGates": {"B": true, "C": true}}',
+    '/etc/d2/unused.conf': 'maxPods: 1',
+  };
+  const settingsWith = (flags: string, files: object = FILES) =>
+    effectiveSettings(nodeWith(flags, files), kubeletSettingsOf('maxPods: 9')).map(
+      ({ name, value, file }) => `${name}=${value} ${file}`,
+    );
+
+  it("are kubeadm's if it reads kubeadm's file", () => {
+    expect(settingsWith('--config=/var/lib/kubelet/config.yaml')).toEqual(['maxPods=9 the kubelet-config ConfigMap']);
+  });
+
+  it('come from a file of its own, and then from its drop-ins in order', () => {
+    expect(settingsWith('--config /etc/own.yaml --config-dir=/etc/d')).toEqual([
+      'featureGates.A=true /etc/own.yaml',
+      'featureGates.B=false /etc/d/20.conf',
+      'featureGates.C=true /etc/d/10.conf',
+    ]);
+  });
+
+  it('cannot be had from a file that is not YAML, which the error names', () => {
+    expect(() => settingsWith('--config=/etc/own.yaml', { '/etc/own.yaml': 'a: [' })).toThrow('/etc/own.yaml on w1');
+  });
+});
+
+it.each([
+  ['v1.35.0', false, '', '', ['cgroup-v1:w1']],
+  ['v1.35.0', false, 'failCgroupV1: false\n', '', []],
+  ['v1.35.0', false, '', '--fail-cgroupv1=false', []],
+  ['v1.35.0', false, 'failCgroupV1: false\n', '--fail-cgroupv1', ['cgroup-v1:w1']],
+  ['v1.35.0', true, '', '', []],
+  ['v1.34.3', false, '', '', []],
+])('%s with cgroup v2 %s, the configuration %j and the flags %j gives %j', (to, cgroupV2, text, flags, expected) => {
+  const kubelets = [{ ...nodeWith(flags), cgroupV2, settings: kubeletSettingsOf(text) }];
+  expect(ids(checkCgroups, { to, kubelets })).toEqual(expected);
+});
+
+it.each([
+  ['v1.35.0', 'containerd://1.7.24', false, []],
+  ['v1.36.0', 'containerd://1.7.24', false, ['container-runtime-old:containerd-1.7.24']],
+  ['v1.38.0', 'containerd://1.7.24', false, ['container-runtime-too-old:containerd-1.7.24']],
+  ['v1.38.0', 'containerd://1.7.24', true, []],
+  ['v1.38.0', 'containerd://2.2.0', false, []],
+  ['v1.38.0', 'cri-o://1.35.0', false, []],
+])('%s with %s on a node that is replaced: %s, gives %j', (to, runtime, replaced, expected) => {
+  expect(ids(checkRuntimes, { to, nodes: [{ name: 'w1', rolls: true, replaced, runtime }] })).toEqual(expected);
+});
+
+it.each([
+  [{ readOnlyKubeletFiles: '/usr/bin/kubelet' }, ['cannot-upgrade-in-place:cp1']],
+  [{ readOnlyKubeletFiles: '/usr/bin/kubelet', replaced: true }, []],
+  [{ readOnlyKubeletFiles: '/usr/bin/kubelet', rolls: false }, []],
+  [{ readOnlyFolders: '/etc/kubernetes/pki', rolls: false }, ['read-only-file-system:cp1']],
+  [{ canRunBinaries: false }, ['noexec-file-system:cp1']],
+])('a node with %j gives %j', (node, expected) => {
+  expect(ids(checkFileSystems, { examined: [{ name: 'cp1', rolls: true, canRunBinaries: true, ...node }] })).toEqual(
+    expected,
+  );
+});
+
+it.each([
+  [{ manifestBytes: { etcd: MOST_MANIFEST_BYTES } }, []],
+  [{ manifestBytes: { etcd: MOST_MANIFEST_BYTES + 1 } }, ['manifest-too-large:cp1/etcd']],
+  [{ missingRestorer: 'etcdutl' }, ['etcd-cannot-restore:cp1']],
+])('a control-plane node with %j gives %j', (node, expected) => {
+  expect(ids(checkLaterNeeds, { controlPlane: [{ name: 'cp1', live: {}, manifestBytes: {}, ...node }] })).toEqual(
+    expected,
+  );
+});
+
+it('the largest manifest fits in one command, in base64 both before and after it is encrypted', () => {
+  const document = JSON.stringify(documentContent('store-merged-manifest', [])).length;
+  const OTHER_PARAMETERS = 1024;
+  expect(document + OTHER_PARAMETERS + MOST_MANIFEST_BYTES * (4 / 3) ** 2).toBeLessThan(64 * 1024);
+});
+
+it.each([
+  [{ labels: { 'k8s-app': 'kube-dns', team: 'a' } }, {}, undefined],
+  [{ annotations: { 'meta.helm.sh/release-name': 'dns' } }, {}, 'it has meta.helm.sh/release-name: dns'],
+  [
+    { labels: { 'addonmanager.kubernetes.io/mode': 'Reconcile' } },
+    {},
+    'it has addonmanager.kubernetes.io/mode: Reconcile',
+  ],
+  [{ ownerReferences: [{ kind: 'DNS', name: 'default' }] }, {}, 'it is owned by the DNS default'],
+  [{}, { app: 'dns' }, "its selector is not kubeadm's"],
+])('CoreDNS with the metadata %j and %j more in its selector has another manager: %s', (metadata, more, expected) => {
+  const spec = { selector: { matchLabels: { 'k8s-app': 'kube-dns', ...more } } };
+  expect(otherManagerOf('coredns', { metadata, spec } as never)).toBe(expected);
+});
