@@ -23,10 +23,22 @@ const read = (path: string) => readFileSync(join(SCRIPTS, path), 'utf8');
 const withLibraries = (script: string): string =>
   script.replace(/^source (\S+)$/gm, (_, path: string) => withLibraries(read(path)));
 
-/** An operation's script with its libraries written in. Comments go, since CloudFormation takes 1 MB for all of them. */
+/** A function at the top of a script, on one line or on several. */
+const FUNCTION = /^(\w+)\(\) (?:\{ .*\}|[{(]\n(?:.*\n)*?[})])\n/gm;
+
+/** Leaves out each function whose name occurs nowhere else, until there is none. */
+function withoutUnusedFunctions(script: string): string {
+  const shorter = script.replace(FUNCTION, (definition, name: string) =>
+    new RegExp(`\\b${name}\\b`).test(script.replace(definition, '')) ? definition : '',
+  );
+  return shorter === script ? script : withoutUnusedFunctions(shorter);
+}
+
+/** An operation's script with what it uses of its libraries, and no comments: CloudFormation takes 1 MB for all of them. */
 function scriptOf(name: Operation) {
   const own = read(`${name}.sh`);
-  return withLibraries(own.includes(ANSWERING) ? own : `${own}${ANSWERING}\n`).replace(/^ *(#.*)?\n/gm, '');
+  const whole = withLibraries(own.includes(ANSWERING) ? own : `${own}${ANSWERING}\n`).replace(/^ *(#.*)?\n/gm, '');
+  return withoutUnusedFunctions(`${whole}answer as_${OPERATIONS[name].mode} </dev/null`);
 }
 
 /** The content of an operation's SSM document. `sources` are the only URLs that it will take binaries from. */
@@ -43,8 +55,7 @@ export function documentContent(name: Operation, sources: string[]) {
     "exec bash <<'END_OF_REPLANK_SCRIPT'",
     ...parameters.map((parameter) => `${parameter}='{{ ${ssmName(parameter)} }}'`),
     `ENCRYPTED='${own.filter(isEncrypted).join(' ')}' CONFIDENTIAL=${CONFIDENTIAL.includes(name) || "''"}`,
-    ...scriptOf(name).trimEnd().split('\n'),
-    `answer as_${mode} </dev/null`,
+    ...scriptOf(name).split('\n'),
     'END_OF_REPLANK_SCRIPT',
   ];
   return {

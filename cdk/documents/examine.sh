@@ -64,13 +64,14 @@ arguments_in() {
   json_string "$text"
 }
 
-# Every file that --config or --config-dir names in any of these files. The caller works out which of them count.
+# Every KubeletConfiguration that --config or --config-dir names in these files. The caller works out which of them count.
 configurations_named_in() {
-  local text name pattern="--config(-dir)?[= ]+[\"']?(/[^[:space:]\"'\\]+)(.*)"
+  local text name file pattern="--config(-dir)?[= ]+[\"']?(/[^[:space:]\"'\\]+)(.*)"
   text=$(cat /dev/null "$@")
   while [[ $text =~ $pattern ]]; do
     name=${BASH_REMATCH[2]} text=${BASH_REMATCH[3]}
-    if [[ -n ${BASH_REMATCH[1]} ]]; then drop_ins_of "$name"; elif [[ -f $name ]]; then echo "$name"; fi
+    [[ -z ${BASH_REMATCH[1]} ]] || name=$(drop_ins_of "$name")
+    for file in $name; do [[ ! -f $file || $(<"$file") != *KubeletConfiguration* ]] || echo "$file"; done
   done
 }
 
@@ -103,6 +104,7 @@ generated_config() {
 }
 
 main() {
+  local refusal
   printf '{"missingTools":%s,"disks":%s,"prunableBytes":%s,"cgroupV2":%s,"hasPatches":%s,"packaged":%s,' \
     "$(json_string "$(missing_tools)")" "$(json_object disk_of backups binaries images etcd)" "$(prunable_bytes)" \
     "$(json_test test -e /sys/fs/cgroup/cgroup.controllers)" "$(json_test test -d "$PATCHES")" \
@@ -110,7 +112,9 @@ main() {
   printf '"readOnlyFolders":%s,"readOnlyKubeletFiles":%s,"canRunBinaries":%s,' "$(json_string "$(read_only_folders)")" \
     "$(json_string "$(read_only_kubelet_files)")" "$(json_test test -n "$(folder_for_binaries)")"
   [[ -e /var/lib/kubelet/instance-config.yaml ]] || printf '"criSocket":%s,' "$(json_string "$(runtime_endpoint)")"
-  [[ -z $PACKAGE_VERSION || $(package_manager) != apt ]] || printf '"packageRefusal":%s,' "$(json_string "$(apt_refusal_of "$PACKAGE_VERSION")")"
+  if [[ -n $PACKAGE_VERSION && $(package_manager) == apt ]] && refusal=$(apt_refusal_of "$PACKAGE_VERSION"); then
+    printf '"packageRefusal":%s,' "$(json_string "$refusal")"
+  fi
   printf '"clock":%s,' "$(date +%s)"
   printf '%s,"liveConfig":%s,"generatedConfig":%s}' "$(unit_files)" \
     "$(json_string "$(cat /var/lib/kubelet/config.yaml 2>/dev/null)")" "$(json_string "$(generated_config)")"

@@ -23,19 +23,24 @@ back_up_kubelet() {
   mv -T "$BACKUP/kubelet.draft" "$BACKUP/kubelet"
 }
 
-# Each kubeadm has only its own minor's migration, and a kubelet may skip minors. Only v1.35 removes this flag, which
-# no kubelet from then on accepts. From v1.37 on, kubeadm guesses the runtime's socket unless this file names it.
-migrate_skipped_minors() {
-  local text minor=${VERSION#v1.} flags=/var/lib/kubelet/kubeadm-flags.env instance=/var/lib/kubelet/instance-config.yaml
-  minor=${minor%.*}
-  if ((minor >= 35)) && [[ -e $flags && $(<"$flags") =~ \ ?--pod-infra-container-image[=\ ][^[:space:]\"]* ]]; then
-    text=$(<"$flags")
-    write_file "$flags" <<<"${text/"${BASH_REMATCH[0]}"/}"
-  fi
-  if ((minor >= 37)) && [[ ! -e $instance ]]; then
-    printf '%s\n' 'apiVersion: kubelet.config.k8s.io/v1beta1' 'kind: KubeletConfiguration' \
-      "containerRuntimeEndpoint: $(runtime_endpoint)" | write_file "$instance"
-  fi
+# Each kubeadm has only its own minor's migration, and a kubelet may skip minors. These two stand in for the others'.
+is_at_least() { [[ $VERSION =~ ^v1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= $1)); }
+
+# From v1.37 on, kubeadm guesses the runtime's socket unless this file names it.
+write_instance_config() {
+  local file=/var/lib/kubelet/instance-config.yaml
+  is_at_least 37 && [[ ! -e $file ]] || return 0
+  printf '%s\n' 'apiVersion: kubelet.config.k8s.io/v1beta1' 'kind: KubeletConfiguration' \
+    "containerRuntimeEndpoint: $(runtime_endpoint)" | write_file "$file"
+}
+
+# No kubelet from v1.35 on accepts it, and only that minor's kubeadm removes it. This has to follow kubeadm, since
+# v1.35.0 refuses a file that has no flag left.
+remove_sandbox_flag() {
+  local text file=/var/lib/kubelet/kubeadm-flags.env
+  is_at_least 35 && [[ -e $file ]] || return 0
+  text=$(<"$file")
+  [[ ! $text =~ \ ?--pod-infra-container-image[=\ ][^[:space:]\"]* ]] || write_file "$file" <<<"${text/"${BASH_REMATCH[0]}"/}"
 }
 
 # upgrade_files PACKAGE_MANAGER, which is empty where the binaries are staged.
@@ -52,8 +57,9 @@ upgrade_files() {
     use_own_api_server
     kubeconfig=$ADMIN_CONF
   fi
-  migrate_skipped_minors
+  write_instance_config
   KUBEADM=$program quietly kubeadm upgrade node --kubeconfig="$kubeconfig" --skip-phases=preflight,control-plane,addon "$(patches_flag)"
+  remove_sandbox_flag
   if [[ -n $program ]]; then
     install_packages "$VERSION" kubelet kubectl
     quietly systemctl daemon-reload

@@ -80,9 +80,9 @@ export function settingsOf({ pod, container, allFlags }: Manifest): Setting[] {
 /** kubeadm writes these for a duration or a quantity that is not set, and each release has others. */
 const UNSET = ['0s', '0', ''];
 
-/** kubeadm carries the runtime's socket over by itself. */
+/** kubeadm carries the runtime's socket over by itself. A kubelet only warns of a key that is repeated. */
 export const kubeletSettingsOf = (text: string) =>
-  fieldsOf(parse(text, { version: '1.1' }) ?? {}, '', (part) => part)
+  fieldsOf(parse(text, { version: '1.1', uniqueKeys: false }) ?? {}, '', (part) => part)
     .filter(({ name }) => name !== 'containerRuntimeEndpoint')
     .map((each): Setting => ({ ...each, byDefault: UNSET.find((unset) => unset === each.value) }));
 

@@ -18,7 +18,7 @@ repository_files() {
 is_as_moved() { [[ -e $BACKUP/repositories/new$1 && $(<"$1") == "$(<"$BACKUP/repositories/new$1")" ]]; }
 
 # minor_that_moves_to v1.N. Where some source lists it already, none does. Otherwise only the newest minor's
-# entries move: apt refuses every command once two entries for one repository name different keys.
+# entries move: apt refuses every command once two entries for one repository name different keys. With no entry at all, it is 0.
 minor_that_moves_to() {
   local file line minor newest=0
   for file in $(repository_files); do

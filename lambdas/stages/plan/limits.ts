@@ -80,7 +80,7 @@ export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubel
     ),
     ...when(
       kubelets.some(({ packaged, replaced, packageRefusal }) => packaged && !replaced && packageRefusal === undefined),
-      'Whether dnf offers the target.',
+      'Whether dnf offers the target, or an apt that took too long to say.',
     ),
     ...when(
       probes.length > 0,

@@ -17,6 +17,21 @@ const coredns = async () => (await get(SYSTEM, 'deployment/coredns')).spec;
 let etcd: Awaited<ReturnType<typeof up>>;
 let corednsBefore: object;
 
+/** It holds a pod of its own on w1 with a budget, until that node is cordoned. A ConfigMap stands in for its custom resource. */
+async function startOperator() {
+  const { uid } = JSON.parse(await kubectl(['create', 'configmap', 'operator', '--output=json'])).metadata;
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'operator', uid, controller: true }];
+  const { metadata, spec } = podOf('agent', { nodeName: 'w1' });
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, name: 'agent', ownerReferences }, spec };
+  for (const object of [pod, budget('agent', 'agent', { minAvailable: 1 })])
+    await kubectl(['create', '-f', '-'], JSON.stringify(object));
+  await kubectl(['wait', '--for=condition=Ready', 'pod/agent', '--timeout=90s']);
+  await shell(
+    'cp1',
+    `systemd-run --setenv=KUBECONFIG=/etc/kubernetes/admin.conf sh -c 'until kubectl get node w1 | grep -q SchedulingDisabled; do sleep 5; done; kubectl delete pdb agent'`,
+  );
+}
+
 beforeAll(async () => {
   etcd = await up({ controlPlanes: 1, workers: 1 });
   await installWithApt('w1');
@@ -36,6 +51,7 @@ beforeAll(async () => {
   for (const node of ['cp1', 'w1']) await shell(node, 'systemctl daemon-reload; systemctl restart kubelet');
   await kubectl(['annotate', SYSTEM, 'deployment/coredns', 'meta.helm.sh/release-name=coredns']);
   corednsBefore = await coredns();
+  await startOperator();
 });
 beforeEach(() => withSetting(['pools'], { workers: { strategy: 'in-place', autoScalingGroup: GROUPS.worker } }));
 afterAll(down);
@@ -117,31 +133,19 @@ test('a kubelet that panics is put back, with the cause of the panic first', asy
     message: matching(/It said: [^\n]*unrecognized feature gate: PodDisruptionConditions/),
   });
   expect(await nodeStates()).toEqual({ cp1: FROM, w1: FROM });
+  expect(saidBy(run)).toMatchObject({
+    'addon-managed-elsewhere:coredns': matching(/^warning.*helm/),
+    'budget-of-operator:default/ConfigMap': matching(/^warning/),
+  });
 });
 
 test('once the gate is gone it is upgraded, and keeps all that made it special', async () => {
   // What a way back that has failed half way leaves.
   await kubectl(['annotate', 'node', 'cp1', 'kubeadm.alpha.kubernetes.io/cri-socket-']);
-  const { uid } = JSON.parse(await kubectl(['create', 'configmap', 'operator', '--output=json'])).metadata;
-  const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'operator', uid, controller: true }];
-  const { metadata, spec } = podOf('agent', { nodeName: 'w1' });
-  await withObjects(
-    { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, name: 'agent', ownerReferences }, spec },
-    budget('agent', 'agent', { minAvailable: 1 }),
-  );
-  await kubectl(['wait', '--for=condition=Ready', 'pod/agent', '--timeout=90s']);
-  await shell(
-    'cp1',
-    `systemd-run --setenv=KUBECONFIG=/etc/kubernetes/admin.conf sh -c 'until kubectl get node w1 | grep -q SchedulingDisabled; do sleep 3; done; kubectl delete pdb agent'`,
-  );
 
   const run = await order('resume');
 
   expect(run).toMatchObject({ state: 'succeeded' });
-  expect(saidBy(run)).toMatchObject({
-    'addon-managed-elsewhere:coredns': matching(/^warning.*helm/),
-    'budget-of-operator:default/ConfigMap': matching(/^warning/),
-  });
   expect(await runningVersions('cp1')).toEqual(allAt(TO, etcd.newerEtcd));
   expect(await nodeStates()).toEqual({ cp1: TO, w1: TO });
   expect(await coredns()).toEqual(corednsBefore);

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { documentContent } from '../../../cdk/documents.ts';
 import { ExchangeKey } from '../../../lambdas/hosts/encryption.ts';
@@ -27,6 +28,16 @@ describe.each(Object.keys(OPERATIONS) as Operation[])('the document %s', (name) 
     expect(lines[0]).toBe(`exec bash <<'${lines.at(-1)}'`);
     expect(body).not.toContain(lines.at(-1));
     expect(code.filter((line) => /^\s*(source|\.) lib\//.test(line))).toEqual([]);
+  });
+
+  it("has every function that it names of those in the scripts' libraries, and no other", () => {
+    const definedIn = (text: string) => [...text.matchAll(/^(\w+)\(\) /gm)].map(([, each]) => each);
+    const text = code.join('\n');
+    const named = new Set(text.replace(/^\w+\(\) /gm, '').match(/\w+/g));
+    const sourced = (path: string): string =>
+      readFileSync(`cdk/documents/${path}`, 'utf8').replace(/^source (\S+)$/gm, (_, each) => sourced(each));
+    const all = definedIn(sourced(`${name}.sh`) + sourced('lib/answering.sh'));
+    expect(new Set(definedIn(text))).toEqual(new Set(all.filter((each) => named.has(each ?? ''))));
   });
 
   it('has SSM paste in each parameter once, between single quotes, and nothing else', () => {

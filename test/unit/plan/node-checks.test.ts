@@ -43,6 +43,11 @@ describe("a kubelet's settings", () => {
     ]);
   });
 
+  it('take the last of a key that is repeated', () => {
+    const files = { '/etc/own.yaml': 'maxPods: 1\nmaxPods: 2\n' };
+    expect(settingsWith('--config=/etc/own.yaml', files)).toEqual(['maxPods=2 /etc/own.yaml']);
+  });
+
   it('cannot be had from a file that is not YAML, which the error names', () => {
     expect(() => settingsWith('--config=/etc/own.yaml', { '/etc/own.yaml': 'a: [' })).toThrow('/etc/own.yaml on w1');
   });
@@ -77,6 +82,8 @@ it.each([
   [{ readOnlyKubeletFiles: '/usr/bin/kubelet', rolls: false }, []],
   [{ readOnlyFolders: '/etc/kubernetes/pki', rolls: false }, ['read-only-file-system:cp1']],
   [{ canRunBinaries: false }, ['noexec-file-system:cp1']],
+  [{ canRunBinaries: false, packaged: true }, []],
+  [{ canRunBinaries: false, packaged: true, isControlPlane: true }, ['noexec-file-system:cp1']],
 ])('a node with %j gives %j', (node, expected) => {
   expect(ids(checkFileSystems, { examined: [{ name: 'cp1', rolls: true, canRunBinaries: true, ...node }] })).toEqual(
     expected,

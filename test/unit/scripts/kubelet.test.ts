@@ -39,10 +39,11 @@ describe.runIf(IS_LINUX)('a kubelet that skips minors', () => {
           node.write(CONFIG, 'containerRuntimeEndpoint: unix:///run/crio.sock\n');
           node.run(prepull(), amended(upgradeKubelet, { VERSION }));
           expect([node.read(FLAGS), node.read(INSTANCE)]).toEqual([flags, instance]);
+          expect(node.read('/run/flags-seen')).toBe(BEFORE);
           node.run(later(restoreKubelet));
           expect([node.read(FLAGS), node.read(INSTANCE)]).toEqual([BEFORE, undefined]);
         },
-        (script) => script.replace('quietly kubeadm upgrade node', 'true'),
+        (script) => script.replace('quietly kubeadm upgrade node', `cp ${FLAGS} /run/flags-seen; true`),
       ),
   );
 });

@@ -37,7 +37,7 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
       budget,
       under.map(({ ownerKind }) => ownerKind),
     );
-    if (operator && healthy <= needed) {
+    if (operator && !canSurge && healthy <= needed) {
       operated.push([operator, budget.name]);
     } else if (expected > 0 && needed >= expected) {
       const message = `It needs ${needed} healthy pods of ${expected}, so it never lets ${names(under)} go.`;

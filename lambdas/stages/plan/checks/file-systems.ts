@@ -18,7 +18,7 @@ export function* checkFileSystems({ examined }: Examined): Iterable<Finding> {
         `Even root cannot replace ${some(node.readOnlyKubeletFiles.split('\n'))}, as on an immutable operating system.`,
         `Have the node replaced: in clusters.yaml, set "strategy: replace" for ${isControlPlane ? '"controlPlane"' : 'its pool'}.`,
       );
-    if (!node.canRunBinaries)
+    if (!node.canRunBinaries && (isControlPlane || !node.packaged))
       yield finding(
         'noexec-file-system',
         name,
