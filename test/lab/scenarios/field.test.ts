@@ -13,9 +13,10 @@ import { up } from '../up.ts';
 const OWN_CONFIG = '/etc/kubernetes/kubelet-config.yaml';
 const SOURCES = '/etc/apt/sources.list.d/kubernetes.list';
 const matching = (pattern: RegExp) => expect.stringMatching(pattern);
-const coredns = async () => (await get(SYSTEM, 'deployment/coredns')).spec;
+/** Any change of its spec raises it. The spec itself reads differently from the new API server. */
+const corednsGeneration = async () => (await get(SYSTEM, 'deployment/coredns')).metadata.generation;
 let etcd: Awaited<ReturnType<typeof up>>;
-let corednsBefore: object;
+let generationBefore: number;
 
 /** It holds a pod of its own on w1 with a budget, until that node is cordoned. A ConfigMap stands in for its custom resource. */
 async function startOperator() {
@@ -50,7 +51,7 @@ beforeAll(async () => {
   );
   for (const node of ['cp1', 'w1']) await shell(node, 'systemctl daemon-reload; systemctl restart kubelet');
   await kubectl(['annotate', SYSTEM, 'deployment/coredns', 'meta.helm.sh/release-name=coredns']);
-  corednsBefore = await coredns();
+  generationBefore = await corednsGeneration();
   await startOperator();
 });
 beforeEach(() => withSetting(['pools'], { workers: { strategy: 'in-place', autoScalingGroup: GROUPS.worker } }));
@@ -148,7 +149,7 @@ test('once the gate is gone it is upgraded, and keeps all that made it special',
   expect(run).toMatchObject({ state: 'succeeded' });
   expect(await runningVersions('cp1')).toEqual(allAt(TO, etcd.newerEtcd));
   expect(await nodeStates()).toEqual({ cp1: TO, w1: TO });
-  expect(await coredns()).toEqual(corednsBefore);
+  expect(await corednsGeneration()).toBe(generationBefore);
   expect(await shell('cp1', 'curl -s 127.0.0.1:10348/healthz; ls /opt/replank/staging')).toBe('ok');
   expect(await shell('cp1', 'findmnt -no VFS-OPTIONS /var')).toContain('noexec');
 });
