@@ -12,7 +12,7 @@ interface Node {
 
 /**
  * The workers that are not Ready, if they are too few to be a pattern, and otherwise none. Of all workers that is 2%,
- * rounded up, while most are Ready. Of those at the run's version it is 2%, rounded down, so a canary is never excused.
+ * rounded up, and a fifth at most. Of those at the run's version it is 2%, rounded down, so a canary is never excused.
  */
 export function churnAmong<T extends Node>(nodes: T[], version: string): T[] {
   const workers = nodes.filter(({ isControlPlane }) => !isControlPlane);
@@ -20,7 +20,7 @@ export function churnAmong<T extends Node>(nodes: T[], version: string): T[] {
   const countUpgraded = (some: T[]) => some.filter(({ kubelet }) => sameVersion(kubelet, version)).length;
   const isPattern =
     down.length > Math.ceil(workers.length * SHARE) ||
-    down.length * 2 >= workers.length ||
+    down.length * 5 > workers.length ||
     countUpgraded(down) > countUpgraded(workers) * SHARE;
   return isPattern ? [] : down;
 }

@@ -7,7 +7,7 @@ const nodes = (length: number, kubelet: string, down: number, isControlPlane = f
 it.each([
   ['one of five', 5, 1, 0, 0, 1],
   ['two of five', 5, 2, 0, 0, 0],
-  ['one of two', 2, 1, 0, 0, 0],
+  ['one of four', 4, 1, 0, 0, 0],
   ['20 of 1,000', 1000, 20, 0, 0, 20],
   ['21 of 1,000', 1000, 21, 0, 0, 0],
   ['the canary', 999, 0, 1, 1, 0],
