@@ -49,11 +49,12 @@ async function fillDiskMidSwap() {
     mount --bind /var/lib/replank/etc /etc/kubernetes && systemctl restart kubelet`,
     'umount --lazy /etc/kubernetes /var/lib/replank && systemctl restart kubelet',
   );
+  // The filler works in the folder that it starts in, so once that tmpfs is unmounted it cannot reach the host's disk.
   const isFull = shell(
     'cp1',
-    `timeout 300 sh -c 'while [ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]; do sleep 0.1; done'; sleep 1
+    `set -e; timeout 300 sh -c 'while [ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]; do sleep 0.1; done'; sleep 1
     mount -o remount,size=$(($(df -k --output=used /var/lib/replank | tail -n 1) + 1024))k /var/lib/replank
-    systemd-run --unit=filler sh -c 'while :; do cat /dev/zero >>/var/lib/replank/filler; sleep 0.05; done' 2>&1`,
+    systemd-run --unit=filler sh -c 'cd /var/lib/replank && stat -f . | grep -q tmpfs || exit; while :; do cat /dev/zero >>filler; sleep 0.05; done' 2>&1`,
   );
   onTestFinished(async () => void (await shell('cp1', 'systemctl stop filler')));
   return { isFull };
@@ -142,10 +143,12 @@ test("so does the node's own watchdog bring it back, when replank has died too",
   await untilPlannable();
   const { isFull } = await fillDiskMidSwap();
   const running = replank(APPLY, { reject: false });
-  await shell(
+  const withheld = shell(
     'cp1',
     `timeout 300 sh -c 'while [ -e /etc/kubernetes/manifests/kube-apiserver.yaml ]; do sleep 0.1; done'`,
   );
+  const endedEarly = running.then(({ stdout, stderr }) => `${stderr}\n${stdout}`);
+  expect(await Promise.race([withheld, endedEarly]), 'what a run said that stopped no API server').toBe('');
   running.kill('SIGKILL');
   await Promise.all([running, isFull]);
   await shell('cp1', 'sleep 8; touch -d "-3 min" /var/lib/replank/guard/heard-from-*');
