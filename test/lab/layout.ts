@@ -16,6 +16,7 @@ export const API_ENDPOINT = `${HUB}:6443`;
 export const MIRROR_PORT = 5000;
 export const REGISTRY = `${HUB}:${MIRROR_PORT}`;
 export const CLOUD_PORT = 4566;
+export const PROXY_PORT = 3128;
 
 export const CLUSTER = 'lab';
 export const ACCOUNT = '000000000000';

@@ -31,6 +31,7 @@ lab
   .option('--control-planes <count>', 'control-plane nodes', between(1, 5), 3)
   .option('--workers <count>', 'workers', between(0, 20), 2)
   .addOption(new Option('--version <version>', 'Kubernetes version').choices(VERSIONS).default(FROM))
+  .addOption(new Option('--shape <shape>', 'a cluster like one that has lived for three years').choices(['field']))
   .action(async (shape) => {
     await up(shape, say);
     say('The lab is up.');

@@ -10,7 +10,7 @@ export const KUBECONFIG = `${lab.STATE}/replank.kubeconfig`;
 export const BINARIES = `http://${lab.REGISTRY}/release/{version}/bin/linux/{arch}/{name}`;
 
 /** Does what a user does to bring a cluster under replank: applies its RBAC, and describes the cluster. */
-export async function register(etcdImageTag: string, isPublic = false) {
+export async function register(etcdImageTag: string, { isPublic = false, inPlace = false }) {
   await kubectl(['apply', '-f', '-'], String((await replank(['rbac', '--surge-single-replicas'])).stdout));
   const secret = ['--namespace=kube-system', 'secret/replank'];
   await kubectl(['wait', ...secret, '--for=jsonpath={.data.token}', '--timeout=60s']);
@@ -19,10 +19,10 @@ export async function register(etcdImageTag: string, isPublic = false) {
   kubeconfig.users[0].user = { token };
   await writeFile(KUBECONFIG, stringify(kubeconfig));
 
+  const amis = Object.fromEntries(lab.VERSIONS.map((version) => [version, lab.amiOf(version)]));
   const workers = {
     autoScalingGroup: lab.GROUPS.worker,
-    instanceRole: 'lab-node',
-    amis: Object.fromEntries(lab.VERSIONS.map((version) => [version, lab.amiOf(version)])),
+    ...(inPlace ? { strategy: 'in-place' } : { instanceRole: 'lab-node', amis }),
   };
   const cluster = {
     account: lab.ACCOUNT,
@@ -47,6 +47,7 @@ export async function register(etcdImageTag: string, isPublic = false) {
         ...RUNC,
         'exec',
         '{instance}',
+        ...['sh', '-ac', '. /etc/environment; exec "$0"'],
       ],
       cloudEndpoint: `http://127.0.0.1:${lab.CLOUD_PORT}`,
       uploadAddress: lab.HUB,

@@ -2,7 +2,18 @@ import { mkdir, symlink, writeFile } from 'node:fs/promises';
 import { COMPONENTS, KUBERNETES } from '../../lambdas/model/components.ts';
 import { kubectl, replank } from './commands.ts';
 import { down } from './down.ts';
-import { API_ENDPOINT, CLOUD_PORT, CLUSTER, FROM, REGISTRY, ROOTFS, STATE, VERSIONS } from './layout.ts';
+import {
+  API_ENDPOINT,
+  CLOUD_PORT,
+  CLUSTER,
+  FROM,
+  HUB,
+  PROXY_PORT,
+  REGISTRY,
+  ROOTFS,
+  STATE,
+  VERSIONS,
+} from './layout.ts';
 import { addDecoyInterface, createHub } from './network.ts';
 import { init, join } from './node/kubeadm.ts';
 import { boot, onNode, reserve } from './node/machine.ts';
@@ -10,6 +21,7 @@ import { register } from './registration.ts';
 import { HAPROXY_CONFIG } from './servers/balancer.ts';
 import { startServer, typescript } from './servers/start.ts';
 import { startExternalEtcd } from './shapes/external-etcd.ts';
+import { age, FIELD_CONFIGURATION, gatherForField } from './shapes/field.ts';
 import { useOldEtcd } from './shapes/old-etcd.ts';
 import { gatherSupplies } from './supplies/index.ts';
 import { releaseFolder } from './supplies/kubernetes.ts';
@@ -18,7 +30,10 @@ export interface Shape {
   controlPlanes?: number;
   workers?: number;
   version?: string;
-  etcdDataDir?: string;
+  /** A cluster like one that has lived for three years. */
+  shape?: 'field';
+  /** Fields of `etcd.local` in kubeadm's configuration. */
+  localEtcd?: object;
   /** The first node's hostname is not its Node's name, and its default route leaves by a second interface. */
   misleading?: boolean;
   /** Nodes reach the API by this name, which /etc/hosts gives the first node's address. */
@@ -34,7 +49,9 @@ const server = (name: string) => typescript(new URL(`./servers/${name}.ts`, impo
 export async function up(shape: Shape = {}, say: (text: string) => void = () => {}) {
   const { controlPlanes = 3, workers = 2, version = FROM } = shape;
   await down();
-  const { olderEtcd, newerEtcd } = await gatherSupplies(VERSIONS.slice(VERSIONS.indexOf(version)), say);
+  const versions = VERSIONS.slice(VERSIONS.indexOf(version));
+  const { olderEtcd, newerEtcd } = await gatherSupplies(versions, say);
+  const field = shape.shape === 'field' ? await gatherForField(versions) : undefined;
 
   await mkdir(`${STATE}/bin`, { recursive: true, mode: 0o700 });
   await symlink(`${releaseFolder(version)}/bin/kubectl`, `${STATE}/bin/kubectl`);
@@ -42,39 +59,40 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
   await writeFile(`${ROOTFS}/etc/haproxy/haproxy.cfg`, HAPROXY_CONFIG);
   await startServer('balancer', ['chroot', ROOTFS, 'haproxy', '-db', '-f', '/etc/haproxy/haproxy.cfg'], API_ENDPOINT);
   await startServer('mirror', server('mirror'), REGISTRY);
+  if (field) await startServer('proxy', server('proxy'), `${HUB}:${PROXY_PORT}`);
 
   const first = reserve('control-plane', version);
   const others = Array.from({ length: controlPlanes - 1 }, () => reserve('control-plane', version));
   const pool = Array.from({ length: workers }, () => reserve('worker', version));
-  say(`Booting ${[first, ...others, ...pool].map(({ name }) => name).join(', ')} at ${version}, etcd ${olderEtcd}`);
-  await Promise.all([
-    boot(first, shape.misleading ? 'short' : undefined),
-    ...[...others, ...pool].map((node) => boot(node)),
-  ]);
+  const nodes = [first, ...others, ...pool];
+  say(`Booting ${nodes.map(({ name }) => name).join(', ')} at ${version}, etcd ${olderEtcd}`);
+  const buildOf = field ?? ((index: number) => (shape.misleading && index === 0 ? { hostname: 'short' } : {}));
+  await Promise.all(nodes.map((node, index) => boot(node, buildOf(index))));
   if (shape.misleading) await addDecoyInterface(first.name);
 
   const { endpointName } = shape;
-  for (const node of endpointName ? [first, ...others, ...pool] : [])
+  for (const node of endpointName ? nodes : [])
     await onNode(node, ['sh', '-c', `echo ${first.address} ${endpointName} >> /etc/hosts`]);
   say(`kubeadm init on ${first.name}`);
   const stacked = async () => ({
     local: {
       imageTag: shape.etcd === '3.4' ? await useOldEtcd([first, ...others]) : olderEtcd,
-      dataDir: shape.etcdDataDir,
+      ...shape.localEtcd,
     },
   });
-  await init(
-    first,
-    shape.etcd === 'external' ? await startExternalEtcd([first, ...others]) : await stacked(),
-    endpointName && `${endpointName}:6443`,
-  );
+  const etcd = shape.etcd === 'external' ? await startExternalEtcd([first, ...others]) : await stacked();
+  await init(first, { etcd, ...(field && FIELD_CONFIGURATION) }, endpointName && `${endpointName}:6443`);
   for (const node of others) {
     say(`kubeadm join on ${node.name}`);
     await join(node);
   }
   await Promise.all(pool.map(join));
+  if (field) {
+    say('Installing packages, and making the edits of three years');
+    await age(nodes);
+  }
   await startServer('cloud', server('cloud'), `127.0.0.1:${CLOUD_PORT}`);
-  await register(newerEtcd, shape.isPublic);
+  await register(newerEtcd, { isPublic: shape.isPublic, inPlace: Boolean(field) });
 
   say('Waiting for the cluster to be healthy');
   const system = ['--namespace=kube-system', '--timeout=180s'];

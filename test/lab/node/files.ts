@@ -3,6 +3,7 @@ import { podRangeOf } from '../network.ts';
 
 export const MASKED_UNITS = [
   ...['getty.target', 'console-getty.service', 'haproxy.service', 'proc-sys-fs-binfmt_misc.automount'],
+  ...['ssh.service', 'ssh.socket', 'dnf-makecache.timer', 'kmod-static-nodes.service', 'modprobe@.service'],
   ...['systemd-sysctl.service', 'systemd-binfmt.service', 'systemd-modules-load.service', 'systemd-pstore.service'],
   ...['apt-daily.timer', 'apt-daily-upgrade.timer', 'dpkg-db-backup.timer', 'e2scrub_all.timer', 'fstrim.timer'],
   ...['systemd-tmpfiles-clean.timer', 'e2scrub_reap.service', 'sys-kernel-debug.mount', 'sys-kernel-tracing.mount'],
@@ -10,7 +11,15 @@ export const MASKED_UNITS = [
 ];
 
 /** What a machine image for kubeadm would hold, adapted to a container that lacks CAP_SYS_RESOURCE. */
-export const nodeFiles = (node: { hostname: string; address: string; slot: number; pauseTag?: string }) => ({
+export const nodeFiles = (node: {
+  hostname: string;
+  address: string;
+  slot: number;
+  pauseTag?: string;
+  cgroupDriver?: 'systemd';
+}) => ({
+  // The lab's Run Command starts with these variables.
+  '/etc/environment': '',
   '/etc/hostname': `${node.hostname}\n`,
   '/etc/hosts': `127.0.0.1 localhost\n${node.address} ${node.hostname}\n`,
   '/etc/resolv.conf': 'nameserver 127.0.0.1\n',
@@ -23,6 +32,8 @@ export const nodeFiles = (node: { hostname: string; address: string; slot: numbe
   disable_apparmor = true
   cni.bin_dir = "/usr/lib/cni"
   registry.config_path = "/etc/containerd/certs.d"
+  containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
+  containerd.runtimes.runc.options.SystemdCgroup = ${node.cgroupDriver === 'systemd'}
 `,
   [`/etc/containerd/certs.d/${REGISTRY}/hosts.toml`]: `server = "http://${REGISTRY}"\n[host."http://${REGISTRY}"]\n`,
   '/etc/systemd/system/containerd.service.d/lab.conf': `[Service]

@@ -38,7 +38,7 @@ const kubeadm = (node: Machine, verb: string, documents: object[], ...flags: str
     },
   );
 
-export async function init(node: Machine, etcd: object, endpoint = API_ENDPOINT) {
+export async function init(node: Machine, configuration: object, endpoint = API_ENDPOINT) {
   await kubeadm(node, 'init', [
     {
       apiVersion: KUBEADM_API,
@@ -56,7 +56,7 @@ export async function init(node: Machine, etcd: object, endpoint = API_ENDPOINT)
       controlPlaneEndpoint: endpoint,
       apiServer: endpoint === API_ENDPOINT ? undefined : { certSANs: [HUB] },
       imageRepository: REGISTRY,
-      etcd,
+      ...configuration,
     },
     {
       apiVersion: 'kubelet.config.k8s.io/v1beta1',

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { mkdir, open, rm, symlink, writeFile } from 'node:fs/promises';
+import { cp, mkdir, open, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import { execa } from 'execa';
 import { removeCgroup } from '../cgroups.ts';
@@ -64,8 +64,17 @@ export async function isRunning(node: Machine) {
   return /"status": "running"/.test(String(stdout));
 }
 
+/** How a node differs from the lab's machine image. */
+export interface Build {
+  hostname?: string;
+  files?: Record<string, string>;
+  /** A folder of programs that replace those in /usr/bin. */
+  programs?: string;
+  cgroupDriver?: 'systemd';
+}
+
 /** Boots a node, and returns once its container runtime answers. */
-export async function boot(node: Machine, hostname = node.name) {
+export async function boot(node: Machine, { hostname = node.name, ...build }: Build = {}) {
   const folder = folderOf(node);
   const root = `${folder}/root`;
   for (const part of ['root', 'upper', 'work', 'var/lib', 'var/log', 'var/tmp', 'sysctl']) {
@@ -75,8 +84,9 @@ export async function boot(node: Machine, hostname = node.name) {
   const layers = `lowerdir=${releaseFolder(node.version)}/machine:${ROOTFS},upperdir=${folder}/upper,workdir=${folder}/work`;
   await execa('mount', ['-t', 'overlay', 'overlay', '-o', layers, root]);
 
-  const files = nodeFiles({ ...node, hostname, pauseTag: await tagOf('pause', node.version) });
-  for (const [path, content] of Object.entries(files)) {
+  if (build.programs) await cp(build.programs, `${root}/usr/bin`, { recursive: true });
+  const files = nodeFiles({ ...node, ...build, hostname, pauseTag: await tagOf('pause', node.version) });
+  for (const [path, content] of Object.entries({ ...files, ...build.files })) {
     await mkdir(dirname(root + path), { recursive: true });
     await rm(root + path, { force: true });
     await writeFile(root + path, content);

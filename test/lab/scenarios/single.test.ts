@@ -14,7 +14,7 @@ const SYSTEM = '--namespace=kube-system';
 let etcd: Awaited<ReturnType<typeof up>>;
 
 beforeAll(async () => {
-  etcd = await up({ controlPlanes: 1, workers: 0, etcdDataDir: '/var/elsewhere/etcd', misleading: true });
+  etcd = await up({ controlPlanes: 1, workers: 0, localEtcd: { dataDir: '/var/elsewhere/etcd' }, misleading: true });
 });
 afterEach(clearFaults);
 afterAll(down);

@@ -14,11 +14,11 @@ function locate(path: string, client: string): { file: string; headers?: object 
     return { file: existsSync(fault) ? fault : `${releaseFolder(version)}/bin/${binary}` };
   }
 
-  const [, minor, packaged] =
-    /^\/core:\/stable:\/(v[\d.]+)\/deb\/(?:\.\/)*(\w[\w.]+)$/.exec(decodeURIComponent(path)) ?? [];
-  if (minor) return { file: `${repositoryFolder(minor)}/${packaged}` };
+  const [, minor, format, packaged] =
+    /^\/core:\/stable:\/(v[\d.]+)\/(deb|rpm)\/(?:\.\/)*((?:\w+\/)?\w[\w.-]+)$/.exec(decodeURIComponent(path)) ?? [];
+  if (minor) return { file: `${repositoryFolder(minor, format)}/${packaged}` };
   // The same images are in a second repository too.
-  const [, image, kind, reference] = /^\/v2\/(?:second\/)?([\w-]+)\/(blobs|manifests)\/([\w.:-]+)$/.exec(path) ?? [];
+  const [, image, kind, reference] = /^\/v2\/(?:second\/)?([\w/-]+)\/(blobs|manifests)\/([\w.:-]+)$/.exec(path) ?? [];
   if (!reference) return undefined;
   let digest = reference;
   if (!reference.startsWith('sha256:')) {

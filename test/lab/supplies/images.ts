@@ -5,6 +5,8 @@ import { dirname } from 'node:path';
 import { execa } from 'execa';
 import { compareVersions } from '../../../lambdas/model/version.ts';
 import { CACHE, REGISTRY, ROOTFS } from '../layout.ts';
+import { cached, isBuiltFrom, noteRecipe } from './cache.ts';
+import { fromCondaForge } from './conda.ts';
 import { IMAGE_BINARIES, releaseFolder } from './kubernetes.ts';
 
 export const IMAGES = `${CACHE}/images`;
@@ -78,10 +80,11 @@ async function storeLayer(files: Files) {
 
 async function publish(reference: string, files: () => Files | Promise<Files>, entrypoint?: string, note?: string) {
   const tagFile = `${IMAGES}/tags/${reference}`;
-  if (existsSync(tagFile)) return;
+  const contents = { ...(await baseFiles()), ...(await files()) };
+  if (isBuiltFrom(tagFile, [contents, entrypoint])) return;
   await mkdir(`${IMAGES}/blobs`, { recursive: true });
   await mkdir(dirname(tagFile), { recursive: true });
-  const layer = await storeLayer({ ...(await baseFiles()), ...(await files()) });
+  const layer = await storeLayer(contents);
   const config = await storeJson('application/vnd.oci.image.config.v1+json', {
     architecture: process.arch === 'x64' ? 'amd64' : process.arch,
     os: 'linux',
@@ -95,6 +98,7 @@ async function publish(reference: string, files: () => Files | Promise<Files>, e
   const manifest = { schemaVersion: 2, mediaType: MANIFEST_TYPE, config, layers: [layer] };
   await writeFile(`${tagFile}.draft`, (await storeJson(MANIFEST_TYPE, manifest)).digest);
   await rename(`${tagFile}.draft`, tagFile);
+  await noteRecipe(tagFile, [contents, entrypoint]);
 }
 
 /** The tag that this release's kubeadm expects of an image. */
@@ -118,6 +122,30 @@ export async function publishRelease(version: string) {
     () => ({ '/coredns': { script: serve(8080, 8181) } }),
     '/coredns',
     'A stand-in for CoreDNS: it answers the health checks, and no DNS query',
+  );
+}
+
+/** The repository in which the image `coredns` answers DNS queries. */
+export const REAL_DNS = 'real';
+
+/** conda-forge has only CoreDNS 1.8.4, which lacks the option `disable` that kubeadm's Corefile gives to `cache`. */
+export async function publishCoreDns(version: string) {
+  const packages = ['coredns=1.8.4'];
+  const folder = await cached(`${CACHE}/coredns`, packages, async (draft) => {
+    await copyFile(`${await fromCondaForge(`${draft}/mamba`, packages)}/coredns`, `${draft}/coredns`);
+    await rm(`${draft}/mamba`, { recursive: true });
+  });
+  const script = `busybox grep -v '^ *disable ' "$2" >/dev/shm/Corefile
+exec /usr/local/bin/coredns -conf /dev/shm/Corefile`;
+  await publish(
+    `${REAL_DNS}/coredns:${await tagOf('coredns', version)}`,
+    async () => ({
+      '/coredns': { script },
+      '/usr/local/bin/coredns': { copy: `${folder}/coredns` },
+      ...(await librariesOf('/lib/x86_64-linux-gnu/libpthread.so.0')),
+      '/lib/x86_64-linux-gnu/libpthread.so.0': { copy: `${ROOTFS}/lib/x86_64-linux-gnu/libpthread.so.0` },
+    }),
+    '/coredns',
   );
 }
 

@@ -2,7 +2,7 @@ import { link, mkdir, rm, writeFile } from 'node:fs/promises';
 import { execa } from 'execa';
 import { CACHE } from '../layout.ts';
 import { cached } from './cache.ts';
-import { onPath } from './host.ts';
+import { fromCondaForge } from './conda.ts';
 
 export const NODE_BINARIES = ['kubeadm', 'kubelet', 'kubectl'];
 export const IMAGE_BINARIES = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy'];
@@ -11,26 +11,13 @@ export const releaseFolder = (version: string) => `${CACHE}/kubernetes/${version
 
 /** A release's binaries in `bin`, each with its checksum, and in `machine` the layer that makes a node of it. */
 export const release = (version: string) =>
-  cached(releaseFolder(version), async (draft) => {
-    if (!(await onPath('micromamba'))) {
-      throw new Error(
-        'The lab takes Kubernetes from conda-forge with micromamba, which is not on PATH. ' +
-          'Install it (https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html) and try again.',
-      );
-    }
+  cached(releaseFolder(version), [NODE_BINARIES, IMAGE_BINARIES], async (draft) => {
     const packages = ['server', 'node', 'client'].map((part) => `kubernetes-${part}=${version.slice(1)}`);
-    await execa(
-      'micromamba',
-      [
-        ...['create', '--yes', '--no-deps', '--override-channels', '--channel', 'conda-forge'],
-        ...['--root-prefix', `${draft}/mamba`, '--prefix', `${draft}/mamba/env`, ...packages],
-      ],
-      { env: { HOME: `${draft}/mamba` } },
-    );
+    const installed = await fromCondaForge(`${draft}/mamba`, packages);
     await mkdir(`${draft}/bin`);
     await mkdir(`${draft}/machine/usr/bin`, { recursive: true });
     for (const name of [...NODE_BINARIES, ...IMAGE_BINARIES]) {
-      await link(`${draft}/mamba/env/bin/${name}`, `${draft}/bin/${name}`);
+      await link(`${installed}/${name}`, `${draft}/bin/${name}`);
     }
     for (const name of NODE_BINARIES) {
       await link(`${draft}/bin/${name}`, `${draft}/machine/usr/bin/${name}`);
