@@ -90,6 +90,18 @@ unit_files() {
   printf ',"configurations":%s' "$(json_object json_file "${configurations[@]}")"
 }
 
+static_pod_path() { kubelet_setting staticPodPath pod-manifest-path "$MANIFESTS"; }
+
+# The kubelet loads every file there whose name does not begin with a dot. The control plane's own four are left out.
+other_manifests() {
+  local file files=()
+  for file in "$(static_pod_path)"/*; do
+    [[ -f $file && " ${ALL_COMPONENTS[*]/%/.yaml} " != *" ${file##*/} "* ]] || continue
+    (($(stat -L -c %s "$file") > 65536)) || [[ $(tr -d '\0' <"$file") != *containers* ]] || files+=("$file")
+  done
+  json_object json_file "${files[@]}"
+}
+
 # What the node's own kubeadm would make of the cluster's kubelet configuration and the node's patches.
 generated_config() {
   local STAGING
@@ -112,7 +124,10 @@ main() {
   printf '"readOnlyFolders":%s,"readOnlyKubeletFiles":%s,"canRunBinaries":%s,' "$(json_string "$(read_only_folders)")" \
     "$(json_string "$(read_only_kubelet_files)")" "$(json_test test -n "$(folder_for_binaries)")"
   [[ -e /var/lib/kubelet/instance-config.yaml ]] || printf '"criSocket":%s,' "$(json_string "$(runtime_endpoint)")"
-  if [[ -n $PACKAGE_VERSION && $(package_manager) == apt ]] && refusal=$(apt_refusal_of "$PACKAGE_VERSION"); then
+  [[ $(static_pod_path) -ef $MANIFESTS ]] || printf '"otherStaticPodPath":%s,' "$(json_string "$(static_pod_path)")"
+  printf '"registersAs":%s,"otherManifests":%s,"hasSeLinux":%s,' "$(json_string "$NODE_NAME")" "$(other_manifests)" \
+    "$(json_test test -e /sys/fs/selinux/enforce)"
+  if [[ -n $PACKAGE_VERSION ]] && refusal=$(refusal_of "$PACKAGE_VERSION"); then
     printf '"packageRefusal":%s,' "$(json_string "$refusal")"
   fi
   printf '"clock":%s,' "$(date +%s)"

@@ -8,17 +8,6 @@ manifest_text() { if is_withheld "$1"; then printf null; else json_file "$MANIFE
 
 health() { json_test is_healthy "$1" "$(serving_pid_of "$1")"; }
 
-# The kubelet loads every file there whose name does not begin with a dot.
-other_manifests() {
-  local file
-  for file in "$MANIFESTS"/*; do
-    [[ -f $file && " ${ALL_COMPONENTS[*]/%/.yaml} " != *" ${file##*/} "* ]] || continue
-    if [[ $(<"$file") =~ name\"?:\ *\"?(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)([^-a-z0-9]|$) ]]; then
-      echo "$file"
-    fi
-  done
-}
-
 # Only the API server's own "no" counts. One that does not answer has a finding of its own.
 is_admin_forbidden() {
   local pid admin=/etc/kubernetes/admin.conf
@@ -39,8 +28,8 @@ missing_restorer() {
 host_names() { cut -d '#' -f 1 /etc/hosts | head -c 4000 | tr -s ' \t' '\n'; }
 
 main() {
-  printf '{"manifests":%s,"healthy":%s,"lookalikes":%s,"criSocket":%s,"hostNames":%s,' \
+  printf '{"manifests":%s,"healthy":%s,"criSocket":%s,"hostNames":%s,' \
     "$(json_object manifest_text "${ALL_COMPONENTS[@]}")" "$(json_object health "${ALL_COMPONENTS[@]}")" \
-    "$(json_string "$(other_manifests)")" "$(json_string "$(runtime_endpoint)")" "$(json_string "$(host_names)")"
+    "$(json_string "$(runtime_endpoint)")" "$(json_string "$(host_names)")"
   printf '"isAdminForbidden":%s,"missingRestorer":%s}' "$(json_test is_admin_forbidden)" "$(json_string "$(missing_restorer)")"
 }

@@ -6,7 +6,9 @@ source lib/pods.sh
 main() {
   local component
   for component in "${ALL_COMPONENTS[@]}"; do
-    { is_withheld "$component" && [[ -z $(hosted_pid_of "$component") ]]; } || die "Refused: this node runs $component, so it is no worker."
+    if { ! is_withheld "$component" && [[ -n $(hashes_of "$component") ]]; } || [[ -n $(hosted_pid_of "$component") ]]; then
+      die "Refused: this node runs $component, so it is no worker."
+    fi
   done
   # The instance goes whether or not kubeadm could tidy up. What matters is that its kubelet cannot register again.
   timeout 120 kubeadm reset --force &>/dev/null || quietly systemctl stop kubelet

@@ -6,8 +6,6 @@ source lib/kubeadm.sh
 source lib/objects.sh
 
 main() {
-  # It takes no lock, so it must not share its copy with an operation that does.
-  ADMIN_CONF=$MEMORY/admin-$$.conf
-  use_own_api_server
+  use_own_api_server_unlocked
   write_all --dry-run=server
 }

@@ -9,7 +9,7 @@ last_words() {
   log=$(latest_log "$1")
   ! is_withheld "$1" || log=$(latest_hosted_log "$1")
   if [[ -s $log ]]; then
-    tail -n 3000 "$log" | cut -d ' ' -f 4- | last_lines 8
+    cut -d ' ' -f 4- "$log" | last_lines 8
   elif [[ -e $STATE/placed/$1 ]]; then
     journalctl -u kubelet -o cat -n 200 --since "@$(stat -c %Y "$STATE/placed/$1")" 2>/dev/null | while IFS= read -r line; do
       [[ $line != E*"$1"* || $line == *'connection refused'* ]] || echo "kubelet: $line"

@@ -1,4 +1,4 @@
-import { observeExternalEtcd, whyExternalIsSick } from '../hosts/etcd.ts';
+import { whyExternalIsSick } from '../hosts/etcd.ts';
 import type { Component } from '../model/components.ts';
 import { NotYet } from '../model/errors.ts';
 import { type Etcd, successorOf, whyNotStop } from '../model/quorum.ts';
@@ -46,11 +46,11 @@ function whyMemberStays({ node, others, direction, step }: InHand, etcd: Etcd, s
 }
 
 /** An external etcd loses no member to this node, and is no reason not to go back. It is seen through an API server. */
-async function whyExternalObjects({ hosts, node, others: [other], direction }: InHand, swaps: Swap[]) {
+async function whyExternalObjects({ externalEtcd, node, others: [other], direction }: InHand, swaps: Swap[]) {
   if (direction === 'back') return undefined;
-  const servers = await observeExternalEtcd(hosts, node);
+  const servers = await externalEtcd(node);
   if (servers.length > 0 || !isUnderWay(swaps, 'kube-apiserver')) return whyExternalIsSick(servers);
-  return other && whyExternalIsSick(await observeExternalEtcd(hosts, other));
+  return other && whyExternalIsSick(await externalEtcd(other));
 }
 
 async function lookAtEtcd(hand: InHand): Promise<{ etcd: Etcd; reason?: string }> {

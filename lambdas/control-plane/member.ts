@@ -1,4 +1,4 @@
-import { observeEtcd } from '../hosts/etcd.ts';
+import { observeEtcd, observeExternalEtcd } from '../hosts/etcd.ts';
 import { Hosts } from '../hosts/hosts.ts';
 import type { Component } from '../model/components.ts';
 import { StepFailed } from '../model/errors.ts';
@@ -8,12 +8,14 @@ import type { StepContext } from '../stage/step.ts';
 /** The control-plane node that a step is about, or the first one for a step that may act through any. */
 export async function inHand(context: StepContext) {
   const { run, records } = context;
-  const [all, { certificatesDir }] = await Promise.all([records.controlPlane(), records.get('cluster')]);
-  return handOf({ ...context, all, certificatesDir, hosts: new Hosts(run, records) });
+  const [all, { certificatesDir, etcdHttpUrls }] = await Promise.all([records.controlPlane(), records.get('cluster')]);
+  return handOf({ ...context, all, certificatesDir, etcdHttpUrls, hosts: new Hosts(run, records) });
 }
 
-export function handOf(context: StepContext & { all: ControlPlaneNode[]; certificatesDir: string; hosts: Hosts }) {
-  const { run, step, all, certificatesDir, hosts } = context;
+export function handOf(
+  context: StepContext & { all: ControlPlaneNode[]; certificatesDir: string; etcdHttpUrls: string[]; hosts: Hosts },
+) {
+  const { run, step, all, certificatesDir, etcdHttpUrls, hosts } = context;
   const node = all.find(({ instanceId }) => !step.node || instanceId === step.node.instanceId);
   if (!node) throw new StepFailed(`${step.node?.name} is not a control-plane node of run ${run.id}.`);
   const urls = [...new Set(all.flatMap(etcdUrlsOf))];
@@ -29,6 +31,7 @@ export function handOf(context: StepContext & { all: ControlPlaneNode[]; certifi
         certificatesDir,
         urls,
       ),
+    externalEtcd: (from: ControlPlaneNode) => observeExternalEtcd(hosts, from, etcdHttpUrls),
     witness: (components: Component[], seconds = 0, host = node) =>
       hosts.run(host, 'witness', { COMPONENTS: components.join(' '), WATCH_SECONDS: String(seconds) }),
   };

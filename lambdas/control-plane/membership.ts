@@ -12,9 +12,20 @@ export const membershipOf = (node: ControlPlaneNode, all: ControlPlaneNode[]) =>
     .join(','),
 });
 
+const EVERY_ADDRESS = ['0.0.0.0', '[::]'];
+
+/** Where a member answers in HTTP. With --listen-client-http-urls, the URL that it advertises serves only gRPC. */
+function httpUrlOf(flags: Manifest['flags']) {
+  const advertised = flags.get('advertise-client-urls')?.split(',')[0] ?? 'http://localhost:2379';
+  const host = URL.parse(advertised)?.hostname ?? '';
+  const listeners = (flags.get('listen-client-http-urls')?.split(',') ?? []).flatMap((url) => URL.parse(url) ?? []);
+  const reachable = listeners.find(({ hostname }) => [host, ...EVERY_ADDRESS].includes(hostname));
+  return reachable ? `${reachable.protocol}//${host}:${reachable.port}` : (listeners[0]?.origin ?? advertised);
+}
+
 export const etcdIdentityOf = ({ flags, hostPathOf }: Manifest, nodeName: string) => ({
   name: flags.get('name') ?? nodeName,
-  url: flags.get('advertise-client-urls')?.split(',')[0] ?? 'http://localhost:2379',
+  url: httpUrlOf(flags),
   peerUrl: flags.get('initial-advertise-peer-urls')?.split(',')[0] ?? 'http://localhost:2380',
   dataDir: hostPathOf(flags.get('data-dir')) ?? '/var/lib/etcd',
 });

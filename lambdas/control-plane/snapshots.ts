@@ -1,4 +1,6 @@
 import type { InHand } from './member.ts';
 
-export const takeSnapshot = ({ hosts, node }: InHand) =>
-  hosts.run(node, node.controlPlane.etcd ? 'snapshot' : 'snapshot-external', {});
+export const takeSnapshot = ({ hosts, node, etcdHttpUrls }: InHand) =>
+  node.controlPlane.etcd
+    ? hosts.run(node, 'snapshot', {})
+    : hosts.run(node, 'snapshot-external', { HTTP_URLS: etcdHttpUrls.join(' ') });

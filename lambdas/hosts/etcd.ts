@@ -37,15 +37,17 @@ export async function observeEtcd(hosts: Hosts, from: Host, certificatesDir: str
 }
 
 /** The servers of an external etcd, as a node's API server reaches them. There are none while that is down. */
-export const observeExternalEtcd = async (hosts: Hosts, from: Host) =>
-  Object.entries(await hosts.run(from, 'external-etcd-status', {})).map(([url, answer]) => ({
-    url,
-    healthy: answer?.health?.health === 'true',
-    version: answer?.version.etcdserver,
-    bytes: answer?.status?.dbSize ?? 0,
-    /** A snapshot comes through the same JSON gateway. */
-    hasGateway: answer?.status?.header !== undefined,
-  }));
+export const observeExternalEtcd = async (hosts: Hosts, from: Host, httpUrls: string[]) =>
+  Object.entries(await hosts.run(from, 'external-etcd-status', { HTTP_URLS: httpUrls.join(' ') })).map(
+    ([url, answer]) => ({
+      url,
+      healthy: answer?.health?.health === 'true',
+      version: answer?.version.etcdserver,
+      bytes: answer?.status?.dbSize ?? 0,
+      /** A snapshot comes through the same JSON gateway. */
+      hasGateway: answer?.status?.header !== undefined,
+    }),
+  );
 
 export function whyExternalIsSick(servers: Awaited<ReturnType<typeof observeExternalEtcd>>) {
   const sick = servers.flatMap(({ url, healthy }) => (healthy ? [] : url));

@@ -63,6 +63,7 @@ export const PARAMETERS = {
   AFTER_VERSION: '^([0-9]+\\.[0-9]+\\.[0-9]+)?$',
   WATCH_SECONDS: '^(0|[1-9][0-9]?)$',
   ENDPOINTS: '^(https?://[A-Za-z0-9.:\\[\\]-]+ ?)+$',
+  HTTP_URLS: '^(https?://[A-Za-z0-9.:\\[\\]-]+/? ?)*$',
   MEMBER: '^[0-9]{1,20}$',
   URL: '^https?://[A-Za-z0-9._~:/?&=%+-]+$',
   SHA256: '^[A-Za-z0-9+/]{43}=$',
@@ -127,7 +128,7 @@ export const OPERATIONS = {
     z.object({
       manifests: z.record(Component, z.string().nullable()),
       healthy: z.record(Component, z.boolean()),
-      lookalikes: lines,
+
       criSocket: z.string(),
       hostNames: lines,
       isAdminForbidden: z.boolean().default(false),
@@ -149,7 +150,7 @@ export const OPERATIONS = {
   'probe-kubelet': operation('preparation', ['SOURCE', 'VERSION', 'WORDS'], Probe),
   witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, Sighting)),
   'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),
-  'external-etcd-status': operation('observation', [], z.record(z.string(), EtcdAnswers.nullable())),
+  'external-etcd-status': operation('observation', ['HTTP_URLS'], z.record(z.string(), EtcdAnswers.nullable())),
   clean: operation('observation', ['KEEP_DAYS'], Nothing),
   render: operation(
     'preparation',
@@ -163,7 +164,7 @@ export const OPERATIONS = {
   'make-key': operation('preparation', [], z.object({ publicKey: z.string() })),
   'carry-backups': operation('change', ['NEXT_BACKUP', 'STATIC', 'COMPONENTS'], Nothing),
   snapshot: operation('change', [], Snapshot),
-  'snapshot-external': operation('change', [], Snapshot),
+  'snapshot-external': operation('change', ['HTTP_URLS'], Snapshot),
   'upload-snapshot': operation('change', ['URL', 'SHA256'], Nothing),
   'snapshot-member': operation('change', [], Nothing),
   'recover-member': operation('change', ['PKI', 'DATA_DIR', 'NAME', 'PEERS'], Nothing),

@@ -3,7 +3,7 @@ import type { V1DaemonSet, V1Deployment } from '@kubernetes/client-node';
 import type { Addon } from '../model/components.ts';
 import type { Api } from './api.ts';
 
-/** Helm, Argo CD, Flux, kOps and the add-on manager that kubespray labels for each leave one of these. */
+/** The labels and annotations by which Helm, Argo CD, Flux, kOps and kubespray mark an object as theirs. */
 const MANAGER_KEYS = [
   'app.kubernetes.io/managed-by',
   'meta.helm.sh/release-name',
@@ -29,24 +29,24 @@ export function otherManagerOf(addon: Addon, { metadata = {}, spec }: V1DaemonSe
     : "its selector is not kubeadm's";
 }
 
-export interface Rollout {
-  image: string;
-  updated: number;
-  /** What the rollout still lacks, if it is not complete. */
-  unfinished?: string;
+interface Counts {
+  wanted?: number;
+  total?: number;
+  updated?: number;
+  available?: number;
 }
 
-function rolloutOf(
-  { metadata, spec, status }: V1DaemonSet | V1Deployment,
-  { wanted = 0, total = 0, updated = 0, available = 0 },
-): Rollout {
+function rolloutOf({ metadata, spec, status }: V1DaemonSet | V1Deployment, counts: Counts) {
+  const { wanted = 0, total = 0, updated = 0, available = 0 } = counts;
   const seen = (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
   const complete = seen && updated >= wanted && available >= wanted && total <= updated;
-  const counts = seen ? `${updated} of ${wanted} pods updated and ${available} available` : 'not begun its rollout';
+  const progress = seen ? `${updated} of ${wanted} pods updated and ${available} available` : 'not begun its rollout';
   return {
     image: spec?.template.spec?.containers[0]?.image ?? '',
+    wanted,
     updated: seen ? updated : 0,
-    unfinished: complete ? undefined : `${metadata?.name} has ${counts}`,
+    /** What the rollout still lacks, if it is not complete. */
+    unfinished: complete ? undefined : `${metadata?.name} has ${progress}`,
   };
 }
 
@@ -55,14 +55,11 @@ const findDaemonSet = (api: Api, name: string) =>
     404: () => undefined,
   });
 
-function countsOf({ status }: V1DaemonSet) {
-  const {
-    desiredNumberScheduled: wanted = 0,
-    updatedNumberScheduled: updated,
-    numberAvailable: available,
-  } = status ?? {};
-  return { wanted, updated, available };
-}
+const countsOf = ({ status }: V1DaemonSet): Counts => ({
+  wanted: status?.desiredNumberScheduled,
+  updated: status?.updatedNumberScheduled,
+  available: status?.numberAvailable,
+});
 
 /** One of kube-system, if it exists. */
 export async function readDaemonSet(api: Api, name: string) {
@@ -70,29 +67,48 @@ export async function readDaemonSet(api: Api, name: string) {
   return (
     set && {
       ...rolloutOf(set, countsOf(set)),
-      wanted: countsOf(set).wanted,
+
       template: JSON.stringify(set.spec?.template),
       strategy: { updateStrategy: set.spec?.updateStrategy ?? {}, minReadySeconds: set.spec?.minReadySeconds ?? 0 },
     }
   );
 }
 
+export type AddonRollout = ReturnType<typeof rolloutOf> & {
+  otherManager?: string;
+  /** Its pods change only when somebody deletes them, or resumes its rollout. */
+  isHeld?: boolean;
+  /** What a DaemonSet's updated pods have in their label pod-template-generation. */
+  generation?: string;
+};
+
+/** With OnDelete, a pod of any template is as its operator wants it. */
+async function readProxy(api: Api): Promise<AddonRollout | undefined> {
+  const set = await findDaemonSet(api, 'kube-proxy');
+  if (!set) return undefined;
+  const [counts, isHeld] = [countsOf(set), set.spec?.updateStrategy?.type === 'OnDelete'];
+  return {
+    ...rolloutOf(set, isHeld ? { ...counts, updated: counts.wanted } : counts),
+    otherManager: otherManagerOf('kube-proxy', set),
+    isHeld,
+    generation: set.metadata?.annotations?.['deprecated.daemonset.template.generation'],
+  };
+}
+
 /** Returns nothing for an add-on that the cluster does without. */
-export async function readAddon(api: Api, name: Addon): Promise<(Rollout & { otherManager?: string }) | undefined> {
-  if (name === 'kube-proxy') {
-    const set = await findDaemonSet(api, name);
-    return set && { ...rolloutOf(set, countsOf(set)), otherManager: otherManagerOf(name, set) };
-  }
+export async function readAddon(api: Api, name: Addon): Promise<AddonRollout | undefined> {
+  if (name === 'kube-proxy') return readProxy(api);
   const deployment = await api.call(
     `read ${name}`,
     ({ apps }) => apps.readNamespacedDeployment({ namespace: 'kube-system', name }),
     { 404: () => undefined },
   );
   const { replicas: total, updatedReplicas: updated, availableReplicas: available } = deployment?.status ?? {};
-  return (
-    deployment && {
-      ...rolloutOf(deployment, { wanted: deployment.spec?.replicas, total, updated, available }),
-      otherManager: otherManagerOf(name, deployment),
-    }
-  );
+  if (!deployment) return undefined;
+  const { replicas: wanted, paused: isHeld = false } = deployment.spec ?? {};
+  return {
+    ...rolloutOf(deployment, isHeld ? { wanted, updated: wanted, available } : { wanted, total, updated, available }),
+    otherManager: otherManagerOf(name, deployment),
+    isHeld,
+  };
 }

@@ -1,4 +1,5 @@
 import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
+import { Component } from '../model/components.ts';
 import { selects } from '../model/selectors.ts';
 import { type Api, allOf } from './api.ts';
 import { attachmentOf } from './attachments.ts';
@@ -32,6 +33,8 @@ export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
     ready: status?.conditions?.some(({ type, status: holds }) => type === 'Ready' && holds === 'True') ?? false,
     isMirror,
+    /** The name in a static pod's manifest. Its mirror pod has that of its node after it. */
+    staticName: isMirror ? metadata.name?.slice(0, -`-${spec?.nodeName}`.length) : undefined,
     ownerKind: owner?.kind,
     restarts: status?.containerStatuses?.[0]?.restartCount ?? 0,
     createdAt: new Date(metadata.creationTimestamp ?? 0).getTime(),
@@ -76,6 +79,10 @@ export const listPodsIn = (api: Api, namespace: string) =>
 
 export const listSystemPods = (api: Api) => listPodsIn(api, 'kube-system');
 
+/** The control-plane component whose mirror pod this is, if any. */
+export const componentOf = ({ namespace, staticName }: Pod) =>
+  namespace === 'kube-system' ? Component.safeParse(staticName).data : undefined;
+
 /** Each as namespace/name, without those of generic ephemeral volumes. */
 export const claimsOf = ({ namespace, claims }: Pod) => claims.map((name) => `${namespace}/${name}`);
 
@@ -85,7 +92,8 @@ export const ephemeralClaimsOf = ({ namespace, ephemeral }: Pod) => ephemeral.ma
 const SCHEDULED_MINUTE = /-\d{8}$/;
 
 /** What a pod belongs to, as namespace/name. It is the same for every ReplicaSet of a Deployment and every Job of a CronJob. */
-export function workloadOf({ namespace, name, owner = name, ownerKind, labels }: Pod) {
+export function workloadOf({ namespace, name, owner = name, ownerKind, labels, staticName }: Pod) {
+  if (staticName) return `${namespace}/${staticName}`;
   if (ownerKind === 'Job') return `${namespace}/${owner.replace(SCHEDULED_MINUTE, '')}`;
   const suffix = `-${labels['pod-template-hash'] ?? labels['rollouts-pod-template-hash']}`;
   return `${namespace}/${ownerKind === 'ReplicaSet' && owner.endsWith(suffix) ? owner.slice(0, -suffix.length) : owner}`;

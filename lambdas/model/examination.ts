@@ -23,13 +23,20 @@ export const Examination = z.object({
   hasPatches: z.boolean(),
   /** apt or dnf installed the kubelet. */
   packaged: z.boolean(),
-  /** Empty if apt offers the target, and otherwise its own words. Absent if it was not asked. */
+  /** Empty if that offers the target, and otherwise its own words. Absent if it was not asked. */
   packageRefusal: z.string().optional(),
   /** There is a folder for staged binaries that is mounted neither noexec nor read-only. */
   canRunBinaries: z.boolean().default(true),
   /** One a line. */
   readOnlyFolders: z.string().default(''),
   readOnlyKubeletFiles: z.string().default(''),
+  /** The name that its kubelet would take at a restart. */
+  registersAs: z.string().optional(),
+  /** The kubelet's folder of static pods, if that is not kubeadm's. */
+  otherStaticPodPath: z.string().optional(),
+  /** By path: the files in the folder of static pods, other than the control plane's four. */
+  otherManifests: z.record(z.string(), z.string()).default({}),
+  hasSeLinux: z.boolean().default(false),
   /** The runtime's socket, if kubeadm has no instance-config.yaml to read it from. */
   criSocket: z.string().optional(),
   /** By path: the kubelet's unit and then its drop-ins, and the files of variables that they name. */

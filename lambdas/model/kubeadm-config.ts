@@ -19,7 +19,7 @@ const ClusterConfiguration = z.looseObject({
   etcd: z
     .looseObject({
       local: z.looseObject({ imageTag: z.string().optional(), serverCertSANs: Names, peerCertSANs: Names }).optional(),
-      external: Section.optional(),
+      external: z.looseObject({ httpEndpoints: Names }).optional(),
     })
     .default({}),
   controlPlaneEndpoint: z.string().optional(),
@@ -116,6 +116,8 @@ export const bareConfiguration = (kubernetesVersion: string) =>
     // A worker has the CA's certificate and not its key, which kubeadm would take for an incomplete external CA.
     certificatesDir: '/var/lib/replank/no-certificates',
   });
+
+export const etcdHttpUrlsOf = ({ etcd }: ClusterConfiguration) => etcd.external?.httpEndpoints ?? [];
 
 export const hostOf = (endpoint: string) => endpoint.replace(/:\d+$/, '');
 

@@ -122,6 +122,8 @@ const Cluster = z.object({
   /** Instance ids. */
   controlPlane: z.array(z.string()),
   certificatesDir: z.string(),
+  /** Where an external etcd serves HTTP, if kubeadm's configuration says. */
+  etcdHttpUrls: z.array(z.string()).default([]),
   /** Of the ClusterConfiguration that the manifests were rendered from. */
   configDigest: z.string(),
   /** The image that each add-on is to end with. An add-on that the cluster does without is absent. */

@@ -1,7 +1,6 @@
 /** kubeadm reset on a drained worker. The instance is terminated whether or not that works. */
 import { logger } from '../aws/lambda.ts';
-import { listPods } from '../kubernetes/workloads.ts';
-import { COMPONENTS } from '../model/components.ts';
+import { componentOf, listPods } from '../kubernetes/workloads.ts';
 import { secondsSince } from '../model/duration.ts';
 import { NotYet, StepFailed } from '../model/errors.ts';
 import { maskText } from '../model/masking.ts';
@@ -31,10 +30,8 @@ async function tryReset(scene: Scene, turn: Turn) {
 
 /** The script refuses a control-plane node that has lost its label. Where it did not get that far, mirror pods tell. */
 async function requireWorker({ api }: Scene, { name }: Turn) {
-  const mirror = (await listPods(api, name)).find(
-    ({ isMirror, labels }) => isMirror && COMPONENTS.some((component) => component === labels.component),
-  );
-  if (mirror) throw new StepFailed(`${name} runs ${mirror.labels.component}, ${NO_WORKER}, and is not terminated.`);
+  const [component] = (await listPods(api, name)).flatMap((pod) => componentOf(pod) ?? []);
+  if (component) throw new StepFailed(`${name} runs ${component}, ${NO_WORKER}, and is not terminated.`);
 }
 
 /** Returns once the instance may be terminated. Notes in the turn whether its kubelet may still be running. */

@@ -1,7 +1,7 @@
 /** What speaks against terminating some nodes. The plan reports these findings, and a run looks for them again. */
 import type { Group } from '../instances/groups.ts';
 import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../kubernetes/volumes.ts';
-import { claimsOf, ephemeralClaimsOf, type Pod, workloadOf } from '../kubernetes/workloads.ts';
+import { claimsOf, componentOf, ephemeralClaimsOf, type Pod, workloadOf } from '../kubernetes/workloads.ts';
 import { type Finding, finding, some } from '../model/findings.ts';
 import { groupBy } from '../model/grouping.ts';
 
@@ -48,10 +48,12 @@ export function* localVolumesOn(nodes: NamedNode[], volumes: Volume[], pods: Pod
   }
 }
 
-/** A pod that has finished counts too, since what it wrote is still there. */
+/** A pod that has finished counts too, since what it wrote is still there. So does a static pod that is not kubeadm's. */
 export function* hostPathsOn(nodes: { name: string }[], pods: Pod[]): Iterable<Finding> {
   const names = new Set(nodes.map(({ name }) => name));
-  const writers = pods.filter((pod) => names.has(pod.node) && !pod.belongsToNode && pod.hostPaths.length > 0);
+  const writers = pods.filter(
+    (pod) => names.has(pod.node) && pod.ownerKind !== 'DaemonSet' && !componentOf(pod) && pod.hostPaths.length > 0,
+  );
   for (const [workload, own] of groupBy(writers, (pod) => [workloadOf(pod)])) {
     const paths = some(own.flatMap(({ hostPaths }) => hostPaths));
     const hosts = toBeTerminated(own.map(({ node }) => ({ name: node })));

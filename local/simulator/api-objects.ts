@@ -181,10 +181,11 @@ export const objectOperations = {
     return answer;
   },
 
-  async commit({ apiObjects, clock, rolledOutAt }, node, { OBJECTS, PATCH }) {
+  async commit({ apiObjects, clock, rolledOutAt, proxies }, node, { OBJECTS, PATCH }) {
     await clock.after(1);
     node.requireApiServer();
     rolledOutAt[ObjectGroup.parse(OBJECTS)] = clock.now() + ROLLOUT_SECONDS * 1000;
+    if (OBJECTS === 'kube-proxy') proxies.changeTemplate();
     return apiObjects.writeAll(PATCH);
   },
 } satisfies Partial<Operations>;

@@ -104,13 +104,18 @@ const ROUTES: Record<string, Route> = {
     const machine = world.machines.find(({ name }) => query.get('fieldSelector') === `spec.nodeName=${name}`);
     return page(machine ? podsOn(world, machine) : [], query);
   },
-  'GET /api/v1/namespaces/kube-system/pods': ({ controlPlane, machines, pullers, daemonSets }, { query }) => {
+  'GET /api/v1/namespaces/kube-system/pods': ({ controlPlane, machines, pullers, daemonSets, proxies }, { query }) => {
     const hosted = [...daemonSets.values()].flatMap((set) => set.podObjects);
     const pulling = machines.flatMap((each) => pullers.podsOn(each));
     const mirrors = controlPlane.flatMap(mirrorPods);
     const selected: Record<string, object[]> = { [PULLER]: pulling, 'tier=control-plane': mirrors };
-    return page(selected[query.get('labelSelector') ?? ''] ?? [...mirrors, ...hosted, ...pulling], query);
+    return page(
+      selected[query.get('labelSelector') ?? ''] ?? [...mirrors, ...hosted, ...pulling, ...proxies.pods],
+      query,
+    );
   },
+  'POST /api/v1/namespaces/kube-system/pods/*/eviction': ({ proxies }, { name }) =>
+    proxies.evict(name) ? [201, { kind: 'Status' }] : refusal(404, `pods "${name}" not found`),
   'GET /api/v1/namespaces/default/pods': (world, { query }) =>
     page(
       world.machines.flatMap((each) => podsOn(world, each)).filter(({ metadata }) => metadata.namespace === 'default'),

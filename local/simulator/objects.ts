@@ -92,16 +92,9 @@ const disruption = (evictedAt?: number) =>
       ]
     : [];
 
-export const podsOn = ({ workload, clock }: World, machine: Machine) => [
+export const podsOn = ({ workload, clock, proxies }: World, machine: Machine) => [
   ...mirrorPods(machine),
-  {
-    metadata: {
-      name: `kube-proxy-${machine.name}`,
-      namespace: 'kube-system',
-      ownerReferences: ownedBy('DaemonSet', 'kube-proxy'),
-    },
-    spec: { nodeName: machine.name },
-  },
+  proxies.podOn(machine),
   ...workload.on(machine).map(({ name, goneAt, evictedAt }) => ({
     metadata: {
       name,
@@ -121,11 +114,14 @@ export const podsOn = ({ workload, clock }: World, machine: Machine) => [
   })),
 ];
 
-export function addonObject({ objects, rolledOutAt, clock, machines }: World, name: Addon) {
-  const wanted = name === 'coredns' ? 2 : machines.filter(({ node }) => node).length;
-  const updated = clock.now() >= rolledOutAt[name] ? wanted : 0;
+export function addonObject({ objects, rolledOutAt, clock, proxies }: World, name: Addon) {
+  const isProxy = name === 'kube-proxy';
+  const { wanted, updated, available } = isProxy
+    ? proxies.counts
+    : { wanted: 2, updated: clock.now() >= rolledOutAt[name] ? 2 : 0, available: 2 };
+  const annotations = isProxy ? { 'deprecated.daemonset.template.generation': String(proxies.generation) } : {};
   return {
-    metadata: { name, generation: 1 },
+    metadata: { name, generation: 1, annotations },
     spec: {
       replicas: wanted,
       selector: { matchLabels: { 'k8s-app': name === 'coredns' ? 'kube-dns' : name } },
@@ -133,8 +129,8 @@ export function addonObject({ objects, rolledOutAt, clock, machines }: World, na
     },
     status: {
       observedGeneration: 1,
-      ...{ desiredNumberScheduled: wanted, updatedNumberScheduled: updated, numberAvailable: wanted },
-      ...{ replicas: wanted, updatedReplicas: updated, availableReplicas: wanted },
+      ...{ desiredNumberScheduled: wanted, updatedNumberScheduled: updated, numberAvailable: available },
+      ...{ replicas: wanted, updatedReplicas: updated, availableReplicas: available },
     },
   };
 }

@@ -31,7 +31,7 @@ export const planningOperations = {
   inspect: async (_, node) => ({
     manifests: byComponent((component) => node.pods.get(component)?.text ?? null),
     healthy: byComponent((component) => node.isHealthy(component)),
-    lookalikes: '',
+
     hostNames: '',
     isAdminForbidden: false,
     missingRestorer: '',
@@ -39,6 +39,7 @@ export const planningOperations = {
   }),
   examine: async (_, node) => ({
     missingTools: '',
+    registersAs: node.name,
     prunableBytes: 0,
     cgroupV2: true,
     hasPatches: false,

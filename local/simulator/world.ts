@@ -12,6 +12,7 @@ import { Invariants } from './invariants.ts';
 import { clusterConfiguration, configOf } from './kubeadm.ts';
 import { Machine } from './machine.ts';
 import { watchOver } from './manifests.ts';
+import { Proxies } from './proxies.ts';
 import { AMIS, FROM, resourcesOf, SECONDS, type Shape } from './shape.ts';
 import { Throttle } from './throttle.ts';
 import { Workload } from './workload.ts';
@@ -38,6 +39,7 @@ export class World {
   readonly seconds: typeof SECONDS;
   readonly daemonSets = new Map<Component, DaemonSet>();
   readonly pullers = new Pullers(this);
+  readonly proxies = new Proxies(this);
   readonly balancer = new Balancer(this);
   readonly invariants = new Invariants(this);
   readonly apiObjects: ApiObjects;
@@ -128,6 +130,7 @@ export class World {
       this.etcd.tick();
       this.workload.tick();
       this.pullers.tick();
+      this.proxies.tick();
       this.balancer.tick(second);
       for (const set of this.daemonSets.values()) set.tick();
       if (this.isServing) this.acknowledged = ++this.etcd.writes;

@@ -70,10 +70,11 @@ export function describeContract(start: () => Promise<Subject>) {
       expect(await readAddon(subject.api, 'kube-proxy')).toMatchObject({
         image: expect.stringContaining(`/kube-proxy:${FROM}`),
         updated: 4,
+        generation: '1',
       });
       expect(await readAddon(subject.api, 'coredns')).toEqual({
         image: expect.stringContaining('/coredns:'),
-        updated: 2,
+        ...{ wanted: 2, updated: 2, isHeld: false },
       });
     });
 
@@ -118,8 +119,8 @@ export function describeContract(start: () => Promise<Subject>) {
 
   describe('a control-plane node', () => {
     it('and its mirror pods agree on hashes and images', async () => {
-      const { manifests, healthy, lookalikes } = await run('cp2', 'inspect', {});
-      expect([Object.values(healthy), lookalikes]).toEqual([[true, true, true, true], []]);
+      const { manifests, healthy } = await run('cp2', 'inspect', {});
+      expect(Object.values(healthy)).toEqual([true, true, true, true]);
       const mirrorOf = await readMirrors(subject.api);
       for (const component of COMPONENTS) {
         const { image, digest } = readManifest(manifests[component] ?? '');

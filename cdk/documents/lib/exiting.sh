@@ -60,6 +60,6 @@ await_next_etcd() {
 }
 
 is_self_hosted() {
-  local folders=("$POD_LOGS"/kube-system_self-hosted-kube-apiserver-*)
+  local folders=("$POD_LOGS"/kube-system_self-hosted-kube-apiserver-?????_*)
   ((${#folders[@]} > 0))
 }

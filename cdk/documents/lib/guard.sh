@@ -21,7 +21,7 @@ arm_guard() {
   touch "$GUARD/heard-from-$RUN" "$BOOTED"
   {
     echo 'set -euo pipefail; shopt -s nullglob; umask 077'
-    declare -p PATH TMPDIR STATE MEMORY GUARD UNITS PATIENCE_SECONDS BOOTED PROOF MANIFESTS POD_LOGS KUBELET_ROOT ALL_COMPONENTS RUN BACKUP PKI KNOWN
+    declare -p PATH TMPDIR STATE MEMORY GUARD UNITS PATIENCE_SECONDS BOOTED PROOF MANIFESTS NODE_NAME POD_LOGS KUBELET_ROOT ALL_COMPONENTS RUN BACKUP PKI KNOWN
     declare -f
     echo take_over_if_abandoned
   } | write_file "$GUARD/guard.sh"

@@ -21,14 +21,19 @@ kubectl() {
   env -i "$program" --kubeconfig="$ADMIN_CONF" --cache-dir="$STAGING/cache" --request-timeout=20s "$@"
 }
 
+# For an operation that takes no lock, and so must not share its copy of admin.conf with one that does.
+use_own_api_server_unlocked() {
+  ADMIN_CONF=$MEMORY/admin-$$.conf
+  use_own_api_server
+}
+
 # Makes a copy of admin.conf, for as long as the operation lasts, that leads to this node's own API server. The original
 # leads to the load balancer, and an internal one drops a connection that it routes back to its caller.
 use_own_api_server() {
   local pid host line
   pid=$(serving_pid_of kube-apiserver)
   [[ -n $pid ]] || die "The API server is not running on this node."
-  host=$(flag_of "$pid" advertise-address)
-  [[ $host != *:* ]] || host="[$host]"
+  host=$(host_for "$(flag_of "$pid" advertise-address)")
   trap 'rm -f "$ADMIN_CONF"' EXIT
   while IFS= read -r line || [[ -n $line ]]; do
     [[ ! $line =~ ^(\ +server:\ ) ]] || line=${BASH_REMATCH[1]}https://$host:$(flag_of "$pid" secure-port 6443)

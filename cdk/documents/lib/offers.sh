@@ -1,6 +1,9 @@
 # shellcheck shell=bash
-# Whether apt would offer a version once its sources had moved. It gets sources, lists and a cache of its own, so the
-# node's stay as they are.
+# Whether the package manager would offer a version once its sources had moved. It gets sources, lists and a cache of its
+# own, so the node's stay as they are.
+
+# A plan watches a node for little longer.
+ASKING_SECONDS=18
 
 # private_configuration FOLDER MINOR_THAT_MOVES
 private_configuration() {
@@ -13,12 +16,40 @@ private_configuration() {
   [[ $2 == 0 ]] || printf '%s\n' 'Dir::Etc::SourceList "/dev/null";' "Dir::Etc::SourceParts \"$1/sources\";"
 }
 
-# Prints nothing if apt offers each package that the node has. Fails if that could not be found out in the time
-# for which a plan watches a node.
-apt_refusal_of() (
-  local folder file name from said count=0
+# apt_refusal VERSION FOLDER MINOR_THAT_MOVES
+apt_refusal() {
+  local name said
+  private_configuration "$2" "$3" >"$2/apt.conf"
+  said=$(timeout "$ASKING_SECONDS" apt-get --config-file="$2/apt.conf" -qq update 2>&1) || [[ $? != 124 ]] || return 1
+  for name in kubeadm kubelet kubectl; do
+    if has_deb "$name" && [[ -z $(offered_deb "$name" "$1" --config-file="$2/apt.conf") ]]; then
+      echo "apt offers no $name ${1#v}.${said:+ It said: $(last_lines 4 <<<"$said")}"
+      return
+    fi
+  done
+}
+
+# dnf_refusal VERSION FOLDER MINOR_THAT_MOVES
+dnf_refusal() {
+  local name said sources=()
+  [[ $3 == 0 ]] || sources=(--setopt=reposdir="$2/sources")
+  said=$(timeout "$ASKING_SECONDS" dnf "${DNF_OPTIONS[@]}" "${sources[@]}" --setopt={cachedir,logdir}="$2/cache" --setopt=timeout=5 \
+    --setopt=retries=1 --quiet repoquery --queryformat='%{name}-%{version} ' kube{adm,let,ctl}-"${1#v}" 2>&1) || [[ $? != 124 ]] || return 1
+  for name in kubeadm kubelet kubectl; do
+    if has_rpm "$name" && [[ $said != *"$name-${1#v} "* ]]; then
+      echo "dnf offers no $name ${1#v}.${said:+ It said: $(last_lines 4 <<<"$said")}"
+      return
+    fi
+  done
+}
+
+# Prints nothing if each package that the node has is on offer. Fails if that could not be found out in time.
+refusal_of() (
+  local manager folder file from count=0
+  manager=$(package_manager)
+  [[ -n $manager ]] || return 1
   umask 022
-  folder=$(mktemp -d /var/tmp/replank-apt.XXXXXX) || return 1
+  folder=$(mktemp -d /var/tmp/replank-packages.XXXXXX) || return 1
   trap 'rm -rf "$folder"' EXIT
   chmod 755 "$folder"
   mkdir -p "$folder"/{sources,cache,lists/partial}
@@ -27,12 +58,5 @@ apt_refusal_of() (
     count=$((count + 1))
     moved "$file" "${from:-none}" "${1%.*}" >"$folder/sources/$count-${file##*/}"
   done
-  private_configuration "$folder" "$from" >"$folder/apt.conf"
-  said=$(timeout 18 apt-get --config-file="$folder/apt.conf" -qq update 2>&1) || [[ $? != 124 ]] || return 1
-  for name in kubeadm kubelet kubectl; do
-    if has_deb "$name" && [[ -z $(offered_deb "$name" "$1" --config-file="$folder/apt.conf") ]]; then
-      echo "apt offers no $name ${1#v}.${said:+ It said: $(last_lines 4 <<<"$said")}"
-      return
-    fi
-  done
+  if [[ $manager == apt ]]; then apt_refusal "$1" "$folder" "$from"; else dnf_refusal "$1" "$folder" "$from"; fi
 )

@@ -3,5 +3,5 @@
 tell_own_member() {
   local pid
   pid=$(pid_of etcd)
-  [[ -z $pid ]] || etcd_curl "$(etcd_certificates_of "$pid")" --data "$2" "$(etcd_url_of "$pid")/v3/$1" || true
+  [[ -z $pid ]] || etcd_curl "$(etcd_certificates_of "$pid")" --data "$2" "$(etcd_http_url_of "$pid")/v3/$1" || true
 }

@@ -105,13 +105,17 @@ apt_install() {
   ((${#held[@]} == 0)) || when_unlocked apt-mark hold "${held[@]}"
 }
 
+DNF_OPTIONS=(--assumeyes --disableexcludes=all --disableplugin=versionlock)
+
+has_rpm() { rpm --query "$1" &>/dev/null; }
+
 dnf_install() {
   local name verb
   for name in "${@:2}"; do
-    rpm --query "$name" &>/dev/null || continue
+    has_rpm "$name" || continue
     verb=install
-    ! rpm --query "$name-${1#v}" &>/dev/null || verb=reinstall
-    quietly dnf --assumeyes --disableexcludes=all --disableplugin=versionlock "$verb" "$name-${1#v}"
+    ! has_rpm "$name-${1#v}" || verb=reinstall
+    quietly dnf "${DNF_OPTIONS[@]}" "$verb" "$name-${1#v}"
     [[ $(<"$BACKUP/kubelet/holds") == *"$name"* ]] || continue
     dnf versionlock delete "$name" &>/dev/null || true
     quietly dnf versionlock add "$name-${1#v}"

@@ -17,10 +17,10 @@ uid_of_process() {
   [[ $(cat "/proc/$1/cgroup" 2>/dev/null) =~ pod([0-9a-f]{8}[_-][0-9a-f_-]{27}) ]] && echo "${BASH_REMATCH[1]//_/-}"
 }
 
-# The hashes of this component's pods that the kubelet still has logs of.
+# The hashes of this component's pods that the kubelet still has logs of. etcd-events, for one, is another pod.
 hashes_of() {
   local folder
-  for folder in "$POD_LOGS"/kube-system_"$1"-*/"$1"; do
+  for folder in "$POD_LOGS/kube-system_$1-$NODE_NAME"_*/"$1"; do
     [[ $folder =~ _([0-9a-f]{32})/ ]] && echo "${BASH_REMATCH[1]}"
   done
   true
@@ -43,7 +43,7 @@ hosted_pid_of() {
   local pid uid folders
   for pid in $(pgrep -f "^([^ ]*/)?$1( |\$)"); do
     uid=$(uid_of_process "$pid") || continue
-    folders=("$POD_LOGS"/kube-system_self-hosted-"$1"-*_"$uid")
+    folders=("$POD_LOGS"/kube-system_self-hosted-"$1"-?????_"$uid")
     if ((${#folders[@]} > 0)); then
       echo "$pid"
       return
@@ -53,7 +53,7 @@ hosted_pid_of() {
 
 latest_hosted_log() {
   local log latest=''
-  for log in "$POD_LOGS"/kube-system_self-hosted-"$1"-*/"$1"/*.log; do
+  for log in "$POD_LOGS"/kube-system_self-hosted-"$1"-?????_*/"$1"/*.log; do
     [[ -n $latest && ! $log -nt $latest ]] || latest=$log
   done
   echo "$latest"
@@ -93,6 +93,14 @@ listener_of() {
 }
 
 etcd_url_of() { flag_of "$1" advertise-client-urls | cut -d , -f 1; }
+# With --listen-client-http-urls, the client URL serves only gRPC.
+etcd_http_url_of() {
+  if [[ $(flag_of "$1" listen-client-http-urls) =~ ^(https?://)\[?([^],]*)\]?(:[0-9]+) ]]; then
+    echo "${BASH_REMATCH[1]}$(host_for "${BASH_REMATCH[2]}")${BASH_REMATCH[3]}"
+  else
+    etcd_url_of "$1"
+  fi
+}
 etcd_certificates_of() { dirname "$(flag_of "$1" trusted-ca-file)"; }
 
 # The program of an etcd image that restores a snapshot. Kubernetes' own images up to 3.5.21-0 have no etcdutl, and
@@ -103,7 +111,7 @@ is_healthy() {
   local component=$1 pid=$2
   [[ -n $pid ]] || return 1
   case $component in
-  etcd) [[ $(etcd_curl "$(etcd_certificates_of "$pid")" "$(etcd_url_of "$pid")/health") == *'"health":"true"'* ]] ;;
+  etcd) [[ $(etcd_curl "$(etcd_certificates_of "$pid")" "$(etcd_http_url_of "$pid")/health") == *'"health":"true"'* ]] ;;
   kube-apiserver)
     # With a client certificate, for clusters that have turned anonymous requests off.
     [[ $(local_curl --insecure --cert "$(file_of "$pid" kubelet-client-certificate)" \

@@ -59,6 +59,15 @@ host_for() {
   esac
 }
 
+# The name under which the kubelet registers, and which ends the name of each static pod.
+node_name() {
+  local name
+  name=$(flag_in "$KUBELET_ARGUMENTS" hostname-override)
+  name=${name:-$(uname -n)}
+  echo "${name,,}"
+}
+
 note_kubelet_arguments
 # shellcheck disable=SC2034 # for the operations
+NODE_NAME=$(node_name) \
 POD_LOGS=$(kubelet_setting podLogsDir '' /var/log/pods) KUBELET_ROOT=$(flag_in "$KUBELET_ARGUMENTS" root-dir /var/lib/kubelet)

@@ -1,8 +1,9 @@
 import { inHand } from '../../control-plane/member.ts';
 import { revertObjects, upgradeObjects } from '../../control-plane/objects.ts';
-import { readAddon } from '../../kubernetes/addons.ts';
 import { connect } from '../../kubernetes/api.ts';
-import { secondsAt } from '../../model/run.ts';
+import { readRollout, unstall } from '../../kubernetes/rollouts.ts';
+import type { Addon } from '../../model/components.ts';
+import { hopVersionOf, type Run, secondsAt } from '../../model/run.ts';
 import { onEach } from '../../model/together.ts';
 import { storePatches } from '../../nodes/kubelet.ts';
 import { done, type StepFunction, waiting } from '../../stage/step.ts';
@@ -17,10 +18,17 @@ export const commit: StepFunction = async (context) => {
   return done();
 };
 
+async function advanceRollout(run: Run, addon: Addon) {
+  const api = await connect(run);
+  const rollout = await readRollout(api, addon);
+  if (rollout) await unstall(api, rollout, hopVersionOf(run));
+  return rollout;
+}
+
 export const restoreObjects: StepFunction = async (context) => {
   const { run, step } = context;
   const note = await revertObjects(await inHand(context), step.addon ?? 'configuration');
-  const rollout = step.addon && (await readAddon(await connect(run), step.addon));
+  const rollout = step.addon && (await advanceRollout(run, step.addon));
   // The saved copy is in place. Whatever still holds up its pods, such as a node that is down, is no reason to halt.
   const patient = secondsAt(run.position) < SETTLING_SECONDS;
   if (rollout?.unfinished && patient) return waiting(rollout.unfinished);

@@ -122,7 +122,7 @@ export async function setCourse(hosts: Hosts, inspection: Inspection, context: S
   const laidOut = layOut({
     ...{ stops, kubelet: oldest(nodes.map(({ kubelet }) => kubelet)) ?? '' },
     etcdTag: eldest && (versionIn(tagOf(eldest.manifest.image)) ? tagOf(eldest.manifest.image) : eldest.version),
-    plainClients: controlPlane.some(({ etcdUrl }) => etcdUrl?.startsWith('http:')),
+    plainClients: members.some(({ manifest }) => !manifest.flags.get('advertise-client-urls')?.startsWith('https:')),
     lacksPeerCertificates:
       members.length > 1 && members.some(({ manifest }) => isPlain(manifest) && !manifest.flags.get('peer-cert-file')),
     emulates: intent.reversible && !inspection.isCommitting ? minorOf(kubeadm.kubernetesVersion) : undefined,

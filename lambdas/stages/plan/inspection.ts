@@ -8,7 +8,7 @@ import { messageOf, StepFailed } from '../../model/errors.ts';
 import { isPlain, withTls } from '../../model/etcd-tls.ts';
 import { DeadEnd, finding, some } from '../../model/findings.ts';
 import type { ClusterConfiguration, NodeFacts } from '../../model/kubeadm-config.ts';
-import { readConfiguration } from '../../model/kubeadm-config.ts';
+import { etcdHttpUrlsOf, readConfiguration } from '../../model/kubeadm-config.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { readManifest } from '../../model/manifest.ts';
 import { daemonSetOf, readTemplate } from '../../model/self-hosting.ts';
@@ -46,7 +46,7 @@ async function inspectNode(hosts: Hosts, survey: Survey, node: BoundNode, kubead
     hosts.run(node.host, 'inspect', {}),
     hosts.run(node.host, 'read-certificates', { PKI: kubeadm.certificatesDir }),
     hosts.run(node.host, 'read-deprecations', {}),
-    kubeadm.etcd.external && observeExternalEtcd(hosts, node.host),
+    kubeadm.etcd.external && observeExternalEtcd(hosts, node.host, etcdHttpUrlsOf(kubeadm)),
   ]);
   const live = mapComponents<string | null, Manifest>(
     { ...manifests, ...(externalEtcd && { etcd: undefined }) },

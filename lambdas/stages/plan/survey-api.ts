@@ -1,4 +1,3 @@
-import { readAddon } from '../../kubernetes/addons.ts';
 import type { Api } from '../../kubernetes/api.ts';
 import {
   readClusterConfiguration,
@@ -8,6 +7,7 @@ import {
 } from '../../kubernetes/control-plane.ts';
 import { listFailClosedWebhooks, listUnavailableApis } from '../../kubernetes/extensions.ts';
 import { listNodes } from '../../kubernetes/nodes.ts';
+import { readRollout } from '../../kubernetes/rollouts.ts';
 import { listVolumes } from '../../kubernetes/volumes.ts';
 import { listBudgets, listNamespaceLabels, listPods } from '../../kubernetes/workloads.ts';
 import type { ClusterSettings } from '../../model/cluster.ts';
@@ -20,8 +20,8 @@ export async function surveyApi(api: Api, settings: ClusterSettings) {
     readMirrors(api),
     readClusterConfiguration(api),
     readKubeletConfiguration(api),
-    readAddon(api, 'kube-proxy'),
-    readAddon(api, 'coredns'),
+    readRollout(api, 'kube-proxy'),
+    readRollout(api, 'coredns'),
     readSelfHosted(api),
   ]);
   const [pods, budgets, volumes, namespaces, webhooks, unavailableApis] = await Promise.all([

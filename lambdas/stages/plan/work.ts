@@ -7,6 +7,7 @@ import { isPlain } from '../../model/etcd-tls.ts';
 import { asPatchFiles } from '../../model/keeping.ts';
 import {
   configFileFor,
+  etcdHttpUrlsOf,
   hostOf,
   isSameConfiguration,
   retarget,
@@ -158,6 +159,7 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
     },
     controlPlane: controlPlane.map(({ instance }) => instance.id).sort(),
     certificatesDir: kubeadm.certificatesDir,
+    etcdHttpUrls: etcdHttpUrlsOf(kubeadm),
     configDigest: digestOf(rendering.configuration ?? ''),
     addons: Object.fromEntries(addons.map((each) => [each.addon, each.to])),
     webhookBackends: [

@@ -1,11 +1,12 @@
 import { type InHand, inHand } from '../../control-plane/member.ts';
-import { observeExternalEtcd, whyExternalIsSick } from '../../hosts/etcd.ts';
+import { whyExternalIsSick } from '../../hosts/etcd.ts';
 import { binderFor } from '../../instances/binding.ts';
 import { instancesOf } from '../../instances/instances.ts';
-import { readAddon } from '../../kubernetes/addons.ts';
+
 import { type Api, connect } from '../../kubernetes/api.ts';
 import { readClusterConfiguration, readMirrors, whyNotRolledOut } from '../../kubernetes/control-plane.ts';
 import { CORDONED_BY, listNodes } from '../../kubernetes/nodes.ts';
+import { readRollout } from '../../kubernetes/rollouts.ts';
 import { churnAmong } from '../../model/churn.ts';
 import { ADDONS, componentsIn } from '../../model/components.ts';
 import { expectationFor } from '../../model/expectation.ts';
@@ -50,8 +51,8 @@ const components: Flaws = async function* ({ all }, api) {
 };
 
 const etcd: Flaws = async function* (hand) {
-  const { all, hosts, node: first } = hand;
-  if (!first.controlPlane.etcd) return yield* [whyExternalIsSick(await observeExternalEtcd(hosts, first)) ?? []].flat();
+  const { all, node: first } = hand;
+  if (!first.controlPlane.etcd) return yield* [whyExternalIsSick(await hand.externalEtcd(first)) ?? []].flat();
   const { members } = await hand.etcd();
   if (members.length !== all.length) yield `etcd lists ${members.length} members for ${all.length} nodes`;
   for (const node of all) {
@@ -67,7 +68,7 @@ const objects: Flaws = async function* ({ run, records }, api) {
   if (kubernetesVersion !== hopVersionOf(run)) yield `kubeadm-config says ${kubernetesVersion}`;
   const { addons } = await records.get('cluster');
   for (const addon of ADDONS) {
-    const rollout = addons[addon] ? await readAddon(api, addon) : undefined;
+    const rollout = addons[addon] ? await readRollout(api, addon) : undefined;
     if (rollout && rollout.image !== addons[addon]) yield `${addon} has the image ${rollout.image}`;
     if (rollout?.unfinished) yield rollout.unfinished;
   }

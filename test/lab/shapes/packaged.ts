@@ -46,7 +46,8 @@ export async function installWithDnf(node: string) {
     `set -e; mkdir -p /etc/yum.repos.d /etc/rpm /etc/dnf/{vars,plugins}; cat > ${DNF_SOURCE}
     echo '%_dbpath /var/lib/rpm' > /etc/rpm/macros; echo 9 > /etc/dnf/vars/releasever; touch /etc/dnf/plugins/versionlock.list
     printf '%s\\n' [main] enabled=1 locklist=/etc/dnf/plugins/versionlock.list > /etc/dnf/plugins/versionlock.conf
-    dnf --assumeyes --disableexcludes=kubernetes install {kubeadm,kubelet,kubectl}-${version}; dnf versionlock add kubelet`,
+    printf '%s\\n' [main] enabled=0 > /etc/dnf/plugins/local.conf
+dnf --assumeyes --disableexcludes=kubernetes install {kubeadm,kubelet,kubectl}-${version}; dnf versionlock add kubelet`,
     `[kubernetes]\nname=Kubernetes\nbaseurl=${url}\nenabled=1\ngpgcheck=1\ngpgkey=${url}Release.key\nexclude=kubelet kubeadm kubectl\n`,
   );
 }

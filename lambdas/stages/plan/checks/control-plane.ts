@@ -33,9 +33,9 @@ export function* checkLaterNeeds({ controlPlane }: Inspection): Iterable<Finding
   }
 }
 
-/** Each component is healthy, is mirrored, and is defined by one file. */
+/** Each component is healthy, and has its mirror pod. */
 export function* checkControlPlane({ controlPlane, mirrorOf, daemonSets }: Inspection): Iterable<Finding> {
-  for (const { name, healthy, live, lookalikes } of controlPlane) {
+  for (const { name, healthy, live } of controlPlane) {
     for (const component of componentsIn(live).filter((each) => !healthy[each])) {
       yield finding(
         'component-unhealthy',
@@ -52,14 +52,6 @@ export function* checkControlPlane({ controlPlane, mirrorOf, daemonSets }: Inspe
         `${name}/${component}`,
         `${component} has no mirror pod with the image in its manifest.`,
         'Restart the kubelet there, and check that no admission webhook refuses mirror pods.',
-      );
-    }
-    for (const file of lookalikes) {
-      yield finding(
-        'duplicate-manifest',
-        name,
-        `${file} defines a control-plane pod too, and the kubelet may prefer it to the upgraded manifest.`,
-        'Move it out of that folder.',
       );
     }
   }

@@ -4,8 +4,16 @@ import { compareVersions, minorsBetween, tagOf, versionIn } from '../../../model
 import type { Course } from '../course.ts';
 import type { Rendering } from '../rendering.ts';
 
-/** With any of these changed, etcd would start on an empty folder or as a stranger to its peers. */
-const IDENTITY = ['name', 'data-dir', 'wal-dir', 'config-file', 'initial-advertise-peer-urls', 'advertise-client-urls'];
+/** With any of these changed, etcd would start on an empty folder, as a stranger to its peers, or where the run does not look. */
+const IDENTITY = [
+  'name',
+  'data-dir',
+  'wal-dir',
+  'config-file',
+  'initial-advertise-peer-urls',
+  'advertise-client-urls',
+  'listen-client-http-urls',
+];
 
 /** On the way to TLS the URLs change by design, and a name is only what a member calls itself. */
 const LOCATION = ['data-dir', 'wal-dir', 'config-file'];

@@ -23,7 +23,14 @@ export function* checkHosts({ examined, unexamined, settings }: Examined): Itera
       'Synchronize it, for example with chrony and the Amazon Time Sync Service.',
     );
   }
-  for (const { name, missingTools, hasPatches, isControlPlane } of examined) {
+  for (const { name, missingTools, hasPatches, isControlPlane, registersAs = name } of examined) {
+    if (registersAs !== name)
+      yield finding(
+        'node-name-changes',
+        name,
+        `At its next restart the kubelet would call itself ${registersAs}, and its credentials are those of ${name}.`,
+        `Give the machine its former hostname, or the kubelet --hostname-override=${name}.`,
+      );
     if (missingTools) {
       const tools = missingTools.split('\n').join(', ');
       yield finding(

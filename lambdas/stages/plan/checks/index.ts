@@ -29,6 +29,7 @@ import { checkEmulation, checkReversible } from './reversible.ts';
 import { checkSelfHosted } from './self-hosted.ts';
 import { checkShape } from './shape.ts';
 import { checkSideEffects } from './side-effects.ts';
+import { checkStaticPods, checkWorkerRoles } from './static-pods.ts';
 import { checkStorage } from './storage.ts';
 import { checkSuccessions } from './successions.ts';
 import { checkPinnedPods, checkTerminations } from './terminations.ts';
@@ -40,6 +41,7 @@ export const CHECKS = {
     checkPermission,
     checkNodes,
     checkForeignNodes,
+    checkWorkerRoles,
     checkRuntimes,
     checkAddons,
     checkKubeletConfig,
@@ -51,7 +53,7 @@ export const CHECKS = {
     checkPinnedPods,
     checkExtensions,
   ],
-  examination: [checkHosts, checkFileSystems, checkPackages, checkKubeletDrift],
+  examination: [checkHosts, checkStaticPods, checkFileSystems, checkPackages, checkKubeletDrift],
   inspection: [
     checkVersions,
     checkShape,

@@ -1,11 +1,30 @@
 import { CLUSTER_TAG } from '../../../instances/tags.ts';
+import { churnAmong } from '../../../model/churn.ts';
 import { finding } from '../../../model/findings.ts';
 import type { Survey } from '../survey.ts';
 
+/** The few workers that are down in any large cluster, as far as the run needs nothing of them. */
+function churnIn({ nodes, unbound, to }: Survey) {
+  const inPlace = nodes.filter(({ rolls, replaced }) => rolls && !replaced).map(({ name }) => name);
+  return churnAmong([...nodes, ...unbound], to).flatMap(({ name }) => (inPlace.includes(name) ? [] : name));
+}
+
 /** Every Node is Ready, is an instance of this cluster, and can be reached. */
-export function checkNodes({ cluster, nodes, unbound, online }: Survey) {
+export function checkNodes(survey: Survey) {
+  const { cluster, online } = survey;
+  const churn = churnIn(survey);
+  const isJudged = ({ name }: { name: string }) => !churn.includes(name);
+  const [nodes, unbound] = [survey.nodes.filter(isJudged), survey.unbound.filter(isJudged)];
   const firstOn = new Map(nodes.toReversed().map((node) => [node.instance.id, node]));
   return [
+    ...churn.map((name) =>
+      finding(
+        'worker-down',
+        name,
+        'The Node is not Ready. So few workers that are down stop no run, and one that is outdated is replaced in its turn.',
+        'Look at it first if you want to know why it failed.',
+      ),
+    ),
     ...unbound.map(({ name }) =>
       finding(
         'node-without-instance',

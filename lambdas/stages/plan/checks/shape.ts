@@ -9,6 +9,7 @@ export function* checkShape({
   movesToTls,
   replacesControlPlane,
   intent,
+  controlPlane,
 }: Inspection): Iterable<Finding> {
   const unusual = [
     !etcd && 'external etcd',
@@ -35,6 +36,14 @@ export function* checkShape({
       cluster,
       "replank does not give a self-hosted API server's certificate other names.",
       'Issue it yourself, and leave certSANs out.',
+    );
+  const urls = controlPlane.flatMap(({ etcdUrl }) => etcdUrl ?? []);
+  if (new Set(urls).size < urls.length)
+    yield finding(
+      'shape-unsupported',
+      cluster,
+      `Several etcd members serve HTTP at ${urls[0]}, so no node can ask another's member about its health.`,
+      "Give --advertise-client-urls each node's own address, and have any --listen-client-http-urls listen there too.",
     );
   if (!etcd && (intent.etcdImageTag ?? intent.configuration?.etcd))
     yield finding('shape-unsupported', cluster, 'The request changes etcd, which is external.', 'Leave that out.');

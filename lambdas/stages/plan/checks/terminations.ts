@@ -16,12 +16,12 @@ function dueIn({ nodes, dead, intent }: Survey) {
   );
 }
 
-/** Most of what a DaemonSet or a static pod keeps on its node is about that node, but some are storage servers. */
+/** Most of what a DaemonSet keeps on its node is about that node, but some are storage servers. */
 function* agentsWithHostPaths(nodes: { name: string }[], pods: Survey['podsWithStorage']): Iterable<Finding> {
   const names = new Set(nodes.map(({ name }) => name));
   const writers = pods.filter(
-    ({ node, belongsToNode, namespace, hostPaths }) =>
-      names.has(node) && belongsToNode && namespace !== 'kube-system' && hostPaths.length > 0,
+    ({ node, ownerKind, namespace, hostPaths }) =>
+      names.has(node) && ownerKind === 'DaemonSet' && namespace !== 'kube-system' && hostPaths.length > 0,
   );
   for (const [workload, own] of groupBy(writers, (pod) => [workloadOf(pod)]))
     yield finding(

@@ -51,6 +51,8 @@ sync() { file_operation sync "$@"; }
 # With one processor a script does one thing at a time, so its file operations always come in the same order.
 nproc() { echo 1; }
 
+uname() { if [[ $1 == -n ]]; then echo Node; else command uname "$@"; fi; }
+
 sleep() {
   SECONDS=$((SECONDS + 1))
   kubelet_turn
