@@ -1,0 +1,130 @@
+/** What the plan says of nodes that it cannot find, reach or work on. */
+import { describe, expect, it } from 'vitest';
+import { checkDisks } from '../../../lambdas/stages/plan/checks/disks.ts';
+import { checkForeignNodes } from '../../../lambdas/stages/plan/checks/foreign-nodes.ts';
+import { checkHosts } from '../../../lambdas/stages/plan/checks/hosts.ts';
+import { checkKubeletConfig } from '../../../lambdas/stages/plan/checks/kubelet-config.ts';
+import { checkPackages } from '../../../lambdas/stages/plan/checks/kubelets.ts';
+import { checkNodes } from '../../../lambdas/stages/plan/checks/nodes.ts';
+import { NEW } from '../model/clusters.ts';
+import { blocker, checking, overridable, settingsWith } from './findings.ts';
+
+describe('a Node', () => {
+  const node = (name: string, more = {}) => ({ name, ready: true, instance: { id: `i-${name}` }, ...more });
+  const found = checking(checkNodes, {
+    nodes: [node('w1'), node('w2')],
+    unbound: [],
+    online: new Set(['i-w1', 'i-w2']),
+  });
+
+  it('is fine if it is Ready, and has an instance of its own whose agent is connected', () => {
+    expect(found()).toEqual([]);
+  });
+
+  it("blocks if no instance with the cluster's tag is behind it", () => {
+    expect(found({ nodes: [node('w1')], unbound: [{ name: 'w2' }] })).toEqual([
+      blocker('node-without-instance:w2', 'tagged replank:cluster=production', ['Tag its instance', 'delete the Node']),
+    ]);
+  });
+
+  it('blocks if another Node has the same instance', () => {
+    expect(found({ nodes: [node('w1'), node('w2', { instance: { id: 'i-w1' } })] })).toEqual([
+      blocker('node-shares-instance:w2', ['Another Node', 'i-w1'], 'Delete the stale Node'),
+    ]);
+  });
+
+  it('blocks if it is not Ready', () => {
+    expect(found({ nodes: [node('w1'), node('w2', { ready: false })] })).toEqual([
+      blocker('node-not-ready:w2', 'not Ready', ['Repair it', 'remove it']),
+    ]);
+  });
+
+  it('blocks if its SSM agent is not connected', () => {
+    expect(found({ online: new Set(['i-w1']) })).toEqual([
+      blocker('agent-offline:w2', ['SSM agent', 'i-w2'], ['Start the agent', 'AmazonSSMManagedInstanceCore']),
+    ]);
+  });
+});
+
+it('Windows workers block an upgrade, but not a change of configuration alone', () => {
+  const foreign = ['win2', 'win1'].map((name) => ({ name, foreign: 'windows' }));
+  const found = checking(checkForeignNodes, { nodes: [{ name: 'cp1' }], foreign });
+  expect(found()).toEqual([
+    overridable('foreign-nodes:windows', ['Windows', 'win1, win2', 'would not upgrade'], 'Override this'),
+  ]);
+  expect(found({ intent: { configuration: {} } })).toEqual([]);
+  expect(found({ foreign: [] })).toEqual([]);
+});
+
+describe('a machine', () => {
+  const CP1 = { name: 'cp1', isControlPlane: true, secondsAhead: 0, missingTools: '', hasPatches: false };
+  const found = checking(checkHosts, { examined: [CP1], unexamined: [] });
+  const settings = settingsWith({ patchesDirectory: '/etc/patches' });
+
+  it('is fine with every tool, and needs no patches if the settings name no folder', () => {
+    expect(found()).toEqual([]);
+  });
+
+  it('blocks if it could not be examined, with the reason', () => {
+    expect(found({ unexamined: [{ name: 'w1', failure: 'mktemp: Input/output error' }] })).toEqual([
+      blocker('node-unexamined:w1', 'mktemp: Input/output error', ['bash', 'disk']),
+    ]);
+  });
+
+  it('blocks if it lacks programs, each of which is named', () => {
+    expect(found({ examined: [{ ...CP1, missingTools: 'crictl\nopenssl' }] })).toEqual([
+      blocker('tool-missing:cp1', 'lacks crictl, openssl', 'Install'),
+    ]);
+  });
+
+  it('blocks if it is in the control plane and lacks the folder of patches that the settings name', () => {
+    expect(found({ settings })).toEqual([blocker('patches-missing:cp1', 'no /etc/patches', '"patchesDirectory"')]);
+    expect(found({ settings, examined: [{ ...CP1, hasPatches: true }] })).toEqual([]);
+  });
+
+  it('may lack that folder if it is a worker', () => {
+    expect(found({ settings, examined: [{ ...CP1, name: 'w1', isControlPlane: false }] })).toEqual([]);
+  });
+});
+
+describe("a worker's disk", () => {
+  const withFree = (mebibytes: number, inodes = 20_000, allInodes = 1_000_000) => {
+    const backups = { device: 1, folder: '/var/lib', blocks: mebibytes, blockBytes: 1024 ** 2, inodes, allInodes };
+    return checking(checkDisks)({ controlPlane: [], examined: [{ name: 'w1', disks: { backups } }] });
+  };
+
+  it('blocks if the new binaries and the backups of the old do not both fit', () => {
+    expect(withFree(499)).toEqual([
+      overridable('disk-full:w1', '/var/lib has 499 MiB free, and needs 500 MiB', 'grow the volume'),
+    ]);
+    expect(withFree(500)).toEqual([]);
+  });
+
+  it('blocks if it is short of inodes, unless its file system does not count them', () => {
+    expect(withFree(500, 19_999)).toEqual([
+      overridable('disk-full:w1', '/var/lib has 19999 inodes free, and needs 20000', 'Free some'),
+    ]);
+    expect(withFree(500, 0, 0)).toEqual([]);
+  });
+});
+
+it('a node whose apt would not offer the target blocks, and apt is quoted', () => {
+  const packageRefusal = 'E: The following signatures were invalid: EXPKEYSIG 234654DA9A296436';
+  const found = checking(checkPackages);
+  expect(found({ examined: [{ name: 'w1', packageRefusal }, { name: 'w2' }] })).toEqual([
+    overridable('package-unavailable:w1', packageRefusal, [`repository with ${NEW}`, 'Release.key']),
+  ]);
+  expect(found({ examined: [{ name: 'w1' }] })).toEqual([]);
+});
+
+it('a cluster without the kubelet-config ConfigMap is blocked, and is told how to create it', () => {
+  const found = checking(checkKubeletConfig, { configuration: 'kind: ClusterConfiguration' });
+  expect(found()).toEqual([
+    blocker(
+      'kubelet-config-missing:production',
+      'kubelet-config is missing',
+      'kubectl -n kube-system create configmap kubelet-config --from-file=kubelet=/var/lib/kubelet/config.yaml',
+    ),
+  ]);
+  expect(found({ kubeletConfiguration: 'kind: KubeletConfiguration' })).toEqual([]);
+});
