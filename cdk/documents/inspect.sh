@@ -3,6 +3,7 @@
 source lib/protocol.sh
 source lib/pods.sh
 source lib/credentials.sh
+source lib/restorer.sh
 
 manifest_text() { if is_withheld "$1"; then printf null; else json_file "$MANIFESTS/$1.yaml"; fi; }
 

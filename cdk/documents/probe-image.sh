@@ -3,6 +3,7 @@
 source lib/protocol.sh
 source lib/runtime.sh
 source lib/probing.sh
+source lib/restorer.sh
 
 in_runtime() { in_time ctr --address "$RUNTIME_SOCKET" --namespace k8s.io "$@"; }
 
@@ -25,8 +26,15 @@ admission_plugins() {
   tr -s ', ' '\n' <<<"${BASH_REMATCH[1]}"
 }
 
+# Only the runtime's word that there is no such program counts.
+missing_restorer() {
+  local restorer
+  restorer=$(restorer_in "image: $IMAGES")
+  [[ $COMPONENTS != etcd || $(COMPONENTS=$restorer contained version) != *'executable file not found'* ]] || echo "$restorer"
+}
+
 main() {
-  local pulled=false error found plugins=''
+  local pulled=false error found plugins='' restorer=''
   if ! has_image "$IMAGES"; then
     pulled=true
     if ! error=$(pull_image "$IMAGES" 2>&1); then
@@ -35,6 +43,6 @@ main() {
     fi
   fi
   found=$(rejections)
-  [[ $found == '"rejections":null'* ]] || plugins=$(admission_plugins)
-  printf '{"pulled":%s,%s,"admissionPlugins":%s}' "$pulled" "$found" "$(json_string "$plugins")"
+  [[ $found == '"rejections":null'* ]] || plugins=$(admission_plugins) restorer=$(missing_restorer)
+  printf '{"pulled":%s,%s,"admissionPlugins":%s,"missingRestorer":"%s"}' "$pulled" "$found" "$(json_string "$plugins")" "$restorer"
 }

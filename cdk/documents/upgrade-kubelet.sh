@@ -23,7 +23,7 @@ back_up_kubelet() {
   mv -T "$BACKUP/kubelet.draft" "$BACKUP/kubelet"
 }
 
-# Each kubeadm has only its own minor's migration, and a kubelet may skip minors. These two stand in for the others'.
+# Each kubeadm has only its own minor's migration, and a kubelet may skip minors. The next functions stand in for the others'.
 is_at_least() { [[ $VERSION =~ ^v1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= $1)); }
 
 # From v1.37 on, kubeadm guesses the runtime's socket unless this file names it.
@@ -34,8 +34,14 @@ write_instance_config() {
     "containerRuntimeEndpoint: $(runtime_endpoint)" | write_file "$file"
 }
 
-# No kubelet from v1.35 on accepts it, and only that minor's kubeadm removes it. This has to follow kubeadm, since
-# v1.35.0 refuses a file that has no flag left.
+# The kubeadm of v1.35.0 refuses a file that has no flag, as its own first try leaves it. So it is lent the one below.
+lend_sandbox_flag() {
+  local file=/var/lib/kubelet/kubeadm-flags.env
+  [[ $VERSION != v1.35.0 || ! -e $file || $(<"$file") == *--* ]] ||
+    write_file "$file" <<<'KUBELET_KUBEADM_ARGS="--pod-infra-container-image=pause"'
+}
+
+# No kubelet from v1.35 on accepts it, and only that minor's kubeadm removes it.
 remove_sandbox_flag() {
   local text file=/var/lib/kubelet/kubeadm-flags.env
   is_at_least 35 && [[ -e $file ]] || return 0
@@ -58,6 +64,7 @@ upgrade_files() {
     kubeconfig=$ADMIN_CONF
   fi
   write_instance_config
+  lend_sandbox_flag
   KUBEADM=$program quietly kubeadm upgrade node --kubeconfig="$kubeconfig" --skip-phases=preflight,control-plane,addon "$(patches_flag)"
   remove_sandbox_flag
   if [[ -n $program ]]; then

@@ -6,6 +6,7 @@ import { memberOf } from '../model/records.ts';
 export const membershipOf = (node: ControlPlaneNode, all: ControlPlaneNode[]) => ({
   DATA_DIR: memberOf(node).dataDir,
   NAME: memberOf(node).name,
+  RESTORE_IMAGE: memberOf(node).restoreImage ?? '',
   PEERS: all
     .map(memberOf)
     .map(({ name, peerUrl }) => `${name}=${peerUrl}`)

@@ -39,5 +39,10 @@ export const Probe = z.object({
 
 export const ImageProbe = z.union([
   z.object({ unavailable: z.string(), wantsCredentials: z.boolean() }),
-  Probe.extend({ pulled: z.boolean(), admissionPlugins: lines }),
+  Probe.extend({
+    pulled: z.boolean(),
+    admissionPlugins: lines,
+    /** The program that would restore a snapshot, if this is an image of etcd that lacks it. */
+    missingRestorer: z.string().default(''),
+  }),
 ]);

@@ -69,6 +69,8 @@ export const PARAMETERS = {
   SHA256: '^[A-Za-z0-9+/]{43}=$',
   OBJECTS: '^(configuration|kube-proxy|coredns)$',
   IMAGES: '^[A-Za-z0-9._:/@ -]+$',
+  /** The image that unpacks a snapshot, if not that of the node's etcd. */
+  RESTORE_IMAGE: '^[A-Za-z0-9._:/@-]*$',
   CRI_SOCKET: '^(unix://(/[A-Za-z0-9_.-]+)+)?$',
   KEEP_DAYS: '^([1-9][0-9]{0,3})?$',
   SEALED: '^[A-Za-z0-9+/=]+$',
@@ -167,10 +169,10 @@ export const OPERATIONS = {
   'snapshot-external': operation('change', ['HTTP_URLS'], Snapshot),
   'upload-snapshot': operation('change', ['URL', 'SHA256'], Nothing),
   'snapshot-member': operation('change', [], Nothing),
-  'recover-member': operation('change', ['PKI', 'DATA_DIR', 'NAME', 'PEERS'], Nothing),
+  'recover-member': operation('change', ['PKI', 'DATA_DIR', 'NAME', 'PEERS', 'RESTORE_IMAGE'], Nothing),
   'unpack-snapshot': operation(
     'change',
-    ['SEALED_URL', 'SHA256', 'DATA_DIR', 'NAME', 'PEERS', 'BUMP'],
+    ['SEALED_URL', 'SHA256', 'DATA_DIR', 'NAME', 'PEERS', 'BUMP', 'RESTORE_IMAGE'],
     z.object({ downloaded: z.boolean() }),
   ),
   'restore-etcd': operation('change', ['PKI', 'DATA_DIR'], Nothing),
@@ -248,6 +250,7 @@ type Optional =
   | 'AFTER_VERSION'
   | 'KNOWN'
   | 'EARLIER'
+  | 'RESTORE_IMAGE'
   | 'OPTIONAL';
 type NamesOf<O extends Operation> = (typeof OPERATIONS)[O]['parameters'][number];
 export type ParametersOf<O extends Operation> = Record<Exclude<NamesOf<O>, Optional>, string> &

@@ -18,6 +18,7 @@ const summarize = (instance: Described) => ({
   ].filter((address) => address !== undefined),
   launchedAt: new Date(instance.LaunchTime ?? 0).toISOString(),
   publicAddress: instance.PublicIpAddress,
+  dnsNames: [instance.PrivateDnsName, instance.PublicDnsName].flatMap((name) => name || []),
   imageId: instance.ImageId,
   type: instance.InstanceType,
   isSpot: instance.InstanceLifecycle === 'spot',

@@ -43,7 +43,7 @@ function extraNamesIn(pem: string, { controlPlaneEndpoint = '', networking }: Cl
     const [address = '', prefix] = subnet.split('/');
     services.addSubnet(address, Number(prefix), familyOf(address));
   }
-  const endpoint = hostOf(controlPlaneEndpoint).replace(/^\[|\]$/g, '');
+  const endpoint = hostOf(controlPlaneEndpoint);
   const own = [node.name, node.advertiseAddress, endpoint].map(canonical);
   const isKubeadms = (name: string) =>
     own.includes(name) ||

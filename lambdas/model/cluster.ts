@@ -79,6 +79,10 @@ export const ClusterSettings = z.strictObject({
     .record(KubernetesVersion, EtcdImageTag)
     .default({})
     .describe("The etcd image tag that goes with a Kubernetes version, where it is not kubeadm's own"),
+  etcdPatchImageTags: z
+    .array(EtcdImageTag)
+    .default([])
+    .describe("The etcd image tags to take on the way to etcd's next minor, where the registry lacks the usual ones"),
   pools: z.record(name, Pool).default({}).describe('The groups of workers, each with its way of being upgraded'),
   controlPlane: ControlPlaneSettings.prefault({}).describe('How control-plane nodes are upgraded'),
   gates: Gates.prefault({}).describe('What must be healthy between nodes, beside the Nodes and kube-system'),

@@ -33,6 +33,7 @@ export const FINDINGS = {
   'patches-missing': 'blocker',
   'duplicate-manifest': 'overridable',
   'kubelet-config-missing': 'blocker',
+  'kubeadm-config-outdated': 'blocker',
   'manifest-too-large': 'blocker',
   'addon-managed-elsewhere': 'warning',
   'object-refused': 'overridable',
@@ -80,6 +81,7 @@ export const FINDINGS = {
 
   'etcd-identity': 'blocker',
   'etcd-cannot-restore': 'overridable',
+  'etcd-too-old': 'overridable',
   'etcd-pinned': 'warning',
   'etcd-moves-to-tls': 'warning',
   'etcd-san-unusable': 'warning',
@@ -98,6 +100,7 @@ export const FINDINGS = {
   'clock-skew': 'blocker',
   'disk-full': 'overridable',
   'cgroup-v1': 'blocker',
+  'selinux-mount': 'warning',
   'read-only-file-system': 'blocker',
   'noexec-file-system': 'blocker',
   'cannot-upgrade-in-place': 'blocker',

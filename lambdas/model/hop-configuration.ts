@@ -7,7 +7,7 @@ export const EMULATION = 'emulated-version';
 
 /** The configuration that a hop's manifests are rendered from. `peers` are the node's live flags for them. */
 export function duringHop(configuration: ClusterConfiguration, hop: Hop, peers: Record<string, string>) {
-  let changed = hop.etcdTag ? retarget(configuration, hop.to, hop.etcdTag) : configuration;
+  let changed = hop.etcdTag ? retarget(configuration, hop.renderedBy ?? hop.to, hop.etcdTag) : configuration;
   if (hop.plainPeers) changed = withSection(changed, 'etcd', { extraArgs: peers });
   for (const component of KUBERNETES) {
     if (hop.emulates) changed = withSection(changed, component, { extraArgs: { [EMULATION]: hop.emulates } });

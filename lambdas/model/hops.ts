@@ -11,8 +11,10 @@ export const Hop = z.object({
    * - `emulation`: the binaries of `to` act as the old minor, and the run parks.
    */
   kind: z.enum(['version', 'etcd', 'tls', 'emulation']),
-  /** Whose kubeadm renders it. */
+  /** The version that it leads to, or leads towards. */
   to: z.string(),
+  /** Whose kubeadm renders it, if not that version's. */
+  renderedBy: z.string().optional(),
   /** In place of the one in kubeadm's configuration. */
   etcdTag: z.string().optional(),
   /** A minor, such as 1.33. */
@@ -29,11 +31,17 @@ const STEPPING_STONES: Record<number, string> = { 6: '3.5.32-0', 7: '3.6.11-0' }
 
 export const KUBELET_MAY_LAG = 3;
 
-/** The etcd releases that lie on the way between two. */
-export const steppingStones = (from: string, to: string) =>
+/** The etcd releases that lie on the way between two. Any of `others` stands in for an earlier patch of its minor. */
+export const steppingStones = (from: string, to: string, others: string[] = []) =>
   Object.entries(STEPPING_STONES).flatMap(([minor, stone]) =>
-    minorsBetween(`3.${minor}.0`, to) >= 0 && compareVersions(from, stone) < 0 ? stone : [],
+    minorsBetween(`3.${minor}.0`, to) >= 0 && compareVersions(from, stone) < 0
+      ? (others.find((other) => minorsBetween(stone, other) === 0 && compareVersions(other, stone) >= 0) ?? stone)
+      : [],
   );
+
+/** From v1.36 on, kubeadm gives every etcd the flags of 3.6. */
+export const canRender = (kubeadm: string, etcdTag: string) =>
+  !(compareVersions(kubeadm, 'v1.36.0') >= 0 && compareVersions(etcdTag, '3.6.0') < 0);
 
 export const minorOf = (version: string, ahead = 0) => `1.${(versionIn(version)?.minor ?? 0) + ahead}`;
 
@@ -54,6 +62,10 @@ export function minorsOnTheWay(live: { apiServer: string; configuration: string;
 export interface Distance {
   /** Each version on the way and then the target, with the etcd tag that goes with it. */
   stops: { version: string; etcdTag?: string }[];
+  /** The version in kubeadm's configuration. */
+  from?: string;
+  /** The etcd image tags that the settings offer as stepping stones. */
+  etcdPatchTags?: string[];
   /** The oldest member's. Absent where etcd is external. */
   etcdTag?: string;
   /** The oldest. */
@@ -87,7 +99,9 @@ export function layOut(distance: Distance) {
   const hops = [firstHop(distance) ?? []].flat();
   let { etcdTag = '', kubelet } = distance;
   for (const [index, { version: to, etcdTag: wanted = '' }] of distance.stops.entries()) {
-    hops.push(...steppingStones(etcdTag, wanted).map((stone): Hop => ({ kind: 'etcd', to, etcdTag: stone })));
+    const before = distance.stops[index - 1]?.version ?? distance.from;
+    for (const stone of steppingStones(etcdTag, wanted, distance.etcdPatchTags))
+      hops.push({ kind: 'etcd', to, etcdTag: stone, renderedBy: canRender(to, stone) ? undefined : before });
     if (compareVersions(wanted, etcdTag) > 0) etcdTag = wanted;
     const next = distance.stops[index + 1];
     const rollsNodes = !next || minorsBetween(kubelet, next.version) > KUBELET_MAY_LAG;

@@ -119,6 +119,7 @@ export const bareConfiguration = (kubernetesVersion: string) =>
 
 export const etcdHttpUrlsOf = ({ etcd }: ClusterConfiguration) => etcd.external?.httpEndpoints ?? [];
 
-export const hostOf = (endpoint: string) => endpoint.replace(/:\d+$/, '');
+/** Without its port, and an IPv6 address without its brackets. */
+export const hostOf = (endpoint: string) => endpoint.replace(/^\[(.*)\](:\d+)?$|^([^:]*):\d+$/, '$1$3');
 
 export const patchesOf = ({ patchesDirectory = '/etc/kubernetes/patches' }: ClusterSettings) => patchesDirectory;

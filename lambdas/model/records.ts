@@ -36,6 +36,8 @@ const ControlPlane = z.object({
       url: z.string(),
       peerUrl: z.string(),
       dataDir: z.string(),
+      /** The image that unpacks a snapshot, where the one from before the run cannot. */
+      restoreImage: z.string().optional(),
       /** Set where the member moves to TLS: its client URL then, and its peer URL before and after. */
       securing: z.object({ url: z.string(), forward: z.string(), back: z.string() }).optional(),
     })

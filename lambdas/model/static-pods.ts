@@ -16,6 +16,7 @@ const REFERENCES = [
   ...['serviceAccountName', 'serviceAccount', 'imagePullSecrets', 'resourceClaims'],
   ...['secret', 'secretRef', 'secretKeyRef', 'configMap', 'configMapRef', 'configMapKeyRef'],
   ...['persistentVolumeClaim', 'ephemeral', 'csi', 'serviceAccountToken', 'clusterTrustBundle', 'podCertificate'],
+  ...['azureFile', 'glusterfs'],
 ];
 
 const isSet = (value: unknown) => Boolean(value) && !(Array.isArray(value) && value.length === 0);

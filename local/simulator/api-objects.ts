@@ -10,6 +10,7 @@ import { ApiObject, foundIn, idOf, KUBEADM_CONFIG } from '../../lambdas/model/ob
 import { compareVersions } from '../../lambdas/model/version.ts';
 import { addonImages, readConfigFile } from './kubeadm.ts';
 import type { Operations } from './operation.ts';
+import { bindsKubeletClient } from './releases.ts';
 import { offeredIn } from './shape.ts';
 
 const ROLLOUT_SECONDS = 15;
@@ -45,6 +46,16 @@ function generatedBy(version: string, ClusterConfiguration: string): Record<Obje
       binding('RoleBinding', 'kubeadm:kubelet-config', 'kube-system', 'system:nodes'),
       binding('RoleBinding', 'kubeadm:bootstrap-signer-clusterinfo', 'kube-public', 'system:unauthenticated'),
       binding('ClusterRoleBinding', 'kubeadm:node-autoapprove-bootstrap', undefined, 'system:bootstrappers'),
+      ...(bindsKubeletClient(version)
+        ? [
+            binding(
+              'ClusterRoleBinding',
+              'kubeadm:apiserver-kubelet-client',
+              undefined,
+              'kube-apiserver-kubelet-client',
+            ),
+          ]
+        : []),
     ],
     'kube-proxy': [workload('DaemonSet', 'kube-proxy', { image: images['kube-proxy'] })],
     coredns: [

@@ -1,16 +1,14 @@
 /** An etcd on other machines, which is always healthy, and which a node finds through its API server's flags. */
-import { compareVersions, minorsBetween } from '../../lambdas/model/version.ts';
+import { compareVersions } from '../../lambdas/model/version.ts';
 import type { Machine } from './machine.ts';
 import type { Operations } from './operation.ts';
-import { type Shape, TO } from './shape.ts';
+import { oldestExternalEtcdOf } from './releases.ts';
+import type { Shape } from './shape.ts';
 import { snapshotOperations } from './snapshots.ts';
 
-/** What the simulated kubeadm wants from `TO` on. */
-const OLDEST = '3.5.21';
-
 export const objectionOf = ({ externalEtcd }: Shape, kubeadm: string) =>
-  externalEtcd && minorsBetween(TO, kubeadm) >= 0 && compareVersions(externalEtcd.version, OLDEST) < 0
-    ? `this version of kubeadm only supports external etcd version >= ${OLDEST}. Current version: ${externalEtcd.version}`
+  externalEtcd && compareVersions(externalEtcd.version, oldestExternalEtcdOf(kubeadm)) < 0
+    ? `this version of kubeadm only supports external etcd version >= ${oldestExternalEtcdOf(kubeadm)}. Current version: ${externalEtcd.version}`
     : '';
 
 const serversOf = (node: Machine) =>

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { byComponent, type Component } from '../../lambdas/model/components.ts';
 import { readConfiguration } from '../../lambdas/model/kubeadm-config.ts';
 import { extraArgsOf } from '../../lambdas/model/reconfiguring.ts';
-import { versionIn } from '../../lambdas/model/version.ts';
+import { corruptionCheckOf, defaultTagsOf } from './releases.ts';
 import { FROM, REGISTRY, type Shape } from './shape.ts';
 
 export const EXTERNAL_ETCD = [
@@ -13,10 +13,6 @@ export const EXTERNAL_ETCD = [
 ];
 
 const PKI = '/etc/kubernetes/pki';
-
-/** By kubeadm's minor. A later one keeps the last. */
-const OWN_ETCD: Record<number, string> = { 31: '3.5.15-0', 32: '3.5.16-0', 33: '3.5.21-0' };
-const ownEtcdOf = (version: string) => OWN_ETCD[versionIn(version)?.minor ?? 0] ?? '3.6.5-0';
 
 export const clusterConfiguration = ({ from = FROM, etcd = '3.5.16-0', unpinned, externalEtcd }: Shape) =>
   stringify({
@@ -55,7 +51,7 @@ export function configOf(name: string, address: string, text: string): Config {
   const { kubernetesVersion: version, etcd } = cluster;
   return {
     ...{ name, address, text, version },
-    etcd: etcd.external ? undefined : (etcd.local?.imageTag ?? ownEtcdOf(version)),
+    etcd: etcd.external ? undefined : (etcd.local?.imageTag ?? defaultTagsOf(version).etcd),
     flags: byComponent((component) => Object.fromEntries(extraArgsOf(cluster, component))),
   };
 }
@@ -71,7 +67,7 @@ export const KUBELET_CONFIGURATION = 'apiVersion: kubelet.config.k8s.io/v1beta1\
 
 export const addonImages = (version: string) => ({
   'kube-proxy': `${REGISTRY}/kube-proxy:${version}`,
-  coredns: `${REGISTRY}/coredns:v1.12.${Math.max(0, (versionIn(version)?.minor ?? 0) - 33)}`,
+  coredns: `${REGISTRY}/coredns:${defaultTagsOf(version).coredns}`,
 });
 
 /** A manifest, with what a simulated kubelet needs to know of it. */
@@ -103,7 +99,7 @@ export const renderManifests = (config: Config) =>
     const image = `${REGISTRY}/${component}:${component === 'etcd' ? etcd : version}`;
     const tls = etcdFlags(config, 'https');
     const own = {
-      etcd: { name, 'data-dir': '/var/lib/etcd', ...tls.etcd },
+      etcd: { name, 'data-dir': '/var/lib/etcd', ...tls.etcd, ...corruptionCheckOf(version, etcd ?? '') },
       'kube-apiserver': {
         ...{ 'advertise-address': address, ...tls['kube-apiserver'] },
         ...(!etcd && { 'etcd-servers': EXTERNAL_ETCD.join(',') }),

@@ -13,6 +13,7 @@ import { anythingWithheld, backupOf, isUntouched, oldManifestOf, placeManifest, 
 import { membershipOperations } from './membership.ts';
 import { Deferred, type Operations, type Parameters } from './operation.ts';
 import { planningOperations } from './planning.ts';
+import { startsOnCgroupV1 } from './releases.ts';
 import { snapshotOperations } from './snapshots.ts';
 import { standInOperations } from './stand-ins.ts';
 import type { World } from './world.ts';
@@ -144,7 +145,9 @@ export const operations: Operations = {
   async 'upgrade-kubelet'({ clock, shape }, node, { BACKUP, VERSION }) {
     if (!node.kubeletBackups.has(BACKUP)) node.kubeletBackups.set(BACKUP, node.kubelet);
     await clock.after(3);
-    node.kubeletRuns = !shape.broken?.includes(`${node.name}/kubelet:${VERSION}`);
+    node.kubeletRuns =
+      !shape.broken?.includes(`${node.name}/kubelet:${VERSION}`) &&
+      (!shape.cgroupV1 || startsOnCgroupV1(VERSION, node.kubeletConfiguration));
     if (!node.kubeletRuns) throw new Error('The kubelet is not healthy a minute after its restart.');
     node.restartKubelet(VERSION);
     return {};

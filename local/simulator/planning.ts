@@ -1,10 +1,13 @@
 /** The operations by which a plan asks a node. A simulated node has no hand edit, no patch and no certificate. */
 import { byComponent } from '../../lambdas/model/components.ts';
+import { readConfiguration } from '../../lambdas/model/kubeadm-config.ts';
+import { tagOf } from '../../lambdas/model/version.ts';
 import { objectionOf } from './external-etcd.ts';
 import { refusalOf } from './images.ts';
 import { addonImages, KUBELET_CONFIGURATION, readConfigFile, renderManifests } from './kubeadm.ts';
 import type { Operations } from './operation.ts';
 import { ALPHA_GATE } from './program.ts';
+import { kubeadmFlagsOf, missingRestorerOf, objectionTo, refusalOfKubeadm } from './releases.ts';
 import { offeredIn } from './shape.ts';
 
 const DISK = {
@@ -16,15 +19,17 @@ const DISK = {
   allInodes: 2_000_000,
 };
 
-/** A simulated program knows every flag but these. */
-const UNKNOWN_FLAG = /^--(cloud-provider|no-such-flag)=/;
+const KUBEADM_FLAGS = '/var/lib/kubelet/kubeadm-flags.env';
 
-const rejectionsIn = (words: string) =>
+const rejectionsIn = (program: string, version: string, words: string) =>
   Object.fromEntries(
     Buffer.from(words, 'base64')
       .toString()
       .split('\0')
-      .flatMap((word, index) => (UNKNOWN_FLAG.test(word) ? [[index, `unknown flag: ${word.split('=')[0]}`]] : [])),
+      .flatMap((word, index) => {
+        const objection = objectionTo(program, version, word);
+        return objection ? [[index, objection]] : [];
+      }),
   );
 
 export const planningOperations = {
@@ -34,14 +39,14 @@ export const planningOperations = {
 
     hostNames: '',
     isAdminForbidden: false,
-    missingRestorer: '',
+    missingRestorer: missingRestorerOf(node.versionOf('etcd') ?? ''),
     criSocket: 'unix:///run/containerd/containerd.sock',
   }),
-  examine: async (_, node) => ({
+  examine: async ({ shape }, node) => ({
     missingTools: '',
     registersAs: node.name,
     prunableBytes: 0,
-    cgroupV2: true,
+    cgroupV2: !shape.cgroupV1,
     hasPatches: false,
     packaged: false,
     clock: Math.floor(node.clockSeconds),
@@ -51,9 +56,9 @@ export const planningOperations = {
       etcd: node.isControlPlane ? DISK : null,
     },
     units: {
-      '/etc/systemd/system/kubelet.service': 'ExecStart=/usr/bin/kubelet --config=/var/lib/kubelet/config.yaml\n',
+      '/etc/systemd/system/kubelet.service': `EnvironmentFile=-${KUBEADM_FLAGS}\nExecStart=/usr/bin/kubelet --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS\n`,
     },
-    environments: {},
+    environments: { [KUBEADM_FLAGS]: kubeadmFlagsOf(node.kubelet) },
     liveConfig: node.kubeletConfiguration,
     generatedConfig: KUBELET_CONFIGURATION,
   }),
@@ -70,18 +75,26 @@ export const planningOperations = {
       .filter((each) => each.startsWith(`${MINOR}.`))
       .join('\n'),
   }),
-  async 'probe-image'({ shape }, node, { IMAGES, WORDS }) {
+  async 'probe-image'({ shape }, node, { COMPONENTS, IMAGES, WORDS }) {
     const unavailable = node.has(IMAGES) ? undefined : refusalOf(shape, IMAGES);
     if (unavailable) return { unavailable, wantsCredentials: shape.privateRegistry ?? false };
-    return { pulled: false, rejections: rejectionsIn(WORDS), admissionPlugins: '' };
+    return {
+      pulled: false,
+      rejections: rejectionsIn(COMPONENTS, tagOf(IMAGES), WORDS),
+      admissionPlugins: '',
+      missingRestorer: COMPONENTS === 'etcd' ? missingRestorerOf(tagOf(IMAGES)) : '',
+    };
   },
-  'probe-kubelet': async (_, __, { WORDS }) => ({ rejections: rejectionsIn(WORDS) }),
+  'probe-kubelet': async (_, __, { VERSION, WORDS }) => ({ rejections: rejectionsIn('kubelet', VERSION, WORDS) }),
 
   async render({ clock, shape }, node, { RUN, CONFIG, VERSION, ASIDE }) {
     await clock.after(ASIDE ? 1 : 3);
     if (!offeredIn(shape).includes(VERSION) && !(ASIDE && node.kubelet === VERSION))
       throw new Error(`The source of binaries has no kubeadm ${VERSION}.`);
     const config = readConfigFile(CONFIG);
+    const { apiVersion, featureGates } = readConfiguration(config.text);
+    const refusal = refusalOfKubeadm(VERSION, apiVersion, Object.keys(featureGates ?? {}));
+    if (refusal) throw new Error(`kubeadm failed: ${refusal}`);
     if (!ASIDE) node.staging.set(RUN, config);
     const manifests = renderManifests(config);
     return {

@@ -4,6 +4,7 @@ import { digestOf } from '../../lambdas/model/manifest.ts';
 import { minorsBetween, tagOf } from '../../lambdas/model/version.ts';
 import type { StaticPod } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
+import { objectionTo } from './releases.ts';
 import { REGISTRY } from './shape.ts';
 import type { World } from './world.ts';
 
@@ -29,6 +30,10 @@ function whyExit({ shape, etcd }: World, node: Machine, component: Component, { 
     if (component === 'etcd' && shape.corruptsData) node.hasBadData = true;
     return `${component}: this image exits at start`;
   }
+  const [objection] = [...flags].flatMap(
+    ([flag, value]) => objectionTo(component, tagOf(image), `--${flag}=${value}`) ?? [],
+  );
+  if (objection) return objection;
   if (component === 'etcd' && node.hasBadData) return 'failed to open database';
   const certificate = flags.get('cert-file') ?? flags.get('etcd-certfile');
   if (certificate && !node.etcdCertificatesBy) return `open ${certificate}: no such file or directory`;

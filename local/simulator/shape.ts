@@ -24,6 +24,8 @@ export const AMIS = {
   [FROM]: 'ami-00000000000013304',
   [TO]: 'ami-00000000000013403',
   'v1.35.0': 'ami-00000000000013500',
+  'v1.36.5': 'ami-00000000000013605',
+  'v1.37.2': 'ami-00000000000013702',
 };
 export type Release = keyof typeof AMIS;
 
@@ -49,6 +51,7 @@ export interface Shape {
   externalEtcd?: { version: string; noGateway?: boolean };
   /** The components other than etcd are DaemonSets. */
   selfHosted?: boolean;
+  cgroupV1?: boolean;
   /** Images that exit at start, each as `node/name:tag`. */
   broken?: string[];
   /** Images that run and never become ready, in the same form. */

@@ -2,9 +2,11 @@
 
 import { createHash, generateKeyPairSync, privateDecrypt } from 'node:crypto';
 import { CONTROLLERS } from '../../lambdas/model/components.ts';
+import { tagOf } from '../../lambdas/model/version.ts';
 import type { Machine } from './machine.ts';
 import { backupOf, placeManifest, withhold } from './manifests.ts';
 import type { Operations, Parameters } from './operation.ts';
+import { missingRestorerOf } from './releases.ts';
 import type { World } from './world.ts';
 
 const BYTES = 2_900_000;
@@ -19,6 +21,11 @@ async function transfer({ clock }: World, url: string, request?: RequestInit) {
   const { answer, body } = await clock.pausedFor(fetched);
   if (!answer.ok) throw new Error(`curl failed: the requested URL returned error ${answer.status}`);
   return body;
+}
+
+function requireRestorer(node: Machine, { BACKUP, RESTORE_IMAGE }: Parameters) {
+  const image = RESTORE_IMAGE || ((node.pods.get('etcd') ?? backupOf(node, BACKUP, 'etcd'))?.image ?? '');
+  if (missingRestorerOf(tagOf(image))) throw new Error(`The snapshot was not unpacked: ${image} has no etcdutl.`);
 }
 
 async function startOn(writes: number, world: World, node: Machine, given: Parameters) {
@@ -53,6 +60,7 @@ export const snapshotOperations = {
         'etcd does not start on its data, and the node cannot prove that no API server has run since its last snapshot.',
       );
     }
+    requireRestorer(node, given);
     return startOn(node.proof.writes, world, node, given);
   },
   async 'make-key'(_, node) {
@@ -60,7 +68,9 @@ export const snapshotOperations = {
     node.sealingKey = privateKey;
     return { publicKey: String(publicKey.export({ type: 'spki', format: 'pem' })) };
   },
-  async 'unpack-snapshot'(world, node, { BACKUP, SEALED_URL, SHA256 }) {
+  async 'unpack-snapshot'(world, node, given) {
+    const { BACKUP, SEALED_URL, SHA256 } = given;
+    requireRestorer(node, given);
     const own = [...node.snapshots.values()].map(fileOf).find((file) => checksumOf(file) === SHA256);
     const blocks = SEALED_URL.split(' ').map((block) =>
       privateDecrypt(node.sealingKey ?? '', Buffer.from(block, 'base64')),

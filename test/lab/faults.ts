@@ -50,8 +50,9 @@ export async function cutOff(node: string) {
   };
 }
 
-/** Removes an image under each of its names, as the kubelet's garbage collection would. */
+/** Removes an image under each of its names, if the node has it, as the kubelet's garbage collection would. */
 export function collectImage(node: string, image: string) {
-  const script = `ctr -n k8s.io images rm $(ctr -n k8s.io images ls | grep "$(ctr -n k8s.io images ls name=="$1" | awk 'NR == 2 { print $3 }')" | cut -d ' ' -f 1)`;
+  const script = `digest=$(ctr -n k8s.io images ls name=="$1" | awk 'NR == 2 { print $3 }')
+    [ -z "$digest" ] || ctr -n k8s.io images rm $(ctr -n k8s.io images ls | grep "$digest" | cut -d ' ' -f 1)`;
   return onNode(machine(node), ['sh', '-c', script, 'sh', image]);
 }

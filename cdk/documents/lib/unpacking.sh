@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Making a member's data folder from a snapshot. The program for it is in etcd's image and perhaps nowhere else, so the kubelet
 # runs it, as a static pod. It works inside the data folder, which may be a disk of its own.
+source lib/restorer.sh
+
 UNPACKED=${DATA_DIR%/}/replank-${BACKUP##*/}
 UNPACKER=$MANIFESTS/replank-unpack.yaml
 
@@ -44,7 +46,7 @@ await_unpacker() {
 unpack() {
   local image peer peers url='' try=$RANDOM$RANDOM outcome=0
   if [[ ! -d $UNPACKED ]]; then
-    image=$(etcd_image)
+    image=${RESTORE_IMAGE:-$(etcd_image)}
     IFS=, read -ra peers <<<"$PEERS"
     for peer in "${peers[@]}"; do [[ $peer != "$NAME="* ]] || url=${peer#*=}; done
     mkdir -p "$DATA_DIR"

@@ -120,6 +120,7 @@ export async function setCourse(hosts: Hosts, inspection: Inspection, context: S
   );
   const [eldest] = members.toSorted((a, b) => compareVersions(a.version, b.version));
   const laidOut = layOut({
+    ...{ from: kubeadm.kubernetesVersion, etcdPatchTags: inspection.settings.etcdPatchImageTags },
     ...{ stops, kubelet: oldest(nodes.map(({ kubelet }) => kubelet)) ?? '' },
     etcdTag: eldest && (versionIn(tagOf(eldest.manifest.image)) ? tagOf(eldest.manifest.image) : eldest.version),
     plainClients: members.some(({ manifest }) => !manifest.flags.get('advertise-client-urls')?.startsWith('https:')),

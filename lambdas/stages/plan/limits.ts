@@ -57,7 +57,7 @@ export function rollbackLimits({ controlPlane, hop, hops }: Probing, { steps }: 
   ];
 }
 
-export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubelets, later }: Probing) {
+export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubelets, later, to }: Probing) {
   const unasked = probes.filter(({ rejected, unavailable }) => !rejected && !unavailable);
   const silent = controlPlane.filter(({ deprecations }) => !deprecations.answered);
   const pools = nodes.flatMap(({ pool = 'the control plane', rolls, replaced }) => (replaced && rolls ? pool : []));
@@ -80,7 +80,15 @@ export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubel
     ),
     ...when(
       kubelets.some(({ packaged, replaced, packageRefusal }) => packaged && !replaced && packageRefusal === undefined),
-      'Whether dnf offers the target, or an apt that took too long to say.',
+      'Whether the package manager offers the target, on a node where it took too long to say.',
+    ),
+    ...when(
+      pools.length > 0 && minorsBetween('v1.35.0', to) >= 0,
+      'Whether the AMI has cgroup v2. On v1, `kubeadm join` needs failCgroupV1: false, and SystemVerification among its ignorePreflightErrors.',
+    ),
+    ...when(
+      intent.to && addons.coredns && !addons.coredns.otherManager,
+      'Whether a newer CoreDNS takes a Corefile that has been edited. If not, its rollout stops with the old pods serving, and is undone.',
     ),
     ...when(
       probes.length > 0,

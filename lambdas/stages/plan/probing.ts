@@ -15,6 +15,7 @@ interface Answer {
   rejections?: Record<string, string> | null;
   failure?: string;
   admissionPlugins?: string[];
+  missingRestorer?: string;
   unavailable?: string;
   wantsCredentials?: boolean;
   pulled?: boolean;

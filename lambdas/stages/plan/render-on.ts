@@ -1,5 +1,7 @@
 import type { Hosts } from '../../hosts/hosts.ts';
 import { mapComponents } from '../../model/components.ts';
+import { messageOf } from '../../model/errors.ts';
+import { DeadEnd, finding } from '../../model/findings.ts';
 import type { PatchFile } from '../../model/keeping.ts';
 import { asPatchFiles } from '../../model/keeping.ts';
 import type { ClusterConfiguration } from '../../model/kubeadm-config.ts';
@@ -7,6 +9,28 @@ import { configFileFor, patchesOf } from '../../model/kubeadm-config.ts';
 import { digestOf, readManifest } from '../../model/manifest.ts';
 import { asSelfHosted } from '../../model/self-hosting.ts';
 import type { InspectedNode, Inspection } from './inspection.ts';
+
+/** kubeadm's own words for a configuration that has outlived its version, which only a person or an earlier run can change. */
+function outdatedIn(said: string, version: string) {
+  const gate = /(\w+) is not a valid feature name/.exec(said)?.[1];
+  if (gate)
+    return finding(
+      'kubeadm-config-outdated',
+      gate,
+      `kubeadm-config sets this feature gate, which the kubeadm of ${version} no longer has.`,
+      'Remove it from featureGates, with `kubectl -n kube-system edit configmap kubeadm-config`.',
+    );
+  const api = /uses an old API spec: \\?"kubeadm\.k8s\.io\/(\w+)/.exec(said)?.[1];
+  return (
+    api &&
+    finding(
+      'kubeadm-config-outdated',
+      api,
+      `kubeadm-config is in this API version, which the kubeadm of ${version} no longer reads.`,
+      'Upgrade to an earlier minor first, which stores it in a newer one.',
+    )
+  );
+}
 
 /** The last rendering that is not `aside` is the one that stays staged, and is swapped in. */
 export async function renderOn(
@@ -24,12 +48,12 @@ export async function renderOn(
     },
     ...{ PATCHES: patchesOf(settings), PATCH_FILES: asPatchFiles(more.patches ?? []), ASIDE: more.aside ?? '' },
   };
-  const { manifests, ...rest } = await hosts.run(
-    node.host,
-    'render',
-    parameters,
-    digestOf(JSON.stringify(parameters)).slice(0, 12),
-  );
+  const { manifests, ...rest } = await hosts
+    .run(node.host, 'render', parameters, digestOf(JSON.stringify(parameters)).slice(0, 12))
+    .catch((error: unknown) => {
+      const outdated = outdatedIn(messageOf(error), parameters.VERSION);
+      throw outdated ? new DeadEnd(outdated) : error;
+    });
   const rendered = mapComponents(node.live, (live, component) => {
     const manifest = readManifest(manifests[component] ?? '');
     return isHosted && component !== 'etcd' ? asSelfHosted(manifest, live, node.addresses[0] ?? '') : manifest;

@@ -100,7 +100,7 @@ async function foresee(
     const configuration = configurationAt(target, course, hop);
     const { rendered: all, ...rest } = await renderOn(hosts, course, node, configurationOn(node, configuration, hop), {
       patches: node.patches,
-      aside: hop.to,
+      aside: hop.renderedBy ?? hop.to,
     });
     const [before, rendered] = [live, within(hop, live, all)];
     const next = mapComponents(rendered, (manifest, each) =>

@@ -23,6 +23,7 @@ import { gist, type Inheritance } from './inheritance.ts';
 import { targetsFor } from './inspection.ts';
 import { filesToBring } from './new-files.ts';
 import type { Rendering } from './rendering.ts';
+import { restoreImageOf } from './restoring.ts';
 import { routingOf } from './routing.ts';
 import { successionsOf } from './successions.ts';
 
@@ -40,17 +41,21 @@ export function addonImages({ addons, controlPlane, intent }: Rendering, images 
 }
 
 /** A member that an earlier attempt has moved to TLS still has that attempt's way back. */
-function memberRecord(
-  { name, instance, live, next, member }: Rendering['controlPlane'][number],
-  earlier: ControlPlaneNode[],
-) {
+function memberRecord(node: Rendering['controlPlane'][number], earlier: ControlPlaneNode[]) {
+  const { name, instance, live, next, member } = node;
   if (!live.etcd) return undefined;
   const [now, after] = [etcdIdentityOf(live.etcd, name), etcdIdentityOf(next.etcd ?? live.etcd, name)];
   const listed = member?.peerUrls?.[0] ?? now.peerUrl;
   const kept = earlier.find(({ instanceId }) => instanceId === instance.id)?.controlPlane.etcd;
   const moves = isPlain(live.etcd) || listed.startsWith('http:');
   const securing = moves && next.etcd ? { url: after.url, forward: after.peerUrl, back: listed } : undefined;
-  return { ...now, memberId: member?.id ?? '', securing, ...(kept?.securing && kept) };
+  return {
+    ...now,
+    memberId: member?.id ?? '',
+    restoreImage: restoreImageOf(node) ?? kept?.restoreImage,
+    securing,
+    ...(kept?.securing && kept),
+  };
 }
 
 /** Each DaemonSet's template as it is and as it will be. kubeadm runs on the node that is first by instance id. */

@@ -44,13 +44,20 @@ const ETCD_FLAGS = '--cacert=ca.crt --cert=healthcheck-client.crt --key=healthch
 );
 
 export const etcdctl = (node: string, args: string) =>
-  shell(node, `nsenter -t "$(pgrep -x etcd)" -m -r etcdctl ${ETCD_FLAGS} ${args}`);
+  shell(node, `nsenter -t "$(pgrep -f '^etcd ')" -m -r etcdctl ${ETCD_FLAGS} ${args}`);
 
 export async function etcdStatus(node: string) {
   // Member ids are too long for a number.
   const text = (await etcdctl(node, 'endpoint status -w json')).replace(/:(\d{15,})/g, ':"$1"');
   const { header, leader, version, raftTerm } = JSON.parse(text)[0].Status;
   return { id: header.member_id, leads: leader === header.member_id, version, raftTerm };
+}
+
+export async function leadFrom(node: string) {
+  const hex = BigInt((await etcdStatus(node)).id).toString(16);
+  for (const name of controlPlaneNames()) {
+    if (name !== node && (await etcdStatus(name)).leads) await etcdctl(name, `move-leader ${hex}`);
+  }
 }
 
 /** What each component's own process says that it is, provided that it is healthy. Asked on the node, not of replank. */

@@ -1,155 +1,190 @@
-/** A cluster that is set up as people's are: each node differently, and neither as kubeadm's documentation has it. */
-import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+/** `lab up --shape field`, with an etcd that serves HTTP at a port of its own, and a second etcd on one node. */
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
-import { FROM, GROUPS, TO } from '../layout.ts';
-import { allAt, get, nodeStates, runningVersions, shell } from '../probes/cluster.ts';
-import { budget, podOf } from '../probes/objects.ts';
-import { apply, blockersOf, order, plan, saidBy, untilPlannable, withSetting } from '../probes/replank.ts';
-import { SYSTEM, withObjects, withShell } from '../probes/staging.ts';
-import { installWithApt } from '../shapes/packaged.ts';
+import { clearFaults, collectImage, serveBroken } from '../faults.ts';
+import { FROM, REGISTRY, TO } from '../layout.ts';
+import { machines } from '../node/machine.ts';
+import { startWriter } from '../probes/clients.ts';
+import {
+  allAt,
+  controlPlaneNames,
+  get,
+  leadFrom,
+  manifestDigests,
+  nodeStates,
+  runningVersions,
+  shell,
+} from '../probes/cluster.ts';
+import { podOf } from '../probes/objects.ts';
+import { apply, blockersOf, order, plan, saidBy, untilPlannable } from '../probes/replank.ts';
+import { SYSTEM, withShell } from '../probes/staging.ts';
+import { OWN_KUBELET_CONFIG } from '../shapes/field.ts';
+import { APT_SOURCE, DNF_SOURCE, KEYRING, repositoryUrl } from '../shapes/packaged.ts';
+import { BROKEN_IMAGE_SAYS } from '../supplies/images.ts';
 import { up } from '../up.ts';
 
-const OWN_CONFIG = '/etc/kubernetes/kubelet-config.yaml';
-const SOURCES = '/etc/apt/sources.list.d/kubernetes.list';
+const MANIFESTS = '/etc/kubernetes/manifests';
+const EVENTS_ETCD = "pgrep -f '^/usr/local/bin/etcd '";
 const matching = (pattern: RegExp) => expect.stringMatching(pattern);
-/** Any change of its spec raises it. The spec itself reads differently from the new API server. */
-const corednsGeneration = async () => (await get(SYSTEM, 'deployment/coredns')).metadata.generation;
+const staticPod = (name: string, spec: object) =>
+  JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name, namespace: 'kube-system' }, spec });
 let etcd: Awaited<ReturnType<typeof up>>;
-let generationBefore: number;
 
-/** It holds a pod of its own on w1 with a budget, until that node is cordoned. A ConfigMap stands in for its custom resource. */
-async function startOperator() {
-  const { uid } = JSON.parse(await kubectl(['create', 'configmap', 'operator', '--output=json'])).metadata;
-  const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'operator', uid, controller: true }];
-  const { metadata, spec } = podOf('agent', { nodeName: 'w1' });
-  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, name: 'agent', ownerReferences }, spec };
-  for (const object of [pod, budget('agent', 'agent', { minAvailable: 1 })])
-    await kubectl(['create', '-f', '-'], JSON.stringify(object));
-  await kubectl(['wait', '--for=condition=Ready', 'pod/agent', '--timeout=90s']);
-  await shell(
-    'cp1',
-    `systemd-run --setenv=KUBECONFIG=/etc/kubernetes/admin.conf sh -c 'until kubectl get node w1 | grep -q SchedulingDisabled; do sleep 5; done; kubectl delete pdb agent'`,
-  );
+/** Its pod's name begins as the real one's does, and its program and its container have the same name. */
+async function startEventsEtcd() {
+  const [clients, peers] = ['http://127.0.0.1:2479', 'http://127.0.0.1:2480'];
+  const flags = [
+    `--listen-client-urls=${clients}`,
+    `--advertise-client-urls=${clients}`,
+    `--listen-peer-urls=${peers}`,
+  ];
+  const containers = [
+    { name: 'etcd', image: `${REGISTRY}/etcd:${etcd.olderEtcd}`, command: ['/usr/local/bin/etcd', ...flags] },
+  ];
+  await shell('cp2', `cat > ${MANIFESTS}/events.json`, staticPod('etcd-events', { hostNetwork: true, containers }));
+  await shell('cp2', `timeout 90 bash -c "until ${EVENTS_ETCD}; do sleep 1; done"`);
 }
 
+const onEveryNode = async (script: string) =>
+  Object.fromEntries(await Promise.all(machines().map(async ({ name }) => [name, await shell(name, script)])));
+
+/** Whatever sets the cluster apart, and is none of an upgrade's business. */
+async function specialties() {
+  const { template } = (await get(SYSTEM, 'deployment/coredns')).spec;
+  const resolve = (name: string) => shell('w1', `busybox nslookup -type=a ${name} 10.96.0.10 | grep '^Address: '`);
+  const mirrors = (await get(SYSTEM, 'pods')).items.flatMap(({ metadata, status }) =>
+    /^(etcd-backup|etcd-events|kube-apiserver-proxy)-/.test(metadata.name) ? `${metadata.name} ${status.phase}` : [],
+  );
+  return {
+    answers: [await resolve('billing.corp.example'), await resolve('kubernetes.default.svc.cluster.local')],
+    limits: template.spec.containers[0].resources.limits,
+    mirrors,
+    runtimes: (await get('nodes')).items.map(({ status }) => status.nodeInfo.containerRuntimeVersion.split('.')[0]),
+    files: await onEveryNode(
+      `cat ${OWN_KUBELET_CONFIG} /etc/kubernetes/kubelet.env /etc/systemd/system/kubelet.service ${MANIFESTS}/*.{yml,json} 2>/dev/null | sha256sum
+      type -aP kubelet; findmnt -no VFS-OPTIONS /var; grep -ho -e '--audit-log-path=.*' -e '--listen-client-http-urls=.*' ${MANIFESTS}/*.yaml || true`,
+    ),
+    holds: [await shell('cp1', 'apt-mark showhold'), await shell('w1', 'apt-mark showhold')],
+  };
+}
+
+const rpmState = () =>
+  shell(
+    'cp3',
+    `rpm -q --qf '%{VERSION} ' kubeadm kubelet kubectl; grep ^kube /etc/dnf/plugins/versionlock.list; grep ^baseurl ${DNF_SOURCE}`,
+  );
+const rpmStateAt = (version: string) =>
+  `${`${version.slice(1)} `.repeat(3)}kubelet-0:${version.slice(1)}-1.*\nbaseurl=${repositoryUrl(version, 'rpm')}`;
+
+async function expectControlPlaneAt(version: string, etcdTag: string) {
+  for (const node of controlPlaneNames()) expect(await runningVersions(node), node).toEqual(allAt(version, etcdTag));
+}
+
+let special: Awaited<ReturnType<typeof specialties>>;
 beforeAll(async () => {
-  etcd = await up({ controlPlanes: 1, workers: 1 });
-  await installWithApt('w1');
-  // As kubespray's does, this kubelet reads a file that kubeadm knows nothing of.
-  await shell(
-    'cp1',
-    `set -e; sed 's/^healthzPort: .*/healthzPort: 10348/' /var/lib/kubelet/config.yaml > ${OWN_CONFIG}
-    sed -i 's#--config=[^ ]*#--config ${OWN_CONFIG}#' /etc/systemd/system/kubelet.service
-    for i in $(seq 185); do printf '# %078d\\n' $i; done >> /etc/kubernetes/manifests/kube-scheduler.yaml
-    mount -o remount,bind,noexec /var`,
-  );
-  await shell(
-    'w1',
-    `set -e; mkdir /etc/kubelet.d; echo 'KUBELET_EXTRA_ARGS=--config-dir=/etc/kubelet.d' > /etc/default/kubelet
-    printf '%s\\n' 'apiVersion: kubelet.config.k8s.io/v1beta1' 'kind: KubeletConfiguration' 'healthzPort: 0' > /etc/kubelet.d/10-health.conf`,
-  );
-  for (const node of ['cp1', 'w1']) await shell(node, 'systemctl daemon-reload; systemctl restart kubelet');
-  await kubectl(['annotate', SYSTEM, 'deployment/coredns', 'meta.helm.sh/release-name=coredns']);
-  generationBefore = await corednsGeneration();
-  await startOperator();
+  const extraArgs = [{ name: 'listen-client-http-urls', value: 'https://0.0.0.0:2378' }];
+  etcd = await up({ shape: 'field', localEtcd: { extraArgs } });
+  await startEventsEtcd();
+  await kubectl(['wait', SYSTEM, '--for=create', 'pod/etcd-events-cp2']);
+  await kubectl(['wait', SYSTEM, '--for=condition=Ready', 'pod/etcd-events-cp2']);
+  special = await specialties();
 });
-beforeEach(() => withSetting(['pools'], { workers: { strategy: 'in-place', autoScalingGroup: GROUPS.worker } }));
+afterEach(clearFaults);
 afterAll(down);
 
-/** v1.33 has this gate, and v1.34 has not. */
-const withRemovedGate = () =>
-  withShell(
-    'cp1',
-    `cp ${OWN_CONFIG} /root/config; grep -q ^featureGates: ${OWN_CONFIG} || echo featureGates: >> ${OWN_CONFIG}
-    sed -i '/^featureGates:/a\\  PodDisruptionConditions: true' ${OWN_CONFIG}`,
-    `cp /root/config ${OWN_CONFIG}`,
-  );
-
-test('whatever would fail after the control plane has changed is a blocker, which names its cause', async () => {
-  await untilPlannable();
-  await withRemovedGate();
-  await withShell(
-    'cp1',
-    `printf '%s\\n' '#!/bin/sh' 'case "$*" in *" run "*kube-scheduler*) exec sleep 100 ;; esac' 'exec /usr/bin/ctr "$@"' > /usr/local/sbin/ctr
-    chmod +x /usr/local/sbin/ctr; mount --bind /usr/bin /usr/bin; mount -o remount,bind,ro /usr/bin`,
-    'umount -l /usr/bin; rm /usr/local/sbin/ctr',
-  );
-  await withShell(
-    'w1',
-    `cp ${SOURCES} /root/sources; sed -i 's/\\[trusted=yes\\]//' ${SOURCES}`,
-    `cp /root/sources ${SOURCES}`,
-  );
-  const metadata = { name: 'frozen' };
-  const apiVersion = 'admissionregistration.k8s.io/v1';
-  const rule = { apiGroups: ['apps'], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['daemonsets'] };
-  await withObjects(
-    {
-      apiVersion,
-      kind: 'ValidatingAdmissionPolicy',
-      metadata,
-      spec: {
-        matchConstraints: { resourceRules: [rule] },
-        validations: [{ expression: 'false', message: 'DaemonSets are frozen' }],
-      },
-    },
-    {
-      apiVersion,
-      kind: 'ValidatingAdmissionPolicyBinding',
-      metadata,
-      spec: { policyName: 'frozen', validationActions: ['Deny'] },
-    },
-  );
-  const apt = () => shell('w1', `cat ${SOURCES}; ls -l /var/lib/apt/lists /var/tmp`);
-  const aptBefore = await apt();
-
-  const result = await plan();
-
-  expect(saidBy({ findings: blockersOf(result) })).toEqual({
-    'cannot-upgrade-in-place:cp1': matching(/\/usr\/bin\/kubelet.*strategy: replace/),
-    'flag-rejected:cp1/kubelet': matching(/PodDisruptionConditions.*\/etc\/kubernetes\/kubelet-config\.yaml/s),
-    'probe-hung:cp1/kube-scheduler': matching(/The probe hung/),
-    'package-unavailable:w1': matching(/apt offers no kubeadm 1\.34\.3.*v1\.34.*Release/s),
-    'object-refused:kube-proxy': matching(/DaemonSets are frozen/),
+test('the cluster is as special as it is meant to be', () => {
+  expect(special).toMatchObject({
+    answers: ['Address: 192.0.2.7', 'Address: 10.96.0.1'],
+    limits: { memory: '300Mi' },
+    runtimes: [2, 1, 2, 2, 1].map((major) => `containerd://${major}`),
+    files: { cp2: matching(/\/usr\/local\/bin\/kubelet\n.*noexec.*--listen-client-http-urls/s) },
+    holds: ['kubeadm\nkubelet', 'kubeadm\nkubelet'],
   });
-  expect(await apt()).toBe(aptBefore);
+  expect(special.mirrors).toHaveLength(6);
 });
 
-test('an admin.conf that has lost its rights is a blocker that names it', async () => {
-  const asSuperAdmin = (args: string) => shell('cp1', `kubectl --kubeconfig /etc/kubernetes/super-admin.conf ${args}`);
-  await asSuperAdmin('delete clusterrolebinding kubeadm:cluster-admins');
-  const blockers = blockersOf(await plan());
-  onTestFinished(async () => void (await asSuperAdmin(/`kubectl (.*?)`/.exec(blockers[0]?.remedy ?? '')?.[1] ?? '')));
+test('an expired signing key, a repository that dnf cannot find and a static pod that names a Secret are blockers', async () => {
+  const keyFrom = (name: string) => `curl -sf ${repositoryUrl(FROM, 'deb')}${name} -o ${KEYRING}`;
+  await withShell('w1', keyFrom('expired.key'), keyFrom('Release.key'));
+  await withShell('cp3', `sed -i 's#/rpm/$#/gone/#' ${DNF_SOURCE}`, `sed -i 's#/gone/$#/rpm/#' ${DNF_SOURCE}`);
+  const agent = staticPod('agent', podOf('agent', { imagePullSecrets: [{ name: 'registry' }] }).spec);
+  await withShell('w2', `echo '${agent}' > ${MANIFESTS}/agent`, `rm ${MANIFESTS}/agent`);
 
-  expect(blockers).toMatchObject([{ id: 'admin-conf-forbidden:cp1', message: matching(/admin\.conf/) }]);
+  expect(saidBy({ findings: blockersOf(await plan()) })).toEqual({
+    'package-unavailable:w1': matching(/apt offers no kubeadm 1\.34\.3.*EXPKEYSIG.*Release\.key/s),
+    'package-unavailable:cp3': matching(/dnf offers no kubeadm 1\.34\.3.*Failed to download metadata/s),
+    'static-pod-refused:w2/agent': matching(/imagePullSecrets/),
+  });
 });
 
-test('a kubelet that panics is put back, with the cause of the panic first', async () => {
-  await withRemovedGate();
+test('an API server that exits on the third node rolls all three back', async () => {
+  await leadFrom('cp3');
+  const [manifests, events] = [await manifestDigests(), await shell('cp2', EVENTS_ETCD)];
+  serveBroken('cp3', `kube-apiserver:${TO}`);
+  await collectImage('cp3', `${REGISTRY}/kube-apiserver:${TO}`);
+  const stopWriter = await startWriter();
 
-  const run = await apply(TO, '--override', 'flag-rejected:cp1/kubelet');
+  const run = await apply();
+
+  expect(run).toMatchObject({ exitCode: 4, state: 'rolled-back', message: expect.stringContaining(BROKEN_IMAGE_SAYS) });
+  expect(run.progress.match(/(?<=✓.*Roll back: Stop API server \()cp\d/g)).toEqual(['cp3', 'cp2', 'cp1']);
+  expect(await manifestDigests()).toEqual(manifests);
+  await expectControlPlaneAt(FROM, etcd.olderEtcd);
+  expect(await shell('cp2', EVENTS_ETCD)).toBe(events);
+  const { acknowledged, lost } = await stopWriter();
+  expect([acknowledged.length > 50, lost]).toEqual([true, []]);
+  await collectImage('cp3', `${REGISTRY}/kube-apiserver:${TO}`);
+});
+
+test('its snapshot is restored from S3, through the proxy and with no etcdutl, once all data is gone', async () => {
+  await kubectl(['create', 'configmap', 'after-the-snapshot']);
+  const destroy = "rm -rf /var/lib/etcd/member /var/lib/replank/backups; pkill -KILL -f '^etcd '";
+  await Promise.all(controlPlaneNames().map((node) => shell(node, destroy)));
+
+  const run = await order('restore', '--yes');
 
   expect(run).toMatchObject({
-    state: 'parked',
-    message: matching(/It said: [^\n]*unrecognized feature gate: PodDisruptionConditions/),
+    exitCode: 0,
+    state: 'restored',
+    progress: expect.stringContaining('from S3 on cp1, cp2, cp3'),
   });
-  expect(await nodeStates()).toEqual({ cp1: FROM, w1: FROM });
-  expect(saidBy(run)).toMatchObject({
-    'addon-managed-elsewhere:coredns': matching(/^warning.*helm/),
-    'budget-of-operator:default/ConfigMap': matching(/^warning/),
-  });
+  await expectControlPlaneAt(FROM, etcd.olderEtcd);
+  expect(await kubectl(['get', 'configmaps', '--output=name'])).not.toContain('after-the-snapshot');
+  await expect.poll(specialties, { timeout: 180_000, interval: 3000 }).toEqual(special);
 });
 
-test('once the gate is gone it is upgraded, and keeps all that made it special', async () => {
-  // What a way back that has failed half way leaves.
-  await kubectl(['annotate', 'node', 'cp1', 'kubeadm.alpha.kubernetes.io/cri-socket-']);
+test('a kubelet from dnf that does not start is put back, with its packages, its version lock and its repository', async () => {
+  const dropIn = '/etc/systemd/system/kubelet.service.d/fault.conf';
+  const unit = `[Service]\nExecStartPre=/bin/sh -c "kubelet --version | grep ${FROM}"`;
+  await withShell(
+    'cp3',
+    `mkdir -p $(dirname ${dropIn}); echo '${unit}' > ${dropIn}; systemctl daemon-reload`,
+    `rm ${dropIn}; systemctl daemon-reload`,
+  );
+  await untilPlannable();
 
-  const run = await order('resume');
+  const run = await apply();
 
-  expect(run).toMatchObject({ state: 'succeeded' });
-  expect(await runningVersions('cp1')).toEqual(allAt(TO, etcd.newerEtcd));
-  expect(await nodeStates()).toEqual({ cp1: TO, w1: TO });
-  expect(await corednsGeneration()).toBe(generationBefore);
-  expect(await shell('cp1', 'curl -s 127.0.0.1:10348/healthz; ls /opt/replank/staging')).toBe('ok');
-  expect(await shell('cp1', 'findmnt -no VFS-OPTIONS /var')).toContain('noexec');
+  expect(run).toMatchObject({ state: 'parked', message: matching(/The kubelet is not healthy/) });
+  expect(await nodeStates()).toMatchObject({ cp3: FROM, w1: FROM, w2: FROM });
+  expect(await rpmState()).toBe(rpmStateAt(FROM));
+});
+
+test('it is then upgraded with no override, and keeps all that made it special', async () => {
+  expect(await order('resume')).toMatchObject({ exitCode: 0, state: 'succeeded' });
+
+  await expectControlPlaneAt(TO, etcd.newerEtcd);
+  expect(await nodeStates()).toEqual({ cp1: TO, cp2: TO, cp3: TO, w1: TO, w2: TO });
+  await expect.poll(specialties, { timeout: 60_000, interval: 3000 }).toEqual(special);
+  expect(await rpmState()).toBe(rpmStateAt(TO));
+  for (const [node, source] of [
+    ['cp1', APT_SOURCE.line],
+    ['w1', APT_SOURCE.deb822],
+  ]) {
+    expect(await shell(node, `dpkg-query -Wf '\${Version} ' kubeadm kubelet kubectl`)).toBe(
+      `${TO.slice(1)}-1.1 `.repeat(3),
+    );
+    expect(await shell(node, `cat ${source}`)).toContain(repositoryUrl(TO, 'deb'));
+  }
 });

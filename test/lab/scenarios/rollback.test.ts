@@ -10,8 +10,7 @@ import { connectCloud } from '../probes/cloud.ts';
 import {
   allAt,
   controlPlaneNames,
-  etcdctl,
-  etcdStatus,
+  leadFrom,
   manifestDigests,
   processIds,
   runningVersions,
@@ -25,13 +24,6 @@ import { up } from '../up.ts';
 const GROUP = GROUPS['control-plane'];
 let etcd: Awaited<ReturnType<typeof up>>;
 let cloud: Awaited<ReturnType<typeof connectCloud>>;
-
-async function leadFrom(node: string) {
-  const hex = BigInt((await etcdStatus(node)).id).toString(16);
-  for (const name of controlPlaneNames()) {
-    if (name !== node && (await etcdStatus(name)).leads) await etcdctl(name, `move-leader ${hex}`);
-  }
-}
 
 async function expectAsBefore(manifests: object) {
   expect(await manifestDigests()).toEqual(manifests);

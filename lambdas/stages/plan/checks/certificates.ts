@@ -13,7 +13,7 @@ function expiring(node: string, { file, expiresAt }: { file: string; expiresAt: 
 }
 
 /** Says which certificates are near their end, and what the run will and will not do about them. */
-export function* checkCertificates({ controlPlane }: Rendering): Iterable<Finding> {
+export function* checkCertificates({ controlPlane, isSelfHosted }: Rendering): Iterable<Finding> {
   for (const { name, certificates, next, reissue } of controlPlane) {
     const all = COMPONENTS.flatMap((component) =>
       certificates.credentials[component].map((each) => ({ ...each, component })),
@@ -21,9 +21,11 @@ export function* checkCertificates({ controlPlane }: Rendering): Iterable<Findin
     for (const { authority, component, ...certificate } of all) {
       yield* expiring(name, authority, 'Rotate the certificate authority, which replank does not do.');
       if (authority.hasKey && daysLeft(certificate) < WARNING_DAYS) {
-        const remedy = next[component]
-          ? `None: this run renews the certificates of ${component}.`
-          : 'None yet: a run renews it in the last tenth of its life.';
+        const otherwise =
+          isSelfHosted && component !== 'etcd'
+            ? `Renew it with \`kubeadm certs renew\`: a run does so only when it changes the DaemonSet of ${component}.`
+            : 'None yet: a run renews it in the last tenth of its life.';
+        const remedy = next[component] ? `None: this run renews the certificates of ${component}.` : otherwise;
         yield finding(
           'certificate-expiring',
           name,

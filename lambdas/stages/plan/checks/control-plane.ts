@@ -5,9 +5,8 @@ import type { Inspection } from '../inspection.ts';
 /** A manifest that is merged with an edit travels to its node, encrypted, within the 64 KB of one command. */
 export const MOST_MANIFEST_BYTES = 28 * 1024;
 
-/** Each node has what the run needs of it later: the administrator's rights, a way to restore etcd, and manifests that can be sent. */
-export function* checkLaterNeeds({ controlPlane }: Inspection): Iterable<Finding> {
-  for (const { name, isAdminForbidden, missingRestorer, manifestBytes, live } of controlPlane) {
+export function* checkAdminConf({ controlPlane }: Inspection): Iterable<Finding> {
+  for (const { name, isAdminForbidden } of controlPlane)
     if (isAdminForbidden)
       yield finding(
         'admin-conf-forbidden',
@@ -15,13 +14,10 @@ export function* checkLaterNeeds({ controlPlane }: Inspection): Iterable<Finding
         "/etc/kubernetes/admin.conf lacks the rights of cluster-admin, with which the run updates kubeadm's configuration and the add-ons.",
         'Run `kubectl create clusterrolebinding kubeadm:cluster-admins --clusterrole=cluster-admin --group=kubeadm:cluster-admins`, for example with super-admin.conf.',
       );
-    if (missingRestorer)
-      yield finding(
-        'etcd-cannot-restore',
-        name,
-        `${live.etcd?.image} has no ${missingRestorer}, so replank could not restore a snapshot while etcd has this image.`,
-        'Move etcd to an image that has it first, with this override and "etcdImageTag". The official images have it from 3.6.5-0 on.',
-      );
+}
+
+export function* checkManifestSizes({ controlPlane }: Inspection): Iterable<Finding> {
+  for (const { name, manifestBytes } of controlPlane) {
     for (const [component, bytes] of Object.entries(manifestBytes))
       if (bytes > MOST_MANIFEST_BYTES)
         yield finding(

@@ -1,5 +1,6 @@
 import { isPlain } from '../../../model/etcd-tls.ts';
 import { type Finding, finding } from '../../../model/findings.ts';
+import { canRender } from '../../../model/hops.ts';
 import { compareVersions, minorsBetween, tagOf, versionIn } from '../../../model/version.ts';
 import type { Course } from '../course.ts';
 import type { Rendering } from '../rendering.ts';
@@ -76,6 +77,19 @@ export function* checkEtcdPath({ controlPlane, later, stops }: Rendering): Itera
     }
   }
 }
+
+/** Each version's kubeadm knows the flags of the etcd that goes with it. */
+export const checkEtcdAge = ({ stops }: Course) =>
+  stops.flatMap(({ version, etcdTag = '' }) =>
+    canRender(version, etcdTag)
+      ? []
+      : finding(
+          'etcd-too-old',
+          version,
+          `Its kubeadm starts etcd with the flags of 3.6, which ${etcdTag} rejects.`,
+          'Remove etcd.local.imageTag from the kubeadm-config ConfigMap, or name a tag of 3.6 for this version under "etcdImageTags".',
+        ),
+  );
 
 /** kubeadm moves etcd along with Kubernetes, unless its configuration names a tag. */
 export function* checkEtcdPin({ stops, kubeadm, to }: Course): Iterable<Finding> {

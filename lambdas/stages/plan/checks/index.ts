@@ -2,11 +2,12 @@ import { checkAddons } from './addons.ts';
 import { checkBalancer, checkShutdownDelay } from './balancer.ts';
 import { checkCertificates } from './certificates.ts';
 import { checkConfiguration } from './configuration.ts';
-import { checkControlPlane, checkLaterNeeds } from './control-plane.ts';
+import { checkAdminConf, checkControlPlane, checkManifestSizes } from './control-plane.ts';
 import { checkDisks } from './disks.ts';
 import { checkDrains } from './drains.ts';
 import { checkEtcdMembers } from './etcd-members.ts';
-import { checkEtcdPath, checkEtcdPin } from './etcd-path.ts';
+import { checkEtcdAge, checkEtcdPath, checkEtcdPin } from './etcd-path.ts';
+import { checkEtcdRestore } from './etcd-restore.ts';
 import { checkEtcdSpace } from './etcd-space.ts';
 import { checkEtcdTls } from './etcd-tls.ts';
 import { checkExtensions } from './extensions.ts';
@@ -19,7 +20,7 @@ import { checkGroups } from './groups.ts';
 import { checkHandEdits } from './hand-edits.ts';
 import { checkHosts } from './hosts.ts';
 import { checkKubeletConfig, checkKubeletDrift } from './kubelet-config.ts';
-import { checkCgroups, checkPackages, checkRuntimes } from './kubelets.ts';
+import { checkCgroups, checkPackages, checkRuntimes, checkSeLinux } from './kubelets.ts';
 import { checkNodes } from './nodes.ts';
 import { checkObjects } from './objects.ts';
 import { checkPermission } from './permission.ts';
@@ -29,7 +30,7 @@ import { checkEmulation, checkReversible } from './reversible.ts';
 import { checkSelfHosted } from './self-hosted.ts';
 import { checkShape } from './shape.ts';
 import { checkSideEffects } from './side-effects.ts';
-import { checkStaticPods, checkWorkerRoles } from './static-pods.ts';
+import { checkReferences, checkStaticPods, checkWorkerRoles } from './static-pods.ts';
 import { checkStorage } from './storage.ts';
 import { checkSuccessions } from './successions.ts';
 import { checkPinnedPods, checkTerminations } from './terminations.ts';
@@ -53,14 +54,15 @@ export const CHECKS = {
     checkPinnedPods,
     checkExtensions,
   ],
-  examination: [checkHosts, checkStaticPods, checkFileSystems, checkPackages, checkKubeletDrift],
+  examination: [checkHosts, checkStaticPods, checkFileSystems, checkPackages, checkSeLinux, checkKubeletDrift],
   inspection: [
     checkVersions,
     checkShape,
     checkReversible,
     checkEtcdTls,
     checkControlPlane,
-    checkLaterNeeds,
+    checkAdminConf,
+    checkManifestSizes,
     checkBalancer,
     checkShutdownDelay,
     checkEtcdMembers,
@@ -68,7 +70,7 @@ export const CHECKS = {
     checkDisks,
     checkRemovedApis,
   ],
-  course: [checkHops, checkEtcdPin],
+  course: [checkHops, checkEtcdPin, checkEtcdAge],
   rendering: [
     checkEtcdPath,
     checkExternalEtcd,
@@ -76,10 +78,11 @@ export const CHECKS = {
     checkEmulation,
     checkHandEdits,
     checkCgroups,
+    checkReferences,
     checkStorage,
     checkSuccessions,
     checkCertificates,
     checkSideEffects,
   ],
-  probing: [checkFlags, checkConfiguration, checkObjects],
+  probing: [checkFlags, checkEtcdRestore, checkConfiguration, checkObjects],
 };

@@ -14,14 +14,14 @@ export const checkPackages = ({ examined, to }: Examined) =>
           'package-unavailable',
           name,
           packageRefusal,
-          `See that the node can reach a repository with ${to}. If its signing key has expired, download that repository's Release.key again, into the keyring that the source names with signed-by.`,
+          `See that the node can reach a repository with ${to}. If apt's signing key has expired, download that repository's Release.key again, into the keyring that the source names with signed-by.`,
         )
       : [],
   );
 
 export function* checkCgroups({ kubelets, to }: Rendering): Iterable<Finding> {
   if (compareVersions(to, 'v1.35.0') < 0) return;
-  for (const node of kubelets.filter(({ cgroupV2 }) => !cgroupV2)) {
+  for (const node of kubelets.filter(({ cgroupV2, replaced }) => !cgroupV2 && !replaced)) {
     const flags = kubeletFlags(node).map(({ flag }) => flag);
     const fails =
       valuesOf(flags, 'fail-cgroupv1').at(-1) ?? node.settings.find(({ name }) => name === 'failCgroupV1')?.value;
@@ -33,6 +33,18 @@ export function* checkCgroups({ kubelets, to }: Rendering): Iterable<Finding> {
       "Move it to cgroup v2, or set failCgroupV1: false in the kubelet's configuration.",
     );
   }
+}
+
+/** From v1.37 on, a volume is mounted with one pod's SELinux label, and no longer relabelled for each. */
+export function* checkSeLinux({ examined, to, cluster }: Examined): Iterable<Finding> {
+  const nodes = examined.filter(({ hasSeLinux, kubelet }) => hasSeLinux && compareVersions(kubelet, 'v1.37.0') < 0);
+  if (nodes.length > 0 && compareVersions(to, 'v1.37.0') >= 0)
+    yield finding(
+      'selinux-mount',
+      cluster,
+      `SELinux is on at ${some(nodes.map(({ name }) => name))}, and v1.37 turns the feature SELinuxMount on. Of two pods that share a volume with different labels, one then does not start.`,
+      "Find them with the controller manager's selinux-warning-controller, and give them seLinuxChangePolicy: Recursive.",
+    );
 }
 
 /** containerd lists no 1.x release for Kubernetes v1.36, and the kubelet's fallback for it is due to go in v1.38. */

@@ -15,7 +15,8 @@ export function checkNodes(survey: Survey) {
   const churn = churnIn(survey);
   const isJudged = ({ name }: { name: string }) => !churn.includes(name);
   const [nodes, unbound] = [survey.nodes.filter(isJudged), survey.unbound.filter(isJudged)];
-  const firstOn = new Map(nodes.toReversed().map((node) => [node.instance.id, node]));
+  const readyFirst = nodes.toSorted((a, b) => Number(b.ready) - Number(a.ready));
+  const firstOn = new Map(readyFirst.toReversed().map((node) => [node.instance.id, node]));
   return [
     ...churn.map((name) =>
       finding(
@@ -36,7 +37,12 @@ export function checkNodes(survey: Survey) {
     ...nodes
       .filter((node) => firstOn.get(node.instance.id) !== node)
       .map(({ name, instance }) =>
-        finding('node-shares-instance', name, `Another Node is bound to ${instance.id} too.`, 'Delete the stale Node.'),
+        finding(
+          'node-shares-instance',
+          name,
+          `Another Node, ${firstOn.get(instance.id)?.name}, is bound to ${instance.id} too.`,
+          'Delete the stale Node.',
+        ),
       ),
     ...nodes
       .filter(({ ready }) => !ready)

@@ -53,12 +53,15 @@ export function* checkPools({ settings, intent, nodes, groups }: Survey): Iterab
       );
     }
   }
-  for (const name of Object.keys(intent.pools ?? {}).filter((each) => settings.pools[each]?.strategy !== 'replace')) {
+  const replaced = Object.keys(settings.pools).filter((each) => settings.pools[each]?.strategy === 'replace');
+  for (const name of Object.keys(intent.pools ?? {}).filter((each) => !replaced.includes(each))) {
     yield finding(
       'pool-unknown',
       name,
       'The request names this pool, and the cluster has none of that name whose nodes are replaced.',
-      `Name one of: ${some(Object.keys(settings.pools), 20)}.`,
+      replaced.length > 0
+        ? `Name one of: ${some(replaced, 20)}.`
+        : 'Leave "pools" out: no pool has its nodes replaced.',
     );
   }
 }

@@ -1,43 +1,66 @@
-import { COMPONENTS, Component } from '../../../model/components.ts';
+import { COMPONENTS, Component, entriesOf } from '../../../model/components.ts';
 import { type Finding, finding, some } from '../../../model/findings.ts';
+import { standInFor } from '../../../model/self-hosting.ts';
 import { readStaticPod } from '../../../model/static-pods.ts';
 import { compareVersions } from '../../../model/version.ts';
 import type { Examined } from '../examination.ts';
+import type { Rendering } from '../rendering.ts';
 import type { Survey } from '../survey.ts';
 
 /** The first kubelet that refuses a static pod which names an API object. */
 const REFUSES_REFERENCES = 'v1.34.0';
 
-/** The kubelet takes the control plane from kubeadm's four files alone, and the target's goes on running the other static pods. */
-export function* checkStaticPods({ examined, to }: Examined): Iterable<Finding> {
-  for (const { name, isControlPlane, otherStaticPodPath, otherManifests, rolls, kubelet } of examined) {
-    if (isControlPlane && otherStaticPodPath)
+/** The kubelet takes the control plane from kubeadm's four files alone. */
+export function* checkStaticPods({ examined }: Examined): Iterable<Finding> {
+  for (const { name, otherStaticPodPath, otherManifests } of examined.filter(({ isControlPlane }) => isControlPlane)) {
+    if (otherStaticPodPath)
       yield finding(
         'shape-unsupported',
         name,
         `The kubelet takes its static pods from ${otherStaticPodPath}, and kubeadm writes to /etc/kubernetes/manifests.`,
         "Set the kubelet's staticPodPath to that folder, or make the one a symbolic link to the other.",
       );
-    const beginsToRefuse =
-      rolls && compareVersions(kubelet, REFUSES_REFERENCES) < 0 && compareVersions(to, REFUSES_REFERENCES) >= 0;
     for (const [file, text] of Object.entries(otherManifests)) {
       const pod = readStaticPod(text);
-      if (isControlPlane && pod?.namespace === 'kube-system' && Component.safeParse(pod.name).success)
+      if (pod?.namespace === 'kube-system' && Component.safeParse(pod.name).success)
         yield finding(
           'duplicate-manifest',
           name,
           `${file} defines a control-plane pod too, and the kubelet may prefer it to the upgraded manifest.`,
           'Move it out of that folder.',
         );
-      if (beginsToRefuse && pod?.references.length)
-        yield finding(
-          'static-pod-refused',
-          `${name}/${pod.name}`,
-          `${file} names an API object, with ${some(pod.references)}. The ${to} kubelet does not run such a static pod.`,
-          'Remove that from the manifest. A static pod gets files from a hostPath volume.',
-        );
     }
   }
+}
+
+function refused(node: string, what: string, text: string, kubelet: string) {
+  const { name, references = [] } = readStaticPod(text) ?? {};
+  return references.length === 0
+    ? []
+    : finding(
+        'static-pod-refused',
+        `${node}/${name}`,
+        `${what} names an API object, with ${some(references)}. The ${kubelet} kubelet does not run such a static pod.`,
+        'Remove that from the pod. A static pod can have its files from a hostPath volume.',
+      );
+}
+
+/** The target's kubelet runs every static pod that the node is to have. One that its present kubelet refuses is no loss. */
+export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Rendering) {
+  if (compareVersions(to, REFUSES_REFERENCES) < 0) return [];
+  const others = kubelets
+    .filter(({ kubelet, replaced }) => !replaced && compareVersions(kubelet, REFUSES_REFERENCES) < 0)
+    .flatMap(({ name, otherManifests }) =>
+      Object.entries(otherManifests).flatMap(([file, text]) => refused(name, file, text, to)),
+    );
+  const own = controlPlane.flatMap(({ name, rendered }) =>
+    entriesOf(rendered).flatMap(([component, { pod }]) =>
+      daemonSets.has(component)
+        ? refused(name, `The stand-in for ${component}`, standInFor(JSON.stringify(pod), component, '', ''), to)
+        : refused(name, `The manifest of ${component}`, JSON.stringify(pod), to),
+    ),
+  );
+  return [...others, ...own];
 }
 
 /** A worker is replaced only if it runs no part of a control plane. */

@@ -14,23 +14,27 @@ export function* checkSuccessions(rendering: Rendering): Iterable<Finding> {
     yield finding(
       'surge-needed',
       cluster,
-      `With ${size} control-plane nodes, etcd cannot do without one.`,
+      'With fewer than three control-plane nodes, etcd cannot do without one.',
       `Set "controlPlane.maxSurge" to 1, ${inPlace}.`,
     );
   }
-  const { controlPlaneEndpoint: endpoint } = kubeadm;
-  if (!endpoint || controlPlane.some(({ addresses }) => addresses.includes(hostOf(endpoint)))) {
+  const isAddressOfNode = (host: string) =>
+    controlPlane.some(({ addresses, instance }) =>
+      [...addresses, ...instance.addresses, instance.publicAddress].includes(host),
+    );
+  const isNameOfNode = (host: string) =>
+    controlPlane.some(({ name, instance }) => [name, ...instance.dnsNames].includes(host.toLowerCase()));
+  const endpoint = hostOf(kubeadm.controlPlaneEndpoint ?? '');
+  if (!endpoint || isAddressOfNode(endpoint) || isNameOfNode(endpoint)) {
     yield finding(
       'endpoint-is-a-node',
       cluster,
-      "kubeadm's controlPlaneEndpoint is missing, or is the address of a node that would go.",
+      "kubeadm's controlPlaneEndpoint is missing, or is the address or the name of a node that would go.",
       `Give the cluster a load balancer or a name, ${inPlace}.`,
     );
   }
-  const { hostname } = new URL(server);
-  const isByNode = controlPlane.some(({ instance }) =>
-    [instance.publicAddress, ...instance.addresses].includes(hostname),
-  );
+  const hostname = hostOf(new URL(server).host);
+  const isByNode = isAddressOfNode(hostname);
   if (isByNode && settings.relay) {
     yield finding(
       'endpoint-is-a-node',
