@@ -32,18 +32,22 @@ export interface Subject {
 export const RUN = '0123456789abcdef';
 export const BACKUP = `/var/lib/replank/backups/20260101T000000Z-${RUN}`;
 
+/** The operations that this test file has had a node run. */
+export const delivered = new Set<Operation>();
+
 /** Runs operations by their documents, each under an id of its own unless it is given one. */
-export function operator(subject: Subject) {
+export function operator(subject: Subject, prefix = 'op') {
   let count = 0;
   return async <O extends Operation>(node: string, operation: O, own: ParametersOf<O>, overrides = {}) => {
     const { mode, result } = OPERATIONS[operation];
-    const common = { RUN, BACKUP, OPERATION: `op-${++count}`, FENCE: '10', EXPIRES: '9999999999', ...overrides };
+    const common = { RUN, BACKUP, OPERATION: `${prefix}-${++count}`, FENCE: '10', EXPIRES: '9999999999', ...overrides };
     const given = { ...Object.fromEntries(MODES[mode].map((name) => [name, common[name]])), ...own };
     const parameters = Object.fromEntries(Object.entries<string>(given).map(([name, value]) => [ssmName(name), value]));
     const { exitCode, stdout, stderr } = await subject.deliver(
       node,
       scriptFor(documentContent(operation, [subject.binaries]), parameters),
     );
+    delivered.add(operation);
     if (exitCode !== 0) throw new Error(stderr);
     return result.parse(JSON.parse(stdout)) as ResultOf<O>;
   };

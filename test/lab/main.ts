@@ -31,7 +31,12 @@ lab
   .option('--control-planes <count>', 'control-plane nodes', between(1, 5), 3)
   .option('--workers <count>', 'workers', between(0, 20), 2)
   .addOption(new Option('--version <version>', 'Kubernetes version').choices(VERSIONS).default(FROM))
-  .addOption(new Option('--shape <shape>', 'a cluster like one that has lived for three years').choices(['field']))
+  .addOption(
+    new Option(
+      '--shape <shape>',
+      'field: like one that has lived for three years; guest: one node with cgroup v2, under qemu',
+    ).choices(['field', 'guest']),
+  )
   .action(async (shape) => {
     await up(shape, say);
     say('The lab is up.');

@@ -47,6 +47,14 @@ export async function connect(node: string, slot: number) {
   ]);
 }
 
+/** The port of a virtual machine. */
+export const addTap = (node: string, slot: number) =>
+  ip(OWNER, [
+    `tuntap add ${node} mode tap`,
+    `link set ${node} master br0 up`,
+    `route replace ${podRangeOf(slot)} via ${addressOf(slot)}`,
+  ]);
+
 /** Gives a node a second interface with the best default route, which is the one kubeadm picks when left to guess. */
 export const addDecoyInterface = (node: string) =>
   ip(namespaceOf(node), [

@@ -4,10 +4,17 @@ import { RELAY } from '../../local/simulator/private-endpoint.ts';
 import { kubectl, replank } from './commands.ts';
 import { cutOffFile } from './faults.ts';
 import * as lab from './layout.ts';
+import { SSH } from './node/guest.ts';
 import { machines, RUNC } from './node/machine.ts';
 
 export const KUBECONFIG = `${lab.STATE}/replank.kubeconfig`;
 export const BINARIES = `http://${lab.REGISTRY}/release/{version}/bin/linux/{arch}/{name}`;
+
+/** runc needs no network, so it is told when a node has none. */
+const IN_CONTAINER = [
+  ...['sh', '-c', '[ ! -e "$0" ] || exit 255; exec "$@"', cutOffFile('{instance}')],
+  ...[...RUNC, 'exec', '{instance}', 'sh', '-ac', '. /etc/environment; exec "$0"'],
+];
 
 /** Does what a user does to bring a cluster under replank: applies its RBAC, and describes the cluster. */
 export async function register(etcdImageTag: string, { isPublic = false, inPlace = false }) {
@@ -38,17 +45,7 @@ export async function register(etcdImageTag: string, { isPublic = false, inPlace
     pools: machines().some(({ role }) => role === 'worker') ? { workers } : {},
     local: {
       kubeconfig: KUBECONFIG,
-      // runc needs no network, so it is told when a node has none.
-      nodeCommand: [
-        'sh',
-        '-c',
-        '[ ! -e "$0" ] || exit 255; exec "$@"',
-        cutOffFile('{instance}'),
-        ...RUNC,
-        'exec',
-        '{instance}',
-        ...['sh', '-ac', '. /etc/environment; exec "$0"'],
-      ],
+      nodeCommand: machines().some(({ isGuest }) => isGuest) ? [...SSH, '{address}'] : IN_CONTAINER,
       cloudEndpoint: `http://127.0.0.1:${lab.CLOUD_PORT}`,
       uploadAddress: lab.HUB,
     },

@@ -21,7 +21,7 @@ import { register } from './registration.ts';
 import { HAPROXY_CONFIG } from './servers/balancer.ts';
 import { startServer, typescript } from './servers/start.ts';
 import { startExternalEtcd } from './shapes/external-etcd.ts';
-import { age, FIELD_CONFIGURATION, gatherForField } from './shapes/field.ts';
+import { age, FIELD_CONFIGURATION, gatherForField, withContainerd2 } from './shapes/field.ts';
 import { useOldEtcd } from './shapes/old-etcd.ts';
 import { gatherSupplies } from './supplies/index.ts';
 import { releaseFolder } from './supplies/kubernetes.ts';
@@ -30,8 +30,8 @@ export interface Shape {
   controlPlanes?: number;
   workers?: number;
   version?: string;
-  /** A cluster like one that has lived for three years. */
-  shape?: 'field';
+  /** A cluster like one that has lived for three years, or a single node in a virtual machine with cgroup v2. */
+  shape?: 'field' | 'guest';
   /** Fields of `etcd.local` in kubeadm's configuration. */
   localEtcd?: object;
   /** The first node's hostname is not its Node's name, and its default route leaves by a second interface. */
@@ -47,7 +47,12 @@ export interface Shape {
 const server = (name: string) => typescript(new URL(`./servers/${name}.ts`, import.meta.url));
 
 export async function up(shape: Shape = {}, say: (text: string) => void = () => {}) {
-  const { controlPlanes = 3, workers = 2, version = FROM } = shape;
+  const isGuest = shape.shape === 'guest';
+  const {
+    controlPlanes = 3,
+    workers = 2,
+    version = FROM,
+  } = isGuest ? { ...shape, controlPlanes: 1, workers: 0 } : shape;
   await down();
   const versions = VERSIONS.slice(VERSIONS.indexOf(version));
   const { olderEtcd, newerEtcd } = await gatherSupplies(versions, say);
@@ -61,12 +66,13 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
   await startServer('mirror', server('mirror'), REGISTRY);
   if (field) await startServer('proxy', server('proxy'), `${HUB}:${PROXY_PORT}`);
 
-  const first = reserve('control-plane', version);
+  const first = reserve('control-plane', version, isGuest);
   const others = Array.from({ length: controlPlanes - 1 }, () => reserve('control-plane', version));
   const pool = Array.from({ length: workers }, () => reserve('worker', version));
   const nodes = [first, ...others, ...pool];
   say(`Booting ${nodes.map(({ name }) => name).join(', ')} at ${version}, etcd ${olderEtcd}`);
-  const buildOf = field ?? ((index: number) => (shape.misleading && index === 0 ? { hostname: 'short' } : {}));
+  const firstBuild = isGuest ? await withContainerd2() : { hostname: shape.misleading ? 'short' : undefined };
+  const buildOf = field ?? ((index: number) => (index === 0 ? firstBuild : {}));
   await Promise.all(nodes.map((node, index) => boot(node, buildOf(index))));
   if (shape.misleading) await addDecoyInterface(first.name);
 

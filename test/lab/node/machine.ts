@@ -9,6 +9,7 @@ import { tagOf } from '../supplies/images.ts';
 import { releaseFolder } from '../supplies/kubernetes.ts';
 import { containerSpec, SHOWN_SYSCTLS } from './container.ts';
 import { MASKED_UNITS, nodeFiles } from './files.ts';
+import { onGuest, startGuest } from './guest.ts';
 
 export interface Machine {
   name: string;
@@ -18,6 +19,8 @@ export interface Machine {
   slot: number;
   address: string;
   createdAt: string;
+  /** It is a virtual machine, and not a container. It cannot be rebooted or terminated. */
+  isGuest?: boolean;
   destroyed?: boolean;
 }
 
@@ -40,7 +43,7 @@ export function machine(nameOrId: string) {
 }
 
 /** Reserves the next name and, as EC2 may, the lowest address that is free again. */
-export function reserve(role: Role, version: string): Machine {
+export function reserve(role: Role, version: string, isGuest = false): Machine {
   mkdirSync(RECORDS, { recursive: true });
   const number = everyMachine().filter((each) => each.role === role).length + 1;
   let slot = role === 'worker' ? 21 : 11;
@@ -50,16 +53,17 @@ export function reserve(role: Role, version: string): Machine {
     instanceId: `i-${crypto.randomUUID().replaceAll('-', '').slice(0, 17)}`,
     address: addressOf(slot),
     createdAt: new Date().toISOString(),
-    ...{ role, version, slot },
+    ...{ role, version, slot, isGuest },
   };
   record(reserved);
   return reserved;
 }
 
 export const onNode = (node: Machine, command: string[], options = {}) =>
-  runc(['exec', node.instanceId, ...command], options);
+  node.isGuest ? onGuest(node.address, command, options) : runc(['exec', node.instanceId, ...command], options);
 
 export async function isRunning(node: Machine) {
+  if (node.isGuest) return true;
   const { stdout } = await runc(['state', node.instanceId], { reject: false });
   return /"status": "running"/.test(String(stdout));
 }
@@ -94,6 +98,7 @@ export async function boot(node: Machine, { hostname = node.name, ...build }: Bu
   await mkdir(`${root}/usr/lib/modules`, { recursive: true });
   for (const unit of MASKED_UNITS) await symlink('/dev/null', `${root}/etc/systemd/system/${unit}`);
   await symlink('../kubelet.service', `${root}/etc/systemd/system/multi-user.target.wants/kubelet.service`);
+  if (node.isGuest) return startGuest(node, folder);
   await writeFile(`${folder}/config.json`, JSON.stringify(containerSpec(folder, node.name, hostname)));
   await connect(node.name, node.slot);
 

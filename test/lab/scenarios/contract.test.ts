@@ -1,20 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll } from 'vitest';
 import { describeContract } from '../../contract/contract.ts';
+import type { Subject } from '../../contract/subject.ts';
 import { deployWorkload } from '../demo.ts';
 import { down } from '../down.ts';
 import { collectImage, serveBroken } from '../faults.ts';
 import { machine, onNode } from '../node/machine.ts';
+import { describeNodeScripts } from '../node-scripts.ts';
 import { connectApi } from '../probes/cluster.ts';
 import { BINARIES, KUBECONFIG } from '../registration.ts';
 import { up } from '../up.ts';
 
 afterAll(down);
 
+let subject: Subject;
+
 describeContract(async () => {
   const { newerEtcd } = await up({ workers: 1 });
   await deployWorkload();
-  return {
+  subject = {
     api: await connectApi(KUBECONFIG),
     binaries: BINARIES,
     etcdImageTag: newerEtcd,
@@ -28,4 +32,7 @@ describeContract(async () => {
     breakImage: serveBroken,
     collectImage,
   };
+  return subject;
 });
+
+describeNodeScripts(() => subject);

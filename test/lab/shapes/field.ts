@@ -32,10 +32,16 @@ export const FIELD_CONFIGURATION = {
   scheduler: { extraArgs: [{ name: 'bind-address', value: '0.0.0.0' }] },
 };
 
-/** Returns what each node boots with. Those with packages have containerd 2, whose cgroup driver the kubelet adopts. */
+/** The kubelet adopts the cgroup driver of such a runtime. */
+export const withContainerd2 = async () => ({
+  programs: `${await filesOf('sid', 'containerd')}/usr/bin`,
+  cgroupDriver: 'systemd' as const,
+});
+
+/** Returns what each node boots with. Those with packages have containerd 2. */
 export async function gatherForField(versions: string[]) {
   for (const version of versions) await publishCoreDns(version);
-  const containerd = `${await filesOf('sid', 'containerd')}/usr/bin`;
+  const containerd = await withContainerd2();
   const proxy = `http://${HUB}:${PROXY_PORT}`;
   const common = {
     '/etc/environment': `http_proxy=${proxy}\nhttps_proxy=${proxy}\nHTTPS_PROXY=${proxy}\nno_proxy=localhost\n`,
@@ -45,7 +51,7 @@ export async function gatherForField(versions: string[]) {
   return (index: number) =>
     installerOf(index) === 'kubespray'
       ? { files: common, hostname: `ip-${index}.EC2.internal` }
-      : { files: common, programs: containerd, cgroupDriver: 'systemd' as const };
+      : { files: common, ...containerd };
 }
 
 /** Its binaries are in /usr/local/bin, and it reads no file that kubeadm wrote but its kubeconfig. */

@@ -21,7 +21,7 @@ async function secretOf(name: string, folder: string, files: string[]) {
 }
 
 /** The pod as kubeadm's own pivot made it, with no help from replank's code. */
-async function daemonSetOf(component: string, certificates?: object) {
+export async function pivotedDaemonSet(component: string, certificates?: object) {
   const { address } = machine('cp1');
   const text = JSON.stringify((await manifestOf('cp1', component)).spec);
   const spec = JSON.parse(
@@ -68,7 +68,7 @@ export async function selfHost(inSecrets: boolean) {
   if (inSecrets && nodes.length > 1) await makeShareable(nodes.map((name) => machine(name).address));
   const files = (await shell('cp1', 'cd /etc/kubernetes/pki && ls *.* etcd/ca.crt')).split('\n');
   const certificates = inSecrets ? await secretOf('k8s-certs', '/etc/kubernetes/pki', files) : undefined;
-  for (const component of KUBERNETES) await create(await daemonSetOf(component, certificates));
+  for (const component of KUBERNETES) await create(await pivotedDaemonSet(component, certificates));
   const eventually = (node: string, script: string) =>
     vi.waitFor(() => shell(node, script), { timeout: 240_000, interval: 1000 });
   // A kubelet goes on restarting a pod that it has once tried, with or without the API.

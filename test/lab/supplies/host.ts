@@ -12,12 +12,12 @@ export function requireRoot() {
 }
 
 /** Installs the few programs that run on the host itself. None of them brings a service along. */
-export async function installHostTools(say: (text: string) => void) {
+export async function installHostTools(say: (text: string) => void, packages: Record<string, string> = PACKAGES) {
   if (!(await onPath('apt-get'))) {
     throw new Error('The lab builds its nodes from Debian packages and needs apt-get. Run it on Debian or Ubuntu.');
   }
   const missing = [];
-  for (const [program, name] of Object.entries(PACKAGES)) if (!(await onPath(program))) missing.push(name);
+  for (const [program, name] of Object.entries(packages)) if (!(await onPath(program))) missing.push(name);
   if (missing.length === 0) return;
   say(`Installing ${missing.join(', ')}`);
   await execa('apt-get', ['update']);

@@ -7,7 +7,12 @@ import { blocker, checking, overridable, settingsWith } from './findings.ts';
 const IN_PLACE = '"controlPlane.strategy" to in-place';
 
 const signedBy = (authority: object) => ({ credentials: { 'kube-apiserver': [{ authority }] } });
-const instanceOf = (n: number) => ({ group: 'masters', addresses: [`10.0.0.${n}`], publicAddress: `203.0.113.${n}` });
+const instanceOf = (n: number) => ({
+  group: 'masters',
+  addresses: [`10.0.0.${n}`, `fd00::${n}`],
+  publicAddress: `203.0.113.${n}`,
+  dnsNames: [`ip-10-0-0-${n}.ec2.internal`],
+});
 const node = (n: number, more = {}) => ({
   ...worker(`cp${n}`),
   ...{ host: { name: `cp${n}` }, addresses: [`10.0.0.${n}`], instance: instanceOf(n), rolls: true, next: {} },
@@ -38,10 +43,21 @@ it('three nodes of a group behind a load balancer can be replaced, with a surge 
   expect(found({ settings: surging(0) })).toEqual([]);
 });
 
+it.each(['203.0.113.2:6443', '[fd00::3]:6443', 'fd00::3', 'cp2:6443', 'IP-10-0-0-1.ec2.internal'])(
+  'the endpoint %s is a node that would go',
+  (controlPlaneEndpoint) =>
+    expect(found({ kubeadm: { controlPlaneEndpoint } })).toEqual([
+      blocker('endpoint-is-a-node:production', 'a node that would go', IN_PLACE),
+    ]),
+);
+
 it('two nodes can be replaced only with a surge', () => {
   const controlPlane = [node(1), node(2)];
   expect(found({ controlPlane, settings: surging(0) })).toEqual([
-    blocker('surge-needed:production', 'With 2 control-plane nodes', ['"controlPlane.maxSurge" to 1', IN_PLACE]),
+    blocker('surge-needed:production', 'fewer than three control-plane nodes', [
+      '"controlPlane.maxSurge" to 1',
+      IN_PLACE,
+    ]),
   ]);
   expect(found({ controlPlane })).toEqual([]);
 });

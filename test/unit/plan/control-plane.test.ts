@@ -1,7 +1,7 @@
 /** What the plan says of the control plane's health, its load balancer and its shape. */
 import { describe, expect, it } from 'vitest';
 import { checkBalancer } from '../../../lambdas/stages/plan/checks/balancer.ts';
-import { checkControlPlane, checkLaterNeeds } from '../../../lambdas/stages/plan/checks/control-plane.ts';
+import { checkAdminConf, checkControlPlane } from '../../../lambdas/stages/plan/checks/control-plane.ts';
 import { checkSelfHosted } from '../../../lambdas/stages/plan/checks/self-hosted.ts';
 import { checkShape } from '../../../lambdas/stages/plan/checks/shape.ts';
 import { checkSideEffects } from '../../../lambdas/stages/plan/checks/side-effects.ts';
@@ -9,14 +9,14 @@ import { blocker, checking, manifest, overridable, warning } from './findings.ts
 
 describe('a static pod of the control plane', () => {
   const live = { 'kube-apiserver': manifest() };
-  const CP1 = { name: 'cp1', live, healthy: { 'kube-apiserver': true }, lookalikes: [] };
+  const CP1 = { name: 'cp1', live, healthy: { 'kube-apiserver': true } };
   const found = checking(checkControlPlane, {
     controlPlane: [CP1],
     daemonSets: new Map(),
     mirrorOf: () => ({ image: live['kube-apiserver'].image }),
   });
 
-  it('is fine if it is healthy, is mirrored and has one manifest', () => {
+  it('is fine if it is healthy and is mirrored', () => {
     expect(found()).toEqual([]);
   });
 
@@ -38,13 +38,6 @@ describe('a static pod of the control plane', () => {
     ]);
   });
 
-  it('blocks if copies of its manifest are in the folder, each of which is named', () => {
-    const lookalikes = ['kube-apiserver.yaml.bak', 'old.yaml'].map((file) => `/etc/kubernetes/manifests/${file}`);
-    expect(found({ controlPlane: [{ ...CP1, lookalikes }] })).toEqual([
-      overridable('duplicate-manifest:cp1', lookalikes, 'Move it out'),
-    ]);
-  });
-
   it('needs no mirror pod once a DaemonSet has taken its place', () => {
     expect(found({ mirrorOf: () => undefined, daemonSets: new Map([['kube-apiserver', {}]]) })).toEqual([]);
   });
@@ -52,7 +45,7 @@ describe('a static pod of the control plane', () => {
 
 it('a node whose admin.conf is no cluster-admin blocks, with the command that restores the binding', () => {
   const found = (isAdminForbidden: boolean) =>
-    checking(checkLaterNeeds)({ controlPlane: [{ name: 'cp1', manifestBytes: {}, isAdminForbidden }] });
+    checking(checkAdminConf)({ controlPlane: [{ name: 'cp1', isAdminForbidden }] });
   expect(found(true)).toEqual([
     overridable(
       'admin-conf-forbidden:cp1',
@@ -100,7 +93,11 @@ describe('downtime of the API', () => {
     controlPlane: Array.from({ length: count }, () => ({ rolls: false, next: {}, ...more })),
   });
   const changing = (component: string) => ({ next: { [component]: manifest() } });
-  const found = checking(checkSideEffects, { hop: { kind: 'version' }, replacesControlPlane: false });
+  const found = checking(checkSideEffects, {
+    kubeadm: { etcd: {} },
+    hop: { kind: 'version' },
+    replacesControlPlane: false,
+  });
 
   it.each([
     ['the only API server changes', nodes(1, changing('kube-apiserver'))],
@@ -118,6 +115,10 @@ describe('downtime of the API', () => {
 
   it.each([
     ['there are three nodes', nodes(3, { rolls: true, ...changing('etcd') })],
+    [
+      'two API servers take turns over an external etcd',
+      { ...nodes(2, { rolls: true }), kubeadm: { etcd: { external: {} } } },
+    ],
     ['only the scheduler changes', nodes(1, changing('kube-scheduler'))],
     ['the only node is replaced', { ...nodes(1, { rolls: true }), replacesControlPlane: true }],
   ])('is not announced if %s', (_, facts) => expect(found(facts)).toEqual([]));
@@ -164,7 +165,7 @@ describe('a self-hosted API server', () => {
 });
 
 describe("the control plane's shape", () => {
-  const found = checking(checkShape, { etcd: { members: [] } });
+  const found = checking(checkShape, { controlPlane: [], etcd: { members: [] } });
   const EXTERNAL = { etcd: undefined };
   const SELF_HOSTED = { isSelfHosted: true };
   const PLAIN = { movesToTls: true };
@@ -202,4 +203,13 @@ describe("the control plane's shape", () => {
     expect(found({ ...one, ...other })).toEqual([blocker('shape-unsupported:production', message, remedy)]);
     expect([found(one), found(other)]).toEqual([[], []]);
   });
+});
+
+it('etcd members that serve HTTP only on loopback block, unless there is just one', () => {
+  const member = { etcdUrl: 'https://127.0.0.1:2378' };
+  const found = checking(checkShape, { etcd: {} });
+  expect(found({ controlPlane: [member] })).toEqual([]);
+  expect(found({ controlPlane: [member, member] })).toEqual([
+    blocker('shape-unsupported:production', member.etcdUrl, '--listen-client-http-urls'),
+  ]);
 });

@@ -1,13 +1,16 @@
 /** What the plan makes of a node that is not set up as kubeadm's own documentation has it. */
 import { describe, expect, it } from 'vitest';
 import { documentContent } from '../../../cdk/documents.ts';
+import { etcdIdentityOf } from '../../../lambdas/control-plane/membership.ts';
 import { otherManagerOf } from '../../../lambdas/kubernetes/addons.ts';
 import { kubeletSettingsOf } from '../../../lambdas/model/edits.ts';
 import type { Finding } from '../../../lambdas/model/findings.ts';
 import { effectiveSettings } from '../../../lambdas/model/kubelet-configuration.ts';
-import { checkLaterNeeds, MOST_MANIFEST_BYTES } from '../../../lambdas/stages/plan/checks/control-plane.ts';
+import { checkManifestSizes, MOST_MANIFEST_BYTES } from '../../../lambdas/stages/plan/checks/control-plane.ts';
 import { checkFileSystems } from '../../../lambdas/stages/plan/checks/file-systems.ts';
-import { checkCgroups, checkRuntimes } from '../../../lambdas/stages/plan/checks/kubelets.ts';
+import { checkHosts } from '../../../lambdas/stages/plan/checks/hosts.ts';
+import { checkCgroups, checkRuntimes, checkSeLinux } from '../../../lambdas/stages/plan/checks/kubelets.ts';
+import { etcdManifest } from './findings.ts';
 
 const ids = (check: (facts: never) => Iterable<Finding>, facts: object) =>
   [...check(facts as never)].map(({ id }) => id);
@@ -93,11 +96,8 @@ it.each([
 it.each([
   [{ manifestBytes: { etcd: MOST_MANIFEST_BYTES } }, []],
   [{ manifestBytes: { etcd: MOST_MANIFEST_BYTES + 1 } }, ['manifest-too-large:cp1/etcd']],
-  [{ missingRestorer: 'etcdutl' }, ['etcd-cannot-restore:cp1']],
 ])('a control-plane node with %j gives %j', (node, expected) => {
-  expect(ids(checkLaterNeeds, { controlPlane: [{ name: 'cp1', live: {}, manifestBytes: {}, ...node }] })).toEqual(
-    expected,
-  );
+  expect(ids(checkManifestSizes, { controlPlane: [{ name: 'cp1', ...node }] })).toEqual(expected);
 });
 
 it('the largest manifest fits in one command, in base64 both before and after it is encrypted', () => {
@@ -119,4 +119,37 @@ it.each([
 ])('CoreDNS with the metadata %j and %j more in its selector has another manager: %s', (metadata, more, expected) => {
   const spec = { selector: { matchLabels: { 'k8s-app': 'kube-dns', ...more } } };
   expect(otherManagerOf('coredns', { metadata, spec } as never)).toBe(expected);
+});
+
+it('the cgroups of a node that is replaced say nothing of its successor', () => {
+  const kubelets = [{ ...nodeWith(''), cgroupV2: false, replaced: true, settings: [] }];
+  expect(ids(checkCgroups, { to: 'v1.35.0', kubelets })).toEqual([]);
+});
+
+it.each([
+  ['v1.36.5', 'v1.37.0', true, ['selinux-mount:prod']],
+  ['v1.36.5', 'v1.37.0', false, []],
+  ['v1.35.0', 'v1.36.5', true, []],
+  ['v1.37.0', 'v1.37.2', true, []],
+])('a kubelet that goes from %s to %s, with SELinux: %s, gives %j', (kubelet, to, hasSeLinux, expected) => {
+  expect(ids(checkSeLinux, { cluster: 'prod', to, examined: [{ name: 'w1', kubelet, hasSeLinux }] })).toEqual(expected);
+});
+
+it.each([
+  ['w1', []],
+  ['ip-10-0-0-1', ['node-name-changes:w1']],
+])('the Node w1, whose kubelet would register as %s, gives %j', (registersAs, expected) => {
+  expect(ids(checkHosts, { unexamined: [], settings: {}, examined: [{ name: 'w1', registersAs }] })).toEqual(expected);
+});
+
+it.each([
+  [undefined, 'https://10.0.0.1:2379'],
+  ['https://0.0.0.0:2378', 'https://10.0.0.1:2378'],
+  ['https://[::]:2378', 'https://10.0.0.1:2378'],
+  ['https://127.0.0.1:2377,https://10.0.0.1:2378', 'https://10.0.0.1:2378'],
+  ['https://127.0.0.1:2378', 'https://127.0.0.1:2378'],
+])('a member with --listen-client-http-urls=%s is asked at %s', (urls, url) => {
+  expect(etcdIdentityOf(etcdManifest(undefined, urls ? [`--listen-client-http-urls=${urls}`] : []), 'cp1').url).toBe(
+    url,
+  );
 });

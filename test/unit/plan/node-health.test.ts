@@ -7,7 +7,7 @@ import { checkKubeletConfig } from '../../../lambdas/stages/plan/checks/kubelet-
 import { checkPackages } from '../../../lambdas/stages/plan/checks/kubelets.ts';
 import { checkNodes } from '../../../lambdas/stages/plan/checks/nodes.ts';
 import { NEW } from '../model/clusters.ts';
-import { blocker, checking, overridable, settingsWith } from './findings.ts';
+import { blocker, checking, overridable, settingsWith, warning } from './findings.ts';
 
 describe('a Node', () => {
   const node = (name: string, more = {}) => ({ name, ready: true, instance: { id: `i-${name}` }, ...more });
@@ -37,6 +37,24 @@ describe('a Node', () => {
     expect(found({ nodes: [node('w1'), node('w2', { ready: false })] })).toEqual([
       blocker('node-not-ready:w2', 'not Ready', ['Repair it', 'remove it']),
     ]);
+  });
+
+  it('is only a warning if it is the one worker of many that is down, and its instance is gone or will be replaced', () => {
+    const others = ['w1', 'w2', 'w3', 'w4'].map((name) => node(name, { kubelet: 'v1.33.4' }));
+    const [online, down] = [
+      new Set(others.map(({ instance }) => instance.id)),
+      node('w5', { kubelet: 'v1.33.4', ready: false }),
+    ];
+    for (const facts of [
+      { nodes: others, unbound: [down] },
+      { nodes: [...others, { ...down, rolls: true, replaced: true }] },
+    ])
+      expect(found({ online, ...facts })).toEqual([warning('worker-down:w5', 'not Ready', 'Look at it')]);
+  });
+
+  it('is taken for the stale one of two on an instance if it is not Ready', () => {
+    const nodes = [node('stale', { ready: false, instance: { id: 'i-w1' } }), node('w1')];
+    expect(found({ nodes })).toContainEqual(blocker('node-shares-instance:stale', 'w1', 'Delete'));
   });
 
   it('blocks if its SSM agent is not connected', () => {

@@ -153,8 +153,12 @@ describe('a hostPath', () => {
     ['is not mounted', mounting(DATA, {}, { name: 'other' })],
     ["is a system DaemonSet's", mounting(DATA, { ...ownedBy('DaemonSet', 'agent'), namespace: 'kube-system' })],
     [
-      "is a system static pod's",
-      mounting(DATA, { namespace: 'kube-system', annotations: { 'kubernetes.io/config.mirror': 'x' } }),
+      "is the control plane's own",
+      mounting(DATA, {
+        name: 'etcd-w1',
+        namespace: 'kube-system',
+        annotations: { 'kubernetes.io/config.mirror': 'x' },
+      }),
     ],
     ['is a socket', mounting({ ...DATA, type: 'Socket' })],
     ['is a device', mounting({ ...DATA, type: 'BlockDevice' })],

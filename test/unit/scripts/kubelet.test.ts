@@ -26,6 +26,19 @@ describe.runIf(IS_LINUX)('a kubelet that skips minors', () => {
   const BEFORE = 'KUBELET_KUBEADM_ARGS="--node-ip=10.0.0.1 --pod-infra-container-image=registry.test/pause:3.10"\n';
   const AFTER = 'KUBELET_KUBEADM_ARGS="--node-ip=10.0.0.1"\n';
 
+  it('lends the kubeadm of v1.35.0 a flag where there is none, and takes it out again', () =>
+    onNode(
+      (node) => {
+        node.write(FLAGS, 'KUBELET_KUBEADM_ARGS=""\n');
+        node.run(prepull(), amended(upgradeKubelet, { VERSION: 'v1.35.0' }));
+        expect([node.read('/run/flags-seen'), node.read(FLAGS)]).toEqual([
+          expect.stringContaining('"--'),
+          'KUBELET_KUBEADM_ARGS=""\n',
+        ]);
+      },
+      (script) => script.replace('quietly kubeadm upgrade node', `cp ${FLAGS} /run/flags-seen; true`),
+    ));
+
   it.each([
     ['v1.34.1', BEFORE, undefined],
     ['v1.36.0', AFTER, undefined],

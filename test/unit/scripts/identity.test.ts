@@ -1,0 +1,54 @@
+/** A component is known by its pod's whole name, under either version and either driver of cgroups. */
+import { describe, expect, it } from 'vitest';
+import { type Command, MANIFESTS, snapshot } from './commands.ts';
+import { IS_LINUX, onNode, type TemporaryNode } from './temporary-node.ts';
+
+const HASH = '0'.repeat(32);
+const ETCD = '/proc/5000000';
+const RESET: Command = { operation: 'reset', parameters: {} };
+
+function renamePod(node: TemporaryNode, name: string) {
+  node.delete(`/var/log/pods/kube-system_etcd-node_${HASH}`);
+  node.write(`/var/log/pods/kube-system_${name}_${HASH}/etcd/0.log`, '');
+}
+
+describe.runIf(IS_LINUX)('a process called etcd', () => {
+  it('is not the member if its pod is etcd-events', () =>
+    onNode((node) => {
+      renamePod(node, 'etcd-events-node');
+      expect(node.send(snapshot).stderr).toContain('etcd is not running');
+    }));
+
+  it("is the member if its pod has the kubelet's --hostname-override, in lower case", () =>
+    onNode((node) => {
+      renamePod(node, 'etcd-ip-1.ec2.internal');
+      node.startKubelet(['--hostname-override=IP-1.ec2.internal']);
+      expect(node.send(snapshot)).toMatchObject({ exitCode: 0 });
+    }));
+
+  it.each([
+    `0::/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod${HASH}.slice/cri-containerd-1f.scope`,
+    `0::/kubepods.slice/kubepods-pod${HASH}.slice/crio-1f.scope/container`,
+    `0::/kubepods/burstable/pod${HASH}/1f`,
+    `4:memory:/kubepods/burstable/pod${HASH}/1f\n0::/`,
+  ])('is found in the cgroup %j', (cgroup) =>
+    onNode((node) => {
+      node.write(`${ETCD}/cgroup`, `${cgroup}\n`);
+      expect(node.send(snapshot)).toMatchObject({ exitCode: 0 });
+    }),
+  );
+});
+
+it.runIf(IS_LINUX)("a worker is reset although a manifest of its own has a control-plane component's file name", () =>
+  onNode((node) => {
+    expect(node.send(RESET).stderr).toContain('runs etcd, so it is no worker');
+    for (const path of ['/proc', '/var/log/pods', MANIFESTS]) node.delete(path);
+    node.write(`${MANIFESTS}/kube-apiserver.yaml`, 'metadata: { name: haproxy }\n');
+    node.write(
+      '/usr/bin/kubeadm',
+      `#!${node.resolve('/bin/bash')}\necho "$*" > ${node.resolve('/run/kubeadm-was-told')}\n`,
+    );
+    node.run(RESET);
+    expect(node.read('/run/kubeadm-was-told')).toBe('reset --force\n');
+  }),
+);
