@@ -12,7 +12,8 @@ source lib/retention.sh
 missing_tools() {
   local tool
   for tool in curl findmnt flock nsenter openssl pgrep setpriv systemctl; do type -P "$tool" >/dev/null || echo "$tool"; done
-  # It is how the container runtime is asked for images.
+  [[ $(systemctl show --property=LoadState kubelet 2>/dev/null) == *=loaded ]] || echo 'the systemd unit kubelet.service'
+# It is how the container runtime is asked for images.
   ! type -P curl >/dev/null || [[ $(curl --version) == *HTTP2* ]] || echo 'curl with HTTP/2'
 }
 
@@ -45,6 +46,15 @@ read_only_kubelet_files() {
   local file
   for file in $(kubelet_files); do
     [[ ! -e $file ]] || { [[ -w $file && -w ${file%/*} ]] && ! findmnt --mountpoint="$file" >/dev/null; } || echo "$file"
+  done
+}
+
+# The program that runs as the kubelet, if an upgrade in place would replace another. A wrapper may start it.
+other_kubelet() {
+  local pid path
+  for pid in $(kubelet_pids); do
+    path=$(readlink "/proc/$pid/exe") || continue
+    [[ ${path% (deleted)} == "$(installed_path_of kubelet)" ]] || echo "$path"
   done
 }
 
@@ -130,7 +140,9 @@ main() {
   if [[ -n $PACKAGE_VERSION ]] && refusal=$(refusal_of "$PACKAGE_VERSION"); then
     printf '"packageRefusal":%s,' "$(json_string "$refusal")"
   fi
-  printf '"clock":%s,' "$(date +%s)"
+  printf '"otherKubelet":%s,"installedKubelet":%s,' "$(json_string "$(other_kubelet)")" \
+    "$(json_string "$(timeout 10 "$(installed_path_of kubelet)" --version 2>/dev/null)")"
+printf '"clock":%s,' "$(date +%s)"
   printf '%s,"liveConfig":%s,"generatedConfig":%s}' "$(unit_files)" \
     "$(json_string "$(cat /var/lib/kubelet/config.yaml 2>/dev/null)")" "$(json_string "$(generated_config)")"
 }

@@ -30,6 +30,10 @@ export const Examination = z.object({
   /** One a line. */
   readOnlyFolders: z.string().default(''),
   readOnlyKubeletFiles: z.string().default(''),
+  /** The program that runs as the kubelet, if that is not the one that an upgrade in place replaces. */
+  otherKubelet: z.string().default(''),
+  /** What the installed kubelet says of its version. A package may have replaced it since it was started. */
+  installedKubelet: z.string().default(''),
   /** The name that its kubelet would take at a restart. */
   registersAs: z.string().optional(),
   /** The kubelet's folder of static pods, if that is not kubeadm's. */

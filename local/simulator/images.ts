@@ -40,7 +40,10 @@ export class Pullers {
     const set = this.on(machine);
     if (!set) return [];
     const statusOf = (image: string) => {
-      if (set.hasTried && machine.has(image)) return { image, imageID: image };
+      // CRI-O keeps no container whose command does not exist.
+      const uncreated = { image, imageID: '', state: { waiting: { reason: 'CreateContainerError' } } };
+      if (set.hasTried && machine.has(image))
+        return machine.runtime === 'cri-o' ? uncreated : { image, imageID: image };
       const isStuck = set.hasTried && isUnpullable(this.world.shape, image);
       const waiting = isStuck ? { reason: 'ImagePullBackOff', message: 'not found' } : { reason: 'ContainerCreating' };
       return { image, imageID: '', state: { waiting } };

@@ -88,6 +88,10 @@ export class Machine {
     return this.running && this.kubeletRuns && this.node !== undefined;
   }
 
+  get runtime() {
+    return this.world.shape.runtime ?? 'containerd';
+  }
+
   get clockSeconds() {
     return this.world.clock.now() / 1000 + this.secondsAhead;
   }

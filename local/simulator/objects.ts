@@ -7,7 +7,7 @@ import type { World } from './world.ts';
 const readiness = (ready: boolean) => [{ type: 'Ready', status: ready ? 'True' : 'False' }];
 
 export const nodeObject = (
-  { name, id, address, kubelet, isReady, node, detachesAt }: Machine,
+  { name, id, address, kubelet, isReady, node, detachesAt, runtime }: Machine,
   now: number,
   attached: string[] = [],
 ) => ({
@@ -22,7 +22,7 @@ export const nodeObject = (
   spec: { providerID: `aws:///us-east-1a/${id}`, unschedulable: node?.unschedulable, taints: node?.taints },
   status: {
     addresses: [{ type: 'InternalIP', address }],
-    nodeInfo: { kubeletVersion: kubelet },
+    nodeInfo: { kubeletVersion: kubelet, containerRuntimeVersion: `${runtime}://2.2.0` },
     conditions: readiness(isReady),
     volumesAttached: [...attached, ...(detachesAt > now ? ['vol-0123'] : [])].map((name) => ({ name, devicePath: '' })),
   },

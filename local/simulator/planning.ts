@@ -78,6 +78,8 @@ export const planningOperations = {
   async 'probe-image'({ shape }, node, { COMPONENTS, IMAGES, WORDS }) {
     const unavailable = node.has(IMAGES) ? undefined : refusalOf(shape, IMAGES);
     if (unavailable) return { unavailable, wantsCredentials: shape.privateRegistry ?? false };
+    // Only containerd has a ctr to run the image with.
+    if (node.runtime !== 'containerd') return { pulled: false, rejections: null, admissionPlugins: '' };
     return {
       pulled: false,
       rejections: rejectionsIn(COMPONENTS, tagOf(IMAGES), WORDS),

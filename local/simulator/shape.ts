@@ -52,6 +52,8 @@ export interface Shape {
   /** The components other than etcd are DaemonSets. */
   selfHosted?: boolean;
   cgroupV1?: boolean;
+  /** In place of containerd. */
+  runtime?: 'cri-o' | 'docker';
   /** Images that exit at start, each as `node/name:tag`. */
   broken?: string[];
   /** Images that run and never become ready, in the same form. */

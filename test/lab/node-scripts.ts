@@ -46,7 +46,13 @@ export function describeNodeScripts(subjectOf: () => Subject) {
     it('describes its kubelet, its certificates and its files', async () => {
       const CONFIG = configFileFor(facts(), bareConfiguration(FROM), await readKubeletConfiguration(subjectOf().api));
       const examined = await run('cp1', 'examine', { CONFIG, PATCHES, KEEP_DAYS: '', PACKAGE_VERSION: '' });
-      expect(examined).toMatchObject({ registersAs: 'cp1', missingTools: '', generatedConfig: examined.liveConfig });
+      expect(examined).toMatchObject({
+        registersAs: 'cp1',
+        missingTools: '',
+        otherKubelet: '',
+        installedKubelet: `Kubernetes ${FROM}`,
+        generatedConfig: examined.liveConfig,
+      });
       expect(examined.liveConfig).toContain('kind: KubeletConfiguration');
       expect((await run('cp1', 'read-certificates', { PKI })).credentials.etcd).toContainEqual(
         expect.objectContaining({

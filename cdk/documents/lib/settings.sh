@@ -19,13 +19,18 @@ flag_in() {
 flag_of() { flag_in "/proc/$1/cmdline" "${@:2}"; }
 
 # A kubelet that a workload runs, as kind does, has another root folder.
+kubelet_pids() {
+  local pid
+  for pid in $(pgrep -f '^([^ ]*/)?kubelet( |$)' 2>/dev/null); do
+    [[ ! /proc/$pid/root/etc -ef /etc || -z $(flag_of "$pid" kubeconfig) ]] || echo "$pid"
+  done
+}
+
 note_kubelet_arguments() {
   local pid draft=$KUBELET_ARGUMENTS.$BASHPID
-  for pid in $(pgrep -f '^([^ ]*/)?kubelet( |$)' 2>/dev/null); do
-    [[ /proc/$pid/root/etc -ef /etc ]] || continue
+  for pid in $(kubelet_pids); do
     mkdir -p "$MEMORY"
-    cat "/proc/$pid/cmdline" >"$draft" 2>/dev/null || true
-    if [[ -n $(flag_in "$draft" kubeconfig) ]]; then mv -fT "$draft" "$KUBELET_ARGUMENTS"; else rm -f "$draft"; fi
+    if cat "/proc/$pid/cmdline" >"$draft" 2>/dev/null && [[ -s $draft ]]; then mv -fT "$draft" "$KUBELET_ARGUMENTS"; else rm -f "$draft"; fi
   done
 }
 

@@ -9,7 +9,12 @@ import { effectiveSettings } from '../../../lambdas/model/kubelet-configuration.
 import { checkManifestSizes, MOST_MANIFEST_BYTES } from '../../../lambdas/stages/plan/checks/control-plane.ts';
 import { checkFileSystems } from '../../../lambdas/stages/plan/checks/file-systems.ts';
 import { checkHosts } from '../../../lambdas/stages/plan/checks/hosts.ts';
-import { checkCgroups, checkRuntimes, checkSeLinux } from '../../../lambdas/stages/plan/checks/kubelets.ts';
+import {
+  checkCgroups,
+  checkKubeletPrograms,
+  checkRuntimes,
+  checkSeLinux,
+} from '../../../lambdas/stages/plan/checks/kubelets.ts';
 import { etcdManifest } from './findings.ts';
 
 const ids = (check: (facts: never) => Iterable<Finding>, facts: object) =>
@@ -152,4 +157,15 @@ it.each([
   expect(etcdIdentityOf(etcdManifest(undefined, urls ? [`--listen-client-http-urls=${urls}`] : []), 'cp1').url).toBe(
     url,
   );
+});
+
+it.each([
+  [{}, []],
+  [{ otherKubelet: '/srv/kubelet' }, ['cannot-upgrade-in-place:cp1']],
+  [{ otherKubelet: '/srv/kubelet', replaced: true }, []],
+  [{ installedKubelet: 'Kubernetes v1.35.0' }, ['version-skew:cp1']],
+  [{ installedKubelet: 'Kubernetes v1.34.3' }, []],
+])('a kubelet with %j gives %j', (more, expected) => {
+  const node = { name: 'cp1', kubelet: 'v1.33.4', installedKubelet: 'Kubernetes v1.33.4', rolls: true, ...more };
+  expect(ids(checkKubeletPrograms, { to: 'v1.34.3', examined: [node] })).toEqual(expected);
 });

@@ -34,3 +34,10 @@ it.runIf(IS_LINUX)('a binary that the node has installed is not downloaded, if i
     expect(node.read(STAGED)).toBe('new kubelet\n');
   }),
 );
+
+it.runIf(IS_LINUX)('a Graviton node downloads the binaries for arm64', () =>
+  onNode(
+    (node) => expect(node.send(prepull()).stderr).toContain(`https://releases.test/arm64/${VERSION}/kubeadm.sha256`),
+    (script) => script.replace('releases.test/', 'releases.test/{arch}/').replace('$(uname -m) in', 'aarch64 in'),
+  ),
+);

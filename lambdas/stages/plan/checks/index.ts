@@ -20,7 +20,14 @@ import { checkGroups } from './groups.ts';
 import { checkHandEdits } from './hand-edits.ts';
 import { checkHosts } from './hosts.ts';
 import { checkKubeletConfig, checkKubeletDrift } from './kubelet-config.ts';
-import { checkCgroups, checkPackages, checkRuntimes, checkSeLinux } from './kubelets.ts';
+import {
+  checkCgroups,
+  checkKubeletPrograms,
+  checkPackages,
+  checkRuntimeKinds,
+  checkRuntimes,
+  checkSeLinux,
+} from './kubelets.ts';
 import { checkNodes } from './nodes.ts';
 import { checkObjects } from './objects.ts';
 import { checkPermission } from './permission.ts';
@@ -43,6 +50,7 @@ export const CHECKS = {
     checkNodes,
     checkForeignNodes,
     checkWorkerRoles,
+    checkRuntimeKinds,
     checkRuntimes,
     checkAddons,
     checkKubeletConfig,
@@ -54,7 +62,15 @@ export const CHECKS = {
     checkPinnedPods,
     checkExtensions,
   ],
-  examination: [checkHosts, checkStaticPods, checkFileSystems, checkPackages, checkSeLinux, checkKubeletDrift],
+  examination: [
+    checkHosts,
+    checkStaticPods,
+    checkFileSystems,
+    checkKubeletPrograms,
+    checkPackages,
+    checkSeLinux,
+    checkKubeletDrift,
+  ],
   inspection: [
     checkVersions,
     checkShape,

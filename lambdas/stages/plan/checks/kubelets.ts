@@ -19,6 +19,26 @@ export const checkPackages = ({ examined, to }: Examined) =>
       : [],
   );
 
+/** A restart brings up the kubelet that the run expects. */
+export function* checkKubeletPrograms({ examined, to }: Examined): Iterable<Finding> {
+  for (const { name, kubelet, otherKubelet, installedKubelet, rolls, replaced } of examined) {
+    if (otherKubelet && rolls && !replaced)
+      yield finding(
+        'cannot-upgrade-in-place',
+        name,
+        `The kubelet runs as ${otherKubelet}, which is neither what its unit starts nor on root's PATH.`,
+        'Name that program in the ExecStart of kubelet.service, or have the node replaced.',
+      );
+    if (compareVersions(installedKubelet, to) > 0 && compareVersions(installedKubelet, kubelet) !== 0)
+      yield finding(
+        'version-skew',
+        name,
+        `${installedKubelet} is installed while ${kubelet} still runs. The next restart would start a kubelet that is newer than ${to}.`,
+        `Install ${kubelet} again, and hold its package.`,
+      );
+  }
+}
+
 export function* checkCgroups({ kubelets, to }: Rendering): Iterable<Finding> {
   if (compareVersions(to, 'v1.35.0') < 0) return;
   for (const node of kubelets.filter(({ cgroupV2, replaced }) => !cgroupV2 && !replaced)) {
@@ -44,6 +64,21 @@ export function* checkSeLinux({ examined, to, cluster }: Examined): Iterable<Fin
       cluster,
       `SELinux is on at ${some(nodes.map(({ name }) => name))}, and v1.37 turns the feature SELinuxMount on. Of two pods that share a volume with different labels, one then does not start.`,
       "Find them with the controller manager's selinux-warning-controller, and give them seLinuxChangePolicy: Recursive.",
+    );
+}
+
+/** The runtime of a worker that is replaced is asked nothing. */
+export function* checkRuntimeKinds({ nodes }: Survey): Iterable<Finding> {
+  const others = nodes.filter(
+    ({ isControlPlane, rolls, replaced, runtime }) =>
+      (isControlPlane || (rolls && !replaced)) && !/^(containerd|cri-o):/.test(runtime),
+  );
+  for (const [runtime, on] of groupBy(others, (node) => [node.runtime.split(':')[0] ?? '']))
+    yield finding(
+      'container-runtime-unsupported',
+      runtime,
+      `replank knows containerd and CRI-O, and this is the runtime of ${some(on.map(({ name }) => name))}.`,
+      'Move to one of them, or try the upgrade on a cluster that does not matter and then override this.',
     );
 }
 
