@@ -29,13 +29,14 @@ is_kubelet_healthy() {
   fi
 }
 
+kubelet_log_since() { journalctl -u kubelet -o cat -n 3000 --since="@$1" | last_lines 8; }
+
 restart_kubelet() {
-  local since deadline=$((SECONDS + 60))
+  local since said deadline=$((SECONDS + 60))
   since=$(date +%s)
-  quietly systemctl restart kubelet
+  said=$(systemctl restart kubelet 2>&1) || die "The kubelet did not start. ${said%%$'\n'*} Its log says: $(kubelet_log_since "$since")"
   until is_kubelet_healthy; do
-    ((SECONDS < deadline)) ||
-      die "The kubelet is not healthy a minute after its restart. It said: $(journalctl -u kubelet -o cat -n 3000 --since="@$since" | last_lines 8)"
+    ((SECONDS < deadline)) || die "The kubelet is not healthy a minute after its restart. It said: $(kubelet_log_since "$since")"
     sleep 0.2
   done
 }

@@ -34,9 +34,9 @@ dnf_refusal() {
   local name said sources=()
   [[ $3 == 0 ]] || sources=(--setopt=reposdir="$2/sources")
   said=$(timeout "$ASKING_SECONDS" dnf "${DNF_OPTIONS[@]}" "${sources[@]}" --setopt={cachedir,logdir}="$2/cache" --setopt=timeout=5 \
-    --setopt=retries=1 --quiet repoquery --queryformat='%{name}-%{version} ' kube{adm,let,ctl}-"${1#v}" 2>&1) || [[ $? != 124 ]] || return 1
+    --setopt=retries=1 repoquery --queryformat='offered: %{name}' kube{adm,let,ctl}-"${1#v}" 2>&1) || [[ $? != 124 ]] || return 1
   for name in kubeadm kubelet kubectl; do
-    if has_rpm "$name" && [[ $said != *"$name-${1#v} "* ]]; then
+    if has_rpm "$name" && [[ $said != *"offered: $name"* ]]; then
       echo "dnf offers no $name ${1#v}.${said:+ It said: $(last_lines 4 <<<"$said")}"
       return
     fi

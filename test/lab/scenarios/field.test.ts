@@ -166,7 +166,7 @@ test('a kubelet from dnf that does not start is put back, with its packages, its
 
   const run = await apply();
 
-  expect(run).toMatchObject({ state: 'parked', message: matching(/The kubelet is not healthy/) });
+  expect(run).toMatchObject({ state: 'parked', message: matching(/The kubelet did not start.*status=1\/FAILURE/s) });
   expect(await nodeStates()).toMatchObject({ cp3: FROM, w1: FROM, w2: FROM });
   expect(await rpmState()).toBe(rpmStateAt(FROM));
 });
