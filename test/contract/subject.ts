@@ -36,7 +36,7 @@ export const BACKUP = `/var/lib/replank/backups/20260101T000000Z-${RUN}`;
 export const delivered = new Set<Operation>();
 
 /** Runs operations by their documents, each under an id of its own unless it is given one. */
-export function operator(subject: Subject, prefix = 'op') {
+export function operator(subject: Pick<Subject, 'deliver' | 'binaries'>, prefix = 'op') {
   let count = 0;
   return async <O extends Operation>(node: string, operation: O, own: ParametersOf<O>, overrides = {}) => {
     const { mode, result } = OPERATIONS[operation];

@@ -10,6 +10,12 @@ import { tunnelTo } from './tunnel.ts';
 export const shell = async (node: string, script: string, input?: string) =>
   String((await onNode(machine(node), ['bash', '-c', script], { input })).stdout);
 
+/** As Run Command would, with no agent in between. */
+export async function deliver(node: string, { script }: { script: string }) {
+  const { exitCode, stdout, stderr } = await onNode(machine(node), ['sh'], { input: script, reject: false });
+  return { exitCode, stdout: String(stdout), stderr: String(stderr) };
+}
+
 export const get = async (...args: string[]) => JSON.parse(await kubectl(['get', '--output=json', ...args]));
 
 const KUBEADM_CONFIG = ['--namespace=kube-system', 'configmap/kubeadm-config'];

@@ -5,9 +5,9 @@ import type { Subject } from '../../contract/subject.ts';
 import { deployWorkload } from '../demo.ts';
 import { down } from '../down.ts';
 import { collectImage, serveBroken } from '../faults.ts';
-import { machine, onNode } from '../node/machine.ts';
+import { machine } from '../node/machine.ts';
 import { describeNodeScripts } from '../node-scripts.ts';
-import { connectApi } from '../probes/cluster.ts';
+import { connectApi, deliver } from '../probes/cluster.ts';
 import { BINARIES, KUBECONFIG } from '../registration.ts';
 import { up } from '../up.ts';
 
@@ -23,10 +23,7 @@ describeContract(async () => {
     binaries: BINARIES,
     etcdImageTag: newerEtcd,
     addressOf: (node) => machine(node).address,
-    async deliver(node, { script }) {
-      const { exitCode, stdout, stderr } = await onNode(machine(node), ['sh'], { input: script, reject: false });
-      return { exitCode, stdout: String(stdout), stderr: String(stderr) };
-    },
+    deliver,
     tick: () => sleep(1000),
     now: () => Date.now(),
     breakImage: serveBroken,
