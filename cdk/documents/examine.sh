@@ -8,6 +8,7 @@ source lib/packages.sh
 source lib/offers.sh
 source lib/patches.sh
 source lib/retention.sh
+source lib/runtime.sh
 
 missing_tools() {
   local tool
@@ -17,12 +18,19 @@ missing_tools() {
   ! type -P curl >/dev/null || [[ $(curl --version) == *HTTP2* ]] || echo 'curl with HTTP/2'
 }
 
+# The runtime's answer has one text, which is the folder. One that does not answer has a finding of its own.
+image_folder() (
+  RUNTIME_SOCKET=$(runtime_endpoint) RUNTIME_SOCKET=${RUNTIME_SOCKET#unix://}
+  (cri ImageService/ImageFsInfo '') 2>/dev/null || true
+  if [[ $(tr -c '[:graph:]' '\n' <"$CRI_ANSWER") =~ /[[:alpha:]][[:alnum:]/._-]+ ]]; then echo "${BASH_REMATCH[0]}"; else echo /var/lib; fi
+)
+
 # Of the file system that the folder is on, or would be.
 disk_of() {
   local folder=$STATE pid
   case $1 in
   binaries) folder=$(folder_for_binaries) folder=${folder:-$STATE} ;;
-  images) for folder in /var/lib/{containerd,containers,docker}; do [[ ! -d $folder ]] || break; done ;;
+  images) folder=$(image_folder) ;;
   etcd)
     pid=$(pid_of etcd)
     [[ -n $pid ]] || { printf null && return; }
@@ -126,7 +134,7 @@ generated_config() {
 }
 
 main() {
-  local refusal
+  local refusal VERSION=$PACKAGE_VERSION
   printf '{"missingTools":%s,"disks":%s,"prunableBytes":%s,"cgroupV2":%s,"hasPatches":%s,"packaged":%s,' \
     "$(json_string "$(missing_tools)")" "$(json_object disk_of backups binaries images etcd)" "$(prunable_bytes)" \
     "$(json_test test -e /sys/fs/cgroup/cgroup.controllers)" "$(json_test test -d "$PATCHES")" \
@@ -140,7 +148,12 @@ main() {
   if [[ -n $PACKAGE_VERSION ]] && refusal=$(refusal_of "$PACKAGE_VERSION"); then
     printf '"packageRefusal":%s,' "$(json_string "$refusal")"
   fi
-  printf '"otherKubelet":%s,"installedKubelet":%s,' "$(json_string "$(other_kubelet)")" \
+  # A control-plane node has to download kubeadm for the plan itself.
+  if [[ -n $VERSION && -z $(package_manager) ]] && ! has_static_pod kube-apiserver; then
+    printf '"sourceRefusal":%s,' "$(json_string "$(curl --silent --show-error --fail --location --retry 1 --max-time 8 \
+      --output /dev/null "$(url_of kubelet "$VERSION").sha256" 2>&1)")"
+  fi
+printf '"otherKubelet":%s,"installedKubelet":%s,' "$(json_string "$(other_kubelet)")" \
     "$(json_string "$(timeout 10 "$(installed_path_of kubelet)" --version 2>/dev/null)")"
 printf '"clock":%s,' "$(date +%s)"
   printf '%s,"liveConfig":%s,"generatedConfig":%s}' "$(unit_files)" \

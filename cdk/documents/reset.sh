@@ -6,7 +6,7 @@ source lib/pods.sh
 main() {
   local component
   for component in "${ALL_COMPONENTS[@]}"; do
-    if { ! is_withheld "$component" && [[ -n $(hashes_of "$component") ]]; } || [[ -n $(hosted_pid_of "$component") ]]; then
+    if has_static_pod "$component" || [[ -n $(hosted_pid_of "$component") ]]; then
       die "Refused: this node runs $component, so it is no worker."
     fi
   done

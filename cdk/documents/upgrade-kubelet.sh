@@ -59,7 +59,7 @@ upgrade_files() {
     program=$(installed_path_of kubeadm)
     mkdir -p "$STAGING"
   fi
-  if ! is_withheld kube-apiserver; then
+  if has_static_pod kube-apiserver; then
     use_own_api_server
     kubeconfig=$ADMIN_CONF
   fi

@@ -40,6 +40,7 @@ export function newEntry(name: string, account: Choice, region: Choice, { source
     '# gates: { alarms: [], workloads: [], soakSeconds: 0 } # what must be healthy between nodes',
     '# surgeSingleReplicas: false # whether a drain may give a Deployment of one pod a second',
     "# etcdImageTags: { v1.34.3: 3.5.32-0 } # in place of kubeadm's own",
+    "# etcdPatchImageTags: [3.5.33-0] # for the hop before etcd's next minor",
     '# binaries: https://dl.k8s.io/release/{version}/bin/linux/{arch}/{name} # or a mirror',
     "# patchesDirectory: /etc/kubernetes/patches # kubeadm's patches on the nodes",
     "# allowConfigurationChanges: false # whether a request may change kubeadm's configuration",

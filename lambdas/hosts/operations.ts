@@ -43,7 +43,7 @@ export const PARAMETERS = {
   RENEW: COMPONENT_LIST,
   REISSUE: '^(apiserver)?$',
   VERSION: '^v1\\.[0-9]{1,3}\\.[0-9]{1,3}$',
-  /** The version that the node's package manager is asked for, if any. */
+  /** The version that the node asks its package manager or the source of binaries for, if any. */
   PACKAGE_VERSION: '^(v1\\.[0-9]{1,3}\\.[0-9]{1,3})?$',
   SOURCE: undefined,
   CONFIG: '^[A-Za-z0-9+/=:]+$',
@@ -138,7 +138,7 @@ export const OPERATIONS = {
       missingRestorer: z.string().default(''),
     }),
   ),
-  examine: operation('observation', ['CONFIG', 'PATCHES', 'KEEP_DAYS', 'PACKAGE_VERSION'], Examination),
+  examine: operation('observation', ['SOURCE', 'CONFIG', 'PATCHES', 'KEEP_DAYS', 'PACKAGE_VERSION'], Examination),
   'read-certificates': operation('observation', ['PKI'], Certificates),
   'read-deprecations': operation(
     'observation',

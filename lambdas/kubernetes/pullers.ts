@@ -15,8 +15,12 @@ function progressOf({ spec, status }: V1Pod) {
       !(imageID || state?.terminated || lastState?.terminated || state?.waiting?.reason === 'CreateContainerError'),
   );
   const failed = unpulled.find(({ state }) => CANNOT_PULL.includes(state?.waiting?.reason ?? ''));
+  const { nodeSelectorTerms } = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? {};
   return {
-    node: spec?.nodeName ?? '',
+    // Until it is scheduled, a DaemonSet's pod names its node in its affinity.
+    node: spec?.nodeName ?? nodeSelectorTerms?.[0]?.matchFields?.[0]?.values?.[0] ?? '',
+    /** Such as on a node that has as many pods as it may. */
+    isUnschedulable: status?.conditions?.some(({ reason }) => reason === 'Unschedulable') ?? false,
     isDone: containerStatuses.length > 0 && unpulled.length === 0,
     failure: failed && `${failed.image}: ${failed.state?.waiting?.message}`,
   };

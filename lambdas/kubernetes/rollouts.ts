@@ -15,6 +15,13 @@ type Rollout = AddonRollout & {
   stall?: { pod: Pod; nodes: Node[] };
 };
 
+/** After a template has been changed back, the pods from before have its hash and an earlier generation. */
+function outdatedAmong(pods: Pod[], generation: string) {
+  const hashOf = ({ labels }: Pod) => labels['controller-revision-hash'];
+  const current = pods.find(({ labels }) => labels['pod-template-generation'] === generation);
+  return pods.filter((pod) => !current || hashOf(pod) !== hashOf(current));
+}
+
 export async function readRollout(api: Api, addon: Addon): Promise<Rollout | undefined> {
   const rollout = await readAddon(api, addon);
   if (!rollout?.unfinished || !rollout.generation) return rollout;
@@ -24,7 +31,7 @@ export async function readRollout(api: Api, addon: Addon): Promise<Rollout | und
   const pods = (await listSystemPods(api)).filter(
     ({ ownerKind, owner, node }) => ownerKind === 'DaemonSet' && owner === addon && !down.has(node),
   );
-  const old = pods.filter(({ labels }) => !rollout.isHeld && labels['pod-template-generation'] !== rollout.generation);
+  const old = rollout.isHeld || rollout.updated >= rollout.wanted ? [] : outdatedAmong(pods, rollout.generation);
   const isSettled = pods.length >= rollout.wanted - down.size && pods.every(({ ready, dueAt }) => ready && !dueAt);
   const [pod] = old;
   return {
@@ -37,7 +44,8 @@ export async function readRollout(api: Api, addon: Addon): Promise<Rollout | und
 
 /** Evicts one pod in the controller's place, unless the nodes that are down are a pattern at this version. */
 export async function unstall(api: Api, { stall }: Rollout, version: string) {
-  if (!stall || churnAmong(stall.nodes, version).length === 0) return;
+  const own = stall?.nodes.filter(({ foreign }) => !foreign) ?? [];
+  if (!stall || churnAmong(own, version).length < own.filter(({ ready }) => !ready).length) return;
   const { name, namespace, uid } = stall.pod;
   const body = { metadata: { name, namespace }, deleteOptions: { preconditions: { uid } } };
   const later = () => undefined;

@@ -55,7 +55,8 @@ export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
     /** The claims that Kubernetes makes for its generic ephemeral volumes, and deletes with the pod. */
     ephemeral: volumes.flatMap(({ name, ephemeral }) => (ephemeral ? `${metadata.name}-${name}` : [])),
     inlineAttachments: volumes.flatMap((volume) => attachmentOf(volume) ?? []),
-    hostPaths: writableHostPaths(spec ?? {}),
+    // A static pod comes with its node, and so do the files in /etc that it is set up by.
+    hostPaths: writableHostPaths(spec ?? {}).filter((path) => !(isMirror && path.startsWith('/etc/'))),
     scratch: volumes.flatMap(({ name, emptyDir }) => (emptyDir && emptyDir.medium !== 'Memory' ? name : [])),
   };
 }

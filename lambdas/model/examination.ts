@@ -25,6 +25,8 @@ export const Examination = z.object({
   packaged: z.boolean(),
   /** Empty if that offers the target, and otherwise its own words. Absent if it was not asked. */
   packageRefusal: z.string().optional(),
+  /** What curl said, if a worker without packages could not reach the target at the source of binaries. */
+  sourceRefusal: z.string().optional(),
   /** There is a folder for staged binaries that is mounted neither noexec nor read-only. */
   canRunBinaries: z.boolean().default(true),
   /** One a line. */

@@ -105,6 +105,7 @@ export const FINDINGS = {
   'noexec-file-system': 'blocker',
   'cannot-upgrade-in-place': 'blocker',
   'package-unavailable': 'overridable',
+  'binaries-unavailable': 'overridable',
   'container-runtime-unsupported': 'overridable',
   'container-runtime-old': 'warning',
   'container-runtime-too-old': 'overridable',

@@ -2,6 +2,11 @@
 import type { Machine } from './machine.ts';
 import type { World } from './world.ts';
 
+const labelsOf = (generation: number) => ({
+  'pod-template-generation': String(generation),
+  'controller-revision-hash': `hash-${generation}`,
+});
+
 export class Proxies {
   generation = 1;
   /** The pods that are behind the template, with their generation. */
@@ -45,7 +50,7 @@ export class Proxies {
     metadata: {
       name: `kube-proxy-${machine.name}`,
       namespace: 'kube-system',
-      labels: { 'pod-template-generation': String(this.old.get(machine) ?? this.generation) },
+      labels: labelsOf(this.old.get(machine) ?? this.generation),
       ownerReferences: [{ kind: 'DaemonSet', name: 'kube-proxy', controller: true }],
     },
     spec: { nodeName: machine.name },

@@ -173,6 +173,7 @@ export function describeContract(start: () => Promise<Subject>) {
         pulled: expect.any(Boolean),
         rejections,
         admissionPlugins: [],
+        missingRestorer: '',
       });
       expect(await run('cp2', 'probe-kubelet', { SOURCE: subject.binaries, VERSION: TO, WORDS })).toEqual({
         rejections,

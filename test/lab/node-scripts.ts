@@ -45,7 +45,13 @@ export function describeNodeScripts(subjectOf: () => Subject) {
 
     it('describes its kubelet, its certificates and its files', async () => {
       const CONFIG = configFileFor(facts(), bareConfiguration(FROM), await readKubeletConfiguration(subjectOf().api));
-      const examined = await run('cp1', 'examine', { CONFIG, PATCHES, KEEP_DAYS: '', PACKAGE_VERSION: '' });
+      const examined = await run('cp1', 'examine', {
+        SOURCE: release.SOURCE,
+        CONFIG,
+        PATCHES,
+        KEEP_DAYS: '',
+        PACKAGE_VERSION: '',
+      });
       expect(examined).toMatchObject({
         registersAs: 'cp1',
         missingTools: '',
@@ -53,6 +59,13 @@ export function describeNodeScripts(subjectOf: () => Subject) {
         installedKubelet: `Kubernetes ${FROM}`,
         generatedConfig: examined.liveConfig,
       });
+      expect(examined.disks.images.folder).toMatch(/^\/var\/lib\/containerd\/.*overlayfs$/);
+      const asking = (PACKAGE_VERSION: string) =>
+        run('w1', 'examine', { SOURCE: release.SOURCE, CONFIG, PATCHES, KEEP_DAYS: '', PACKAGE_VERSION });
+      expect([(await asking(FROM)).sourceRefusal, (await asking('v1.3.0')).sourceRefusal]).toEqual([
+        '',
+        expect.stringContaining('404'),
+      ]);
       expect(examined.liveConfig).toContain('kind: KubeletConfiguration');
       expect((await run('cp1', 'read-certificates', { PKI })).credentials.etcd).toContainEqual(
         expect.objectContaining({

@@ -39,7 +39,8 @@ test('one worker of five that dies by itself does not stop the run', async () =>
 
 test('two of five are a pattern, and the control plane goes back', async () => {
   const { state, message, after } = await whenDying('w4', 'w5');
-  expect(message).toMatch(/A health gate has been red .* w4 is not Ready, and 1 more/);
+  // The others are w5, and the pod of kube-proxy on each.
+  expect(message).toMatch(/A health gate has been red .* w4 is not Ready, and 3 more/);
   expect({ state, controlPlane: after.controlPlane }).toEqual({
     state: 'rolled-back',
     controlPlane: { cp1: OLD, cp2: OLD, cp3: OLD },

@@ -12,13 +12,16 @@ const at = (from: Shape['from'], more: Partial<Shape> = {}): Shape => ({
 });
 
 it('one run goes from v1.34 to v1.37, by way of the etcd patch that 3.7 requires, and rolls each kubelet once', async () => {
-  const trial = await begin(at(TO), { to: V37 });
+  const trial = await begin(at(TO, { workers: 2 }), { to: V37 });
   const { plan } = await ask({ to: V37, planOnly: true });
   expect(plan?.hops).toEqual([`${V35} on the control plane`, `${V36} on the control plane`, 'etcd 3.6.11-0', V37]);
   await trial.start();
   const { state, message, after } = await trial.end();
   expect([state, after.broken], message).toEqual(['succeeded', []]);
-  expect([after.controlPlane, after.nodes]).toEqual([{ cp1: ['3.7.0-0', V37, V37, V37] }, { cp1: V37, w1: V37 }]);
+  expect([after.controlPlane, after.nodes]).toEqual([
+    { cp1: ['3.7.0-0', V37, V37, V37] },
+    { cp1: V37, w1: V37, w2: V37 },
+  ]);
   expect(after.objects.coredns).toMatch(/:v1\.14\.6$/);
   expect([...trial.world.apiObjects.stored.keys()]).toContain(
     'default:clusterrolebinding:kubeadm:apiserver-kubelet-client',

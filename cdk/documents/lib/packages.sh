@@ -105,7 +105,8 @@ apt_install() {
   ((${#held[@]} == 0)) || when_unlocked apt-mark hold "${held[@]}"
 }
 
-DNF_OPTIONS=(--assumeyes --disableexcludes=all --disableplugin=versionlock)
+# Another repository's trouble is none of ours.
+DNF_OPTIONS=(--assumeyes --disableexcludes=all --disableplugin=versionlock --setopt='*.skip_if_unavailable=1')
 
 has_rpm() { rpm --query "$1" &>/dev/null; }
 
@@ -115,7 +116,8 @@ dnf_install() {
     has_rpm "$name" || continue
     verb=install
     ! has_rpm "$name-${1#v}" || verb=reinstall
-    quietly dnf "${DNF_OPTIONS[@]}" "$verb" "$name-${1#v}"
+    # A patch release may be newer than dnf's cache, which lasts for two days.
+    quietly dnf "${DNF_OPTIONS[@]}" --refresh "$verb" "$name-${1#v}"
     [[ $(<"$BACKUP/kubelet/holds") == *"$name"* ]] || continue
     dnf versionlock delete "$name" &>/dev/null || true
     quietly dnf versionlock add "$name-${1#v}"

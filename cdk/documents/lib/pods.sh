@@ -20,7 +20,7 @@ uid_of_process() {
 # The hashes of this component's pods that the kubelet still has logs of. etcd-events, for one, is another pod.
 hashes_of() {
   local folder
-  for folder in "$POD_LOGS/kube-system_$1-$NODE_NAME"_*/"$1"; do
+  for folder in "$POD_LOGS/kube-system_$1"-{"$NODE_NAME","$FORMER_NODE_NAME"}_*/"$1"; do
     [[ $folder =~ _([0-9a-f]{32})/ ]] && echo "${BASH_REMATCH[1]}"
   done
   true
@@ -122,3 +122,6 @@ is_healthy() {
 }
 
 is_withheld() { [[ ! -e $MANIFESTS/$1.yaml ]]; }
+
+# A worker may have a manifest of the same file name, for a proxy to the API.
+has_static_pod() { ! is_withheld "$1" && [[ -n $(hashes_of "$1") ]]; }

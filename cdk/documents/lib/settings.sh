@@ -72,7 +72,16 @@ node_name() {
   echo "${name,,}"
 }
 
+# The name in the kubelet's certificate, if that is another. Its pods keep it when the hostname changes under them.
+former_node_name() {
+  local subject certificate
+  certificate=$(flag_in "$KUBELET_ARGUMENTS" cert-dir /var/lib/kubelet/pki)/kubelet-client-current.pem
+  [[ -e $certificate ]] && subject=$(openssl x509 -noout -subject -in "$certificate" 2>/dev/null) || return 0
+  [[ ! $subject =~ system:node:([a-z0-9.-]+) || ${BASH_REMATCH[1]} == "$NODE_NAME" ]] || echo "${BASH_REMATCH[1]}"
+}
+
 note_kubelet_arguments
+NODE_NAME=$(node_name)
 # shellcheck disable=SC2034 # for the operations
-NODE_NAME=$(node_name) \
+FORMER_NODE_NAME=$(former_node_name) \
 POD_LOGS=$(kubelet_setting podLogsDir '' /var/log/pods) KUBELET_ROOT=$(flag_in "$KUBELET_ARGUMENTS" root-dir /var/lib/kubelet)

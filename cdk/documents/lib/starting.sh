@@ -4,7 +4,7 @@
 # The log of the latest container that has started since the manifest was placed. The kubelet may keep no other.
 latest_log() {
   local log latest=$STATE/placed/$1
-  for log in "$POD_LOGS/kube-system_$1-$NODE_NAME"_*/"$1"/*.log; do
+  for log in "$POD_LOGS/kube-system_$1"-{"$NODE_NAME","$FORMER_NODE_NAME"}_*/"$1"/*.log; do
     [[ ! $log -nt $latest ]] || latest=$log
   done
   [[ $latest != *.log ]] || echo "$latest"

@@ -9,8 +9,10 @@ UNPACKER=$MANIFESTS/replank-unpack.yaml
 etcd_image() {
   local manifest=$MANIFESTS/etcd.yaml
   ! is_withheld etcd || manifest=$BACKUP/manifests/etcd.yaml
+  [[ $(<"$manifest") != *--wal-dir* ]] ||
+    die "etcd has --wal-dir, and would start on a restored database with its old write-ahead log. Restore it by hand, with etcdutl's --wal-dir."
   [[ $(<"$manifest") =~ [^[:alnum:]]image\"?:\ *\"?([A-Za-z0-9._:/@-]+) ]] || die "$manifest names no image."
-  echo "${BASH_REMATCH[1]}"
+  echo "${RESTORE_IMAGE:-${BASH_REMATCH[1]}}"
 }
 
 # unpacker SNAPSHOT IMAGE FOLDER FLAGS... Its second container starts only once the first has succeeded.
@@ -46,7 +48,7 @@ await_unpacker() {
 unpack() {
   local image peer peers url='' try=$RANDOM$RANDOM outcome=0
   if [[ ! -d $UNPACKED ]]; then
-    image=${RESTORE_IMAGE:-$(etcd_image)}
+    image=$(etcd_image)
     IFS=, read -ra peers <<<"$PEERS"
     for peer in "${peers[@]}"; do [[ $peer != "$NAME="* ]] || url=${peer#*=}; done
     mkdir -p "$DATA_DIR"

@@ -36,6 +36,7 @@ function ask(hosts: Hosts, { settings, kubeletConfiguration, to }: Survey, node:
   return hosts
     .run(node.host, 'examine', {
       CONFIG: configFileFor(facts, bareConfiguration(node.kubelet), kubeletConfiguration),
+      SOURCE: settings.binaries,
       PATCHES: patchesOf(settings),
       KEEP_DAYS: String(settings.backupRetentionDays),
       PACKAGE_VERSION: node.rolls && !node.replaced ? to : '',

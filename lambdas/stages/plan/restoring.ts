@@ -1,8 +1,12 @@
-import { minorsBetween, tagOf } from '../../model/version.ts';
+import { compareVersions, minorsBetween, tagOf } from '../../model/version.ts';
 import type { Rendering } from './rendering.ts';
 
-/** Kubernetes' image 3.6.4-0 cannot restore a snapshot. The next image can in its place, if it writes the same minor's format. */
+/** The first that can raise a restored cluster's revision. */
+const BUMPS_REVISION = '3.5.10';
+
+/** Neither an earlier image nor 3.6.4-0 can restore a snapshot. The next one can in its place, if it writes the same minor's format. */
 export function restoreImageOf({ missingRestorer, live, next }: Rendering['controlPlane'][number]) {
   const [from = '', to = ''] = [live.etcd?.image, next.etcd?.image];
-  return missingRestorer && to !== from && minorsBetween(tagOf(from), tagOf(to)) === 0 ? to : undefined;
+  const cannot = missingRestorer || compareVersions(tagOf(from), BUMPS_REVISION) < 0;
+  return cannot && to !== from && minorsBetween(tagOf(from), tagOf(to)) === 0 ? to : undefined;
 }

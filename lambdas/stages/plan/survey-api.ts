@@ -37,7 +37,8 @@ export async function surveyApi(api: Api, settings: ClusterSettings) {
       api,
       listed.filter(({ ready, foreign }) => ready && !foreign),
     ),
-    sickWorkloads(api, settings),
+    // Whether so many nodes may be down is for another check to say.
+    sickWorkloads(api, settings, listed.filter(({ ready }) => !ready).length),
     alarmsOff(settings),
   ]);
   return {

@@ -33,7 +33,13 @@ async function pullThroughKubelets(context: StepContext, { hosts, node }: InHand
   const api = await connect(run);
   const [pullers, nodes] = await Promise.all([listPullers(api), listNodes(api)]);
   const wanted = new Set(pulls.flatMap(({ names }) => names));
-  const finished = new Set(pullers.flatMap(({ node: name, isDone }) => (isDone ? name : [])));
+  const workers = new Set(nodes.flatMap(({ name, isControlPlane }) => (isControlPlane ? [] : name)));
+  // A worker with no room for another pod pulls its image when the old pod has made way.
+  const finished = new Set(
+    pullers.flatMap(({ node: name, isDone, isUnschedulable }) =>
+      isDone || (isUnschedulable && workers.has(name)) ? name : [],
+    ),
+  );
   // A worker may have been scaled in since the plan.
   const left = nodes.flatMap(({ name, ready }) => (wanted.has(name) && ready && !finished.has(name) ? name : []));
   const failed = pullers.find(({ node: name, failure }) => failure && left.includes(name));

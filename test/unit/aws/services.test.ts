@@ -149,7 +149,10 @@ it("EventBridge fails entries one by one, and gives a topic a rule's text", asyn
 });
 
 it('a snapshot that S3 would not take in one upload is refused with its size', async () => {
-  const hand = { node: { name: 'cp1', controlPlane: {} }, hosts: { run: async () => ({ bytes: 6 * 2 ** 30 }) } };
+  const hand = {
+    node: { name: 'cp1', controlPlane: { etcd: {} } },
+    hosts: { run: async () => ({ bytes: 6 * 2 ** 30 }) },
+  };
   const taken = snapshot(hand as unknown as StepContext);
   await expect(taken).rejects.toThrow(StepFailed);
   await expect(taken).rejects.toThrow('6.0 GiB');

@@ -78,6 +78,8 @@ describe('parameters', () => {
     KEEP_DAYS: '30',
     SEALED_URL: 'YQ== Yg==',
     NAME: 'ip-10-0-0-1.ec2.internal',
+    HTTP_URLS: 'https://etcd-1.example:2378/ https://[fd00::1]:2378',
+    RESTORE_IMAGE: 'registry.k8s.io/etcd:3.6.6-0',
     PEERS: 'a=https://10.0.0.1:2380,b=https://[fd00::1]:2380',
     BUMP: '2000000000',
     PATCHES: '/etc/kubernetes/patches',

@@ -7,6 +7,7 @@ import { kubeletSettingsOf } from '../../../lambdas/model/edits.ts';
 import type { Finding } from '../../../lambdas/model/findings.ts';
 import { effectiveSettings } from '../../../lambdas/model/kubelet-configuration.ts';
 import { checkManifestSizes, MOST_MANIFEST_BYTES } from '../../../lambdas/stages/plan/checks/control-plane.ts';
+import { checkEtcdRestore } from '../../../lambdas/stages/plan/checks/etcd-restore.ts';
 import { checkFileSystems } from '../../../lambdas/stages/plan/checks/file-systems.ts';
 import { checkHosts } from '../../../lambdas/stages/plan/checks/hosts.ts';
 import {
@@ -168,4 +169,29 @@ it.each([
 ])('a kubelet with %j gives %j', (more, expected) => {
   const node = { name: 'cp1', kubelet: 'v1.33.4', installedKubelet: 'Kubernetes v1.33.4', rolls: true, ...more };
   expect(ids(checkKubeletPrograms, { to: 'v1.34.3', examined: [node] })).toEqual(expected);
+});
+
+it.each([
+  ['cri-o://1.33.2', ['container-runtime-old:cri-o-1.33.2']],
+  ['cri-o://1.34.0', []],
+  ['containerd://1.7.24', []],
+])('%s, on the way to v1.34, gives %j', (runtime, expected) => {
+  expect(ids(checkCriO, { to: 'v1.34.3', nodes: [{ name: 'w1', rolls: true, runtime }] })).toEqual(expected);
+});
+
+it.each([
+  ['curl: (28) Connection timed out', ['binaries-unavailable:w1']],
+  ['', []],
+])('a worker whose try at the source of binaries says %j gives %j', (sourceRefusal, expected) => {
+  expect(ids(checkSource, { settings: {}, examined: [{ name: 'w1', sourceRefusal }] })).toEqual(expected);
+});
+
+it.each([
+  [['--wal-dir=/mnt/wal'], {}, ['etcd-cannot-restore:cp1']],
+  [[], { program: 'registry.k8s.io/etcd:3.6.4-0' }, ['etcd-cannot-restore:cp1']],
+  [[], { program: 'mirror.example/etcd:3.6.4-0', rejected: [], missingRestorer: '' }, []],
+  [[], { program: 'registry.k8s.io/etcd:3.6.5-0' }, []],
+])('etcd with the flags %j and the probe %j gives %j', (flags, probe, expected) => {
+  const controlPlane = [{ name: 'cp1', live: { etcd: etcdManifest(undefined, flags) }, next: {} }];
+  expect(ids(checkEtcdRestore, { controlPlane, probes: [{ node: 'cp1', ...probe }] })).toEqual(expected);
 });

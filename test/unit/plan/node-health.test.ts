@@ -46,10 +46,14 @@ describe('a Node', () => {
       node('w5', { kubelet: 'v1.33.4', ready: false }),
     ];
     for (const facts of [
-      { nodes: others, unbound: [down] },
+      { nodes: others, unbound: [down], settings: { pools: { workers: { strategy: 'replace' } } } },
       { nodes: [...others, { ...down, rolls: true, replaced: true }] },
     ])
       expect(found({ online, ...facts })).toEqual([warning('worker-down:w5', 'not Ready', 'Look at it')]);
+    const inPlace = { pools: { workers: { strategy: 'in-place' } } };
+    expect(found({ online, nodes: others, unbound: [down], settings: inPlace })).toMatchObject([
+      { id: 'node-without-instance:w5' },
+    ]);
   });
 
   it('is taken for the stale one of two on an instance if it is not Ready', () => {

@@ -81,18 +81,20 @@ it('a worker that runs etcd is not replaced', () => {
     blocker('shape-unsupported:w1', 'runs etcd', 'label'),
   ]);
   expect(found({ nodes: [node] })).toEqual([]);
+  expect(found({ nodes: [node], mirrorOf: () => ({}) })).toMatchObject([{ id: 'shape-unsupported:w1' }]);
 });
 
 it.each([
-  ['etcd-events', ['host-path-data:kube-system/etcd-events']],
-  ['etcd', []],
-])('the data of the static pod %s on a node that is terminated gives %j', (name, expected) => {
+  ['etcd-events', '/var/lib/data', ['host-path-data:kube-system/etcd-events']],
+  ['etcd', '/var/lib/data', []],
+  ['kube-vip', '/etc/kubernetes/admin.conf', []],
+])('the static pod %s with %s, on a node that is terminated, gives %j', (name, path, expected) => {
   const pod = summarizePod({
     metadata: { name: `${name}-cp1`, namespace: 'kube-system', annotations: { 'kubernetes.io/config.mirror': 'a' } },
     spec: {
       nodeName: 'cp1',
       containers: [{ name: 'etcd', volumeMounts: [{ name: 'data', mountPath: '/data' }] }],
-      volumes: [{ name: 'data', hostPath: { path: '/var/lib/data' } }],
+      volumes: [{ name: 'data', hostPath: { path } }],
     },
   });
   expect([...hostPathsOn([{ name: 'cp1' }], [pod])].map(({ id }) => id)).toEqual(expected);

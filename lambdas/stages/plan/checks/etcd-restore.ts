@@ -2,6 +2,9 @@ import { type Finding, finding } from '../../../model/findings.ts';
 import type { Probing } from '../probing.ts';
 import { restoreImageOf } from '../restoring.ts';
 
+/** Kubernetes' own images of early 3.6, for where an image cannot be run and asked. */
+const WITHOUT_ETCDUTL = /etcd:3\.6\.[0-4]-\d+$/;
+
 const cannotRestore = (node: string, image = '', program: string, remedy: string) =>
   finding(
     'etcd-cannot-restore',
@@ -19,12 +22,19 @@ export function* checkEtcdRestore({ controlPlane, probes }: Probing): Iterable<F
       node.missingRestorer,
       'Name a later patch of its minor as "etcdImageTag".',
     );
-  for (const { node, program, missingRestorer } of probes)
-    if (missingRestorer)
+  for (const { node, program, missingRestorer, rejected } of probes)
+    if (missingRestorer || (!rejected && WITHOUT_ETCDUTL.test(program)))
       yield cannotRestore(
         node,
         program,
-        missingRestorer,
+        missingRestorer || 'etcdutl',
         'Choose a later patch of Kubernetes, or name another tag under "etcdImageTags".',
       );
+  for (const { name } of controlPlane.filter(({ live }) => live.etcd?.flags.has('wal-dir')))
+    yield finding(
+      'etcd-cannot-restore',
+      name,
+      'etcd has --wal-dir, and replank restores a snapshot only into a data folder that holds the write-ahead log too.',
+      "Override this if you would restore it by hand, with etcdutl's --wal-dir.",
+    );
 }

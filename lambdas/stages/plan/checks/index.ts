@@ -22,11 +22,13 @@ import { checkHosts } from './hosts.ts';
 import { checkKubeletConfig, checkKubeletDrift } from './kubelet-config.ts';
 import {
   checkCgroups,
+  checkCriO,
   checkKubeletPrograms,
   checkPackages,
   checkRuntimeKinds,
   checkRuntimes,
   checkSeLinux,
+  checkSource,
 } from './kubelets.ts';
 import { checkNodes } from './nodes.ts';
 import { checkObjects } from './objects.ts';
@@ -51,6 +53,7 @@ export const CHECKS = {
     checkForeignNodes,
     checkWorkerRoles,
     checkRuntimeKinds,
+    checkCriO,
     checkRuntimes,
     checkAddons,
     checkKubeletConfig,
@@ -68,6 +71,7 @@ export const CHECKS = {
     checkFileSystems,
     checkKubeletPrograms,
     checkPackages,
+    checkSource,
     checkSeLinux,
     checkKubeletDrift,
   ],

@@ -2,7 +2,7 @@ import { type Finding, finding, some } from '../../../model/findings.ts';
 import { valuesOf } from '../../../model/flags.ts';
 import { groupBy } from '../../../model/grouping.ts';
 import { kubeletFlags } from '../../../model/kubelet-unit.ts';
-import { compareVersions } from '../../../model/version.ts';
+import { compareVersions, minorsBetween } from '../../../model/version.ts';
 import type { Examined } from '../examination.ts';
 import type { Rendering } from '../rendering.ts';
 import type { Survey } from '../survey.ts';
@@ -15,6 +15,18 @@ export const checkPackages = ({ examined, to }: Examined) =>
           name,
           packageRefusal,
           `See that the node can reach a repository with ${to}. If apt's signing key has expired, download that repository's Release.key again, into the keyring that the source names with signed-by.`,
+        )
+      : [],
+  );
+
+export const checkSource = ({ examined, to, settings }: Examined) =>
+  examined.flatMap(({ name, sourceRefusal }) =>
+    sourceRefusal
+      ? finding(
+          'binaries-unavailable',
+          name,
+          `The node cannot download the kubelet ${to} from ${settings.binaries}: ${sourceRefusal}`,
+          'Give it a way there, or name a mirror under "binaries" in clusters.yaml.',
         )
       : [],
   );
@@ -79,6 +91,22 @@ export function* checkRuntimeKinds({ nodes }: Survey): Iterable<Finding> {
       runtime,
       `replank knows containerd and CRI-O, and this is the runtime of ${some(on.map(({ name }) => name))}.`,
       'Move to one of them, or try the upgrade on a cluster that does not matter and then override this.',
+    );
+}
+
+/** containerd lists no 1.x release for Kubernetes v1.36, and the kubelet's fallback for it is due to go in v1.38. */
+/** CRI-O has a release for each minor of Kubernetes. */
+export function* checkCriO({ nodes, to }: Survey): Iterable<Finding> {
+  const kept = nodes.filter(
+    ({ rolls, replaced, runtime }) =>
+      rolls && !replaced && runtime.startsWith('cri-o:') && minorsBetween(runtime, to) > 0,
+  );
+  for (const [runtime, on] of groupBy(kept, (node) => [node.runtime.replace('://', '-')]))
+    yield finding(
+      'container-runtime-old',
+      runtime,
+      `CRI-O supports the Kubernetes of its own minor, and an upgrade in place to ${to} leaves this one on ${some(on.map(({ name }) => name))}.`,
+      'Upgrade CRI-O there afterwards, or have the nodes replaced.',
     );
 }
 

@@ -4,9 +4,15 @@ import { finding } from '../../../model/findings.ts';
 import type { Survey } from '../survey.ts';
 
 /** The few workers that are down in any large cluster, as far as the run needs nothing of them. */
-function churnIn({ nodes, unbound, to }: Survey) {
-  const inPlace = nodes.filter(({ rolls, replaced }) => rolls && !replaced).map(({ name }) => name);
-  return churnAmong([...nodes, ...unbound], to).flatMap(({ name }) => (inPlace.includes(name) ? [] : name));
+function churnIn({ nodes, unbound, to, settings }: Survey) {
+  const pools = Object.values(settings.pools);
+  // A Node with no running instance shows no group, so it could be of any pool.
+  const areAllReplaced = pools.length > 0 && pools.every(({ strategy }) => strategy === 'replace');
+  const needed = new Set([
+    ...nodes.filter(({ rolls, replaced }) => rolls && !replaced),
+    ...(areAllReplaced ? [] : unbound),
+  ]);
+  return churnAmong([...nodes, ...unbound], to).flatMap((node) => (needed.has(node) ? [] : node.name));
 }
 
 /** Every Node is Ready, is an instance of this cluster, and can be reached. */
@@ -22,7 +28,7 @@ export function checkNodes(survey: Survey) {
       finding(
         'worker-down',
         name,
-        'The Node is not Ready. So few workers that are down stop no run, and one that is outdated is replaced in its turn.',
+        'The Node is not Ready. So few workers that are down stop no run, and an outdated one is replaced in its turn if its instance runs.',
         'Look at it first if you want to know why it failed.',
       ),
     ),

@@ -63,16 +63,16 @@ export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Rend
   return [...others, ...own];
 }
 
-/** A worker is replaced only if it runs no part of a control plane. */
+/** A worker runs no API server, and is replaced only if it runs no part of a control plane at all. */
 export function* checkWorkerRoles({ nodes, mirrorOf }: Survey): Iterable<Finding> {
-  for (const { name } of nodes.filter(({ isControlPlane, rolls, replaced }) => !isControlPlane && rolls && replaced)) {
+  for (const { name, replaced } of nodes.filter(({ isControlPlane, rolls }) => !isControlPlane && rolls)) {
     const running = COMPONENTS.filter((component) => mirrorOf(name, component));
-    if (running.length > 0)
+    if (running.includes('kube-apiserver') || (replaced && running.length > 0))
       yield finding(
         'shape-unsupported',
         name,
-        `The node runs ${some(running)}, but lacks the label node-role.kubernetes.io/control-plane, so it would be replaced as a worker.`,
-        'Put the label back, or put the node in a pool that is upgraded in place.',
+        `The node runs ${some(running)}, but lacks the label node-role.kubernetes.io/control-plane, so it would be taken for a worker.`,
+        'Put the label back. A node that only hosts an external etcd belongs in a pool that is upgraded in place.',
       );
   }
 }
