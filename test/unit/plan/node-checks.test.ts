@@ -12,9 +12,11 @@ import { checkFileSystems } from '../../../lambdas/stages/plan/checks/file-syste
 import { checkHosts } from '../../../lambdas/stages/plan/checks/hosts.ts';
 import {
   checkCgroups,
+  checkCriO,
   checkKubeletPrograms,
   checkRuntimes,
   checkSeLinux,
+  checkSource,
 } from '../../../lambdas/stages/plan/checks/kubelets.ts';
 import { etcdManifest } from './findings.ts';
 
