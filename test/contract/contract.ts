@@ -130,11 +130,12 @@ export function describeContract(start: () => Promise<Subject>) {
       }
     });
 
+    // The controller manager is healthy ahead of its API server. A scheduler is not ready until that has given it its rights.
     let original: Awaited<ReturnType<typeof see>>;
     let staged: Record<Component, string>;
 
     it('renders the target without touching what runs', async () => {
-      original = await see('cp2', 'kube-scheduler');
+      original = await see('cp2', 'kube-controller-manager');
       const live = readConfiguration(await readClusterConfiguration(subject.api));
       const facts = { name: 'cp2', advertiseAddress: subject.addressOf('cp2'), bindPort: 6443 };
       const CONFIG = configFileFor(facts, retarget(live, TO, subject.etcdImageTag));
@@ -152,7 +153,7 @@ export function describeContract(start: () => Promise<Subject>) {
         TO,
       ]);
       expect(images).toContainEqual(expect.stringContaining(`/kube-proxy:${TO}`));
-      expect(await see('cp2', 'kube-scheduler')).toEqual(original);
+      expect(await see('cp2', 'kube-controller-manager')).toEqual(original);
     });
 
     it('knows the newest patch of a minor, and none of one that the source lacks', async () => {
@@ -166,8 +167,8 @@ export function describeContract(start: () => Promise<Subject>) {
       const rejections = { 1: expect.stringContaining('unknown flag: --no-such-flag'), 4: expect.any(String) };
       const image = {
         CRI_SOCKET: '',
-        COMPONENTS: 'kube-scheduler',
-        IMAGES: readManifest(staged['kube-scheduler']).image,
+        COMPONENTS: 'kube-controller-manager',
+        IMAGES: readManifest(staged['kube-controller-manager']).image,
       };
       expect(await run('cp2', 'probe-image', { ...image, WORDS })).toEqual({
         pulled: expect.any(Boolean),
@@ -181,7 +182,7 @@ export function describeContract(start: () => Promise<Subject>) {
     });
 
     it('pulls an image that is gone, and only that', async () => {
-      const { image } = readManifest(staged['kube-scheduler']);
+      const { image } = readManifest(staged['kube-controller-manager']);
       const ensure = () => run('cp2', 'ensure-images', { CRI_SOCKET: '', IMAGES: image });
       await ensure();
       expect(await ensure()).toEqual({ pulled: [] });
@@ -190,31 +191,31 @@ export function describeContract(start: () => Promise<Subject>) {
     });
 
     it('runs a swapped manifest under a new hash, and the restored one under the old', async () => {
-      await swap('cp2', 'kube-scheduler', '', { OPERATION: 'first-swap' });
-      await untilHealthy('cp2', 'kube-scheduler');
-      const seen = await see('cp2', 'kube-scheduler');
+      await swap('cp2', 'kube-controller-manager', '', { OPERATION: 'first-swap' });
+      await untilHealthy('cp2', 'kube-controller-manager');
+      const seen = await see('cp2', 'kube-controller-manager');
       expect(seen).toMatchObject({
-        manifest: digestOf(staged['kube-scheduler']),
+        manifest: digestOf(staged['kube-controller-manager']),
         version: expect.stringContaining(TO),
       });
       expect(seen.hash).not.toBe(original.hash);
 
-      await swap('cp2', '', 'kube-scheduler');
-      await untilHealthy('cp2', 'kube-scheduler');
-      expect(await see('cp2', 'kube-scheduler')).toEqual(original);
+      await swap('cp2', '', 'kube-controller-manager');
+      await untilHealthy('cp2', 'kube-controller-manager');
+      expect(await see('cp2', 'kube-controller-manager')).toEqual(original);
     });
 
     it('only answers again to an operation that it has done, and refuses one that is fenced off or late', async () => {
-      await swap('cp2', 'kube-scheduler', '', { OPERATION: 'first-swap' });
-      await expect(swap('cp2', 'kube-scheduler', '', { FENCE: '9' })).rejects.toThrow(
+      await swap('cp2', 'kube-controller-manager', '', { OPERATION: 'first-swap' });
+      await expect(swap('cp2', 'kube-controller-manager', '', { FENCE: '9' })).rejects.toThrow(
         'fencing number 9 and the node is at 10',
       );
-      await expect(swap('cp2', 'kube-scheduler', '', { EXPIRES: '1000000000' })).rejects.toThrow('expired');
-      expect(await see('cp2', 'kube-scheduler')).toEqual(original);
+      await expect(swap('cp2', 'kube-controller-manager', '', { EXPIRES: '1000000000' })).rejects.toThrow('expired');
+      expect(await see('cp2', 'kube-controller-manager')).toEqual(original);
     });
 
     it('says that a component keeps exiting, and takes it back from a backup that was carried over', async () => {
-      const component = 'kube-controller-manager';
+      const component = 'kube-scheduler';
       const before = await see('cp2', component);
       subject.breakImage('cp2', `${component}:${TO}`);
       await swap('cp2', component, '');

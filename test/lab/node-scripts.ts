@@ -147,6 +147,7 @@ export function describeNodeScripts(subjectOf: () => Subject) {
 
       await shell('cp4', `rm ${PKI}/etcd/ca.key`);
       const shared = await run('cp1', 'share-etcd-ca', { PKI, PUBLIC_KEY: await keyOfNewNode() });
+      await run('cp4', 'render', { ...release, PATCHES });
       await run('cp4', 'issue-etcd-certificates', { PKI, SEALED_CA: shared.sealed });
       const keyOn = (name: string) => shell(name, `openssl pkey -in ${PKI}/etcd/ca.key`);
       expect(await keyOn('cp4')).toBe(await keyOn('cp1'));
