@@ -40,6 +40,7 @@ export interface Instance {
 }
 
 interface TemplateVersion {
+  volumes?: { deviceName: string; ebs: { snapshotId?: string; volumeSize?: number } }[];
   imageId: string;
   clientToken?: string;
   request?: string;

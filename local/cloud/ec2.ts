@@ -84,7 +84,7 @@ export function ec2(cloud: Cloud): Actions {
     DescribeImages(query) {
       const wanted = query.structures('Filter').flatMap((filter) => filter.list('Value'));
       const found = cloud.hardware.images.filter((imageId) => wanted.includes(imageId));
-      return { imagesSet: found.map((imageId) => ({ imageId, imageState: 'available' })) };
+      return { imagesSet: found.map((imageId) => ({ imageId, imageState: 'available', rootDeviceName: '/dev/xvda' })) };
     },
     DescribeLaunchTemplates(query) {
       const found = query.list('LaunchTemplateId').map((id) => owner(id).template);
@@ -100,7 +100,7 @@ export function ec2(cloud: Cloud): Actions {
       return {
         launchTemplateVersionSet: versions.map(({ number, imageId }) => ({
           versionNumber: number,
-          launchTemplateData: { imageId },
+          launchTemplateData: { imageId, blockDeviceMappingSet: group.template.versions[number - 1]?.volumes },
         })),
       };
     },
@@ -110,9 +110,19 @@ export function ec2(cloud: Cloud): Actions {
       const earlier = versions.find((version) => clientToken && version.clientToken === clientToken);
       if (earlier) requireSame(earlier, query);
       const imageId = query.get('LaunchTemplateData.ImageId') ?? '';
+      const given = query.structures('LaunchTemplateData.BlockDeviceMapping').map((each) => ({
+        deviceName: each.get('DeviceName') ?? '',
+        ebs: { snapshotId: each.get('Ebs.SnapshotId'), volumeSize: each.number('Ebs.VolumeSize') },
+      }));
+      // A source version's volumes are copied without their snapshots.
+      const copied = versions[Number(query.get('SourceVersion')) - 1]?.volumes?.map(({ deviceName, ebs }) => ({
+        deviceName,
+        ebs: { volumeSize: ebs.volumeSize },
+      }));
+      const volumes = given.length > 0 ? given : copied;
       const versionNumber = earlier
         ? versions.indexOf(earlier) + 1
-        : changingTemplate(query).versions.push({ imageId, clientToken, request: String(query) });
+        : changingTemplate(query).versions.push({ imageId, volumes, clientToken, request: String(query) });
       return { launchTemplateVersion: { versionNumber } };
     },
     DeleteLaunchTemplateVersions(query) {

@@ -14,6 +14,8 @@ export interface ScriptResult {
   exitCode?: number;
   stdout: string;
   stderr: string;
+  /** The command was never delivered. SSM says so only after the document's own timeout, long after it matters. */
+  staysPending?: boolean;
 }
 
 export interface Command {
@@ -67,14 +69,23 @@ export function scriptFor(content: unknown, given: Record<string, string | undef
 
 const UNFINISHED = { Status: 'InProgress', ResponseCode: -1, StandardOutputContent: '', StandardErrorContent: '' };
 
-function invocationOf({ exitCode, stdout, stderr }: ScriptResult) {
-  const Status = exitCode === 0 ? 'Success' : 'Failed';
+/** As the agent does it, by bytes. */
+function cut(text: string, bytes: number, suffix: string) {
+  const whole = Buffer.from(text);
+  return whole.length > bytes ? whole.subarray(0, bytes - suffix.length) + suffix : text;
+}
+
+/** The agent takes a script that was killed for one that timed out, and adds a line of its own to every failure. */
+function invocationOf({ exitCode, stdout, stderr, staysPending }: ScriptResult) {
+  if (staysPending) return { ...UNFINISHED, Status: 'Pending' };
+  const Status = { 0: 'Success', 137: 'TimedOut' }[exitCode ?? -1] ?? 'Failed';
+  const error = exitCode ? `${stderr}\nfailed to run commands: exit status ${exitCode}` : stderr;
   return {
     Status,
     StatusDetails: exitCode === undefined ? `Undeliverable: ${stderr.trim().slice(-300)}` : Status,
     ResponseCode: exitCode ?? -1,
-    StandardOutputContent: stdout.slice(0, 24_000),
-    StandardErrorContent: stderr.slice(0, 8000),
+    StandardOutputContent: cut(stdout, 24_000, '--output truncated--'),
+    StandardErrorContent: cut(error, 8000, '--error truncated--'),
   };
 }
 

@@ -8,6 +8,7 @@ import {
   WRONG_KEY,
 } from '../../lambdas/hosts/operations.ts';
 import { messageOf } from '../../lambdas/model/errors.ts';
+import { digestOf } from '../../lambdas/model/manifest.ts';
 import type { Command, ScriptResult } from '../services/run-command.ts';
 import { decryptParameters, encryptAnswer } from './encryption.ts';
 import type { Machine } from './machine.ts';
@@ -16,6 +17,13 @@ import { operations } from './operations.ts';
 import type { World } from './world.ts';
 
 const DELIVERY_SECONDS = 0.2;
+
+function deliveryOfNext(world: World) {
+  const { slowRunCommand: seed } = world.shape;
+  if (seed === undefined) return { seconds: DELIVERY_SECONDS, isLost: false };
+  const chance = Buffer.from(digestOf(`${seed} ${world.commandsSent++}`), 'hex');
+  return { seconds: 2 + chance.readUInt8(0) / 255, isLost: chance.readUInt16BE(1) % 200 === 0 };
+}
 
 /** The protocol of cdk/documents/lib/protocol.sh: the lock, the expiry, the fence and the stored result. */
 async function perform(world: World, node: Machine, name: Operation, given: Parameters) {
@@ -52,7 +60,11 @@ async function perform(world: World, node: Machine, name: Operation, given: Para
 
 /** Carries out a document's operation on a simulated node. The script itself is not run. */
 export async function deliver(world: World, instanceId: string, { source }: Command): Promise<ScriptResult> {
-  if (source) await world.clock.after(DELIVERY_SECONDS);
+  if (source) {
+    const { seconds, isLost } = deliveryOfNext(world);
+    if (isLost) return { stdout: '', stderr: '', staysPending: true };
+    await world.clock.after(seconds);
+  }
   const node = world.machine(instanceId);
   if (!node) return { stdout: '', stderr: `${instanceId} is not running` };
   if (!source) return { exitCode: 0, stdout: '', stderr: '' };

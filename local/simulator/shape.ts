@@ -84,6 +84,8 @@ export interface Shape {
   balancer?: BalancerPace;
   /** AWS refuses calls that come too fast. */
   throttles?: boolean;
+  /** Run Command takes 2 to 3 s, allows 3 sends and 5 polls a second, and never delivers one command in 200. This seeds it. */
+  slowRunCommand?: number;
   /** How many pods the workload's budget lets be down at once. By default one. */
   spareReplicas?: number;
   seconds?: Partial<typeof SECONDS>;

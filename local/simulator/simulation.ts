@@ -42,7 +42,9 @@ export async function startSimulation(
   shape: Shape,
   { gateway, agent = (faithful) => faithful, deployed }: Interference = {},
 ) {
-  const entry = { ...SIMULATED, settings: { ...SIMULATED.settings, ...deployed } };
+  // Each world has its own settings, so the stack needs the URL for approvals in case one asks for them.
+  const approval = { ...SIMULATED.settings.approval, required: true };
+  const entry = { ...SIMULATED, settings: { ...SIMULATED.settings, approval, ...deployed } };
   const folder = mkdtempSync(join(tmpdir(), 'replank-simulation-'));
   const remove = () => rmSync(folder, { recursive: true, force: true });
   process.once('exit', remove);

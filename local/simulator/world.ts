@@ -47,6 +47,7 @@ export class World {
   /** The last write that the client was told had been stored. */
   acknowledged = 0;
   hasEnded = false;
+  commandsSent = 0;
 
   constructor(
     readonly clock: VirtualClock,
@@ -57,7 +58,7 @@ export class World {
     const { cluster, groups, targetGroup } = this.resources;
     const { from = FROM, workersAt = from, externalEtcd } = shape;
     this.seconds = { ...SECONDS, ...shape.seconds };
-    this.throttle = new Throttle(clock, shape.throttles ?? false);
+    this.throttle = new Throttle(clock, shape);
     const veteran = (isControlPlane: boolean) =>
       this.register(this.addMachine(isControlPlane, isControlPlane ? from : workersAt), this.machines.length * 1000);
     const controlPlane = Array.from({ length: shape.controlPlanes }, () => veteran(true));

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { getGroup, isRefreshing } from '../../../lambdas/instances/groups.ts';
 import { findInstances } from '../../../lambdas/instances/instances.ts';
 import { CLUSTER_TAG } from '../../../lambdas/instances/tags.ts';
-import { register, targetsOf } from '../../../lambdas/instances/targets.ts';
+import { deregister, register, targetsOf } from '../../../lambdas/instances/targets.ts';
 import { tagsOfTemplate, templateOf } from '../../../lambdas/instances/templates.ts';
 import { ClusterSettings } from '../../../lambdas/model/cluster.ts';
 import { NotYet, StepFailed } from '../../../lambdas/model/errors.ts';
@@ -120,6 +120,16 @@ describe('a group that is read stale', () => {
     expect([truth.templateVersion, truth.template.versions[1]?.deleted]).toEqual(['$Latest', true]);
   });
 
+  it("keeps the snapshots of its data volumes in a new version, and drops that of the old AMI's root", async () => {
+    const { truth, finish } = await lagging();
+    const volume = (deviceName: string, snapshotId?: string) => ({ deviceName, ebs: { snapshotId, volumeSize: 50 } });
+    Object.assign(truth.template.versions[0] ?? {}, {
+      volumes: [volume('/dev/xvda', 'snap-root'), volume('/dev/sdf', 'snap-data')],
+    });
+    await finish(setImage);
+    expect(truth.template.versions[1]?.volumes).toEqual([volume('/dev/xvda'), volume('/dev/sdf', 'snap-data')]);
+  });
+
   it('is waited for when it refuses a second attaching or terminating, and changes its size once', async () => {
     const { truth, spare, look, skip } = await lagging();
     Object.assign(truth, { min: 0, max: 9, holdSeconds: 60 });
@@ -204,6 +214,19 @@ describe('a target', () => {
     const { id } = cloud.launch(truth, '1', {});
     await expect(register({ group: TargetGroupArn, id })).rejects.toThrow(NotYet);
     await expect(targetsOf('none')).rejects.toThrow(StepFailed);
+  });
+
+  it.each([
+    ['unhealthy.draining', ['DeregisterTargets']],
+    ['draining', []],
+  ] as const)('in the state %s gets the calls %j', async (state, expected) => {
+    const actions: unknown[] = [];
+    answerWith(async (request, response) => {
+      actions.push(new URLSearchParams(await text(request)).get('Action'));
+      response.end('<DeregisterTargetsResponse><DeregisterTargetsResult/></DeregisterTargetsResponse>');
+    });
+    await deregister({ group: TargetGroupArn, id: 'i-1' }, state);
+    expect(actions).toEqual(expected);
   });
 
   it("outside its group's VPC is registered again with its zone", async () => {

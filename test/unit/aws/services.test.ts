@@ -69,8 +69,24 @@ describe('Run Command', () => {
 
   it('takes a command that is not known yet for one that runs, and an answer that was cut for a failure', async () => {
     nodesThatAnswer('x'.repeat(30_000));
-    expect(await outcome(0)).toEqual({ state: 'running' });
+    expect(await outcome(0)).toEqual({ state: 'running', isDelivered: false });
     expect(await outcome(60_000)).toEqual({ state: 'failed', error: expect.stringContaining('cut at') });
+  });
+
+  it('knows an answer that was cut, although it has fewer characters than bytes', async () => {
+    nodesThatAnswer('é'.repeat(13_000));
+    expect(await outcome(60_000)).toEqual({ state: 'failed', error: expect.stringContaining('cut at') });
+  });
+
+  it.each([
+    [1, { state: 'failed', error: 'No space left' }],
+    [137, { state: 'lost', status: 'TimedOut: No space left' }],
+  ])("quotes a script that ended with %i, without the agent's own line", async (exitCode, expected) => {
+    const result = { stdout: '', stderr: 'No space left\n' };
+    answerWith(
+      serveJson(runCommand(template, async (_, { source }) => ({ ...result, exitCode: source ? exitCode : 0 }))),
+    );
+    expect(await outcome(60_000)).toEqual(expected);
   });
 
   it('finds the connected agents among more than a page, and sends nothing to another', async () => {

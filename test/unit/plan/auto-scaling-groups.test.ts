@@ -27,6 +27,13 @@ describe('an Auto Scaling group', () => {
     expect(found()).toEqual([]);
   });
 
+  it('blocks if it has a warm pool, whose instances would keep the old AMI', () => {
+    expect(found({ group: { hasWarmPool: true } })).toEqual([
+      overridable('warm-pool:workers', ['warm pool', 'ami-old'], 'delete-warm-pool'),
+    ]);
+    expect(found({ group: { hasWarmPool: true }, node: { rolls: false }, source: NO_AMI })).toEqual([]);
+  });
+
   it('blocks while an instance refresh is under way', () => {
     expect(found({ group: { refreshing: true } })).toEqual([
       blocker('instance-refresh:workers', ['instance refresh', 'without draining'], ['Wait', 'cancel']),
