@@ -1,4 +1,4 @@
-import { Stack } from 'aws-cdk-lib';
+import { Lazy, Stack } from 'aws-cdk-lib';
 import { FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
 import { ParameterTier, StringParameter } from 'aws-cdk-lib/aws-ssm';
 import type { Construct } from 'constructs';
@@ -8,7 +8,22 @@ import {
   DEPLOYMENT_PARAMETER,
   type Deployment,
 } from '../lambdas/model/cluster.ts';
+import { fewAtATime } from './pacing.ts';
 import type { Resources } from './resources.ts';
+
+/** By the schemas of CloudFormation that CDK's validator has. */
+const WITHOUT_FUNCTION_URLS = [
+  ...['us-gov-east-1', 'us-gov-west-1', 'cn-northwest-1', 'eu-central-2', 'il-central-1', 'me-central-1', 'ca-west-1'],
+  ...[
+    'mx-central-1',
+    'ap-east-2',
+    'ap-south-2',
+    'ap-southeast-4',
+    'ap-southeast-5',
+    'ap-southeast-6',
+    'ap-southeast-7',
+  ],
+];
 
 const publish = (scope: Construct, id: string, parameterName: string, value: object) =>
   new StringParameter(scope, id, {
@@ -20,16 +35,26 @@ const publish = (scope: Construct, id: string, parameterName: string, value: obj
 
 /** Tells the CLI where the deployment is. Returns the way to publish a cluster's settings. */
 export function parameters(scope: Construct, { table, queue, functions, stateMachine }: Resources) {
+  const { region } = Stack.of(scope);
+  let approvalUrl: string | undefined;
   const deployment = publish(scope, 'Deployment', DEPLOYMENT_PARAMETER, {
     account: Stack.of(scope).account,
     table: table.tableName,
     queueUrl: queue.queueUrl,
-    approvalUrl: functions.approve.addFunctionUrl({ authType: FunctionUrlAuthType.AWS_IAM }).url,
+    approvalUrl: Lazy.string({ produce: () => approvalUrl }),
   } satisfies Deployment);
   // Settings come last, so that they meet no code too old to read them, and no role that lacks their cluster.
   deployment.node.addDependency(stateMachine, functions.dispatch);
+  const inTurn = fewAtATime();
   return (name: string, settings: ClusterSettings) => {
-    const parameter = publish(scope, `Cluster-${name}`, CLUSTER_PARAMETERS + name, settings);
+    if (settings.approval.required) {
+      if (WITHOUT_FUNCTION_URLS.includes(region))
+        throw new Error(
+          `${region} has no Lambda function URLs, by which approvals arrive. Remove approval.required from "${name}", and approve in the pipeline that starts its runs.`,
+        );
+      approvalUrl ??= functions.approve.addFunctionUrl({ authType: FunctionUrlAuthType.AWS_IAM }).url;
+    }
+    const parameter = inTurn(publish(scope, `Cluster-${name}`, CLUSTER_PARAMETERS + name, settings));
     parameter.node.addDependency(deployment);
     return parameter;
   };

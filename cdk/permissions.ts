@@ -100,7 +100,8 @@ export function permissionsFor(resources: Resources, clusters: Record<string, Cl
     readAgents: describe('ssm:DescribeInstanceInformation'),
     readClassicLoadBalancers: describe('elasticloadbalancing:DescribeInstanceHealth'),
     readRefreshes: describe('autoscaling:DescribeInstanceRefreshes'),
-    survey: describe('ec2:DescribeImages', 'ec2:DescribeLaunchTemplates'),
+    readImages: describe('ec2:DescribeImages'),
+    readTemplateTags: describe('ec2:DescribeLaunchTemplates'),
     // A composite alarm is only described to a caller who may describe all.
     readAlarms: describe('cloudwatch:DescribeAlarms'),
     // The API's target groups are found through the control plane's Auto Scaling groups, so synthesis cannot name them.
@@ -135,7 +136,7 @@ export function permissionsFor(resources: Resources, clusters: Record<string, Cl
         [...pools, ...settings.map(({ controlPlane }) => controlPlane)].flatMap(({ instanceRole }) =>
           instanceRole ? arn('iam', 'role', instanceRole, { region: '' }) : [],
         ),
-        { StringEquals: { 'iam:PassedToService': 'ec2.amazonaws.com' } },
+        { StringEquals: { 'iam:PassedToService': ['ec2.amazonaws.com', 'ec2.amazonaws.com.cn'] } },
       ),
     ],
     // For a new instance's volumes, if they are encrypted with a customer's key.

@@ -41,6 +41,8 @@ export function relayFor(scope: Construct, cluster: string, relay: RelaySettings
   (lambda.node.defaultChild as CfnFunction).vpcConfig = {
     subnetIds: relay.subnets,
     securityGroupIds: relay.securityGroups,
+    // Lambda refuses this for a subnet that is not dual-stack, so only an IPv6 address asks for it.
+    ipv6AllowedForDualStack: relay.endpoint.includes('[') || undefined,
   };
   return lambda;
 }

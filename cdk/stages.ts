@@ -96,7 +96,8 @@ export const STAGES: Record<Stage, Needs> = {
       'readAgents',
       'readAlarms',
       'readRefreshes',
-      'survey',
+      'readImages',
+      'readTemplateTags',
       'readTableKey',
       'readFlagSecrets',
     ],
@@ -161,7 +162,10 @@ export const STAGES: Record<Stage, Needs> = {
     operations: [...GATE, 'move-leader', 'store-patches', 'upgrade-kubelet', 'restore-kubelet', 'restart-kubelet'],
     permissions: ['kubernetes', 'readTableKey'],
   },
-  image: { lists: false, permissions: ['readGroups', 'readTemplates', 'updateGroups', 'launch', 'changeTemplates'] },
+  image: {
+    lists: false,
+    permissions: ['readGroups', 'readTemplates', 'readImages', 'updateGroups', 'launch', 'changeTemplates'],
+  },
   health: { lists: false, permissions: ['kubernetes', 'readInstances', 'readAlarms'] },
   replace: {
     operations: [...JOINING, 'reset', 'read-kubelet-log'],

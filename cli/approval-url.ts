@@ -10,7 +10,8 @@ const DEADLINE_MS = 30_000;
 type Caller = Pick<SignatureV4Init, 'region' | 'credentials'> & { endpoint?: string };
 
 /** Calls the approval function's URL, signed. An endpoint that is set for every service holds here too. */
-export async function callApprovalUrl(config: Caller, approvalUrl: string, request: ApprovalRequest) {
+export async function callApprovalUrl(config: Caller, approvalUrl: string | undefined, request: ApprovalRequest) {
+  if (!approvalUrl) throw new Declined(`"${request.cluster}" needs no approval.`);
   const origin = config.endpoint ?? process.env.AWS_ENDPOINT_URL;
   const url = origin ? new URL(new URL(approvalUrl).pathname, origin) : new URL(approvalUrl);
   const body = JSON.stringify(request);

@@ -5,7 +5,7 @@ import { backupFolderOf, hasEnded, type Run } from '../model/run.ts';
 import type { Records } from '../store/records.ts';
 import { forgetKeyOf, readOutput, sendTo } from './channel.ts';
 import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf } from './operations.ts';
-import { watch } from './run-command.ts';
+import { type Outcome, watch } from './run-command.ts';
 
 export interface Host {
   name: string;
@@ -17,6 +17,9 @@ const EXPIRY_SECONDS = 600;
 const WATCH_MS = 40_000;
 /** How long an observation that was sent ahead of its step is good for. */
 const FRESH_SECONDS = 4;
+
+/** SSM gives up on a delivery only after the document's own timeout too, which is longer than any step's. */
+const UNDELIVERED_SECONDS = 75;
 
 const MOST_ERROR_CHARACTERS = 8000;
 const NO_RUN = '0'.repeat(16);
@@ -93,7 +96,7 @@ export class Hosts {
     const earlier = await this.records.find('command', this.keyOf(host, operation, attempt));
     // One that an earlier execution sent may have been lost with it. If it ran, the node only repeats its answer.
     if (earlier?.fence !== this.owner.fence || earlier.isLost) return undefined;
-    return isRemembered(operation) || secondsSince(earlier.at ?? '') < FRESH_SECONDS ? earlier.commandId : undefined;
+    return isRemembered(operation) || secondsSince(earlier.at ?? '') < FRESH_SECONDS ? earlier : undefined;
   }
 
   protected keeps(operation: Operation) {
@@ -113,13 +116,16 @@ export class Hosts {
     const dispatch = () => this.dispatch(host, operation, parameters, attempt);
     const remembered = isRemembered(operation);
     const earlier = await this.sentBefore(host, operation, attempt);
-    const commandId = earlier ?? (await dispatch());
-    const outcome = await watch(
+    const commandId = earlier?.commandId ?? (await dispatch());
+    const seen = await watch(
       host.instanceId,
       commandId,
       Date.now() + ((remembered ? this.patience.watchMs : this.patience.observeMs) ?? WATCH_MS),
       !earlier,
     );
+    const isUndelivered =
+      seen.state === 'running' && seen.isDelivered === false && secondsSince(earlier?.at ?? '') > UNDELIVERED_SECONDS;
+    const outcome: Outcome = isUndelivered ? { state: 'lost', status: 'Pending' } : seen;
     switch (outcome.state) {
       case 'succeeded': {
         const answer = await readOutput(host, outcome.output, this.runId);

@@ -6,19 +6,25 @@ import {
   SSMClient,
 } from '@aws-sdk/client-ssm';
 import { CLIENT, environment } from '../aws/client.ts';
-import { ignoring, StepFailed } from '../model/errors.ts';
+import { ignoring, NotYet, StepFailed } from '../model/errors.ts';
 import { ENCRYPTED } from './encryption.ts';
 import { DEFERRED, documentVariable, type Operation, ssmName, WRONG_KEY } from './operations.ts';
 
+import { Pace, THROTTLED } from './pacing.ts';
+
 const DELIVERY_SECONDS = 60;
+const SEND_MS = 40_000;
 const SHORTEST_PAUSE_MS = 200;
-/** SSM returns no more of a command's output than this. */
-const OUTPUT_LIMIT = 24_000;
+/** With this the agent ends an output that it has cut. */
+const CUT = '--output truncated--';
+/** What it adds to every failure. */
+const EXIT_STATUS = /failed to run commands: exit status \d+\s*$/;
 
 export type Outcome =
   | { state: 'succeeded'; output: string }
   | { state: 'failed'; error: string }
-  | { state: 'running' }
+  /** `isDelivered` is absent if SSM would not say. */
+  | { state: 'running'; isDelivered?: boolean }
   | { state: 'deferred' }
   | { state: 'wrong-key' }
   /** SSM has given up on the command, which may or may not have run. */
@@ -28,6 +34,7 @@ export type Outcome =
 const INSTANCE_LOST: Outcome = { state: 'lost', status: 'InvalidInstanceId' };
 
 const ssm = new SSMClient(CLIENT);
+const [sends, polls] = [new Pace(2.5), new Pace(4)];
 
 /** Returns the command's id, or nothing if the instance's agent is not connected. */
 export async function send(instanceId: string, operation: Operation, parameters: Record<string, string>) {
@@ -43,12 +50,15 @@ export async function send(instanceId: string, operation: Operation, parameters:
     TimeoutSeconds: DELIVERY_SECONDS,
     Comment: `replank ${operation} for run ${parameters.RUN}`,
   });
-  const sent = await ssm.send(command).catch((error: Error) => {
-    if (error.name !== 'MaxDocumentSizeExceeded') return ignoring('InvalidInstanceId')(error);
-    throw new StepFailed(
-      `${operation} and its parameters pass SSM's limit of 64 KB. Shorten kubeadm's configuration or its patches.`,
-    );
-  });
+  const sent = await sends
+    .call(() => ssm.send(command), Date.now() + SEND_MS)
+    .catch((error: Error) => {
+      if (error.name !== 'MaxDocumentSizeExceeded') return ignoring('InvalidInstanceId')(error);
+      throw new StepFailed(
+        `${operation} and its parameters pass SSM's limit of 64 KB. Shorten kubeadm's configuration or its patches.`,
+      );
+    });
+  if (sent === THROTTLED) throw new NotYet(`SSM is throttling SendCommand, so ${operation} has yet to be sent`);
   return sent?.Command?.CommandId;
 }
 
@@ -57,25 +67,34 @@ async function look(InstanceId: string, CommandId: string): Promise<Outcome> {
     .send(new GetCommandInvocationCommand({ InstanceId, CommandId }))
     .catch(ignoring('InvocationDoesNotExist'));
   const { Status = 'Pending', StatusDetails, StandardOutputContent: output = '', ResponseCode = -1 } = invocation ?? {};
-  if (['Pending', 'InProgress', 'Delayed', 'Cancelling'].includes(Status)) return { state: 'running' };
+  if (['Pending', 'Delayed'].includes(Status)) return { state: 'running', isDelivered: false };
+  if (['InProgress', 'Cancelling'].includes(Status)) return { state: 'running', isDelivered: true };
   if (Status === 'Success') {
-    if (output.length < OUTPUT_LIMIT) return { state: 'succeeded', output };
-    return { state: 'failed', error: `Its answer was cut at SSM's limit of ${OUTPUT_LIMIT} characters.` };
+    if (!output.endsWith(CUT)) return { state: 'succeeded', output };
+    return { state: 'failed', error: "Its answer was cut at SSM's limit of 24,000 bytes." };
   }
-  if (Status !== 'Failed' || ResponseCode === -1) return { state: 'lost', status: StatusDetails ?? Status };
+  const said = invocation?.StandardErrorContent?.replace(EXIT_STATUS, '').trim();
+  // A script that was killed, as for lack of memory, is reported as TimedOut, and a shell that was with the code -1.
+  if (Status !== 'Failed' || ResponseCode === -1) {
+    const status = StatusDetails ?? Status;
+    return { state: 'lost', status: said && !status.includes(said) ? `${status}: ${said.slice(-300)}` : status };
+  }
   if (ResponseCode === DEFERRED) return { state: 'deferred' };
   if (ResponseCode === WRONG_KEY) return { state: 'wrong-key' };
   if (output.startsWith(ENCRYPTED)) return { state: 'failed', error: output };
-  return { state: 'failed', error: invocation?.StandardErrorContent?.trim() || `It exited with ${ResponseCode}.` };
+  return { state: 'failed', error: said || `It exited with ${ResponseCode}.` };
 }
 
 /** Watches a command until it ends or the time is up. The pauses are a twentieth of the time watched, within limits. */
-export async function watch(instanceId: string, commandId: string, until: number, isNew: boolean) {
+export async function watch(instanceId: string, commandId: string, until: number, isNew: boolean): Promise<Outcome> {
   const since = Date.now();
   for (let pause = isNew ? SHORTEST_PAUSE_MS : 0; ; ) {
     await sleep(pause);
     pause = Math.min(2000, Math.max(SHORTEST_PAUSE_MS, (Date.now() - since) / 20));
-    const outcome = (await look(instanceId, commandId).catch(ignoring('InvalidInstanceId'))) ?? INSTANCE_LOST;
+    const outcome =
+      (await polls.call(() => look(instanceId, commandId), until).catch(ignoring('InvalidInstanceId'))) ??
+      INSTANCE_LOST;
+    if (outcome === THROTTLED) return { state: 'running' };
     if (outcome.state !== 'running' || Date.now() >= until) return outcome;
   }
 }

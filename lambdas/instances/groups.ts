@@ -40,6 +40,7 @@ export async function findGroup(name: string) {
     template: id && !Overrides.some((each) => each.LaunchTemplateSpecification) ? { id, version } : undefined,
     /** Set for a mixed instances policy. */
     overrides: mixed && Overrides,
+    hasWarmPool: group.WarmPoolConfiguration !== undefined,
     protectsAll: group.NewInstancesProtectedFromScaleIn ?? false,
     suspended: (group.SuspendedProcesses ?? []).flatMap(({ ProcessName }) => ProcessName ?? []),
     checksInstancesOnly: group.HealthCheckType === 'EC2',

@@ -45,9 +45,12 @@ export async function register(target: Registration) {
   });
 }
 
-/** Leaves alone a target that is on its way out already. One that reads as unused may have been registered a moment ago. */
+/**
+ * Leaves alone a target that is on its way out already. One that is unhealthy.draining is still registered, and one that
+ * reads as unused may have been registered a moment ago.
+ */
 export async function deregister(target: Registration, state: Target['state']) {
-  if (!state.endsWith('draining')) await loadBalancing.send(new DeregisterTargetsCommand(inputFor(target)));
+  if (state !== 'draining') await loadBalancing.send(new DeregisterTargetsCommand(inputFor(target)));
 }
 
 /** Where these groups show one of these ids to be in use. */

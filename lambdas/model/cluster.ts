@@ -143,6 +143,7 @@ export const Deployment = z.object({
   account: z.string(),
   table: z.string(),
   queueUrl: z.string(),
-  approvalUrl: z.string(),
+  /** Absent unless some cluster needs approval. */
+  approvalUrl: z.string().optional(),
 });
 export type Deployment = z.infer<typeof Deployment>;

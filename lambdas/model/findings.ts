@@ -132,6 +132,7 @@ export const FINDINGS = {
 
   'instance-refresh': 'blocker',
   'group-missing': 'blocker',
+  'warm-pool': 'overridable',
   'group-not-tagged': 'blocker',
   'group-without-template': 'blocker',
   'ami-not-named': 'overridable',

@@ -1,5 +1,5 @@
 import type { Host } from '../hosts/hosts.ts';
-import { StepFailed } from '../model/errors.ts';
+import { NotYet, StepFailed } from '../model/errors.ts';
 import { hostOf, patchesOf } from '../model/kubeadm-config.ts';
 import { maskText } from '../model/masking.ts';
 import { hopVersionOf } from '../model/run.ts';
@@ -17,7 +17,11 @@ export async function join(
   const [inviter] = await records.controlPlane();
   if (!inviter) throw new StepFailed('No control-plane node is left to invite another.');
   const { endpoint, viaHostsFile, bindPort } = cluster.joining;
-  const { publicKey } = await hosts.run(newcomer, 'make-key', {});
+  const { publicKey } = await hosts.run(newcomer, 'make-key', {}).catch((error: Error) => {
+    throw error.name === 'AccessDeniedException'
+      ? new NotYet(`SSM has yet to see the cluster's tag on ${newcomer.name}: ${error.message}`)
+      : error;
+  });
   if (viaHostsFile)
     await hosts.run(newcomer, 'repoint', {
       NAME: hostOf(endpoint),

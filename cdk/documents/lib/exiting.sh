@@ -27,7 +27,7 @@ end_api_server() {
     sleep 0.05
   done
   # One that was only starting listens by now.
-  if has_closed "$1" && [[ $(pid_of kube-apiserver) == "$1" ]]; then kill -KILL "$1" 2>/dev/null || true; fi
+  if has_closed "$1" && [[ $(pid_of kube-apiserver) == "$1" ]]; then send_signal KILL "$1"; fi
 }
 
 # await_api_server_exit PID SECONDS
@@ -54,7 +54,7 @@ await_next_etcd() {
   local pid deadline=$((SECONDS + 45))
   while [[ $(pid_of etcd) =~ ^($1)?$ ]] && ((SECONDS < deadline)); do
     pid=$(hosted_pid_of kube-apiserver)
-    [[ -z $pid ]] || kill -KILL "$pid" 2>/dev/null || true
+    [[ -z $pid ]] || send_signal KILL "$pid"
     sleep 0.3
   done
 }

@@ -75,6 +75,15 @@ in_container() (
   nsenter --target "$1" --mount --root -- "${@:2}"
 )
 
+# send_signal NAME PID. On Ubuntu the SSM agent is a snap, from which AppArmor lets no signal into a container. A unit
+# of systemd's is not confined.
+send_signal() {
+  local said
+  kill -s "$1" "$2" 2>/dev/null || [[ ! -e /proc/$2 ]] ||
+    said=$(systemd-run --quiet --wait --collect kill -s "$1" "$2" 2>&1) || [[ ! -e /proc/$2 ]] ||
+    die "Root could not signal the process $2, either from the SSM agent or through systemd-run: $said"
+}
+
 local_curl() { curl --silent --noproxy '*' --connect-timeout 2 --max-time 4 "$@"; }
 
 # etcd_curl FOLDER_OF_CERTIFICATES ARGUMENTS... URL

@@ -16,13 +16,13 @@ take_over() {
   local pid first deadline=$((SECONDS + 120)) patience=$((SECONDS + 3))
   first=$(hosted_pid_of "$COMPONENT")
   ! is_withheld "$COMPONENT" || place "$COMPONENT" "$STAND_IN"
-  [[ -z $first ]] || kill -TERM "$first" 2>/dev/null || true
+  [[ -z $first ]] || send_signal TERM "$first"
   while ((SECONDS < deadline)); do
     pid=$(hosted_pid_of "$COMPONENT")
     if [[ -z $pid ]]; then
       ! holds_health pid_of || return 0
     elif [[ $pid != "$first" ]] || ((SECONDS > patience)); then
-      kill -KILL "$pid" 2>/dev/null || true
+      send_signal KILL "$pid"
     fi
     sleep 0.1
   done

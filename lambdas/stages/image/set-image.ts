@@ -1,6 +1,7 @@
 import { UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
 import { CreateLaunchTemplateVersionCommand, DeleteLaunchTemplateVersionsCommand } from '@aws-sdk/client-ec2';
 import { autoScaling, type Group, getGroup, lookAgain } from '../../instances/groups.ts';
+import { describeImage } from '../../instances/images.ts';
 import { ec2 } from '../../instances/instances.ts';
 import { templateOf } from '../../instances/templates.ts';
 import { NotYet } from '../../model/errors.ts';
@@ -38,14 +39,25 @@ async function recordOriginals({ run, records }: StepContext) {
   }
 }
 
+/** EC2 copies a version's volumes without their snapshots. A snapshot on the root device is the old AMI's, and has to go. */
+async function volumesToRepeat(group: Group, id: string, version: string, ami: string | undefined) {
+  const { ImageId, BlockDeviceMappings: volumes } = (await templateOf({ ...group, template: { id, version } })).data;
+  if (!volumes?.some(({ Ebs }) => Ebs?.SnapshotId)) return undefined;
+  const roots = await Promise.all([ImageId, ami].map(async (each) => (await describeImage(each))?.RootDeviceName));
+  return volumes.map((each) =>
+    roots.includes(each.DeviceName) ? { ...each, Ebs: { ...each.Ebs, SnapshotId: undefined } } : each,
+  );
+}
+
 /** Returns the number of a copy of the group's version that has this AMI. */
-async function copyWith(ami: string | undefined, { run, records }: StepContext, pool: string) {
+async function copyWith(ami: string | undefined, { run, records }: StepContext, pool: string, group: Group) {
   const original = await records.get('image', ofAttempt(run, pool));
+  const BlockDeviceMappings = await volumesToRepeat(group, original.templateId, original.version, ami);
   const { LaunchTemplateVersion } = await ec2.send(
     new CreateLaunchTemplateVersionCommand({
       LaunchTemplateId: original.templateId,
       SourceVersion: original.version,
-      LaunchTemplateData: { ImageId: ami },
+      LaunchTemplateData: { ImageId: ami, BlockDeviceMappings },
       VersionDescription: `Kubernetes ${hopVersionOf(run)}, by replank run ${run.id}`,
       ClientToken: `replank-${attemptIdOf(run)}-${digestOf(pool).slice(0, 16)}`,
     }),
@@ -64,7 +76,7 @@ const forward: StepFunction = async (context) => {
     records.window(pool),
   ]);
   if (window.proven) await records.putWindow({ ...window, proven: false, provenTemplate: undefined });
-  return done(await launchFrom(group, templateId, version ?? (await copyWith(ami, context, pool))));
+  return done(await launchFrom(group, templateId, version ?? (await copyWith(ami, context, pool, group))));
 };
 
 const back: StepFunction = async (context) => {

@@ -1,7 +1,6 @@
-import { DescribeImagesCommand } from '@aws-sdk/client-ec2';
 import { findGroup, type Group, isRefreshing } from '../../instances/groups.ts';
+import { describeImage } from '../../instances/images.ts';
 import type { Instance } from '../../instances/instances.ts';
-import { ec2 } from '../../instances/instances.ts';
 import { CLUSTER_TAG } from '../../instances/tags.ts';
 import { tagsOfTemplate, templateOf } from '../../instances/templates.ts';
 import type { ClusterSettings } from '../../model/cluster.ts';
@@ -13,14 +12,6 @@ import { sameVersion } from '../../model/version.ts';
 async function surveyGroup(name: string) {
   const group = await findGroup(name);
   return group ? [{ ...group, refreshing: await isRefreshing(group) }] : [];
-}
-
-async function describeImage(ami: string | undefined, Owners?: string[]) {
-  if (!ami?.startsWith('ami-')) return undefined;
-  const { Images = [] } = await ec2.send(
-    new DescribeImagesCommand({ Filters: [{ Name: 'image-id', Values: [ami] }], Owners, IncludeDeprecated: true }),
-  );
-  return Images.find(({ State }) => State === 'available');
 }
 
 /** A request must not be able to launch a stranger's image into the cluster. */

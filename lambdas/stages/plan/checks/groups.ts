@@ -75,6 +75,14 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: Survey): I
       );
     }
     const outdated = nodes.filter(({ instance, rolls }) => rolls && instance.group === groupName);
+    if (group.hasWarmPool && (changes || outdated.length > 0)) {
+      yield finding(
+        'warm-pool',
+        groupName,
+        `The instances in its warm pool keep their AMI, such as ${currentAmi}, so a later scale-out would bring old kubelets back.`,
+        'Remove it with `aws autoscaling delete-warm-pool`, and add it again after the run.',
+      );
+    }
     if (!ami && !version && outdated.length > 0 && outdated.every(({ instance }) => instance.imageId === currentAmi)) {
       yield finding(
         'ami-not-named',

@@ -1,0 +1,11 @@
+import { DescribeImagesCommand } from '@aws-sdk/client-ec2';
+import { ec2 } from './instances.ts';
+
+/** The AMI, if it is available, and belongs to one of these owners where any are given. */
+export async function describeImage(ami: string | undefined, Owners?: string[]) {
+  if (!ami?.startsWith('ami-')) return undefined;
+  const { Images = [] } = await ec2.send(
+    new DescribeImagesCommand({ Filters: [{ Name: 'image-id', Values: [ami] }], Owners, IncludeDeprecated: true }),
+  );
+  return Images.find(({ State }) => State === 'available');
+}
