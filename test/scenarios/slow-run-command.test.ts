@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { withPool } from '../../local/simulator/shape.ts';
+import { TO, withPool } from '../../local/simulator/shape.ts';
 import { expectUpgraded, shapeOf, startRig } from './rig.ts';
 
 const { agent, upgrade } = await startRig();
@@ -7,7 +7,8 @@ const { agent, upgrade } = await startRig();
 it('five control-plane nodes and a pool in place are upgraded while Run Command is slow and throttles', async () => {
   const settings = withPool({ strategy: 'in-place', maxUnavailable: 10 });
   const trial = await upgrade({ controlPlanes: 5, workers: 20, spareReplicas: 30, slowRunCommand: 1, settings });
-  expectUpgraded(trial);
+  const { state, message, after } = trial;
+  expect([state, after.broken, Object.values(after.nodes)], message).toEqual(['succeeded', [], Array(25).fill(TO)]);
   expect(trial.world.throttle.refused).toBeGreaterThan(0);
 });
 
