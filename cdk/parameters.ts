@@ -44,7 +44,7 @@ export function parameters(scope: Construct, { table, queue, functions, stateMac
     approvalUrl: Lazy.string({ produce: () => approvalUrl }),
   } satisfies Deployment);
   // Settings come last, so that they meet no code too old to read them, and no role that lacks their cluster.
-  deployment.node.addDependency(stateMachine, functions.dispatch);
+  deployment.node.addDependency(stateMachine, functions.dispatch, functions.approve);
   const inTurn = fewAtATime();
   return (name: string, settings: ClusterSettings) => {
     if (settings.approval.required) {

@@ -16,8 +16,6 @@ etcd_objection() {
     ExternalEtcdVersion\]:\ ([[:print:]]*support[[:print:]]*) ]] || echo "${BASH_REMATCH[1]}"
 }
 
-
-
 main() {
   local images manifests file STAGING=$STAGING${ASIDE:+/$ASIDE}
   { [[ -n $ASIDE ]] && borrow_kubeadm; } || stage kubeadm

@@ -130,7 +130,6 @@ export const OPERATIONS = {
     z.object({
       manifests: z.record(Component, z.string().nullable()),
       healthy: z.record(Component, z.boolean()),
-
       criSocket: z.string(),
       hostNames: lines,
       isAdminForbidden: z.boolean().default(false),

@@ -67,7 +67,6 @@ export async function readDaemonSet(api: Api, name: string) {
   return (
     set && {
       ...rolloutOf(set, countsOf(set)),
-
       template: JSON.stringify(set.spec?.template),
       strategy: { updateStrategy: set.spec?.updateStrategy ?? {}, minReadySeconds: set.spec?.minReadySeconds ?? 0 },
     }

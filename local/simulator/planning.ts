@@ -36,7 +36,6 @@ export const planningOperations = {
   inspect: async (_, node) => ({
     manifests: byComponent((component) => node.pods.get(component)?.text ?? null),
     healthy: byComponent((component) => node.isHealthy(component)),
-
     hostNames: '',
     isAdminForbidden: false,
     missingRestorer: missingRestorerOf(node.versionOf('etcd') ?? ''),

@@ -43,5 +43,3 @@ use_own_api_server() {
 
 # kubeadm takes an empty value for no patches, and refuses a folder that is missing.
 patches_flag() { if [[ -d $PATCHES ]]; then echo "--patches=$PATCHES"; else echo --patches=; fi; }
-
-

@@ -112,8 +112,6 @@ etcd_http_url_of() {
 }
 etcd_certificates_of() { dirname "$(flag_of "$1" trusted-ca-file)"; }
 
-
-
 is_healthy() {
   local component=$1 pid=$2
   [[ -n $pid ]] || return 1

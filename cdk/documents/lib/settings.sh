@@ -83,5 +83,6 @@ former_node_name() {
 note_kubelet_arguments
 NODE_NAME=$(node_name)
 # shellcheck disable=SC2034 # for the operations
-FORMER_NODE_NAME=$(former_node_name) \
+FORMER_NODE_NAME=$(former_node_name)
+# shellcheck disable=SC2034 # for the operations
 POD_LOGS=$(kubelet_setting podLogsDir '' /var/log/pods) KUBELET_ROOT=$(flag_in "$KUBELET_ARGUMENTS" root-dir /var/lib/kubelet)

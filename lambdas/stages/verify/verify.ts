@@ -2,7 +2,6 @@ import { type InHand, inHand } from '../../control-plane/member.ts';
 import { whyExternalIsSick } from '../../hosts/etcd.ts';
 import { binderFor } from '../../instances/binding.ts';
 import { instancesOf } from '../../instances/instances.ts';
-
 import { type Api, connect } from '../../kubernetes/api.ts';
 import { readClusterConfiguration, readMirrors, whyNotRolledOut } from '../../kubernetes/control-plane.ts';
 import { CORDONED_BY, listNodes } from '../../kubernetes/nodes.ts';
