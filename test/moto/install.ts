@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
@@ -35,6 +34,5 @@ async function create(folder: string) {
 /** A Python that has moto. It is installed once, in the user's cache folder. */
 export async function pythonWithMoto() {
   const cache = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
-  const digest = createHash('sha256').update(PACKAGES.join()).digest('hex').slice(0, 12);
-  return join(await cached(join(cache, 'replank', `moto-${digest}`), create), 'env', 'bin', 'python');
+  return join(await cached(join(cache, 'replank', 'moto'), PACKAGES, create), 'env', 'bin', 'python');
 }
