@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Lazy, Stack } from 'aws-cdk-lib';
 import { CfnDocument } from 'aws-cdk-lib/aws-ssm';
 import type { Construct } from 'constructs';
 import { SCRIPTS } from '#assets';
@@ -41,12 +42,15 @@ function scriptOf(name: Operation) {
   return withoutUnusedFunctions(`${whole}answer as_${OPERATIONS[name].mode} </dev/null`);
 }
 
-/** The content of an operation's SSM document. `sources` are the only URLs that it will take binaries from. */
-export function documentContent(name: Operation, sources: string[]) {
+/**
+ * The content of an operation's SSM document. `sources` are the only URLs that it will take binaries from. A parameter that
+ * a document gains needs a default, since for a moment in a deployment the functions are older than it.
+ */
+export function documentContent(name: Operation, sources: string[], defaultSource = sources[0]) {
   const { mode, parameters: own } = OPERATIONS[name];
   const parameters: Parameter[] = [...MODES[mode], ...own];
   const constraint = (parameter: Parameter) => {
-    if (parameter === 'SOURCE') return { allowedValues: sources };
+    if (parameter === 'SOURCE') return { allowedValues: sources, default: defaultSource };
     const allowedPattern = PARAMETERS[parameter];
     return new RegExp(allowedPattern).test('') ? { allowedPattern, default: '' } : { allowedPattern };
   };
@@ -73,6 +77,7 @@ export function documentContent(name: Operation, sources: string[]) {
 }
 
 export function documents(scope: Construct, sources: string[]) {
+  const firstSource = Lazy.string({ produce: () => Stack.of(scope).resolve(sources)[0] });
   const entries = (Object.keys(OPERATIONS) as Operation[]).map((name) => [
     name,
     new CfnDocument(scope, name, {
@@ -80,7 +85,7 @@ export function documents(scope: Construct, sources: string[]) {
       documentFormat: 'JSON',
       targetType: '/AWS::EC2::Instance',
       updateMethod: 'NewVersion',
-      content: documentContent(name, sources),
+      content: documentContent(name, sources, firstSource),
     }),
   ]);
   return Object.fromEntries(entries) as Record<Operation, CfnDocument>;

@@ -71,7 +71,7 @@ describe('an etcd image tag', () => {
     const { state, world } = await upgrade(shape);
     // Even if the settings no longer name it.
     world.shape = { ...shape, settings: {} };
-    expect([state, etcdIn(await ask(NEXT))]).toMatchObject(['succeeded', { current: '3.5.32-0', target: '3.6.5-0' }]);
+    expect([state, etcdIn(await ask(NEXT))]).toMatchObject(['succeeded', { current: '3.5.32-0', target: '3.6.6-0' }]);
   });
 
   it("that is somebody's own stays, and the plan says so", async () => {

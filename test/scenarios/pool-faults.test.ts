@@ -140,7 +140,7 @@ describe.each([
     );
     expect(state).toBe('parked');
     expect(message).toContain(
-      "flapping: in 1000 s they have not stayed green for the soak's 200 s. Now w3 is not Ready.",
+      "flapping: in 1000 s they have not stayed green for the soak's 200 s. Now w3 is not Ready, and 1 more like it.",
     );
   });
 });
