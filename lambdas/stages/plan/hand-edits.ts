@@ -44,9 +44,11 @@ export const manifestEdits = (
     const settingsIn = (manifests: Manifests) => settingsOf(entryOf(manifests, component));
     const lists = [settingsIn(live), settingsIn(current ?? live), settingsIn(plain)] as const;
     const unasked = (settings: Setting[]) => settings.filter((each) => !isRequested(each, inspection, component));
+    // A DaemonSet's template never had the labels of kubeadm's static pod, so nobody has removed them.
+    const isHosted = inspection.isSelfHosted && component !== 'etcd';
     return {
       edits: unasked(editsIn(...lists)),
-      pending: unasked(pendingIn(...lists)),
+      pending: unasked(pendingIn(...lists)).filter(({ name }) => !(isHosted && name.startsWith('metadata.labels.'))),
       choice: choiceFor(inspection.intent, name, component),
     };
   });
