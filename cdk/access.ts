@@ -1,6 +1,7 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib';
 import type { CommonGrantOptions } from 'aws-cdk-lib/aws-iam';
 import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER } from '../lambdas/model/cluster.ts';
+import { roleCheckNameOf } from '../lambdas/model/role-check.ts';
 import type { Resources } from './resources.ts';
 
 type Allowance = Omit<CommonGrantOptions, 'grantee'>;
@@ -21,7 +22,17 @@ export function accessTo({ table, stateMachine, queue, functions }: Resources) {
     { actions: ['dynamodb:GetItem', 'dynamodb:Query'], resourceArns: [table.tableArn] },
     { actions: ['states:DescribeExecution'], resourceArns: [executions] },
   ];
-  const operate: Allowance[] = [...read, { actions: ['sqs:SendMessage'], resourceArns: [queue.queueArn] }];
+  const roleChecks = stack.formatArn({
+    service: 'lambda',
+    resource: 'function',
+    resourceName: roleCheckNameOf('*'),
+    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+  });
+  const operate: Allowance[] = [
+    ...read,
+    { actions: ['sqs:SendMessage'], resourceArns: [queue.queueArn] },
+    { actions: ['lambda:InvokeFunction'], resourceArns: [roleChecks] },
+  ];
   const approve: Allowance[] = [
     ...read,
     {

@@ -48,7 +48,7 @@ function scriptOf(name: Operation) {
  */
 export function documentContent(name: Operation, sources: string[], defaultSource = sources[0]) {
   const { mode, parameters: own } = OPERATIONS[name];
-  const parameters: Parameter[] = [...MODES[mode], ...own];
+  const parameters: Parameter[] = [...MODES[mode], ...own, 'DRY_RUN'];
   const constraint = (parameter: Parameter) => {
     if (parameter === 'SOURCE') return { allowedValues: sources, default: defaultSource };
     const allowedPattern = PARAMETERS[parameter];
@@ -58,6 +58,7 @@ export function documentContent(name: Operation, sources: string[], defaultSourc
     // The agent starts a script under sh.
     "exec bash <<'END_OF_REPLANK_SCRIPT'",
     ...parameters.map((parameter) => `${parameter}='{{ ${ssmName(parameter)} }}'`),
+    '[[ -z $DRY_RUN ]] || exit 0',
     `ENCRYPTED='${own.filter(isEncrypted).join(' ')}' CONFIDENTIAL=${CONFIDENTIAL.includes(name) || "''"}`,
     ...scriptOf(name).split('\n'),
     'END_OF_REPLANK_SCRIPT',

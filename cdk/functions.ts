@@ -9,14 +9,16 @@ import type { Resources } from './resources.ts';
 import { operationsOf, STAGE_NAMES, STAGES, type Stage } from './stages.ts';
 import { DISPATCH_TIMEOUT } from './triggers.ts';
 
-/** A function with a role of its own, which at first may only write to replank's log group. */
+export const LAMBDA_SERVICE = new ServicePrincipal('lambda.amazonaws.com');
+
+/** A function that may write to replank's log group. Unless it is given a role, it gets one of its own. */
 export function newFunction(
   scope: Construct,
   id: string,
   { logGroup, key }: Pick<Resources, 'logGroup' | 'key'>,
   options: FunctionOptions & { code: Code },
 ) {
-  const role = new Role(scope, `${id}-role`, { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+  const role = options.role ?? new Role(scope, `${id}-role`, { assumedBy: LAMBDA_SERVICE });
   logGroup.grantWrite(role);
   if (key) grantKeyUse(scope, key, role);
   return new Lambda(scope, id, {
@@ -29,6 +31,10 @@ export function newFunction(
     ...options,
   });
 }
+
+/** The variables that name the documents which a stage sends. */
+export const documentVariablesOf = (stage: Stage, documents: Resources['documents']) =>
+  Object.fromEntries(operationsOf(stage).map((name) => [documentVariable(name), documents[name].ref]));
 
 /** One function for each stage, which is told the table and the documents that it sends. */
 export function stageFunctions(
@@ -46,7 +52,7 @@ export function stageFunctions(
       environment: {
         TABLE: shared.table.tableName,
         ...(permissions.includes('readTableKey') && { TABLE_KEY: shared.tableKey.secretArn }),
-        ...Object.fromEntries(operationsOf(stage).map((name) => [documentVariable(name), shared.documents[name].ref])),
+        ...documentVariablesOf(stage, shared.documents),
       },
     });
     return [stage, lambda];

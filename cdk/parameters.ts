@@ -12,17 +12,21 @@ import { fewAtATime } from './pacing.ts';
 import type { Resources } from './resources.ts';
 
 /** By the schemas of CloudFormation that CDK's validator has. */
-const WITHOUT_FUNCTION_URLS = [
-  ...['us-gov-east-1', 'us-gov-west-1', 'cn-northwest-1', 'eu-central-2', 'il-central-1', 'me-central-1', 'ca-west-1'],
-  ...[
-    'mx-central-1',
-    'ap-east-2',
-    'ap-south-2',
-    'ap-southeast-4',
-    'ap-southeast-5',
-    'ap-southeast-6',
-    'ap-southeast-7',
-  ],
+export const WITHOUT_FUNCTION_URLS = [
+  'ap-east-2',
+  'ap-south-2',
+  'ap-southeast-4',
+  'ap-southeast-5',
+  'ap-southeast-6',
+  'ap-southeast-7',
+  'ca-west-1',
+  'cn-northwest-1',
+  'eu-central-2',
+  'il-central-1',
+  'me-central-1',
+  'mx-central-1',
+  'us-gov-east-1',
+  'us-gov-west-1',
 ];
 
 const publish = (scope: Construct, id: string, parameterName: string, value: object) =>

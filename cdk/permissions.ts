@@ -5,6 +5,7 @@ import { CLUSTER_TAG, RUN_TAG } from '../lambdas/instances/tags.ts';
 import { CLUSTER_PARAMETERS, type ClusterSettings } from '../lambdas/model/cluster.ts';
 import { flagSecretsOf } from '../lambdas/model/configuration.ts';
 import { relayNameOf } from '../lambdas/model/relay.ts';
+import { roleCheckNameOf } from '../lambdas/model/role-check.ts';
 import { APPROVALS, OPEN_RUNS } from '../lambdas/store/table.ts';
 import type { Resources } from './resources.ts';
 
@@ -12,8 +13,17 @@ import type { Resources } from './resources.ts';
 const RESOURCES_A_STATEMENT = 20;
 
 /** The table's partition keys. */
-const PARTITIONS = { runs: 'run#*', journals: 'cluster#*', locks: 'locks', open: OPEN_RUNS, approvals: APPROVALS };
+export const PARTITIONS = {
+  runs: 'run#*',
+  journals: 'cluster#*',
+  locks: 'locks',
+  open: OPEN_RUNS,
+  approvals: APPROVALS,
+};
 export type Partition = keyof typeof PARTITIONS;
+
+/** The functions by which the plan has a launch tried. */
+export const LAUNCH_CHECKS = ['image', 'replace', 'succession'].map(roleCheckNameOf);
 
 /** Allows nothing where there is nothing to allow it on. */
 function allow(actions: string[], on: string[], conditions?: Conditions) {
@@ -86,6 +96,10 @@ export function permissionsFor(resources: Resources, clusters: Record<string, Cl
         settings.some(({ relay }) => relay) ? [arn('lambda', 'function', relayNameOf('*'), colon)] : [],
       ),
     ],
+    invokeFunctions: allow(
+      ['lambda:InvokeFunction'],
+      LAUNCH_CHECKS.map((name) => arn('lambda', 'function', name, colon)),
+    ),
     readTableKey: allow(['secretsmanager:GetSecretValue'], [tableKey.secretArn]),
     readFlagSecrets: allow(
       ['secretsmanager:GetSecretValue'],
@@ -100,6 +114,12 @@ export function permissionsFor(resources: Resources, clusters: Record<string, Cl
     readAgents: describe('ssm:DescribeInstanceInformation'),
     readClassicLoadBalancers: describe('elasticloadbalancing:DescribeInstanceHealth'),
     readRefreshes: describe('autoscaling:DescribeInstanceRefreshes'),
+    readLifecycleHooks: describe('autoscaling:DescribeLifecycleHooks'),
+    readLoadBalancers: describe(
+      'elasticloadbalancing:DescribeTargetGroups',
+      'elasticloadbalancing:DescribeTargetGroupAttributes',
+      'elasticloadbalancing:DescribeLoadBalancerAttributes',
+    ),
     readImages: describe('ec2:DescribeImages'),
     readTemplateTags: describe('ec2:DescribeLaunchTemplates'),
     // A composite alarm is only described to a caller who may describe all.

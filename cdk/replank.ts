@@ -19,6 +19,7 @@ import { admitServices, grantKeyUse } from './encryption.ts';
 import { acknowledgeExceptions } from './exceptions.ts';
 import { stageFunctions } from './functions.ts';
 import { grantStages } from './grants.ts';
+import { requireRoomFor, requireWithinAwsLimits } from './limits.ts';
 import { deadLettersMetric, runsMetric } from './metrics.ts';
 import { nestedDocuments } from './nested-documents.ts';
 import { notifications, stateChangeRule } from './notifications.ts';
@@ -26,6 +27,7 @@ import { parameters } from './parameters.ts';
 import { type ClusterProps, checked, type ReplankProps } from './props.ts';
 import { relayFor } from './relay.ts';
 import type { Resources } from './resources.ts';
+import { roleChecks } from './role-checks.ts';
 import { expireSnapshots, storage } from './storage.ts';
 import { triggers } from './triggers.ts';
 
@@ -45,6 +47,7 @@ export class Replank extends Construct {
   constructor(scope: Construct, id: string, props: ReplankProps = {}) {
     super(scope, id);
     const { clusters, encryptionKey: key, permissionsBoundary, logRetention } = checked(this, props);
+    requireRoomFor(Object.keys(clusters).length);
     if (key) admitServices(this, key);
     if (permissionsBoundary) PermissionsBoundary.of(this).apply(permissionsBoundary);
 
@@ -73,6 +76,7 @@ export class Replank extends Construct {
     this.bus = bus;
     this.topic = notifications(this, bus, key);
     dashboard(this, this.resources, alarms(this, this.topic, deadLetterQueue));
+    roleChecks(this, this.resources);
     acknowledgeExceptions(this, this.resources);
     this.publishSettings = parameters(this, this.resources);
 
@@ -85,6 +89,7 @@ export class Replank extends Construct {
   addCluster(name: string, props: ClusterProps) {
     if (Object.hasOwn(this.clusters, name))
       throw new Error(`${this.node.path} already has a cluster "${name}". Give each a name of its own.`);
+    requireRoomFor(Object.keys(this.clusters).length + 1);
     const added = checked(this, { clusters: { [name]: props } }).clusters[name] as ClusterSettings;
     this.clusters[name] = added;
     const parameter = this.publishSettings(name, added);
@@ -96,7 +101,7 @@ export class Replank extends Construct {
     return this.grant(grantee, 'read');
   }
 
-  /** Allows reading, planning, upgrading and giving orders to a run, but not approving. */
+  /** Allows reading, `doctor`, planning, upgrading and giving orders to a run, but not approving. */
   grantOperate(grantee: IGrantable) {
     return this.grant(grantee, 'operate');
   }
@@ -163,6 +168,7 @@ export class Replank extends Construct {
   }
 
   private problems() {
+    requireWithinAwsLimits(this);
     if (Object.keys(this.clusters).length === 0)
       return ['There is no cluster. Give the prop clusters, or call addCluster.'];
     const first = Stack.of(this)

@@ -96,6 +96,9 @@ export const STAGES: Record<Stage, Needs> = {
       'readAgents',
       'readAlarms',
       'readRefreshes',
+      'readLifecycleHooks',
+      'readLoadBalancers',
+      'invokeFunctions',
       'readImages',
       'readTemplateTags',
       'readTableKey',
@@ -105,7 +108,7 @@ export const STAGES: Record<Stage, Needs> = {
   doctor: {
     lists: false,
     writes: ['runs', 'journals'],
-    permissions: ['kubernetes', 'readInstances', 'readGroups', 'readAgents'],
+    permissions: ['kubernetes', 'readInstances', 'readGroups', 'readAgents', 'readSettings'],
   },
   backups: { writes: ['runs', 'locks'], operations: ['carry-backups'] },
   prepull: {
@@ -209,6 +212,6 @@ export function operationsOf(stage: Stage) {
 
 export const STAGE_NAMES = Object.keys(STAGES) as Stage[];
 
-/** The folders of lambdas/stages. The relay is no stage: there is one for each cluster that has a private endpoint. */
-export const BUNDLE_NAMES = [...STAGE_NAMES, 'relay'] as const;
+/** The folders of lambdas/stages. The last two are no stages: each private cluster has a relay, and each role a check. */
+export const BUNDLE_NAMES = [...STAGE_NAMES, 'relay', 'check-role'] as const;
 export type Bundle = (typeof BUNDLE_NAMES)[number];

@@ -14,6 +14,8 @@ const SLOWEST_POLL_MS = 5000;
 const PATIENCE_MS = 180_000;
 const POLLS_BETWEEN_CHECKS = 25;
 
+export class NotTaken extends Error {}
+
 /** Waits for the dispatcher to have acted on a message. */
 export async function untilTaken<T>(what: string, look: () => Promise<T | false | undefined>) {
   for (const until = Date.now() + PATIENCE_MS; Date.now() < until; ) {
@@ -21,7 +23,7 @@ export async function untilTaken<T>(what: string, look: () => Promise<T | false 
     const found = await look();
     if (found) return found;
   }
-  throw new Error(`${what} after three minutes. Look in the dead-letter queue and the dispatcher's log.`);
+  throw new NotTaken(`${what} after three minutes. Look in the dead-letter queue and the dispatcher's log.`);
 }
 
 /** Shows each finished step and each turn once, in the order in which they happened. */

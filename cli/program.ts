@@ -98,7 +98,9 @@ export async function replank(words: string[]) {
     .option('--digest <digest>', 'approve without being asked, if the plan has this digest')
     .option('--reason <text>', 'why, for the journal')
     .addOption(output());
-  command('doctor <cluster>', 'find what keeps replank from a cluster or its nodes', doctorCommand).addOption(output());
+  command('doctor <cluster>', 'prove the deployment, and its way to a cluster and its nodes', doctorCommand).addOption(
+    output(),
+  );
   command(
     'status [cluster]',
     "show where a cluster's latest run is and what to do next, or list every cluster's",

@@ -77,8 +77,8 @@ export async function startStack(clusters: ClusterEntry[], surroundings: Surroun
   const config = { endpoint: api.url, region: place.region, credentials };
 
   const endpoint = (await gateway?.(api.url)) ?? api.url;
-  const runtimeEnvironment = (roleArn: string) => {
-    const { accessKeyId, secretAccessKey } = access.assume(access.roleOf(roleArn));
+  const runtimeEnvironment = (roleArn: string, functionId: string) => {
+    const { accessKeyId, secretAccessKey } = access.assume(access.roleOf(roleArn), functionId);
     return {
       AWS_REGION: place.region,
       AWS_ENDPOINT_URL: endpoint,

@@ -64,6 +64,8 @@ export class Template {
     if (type === 'AWS::DynamoDB::Table') return `arn:aws:dynamodb:${region}:${account}:table/${name}`;
     if (type === 'AWS::Events::EventBus') return `arn:aws:events:${region}:${account}:event-bus/${name}`;
     if (type === 'AWS::S3::Bucket') return `arn:aws:s3:::${name}`;
+    if (type === 'AWS::SecretsManager::Secret')
+      return `arn:aws:secretsmanager:${region}:${account}:secret:${name}-AbCdEf`;
     if (type === 'AWS::IAM::Role') return `arn:aws:iam::${account}:role/${name}`;
     if (type === 'AWS::Lambda::Url') return `http://127.0.0.1/${id}`;
     if (type === 'AWS::StepFunctions::StateMachine') return `arn:aws:states:${region}:${account}:stateMachine:${name}`;

@@ -28,6 +28,8 @@ export const PARAMETERS = {
   PATCH_FILES: '^[A-Za-z0-9+/=:. -]*$',
   CALLER_KEY: '^[A-Za-z0-9+/=]*$',
   BACK: '^(true)?$',
+  /** Every document takes this, and then ends at once. */
+  DRY_RUN: '^(true)?$',
   EARLIER: '^(true)?$',
   /** The components that are left alone, with no error, if somebody has changed their manifests. */
   OPTIONAL: COMPONENT_LIST,

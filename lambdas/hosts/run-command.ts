@@ -6,18 +6,20 @@ import {
   SSMClient,
 } from '@aws-sdk/client-ssm';
 import { CLIENT, environment } from '../aws/client.ts';
+import { itemsOf } from '../aws/paging.ts';
 import { ignoring, NotYet, StepFailed } from '../model/errors.ts';
 import { ENCRYPTED } from './encryption.ts';
 import { DEFERRED, documentVariable, type Operation, ssmName, WRONG_KEY } from './operations.ts';
 
-import { Pace, THROTTLED } from './pacing.ts';
+import { Pace, THROTTLED } from './throttling.ts';
 
 const DELIVERY_SECONDS = 60;
-const SEND_MS = 40_000;
+/** How long a call is repeated while SSM throttles it. */
+const RETRY_MS = 40_000;
 const SHORTEST_PAUSE_MS = 200;
-/** With this the agent ends an output that it has cut. */
+/** The SSM agent puts this at the end of an output that it has truncated. */
 const CUT = '--output truncated--';
-/** What it adds to every failure. */
+/** The SSM agent appends this line to the standard error of every script that fails. */
 const EXIT_STATUS = /failed to run commands: exit status \d+\s*$/;
 
 export type Outcome =
@@ -34,7 +36,7 @@ export type Outcome =
 const INSTANCE_LOST: Outcome = { state: 'lost', status: 'InvalidInstanceId' };
 
 const ssm = new SSMClient(CLIENT);
-const [sends, polls] = [new Pace(2.5), new Pace(4)];
+const [sends, polls, listings] = [new Pace(2.5), new Pace(4), new Pace(4)];
 
 /** Returns the command's id, or nothing if the instance's agent is not connected. */
 export async function send(instanceId: string, operation: Operation, parameters: Record<string, string>) {
@@ -51,7 +53,7 @@ export async function send(instanceId: string, operation: Operation, parameters:
     Comment: `replank ${operation} for run ${parameters.RUN}`,
   });
   const sent = await sends
-    .call(() => ssm.send(command), Date.now() + SEND_MS)
+    .call(() => ssm.send(command), Date.now() + RETRY_MS)
     .catch((error: Error) => {
       if (error.name !== 'MaxDocumentSizeExceeded') return ignoring('InvalidInstanceId')(error);
       throw new StepFailed(
@@ -74,7 +76,7 @@ async function look(InstanceId: string, CommandId: string): Promise<Outcome> {
     return { state: 'failed', error: "Its answer was cut at SSM's limit of 24,000 bytes." };
   }
   const said = invocation?.StandardErrorContent?.replace(EXIT_STATUS, '').trim();
-  // A script that was killed, as for lack of memory, is reported as TimedOut, and a shell that was with the code -1.
+  // SSM reports a script that was killed, as for lack of memory, as TimedOut. If its shell was killed, it reports Failed with -1.
   if (Status !== 'Failed' || ResponseCode === -1) {
     const status = StatusDetails ?? Status;
     return { state: 'lost', status: said && !status.includes(said) ? `${status}: ${said.slice(-300)}` : status };
@@ -104,11 +106,14 @@ export async function onlineAmong(instanceIds: string[]) {
   const online = new Set<string>();
   for (let start = 0; start < instanceIds.length; start += 50) {
     const Filters = [{ Key: 'InstanceIds', Values: instanceIds.slice(start, start + 50) }];
-    for await (const page of paginateDescribeInstanceInformation({ client: ssm, pageSize: 50 }, { Filters })) {
-      for (const { InstanceId, PingStatus } of page.InstanceInformationList ?? []) {
-        if (InstanceId && PingStatus === 'Online') online.add(InstanceId);
-      }
-    }
+    const list = () =>
+      itemsOf(
+        paginateDescribeInstanceInformation({ client: ssm, pageSize: 50 }, { Filters }),
+        (page) => page.InstanceInformationList,
+      );
+    const agents = await listings.call(list, Date.now() + RETRY_MS);
+    if (agents === THROTTLED) throw new NotYet('SSM is throttling DescribeInstanceInformation');
+    for (const { InstanceId, PingStatus } of agents) if (InstanceId && PingStatus === 'Online') online.add(InstanceId);
   }
   return online;
 }

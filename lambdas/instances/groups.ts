@@ -1,5 +1,6 @@
 import {
   AutoScalingClient,
+  DescribeLifecycleHooksCommand,
   paginateDescribeAutoScalingGroups,
   paginateDescribeInstanceRefreshes,
 } from '@aws-sdk/client-auto-scaling';
@@ -40,6 +41,10 @@ export async function findGroup(name: string) {
     template: id && !Overrides.some((each) => each.LaunchTemplateSpecification) ? { id, version } : undefined,
     /** Set for a mixed instances policy. */
     overrides: mixed && Overrides,
+    /** What its sizes count: `units`, `vcpu` or `memory-mib`. */
+    capacityType: group.DesiredCapacityType ?? 'units',
+    placementGroup: group.PlacementGroup,
+    capacityReservationPreference: group.CapacityReservationSpecification?.CapacityReservationPreference ?? 'default',
     hasWarmPool: group.WarmPoolConfiguration !== undefined,
     protectsAll: group.NewInstancesProtectedFromScaleIn ?? false,
     suspended: (group.SuspendedProcesses ?? []).flatMap(({ ProcessName }) => ProcessName ?? []),
@@ -73,6 +78,16 @@ export async function isRefreshing({ name }: Group) {
     (page) => page.InstanceRefreshes,
   );
   return refreshes.some(({ Status = '' }) => !REFRESH_OVER.includes(Status));
+}
+
+/** The names of the lifecycle hooks that hold an instance which the group launches. */
+export async function launchHooksOf({ name }: Group) {
+  const { LifecycleHooks = [] } = await autoScaling.send(
+    new DescribeLifecycleHooksCommand({ AutoScalingGroupName: name }),
+  );
+  return LifecycleHooks.flatMap(({ LifecycleHookName = '', LifecycleTransition }) =>
+    LifecycleTransition === 'autoscaling:EC2_INSTANCE_LAUNCHING' ? LifecycleHookName : [],
+  );
 }
 
 export const isTaggedFor = ({ tags }: Group, cluster: string) =>

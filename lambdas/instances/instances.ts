@@ -27,6 +27,7 @@ const summarize = (instance: Described) => ({
   /** Run Command may reach it. */
   isTagged: instance.Tags?.some(({ Key }) => Key === CLUSTER_TAG) ?? false,
   subnetId: instance.SubnetId,
+  zone: instance.Placement?.AvailabilityZone,
   group: instance.Tags?.find(({ Key }) => Key === 'aws:autoscaling:groupName')?.Value,
 });
 export type Instance = ReturnType<typeof summarize>;

@@ -7,7 +7,7 @@ import {
 import { CLIENT } from '../aws/client.ts';
 import { ignoring, NotYet, StepFailed } from '../model/errors.ts';
 
-const loadBalancing = new ElasticLoadBalancingV2Client(CLIENT);
+export const loadBalancing = new ElasticLoadBalancingV2Client(CLIENT);
 
 /** A target's id is an instance id or an address, as the target group's type has it. */
 export async function targetsOf(group: string) {

@@ -19,6 +19,8 @@ export async function templateOf({ name, template }: Group) {
   };
 }
 
+export type Template = Awaited<ReturnType<typeof templateOf>>;
+
 export async function tagsOfTemplate(id: string): Promise<Record<string, string>> {
   const [template] = await itemsOf(
     paginateDescribeLaunchTemplates({ client: ec2 }, { LaunchTemplateIds: [id] }),

@@ -123,7 +123,10 @@ export class Api {
   }
 }
 
-async function open({ request, settings: { kubeconfigSecret, relay }, movedServer }: Run) {
+/** What it takes to reach a cluster's API. A run has it. */
+type Access = Pick<Run, 'settings' | 'movedServer'> & { request: { cluster: string } };
+
+async function open({ request, settings: { kubeconfigSecret, relay }, movedServer }: Access) {
   const remedy = 'Store a kubeconfig there with the token of the account that `replank rbac` creates.';
   const kubeconfig = await readSecret(kubeconfigSecret);
   if (!kubeconfig) throw new StepFailed(`The secret "${kubeconfigSecret}" is missing or empty. ${remedy}`);
@@ -137,8 +140,8 @@ async function open({ request, settings: { kubeconfigSecret, relay }, movedServe
 }
 
 /** Throws NotYet while a relay wakes. Every run and every resume begins with a plan, so that is before any change. */
-export async function connect(run: Run) {
-  const api = await open(run);
+export async function connect(access: Access) {
+  const api = await open(access);
   await api.relay?.wake();
   return api;
 }

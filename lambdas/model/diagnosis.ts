@@ -1,7 +1,11 @@
 import * as z from 'zod';
 
 export const Check = z.object({
-  name: z.enum(['secret', 'dns', 'tcp', 'tls', 'credential', 'rbac', 'identity', 'tags', 'agents']),
+  name: z.enum([
+    ...(['secret', 'dns', 'tcp', 'tls', 'credential', 'rbac', 'identity', 'tags', 'agents'] as const),
+    // The command makes these itself, since they must not depend on the workflow.
+    ...(['workflow', 'permissions', 'bucket', 'run-command'] as const),
+  ]),
   /** A check is skipped when one that it depends on has failed. */
   state: z.enum(['ok', 'failed', 'skipped']),
   detail: z.string(),

@@ -2,7 +2,7 @@
 const AT_ONCE = 10;
 
 /** Works on some items, a few at a time. No work is left in flight: the first error is thrown at the end. */
-export async function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>) {
+export async function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>, atOnce = AT_ONCE) {
   const results: R[] = [];
   const errors: unknown[] = [];
   const queue = items.entries();
@@ -16,7 +16,7 @@ export async function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>) {
       );
     }
   };
-  await Promise.all(Array.from({ length: AT_ONCE }, worker));
+  await Promise.all(Array.from({ length: atOnce }, worker));
   if (errors.length > 0) throw errors[0];
   return results;
 }

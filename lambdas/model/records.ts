@@ -236,6 +236,8 @@ export const RECORDS = {
   }),
   /** By instance id: where a worker was registered before its drain. */
   targets: z.object({ targets: Targets }),
+  /** By step: the instances whose /etc/hosts no longer gives the API's endpoint as the node that is removed. */
+  'hosts-files': z.object({ instanceIds: z.array(z.string()) }),
   /** By pool. */
   window: Window,
   /** By pool and the revision of its window that ends them. */

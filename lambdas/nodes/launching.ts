@@ -1,57 +1,24 @@
 import { AttachInstancesCommand, UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
-import {
-  type _InstanceType,
-  type InstanceNetworkInterfaceSpecification,
-  RunInstancesCommand,
-} from '@aws-sdk/client-ec2';
+import { RunInstancesCommand } from '@aws-sdk/client-ec2';
 import { autoScaling, type Group, lookAgain } from '../instances/groups.ts';
 import { ec2, type Instance } from '../instances/instances.ts';
-import { CLUSTER_TAG, RUN_TAG } from '../instances/tags.ts';
-import type { templateOf } from '../instances/templates.ts';
+import { launchRequest } from '../instances/launch-request.ts';
+import type { Template } from '../instances/templates.ts';
 import type { Replacement } from '../model/window.ts';
 import type { Records } from '../store/records.ts';
 
-/** Like for like, which keeps a mixed group's shares of types and of Spot. Each further try takes the policy's next type. */
-function kindOf({ overrides }: Group, like: Instance, tries: number) {
-  if (!overrides) return {};
-  const types = [...new Set([like.type, ...overrides.flatMap(({ InstanceType }) => InstanceType ?? [])])];
-  return {
-    InstanceType: types[tries % types.length] as _InstanceType,
-    InstanceMarketOptions: like.isSpot ? ({ MarketType: 'spot' } as const) : undefined,
-  };
-}
-
 export const clientTokenOf = ({ token, tries }: Replacement) => `${token}-${tries}`;
 
-/** Launches from the group's own template, in the subnet of the instance that it replaces, so that zones stay balanced. */
 export async function launchLike(
   like: Instance,
   group: Group,
-  template: Awaited<ReturnType<typeof templateOf>>,
+  template: Template,
   replacement: Replacement,
   runId: string,
 ) {
-  const interfaces = template.data.NetworkInterfaces?.map((each) => ({ ...each, SubnetId: like.subnetId }));
-  // The cluster's tag opens an instance to Run Command. Only the group may give it, which it does on attaching.
-  const tags = group.tags.filter(
-    ({ Key = '', PropagateAtLaunch }) => PropagateAtLaunch && Key !== CLUSTER_TAG && !Key.startsWith('aws:'),
-  );
+  const request = launchRequest(like, group, template, replacement.tries, runId);
   const { Instances: [launched] = [] } = await ec2.send(
-    new RunInstancesCommand({
-      LaunchTemplate: { LaunchTemplateId: template.templateId, Version: template.version },
-      ...{ MinCount: 1, MaxCount: 1, ClientToken: clientTokenOf(replacement) },
-      ...kindOf(group, like, replacement.tries),
-      // EC2 takes a subnet either on the instance or on its interfaces.
-      ...(interfaces?.length
-        ? { NetworkInterfaces: interfaces as InstanceNetworkInterfaceSpecification[] }
-        : { SubnetId: like.subnetId }),
-      TagSpecifications: [
-        {
-          ResourceType: 'instance',
-          Tags: [...tags.map(({ Key, Value }) => ({ Key, Value })), { Key: RUN_TAG, Value: runId }],
-        },
-      ],
-    }),
+    new RunInstancesCommand({ ...request, ClientToken: clientTokenOf(replacement) }),
   );
   if (!launched?.InstanceId) throw new Error('EC2 answered RunInstances without an instance.');
   return launched.InstanceId;

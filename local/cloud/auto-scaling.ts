@@ -1,7 +1,8 @@
 import { ServiceError } from '../service-error.ts';
 import type { Pager } from '../services/paging.ts';
-import type { Cloud, Group } from './cloud.ts';
+import type { Cloud } from './cloud.ts';
 import type { Actions, Query } from './query.ts';
+import type { Group } from './resources.ts';
 
 const PROCESSES = [
   ...['Launch', 'Terminate', 'AddToLoadBalancer', 'AlarmNotification', 'AZRebalance'],
@@ -30,9 +31,9 @@ function pageOf<T>(all: T[], query: Query, pager: Pager) {
   return pager(all, size, query.get('NextToken'));
 }
 
-function launchesFrom({ template, templateVersion: Version, types }: Group) {
+function launchesFrom({ template, templateVersion: Version, types, overrideImageId: ImageId }: Group) {
   const LaunchTemplate = { LaunchTemplateId: template.id, Version };
-  const Overrides = types?.map((InstanceType) => ({ InstanceType }));
+  const Overrides = types?.map((InstanceType) => ({ InstanceType, ImageId }));
   return types
     ? { MixedInstancesPolicy: { LaunchTemplate: { LaunchTemplateSpecification: LaunchTemplate, Overrides } } }
     : { LaunchTemplate };
@@ -66,6 +67,11 @@ export function autoScaling(cloud: Cloud): Actions {
     MinSize: group.min,
     MaxSize: group.max,
     DesiredCapacity: group.desired,
+    DesiredCapacityType: group.capacityType,
+    PlacementGroup: group.placementGroup,
+    CapacityReservationSpecification: {
+      CapacityReservationPreference: group.capacityReservationPreference ?? 'default',
+    },
     HealthCheckType: group.healthCheckType,
     TargetGroupARNs: group.targetGroups,
     SuspendedProcesses: [...group.suspended].map((ProcessName) => ({ ProcessName })),
@@ -119,6 +125,7 @@ export function autoScaling(cloud: Cloud): Actions {
       const unfit = instances.find(({ state, group }) => state !== 'running' || group);
       if (unfit) throw invalid(`Instance ${unfit.id} is not running, or is already in a group`);
       const group = changing(query);
+      if (group.suspended.has('Launch')) throw invalid('The Launch process of the group is suspended');
       resize(group, { desired: group.desired + instances.length });
       for (const instance of instances) {
         instance.pendingUntil = cloud.now() + cloud.delays.attaching * 1000;
@@ -146,6 +153,19 @@ export function autoScaling(cloud: Cloud): Actions {
         instance.isProtected = query.get('ProtectedFromScaleIn') === 'true';
       }
       return {};
+    },
+    DescribeLifecycleHooks(query) {
+      const { launchHookSeconds, holdSeconds } = named(query);
+      const hooks = [
+        ...(launchHookSeconds ? [['on-launch', 'autoscaling:EC2_INSTANCE_LAUNCHING']] : []),
+        ...(holdSeconds ? [['on-termination', 'autoscaling:EC2_INSTANCE_TERMINATING']] : []),
+      ];
+      return {
+        LifecycleHooks: hooks.map(([LifecycleHookName, LifecycleTransition]) => ({
+          LifecycleHookName,
+          LifecycleTransition,
+        })),
+      };
     },
     // A refresh is only ever seen here, never carried out.
     StartInstanceRefresh(query) {

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { ServiceError } from '../service-error.ts';
 import { pager } from '../services/paging.ts';
 import { DELAYS, type Delays, Lag, NO_DELAYS } from './lag.ts';
+import type { Group, Instance } from './resources.ts';
 
 /** The machines and the load balancer under the model. */
 export interface Hardware {
@@ -11,62 +12,6 @@ export interface Hardware {
   isRunning(id: string): Promise<boolean>;
   route(address: string, registered: boolean): Promise<void>;
   passesHealthCheck(address: string): Promise<boolean>;
-}
-
-export interface Instance {
-  id: string;
-  address: string;
-  launchedAt: string;
-  state: 'pending' | 'running' | 'shutting-down' | 'terminated';
-  imageId: string;
-  tags: Record<string, string>;
-  group?: Group;
-  clientToken?: string;
-  /** The request that launched it, which a repeat of its token has to match. */
-  request?: string;
-  failedChecks?: number;
-  type?: string;
-  isSpot?: boolean;
-  isProtected?: boolean;
-  /** Until when a lifecycle hook holds it. */
-  heldUntil?: number;
-  /** Until when it is being attached. */
-  pendingUntil?: number;
-  /** Its group lists it, and does not count it. */
-  isOnStandby?: boolean;
-  /** The group that it was in when it was terminated, which lists it until it has ended. */
-  formerGroup?: Group;
-  endedAt?: number;
-}
-
-interface TemplateVersion {
-  volumes?: { deviceName: string; ebs: { snapshotId?: string; volumeSize?: number } }[];
-  imageId: string;
-  clientToken?: string;
-  request?: string;
-  deleted?: boolean;
-}
-
-export interface Group {
-  name: string;
-  /** Its launch template, which has the group's name. Version n is at index n - 1. */
-  template: { id: string; tags: Record<string, string>; versions: TemplateVersion[] };
-  templateVersion: string;
-  min: number;
-  max: number;
-  desired: number;
-  suspended: Set<string>;
-  healthCheckType: string;
-  gracePeriodSeconds: number;
-  targetGroups: string[];
-  tags: Record<string, string>;
-  refreshing: boolean;
-  /** The instance types of a mixed instances policy. */
-  types?: string[];
-  /** How long a lifecycle hook holds an instance that the group terminates. */
-  holdSeconds?: number;
-  /** The instance's lifecycle state meanwhile, if it is not a hook that holds it. */
-  holdsAs?: 'Terminating' | 'Terminating:Retained';
 }
 
 type NewGroup = Pick<Group, 'name' | 'tags' | 'targetGroups'> & {
@@ -82,6 +27,9 @@ export class Cloud {
   readonly groups = new Map<string, Group>();
   /** The registered instances of each target group. */
   readonly targets = new Map<string, Set<string>>();
+
+  /** The attributes of every target group and its Network Load Balancer. These are AWS's defaults. */
+  readonly balancer = { isCrossZone: false, deregistrationSeconds: 300 };
 
   /** Each alarm's state. */
   readonly alarms = new Map<string, string>();
@@ -131,10 +79,11 @@ export class Cloud {
     return { ...group, suspended: new Set(group.suspended), members };
   }
 
-  lifecycleOf({ group, state, heldUntil, isOnStandby, pendingUntil = 0 }: Instance) {
+  lifecycleOf({ group, state, heldUntil, isOnStandby, pendingUntil = 0, launchHeldUntil = 0 }: Instance) {
     if (!group) return 'Terminating';
     if (heldUntil) return group.holdsAs ?? 'Terminating:Wait';
     if (isOnStandby) return 'Standby';
+    if (this.now() < launchHeldUntil) return 'Pending:Wait';
     return state === 'pending' || this.now() < pendingUntil ? 'Pending' : 'InService';
   }
 
@@ -199,11 +148,13 @@ export class Cloud {
     return { number, imageId: found.imageId };
   }
 
-  launch(from: Group, version: string, tags: Instance['tags']) {
-    const { imageId } = this.imageOf(from, version);
-    if (!this.hardware.images.includes(imageId)) {
+  requireImage(imageId: string) {
+    if (!this.hardware.images.includes(imageId))
       throw new ServiceError('InvalidAMIID.NotFound', `The image id '[${imageId}]' does not exist`);
-    }
+  }
+
+  launch(from: Group, version: string, tags: Instance['tags'], imageId = this.imageOf(from, version).imageId) {
+    this.requireImage(imageId);
     const { id, address, booted } = this.hardware.launch(imageId, from.name);
     const instance: Instance = {
       id,
@@ -270,7 +221,10 @@ export class Cloud {
         if ((held.heldUntil ?? Number.POSITIVE_INFINITY) <= this.now()) this.terminate(held);
       const members = this.members(group).filter(({ heldUntil, isOnStandby }) => !heldUntil && !isOnStandby);
       for (let size = members.length; size < group.desired && !group.suspended.has('Launch'); size++) {
-        await this.enrol(this.launch(group, group.templateVersion, {}), group);
+        const instance = this.launch(group, group.templateVersion, {}, group.overrideImageId);
+        instance.placementGroup = group.placementGroup;
+        if (group.launchHookSeconds) instance.launchHeldUntil = this.now() + group.launchHookSeconds * 1000;
+        await this.enrol(instance, group);
       }
       // The newest, which is the worst for an upgrade.
       const spare = members.findLast(({ isProtected }) => !isProtected);

@@ -1,6 +1,7 @@
 import { ServiceError } from '../service-error.ts';
-import type { Cloud, Group, Instance } from './cloud.ts';
+import type { Cloud } from './cloud.ts';
 import type { Actions, Query } from './query.ts';
+import type { Group, Instance } from './resources.ts';
 
 const DEFAULT_TYPE = 'm7i.large';
 const MOST_FILTER_VALUES = 200;
@@ -17,8 +18,9 @@ const describe = (instance: Instance) => ({
   instanceType: instance.type ?? DEFAULT_TYPE,
   instanceLifecycle: instance.isSpot ? 'spot' : undefined,
   subnetId: 'subnet-local',
+  placement: { availabilityZone: instance.zone ?? 'local-a', groupName: instance.placementGroup },
   instanceState: { name: instance.state },
-  privateIpAddress: instance.state === 'terminated' ? undefined : instance.address,
+  privateIpAddress: instance.state === 'terminated' || instance.isIpv6Only ? undefined : instance.address,
   launchTime: instance.launchedAt,
   tagSet: tagSetOf(tagsOf(instance)),
 });
@@ -42,6 +44,18 @@ function tokenIn(query: Query, longest: number) {
 function requireSame(earlier: { request?: string }, query: Query) {
   if (earlier.request !== String(query))
     throw new ServiceError('IdempotentParameterMismatch', 'The client token was used with other parameters');
+}
+
+/** A dry run that IAM has allowed ends here, with an error that says so. */
+function endIfDryRun(query: Query) {
+  if (query.get('DryRun') === 'true')
+    throw new ServiceError('DryRunOperation', 'Request would have succeeded, but DryRun flag is set.', 412);
+}
+
+/** The model has no networks, so it can only be asked whether they may be listed. */
+function onlyDryRun(query: Query): never {
+  endIfDryRun(query);
+  throw new ServiceError('UnsupportedOperation', 'The local cloud has no networks');
 }
 
 export function ec2(cloud: Cloud): Actions {
@@ -81,6 +95,9 @@ export function ec2(cloud: Cloud): Actions {
       const { items, next } = size ? cloud.pagers.instances(found, size, query.get('NextToken')) : { items: found };
       return { reservationSet: items.map((instance) => ({ instancesSet: [describe(instance)] })), nextToken: next };
     },
+    DescribeVpcs: onlyDryRun,
+    DescribeSubnets: onlyDryRun,
+    DescribeInternetGateways: onlyDryRun,
     DescribeImages(query) {
       const wanted = query.structures('Filter').flatMap((filter) => filter.list('Value'));
       const found = cloud.hardware.images.filter((imageId) => wanted.includes(imageId));
@@ -95,16 +112,24 @@ export function ec2(cloud: Cloud): Actions {
       };
     },
     DescribeLaunchTemplateVersions(query) {
+      endIfDryRun(query);
       const group = owner(query.get('LaunchTemplateId'));
       const versions = query.list('LaunchTemplateVersion').map((version) => shownVersion(group, version));
       return {
         launchTemplateVersionSet: versions.map(({ number, imageId }) => ({
           versionNumber: number,
-          launchTemplateData: { imageId, blockDeviceMappingSet: group.template.versions[number - 1]?.volumes },
+          launchTemplateData: {
+            imageId,
+            blockDeviceMappingSet: group.template.versions[number - 1]?.volumes,
+            instanceRequirements: group.template.versions[number - 1]?.hasInstanceRequirements
+              ? { vCpuCount: { min: 2 } }
+              : undefined,
+          },
         })),
       };
     },
     CreateLaunchTemplateVersion(query) {
+      endIfDryRun(query);
       const clientToken = tokenIn(query, 128);
       const { versions } = owner(query.get('LaunchTemplateId')).template;
       const earlier = versions.find((version) => clientToken && version.clientToken === clientToken);
@@ -115,17 +140,19 @@ export function ec2(cloud: Cloud): Actions {
         ebs: { snapshotId: each.get('Ebs.SnapshotId'), volumeSize: each.number('Ebs.VolumeSize') },
       }));
       // A source version's volumes are copied without their snapshots.
-      const copied = versions[Number(query.get('SourceVersion')) - 1]?.volumes?.map(({ deviceName, ebs }) => ({
+      const source = versions[Number(query.get('SourceVersion')) - 1];
+      const copied = source?.volumes?.map(({ deviceName, ebs }) => ({
         deviceName,
         ebs: { volumeSize: ebs.volumeSize },
       }));
       const volumes = given.length > 0 ? given : copied;
       const versionNumber = earlier
         ? versions.indexOf(earlier) + 1
-        : changingTemplate(query).versions.push({ imageId, volumes, clientToken, request: String(query) });
+        : changingTemplate(query).versions.push({ ...source, imageId, volumes, clientToken, request: String(query) });
       return { launchTemplateVersion: { versionNumber } };
     },
     DeleteLaunchTemplateVersions(query) {
+      endIfDryRun(query);
       const { versions } = changingTemplate(query);
       const failures = query.list('LaunchTemplateVersion').flatMap((versionNumber) => {
         const version = versions[Number(versionNumber) - 1];
@@ -146,19 +173,36 @@ export function ec2(cloud: Cloud): Actions {
       if (query.get('SubnetId') && query.structures('NetworkInterface').length > 0)
         throw new ServiceError('InvalidParameterCombination', 'A subnet goes on the instance or on its interfaces');
       const type = query.get('InstanceType') ?? DEFAULT_TYPE;
-      if (cloud.soldOut.has(type))
-        throw new ServiceError('InsufficientInstanceCapacity', `There is no ${type} capacity in this zone`, 500);
+
       const tags = query.structures('TagSpecification').flatMap((each) => each.structures('Tag'));
       if (tags.some((tag) => tag.get('Key')?.startsWith('aws:')))
         throw new ServiceError('InvalidParameterValue', "Tag keys starting with 'aws:' are reserved");
       const group = owner(query.get('LaunchTemplate.LaunchTemplateId'));
+      const { number, ...version } = shownVersion(group, query.get('LaunchTemplate.Version') ?? '$Default');
+      if (group.template.versions[number - 1]?.hasInstanceRequirements)
+        throw new ServiceError(
+          'InvalidParameterCombination',
+          'RunInstances takes no template with InstanceRequirements',
+        );
+      const imageId = query.get('ImageId') ?? version.imageId;
+      cloud.requireImage(imageId);
+      endIfDryRun(query);
+      if (cloud.soldOut.has(type))
+        throw new ServiceError('InsufficientInstanceCapacity', `There is no ${type} capacity in this zone`, 500);
       const instance = cloud.launch(
         group,
-        String(shownVersion(group, query.get('LaunchTemplate.Version') ?? '$Default').number),
+        String(number),
         Object.fromEntries(tags.map((tag) => [tag.get('Key'), tag.get('Value')])),
+        imageId,
       );
       const isSpot = query.get('InstanceMarketOptions.MarketType') === 'spot';
-      Object.assign(instance, { clientToken, request: String(query), type, isSpot });
+      Object.assign(instance, {
+        clientToken,
+        request: String(query),
+        type,
+        isSpot,
+        placementGroup: query.get('Placement.GroupName'),
+      });
       return { instancesSet: [describe(instance)] };
     },
     TerminateInstances(query) {

@@ -33,6 +33,32 @@ export function loadBalancing(cloud: Cloud): Actions {
         await cloud.register(arn, instance, false);
       return {};
     },
+    // Each target group has one Network Load Balancer, of the same name.
+    DescribeTargetGroups(query) {
+      const arns = query.list('TargetGroupArns.member');
+      return {
+        TargetGroups: arns.map((arn) => ({
+          TargetGroupArn: arn,
+          LoadBalancerArns: [arn.replace(':targetgroup/', ':loadbalancer/net/')],
+        })),
+      };
+    },
+    DescribeTargetGroupAttributes(query) {
+      groupIn(query);
+      return {
+        Attributes: [
+          { Key: 'deregistration_delay.timeout_seconds', Value: cloud.balancer.deregistrationSeconds },
+          { Key: 'load_balancing.cross_zone.enabled', Value: 'use_load_balancer_configuration' },
+        ],
+      };
+    },
+    DescribeLoadBalancerAttributes: () => ({
+      Attributes: [{ Key: 'load_balancing.cross_zone.enabled', Value: cloud.balancer.isCrossZone }],
+    }),
+    // The model has no Classic Load Balancer.
+    DescribeInstanceHealth() {
+      throw new ServiceError('LoadBalancerNotFound', 'There is no ACTIVE Load Balancer of that name');
+    },
     async DescribeTargetHealth(query) {
       const descriptions = cloud.shown.targets.read(groupIn(query)).map(async ({ id, transition }) => ({
         Target: { Id: id, Port: 6443 },

@@ -7,7 +7,7 @@ export const tagLookup = ({ instances, groups }: Cloud): JsonService => ({
   LookUpTags: action({ id: z.string() }, ({ id }) => {
     const instance = instances.get(id);
     const owner = [...groups.values()].find(({ template }) => template.id === id);
-    if (owner) return { tags: owner.template.tags, group: owner.name };
+    if (owner) return { tags: owner.template.tags, group: owner.name, instanceRole: owner.instanceRole };
     return instance
       ? { tags: instance.tags, group: (instance.group ?? instance.formerGroup)?.name }
       : { tags: groups.get(id)?.tags };

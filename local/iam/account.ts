@@ -6,7 +6,11 @@ import type { Surroundings } from '../surroundings.ts';
 import type { Template } from '../template.ts';
 import type { Account } from './needs.ts';
 
-const Found = z.object({ tags: z.record(z.string(), z.string()).optional(), group: z.string().optional() });
+const Found = z.object({
+  tags: z.record(z.string(), z.string()).optional(),
+  group: z.string().optional(),
+  instanceRole: z.string().optional(),
+});
 
 /** What IAM knows beyond a request. `cloud` is where the stand-in for EC2 listens, and the key that it takes. */
 export function accountOf(
@@ -29,7 +33,7 @@ export function accountOf(
   return {
     ...template.place,
     lookUp,
-    // The model has no instance profiles, so the settings are taken to be true.
+
     async instanceRoleOf(group) {
       const { pools = {}, controlPlane } = settingsOf((await lookUp(group)).tags?.[CLUSTER_TAG] ?? '') ?? {};
       return (Object.values(pools).find((pool) => pool.autoScalingGroup === group) ?? controlPlane)?.instanceRole;

@@ -16,6 +16,8 @@ export const newCredentials = () => ({
 
 interface Session {
   role: Role;
+  /** The logical id of the function that has the credential, if one does. */
+  holder?: string;
   credentials: ReturnType<typeof newCredentials>;
   /** A verdict depends on nothing but the need, and most needs come again and again. */
   allowed: Map<string, Need>;
@@ -42,8 +44,8 @@ export function iam(template: Template, account: Account, log: Writable) {
   const denials = new Set<string>();
 
   /** A new credential with a role's rights. */
-  function assume(role: Role) {
-    const session = { role, credentials: newCredentials(), allowed: new Map<string, Need>() };
+  function assume(role: Role, holder?: string) {
+    const session = { role, holder, credentials: newCredentials(), allowed: new Map<string, Need>() };
     sessions.set(session.credentials.accessKeyId, session);
     return session.credentials;
   }
@@ -73,6 +75,11 @@ export function iam(template: Template, account: Account, log: Writable) {
       return role;
     },
     assume,
+    /** As when somebody edits a role's policy. */
+    setStatements(role: Role, statements: Role['statements']) {
+      role.statements = statements;
+      for (const session of sessions.values()) if (session.role === role) session.allowed.clear();
+    },
     credentialsOf: (key?: string) => sessions.get(key)?.credentials,
     /** For a service that acts as a role. */
     refusalOf(key: string, need: Need) {
@@ -95,7 +102,8 @@ export function iam(template: Template, account: Account, log: Writable) {
       return !refusal;
     },
     /** What each role has been allowed so far. */
-    usage: () => [...sessions.values()].map(({ role, allowed }) => ({ role, needs: [...allowed.values()] })),
+    usage: () =>
+      [...sessions.values()].map(({ role, holder, allowed }) => ({ role, holder, needs: [...allowed.values()] })),
     denials: () => [...denials],
   };
 }

@@ -9,8 +9,8 @@ export interface Account {
   account: string;
   region: string;
   /** Of an instance, a group or a launch template. The first and the last may belong to a group. */
-  lookUp(id: string): Promise<{ tags?: Tags; group?: string }>;
-  /** The name of the role that a group's instances have. */
+  lookUp(id: string): Promise<{ tags?: Tags; group?: string; instanceRole?: string }>;
+  /** The role that the settings name for a group's instances. It is taken to be true unless their template has another. */
   instanceRoleOf(group: string): Promise<string | undefined>;
   /** The ARN of the function that has a URL with this path. */
   functionAt(path: string): string | undefined;
@@ -94,8 +94,8 @@ async function needsOfQuery(action: string, query: Query, place: Account) {
   });
   const onGroup = (name?: string) => tagged('autoScalingGroup:local:autoScalingGroupName/', name);
   async function launchFrom(id: string | undefined, tags: Tags, isSpot = false) {
-    const { group, tags: ofTemplate } = await lookUp(id ?? '');
-    const name = group && (await instanceRoleOf(group));
+    const { group, tags: ofTemplate, instanceRole } = await lookUp(id ?? '');
+    const name = instanceRole ?? (group && (await instanceRoleOf(group)));
     const role = name && `arn:aws:iam::${account}:role/${name}`;
     return needsToLaunch(place, { template: id ? { id, tags: ofTemplate } : undefined, role, tags, isSpot });
   }

@@ -15,9 +15,10 @@ export function invocations(template: Template, invoke: Invoke, clock?: VirtualC
   const functions = template.all('AWS::Lambda::Function', z.object({ VpcConfig: z.unknown().optional() }));
   const requireActive = clock && activation(clock);
 
-  async function call(name: string | undefined, payload: Buffer) {
+  async function call(name: string | undefined, payload: Buffer, isDryRun: boolean) {
     const found = functions.find(({ arn }) => idIn(arn) === name);
     if (!found) throw new ServiceError('ResourceNotFoundException', `Function not found: ${name}`, 404);
+    if (isDryRun) return '';
     if (payload.length > PAYLOAD_BYTES) throw new ServiceError('RequestTooLargeException', 'It is over 6 MB', 413);
     if (found.VpcConfig) requireActive?.(found.arn);
     const result = JSON.stringify(await invoke(found.arn, JSON.parse(String(payload))));
@@ -27,7 +28,8 @@ export function invocations(template: Template, invoke: Invoke, clock?: VirtualC
 
   return async (request, response) => {
     try {
-      response.end(await call(invokedBy(request.url ?? ''), await buffer(request)));
+      const isDryRun = request.headers['x-amz-invocation-type'] === 'DryRun';
+      response.end(await call(invokedBy(request.url ?? ''), await buffer(request), isDryRun));
     } catch (thrown) {
       const { name: errorType, message } = thrown as Error;
       if (thrown instanceof ServiceError)

@@ -49,13 +49,13 @@ const Answer = z.union([
 /** Runs the synthesized bundles, each in a thread that has only its function's environment. */
 export function lambdaService(
   template: Template,
-  runtimeEnvironment: (roleArn: string) => Record<string, string>,
+  runtimeEnvironment: (roleArn: string, functionId: string) => Record<string, string>,
   log: Writable,
   { clock, privateEndpoint }: Surroundings,
 ) {
   const functions = template.all('AWS::Lambda::Function', Properties).map((each) => ({
     ...each,
-    env: { ...runtimeEnvironment(each.Role), ...each.Environment.Variables },
+    env: { ...runtimeEnvironment(each.Role, each.id), ...each.Environment.Variables },
     idle: [] as Worker[],
     peakBytes: 0,
     longestResult: 0,

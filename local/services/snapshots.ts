@@ -46,7 +46,7 @@ async function isSigned({ url = '', headers }: IncomingMessage, { region, creden
 /** S3, as far as a snapshot needs it: a PUT with a checksum, a HEAD, and a presigned GET. Nothing can be overwritten. */
 export function snapshots(folder: string, signer: Signer): RequestListener {
   async function serve(request: IncomingMessage, response: ServerResponse) {
-    const key = /^\/\w+\/([a-z0-9-]+\/[0-9a-f]+(?:-\d+)?\/etcd\.db)(\?|$)/.exec(request.url ?? '')?.[1];
+    const key = /^\/\w+\/([a-z0-9-]+\/(?:[0-9a-f]+(?:-\d+)?\/etcd\.db|doctor\.txt))(\?|$)/.exec(request.url ?? '')?.[1];
     if (!key) return 404;
     const file = join(folder, key);
     const stored = await stat(file).catch(() => undefined);

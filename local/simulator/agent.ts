@@ -16,11 +16,9 @@ import { Deferred, type Parameters } from './operation.ts';
 import { operations } from './operations.ts';
 import type { World } from './world.ts';
 
-const DELIVERY_SECONDS = 0.2;
-
+/** A command takes 2 to 3 s to arrive, and one in 200 never does. */
 function deliveryOfNext(world: World) {
-  const { slowRunCommand: seed } = world.shape;
-  if (seed === undefined) return { seconds: DELIVERY_SECONDS, isLost: false };
+  const { seed = 1 } = world.shape;
   const chance = Buffer.from(digestOf(`${seed} ${world.commandsSent++}`), 'hex');
   return { seconds: 2 + chance.readUInt8(0) / 255, isLost: chance.readUInt16BE(1) % 200 === 0 };
 }
@@ -67,7 +65,7 @@ export async function deliver(world: World, instanceId: string, { source }: Comm
   }
   const node = world.machine(instanceId);
   if (!node) return { stdout: '', stderr: `${instanceId} is not running` };
-  if (!source) return { exitCode: 0, stdout: '', stderr: '' };
+  if (!source || source.parameters[ssmName('DRY_RUN')]) return { exitCode: 0, stdout: '', stderr: '' };
   const sent = Object.fromEntries(
     Object.keys(PARAMETERS).map((name) => [name, source.parameters[ssmName(name)] ?? '']),
   );

@@ -33,10 +33,10 @@ const rejectionsIn = (program: string, version: string, words: string) =>
   );
 
 export const planningOperations = {
-  inspect: async (_, node) => ({
+  inspect: async ({ shape }, node) => ({
     manifests: byComponent((component) => node.pods.get(component)?.text ?? null),
     healthy: byComponent((component) => node.isHealthy(component)),
-    hostNames: '',
+    hostNames: shape.endpointInHostsFile ? 'api.example' : '',
     isAdminForbidden: false,
     missingRestorer: missingRestorerOf(node.versionOf('etcd') ?? ''),
     criSocket: 'unix:///run/containerd/containerd.sock',

@@ -78,14 +78,14 @@ export interface Shape {
   settings?: Partial<z.input<typeof ClusterSettings>>;
   /** The control-plane node that is launched next cannot be promoted from a learner. */
   joinFails?: boolean;
+  /** The nodes know the API's endpoint from /etc/hosts. */
+  endpointInHostsFile?: boolean;
   /** A new worker does not join by itself. */
   noUserData?: boolean;
   /** By default the load balancer reacts within a second. */
   balancer?: BalancerPace;
-  /** AWS refuses calls that come too fast. */
-  throttles?: boolean;
-  /** Run Command takes 2 to 3 s, allows 3 sends and 5 polls a second, and never delivers one command in 200. This seeds it. */
-  slowRunCommand?: number;
+  /** Decides how long each command takes to arrive, and which are never delivered. By default 1. */
+  seed?: number;
   /** How many pods the workload's budget lets be down at once. By default one. */
   spareReplicas?: number;
   seconds?: Partial<typeof SECONDS>;

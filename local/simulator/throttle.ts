@@ -1,37 +1,27 @@
 import type { VirtualClock } from '../virtual-clock.ts';
-import type { Shape } from './shape.ts';
 
 /** Each is a burst and a rate a second. EC2's are the documented ones. The others are assumed, and low. */
 const BUCKETS: [RegExp, burst: number, rate: number][] = [
   [/^RunInstances$/, 5, 2],
   [/^(Describe(Instances|Images|LaunchTemplateVersions)|TerminateInstances)$/, 100, 20],
   [/AutoScaling|^(AttachInstances|SetInstanceProtection|\w+Processes)$/, 40, 10],
-  [/^SendCommand$/, 10, 5],
-  [/^(GetCommandInvocation|DescribeInstanceInformation)$/, 20, 10],
-];
-
-const SLOW_RUN_COMMAND: typeof BUCKETS = [
   [/^SendCommand$/, 3, 3],
   [/^GetCommandInvocation$/, 5, 5],
+  [/^DescribeInstanceInformation$/, 5, 5],
 ];
 
-/** Counts the calls to AWS and, if it is on, refuses those that come too fast. */
+/** Counts the calls to AWS and refuses those that come too fast. */
 export class Throttle {
   calls = 0;
   refused = 0;
-  private readonly limits: typeof BUCKETS;
+
   private readonly buckets = new Map<RegExp, { tokens: number; at: number }>();
 
-  constructor(
-    private readonly clock: VirtualClock,
-    { throttles, slowRunCommand }: Shape,
-  ) {
-    this.limits = [...(slowRunCommand === undefined ? [] : SLOW_RUN_COMMAND), ...(throttles ? BUCKETS : [])];
-  }
+  constructor(private readonly clock: VirtualClock) {}
 
   admits = (action: string) => {
     this.calls++;
-    const [actions, burst = 0, rate = 0] = this.limits.find(([each]) => each.test(action)) ?? [];
+    const [actions, burst = 0, rate = 0] = BUCKETS.find(([each]) => each.test(action)) ?? [];
     if (!actions) return true;
     const at = this.clock.now();
     const last = this.buckets.get(actions) ?? { tokens: burst, at };

@@ -58,7 +58,7 @@ export class World {
     const { cluster, groups, targetGroup } = this.resources;
     const { from = FROM, workersAt = from, externalEtcd } = shape;
     this.seconds = { ...SECONDS, ...shape.seconds };
-    this.throttle = new Throttle(clock, shape);
+    this.throttle = new Throttle(clock);
     const veteran = (isControlPlane: boolean) =>
       this.register(this.addMachine(isControlPlane, isControlPlane ? from : workersAt), this.machines.length * 1000);
     const controlPlane = Array.from({ length: shape.controlPlanes }, () => veteran(true));

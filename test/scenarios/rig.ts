@@ -7,6 +7,7 @@ import { AMIS, ETCD_TO, FROM, type Shape, TO } from '../../local/simulator/shape
 import type { World } from '../../local/simulator/world.ts';
 import { Saboteur } from '../sweep/saboteur.ts';
 import { startTrials, type Trial } from '../sweep/trial.ts';
+import { secondOpinionOn } from './second-judge.ts';
 
 export const OLD = ['3.5.16-0', FROM, FROM, FROM];
 export const UPGRADED = [ETCD_TO, TO, TO, TO];
@@ -17,7 +18,7 @@ export const shapeOf = (name: keyof typeof SCENARIOS, more: Partial<Shape> = {})
   ...more,
 });
 
-/** One simulation for a test file, with the means to make things go wrong in it. */
+/** One simulation for a test file, with the means to make things go wrong in it. At its end, every call is judged again. */
 export async function startRig() {
   const saboteur = new Saboteur();
   const agent: { meddle?: (faithful: Agent) => Agent } = {};
@@ -32,7 +33,10 @@ export async function startRig() {
     saboteur.meanwhile = () => {};
     agent.meddle = undefined;
   });
-  afterAll(() => trials.simulation.close());
+  afterAll(async () => {
+    await trials.simulation.close();
+    expect((await secondOpinionOn(trials.simulation.iam)).disputed).toEqual([]);
+  });
 
   /** Runs an upgrade to its end, and does something when it has got to a point. */
   async function upgradeWith(

@@ -6,7 +6,7 @@ const { agent, upgrade } = await startRig();
 
 it('five control-plane nodes and a pool in place are upgraded while Run Command is slow and throttles', async () => {
   const settings = withPool({ strategy: 'in-place', maxUnavailable: 10 });
-  const trial = await upgrade({ controlPlanes: 5, workers: 10, spareReplicas: 20, slowRunCommand: 1, settings });
+  const trial = await upgrade({ controlPlanes: 5, workers: 10, spareReplicas: 20, settings });
   const { state, message, after } = trial;
   expect([state, after.broken, Object.values(after.nodes)], message).toEqual(['succeeded', [], Array(15).fill(TO)]);
   expect(trial.world.throttle.refused).toBeGreaterThan(0);

@@ -14,6 +14,7 @@ import { allows, type Need, Statement } from '../../local/iam/policy.ts';
 import { rolesIn } from '../../local/iam/roles.ts';
 import { GROUPS, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { shapeOf } from '../scenarios/rig.ts';
+import { verdictOn } from '../scenarios/second-judge.ts';
 import { startPrivateCluster } from './private-cluster.ts';
 import { rightsIn, shortName } from './rights.ts';
 
@@ -39,10 +40,14 @@ function credentialsOf(name: string) {
 }
 const as = (name: string) => ({ ...simulation.config, credentials: credentialsOf(name) });
 
-const whoMay = (...needs: Need[]) =>
-  everyone
+/** Each question that a test has asked of the policies. */
+const asked = new Set<Need>();
+function whoMay(...needs: Need[]) {
+  for (const need of needs) asked.add(need);
+  return everyone
     .flatMap(({ id, statements }) => (needs.every((need) => allows(statements, need)) ? shortName(id) : []))
     .sort();
+}
 const arn = (service: string, resource: string) => `arn:aws:${service}:${region}:${account}:${resource}`;
 const first = (type: string, name = '') => {
   const found = template.all(type, z.object({})).find(({ id }) => shortName(id).endsWith(name));
@@ -122,6 +127,18 @@ it('only the approval function writes approvals, and only the dispatcher deletes
   }
 });
 
+it('iam-simulate gives the same answer to each of those questions, for every role', async () => {
+  const disputed: string[] = [];
+  for (const need of new Map([...asked].map((each) => [JSON.stringify(each), each])).values()) {
+    for (const role of everyone) {
+      const verdict = await verdictOn(role, need);
+      const agrees = allows(role.statements, need) ? verdict === 'Allowed' : verdict.endsWith('Denied');
+      if (!agrees) disputed.push(`${role.id} ${JSON.stringify(need)}: ${verdict}`);
+    }
+  }
+  expect([asked.size > 0, disputed]).toEqual([true, []]);
+});
+
 it("the local endpoint refuses a role's call as AWS does, and goes by the cloud's tags", async () => {
   const { world } = await begin(shapeOf('single'));
   const [instance] = world.cloud.members(world.cloud.group(GROUPS.workers));
@@ -196,7 +213,7 @@ it('docs/security.md lists the actions of every role and grant', () => {
   const actual = Object.fromEntries([...holders].map(([key, names]) => [key, [...names].sort()]));
 
   const functions = [...(holders.get('logs:PutLogEvents') ?? [])];
-  const stages = functions.filter((name) => name !== 'relay');
+  const stages = functions.filter((name) => name !== 'relay' && name !== 'upgrade');
   const groups: Record<string, string[]> = { 'every function': functions, 'every stage': stages };
   const table = readFileSync('docs/security.md', 'utf8').split('## IAM actions')[1]?.split('\n## ')[0] ?? '';
   const documented = [...table.matchAll(/^\| (`.*?) \| (.*?) \|/gm)].flatMap(([, actions = '', who = '']) => {

@@ -1,5 +1,6 @@
 import { afterAll, vi } from 'vitest';
 import { stringify } from 'yaml';
+import type { ClusterSettings } from '../../lambdas/model/cluster.ts';
 import type { Agent } from '../../local/services/run-command.ts';
 import { RELAY } from '../../local/simulator/private-endpoint.ts';
 import { SIMULATED } from '../../local/simulator/shape.ts';
@@ -9,11 +10,11 @@ import { scratchFolder } from '../unit/scratch-folder.ts';
 import { Recording } from './recording.ts';
 
 /** For a test file: a simulated cluster whose API only its relay reaches, with all that the stack says on record. */
-export async function startPrivateCluster() {
+export async function startPrivateCluster(deployed: Partial<ClusterSettings> = {}) {
   const recording = new Recording();
   const agent: { meddle?: (faithful: Agent) => Agent } = {};
   const trials = await startTrials({
-    deployed: { relay: RELAY },
+    deployed: { relay: RELAY, ...deployed },
     gateway: recording.gateway,
     settled: async () => {},
     agent: (faithful) => (instanceId, command) => (agent.meddle?.(faithful) ?? faithful)(instanceId, command),

@@ -9,7 +9,9 @@ export function rightsIn(statements: Statement[]) {
   return statements.flatMap(({ Effect, Action, Resource = [], Condition }) =>
     Action.flatMap((action) => {
       if (Effect === 'Deny') return [];
-      const right = (detail: string, also: (need: Need) => boolean) => ({
+      const right = (detail: string, also: (need: Need) => boolean, narrowed: Partial<Statement> = {}) => ({
+        /** The statement that takes just this right away. */
+        denial: { Effect: 'Deny', Action: [action], Resource: ['*'], Condition: {}, ...narrowed } as Statement,
         name: `${action} ${detail}`.trim(),
         action,
         covers: (need: Need) => isLike(need.action, action) && also(need),
@@ -18,10 +20,14 @@ export function rightsIn(statements: Statement[]) {
       const documents = Resource.filter((arn) => arn.includes(':document/'));
       if (partitions)
         return partitions.map((key) =>
-          right(key, ({ context }) => isLike(String(context?.['dynamodb:LeadingKeys']), key)),
+          right(key, ({ context }) => isLike(String(context?.['dynamodb:LeadingKeys']), key), {
+            Condition: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [key] } },
+          }),
         );
       if (documents.length > 0)
-        return documents.map((arn) => right(shortName(arn.split('/')[1] ?? ''), ({ resource }) => resource === arn));
+        return documents.map((arn) =>
+          right(shortName(arn.split('/')[1] ?? ''), ({ resource }) => resource === arn, { Resource: [arn] }),
+        );
       return right('', () => true);
     }),
   );

@@ -11,7 +11,7 @@ const { simulation, upgrade } = await startTrials();
 const settings = withPool({ strategy: 'in-place', maxUnavailable: '10%' });
 
 for (let seed = first; seed <= last; seed++) {
-  const shape = { controlPlanes: 5, workers: 200, spareReplicas: 60, slowRunCommand: seed, settings };
+  const shape = { controlPlanes: 5, workers: 200, spareReplicas: 60, seed, settings };
   const { state, message, after, world } = await upgrade(shape);
   deepStrictEqual([state, after.broken, message], ['succeeded', [], message]);
   console.log(

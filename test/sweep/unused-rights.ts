@@ -19,6 +19,8 @@ Object.assign(process.env, OFFLINE);
 /** AWS uses these as the role, where nothing local does. */
 const BY_AWS = [
   / logs:(CreateLogStream|PutLogEvents)$/,
+  // `replank doctor` needs these, through the function that checks the role.
+  /^doctor ssm:GetParameter$/,
   // Lambda's poller.
   /^dispatch sqs:(ReceiveMessage|DeleteMessage|ChangeMessageVisibility|GetQueueAttributes|GetQueueUrl)$/,
   // Lambda, for the network interfaces.
@@ -113,6 +115,8 @@ const scenarios = Object.entries<Scenario>(SCENARIOS).map(([name, { shape, reque
 const unused = () =>
   simulation.iam
     .usage()
+    // What a role's check tries says nothing of what its stage needs.
+    .filter(({ holder }) => !holder?.includes('RoleChecks'))
     .flatMap(({ role, needs }) =>
       rightsIn(role.statements).flatMap(({ name, covers }) =>
         needs.some(covers) ? [] : `${shortName(role.id)} ${name}`,

@@ -2,6 +2,7 @@ import { etcdIdentityOf } from '../../control-plane/membership.ts';
 import { observeEtcd, observeExternalEtcd } from '../../hosts/etcd.ts';
 import type { Hosts } from '../../hosts/hosts.ts';
 import type { Instance } from '../../instances/instances.ts';
+import { networkBalancingOf } from '../../instances/load-balancers.ts';
 import type { Component } from '../../model/components.ts';
 import { byComponent, KUBERNETES, mapComponents } from '../../model/components.ts';
 import { messageOf, StepFailed } from '../../model/errors.ts';
@@ -88,9 +89,11 @@ export async function inspect(hosts: Hosts, survey: Survey, isCommitting: boolea
   const ports = inspected.map(({ facts }) => facts.bindPort);
   const attached = survey.targets.flatMap(({ group, port = 0 }) => (ports.includes(port) ? group : []));
   const apiTargetGroups = [...new Set([...survey.settings.targetGroups, ...attached])];
+  const balancing = await Promise.all(apiTargetGroups.map(networkBalancingOf));
   return {
     ...survey,
     apiTargetGroups,
+    networkBalancing: balancing.filter((each) => each !== undefined),
     kubeadm,
     etcd,
     controlPlane,

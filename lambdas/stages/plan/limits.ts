@@ -79,6 +79,10 @@ export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubel
       `What is on the AMI of ${some(pools)}, and whether the nodes that it replaces have files that it lacks. The first replacement is the test.`,
     ),
     ...when(
+      pools.length > 0,
+      "Whether EC2 has capacity and quota for new instances, and whether the KMS key of their volumes admits replank's role. A dry run tries neither.",
+    ),
+    ...when(
       kubelets.some(({ packaged, replaced, packageRefusal }) => packaged && !replaced && packageRefusal === undefined),
       'Whether the package manager offers the target, on a node where it took too long to say.',
     ),

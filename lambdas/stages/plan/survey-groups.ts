@@ -65,6 +65,7 @@ async function surveySource({ name, groupName, asked, ...wanted }: Wanted, group
     templateTag: current && (await tagsOfTemplate(current.templateId))[CLUSTER_TAG],
     // IAM reads a tag's name without regard to case.
     givesTag: given.some(({ Tags = [] }) => Tags.some(({ Key }) => Key?.toLowerCase() === CLUSTER_TAG)),
+    hasInstanceRequirements: (named || current)?.data.InstanceRequirements !== undefined,
     amiAvailable: (await describeImage(ami)) !== undefined,
     amiTrusted: !asked || !('ami' in asked) || (await isTrusted(asked.ami, currentAmi)),
   };
@@ -80,7 +81,7 @@ export const surveySources = (wanted: Wanted[], groups: Group[]) =>
     ),
   );
 
-type Source = Awaited<ReturnType<typeof surveySource>> & {
+export type Source = Awaited<ReturnType<typeof surveySource>> & {
   /** The AMI that the settings name, where the group keeps its own. */
   unapplied?: string;
 };

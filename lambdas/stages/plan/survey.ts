@@ -8,6 +8,7 @@ import { sameVersion } from '../../model/version.ts';
 import type { StepContext } from '../../stage/step.ts';
 import type { ApiSurvey } from './survey-api.ts';
 import { surveyGroups, wantedAt, withProvenAmis } from './survey-groups.ts';
+import { surveyLaunches } from './survey-launches.ts';
 import { targetOf } from './target.ts';
 
 /** The cluster as its API and AWS describe it, with each Node bound to its instance and the target settled. */
@@ -72,6 +73,9 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
       rolls || (isControlPlane && replaced && intent.configuration) ? name : [],
     ),
   );
+  const replacedNodes = nodes.filter(
+    ({ name, replaced, isControlPlane }) => replaced && (drained.has(name) || (isControlPlane && dead.length > 0)),
+  );
   return {
     ...{
       cluster,
@@ -86,6 +90,7 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
       controlPlaneGroups,
       ...fromApi,
     },
+    launches: await surveyLaunches(cluster, settings, sources, replacedNodes),
     dead: dead.map((node) => ({ ...node, instance: instanceOf(node) })),
     foreign: listed.filter(({ foreign, isControlPlane }) => foreign && !isControlPlane),
     unbound: own.filter((node) => !instanceOf(node) && !dead.includes(node)),

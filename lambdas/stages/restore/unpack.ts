@@ -1,6 +1,4 @@
-import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
-import { CLIENT, environment } from '../../aws/client.ts';
+import { downloadUrl } from '../../aws/bucket.ts';
 import { type InHand, inHand } from '../../control-plane/member.ts';
 import { membershipOf } from '../../control-plane/membership.ts';
 import { seal } from '../../hosts/sealing.ts';
@@ -15,8 +13,6 @@ import { done, type StepFunction } from '../../stage/step.ts';
  * and doubling passes all that earlier restores have added, whichever snapshots they used.
  */
 const revisionsToSkip = (restores: number) => 1e9 * 2 ** Math.min(restores - 1, 19);
-
-const s3 = new S3Client(CLIENT);
 
 /** A member that joined since the run would be left running, with the data that the others give up. */
 async function requireSameMembers({ all, etcd }: InHand) {
@@ -36,9 +32,8 @@ export const unpackSnapshot: StepFunction = async (context) => {
   const snapshot = chooseSnapshot(await records.list('snapshot'), run.restoresFrom);
   if (!snapshot) throw new StepFailed(`Run ${run.id} has no such snapshot.`);
   const { url, sha256 } = snapshot;
-  const object = { Bucket: environment('SNAPSHOT_BUCKET'), Key: new URL(url).pathname.slice(1) };
   // The snapshot has every Secret, and SSM logs parameters.
-  const link = await getSignedUrl(s3, new GetObjectCommand(object), { expiresIn: 1800 });
+  const link = await downloadUrl(new URL(url).pathname.slice(1));
   const fromS3 = await onEach(all, async (node) => {
     const { publicKey } = await hosts.run(node, 'make-key', {});
     const { downloaded } = await hosts.run(node, 'unpack-snapshot', {

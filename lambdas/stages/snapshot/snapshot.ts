@@ -1,6 +1,5 @@
-import { HeadObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
-import { CLIENT, environment } from '../../aws/client.ts';
+import { HeadObjectCommand } from '@aws-sdk/client-s3';
+import { objectAt, s3, uploadUrl } from '../../aws/bucket.ts';
 import { sendGateAhead, stepsAhead } from '../../control-plane/ahead.ts';
 import { inHand } from '../../control-plane/member.ts';
 import { takeSnapshot } from '../../control-plane/snapshots.ts';
@@ -9,12 +8,8 @@ import { attemptIdOf } from '../../model/run.ts';
 import { done, type StepFunction } from '../../stage/step.ts';
 import { stepKey } from '../../store/records.ts';
 
-const CHECKSUM_HEADER = new Set(['x-amz-checksum-sha256']);
-
 /** S3 takes no more in one PUT. */
 const MOST_BYTES = 5 * 2 ** 30;
-
-const s3 = new S3Client(CLIENT);
 
 export const snapshot: StepFunction = async (context) => {
   const hand = await inHand(context);
@@ -26,12 +21,8 @@ export const snapshot: StepFunction = async (context) => {
     );
   }
 
-  const object = { Bucket: environment('SNAPSHOT_BUCKET'), Key: `${run.request.cluster}/${attemptIdOf(run)}/etcd.db` };
-  // SSM logs the URL. With the checksum signed, all that a reader can do with it is upload this very snapshot.
-  const URL = await getSignedUrl(s3, new PutObjectCommand({ ...object, ChecksumSHA256: taken.sha256 }), {
-    expiresIn: 1800,
-    unhoistableHeaders: CHECKSUM_HEADER,
-  });
+  const object = objectAt(`${run.request.cluster}/${attemptIdOf(run)}/etcd.db`);
+  const URL = await uploadUrl(object.Key, taken.sha256);
   await sendGateAhead(hand, await stepsAhead(context));
   await hosts.run(node, 'upload-snapshot', { URL, SHA256: taken.sha256 });
 

@@ -21,7 +21,7 @@ import { requireOthersHealthy, type Succession, seenBeside, setControlPlane, suc
 /** User data may still be at work when the agent first answers. */
 const FILES_SECONDS = 90;
 
-/** The step's own deadline allows for a lifecycle hook, which is too long to wait for anything else. */
+/** The step's own deadline allows for a lifecycle hook on an instance that the group has launched, which is too long to wait for anything else. */
 const withinJoinTime = <T>({ run }: Succession, work: Promise<T>) =>
   within(run.settings.timeouts.joinSeconds, run, work);
 

@@ -2,8 +2,7 @@ import { onlineAmong } from '../../hosts/run-command.ts';
 import { deleteNode } from '../../kubernetes/nodes.ts';
 import { KUBERNETES } from '../../model/components.ts';
 import { NotYet } from '../../model/errors.ts';
-import { inTurns } from '../../model/in-turns.ts';
-import { hostOf } from '../../model/kubeadm-config.ts';
+
 import { successorOf } from '../../model/quorum.ts';
 import type { ControlPlaneNode } from '../../model/records.ts';
 import { enter } from '../../model/window.ts';
@@ -14,6 +13,7 @@ import { nodeWith } from '../../nodes/scene.ts';
 import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
 import { done, nodeOf, waiting } from '../../stage/step.ts';
 import { leaveBalancers } from './balancing.ts';
+import { nodesWithHostsEntry, updateHostsFiles } from './hosts-files.ts';
 import { emptyNewcomer } from './newcomer.ts';
 import {
   isMemberOn,
@@ -24,30 +24,6 @@ import {
   setControlPlane,
   succeeding,
 } from './turn.ts';
-
-async function hostsToRepoint({ cluster, nodes, instanceOf }: Succession, leaver: Leaver) {
-  const all = (cluster.joining.viaHostsFile ? nodes : []).flatMap((node) => {
-    const instanceId = instanceOf(node)?.id;
-    return instanceId && instanceId !== leaver.instanceId && !node.foreign ? { name: node.name, instanceId } : [];
-  });
-  const online = await onlineAmong(all.map(({ instanceId }) => instanceId));
-  return {
-    reached: all.filter(({ instanceId }) => online.has(instanceId)),
-    unreached: all.filter(({ instanceId }) => !online.has(instanceId)),
-  };
-}
-
-/** Where there is no load balancer, every node that knows the endpoint by this node's address gets the heir's. */
-async function repoint(succession: Succession, leaver: Leaver, heir: ControlPlaneNode) {
-  const { cluster, hosts } = succession;
-  const { reached } = await hostsToRepoint(succession, leaver);
-  const parameters = {
-    NAME: hostOf(cluster.joining.endpoint),
-    OLD_ADDRESS: leaver.addresses[0] ?? '',
-    ADDRESS: heir.addresses?.[0] ?? '',
-  };
-  await inTurns(reached, (host) => hosts.run(host, 'repoint', parameters));
-}
 
 /** replank's own way in, if that is by this node's address. */
 function movedServerFor({ api, instances, run }: Succession, leaver: Leaver, heir: ControlPlaneNode) {
@@ -73,7 +49,7 @@ async function takeOut(succession: Succession, leaver: Leaver) {
   const member = etcd.members.find(isMemberOn(leaver));
   if (!member) return undefined;
 
-  await repoint(succession, leaver, heir);
+  await updateHostsFiles(succession, leaver, heir);
   if (member.healthy && (await onlineAmong([leaver.instanceId])).has(leaver.instanceId)) {
     const successor = etcd.leader === member.id && successorOf(member.id, etcd, 'forward');
     if (successor) {
@@ -94,7 +70,7 @@ export const removeMember = succeeding(async (succession, turn) => {
   const leaver = { name, instanceId, addresses };
   if (turn?.state !== 'retiring') {
     await requireOthersHealthy(succession, leaver);
-    const [cutOff] = (await hostsToRepoint(succession, leaver)).unreached;
+    const [cutOff] = (await nodesWithHostsEntry(succession, leaver)).unreached;
     if (cutOff) throw new NotYet(`${cutOff.name} would lose the API, since Run Command does not reach it`);
     if (!isLeaving(succession.instances.get(instanceId), succession.group))
       await requireTerminable(succession, { name, uid, instanceId }, succession.run.position.since);

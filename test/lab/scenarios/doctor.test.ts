@@ -20,7 +20,7 @@ test('finds nothing wrong with a cluster that is set up', async () => {
   const { exitCode, checks } = await doctor();
   expect([exitCode, checks.length, checks.filter(({ state }: { state: string }) => state !== 'ok')]).toEqual([
     0,
-    9,
+    13,
     [],
   ]);
 });

@@ -2,8 +2,9 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { documentContent } from '../../../cdk/documents.ts';
+import { dryRunParametersOf } from '../../../lambdas/hosts/dry-run.ts';
 import { ExchangeKey } from '../../../lambdas/hosts/encryption.ts';
-import { OPERATIONS, type Operation, PARAMETERS, type Parameter } from '../../../lambdas/hosts/operations.ts';
+import { OPERATIONS, type Operation, PARAMETERS, type Parameter, ssmName } from '../../../lambdas/hosts/operations.ts';
 import { scriptFor } from '../../../local/services/run-command.ts';
 
 const SOURCE = 'https://mirror.test/{version}/{arch}/{name}';
@@ -45,6 +46,21 @@ describe.each(Object.keys(OPERATIONS) as Operation[])('the document %s', (name) 
     expect(pasted).toEqual(Object.keys(content.parameters));
   });
 
+  it('takes the parameters of a dry run, and then starts no program and prints nothing', () => {
+    const given = Object.entries(dryRunParametersOf(name)).flatMap(([key, value]) =>
+      value ? [[ssmName(key), value]] : [],
+    );
+    const { script } = scriptFor(content, Object.fromEntries(given));
+    // The trace shows each command before it is run.
+    const input = script.split('\n').slice(1, -2).join('\n');
+    const { status, stdout, stderr } = spawnSync('bash', ['-x'], {
+      input: input.replace(/^set -e.*/m, 'exit 9'),
+      encoding: 'utf8',
+    });
+    const commands = stderr.split('\n').filter((line) => line && !/^\+ \w+=/.test(line));
+    expect([status, stdout, commands]).toEqual([0, '', ['+ [[ -z true ]]', '+ exit 0']]);
+  });
+
   it('needs no grep, sed, awk, jq, Python, Node.js or AWS CLI on the node', () => {
     const forbidden = /(?<![\w.$-])([ef]?grep|sed|[gm]?awk|jq|python[\d.]*|perl|nodejs|aws)(?![\w.=-])/;
     expect(code.filter((line) => forbidden.test(line))).toEqual([]);
@@ -55,6 +71,7 @@ describe('parameters', () => {
   const GOOD: Record<Exclude<Parameter, 'SOURCE'>, string> = {
     RUN: '0123456789abcdef',
     OPERATION: 'forward-12-swap',
+    DRY_RUN: 'true',
     EXPIRES: '1800000000',
     FENCE: '1800000000',
     BACKUP: '/var/lib/replank/backups/20250101T000000Z-0123456789abcdef',

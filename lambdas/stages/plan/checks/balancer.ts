@@ -37,3 +37,32 @@ export function* checkShutdownDelay({ controlPlane, settings, cluster, isSelfHos
     'Give it a --shutdown-delay-duration that outlasts them, of 25s at most, or set "leaveBalancerBy: deregistering".',
   );
 }
+
+/** A Network Load Balancer is reported to open new connections to a target for about this long after it was deregistered. */
+const SAFE_DELAY_SECONDS = 120;
+
+/** A Network Load Balancer sends each client to another API server while one is out. */
+export function* checkNetworkBalancing({ controlPlane, networkBalancing, settings }: Inspection): Iterable<Finding> {
+  if (controlPlane.length < 2) return;
+  const alone = controlPlane.filter(
+    (node) => !controlPlane.some((other) => other !== node && other.instance.zone === node.instance.zone),
+  );
+  for (const { targetGroup, isCrossZone, deregistrationSeconds } of networkBalancing) {
+    if (!isCrossZone && alone.length > 0) {
+      yield finding(
+        'zone-without-target',
+        targetGroup,
+        `Cross-zone load balancing is off, and no other API server shares the zone of ${some(alone.map(({ name, instance }) => `${name} (${instance.zone})`))}. While one is out, connections to that zone's address fail: for about a minute through DNS, and all the time for clients of a fixed address.`,
+        'Set the attribute load_balancing.cross_zone.enabled to true on the target group.',
+      );
+    }
+    if (settings.leaveBalancerBy === 'deregistering' && deregistrationSeconds < SAFE_DELAY_SECONDS) {
+      yield finding(
+        'short-deregistration-delay',
+        targetGroup,
+        `The deregistration delay is ${deregistrationSeconds} s, after which replank stops the API server. The load balancer may send it new connections for about ${SAFE_DELAY_SECONDS} s.`,
+        `Set the attribute deregistration_delay.timeout_seconds to at least ${SAFE_DELAY_SECONDS} on the target group.`,
+      );
+    }
+  }
+}

@@ -1,5 +1,6 @@
 import { checkAddons } from './addons.ts';
-import { checkBalancer, checkShutdownDelay } from './balancer.ts';
+import { checkIpv4 } from './addresses.ts';
+import { checkBalancer, checkNetworkBalancing, checkShutdownDelay } from './balancer.ts';
 import { checkCertificates } from './certificates.ts';
 import { checkConfiguration } from './configuration.ts';
 import { checkAdminConf, checkControlPlane, checkManifestSizes } from './control-plane.ts';
@@ -30,6 +31,7 @@ import {
   checkSeLinux,
   checkSource,
 } from './kubelets.ts';
+import { checkLaunches } from './launches.ts';
 import { checkNodes } from './nodes.ts';
 import { checkObjects } from './objects.ts';
 import { checkPermission } from './permission.ts';
@@ -59,6 +61,7 @@ export const CHECKS = {
     checkKubeletConfig,
     checkPools,
     checkGroups,
+    checkLaunches,
     checkGates,
     checkDrains,
     checkTerminations,
@@ -85,6 +88,8 @@ export const CHECKS = {
     checkManifestSizes,
     checkBalancer,
     checkShutdownDelay,
+    checkNetworkBalancing,
+    checkIpv4,
     checkEtcdMembers,
     checkEtcdSpace,
     checkDisks,

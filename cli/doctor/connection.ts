@@ -1,0 +1,44 @@
+/** The half of `doctor` that is a run: its request takes the same way as an upgrade's, and its stage tries the cluster. */
+import type { Check } from '../../lambdas/model/diagnosis.ts';
+import { some } from '../../lambdas/model/findings.ts';
+import { STATE_MACHINE_ROLE } from '../../lambdas/model/role-check.ts';
+import type { Connection } from '../deployment.ts';
+import { NotTaken, requestAndFollow } from '../follow.ts';
+
+/** Without any of these, the request would be waited for in vain. */
+const CARRYING_ROLES = ['dispatch', 'accept', 'doctor', 'finish', STATE_MACHINE_ROLE];
+
+const name = 'workflow';
+
+const NOT_TAKEN: Check = {
+  name,
+  state: 'failed',
+  detail: 'The request was queued, and no run had started after three minutes.',
+  remedy:
+    "Check that the dispatcher's event source mapping is enabled, and that its role has sqs:ReceiveMessage, sqs:DeleteMessage and sqs:GetQueueAttributes. Then look in the dead-letter queue and the dispatcher's log.",
+};
+
+/** `lacking` are the roles that are known to lack a permission. */
+export async function checkConnection(connection: Connection, cluster: string, lacking: string[]): Promise<Check[]> {
+  const needed = CARRYING_ROLES.filter((role) => lacking.includes(role));
+  if (needed.length > 0)
+    return [
+      {
+        name,
+        state: 'skipped',
+        detail: `The checks of the cluster need the permissions of the role of ${some(needed)}.`,
+      },
+    ];
+  try {
+    const { run } = await requestAndFollow(connection, { cluster, diagnoseOnly: true });
+    const diagnosis = await connection.runs.recordsOf(run.id).find('diagnosis');
+    if (!diagnosis) throw new Error(`The diagnosis itself failed: ${run.errors.join('\n')}`);
+    return [
+      ...diagnosis.checks,
+      { name, state: 'ok', detail: 'A request went through the queue and the state machine.' },
+    ];
+  } catch (error) {
+    if (error instanceof NotTaken) return [NOT_TAKEN];
+    throw error;
+  }
+}

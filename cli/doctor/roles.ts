@@ -1,0 +1,136 @@
+/** The half of `doctor` that proves the deployment: each role's permissions, the bucket and Run Command. */
+import type { LambdaClient } from '@aws-sdk/client-lambda';
+import { STAGE_NAMES } from '../../cdk/stages.ts';
+import { callRoleCheck } from '../../lambdas/aws/role-check.ts';
+import type { Check } from '../../lambdas/model/diagnosis.ts';
+import { messageOf } from '../../lambdas/model/errors.ts';
+import { some } from '../../lambdas/model/findings.ts';
+import { groupBy } from '../../lambdas/model/grouping.ts';
+import { inTurns } from '../../lambdas/model/in-turns.ts';
+import {
+  type Attempt,
+  type ClusterResources,
+  roleCheckNameOf,
+  STATE_MACHINE_ROLE,
+} from '../../lambdas/model/role-check.ts';
+
+export type RoleAttempt = Attempt & { role: string };
+
+export const ROLES = [...STAGE_NAMES, STATE_MACHINE_ROLE];
+
+/** Each sends commands, and together they share Run Command's rate. */
+const ROLES_AT_ONCE = 3;
+
+const DEPLOY = 'Run `npx cdk deploy` with this version of replank.';
+const FIX_DENIAL =
+  "Look for a service control policy, a permissions boundary or a resource's own policy that denies the call. If the role's policy was edited, CloudFormation's drift detection shows what to put back.";
+const FIX_LAUNCH_DENIAL =
+  'If iam:PassRole is denied, set "instanceRole" in clusters.yaml to that role, with its path, and deploy.';
+const FIX_TAG = 'Check that the resource has the tag replank:cluster.';
+
+/** A function that does not answer is reported like a call that failed. */
+const unanswered = (role: string, error: unknown): RoleAttempt => ({
+  role,
+  action: 'its check',
+  resource: roleCheckNameOf(role),
+  error: messageOf(error),
+});
+
+export const tryRole = (lambda: LambdaClient, role: string, resources: ClusterResources): Promise<RoleAttempt[]> =>
+  callRoleCheck(lambda, role, 'try-permissions', { resources }).then(
+    (attempts) => attempts.map((each) => ({ ...each, role })),
+    (error) => [unanswered(role, error)],
+  );
+
+function remedyFor({ action, isDenied }: Attempt) {
+  if (!isDenied) return 'Put right what the message names, and run doctor again.';
+  const needsTag = /^(autoscaling|ec2):(?!Describe)|^ssm:SendCommand/.test(action);
+  return [action === 'ec2:RunInstances' && FIX_LAUNCH_DENIAL, needsTag && FIX_TAG, FIX_DENIAL]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** One failed check for each action that failed, since one cause is likely to hit several roles. Otherwise one that is ok. */
+export function judge(name: Check['name'], attempts: RoleAttempt[], ifOk: string): Check[] {
+  const failed = groupBy(attempts, ({ action, error }) => (error ? [action] : []));
+  const checks = [...failed].flatMap(([action, [first, ...others]]): Check[] => {
+    if (!first) return [];
+    const roles = some(
+      [first, ...others].map(({ role }) => role),
+      ROLES.length,
+    );
+    const resources = some([first, ...others].map(({ resource }) => resource));
+    const verb = first.isDenied ? 'is denied' : 'failed at';
+    const detail = `The role of ${roles} ${verb} ${action} on ${resources}. AWS said: ${first.error}`;
+    return [{ name, state: 'failed', detail, remedy: remedyFor(first) }];
+  });
+  return checks.length > 0 ? checks : [{ name, state: 'ok', detail: ifOk }];
+}
+
+async function timeRunCommand(lambda: LambdaClient, resources: ClusterResources): Promise<Check> {
+  const name = 'run-command';
+  const timed = await callRoleCheck(lambda, 'snapshot', 'time-run-command', { resources }).catch(messageOf);
+  if (typeof timed === 'string') return { name, state: 'skipped', detail: `Run Command could not be timed: ${timed}` };
+  if (timed.sent === 0) return { name, state: 'skipped', detail: 'No tagged instance has a connected SSM agent.' };
+  const sorted = timed.seconds.toSorted((a, b) => a - b).map((seconds) => seconds.toFixed(1));
+  if (sorted.length === 0) {
+    return {
+      name,
+      state: 'failed',
+      detail: `None of ${timed.sent} commands that do nothing was answered in time.`,
+      remedy:
+        'Read /var/log/amazon/ssm/amazon-ssm-agent.log on the instances, and let them reach the ssmmessages endpoint.',
+    };
+  }
+  const median = sorted[Math.floor(sorted.length / 2)];
+  return {
+    name,
+    state: 'ok',
+    detail: `A command that does nothing takes ${median} s (${sorted[0]} to ${sorted.at(-1)} s, with ${sorted.length} of ${timed.sent} answered).`,
+  };
+}
+
+/** The first call is also the one that finds out whether the functions exist, and whether the caller may invoke them. */
+function checkWithoutResources(error: Error): Check[] {
+  const name = 'permissions';
+  if (error.name === 'AccessDeniedException')
+    return [
+      {
+        name,
+        state: 'skipped',
+        detail: `Your credentials may not invoke ${roleCheckNameOf('*')}, which grantOperate allows.`,
+      },
+    ];
+  const remedy = error.name === 'ResourceNotFoundException' ? DEPLOY : FIX_DENIAL;
+  return [
+    { name, state: 'failed', detail: `The role of doctor could not look the cluster up: ${error.message}`, remedy },
+  ];
+}
+
+/** Also returns the roles that lack something. */
+export async function checkRoles(lambda: LambdaClient, cluster: string) {
+  const resources = await callRoleCheck(lambda, 'doctor', 'find-resources', { cluster }).catch((error: Error) => error);
+  if (resources instanceof Error)
+    return { checks: checkWithoutResources(resources), lacking: resources.name === 'Error' ? ['doctor'] : [] };
+
+  const runCommand = await timeRunCommand(lambda, resources);
+  // The role of snapshot writes the object that the role of restore reads.
+  const attempts = await tryRole(lambda, 'snapshot', resources);
+  const others = ROLES.filter((role) => role !== 'snapshot');
+  attempts.push(...(await inTurns(others, (role) => tryRole(lambda, role, resources), ROLES_AT_ONCE)).flat());
+
+  const onBucket = attempts.filter(({ action }) => action.startsWith('s3:'));
+  const rest = attempts.filter((each) => !onBucket.includes(each));
+  const bucket: Check[] =
+    onBucket.length > 0
+      ? judge('bucket', onBucket, 'An object was written to the snapshot bucket, and read back.')
+      : [{ name: 'bucket', state: 'skipped', detail: 'It needs permissions.' }];
+  return {
+    checks: [
+      ...judge('permissions', rest, `${ROLES.length} roles made ${rest.length} harmless calls, and none was denied.`),
+      ...bucket,
+      runCommand,
+    ],
+    lacking: attempts.flatMap(({ role, isDenied }) => (isDenied ? role : [])),
+  };
+}

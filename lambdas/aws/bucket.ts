@@ -1,0 +1,20 @@
+/** The bucket of etcd snapshots. Nodes have no rights to it, and are given presigned URLs. */
+import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
+import { CLIENT, environment } from './client.ts';
+
+export const CHECKSUM_HEADER = 'x-amz-checksum-sha256';
+const expiresIn = 1800;
+
+export const s3 = new S3Client(CLIENT);
+
+export const objectAt = (Key: string) => ({ Bucket: environment('SNAPSHOT_BUCKET'), Key });
+
+/** SSM logs the URL. With the checksum signed, all that a reader can do with it is upload these very bytes. */
+export const uploadUrl = (key: string, ChecksumSHA256: string) =>
+  getSignedUrl(s3, new PutObjectCommand({ ...objectAt(key), ChecksumSHA256 }), {
+    expiresIn,
+    unhoistableHeaders: new Set([CHECKSUM_HEADER]),
+  });
+
+export const downloadUrl = (key: string) => getSignedUrl(s3, new GetObjectCommand(objectAt(key)), { expiresIn });

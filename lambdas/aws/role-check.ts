@@ -1,0 +1,23 @@
+import { InvokeCommand, type LambdaClient } from '@aws-sdk/client-lambda';
+import * as z from 'zod';
+import {
+  ROLE_CHECK_ANSWERS,
+  type RoleCheckAnswer,
+  type RoleCheckRequest,
+  roleCheckNameOf,
+} from '../model/role-check.ts';
+
+/** Calls the function that checks a role. If the function throws, so does this, with the function's message. */
+export async function callRoleCheck<K extends RoleCheckRequest['kind']>(
+  lambda: LambdaClient,
+  role: string,
+  kind: K,
+  input: Omit<Extract<RoleCheckRequest, { kind: K }>, 'kind'>,
+) {
+  const { FunctionError, Payload } = await lambda.send(
+    new InvokeCommand({ FunctionName: roleCheckNameOf(role), Payload: JSON.stringify({ kind, ...input }) }),
+  );
+  const answer: unknown = JSON.parse(Payload?.transformToString() ?? '');
+  if (FunctionError) throw new Error(z.object({ errorMessage: z.string() }).parse(answer).errorMessage);
+  return ROLE_CHECK_ANSWERS[kind].parse(answer) as RoleCheckAnswer<K>;
+}

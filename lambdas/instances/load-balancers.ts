@@ -1,0 +1,33 @@
+import {
+  DescribeLoadBalancerAttributesCommand,
+  DescribeTargetGroupAttributesCommand,
+  DescribeTargetGroupsCommand,
+} from '@aws-sdk/client-elastic-load-balancing-v2';
+import { loadBalancing } from './targets.ts';
+
+const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
+
+const attributeIn = ({ Attributes = [] }: { Attributes?: { Key?: string; Value?: string }[] }, name: string) =>
+  Attributes.find(({ Key }) => Key === name)?.Value;
+
+/** How a target group treats a target that leaves. Gives nothing unless a Network Load Balancer uses the group. */
+export async function networkBalancingOf(targetGroup: string) {
+  const { TargetGroups: [described] = [] } = await loadBalancing.send(
+    new DescribeTargetGroupsCommand({ TargetGroupArns: [targetGroup] }),
+  );
+  const LoadBalancerArn = described?.LoadBalancerArns?.find((arn) => arn.includes(':loadbalancer/net/'));
+  if (!LoadBalancerArn) return undefined;
+  const [ofGroup, ofBalancer] = await Promise.all([
+    loadBalancing.send(new DescribeTargetGroupAttributesCommand({ TargetGroupArn: targetGroup })),
+    loadBalancing.send(new DescribeLoadBalancerAttributesCommand({ LoadBalancerArn })),
+  ]);
+  // The target group's setting outranks the load balancer's, unless it is use_load_balancer_configuration.
+  const crossZone = [ofGroup, ofBalancer]
+    .map((each) => attributeIn(each, CROSS_ZONE))
+    .find((value) => value === 'true' || value === 'false');
+  return {
+    targetGroup,
+    isCrossZone: crossZone === 'true',
+    deregistrationSeconds: Number(attributeIn(ofGroup, 'deregistration_delay.timeout_seconds')),
+  };
+}
