@@ -73,7 +73,7 @@ export const ClusterSettings = z.strictObject({
     .enum(['deregistering', 'health-checks'])
     .default('deregistering')
     .describe(
-      'How an API server that is restarted leaves its target groups. Deregistering fails no request, and takes minutes each way',
+      'How an API server that is restarted leaves its target groups. Deregistering takes minutes each way, and fails no request if each zone has another target or cross-zone load balancing is on',
     ),
   etcdImageTags: z
     .record(KubernetesVersion, EtcdImageTag)
