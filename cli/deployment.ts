@@ -5,11 +5,11 @@ import { GetParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import { CLIENT } from '../lambdas/aws/client.ts';
 import { hasLostExecution } from '../lambdas/aws/executions.ts';
+import { ROLE_CHECK_CLIENT } from '../lambdas/aws/role-check.ts';
 import type { ApprovalRequest } from '../lambdas/model/approval.ts';
 import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER, Deployment } from '../lambdas/model/cluster.ts';
 import { ignoring, messageOf, Refused } from '../lambdas/model/errors.ts';
 import type { Message } from '../lambdas/model/message.ts';
-import { ROLE_CHECK_SECONDS } from '../lambdas/model/role-check.ts';
 import type { Run } from '../lambdas/model/run.ts';
 import { Runs } from '../lambdas/store/runs.ts';
 import { Table } from '../lambdas/store/table.ts';
@@ -74,11 +74,8 @@ export async function reach(cluster: ClusterEntry, place = placeOf(cluster), now
           MessageDeduplicationId: message.id,
         }),
       ),
-    /** For the functions that check the roles, which may take minutes to answer. */
-    lambda: new LambdaClient({
-      ...config,
-      requestHandler: { ...CLIENT.requestHandler, requestTimeout: (ROLE_CHECK_SECONDS + 10) * 1000 },
-    }),
+    /** For the functions that check the roles. */
+    lambda: new LambdaClient({ ...config, ...ROLE_CHECK_CLIENT }),
     approve: (request: ApprovalRequest) => callApprovalUrl(config, deployment.approvalUrl, request),
     /** Whether the run has not ended although its execution has. */
     async isStranded(run: Run) {

@@ -42,7 +42,8 @@ export const tryRole = (lambda: LambdaClient, role: string, resources: ClusterRe
     (error) => [unanswered(role, error)],
   );
 
-function remedyFor({ action, isDenied }: Attempt) {
+function remedyFor({ action, isDenied, isTransient }: Attempt) {
+  if (isTransient) return 'This may pass by itself. Run doctor again.';
   if (!isDenied) return 'Put right what the message names, and run doctor again.';
   const needsTag = /^(autoscaling|ec2):(?!Describe)|^ssm:SendCommand/.test(action);
   return [action === 'ec2:RunInstances' && FIX_LAUNCH_DENIAL, needsTag && FIX_TAG, FIX_DENIAL]
@@ -71,7 +72,12 @@ async function timeRunCommand(lambda: LambdaClient, resources: ClusterResources)
   const name = 'run-command';
   const timed = await callRoleCheck(lambda, 'snapshot', 'time-run-command', { resources }).catch(messageOf);
   if (typeof timed === 'string') return { name, state: 'skipped', detail: `Run Command could not be timed: ${timed}` };
-  if (timed.sent === 0) return { name, state: 'skipped', detail: 'No tagged instance has a connected SSM agent.' };
+  if (timed.sent === 0)
+    return {
+      name,
+      state: 'skipped',
+      detail: 'No tagged instance has a connected SSM agent, so no role has tried its documents either.',
+    };
   const sorted = timed.seconds.toSorted((a, b) => a - b).map((seconds) => seconds.toFixed(1));
   if (sorted.length === 0) {
     return {

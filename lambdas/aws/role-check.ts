@@ -2,10 +2,18 @@ import { InvokeCommand, type LambdaClient } from '@aws-sdk/client-lambda';
 import * as z from 'zod';
 import {
   ROLE_CHECK_ANSWERS,
+  ROLE_CHECK_SECONDS,
   type RoleCheckAnswer,
   type RoleCheckRequest,
   roleCheckNameOf,
 } from '../model/role-check.ts';
+import { CLIENT } from './client.ts';
+
+/** For a Lambda client that calls such a function, which may take minutes to answer. */
+export const ROLE_CHECK_CLIENT = {
+  ...CLIENT,
+  requestHandler: { ...CLIENT.requestHandler, requestTimeout: (ROLE_CHECK_SECONDS + 10) * 1000 },
+};
 
 /** Calls the function that checks a role. If the function throws, so does this, with the function's message. */
 export async function callRoleCheck<K extends RoleCheckRequest['kind']>(

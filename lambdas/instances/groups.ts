@@ -43,6 +43,7 @@ export async function findGroup(name: string) {
     overrides: mixed && Overrides,
     /** What its sizes count: `units`, `vcpu` or `memory-mib`. */
     capacityType: group.DesiredCapacityType ?? 'units',
+    subnetIds: group.VPCZoneIdentifier?.split(',') ?? [],
     placementGroup: group.PlacementGroup,
     capacityReservationPreference: group.CapacityReservationSpecification?.CapacityReservationPreference ?? 'default',
     hasWarmPool: group.WarmPoolConfiguration !== undefined,

@@ -7,12 +7,15 @@ import type { Template } from './templates.ts';
 /** Like for like, which keeps a mixed group's shares of types and of Spot. Each further try takes the policy's next type. */
 function typeAndMarket({ overrides }: Group, like: Launch['like'], tries: number) {
   if (!overrides) return {};
-  const types = [...new Set([like.type, ...overrides.flatMap(({ InstanceType }) => InstanceType ?? [])])];
+  const types = [...new Set([like.type ?? [], overrides.flatMap(({ InstanceType }) => InstanceType ?? [])].flat())];
   return {
     InstanceType: types[tries % types.length] as _InstanceType,
     InstanceMarketOptions: like.isSpot ? ({ MarketType: 'spot' } as const) : undefined,
   };
 }
+
+/** What a dry run goes by in a group that has no instance. */
+export const likeNoInstance = ({ subnetIds: [subnetId] }: Group): Launch['like'] => ({ subnetId, isSpot: false });
 
 /** Asks for one instance from the group's own template, in the subnet of the instance that it replaces, so that zones stay balanced. */
 export function launchRequest(

@@ -2,6 +2,7 @@ import { DescribeLaunchTemplateVersionsCommand, paginateDescribeLaunchTemplates 
 import { itemsOf } from '../aws/paging.ts';
 import { StepFailed } from '../model/errors.ts';
 import type { Group } from './groups.ts';
+import { describeImage } from './images.ts';
 import { ec2 } from './instances.ts';
 
 /** The launch template version that a group launches from, with `$Latest` and `$Default` resolved to a number. */
@@ -20,6 +21,21 @@ export async function templateOf({ name, template }: Group) {
 }
 
 export type Template = Awaited<ReturnType<typeof templateOf>>;
+
+/**
+ * A template version's volumes as they are to be with another AMI, or nothing if they name no snapshot. A snapshot on
+ * the root device is the old AMI's, and is left out.
+ */
+export async function volumesWith(
+  ami: string | undefined,
+  { data: { ImageId, BlockDeviceMappings: volumes } }: Template,
+) {
+  if (!volumes?.some(({ Ebs }) => Ebs?.SnapshotId)) return undefined;
+  const roots = await Promise.all([ImageId, ami].map(async (each) => (await describeImage(each))?.RootDeviceName));
+  return volumes.map((each) =>
+    roots.includes(each.DeviceName) ? { ...each, Ebs: { ...each.Ebs, SnapshotId: undefined } } : each,
+  );
+}
 
 export async function tagsOfTemplate(id: string): Promise<Record<string, string>> {
   const [template] = await itemsOf(

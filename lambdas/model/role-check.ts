@@ -27,11 +27,12 @@ export type Grants = z.infer<typeof Grants>;
 
 export const Launch = z.object({
   group: z.string(),
-  /** An instance of the group. */
+  /** An instance of the group, or only a subnet if the group is empty. */
   like: z.object({ subnetId: z.string().optional(), type: z.string().optional(), isSpot: z.boolean() }),
-  /** These take the place of the group's present AMI and launch template version. */
-  ami: z.string().optional(),
+  /** The launch template version that the group is to get, if not a copy of its own. */
   version: z.string().optional(),
+  /** Set where that copy is to have another AMI. */
+  newImage: z.object({ ImageId: z.string(), BlockDeviceMappings: z.array(z.looseObject({})).optional() }).optional(),
   /** replank will really send this request. Otherwise only the right to send it matters. */
   surge: z.boolean(),
 });
@@ -43,7 +44,7 @@ export const ClusterResources = z.object({
   kubeconfigSecret: z.string(),
   hasRelay: z.boolean(),
   hasFlagSecrets: z.boolean(),
-  /** A few, in case the SSM agent is down on one. */
+  /** A few whose SSM agent is connected, those of the control plane first. */
   instanceIds: z.array(z.string()),
   groups: z.array(z.string()),
   /** One for each group whose nodes are replaced. */
@@ -59,6 +60,8 @@ export const Attempt = z.object({
   resource: z.string(),
   error: z.string().optional(),
   isDenied: z.boolean().optional(),
+  /** Throttling, or a fault of the network or of AWS's servers. */
+  isTransient: z.boolean().optional(),
 });
 export type Attempt = z.infer<typeof Attempt>;
 

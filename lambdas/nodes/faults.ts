@@ -1,23 +1,18 @@
 /** Which errors a pool waits out, and which fail a node. */
 import { EC2ServiceException } from '@aws-sdk/client-ec2';
-import { isServerError, isThrottlingError, isTransientError } from '@smithy/core/retry';
 import { logger } from '../aws/lambda.ts';
+import { isTransient } from '../aws/transient.ts';
 import { messageOf, NotYet, StepFailed } from '../model/errors.ts';
 import { maskText } from '../model/masking.ts';
 
 /** EC2 is eventually consistent, and may deny knowing an instance or a launch template version that it has just made. */
 const isTooNew = (error: Error) => error instanceof EC2ServiceException && error.name.endsWith('NotFound');
 
-type SdkError = Parameters<typeof isTransientError>[0];
-
-const mayPass = (error: SdkError) =>
-  isThrottlingError(error) || isTransientError(error) || isServerError(error) || isTooNew(error);
-
 /** Turns any error into one to wait on or one to fail with, and logs those that replank did not raise itself. */
 export function classify(error: unknown, subject: string): NotYet | StepFailed {
   if (error instanceof NotYet || error instanceof StepFailed) return error;
   const message = maskText(error instanceof Error ? `${error.name}: ${error.message}` : messageOf(error));
-  if (error instanceof Error && mayPass(error as SdkError)) {
+  if (error instanceof Error && (isTransient(error) || isTooNew(error))) {
     logger.warn('A call failed, and will be tried again', { subject, reason: message });
     return new NotYet(message);
   }

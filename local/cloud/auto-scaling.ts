@@ -68,6 +68,7 @@ export function autoScaling(cloud: Cloud): Actions {
     MaxSize: group.max,
     DesiredCapacity: group.desired,
     DesiredCapacityType: group.capacityType,
+    VPCZoneIdentifier: 'subnet-local',
     PlacementGroup: group.placementGroup,
     CapacityReservationSpecification: {
       CapacityReservationPreference: group.capacityReservationPreference ?? 'default',

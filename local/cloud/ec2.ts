@@ -4,6 +4,7 @@ import type { Actions, Query } from './query.ts';
 import type { Group, Instance } from './resources.ts';
 
 const DEFAULT_TYPE = 'm7i.large';
+const ROOT_DEVICE = '/dev/xvda';
 const MOST_FILTER_VALUES = 200;
 const FORGETS_AFTER_MS = 3_600_000;
 
@@ -101,7 +102,7 @@ export function ec2(cloud: Cloud): Actions {
     DescribeImages(query) {
       const wanted = query.structures('Filter').flatMap((filter) => filter.list('Value'));
       const found = cloud.hardware.images.filter((imageId) => wanted.includes(imageId));
-      return { imagesSet: found.map((imageId) => ({ imageId, imageState: 'available', rootDeviceName: '/dev/xvda' })) };
+      return { imagesSet: found.map((imageId) => ({ imageId, imageState: 'available', rootDeviceName: ROOT_DEVICE })) };
     },
     DescribeLaunchTemplates(query) {
       const found = query.list('LaunchTemplateId').map((id) => owner(id).template);
@@ -186,6 +187,12 @@ export function ec2(cloud: Cloud): Actions {
         );
       const imageId = query.get('ImageId') ?? version.imageId;
       cloud.requireImage(imageId);
+      const { volumes = [] } = group.template.versions[number - 1] ?? {};
+      const keepsOldRoot =
+        query.structures('BlockDeviceMapping').length === 0 &&
+        volumes.some(({ deviceName, ebs }) => deviceName === ROOT_DEVICE && ebs.snapshotId);
+      if (imageId !== version.imageId && keepsOldRoot)
+        throw new ServiceError('InvalidBlockDeviceMapping', 'snapshotId cannot be modified on root device');
       endIfDryRun(query);
       if (cloud.soldOut.has(type))
         throw new ServiceError('InsufficientInstanceCapacity', `There is no ${type} capacity in this zone`, 500);

@@ -53,6 +53,27 @@ describe('the plan', () => {
     expect(world.cloud.instances.size).toBe(2);
   });
 
+  it("tries the new AMI without the old one's root snapshot, as the new template version will have it", async () => {
+    const volumes = [{ deviceName: '/dev/xvda', ebs: { snapshotId: 'snap-of-the-old-ami', volumeSize: 50 } }];
+    const change = ({ cloud }: World) =>
+      Object.assign(cloud.group(GROUPS.workers).template.versions[0] ?? {}, { volumes });
+    expect(await blockersOf(SINGLE, {}, change)).toEqual([]);
+  });
+
+  it('waits out a dry run that EC2 throttles', async () => {
+    let refusals = 12;
+    const throttle = ({ cloud }: World) =>
+      Object.assign(cloud, { admits: (action: string) => action !== 'RunInstances' || --refusals < 0 });
+    expect([await blockersOf(SINGLE, {}, throttle), refusals < 0]).toEqual([[], true]);
+  });
+
+  it('tries the instance role of an empty group that is to get a new AMI', async () => {
+    const request = { pools: { workers: { ami: AMIS[TO] } } };
+    expect(await blockersOf({ ...SINGLE, workers: 0 }, request, workersWith({ instanceRole: 'other' }))).toEqual([
+      expect.stringMatching(/^launch-refused:.*role of the stage image/),
+    ]);
+  });
+
   it('has nothing to say of a group that launches no node in this run', async () => {
     const change = workersWith({ launchHookSeconds: 30, instanceRole: 'other', suspended: new Set(['Launch']) });
     expect(await blockersOf({ ...SINGLE, settings: withPool({ strategy: 'in-place' }) }, {}, change)).toEqual([]);

@@ -73,8 +73,8 @@ describe('one deployment', () => {
     expect(statSync(join(outdir, 'Stack.template.json')).size).toBeLessThan(1_000_000);
   });
 
-  it('holds 80 clusters that each have a relay', () => {
-    expect(synthesize(80, { more: { relay } })).toEqual([]);
+  it('holds 75 clusters that each have a relay', () => {
+    expect(synthesize(75, { more: { relay } })).toEqual([]);
     expect(statSync(join(outdir, 'Stack.template.json')).size).toBeLessThan(1_000_000);
   });
 

@@ -1,3 +1,4 @@
+import { isTransient } from '../../aws/transient.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Attempt, ClusterResources, Grants } from '../../model/role-check.ts';
 
@@ -28,7 +29,13 @@ export async function attempt(
   } catch (error) {
     const name = error instanceof Error ? error.name : '';
     if (expected.includes(name)) return { action, resource };
-    return { action, resource, error: messageOf(error), isDenied: DENIALS.includes(name) };
+    return {
+      action,
+      resource,
+      error: messageOf(error),
+      isDenied: DENIALS.includes(name),
+      isTransient: isTransient(error),
+    };
   }
 }
 

@@ -19,13 +19,13 @@ const cloudWatch = new CloudWatchClient(CLIENT);
 
 const DryRun = true;
 
-async function launchAsDryRun({ group: name, like, ami, version }: Launch) {
+async function launchAsDryRun({ group: name, like, newImage, version }: Launch) {
   const group = await getGroup(name);
   const template = await templateOf(
     version && group.template ? { ...group, template: { ...group.template, version } } : group,
   );
   await ec2.send(
-    new RunInstancesCommand({ ...launchRequest(like, group, template, 0, NO_SUCH_NAME), ImageId: ami, DryRun }),
+    new RunInstancesCommand({ ...launchRequest(like, group, template, 0, NO_SUCH_NAME), ...newImage, DryRun }),
   );
 }
 
@@ -37,7 +37,7 @@ export async function tryLaunch(launch: Launch): Promise<Attempt> {
     launchAsDryRun(launch),
     DRY_RUN_PASSED,
   );
-  return launch.surge || tried.isDenied ? tried : { ...tried, error: undefined };
+  return launch.surge || tried.isDenied || tried.isTransient ? tried : { ...tried, error: undefined };
 }
 
 /** Tries a call on the launch template of each group whose nodes are replaced. */

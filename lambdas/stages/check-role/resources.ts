@@ -1,33 +1,41 @@
+import { onlineAmong } from '../../hosts/run-command.ts';
 import { binderFor } from '../../instances/binding.ts';
 import { findGroup } from '../../instances/groups.ts';
 import { type Instance, instancesOf } from '../../instances/instances.ts';
+import { likeNoInstance } from '../../instances/launch-request.ts';
 import { connect } from '../../kubernetes/api.ts';
 import { listNodes } from '../../kubernetes/nodes.ts';
 import type { ClusterSettings } from '../../model/cluster.ts';
 import { limitsOf } from '../../model/pool.ts';
-import type { ClusterResources } from '../../model/role-check.ts';
+import { ClusterResources } from '../../model/role-check.ts';
 import { deployedRuns } from '../../stage/ownership.ts';
 import { settingsOf } from '../../store/settings.ts';
 
 const INSTANCES_TRIED = 5;
 
 /** Empty if the Kubernetes API cannot be asked, for which doctor has checks of its own. */
-async function controlPlaneGroupsOf(cluster: string, settings: ClusterSettings, instances: Instance[]) {
+async function controlPlaneAmong(cluster: string, settings: ClusterSettings, instances: Instance[]) {
   const { movedServer } = (await deployedRuns().lastOf(cluster)) ?? {};
   const nodes = await connect({ request: { cluster }, settings, movedServer })
     .then(listNodes)
     .catch(() => []);
   const instanceOf = binderFor(instances);
-  return nodes.flatMap((node) => (node.isControlPlane && instanceOf(node)?.group) || []);
+  return nodes.flatMap((node) => (node.isControlPlane && instanceOf(node)) || []);
 }
 
 export async function findResources(cluster: string): Promise<ClusterResources> {
   const [settings, instances] = await Promise.all([settingsOf(cluster), instancesOf(cluster)]);
   const { kubeconfigSecret, relay, allowConfigurationChanges, controlPlane } = settings;
   const pools = Object.values(settings.pools);
-  const names = new Set(instances.flatMap(({ group }) => group ?? []));
+  const names = new Set([
+    ...instances.flatMap(({ group }) => group ?? []),
+    ...pools.flatMap(({ autoScalingGroup }) => autoScalingGroup ?? []),
+  ]);
   const groups = (await Promise.all([...names].map(findGroup))).filter((group) => group !== undefined);
-  const ofControlPlane = await controlPlaneGroupsOf(cluster, settings, instances);
+  const controlPlaneInstances = await controlPlaneAmong(cluster, settings, instances);
+  const ofControlPlane = controlPlaneInstances.map(({ group }) => group);
+  const candidates = [...new Set([...controlPlaneInstances, ...instances].map(({ id }) => id))];
+  const online = await onlineAmong(candidates);
 
   /** Absent for a group whose nodes are not replaced. */
   function surgeOf(name: string) {
@@ -35,20 +43,22 @@ export async function findResources(cluster: string): Promise<ClusterResources> 
     const pool = pools.find(({ autoScalingGroup, strategy }) => autoScalingGroup === name && strategy === 'replace');
     return pool && limitsOf(pool, 1).surge;
   }
-  const launches = groups.flatMap(({ name, template }) => {
-    const [surge, like] = [surgeOf(name), instances.find(({ group }) => group === name)];
-    return surge !== undefined && template && like ? { group: name, like, surge: surge > 0 } : [];
+  const launches = groups.flatMap((group) => {
+    const [surge, like] = [surgeOf(group.name), instances.find((each) => each.group === group.name)];
+    if (surge === undefined || !group.template) return [];
+    return { group: group.name, like: like ?? likeNoInstance(group), surge: like !== undefined && surge > 0 };
   });
   const attached = groups.flatMap(({ name, targetGroups }) => (ofControlPlane.includes(name) ? targetGroups : []));
-  return {
+  // Parsing leaves out the rest of what EC2 says of an instance.
+  return ClusterResources.parse({
     cluster,
     kubeconfigSecret,
     hasRelay: relay !== undefined,
     hasFlagSecrets: allowConfigurationChanges,
-    instanceIds: instances.slice(0, INSTANCES_TRIED).map(({ id }) => id),
+    instanceIds: candidates.filter((id) => online.has(id)).slice(0, INSTANCES_TRIED),
     groups: groups.map(({ name }) => name),
     launches,
     targetGroups: [...new Set([...settings.targetGroups, ...attached])],
     poolTargetGroups: pools.flatMap(({ targetGroups }) => targetGroups),
-  };
+  } satisfies ClusterResources);
 }

@@ -32,7 +32,9 @@ export const RUN_COMMAND_CHECKS = {
   async runCommand({ instanceIds }, { operations }) {
     const attempts: Attempt[] = [];
     const out = new Map<Operation, Sent>();
-    for (const operation of (Object.keys(OPERATIONS) as Operation[]).filter((each) => operations.includes(each))) {
+    for (const operation of (Object.keys(OPERATIONS) as Operation[]).filter(
+      (each) => instanceIds.length > 0 && operations.includes(each),
+    )) {
       const sending = sendDryRun(operation, instanceIds).then((sent) => sent && out.set(operation, sent));
       attempts.push(await attempt('ssm:SendCommand', `the document ${operation}`, sending));
     }

@@ -1,9 +1,9 @@
 import { UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
 import { CreateLaunchTemplateVersionCommand, DeleteLaunchTemplateVersionsCommand } from '@aws-sdk/client-ec2';
 import { autoScaling, type Group, getGroup, lookAgain } from '../../instances/groups.ts';
-import { describeImage } from '../../instances/images.ts';
+
 import { ec2 } from '../../instances/instances.ts';
-import { templateOf } from '../../instances/templates.ts';
+import { templateOf, volumesWith } from '../../instances/templates.ts';
 import { NotYet } from '../../model/errors.ts';
 import { digestOf } from '../../model/manifest.ts';
 import { attemptIdOf, hopVersionOf, secondsAt } from '../../model/run.ts';
@@ -39,20 +39,12 @@ async function recordOriginals({ run, records }: StepContext) {
   }
 }
 
-/** EC2 copies a version's volumes without their snapshots. A snapshot on the root device is the old AMI's, and has to go. */
-async function volumesToRepeat(group: Group, id: string, version: string, ami: string | undefined) {
-  const { ImageId, BlockDeviceMappings: volumes } = (await templateOf({ ...group, template: { id, version } })).data;
-  if (!volumes?.some(({ Ebs }) => Ebs?.SnapshotId)) return undefined;
-  const roots = await Promise.all([ImageId, ami].map(async (each) => (await describeImage(each))?.RootDeviceName));
-  return volumes.map((each) =>
-    roots.includes(each.DeviceName) ? { ...each, Ebs: { ...each.Ebs, SnapshotId: undefined } } : each,
-  );
-}
-
 /** Returns the number of a copy of the group's version that has this AMI. */
 async function copyWith(ami: string | undefined, { run, records }: StepContext, pool: string, group: Group) {
   const original = await records.get('image', ofAttempt(run, pool));
-  const BlockDeviceMappings = await volumesToRepeat(group, original.templateId, original.version, ami);
+  const source = await templateOf({ ...group, template: { id: original.templateId, version: original.version } });
+  // EC2 copies a version's volumes without their snapshots.
+  const BlockDeviceMappings = await volumesWith(ami, source);
   const { LaunchTemplateVersion } = await ec2.send(
     new CreateLaunchTemplateVersionCommand({
       LaunchTemplateId: original.templateId,

@@ -1,20 +1,27 @@
 import { LambdaClient } from '@aws-sdk/client-lambda';
-import { CLIENT } from '../../aws/client.ts';
-import { callRoleCheck } from '../../aws/role-check.ts';
+import { callRoleCheck, ROLE_CHECK_CLIENT } from '../../aws/role-check.ts';
 import { type Group, launchHooksOf } from '../../instances/groups.ts';
 import type { Instance } from '../../instances/instances.ts';
+import { likeNoInstance } from '../../instances/launch-request.ts';
+import { templateOf, volumesWith } from '../../instances/templates.ts';
 import type { ClusterSettings } from '../../model/cluster.ts';
 import { ignoring, NotYet } from '../../model/errors.ts';
-import { limitsOf, poolNamed } from '../../model/pool.ts';
+import { inTurns } from '../../model/in-turns.ts';
+import { controlPlanePool, limitsOf, poolNamed } from '../../model/pool.ts';
 import type { Attempt, Launch } from '../../model/role-check.ts';
 import type { Source } from './survey-groups.ts';
 
-const lambda = new LambdaClient(CLIENT);
+const lambda = new LambdaClient(ROLE_CHECK_CLIENT);
 
-/** A group that gets new nodes in this run. */
+/** EC2 takes two calls of RunInstances a second from the whole account. */
+const GROUPS_AT_ONCE = 2;
+
+/** A group that gets new nodes in this run, or a new launch template version. */
 export interface PlannedLaunch {
   group: Group;
   isControlPlane: boolean;
+  /** Some of its nodes are replaced. */
+  launches: boolean;
   /** replank launches the new nodes. Otherwise the group does. */
   surge: boolean;
   hooks: string[];
@@ -30,6 +37,8 @@ async function firstRefusal(stages: string[], launch: Launch) {
       ignoring('ResourceNotFoundException'),
     );
     if (!attempt) throw new NotYet(`the deployment has yet to create the function that checks the role of ${stage}`);
+    if (attempt.isTransient)
+      throw new NotYet(`a dry run of a launch into ${launch.group} got no verdict: ${attempt.error}`);
     if (attempt.error) return { ...attempt, stage };
   }
   return undefined;
@@ -39,28 +48,44 @@ async function firstRefusal(stages: string[], launch: Launch) {
 const isLaunchable = ({ group, templateTag, givesTag, ami, version, amiAvailable }: Source, cluster: string) =>
   group?.template && templateTag === cluster && !givesTag && (amiAvailable || !(ami || version));
 
+async function dryRunOf(
+  { ami, version, changes }: Source,
+  group: Group,
+  like: Launch['like'],
+  surge: boolean,
+): Promise<Launch> {
+  const newImage =
+    changes && ami && !version
+      ? {
+          ImageId: ami,
+          BlockDeviceMappings: (await volumesWith(ami, await templateOf(group)))?.map((each) => ({ ...each })),
+        }
+      : undefined;
+  return { group: group.name, like, version, newImage, surge };
+}
+
 /** `replaced` are the nodes that this run replaces. */
 export async function surveyLaunches(
   cluster: string,
   { pools, controlPlane }: ClusterSettings,
   sources: Source[],
-  replaced: { isControlPlane: boolean; instance: Instance }[],
+  replaced: { instance?: Instance }[],
 ) {
-  const launches = sources.map(async (source): Promise<PlannedLaunch[]> => {
-    const { name, group, ami, version, changes, hasInstanceRequirements } = source;
-    const nodes = replaced.filter(({ instance }) => instance.group === group?.name);
-    const [first] = nodes;
-    if (!group || !first) return [];
-    const { isControlPlane, instance } = first;
-    const surge = (isControlPlane ? controlPlane.maxSurge : limitsOf(poolNamed(pools, name), nodes.length).surge) > 0;
+  async function survey(source: Source): Promise<PlannedLaunch[]> {
+    const { name, group, changes, hasInstanceRequirements } = source;
+    const instances = replaced.flatMap(({ instance }) => (instance && instance.group === group?.name ? instance : []));
+    if (!group || (instances.length === 0 && !changes)) return [];
+    const isControlPlane = name === controlPlanePool(group.name);
+    const maxSurge = isControlPlane ? controlPlane.maxSurge : limitsOf(poolNamed(pools, name), instances.length).surge;
+    const surge = instances.length > 0 && maxSurge > 0;
     // Auto Scaling asks whoever changes a group's launch template for the right to launch from it.
     const stages = [...(surge ? [isControlPlane ? 'succession' : 'replace'] : []), ...(changes ? ['image'] : [])];
-    const launch = { group: group.name, like: instance, ami, version, surge: surge && !hasInstanceRequirements };
-    const [hooks, refusal] = await Promise.all([
-      launchHooksOf(group),
-      firstRefusal(isLaunchable(source, cluster) ? stages : [], launch),
-    ]);
-    return [{ group, isControlPlane, surge, hooks, hasInstanceRequirements, refusal }];
-  });
-  return (await Promise.all(launches)).flat();
+    const like = instances[0] ?? likeNoInstance(group);
+    const refusal = isLaunchable(source, cluster)
+      ? await firstRefusal(stages, await dryRunOf(source, group, like, surge && !hasInstanceRequirements))
+      : undefined;
+    const hooks = await launchHooksOf(group);
+    return [{ group, isControlPlane, launches: instances.length > 0, surge, hooks, hasInstanceRequirements, refusal }];
+  }
+  return (await inTurns(sources, survey, GROUPS_AT_ONCE)).flat();
 }

@@ -73,9 +73,8 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
       rolls || (isControlPlane && replaced && intent.configuration) ? name : [],
     ),
   );
-  const replacedNodes = nodes.filter(
-    ({ name, replaced, isControlPlane }) => replaced && (drained.has(name) || (isControlPlane && dead.length > 0)),
-  );
+  const deadNodes = dead.map((node) => ({ ...node, instance: instanceOf(node) }));
+  const replacedNodes = [...nodes.filter(({ name, replaced }) => replaced && drained.has(name)), ...deadNodes];
   return {
     ...{
       cluster,
@@ -91,7 +90,7 @@ export async function survey({ run, records }: StepContext, hosts: Hosts, { list
       ...fromApi,
     },
     launches: await surveyLaunches(cluster, settings, sources, replacedNodes),
-    dead: dead.map((node) => ({ ...node, instance: instanceOf(node) })),
+    dead: deadNodes,
     foreign: listed.filter(({ foreign, isControlPlane }) => foreign && !isControlPlane),
     unbound: own.filter((node) => !instanceOf(node) && !dead.includes(node)),
     evicted: pods.filter(({ node, finished, dueAt }) => drained.has(node) && !finished && !dueAt),

@@ -67,9 +67,13 @@ function states(type: string) {
   return found.map(([name, state]): typeof state & { name: string } => ({ ...state, name }));
 }
 
+const allFunctions = () => template.all('AWS::Lambda::Function', Lambda);
+const isRoleCheck = ({ id }: { id: string }) => id.includes('RoleChecks');
+
+/** The stages' own. */
 const functions = () =>
-  template
-    .all('AWS::Lambda::Function', Lambda)
+  allFunctions()
+    .filter((each) => !isRoleCheck(each))
     .map((each) => ({ ...each, stage: each.Description.replace('replank: ', '') }));
 
 const statementsOf = (roleArn: string) =>
@@ -170,6 +174,16 @@ describe('the state machine', () => {
 });
 
 describe('the functions', () => {
+  it("that check a role are one for each stage's role, and one for the state machine's", () => {
+    const machines = template.all('AWS::StepFunctions::StateMachine', z.object({ RoleArn: z.string() }));
+    const roles = [...functions().map(({ Role }) => Role), ...machines.map(({ RoleArn }) => RoleArn)];
+    expect(
+      allFunctions()
+        .filter(isRoleCheck)
+        .map(({ Role }) => Role),
+    ).toEqual(roles);
+  });
+
   it('are one for each stage, on Node 24, each with a role of its own', () => {
     const all = functions();
     expect(all.map(({ stage }) => stage).sort()).toEqual(STAGE_NAMES.toSorted());

@@ -9,9 +9,9 @@ const withoutSurge = ({ isControlPlane }: PlannedLaunch) =>
     : 'Give the pool "maxSurge: 0" and a "maxUnavailable", so that the group launches each new node itself, or upgrade the pool in place.';
 
 /** What keeps the group from getting a new node, whoever launches it. */
-function* checkGroupLaunches({ group, isControlPlane }: PlannedLaunch): Iterable<Finding> {
+function* checkGroupLaunches({ group, isControlPlane, launches }: PlannedLaunch): Iterable<Finding> {
   const { name, suspended, capacityType, overrides = [] } = group;
-  if (suspended.includes('Launch')) {
+  if (launches && suspended.includes('Launch')) {
     yield finding(
       'cannot-launch',
       name,
@@ -29,7 +29,7 @@ function* checkGroupLaunches({ group, isControlPlane }: PlannedLaunch): Iterable
     );
   }
   const isWeighted = overrides.some(({ WeightedCapacity = '1' }) => WeightedCapacity !== '1');
-  if (capacityType !== 'units' || (isControlPlane && isWeighted)) {
+  if (launches && (capacityType !== 'units' || (isControlPlane && isWeighted))) {
     yield finding(
       'cannot-launch',
       name,
