@@ -20,8 +20,9 @@ export async function verdictOn(role: Role, { action, resource, context = {} }: 
       request: {
         principal: role.arn,
         action,
-        // What a launch has yet to create has no id, and the library would read the star as a question about any.
-        resource: { resource: resource.replace(/\/\*$/, '/new'), accountId },
+        // The library would read the star of something that a launch has yet to create as a question about any such
+        // thing, and it takes no document without an owner.
+        resource: { resource: resource.replace(/\/\*$/, '/new').replace('::document/', ':aws:document/'), accountId },
         contextVariables: Object.fromEntries(given) as Record<string, string | string[]>,
       },
       identityPolicies: [{ name: role.id, policy: policyOf(role) }],
