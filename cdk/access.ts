@@ -1,7 +1,7 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib';
 import type { CommonGrantOptions } from 'aws-cdk-lib/aws-iam';
-import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER } from '../lambdas/model/cluster.ts';
-import { roleCheckNameOf } from '../lambdas/model/role-check.ts';
+import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER } from '../core/api/cluster-settings.ts';
+import { roleCheckNameOf } from '../core/api/role-check.ts';
 import type { Resources } from './resources.ts';
 
 type Allowance = Omit<CommonGrantOptions, 'grantee'>;

@@ -1,5 +1,5 @@
 import { App } from 'aws-cdk-lib';
-import { Refused } from '../lambdas/model/errors.ts';
+import { Refused } from '../core/run/errors.ts';
 import { defaultClustersFile, readWholeFile } from './clusters-file.ts';
 import { addStacks } from './stacks.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { ClusterName, ClusterSettings } from '../lambdas/model/cluster.ts';
-import { matching } from '../lambdas/model/patterns.ts';
+import { ClusterName, ClusterSettings } from '../core/api/cluster-settings.ts';
+import { matching } from '../core/api/patterns.ts';
 import { readInputFile } from './input/file.ts';
 
 const Local = z.strictObject({
@@ -86,7 +86,13 @@ function read(path: string, schema: typeof ClustersFile) {
   const remedy = 'Run `replank init NAME` to make it, or name another file with REPLANK_CLUSTERS.';
   const { clusters, deployment } = readInputFile(path, schema, remedy);
   const entries = Object.entries(clusters).map(([name, { account, region, profile, labels, local, ...settings }]) => ({
-    ...{ name, account, region, profile, labels, local, settings },
+    name,
+    account,
+    region,
+    profile,
+    labels,
+    local,
+    settings,
     file: path,
   }));
   return { entries, deployment };

@@ -13,7 +13,7 @@ import {
   PARAMETERS,
   type Parameter,
   ssmName,
-} from '../lambdas/hosts/operations.ts';
+} from '../ssm/operations.ts';
 
 const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, change: 1800 };
 

@@ -1,7 +1,7 @@
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, type FunctionOptions, Function as Lambda, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import { documentVariable } from '../lambdas/hosts/operations.ts';
+import { documentVariable } from '../ssm/operations.ts';
 import { FUNCTION_TIMEOUT } from '../statemachine/task.ts';
 import { bundleOf } from './bundles.ts';
 import { grantKeyUse } from './encryption.ts';

@@ -1,5 +1,5 @@
-export { StateChangedEvent } from '../lambdas/model/changes.ts';
-export { OrderEvent } from '../lambdas/model/order.ts';
-export { UpgradeRequest, UpgradeRequestedEvent } from '../lambdas/model/request.ts';
+export { OrderEvent } from '../core/api/operator-actions.ts';
+export { UpgradeRequest, UpgradeRequestedEvent } from '../core/api/request.ts';
+export { StateChangedEvent } from '../core/api/state-changes.ts';
 export type { ClusterProps, ReplankProps } from './props.ts';
 export { Replank } from './replank.ts';

@@ -2,7 +2,7 @@
 import { CfnResource, Stack } from 'aws-cdk-lib';
 import { ManagedPolicy, Role } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
-import { Refused } from '../lambdas/model/errors.ts';
+import { Refused } from '../core/run/errors.ts';
 
 const MOST_CLUSTERS = 100;
 /** CloudFormation's limit for a stack. */

@@ -5,7 +5,7 @@ import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { EVENT_SOURCE, STATE_CHANGED, type StateChangedEvent } from '../lambdas/model/changes.ts';
+import { EVENT_SOURCE, STATE_CHANGED, type StateChangedEvent } from '../core/api/state-changes.ts';
 
 /** A rule for runs' changes of state, which the options' pattern may narrow. */
 export function stateChangeRule(scope: Construct, id: string, eventBus: IEventBus, options: OnEventOptions) {

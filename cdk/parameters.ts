@@ -7,7 +7,7 @@ import {
   type ClusterSettings,
   DEPLOYMENT_PARAMETER,
   type Deployment,
-} from '../lambdas/model/cluster.ts';
+} from '../core/api/cluster-settings.ts';
 import { fewAtATime } from './pacing.ts';
 import type { Resources } from './resources.ts';
 

@@ -1,26 +1,17 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib';
 import { type Conditions, Effect, PolicyStatement } from 'aws-cdk-lib/aws-iam';
-import type { Operation } from '../lambdas/hosts/operations.ts';
-import { CLUSTER_TAG, RUN_TAG } from '../lambdas/instances/tags.ts';
-import { CLUSTER_PARAMETERS, type ClusterSettings } from '../lambdas/model/cluster.ts';
-import { flagSecretsOf } from '../lambdas/model/configuration.ts';
-import { relayNameOf } from '../lambdas/model/relay.ts';
-import { roleCheckNameOf } from '../lambdas/model/role-check.ts';
-import { APPROVALS, OPEN_RUNS } from '../lambdas/store/table.ts';
+import { CLUSTER_PARAMETERS, type ClusterSettings } from '../core/api/cluster-settings.ts';
+import { flagSecretsOf } from '../core/api/configuration-change.ts';
+import type { Permission } from '../core/api/permissions.ts';
+import { relayNameOf } from '../core/api/relay.ts';
+import { roleCheckNameOf } from '../core/api/role-check.ts';
+import { CLUSTER_TAG, RUN_TAG } from '../core/api/tags.ts';
+import { PARTITIONS, type Partition } from '../core/run/partitions.ts';
 import type { Resources } from './resources.ts';
+import { operationsOf, partitionsOf, type Stage } from './stages.ts';
 
 /** CDK moves a statement that does not fit into a further policy, but never splits one. */
 const RESOURCES_A_STATEMENT = 20;
-
-/** The table's partition keys. */
-export const PARTITIONS = {
-  runs: 'run#*',
-  journals: 'cluster#*',
-  locks: 'locks',
-  open: OPEN_RUNS,
-  approvals: APPROVALS,
-};
-export type Partition = keyof typeof PARTITIONS;
 
 /** The functions by which the plan has a launch tried. */
 export const LAUNCH_CHECKS = ['image', 'replace', 'succession'].map(roleCheckNameOf);
@@ -47,8 +38,12 @@ function changeTargetsOf(groups: string[]) {
   ];
 }
 
-/** The IAM statements that stages choose from, narrowed to the clusters of this deployment. */
-export function permissionsFor(resources: Resources, clusters: Record<string, ClusterSettings>) {
+/** The IAM statements that each permission would give a stage, narrowed to the clusters of this deployment. */
+export function permissionsFor(
+  stage: Stage,
+  resources: Resources,
+  clusters: Record<string, ClusterSettings>,
+): Record<Permission, PolicyStatement[]> {
   const { table, tableKey, snapshots, documents, stateMachine, bus, queue, deadLetterQueue } = resources;
   const stack = Stack.of(table);
   const settings = Object.values(clusters);
@@ -69,7 +64,17 @@ export function permissionsFor(resources: Resources, clusters: Record<string, Cl
       'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': partitions.map((name) => PARTITIONS[name]) },
     });
 
-  const named = {
+  return {
+    getItems: allow(['dynamodb:GetItem'], [table.tableArn]),
+    putItems: onItems('PutItem', partitionsOf(stage)),
+    runCommand: [
+      ...allow(
+        ['ssm:SendCommand'],
+        operationsOf(stage).map((name) => arn('ssm', 'document', documents[name].ref)),
+      ),
+      ...allow(['ssm:SendCommand'], instances, tagged('ssm:resourceTag')),
+      ...describe('ssm:GetCommandInvocation'),
+    ],
     listItems: allow(['dynamodb:Query'], [table.tableArn]),
     forgetRuns: onItems('DeleteItem', ['open']),
     readSettings: allow(['ssm:GetParameter'], [arn('ssm', 'parameter', `${CLUSTER_PARAMETERS.slice(1)}*`)]),
@@ -171,20 +176,4 @@ export function permissionsFor(resources: Resources, clusters: Record<string, Cl
       ...allow(['ec2:TerminateInstances'], instances, { Null: { [`aws:ResourceTag/${RUN_TAG}`]: 'false' } }),
     ],
   };
-
-  const store = (writes: Partition[]) => [
-    ...allow(['dynamodb:GetItem'], [table.tableArn]),
-    ...onItems('PutItem', writes),
-  ];
-  const runCommand = (operations: Operation[]) => [
-    ...allow(
-      ['ssm:SendCommand'],
-      operations.map((name) => arn('ssm', 'document', documents[name].ref)),
-    ),
-    ...allow(['ssm:SendCommand'], instances, tagged('ssm:resourceTag')),
-    ...describe('ssm:GetCommandInvocation'),
-  ];
-  return { named, store, runCommand };
 }
-
-export type Permission = keyof ReturnType<typeof permissionsFor>['named'];

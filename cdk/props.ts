@@ -4,8 +4,8 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import * as z from 'zod';
-import { ClusterName, ClusterSettings } from '../lambdas/model/cluster.ts';
-import { describeProblem, listProblems } from '../lambdas/model/problems.ts';
+import { ClusterName, ClusterSettings } from '../core/api/cluster-settings.ts';
+import { describeProblem, listProblems } from '../core/api/validation-errors.ts';
 
 /** A cluster's entry in `clusters.yaml`, without `account`, `region`, `profile`, `labels` and `local`. */
 export type ClusterProps = z.input<typeof ClusterSettings>;

@@ -2,7 +2,7 @@ import { Duration } from 'aws-cdk-lib';
 import { Effect, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { type CfnFunction, Code } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { type RelaySettings, relayNameOf } from '../lambdas/model/relay.ts';
+import { type RelaySettings, relayNameOf } from '../core/api/relay.ts';
 import { bundleOf } from './bundles.ts';
 import { newFunction } from './functions.ts';
 import type { Resources } from './resources.ts';

@@ -10,7 +10,7 @@ import {
   StateMachine,
 } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
-import type { ClusterSettings } from '../lambdas/model/cluster.ts';
+import type { ClusterSettings } from '../core/api/cluster-settings.ts';
 import { workflow } from '../statemachine/workflow.ts';
 import { accessTo } from './access.ts';
 import { alarms } from './alarms.ts';

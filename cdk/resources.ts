@@ -8,7 +8,7 @@ import type { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { CfnDocument } from 'aws-cdk-lib/aws-ssm';
 import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
-import type { Operation } from '../lambdas/hosts/operations.ts';
+import type { Operation } from '../ssm/operations.ts';
 import type { Stage } from './stages.ts';
 
 /** What a deployment has one of, however many clusters it serves. */

@@ -2,23 +2,23 @@ import { Duration, Stack } from 'aws-cdk-lib';
 import { type IRole, PolicyStatement, type Role } from 'aws-cdk-lib/aws-iam';
 import { Code } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import { type Grants, ROLE_CHECK_SECONDS, roleCheckNameOf, STATE_MACHINE_ROLE } from '../lambdas/model/role-check.ts';
-import type { KnownPermission } from '../lambdas/stages/check-role/check-role.ts';
+import type { Permission } from '../core/api/permissions.ts';
+import { type Grants, ROLE_CHECK_SECONDS, roleCheckNameOf, STATE_MACHINE_ROLE } from '../core/api/role-check.ts';
+import { PARTITIONS } from '../core/run/partitions.ts';
 import { bundleOf } from './bundles.ts';
 import { documentVariablesOf, LAMBDA_SERVICE, newFunction } from './functions.ts';
-import { LAUNCH_CHECKS, PARTITIONS } from './permissions.ts';
+import { LAUNCH_CHECKS } from './permissions.ts';
 import type { Resources } from './resources.ts';
-import { operationsOf, STAGE_NAMES, STAGES, type Stage } from './stages.ts';
+import { operationsOf, partitionsOf, permissionsOf, STAGE_NAMES, type Stage } from './stages.ts';
 
-type KnownGrants = Partial<Grants> & { permissions: KnownPermission[] };
+type KnownGrants = Partial<Grants> & { permissions: Permission[] };
 
 function grantsOf(stage: Stage): KnownGrants {
-  const { permissions = [], writes = ['runs'], lists = true } = STAGES[stage];
-  const operations = operationsOf(stage);
+  const permissions = permissionsOf(stage);
   return {
-    permissions: ['getItems', 'putItems', 'runCommand', ...(lists ? (['listItems'] as const) : []), ...permissions],
-    partitionKeys: writes.map((name) => PARTITIONS[name]),
-    operations,
+    permissions,
+    partitionKeys: partitionsOf(stage).map((name) => PARTITIONS[name]),
+    operations: operationsOf(stage),
     functions: permissions.includes('invokeFunctions') ? LAUNCH_CHECKS : [],
   };
 }

@@ -1,7 +1,8 @@
-import type { Operation } from '../lambdas/hosts/operations.ts';
-import { ENCRYPTING } from '../lambdas/hosts/operations.ts';
+import type { Permission } from '../core/api/permissions.ts';
+import type { Partition } from '../core/run/partitions.ts';
+import type { Operation } from '../ssm/operations.ts';
+import { ENCRYPTING } from '../ssm/operations.ts';
 import type { WorkflowStage } from '../statemachine/workflow.ts';
-import type { Partition, Permission } from './permissions.ts';
 
 export type Stage = WorkflowStage | 'dispatch' | 'approve';
 
@@ -210,8 +211,21 @@ export function operationsOf(stage: Stage) {
   return operations ? [...operations, ...ENCRYPTING] : [];
 }
 
+export const partitionsOf = (stage: Stage) => STAGES[stage].writes ?? ['runs'];
+
+export function permissionsOf(stage: Stage): Permission[] {
+  const { permissions = [], lists = true, operations } = STAGES[stage];
+  return [
+    'getItems',
+    'putItems',
+    ...(lists ? (['listItems'] as const) : []),
+    ...permissions,
+    ...(operations ? (['runCommand'] as const) : []),
+  ];
+}
+
 export const STAGE_NAMES = Object.keys(STAGES) as Stage[];
 
-/** The folders of lambdas/stages. The last two are no stages: each private cluster has a relay, and each role a check. */
+/** The handlers in lambdas/. The last two are no stages: each private cluster has a relay, and each role a check. */
 export const BUNDLE_NAMES = [...STAGE_NAMES, 'relay', 'check-role'] as const;
 export type Bundle = (typeof BUNDLE_NAMES)[number];

@@ -5,7 +5,7 @@ import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { BlockPublicAccess, Bucket, BucketEncryption } from 'aws-cdk-lib/aws-s3';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
-import type { ClusterSettings } from '../lambdas/model/cluster.ts';
+import type { ClusterSettings } from '../core/api/cluster-settings.ts';
 
 /** A first deployment that fails leaves nothing behind. CloudFormation names them all, so none is in the way of a second. */
 const removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;

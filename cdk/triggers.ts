@@ -7,9 +7,9 @@ import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
-import { EXECUTION_ENDED } from '../lambdas/model/message.ts';
-import { ORDER_EVENTS } from '../lambdas/model/order.ts';
-import { UPGRADE_REQUESTED } from '../lambdas/model/request.ts';
+import { ORDER_EVENTS } from '../core/api/operator-actions.ts';
+import { EXECUTION_ENDED } from '../core/api/queue-message.ts';
+import { UPGRADE_REQUESTED } from '../core/api/request.ts';
 
 export const DISPATCH_TIMEOUT = Duration.seconds(20);
 

@@ -1,8 +1,8 @@
 import { Sha256 } from '@aws-crypto/sha256-js';
 import { SignatureV4, type SignatureV4Init } from '@smithy/signature-v4';
 import * as z from 'zod';
-import { Approval, type ApprovalRequest } from '../lambdas/model/approval.ts';
-import { messageOf } from '../lambdas/model/errors.ts';
+import { Approval, type ApprovalRequest } from '../core/api/approval.ts';
+import { messageOf } from '../core/run/errors.ts';
 import { Declined } from './exit-codes.ts';
 
 const DEADLINE_MS = 30_000;
@@ -22,7 +22,11 @@ export async function callApprovalUrl(config: Caller, approvalUrl: string | unde
     sha256: Sha256,
   });
   const { headers } = await signer.sign({
-    ...{ method: 'POST', protocol: url.protocol, hostname: url.hostname, path: url.pathname, body },
+    method: 'POST',
+    protocol: url.protocol,
+    hostname: url.hostname,
+    path: url.pathname,
+    body,
     headers: { host: url.host, 'content-type': 'application/json' },
   });
   const response = await fetch(url, {

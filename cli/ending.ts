@@ -1,5 +1,5 @@
-import type { FinalState } from '../lambdas/model/changes.ts';
-import type { Run } from '../lambdas/model/run.ts';
+import type { FinalState } from '../core/api/state-changes.ts';
+import type { Run } from '../core/run/run.ts';
 import { EXIT_CODES } from './exit-codes.ts';
 import { describeNext } from './run/screen.ts';
 import { summaryOf } from './run/summary.ts';

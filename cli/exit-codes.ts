@@ -1,4 +1,4 @@
-import type { FinalState } from '../lambdas/model/changes.ts';
+import type { FinalState } from '../core/api/state-changes.ts';
 
 export const FAILURE = 1;
 export const BAD_INPUT = 2;

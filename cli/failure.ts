@@ -1,4 +1,4 @@
-import { messageOf } from '../lambdas/model/errors.ts';
+import { messageOf } from '../core/run/errors.ts';
 
 /** The SDK gives `$metadata` to every error of a request, also where the network, and not a service, raised it. */
 function isUnanswered(error: unknown): error is NodeJS.ErrnoException {

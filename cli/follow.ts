@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Order, wakes } from '../lambdas/model/order.ts';
-import { changesNothing, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../lambdas/model/request.ts';
-import { hasEnded, type Position, type Run } from '../lambdas/model/run.ts';
-import { type Records, stepKey } from '../lambdas/store/records.ts';
+import { type Order, wakes } from '../core/api/operator-actions.ts';
+import { changesNothing, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../core/api/request.ts';
+import { hasEnded, type Position, type Run } from '../core/run/run.ts';
+import { type Records, stepKey } from '../lambdas/clients/store/records.ts';
 import type { Connection } from './deployment.ts';
 import { describeFailure } from './failure.ts';
 import { progressView } from './progress.ts';

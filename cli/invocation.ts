@@ -1,7 +1,7 @@
 import { type ClusterEntry, defaultClustersFile, readClustersFile } from '../cdk/clusters-file.ts';
-import { Refused } from '../lambdas/model/errors.ts';
-import { problemsIn } from '../lambdas/model/problems.ts';
-import { type Amendment, UpgradeRequest } from '../lambdas/model/request.ts';
+import { type Amendment, UpgradeRequest } from '../core/api/request.ts';
+import { problemsIn } from '../core/api/validation-errors.ts';
+import { Refused } from '../core/run/errors.ts';
 import { labelSelector } from './label-selector.ts';
 import { readRequestFile } from './request-file.ts';
 import { forShell } from './terminal.ts';

@@ -1,5 +1,5 @@
-import { Refused } from '../lambdas/model/errors.ts';
-import { selects } from '../lambdas/model/selectors.ts';
+import { selects } from '../core/policy/selectors.ts';
+import { Refused } from '../core/run/errors.ts';
 
 const WORD = String.raw`\w[\w./-]*`;
 const COMPARISON = new RegExp(String.raw`^(${WORD})\s*(==?|!=)\s*(${WORD})$`);

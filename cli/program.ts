@@ -1,7 +1,7 @@
 import { Argument, Command, CommanderError, Option } from 'commander';
 import { defaultClustersFile } from '../cdk/clusters-file.ts';
-import { FailurePolicy } from '../lambdas/model/cluster.ts';
-import { Refused } from '../lambdas/model/errors.ts';
+import { FailurePolicy } from '../core/api/cluster-settings.ts';
+import { Refused } from '../core/run/errors.ts';
 import { applyCommand } from './commands/apply.ts';
 import { approveCommand } from './commands/approve.ts';
 import { commitCommand } from './commands/commit.ts';
@@ -20,7 +20,7 @@ import { unlockCommand } from './commands/unlock.ts';
 import { watchCommand } from './commands/watch.ts';
 import { BAD_INPUT, Declined, EXIT_CODES, FAILURE } from './exit-codes.ts';
 import { describeFailure } from './failure.ts';
-import { orderCommand } from './orders.ts';
+import { orderCommand } from './operator-actions.ts';
 import { say } from './terminal.ts';
 
 /** Runs one command line, and returns the exit code. */

@@ -1,7 +1,7 @@
 import { createLogUpdate } from 'log-update';
-import type { RecordOf } from '../lambdas/model/records.ts';
-import type { Run } from '../lambdas/model/run.ts';
-import { describeStep } from '../lambdas/model/steps.ts';
+import { describeStep } from '../core/procedures/steps.ts';
+import type { RecordOf } from '../core/run/records.ts';
+import type { Run } from '../core/run/run.ts';
 import { duration, indent, printable, say, secondsBetween } from './terminal.ts';
 
 const REPEAT_SECONDS = 15;

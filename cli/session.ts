@@ -1,4 +1,4 @@
-import { Refused } from '../lambdas/model/errors.ts';
+import { Refused } from '../core/run/errors.ts';
 import { type Connection, withDeployment } from './deployment.ts';
 import { Declined } from './exit-codes.ts';
 import { clusterNamed, describePlace, type Options } from './invocation.ts';

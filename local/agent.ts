@@ -1,7 +1,7 @@
 import { DescribeInstancesCommand, EC2Client, type EC2ClientConfig } from '@aws-sdk/client-ec2';
 import { execa } from 'execa';
 import type { Local } from '../cdk/clusters-file.ts';
-import { messageOf } from '../lambdas/model/errors.ts';
+import { messageOf } from '../core/run/errors.ts';
 import type { Agent } from './services/run-command.ts';
 
 /** ssh and runc both exit with this when they could not run the command at all. */

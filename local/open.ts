@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
-import { Refused } from '../lambdas/model/errors.ts';
+import { Refused } from '../core/run/errors.ts';
 
 const Host = z.object({
   pid: z.int(),

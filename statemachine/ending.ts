@@ -1,6 +1,6 @@
 import { Choice, Condition, Fail, Succeed } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
-import type { FinalState } from '../lambdas/model/changes.ts';
+import type { FinalState } from '../core/api/state-changes.ts';
 
 const FAILURES: Partial<Record<FinalState, string>> = {
   blocked: 'Blocked',

@@ -1,6 +1,6 @@
 import { Duration } from 'aws-cdk-lib';
 import { Errors, JitterType, type RetryProps } from 'aws-cdk-lib/aws-stepfunctions';
-import { ERRORS } from '../lambdas/model/errors.ts';
+import { ERRORS } from '../core/run/errors.ts';
 
 /** In order: the first that names an error decides. Every stage is safe to repeat. */
 export const RETRIES: RetryProps[] = [

@@ -3,7 +3,7 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { JsonPath, type State, TaskInput, Timeout } from 'aws-cdk-lib/aws-stepfunctions';
 import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks';
 import type { Construct } from 'constructs';
-import { CALL_SECONDS } from '../lambdas/model/lease.ts';
+import { CALL_SECONDS } from '../core/run/lease.ts';
 import { RETRIES } from './retries.ts';
 
 export const FUNCTION_TIMEOUT = Duration.seconds(CALL_SECONDS);

@@ -1,8 +1,8 @@
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Choice, Condition, Fail, JsonPath, type State, Succeed, Wait, WaitTime } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
-import { ERRORS } from '../lambdas/model/errors.ts';
-import { type Direction, STEPS, type StepKind, type StepStage, titleOf } from '../lambdas/model/steps.ts';
+import { type Direction, STEPS, type StepKind, type StepStage, titleOf } from '../core/procedures/steps.ts';
+import { ERRORS } from '../core/run/errors.ts';
 import { ending } from './ending.ts';
 import { BACK } from './fragments/back.ts';
 import { FORWARD } from './fragments/forward.ts';

@@ -1,3 +1,5 @@
+import { readdirSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { BuildOptions, Metafile } from 'esbuild';
 import { BUNDLE_NAMES } from '../stages.ts';
@@ -20,11 +22,21 @@ export const FOR_NODE = {
   logLevel: 'error',
 } satisfies BuildOptions;
 
+/** A function's entry point is the file NAME.handler.ts, beside its logic. */
+function entryPoints() {
+  const files = readdirSync(join(ROOT, 'lambdas'), { recursive: true, encoding: 'utf8' });
+  return BUNDLE_NAMES.map((name) => {
+    const file = files.find((each) => basename(each) === `${name}.handler.ts`);
+    if (!file) throw new Error(`There is no file ${name}.handler.ts under lambdas/.`);
+    return { in: join('lambdas', file), out: `${name}/index` };
+  });
+}
+
 /** How each handler becomes `outdir`/NAME/index.mjs. */
 export const handlerBundles = (outdir: string) =>
   ({
     ...FOR_NODE,
-    entryPoints: Object.fromEntries(BUNDLE_NAMES.map((name) => [`${name}/index`, `lambdas/stages/${name}/handler.ts`])),
+    entryPoints: entryPoints(),
     outdir,
     outExtension: { '.js': '.mjs' },
     format: 'esm',

@@ -7,9 +7,9 @@ import { handlerBundles, LIBRARIES_FILE, librariesIn, ROOT } from './bundling.ts
 import { digestOf, entryOf } from './cache.ts';
 
 /** The second lockfile is npm's record of what it did install. */
-const IN_HANDLERS = ['lambdas', 'tsconfig.json', 'package-lock.json', 'node_modules/.package-lock.json'];
+const IN_HANDLERS = ['core', 'lambdas', 'ssm', 'tsconfig.json', 'package-lock.json', 'node_modules/.package-lock.json'];
 
-export const SCRIPTS = join(ROOT, 'cdk/documents');
+export const SCRIPTS = join(ROOT, 'ssm/scripts');
 
 /** Changes with anything in replank that bears on a synthesized stack. */
 export const codeDigest = () => digestOf(ROOT, ['cdk', 'statemachine', ...IN_HANDLERS]);

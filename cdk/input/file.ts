@@ -1,6 +1,6 @@
 import type * as z from 'zod';
-import { Refused } from '../../lambdas/model/errors.ts';
-import { describeProblem, listProblems } from '../../lambdas/model/problems.ts';
+import { describeProblem, listProblems } from '../../core/api/validation-errors.ts';
+import { Refused } from '../../core/run/errors.ts';
 import { dataIn } from './data.ts';
 import { documentIn, Unreadable } from './document.ts';
 import { readBytes, textOf } from './text.ts';

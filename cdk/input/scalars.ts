@@ -1,6 +1,6 @@
 import { isScalar, type Node, type Scalar } from 'yaml';
 import * as z from 'zod';
-import type { Form } from '../../lambdas/model/forms.ts';
+import type { Form } from '../../core/kubeadm/flag-forms.ts';
 import { isBlank } from './document.ts';
 
 export const NUMBER = /^[-+]?\d+(\.\d+)?([eE][-+]?\d+)?$/;

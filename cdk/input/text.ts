@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { messageOf, Refused } from '../../lambdas/model/errors.ts';
+import { messageOf, Refused } from '../../core/run/errors.ts';
 
 const MIB = 1024 * 1024;
 

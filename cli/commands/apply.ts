@@ -1,6 +1,6 @@
-import { planOf } from '../../lambdas/model/plan.ts';
-import type { UpgradeRequest } from '../../lambdas/model/request.ts';
-import { reviewedPlan } from '../../lambdas/stage/reviewed.ts';
+import { planOf } from '../../core/api/plan.ts';
+import type { UpgradeRequest } from '../../core/api/request.ts';
+import { reviewedPlan } from '../../lambdas/intake/reviewed-plan.ts';
 import type { Connection } from '../deployment.ts';
 import { detachable, noticeFor } from '../detaching.ts';
 import { conclude, declined } from '../ending.ts';

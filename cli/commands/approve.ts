@@ -1,8 +1,8 @@
-import { ApprovalRequest } from '../../lambdas/model/approval.ts';
-import { Refused } from '../../lambdas/model/errors.ts';
-import { problemsIn } from '../../lambdas/model/problems.ts';
-import { describeRequest, type Run } from '../../lambdas/model/run.ts';
-import { reviewedPlan } from '../../lambdas/stage/reviewed.ts';
+import { ApprovalRequest } from '../../core/api/approval.ts';
+import { problemsIn } from '../../core/api/validation-errors.ts';
+import { Refused } from '../../core/run/errors.ts';
+import { describeRequest, type Run } from '../../core/run/run.ts';
+import { reviewedPlan } from '../../lambdas/intake/reviewed-plan.ts';
 import { detachable, noticeFor } from '../detaching.ts';
 import { declined, describeEnd } from '../ending.ts';
 import { Declined } from '../exit-codes.ts';

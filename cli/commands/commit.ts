@@ -1,6 +1,6 @@
 import { declined } from '../ending.ts';
 import { type OrderOptions, requireConfirmable } from '../invocation.ts';
-import { giveAndFollow, withLatestRun } from '../orders.ts';
+import { giveAndFollow, withLatestRun } from '../operator-actions.ts';
 import { confirm, duration, say, secondsBetween } from '../terminal.ts';
 
 export const commitCommand = (name: string, options: OrderOptions) =>

@@ -1,4 +1,4 @@
-import { Refused } from '../../lambdas/model/errors.ts';
+import { Refused } from '../../core/run/errors.ts';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import { FROM, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { startSimulation } from '../../local/simulator/simulation.ts';
@@ -6,7 +6,7 @@ import { connect } from '../deployment.ts';
 import { describeEnd } from '../ending.ts';
 import { FAILURE } from '../exit-codes.ts';
 import { follow, requestAndFollow } from '../follow.ts';
-import { give } from '../orders.ts';
+import { give } from '../operator-actions.ts';
 import { columns, print, say } from '../terminal.ts';
 
 const MOST_WORKERS = 1000;

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { Entry } from '../../cdk/clusters-file.ts';
-import { ClusterName } from '../../lambdas/model/cluster.ts';
-import { Refused } from '../../lambdas/model/errors.ts';
-import { problemsIn } from '../../lambdas/model/problems.ts';
+import { ClusterName } from '../../core/api/cluster-settings.ts';
+import { problemsIn } from '../../core/api/validation-errors.ts';
+import { Refused } from '../../core/run/errors.ts';
 import { addEntry, openDraft, writeSchemaBeside } from '../init/clusters-draft.ts';
 import { type Choice, newEntry } from '../init/entry.ts';
 import type { Options } from '../invocation.ts';

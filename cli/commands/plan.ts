@@ -1,6 +1,6 @@
-import { finding } from '../../lambdas/model/findings.ts';
-import { planOf } from '../../lambdas/model/plan.ts';
-import type { UpgradeRequest } from '../../lambdas/model/request.ts';
+import { finding } from '../../core/api/findings.ts';
+import { planOf } from '../../core/api/plan.ts';
+import type { UpgradeRequest } from '../../core/api/request.ts';
 import type { Connection } from '../deployment.ts';
 import { EXIT_CODES } from '../exit-codes.ts';
 import { requestAndFollow } from '../follow.ts';

@@ -1,4 +1,4 @@
-import { type Right, rightsFor } from '../../lambdas/kubernetes/rights.ts';
+import { type Right, rightsFor } from '../../lambdas/clients/kubernetes/rights.ts';
 
 const rule = ({ group, resources, names, verbs }: Right) =>
   `  - { apiGroups: ["${group}"], resources: [${resources.join(', ')}], ${names ? `resourceNames: [${names.join(', ')}], ` : ''}verbs: [${verbs.join(', ')}] }`;

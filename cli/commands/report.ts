@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises';
-import { messageOf, Refused } from '../../lambdas/model/errors.ts';
-import { inTurns } from '../../lambdas/model/in-turns.ts';
-import type { Run } from '../../lambdas/model/run.ts';
+import { inTurns } from '../../core/concurrency.ts';
+import { messageOf, Refused } from '../../core/run/errors.ts';
+import type { Run } from '../../core/run/run.ts';
 import type { Connection } from '../deployment.ts';
 import type { Options } from '../invocation.ts';
 import { reportPage } from '../report/page.ts';
-import { readDossier } from '../run/dossier.ts';
+import { readDossier } from '../run/details.ts';
 import { historyOf } from '../run/history.ts';
 import { summaryOf } from '../run/summary.ts';
 import { latestRun, runWithId, withSession } from '../session.ts';

@@ -1,10 +1,10 @@
-import { Refused } from '../../lambdas/model/errors.ts';
-import type { Snapshot } from '../../lambdas/model/snapshots.ts';
-import { chooseSnapshot, runIdOfSnapshot, snapshotIdOf } from '../../lambdas/model/snapshots.ts';
+import { Refused } from '../../core/run/errors.ts';
+import type { Snapshot } from '../../core/run/snapshots.ts';
+import { chooseSnapshot, runIdOfSnapshot, snapshotIdOf } from '../../core/run/snapshots.ts';
 import { declined } from '../ending.ts';
 import { Declined } from '../exit-codes.ts';
 import { type OrderOptions, requireConfirmable } from '../invocation.ts';
-import { giveAndFollow, withLatestRun } from '../orders.ts';
+import { giveAndFollow, withLatestRun } from '../operator-actions.ts';
 import { keptSnapshots } from '../run/earlier-runs.ts';
 import { ask, columns, duration, say, secondsBetween } from '../terminal.ts';
 

@@ -1,12 +1,12 @@
-import { entryOf } from '../../lambdas/model/components.ts';
-import { isControlPlane } from '../../lambdas/model/records.ts';
-import type { Run } from '../../lambdas/model/run.ts';
-import { everyApiServerHasServedNewMinor, type Wreck } from '../../lambdas/model/undoing.ts';
-import { tagOf } from '../../lambdas/model/version.ts';
-import { readWreck } from '../../lambdas/store/wreck.ts';
+import { entryOf } from '../../core/kubeadm/components.ts';
+import { tagOf } from '../../core/policy/version.ts';
+import { everyApiServerHasServedNewMinor, type Wreck } from '../../core/procedures/undoing.ts';
+import { isControlPlane } from '../../core/run/records.ts';
+import type { Run } from '../../core/run/run.ts';
+import { readWreck } from '../../lambdas/clients/store/run-progress.ts';
 import { declined } from '../ending.ts';
 import { type OrderOptions, requireConfirmable } from '../invocation.ts';
-import { giveAndFollow, withLatestRun } from '../orders.ts';
+import { giveAndFollow, withLatestRun } from '../operator-actions.ts';
 import { columns, confirm, say } from '../terminal.ts';
 
 const UNSUPPORTED =

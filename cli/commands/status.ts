@@ -1,5 +1,5 @@
-import { Refused } from '../../lambdas/model/errors.ts';
-import { hasEnded } from '../../lambdas/model/run.ts';
+import { Refused } from '../../core/run/errors.ts';
+import { hasEnded } from '../../core/run/run.ts';
 import { clusterNamed, type Options } from '../invocation.ts';
 import { showOverview } from '../overview.ts';
 import { beforeAnyRun } from '../run/next.ts';

@@ -1,8 +1,8 @@
-import { holdsCluster } from '../../lambdas/model/run.ts';
+import { holdsCluster } from '../../core/run/run.ts';
 import { untilTaken } from '../follow.ts';
 import type { OrderOptions } from '../invocation.ts';
-import { give, withLatestRun } from '../orders.ts';
-import { readDossier } from '../run/dossier.ts';
+import { give, withLatestRun } from '../operator-actions.ts';
+import { readDossier } from '../run/details.ts';
 import { leftoversIn } from '../run/leftovers.ts';
 import { print } from '../terminal.ts';
 

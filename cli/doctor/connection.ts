@@ -1,7 +1,7 @@
 /** The half of `doctor` that is a run: its request takes the same way as an upgrade's, and its stage tries the cluster. */
-import type { Check } from '../../lambdas/model/diagnosis.ts';
-import { some } from '../../lambdas/model/findings.ts';
-import { STATE_MACHINE_ROLE } from '../../lambdas/model/role-check.ts';
+import type { Check } from '../../core/api/diagnosis.ts';
+import { some } from '../../core/api/findings.ts';
+import { STATE_MACHINE_ROLE } from '../../core/api/role-check.ts';
 import type { Connection } from '../deployment.ts';
 import { NotTaken, requestAndFollow } from '../follow.ts';
 

@@ -1,18 +1,13 @@
 /** The half of `doctor` that proves the deployment: each role's permissions, the bucket and Run Command. */
 import type { LambdaClient } from '@aws-sdk/client-lambda';
 import { STAGE_NAMES } from '../../cdk/stages.ts';
-import { callRoleCheck } from '../../lambdas/aws/role-check.ts';
-import type { Check } from '../../lambdas/model/diagnosis.ts';
-import { messageOf } from '../../lambdas/model/errors.ts';
-import { some } from '../../lambdas/model/findings.ts';
-import { groupBy } from '../../lambdas/model/grouping.ts';
-import { inTurns } from '../../lambdas/model/in-turns.ts';
-import {
-  type Attempt,
-  type ClusterResources,
-  roleCheckNameOf,
-  STATE_MACHINE_ROLE,
-} from '../../lambdas/model/role-check.ts';
+import type { Check } from '../../core/api/diagnosis.ts';
+import { some } from '../../core/api/findings.ts';
+import { type Attempt, type ClusterResources, roleCheckNameOf, STATE_MACHINE_ROLE } from '../../core/api/role-check.ts';
+import { inTurns } from '../../core/concurrency.ts';
+import { groupBy } from '../../core/grouping.ts';
+import { messageOf } from '../../core/run/errors.ts';
+import { callRoleCheck } from '../../lambdas/clients/aws/role-check.ts';
 
 export type RoleAttempt = Attempt & { role: string };
 

@@ -1,5 +1,5 @@
 import { describeFailure } from '../failure.ts';
-import type { Errand, Standing } from './errand.ts';
+import type { Errand, Standing } from './cluster-upgrade.ts';
 
 const POLL_SECONDS = 10;
 /** An account that cannot be read may hide a failure, so nothing begins meanwhile. After this long the rollout gives up. */

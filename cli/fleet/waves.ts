@@ -1,5 +1,5 @@
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
-import { Refused } from '../../lambdas/model/errors.ts';
+import { Refused } from '../../core/run/errors.ts';
 import { labelSelector } from '../label-selector.ts';
 
 /** Each selector takes its wave from the clusters that are left, and the rest go last. With none, the first is a canary. */

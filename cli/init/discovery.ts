@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { STATUS_CODES } from 'node:http';
 import { ApiException, CoreV1Api, createConfiguration, ServerConfiguration } from '@kubernetes/client-node';
 import { Entry } from '../../cdk/clusters-file.ts';
-import { allOf } from '../../lambdas/kubernetes/api.ts';
-import { messageOf } from '../../lambdas/model/errors.ts';
+import { messageOf } from '../../core/run/errors.ts';
+import { allOf } from '../../lambdas/clients/kubernetes/api.ts';
 import { findKubeconfig } from './kubeconfig.ts';
 
 const DEADLINE_SECONDS = 10;

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { readBytes, textOf } from '../../cdk/input/text.ts';
-import { Refused } from '../../lambdas/model/errors.ts';
+import { Refused } from '../../core/run/errors.ts';
 
 const REMEDY = 'Name a kubeconfig with --kubeconfig.';
 const LARGEST_MEBIBYTES = 16;

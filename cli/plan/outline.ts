@@ -1,7 +1,7 @@
-import { blockersIn, type Finding, some } from '../../lambdas/model/findings.ts';
-import { groupBy } from '../../lambdas/model/grouping.ts';
-import type { Plan } from '../../lambdas/model/plan.ts';
-import type { Run } from '../../lambdas/model/run.ts';
+import { blockersIn, type Finding, some } from '../../core/api/findings.ts';
+import type { Plan } from '../../core/api/plan.ts';
+import { groupBy } from '../../core/grouping.ts';
+import type { Run } from '../../core/run/run.ts';
 import { counted, duration, forShell } from '../terminal.ts';
 
 export type Block =
@@ -62,7 +62,10 @@ function timeOf({ estimate, changes }: Plan): Block[] {
 }
 
 const findingOf = ({ id, severity, message, remedy, overridable, overridden }: Finding): Block => ({
-  ...{ kind: 'finding', id, message, label: overridden ? 'overridden' : severity },
+  kind: 'finding',
+  id,
+  message,
+  label: overridden ? 'overridden' : severity,
   remedy: overridden
     ? 'The request accepts this, and that goes in the journal.'
     : remedy + (overridable ? `\nTo go on all the same: \`--override ${forShell(id)}\`` : ''),

@@ -47,7 +47,8 @@ export function axisFor(spans: Stretch[]) {
     return times.filter((time) => (until - time) * perMs > CLOSEST_TICKS * 0.75);
   });
   const folds = stretches.slice(1).map(({ x, from }, index) => ({
-    ...{ x: x - foldWidth, width: foldWidth },
+    x: x - foldWidth,
+    width: foldWidth,
     seconds: (from - (stretches[index]?.until ?? from)) / 1000,
   }));
   return { xOf, ticks, folds };

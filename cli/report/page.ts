@@ -1,11 +1,11 @@
 /** A run as one page that needs nothing else: no script, and nothing to fetch. */
 
-import type { Finding } from '../../lambdas/model/findings.ts';
-import { maskText } from '../../lambdas/model/masking.ts';
-import type { Plan } from '../../lambdas/model/plan.ts';
-import type { RecordOf } from '../../lambdas/model/records.ts';
+import type { Finding } from '../../core/api/findings.ts';
+import type { Plan } from '../../core/api/plan.ts';
+import { maskText } from '../../core/policy/masking.ts';
+import type { RecordOf } from '../../core/run/records.ts';
 import { diffsOf } from '../plan/outline.ts';
-import type { Dossier } from '../run/dossier.ts';
+import type { Dossier } from '../run/details.ts';
 import type { HistoryEntry } from '../run/history.ts';
 import { colourOf } from '../run/screen.ts';
 import type { Summary } from '../run/summary.ts';

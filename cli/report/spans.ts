@@ -1,11 +1,11 @@
 /** What a run's records say was done, to which node, and from when to when. */
 
-import { groupBy } from '../../lambdas/model/grouping.ts';
-import type { RecordOf } from '../../lambdas/model/records.ts';
-import { hasEnded, PLAN } from '../../lambdas/model/run.ts';
-import { completes, type Spell } from '../../lambdas/model/spells.ts';
-import { describeStep, type Step, type StepKind } from '../../lambdas/model/steps.ts';
-import type { Dossier } from '../run/dossier.ts';
+import { groupBy } from '../../core/grouping.ts';
+import { describeStep, type Step, type StepKind } from '../../core/procedures/steps.ts';
+import type { RecordOf } from '../../core/run/records.ts';
+import { hasEnded, PLAN } from '../../core/run/run.ts';
+import { completes, type Spell } from '../../core/run/state-intervals.ts';
+import type { Dossier } from '../run/details.ts';
 
 /** The steps are too many to tell apart by colour, so each belongs to one of these. */
 export const STAGES = {
@@ -36,14 +36,35 @@ export interface Span {
 export type StepSpan = Span & { step: Step };
 
 const STAGE_OF_STEP: Partial<Record<StepKind, Stage>> = {
-  ...{ 'leave-balancer': 'service', 'rejoin-balancer': 'service', uncordon: 'service', 'tidy-up': 'service' },
-  ...{ 'snapshot-member': 'etcd', 'upgrade-etcd': 'etcd', 'announce-peer-url': 'etcd', 'recover-member': 'etcd' },
-  ...{ 'remove-member': 'etcd', 'unpack-snapshot': 'etcd', 'restore-etcd': 'etcd' },
-  ...{ commit: 'objects', 'upgrade-addon': 'objects', 'restore-objects': 'objects', 'set-image': 'objects' },
-  ...{ 'launch-member': 'launch', 'join-member': 'launch', 'await-member': 'launch', 'replace-pool': 'launch' },
-  ...{ drain: 'drain', 'upgrade-kubelet': 'kubelet', 'refresh-kubelet': 'kubelet', 'upgrade-pool': 'kubelet' },
-  ...{ 'retire-member': 'retire', 'discard-member': 'retire' },
-  ...{ 'check-health': 'check', 'wait-for-mirrors': 'check', verify: 'check', finish: 'check' },
+  'leave-balancer': 'service',
+  'rejoin-balancer': 'service',
+  uncordon: 'service',
+  'tidy-up': 'service',
+  'snapshot-member': 'etcd',
+  'upgrade-etcd': 'etcd',
+  'announce-peer-url': 'etcd',
+  'recover-member': 'etcd',
+  'remove-member': 'etcd',
+  'unpack-snapshot': 'etcd',
+  'restore-etcd': 'etcd',
+  commit: 'objects',
+  'upgrade-addon': 'objects',
+  'restore-objects': 'objects',
+  'set-image': 'objects',
+  'launch-member': 'launch',
+  'join-member': 'launch',
+  'await-member': 'launch',
+  'replace-pool': 'launch',
+  drain: 'drain',
+  'upgrade-kubelet': 'kubelet',
+  'refresh-kubelet': 'kubelet',
+  'upgrade-pool': 'kubelet',
+  'retire-member': 'retire',
+  'discard-member': 'retire',
+  'check-health': 'check',
+  'wait-for-mirrors': 'check',
+  verify: 'check',
+  finish: 'check',
 };
 
 function stageOf({ kind, phase, components }: Step) {

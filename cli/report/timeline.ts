@@ -1,6 +1,6 @@
 /** Nodes against time, with a colour for each stage. */
 
-import { groupBy } from '../../lambdas/model/grouping.ts';
+import { groupBy } from '../../core/grouping.ts';
 import { counted, duration, moment } from '../terminal.ts';
 import { type Axis, axisFor } from './axis.ts';
 import { folded, html, table } from './html.ts';

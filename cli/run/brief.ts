@@ -1,7 +1,7 @@
-import { consoleUrlOf } from '../../lambdas/model/console.ts';
-import { describeHop } from '../../lambdas/model/hops.ts';
-import { hasEnded, type Run } from '../../lambdas/model/run.ts';
-import { describeStep } from '../../lambdas/model/steps.ts';
+import { consoleUrlOf } from '../../core/api/console-url.ts';
+import { describeHop } from '../../core/policy/hops.ts';
+import { describeStep } from '../../core/procedures/steps.ts';
+import { hasEnded, type Run } from '../../core/run/run.ts';
 import type { Connection } from '../deployment.ts';
 
 const strandedMessage = ({ id, request: { cluster } }: Run) =>

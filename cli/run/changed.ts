@@ -1,14 +1,14 @@
 /** What a run has changed and not put back, in a few lines however large the cluster is. */
 
-import { entriesOf } from '../../lambdas/model/components.ts';
-import { some } from '../../lambdas/model/findings.ts';
-import { groupBy } from '../../lambdas/model/grouping.ts';
-import { isControlPlane, type Swap } from '../../lambdas/model/records.ts';
-import { completes } from '../../lambdas/model/spells.ts';
-import type { Step, StepKind } from '../../lambdas/model/steps.ts';
-import { tagOf } from '../../lambdas/model/version.ts';
+import { some } from '../../core/api/findings.ts';
+import { groupBy } from '../../core/grouping.ts';
+import { entriesOf } from '../../core/kubeadm/components.ts';
+import { tagOf } from '../../core/policy/version.ts';
+import type { Step, StepKind } from '../../core/procedures/steps.ts';
+import { isControlPlane, type Swap } from '../../core/run/records.ts';
+import { completes } from '../../core/run/state-intervals.ts';
 import { counted } from '../terminal.ts';
-import type { Dossier } from './dossier.ts';
+import type { Dossier } from './details.ts';
 
 /** A restore lets go of the swaps, and leaves their manifests in place. */
 function stands(swap: Swap, { finished }: Dossier) {

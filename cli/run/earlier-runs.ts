@@ -1,9 +1,9 @@
 /** What a cluster's earlier runs have left that still matters, whatever its latest run did. */
 
-import { inTurns } from '../../lambdas/model/in-turns.ts';
-import type { Run } from '../../lambdas/model/run.ts';
-import { isOutstanding } from '../../lambdas/model/suspension.ts';
-import type { Runs } from '../../lambdas/store/runs.ts';
+import { inTurns } from '../../core/concurrency.ts';
+import type { Run } from '../../core/run/run.ts';
+import { isOutstanding } from '../../core/run/suspension.ts';
+import type { Runs } from '../../lambdas/clients/store/runs.ts';
 import type { Connection } from '../deployment.ts';
 import { secondsBetween } from '../terminal.ts';
 /** The snapshots of the last run that took any. */

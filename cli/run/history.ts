@@ -1,9 +1,9 @@
-import { describeChange } from '../../lambdas/model/changes.ts';
-import { inTurns } from '../../lambdas/model/in-turns.ts';
-import type { Order } from '../../lambdas/model/order.ts';
-import type { Run } from '../../lambdas/model/run.ts';
-import type { Entry } from '../../lambdas/store/journal.ts';
-import type { Runs } from '../../lambdas/store/runs.ts';
+import type { Order } from '../../core/api/operator-actions.ts';
+import { describeChange } from '../../core/api/state-changes.ts';
+import { inTurns } from '../../core/concurrency.ts';
+import type { Run } from '../../core/run/run.ts';
+import type { Entry } from '../../lambdas/clients/store/journal.ts';
+import type { Runs } from '../../lambdas/clients/store/runs.ts';
 import { moment } from '../terminal.ts';
 
 /** Entries of one instant come in this order, in which each can lead to the next. */
@@ -40,8 +40,12 @@ const unjournalled = ({ id: runId, changes }: Run, entries: Entry[]) =>
 async function commandsOf(runs: Runs, runId: string) {
   return (await runs.recordsOf(runId).list('sent')).map(
     ({ at, operation, node, instanceId, commandId }): HistoryEntry => ({
-      ...{ at, runId, kind: 'command', text: `${operation} on ${node}` },
-      ...{ commandId, instanceId },
+      at,
+      runId,
+      kind: 'command',
+      text: `${operation} on ${node}`,
+      commandId,
+      instanceId,
     }),
   );
 }

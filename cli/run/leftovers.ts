@@ -1,7 +1,7 @@
-import { some } from '../../lambdas/model/findings.ts';
-import { groupBy } from '../../lambdas/model/grouping.ts';
-import { isOutstanding } from '../../lambdas/model/suspension.ts';
-import type { Dossier } from './dossier.ts';
+import { some } from '../../core/api/findings.ts';
+import { groupBy } from '../../core/grouping.ts';
+import { isOutstanding } from '../../core/run/suspension.ts';
+import type { Dossier } from './details.ts';
 
 const leftover = (subject: string, condition: string, remedy: string) => ({ subject, condition, remedy });
 

@@ -1,9 +1,9 @@
 /** The commands that make sense for a run as it is, the likeliest first. */
 
-import { type Verb, whyRefuse } from '../../lambdas/model/order.ts';
-import type { Run } from '../../lambdas/model/run.ts';
+import { type Verb, whyRefuse } from '../../core/api/operator-actions.ts';
+import type { Run } from '../../core/run/run.ts';
 import { commandsFor, type Options } from '../invocation.ts';
-import type { Dossier } from './dossier.ts';
+import type { Dossier } from './details.ts';
 
 export interface Next {
   command: string;

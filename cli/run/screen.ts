@@ -1,8 +1,8 @@
 /** A run on one screen. What does not fit is cut, but never a path, a link or a command. */
 
-import { some } from '../../lambdas/model/findings.ts';
-import { groupBy } from '../../lambdas/model/grouping.ts';
-import { describeOrder } from '../../lambdas/model/order.ts';
+import { some } from '../../core/api/findings.ts';
+import { describeOrder } from '../../core/api/operator-actions.ts';
+import { groupBy } from '../../core/grouping.ts';
 import { columns, duration, moment, secondsBetween } from '../terminal.ts';
 import type { Brief } from './brief.ts';
 import type { Next } from './next.ts';

@@ -1,17 +1,17 @@
 /** Going back keeps what was edited in a manifest after replank placed it. */
 
 import { stringify } from 'yaml';
-import { asWords } from '../hosts/operations.ts';
-import { base64 } from '../model/base64.ts';
-import { CONTROLLERS, type Component, entriesOf } from '../model/components.ts';
-import { ERRORS, ignoring, NotYet, StepFailed } from '../model/errors.ts';
-import { some } from '../model/findings.ts';
-import { probeOf, spelled } from '../model/flags.ts';
-import { digestOf, KUBERNETES_YAML, readManifest } from '../model/manifest.ts';
-import { merge } from '../model/merging.ts';
-import { manifestsOf, swapKey } from '../model/records.ts';
-import { together } from '../model/together.ts';
-import type { InHand } from './member.ts';
+import { some } from '../../core/api/findings.ts';
+import { base64 } from '../../core/base64.ts';
+import { CONTROLLERS, type Component, entriesOf } from '../../core/kubeadm/components.ts';
+import { probeOf, spelled } from '../../core/kubeadm/flags.ts';
+import { digestOf, KUBERNETES_YAML, readManifest } from '../../core/kubeadm/manifest.ts';
+import { merge } from '../../core/kubeadm/merging.ts';
+import { ERRORS, ignoring, NotYet, StepFailed } from '../../core/run/errors.ts';
+import { manifestsOf, swapKey } from '../../core/run/records.ts';
+import { together } from '../../core/together.ts';
+import { asWords } from '../../ssm/operations.ts';
+import type { InHand } from './context.ts';
 
 function readEdited(text: string, file: string) {
   try {

@@ -1,10 +1,10 @@
-import { whyExternalIsSick } from '../hosts/etcd.ts';
-import type { Component } from '../model/components.ts';
-import { NotYet } from '../model/errors.ts';
-import { type Etcd, successorOf, whyNotStop } from '../model/quorum.ts';
-import { memberOf, type Swap } from '../model/records.ts';
-import { together } from '../model/together.ts';
-import type { InHand } from './member.ts';
+import type { Component } from '../../core/kubeadm/components.ts';
+import { type Etcd, successorOf, whyNotStop } from '../../core/policy/quorum.ts';
+import { NotYet } from '../../core/run/errors.ts';
+import { memberOf, type Swap } from '../../core/run/records.ts';
+import { together } from '../../core/together.ts';
+import { whyExternalIsSick } from '../clients/run-command/etcd.ts';
+import type { InHand } from './context.ts';
 
 /** On the way back, a node whose API server is down already takes nothing away by leaving. */
 export const isDownAlready = async ({ direction, others, witness }: InHand) =>

@@ -1,6 +1,6 @@
-import { componentsIn } from '../model/components.ts';
-import { manifestsOf } from '../model/records.ts';
-import type { InHand } from './member.ts';
+import { componentsIn } from '../../core/kubeadm/components.ts';
+import { manifestsOf } from '../../core/run/records.ts';
+import type { InHand } from './context.ts';
 
 /**
  * A kubelet collects images that nothing runs, so those that this node is about to need are looked for once more, and

@@ -1,6 +1,6 @@
-import type { Manifest } from '../model/manifest.ts';
-import type { ControlPlaneNode } from '../model/records.ts';
-import { memberOf } from '../model/records.ts';
+import type { Manifest } from '../../core/kubeadm/manifest.ts';
+import type { ControlPlaneNode } from '../../core/run/records.ts';
+import { memberOf } from '../../core/run/records.ts';
 
 /** What etcdutl must be told to make a data folder for this node's member of the cluster. */
 export const membershipOf = (node: ControlPlaneNode, all: ControlPlaneNode[]) => ({

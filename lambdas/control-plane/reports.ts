@@ -1,10 +1,10 @@
-import type { Hosts } from '../hosts/hosts.ts';
-import { findInstance, isGoing } from '../instances/instances.ts';
-import { componentsIn } from '../model/components.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
-import type { NodeReport } from '../model/outage.ts';
-import type { ControlPlaneNode } from '../model/records.ts';
-import { onEach } from '../model/together.ts';
+import { componentsIn } from '../../core/kubeadm/components.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import type { NodeReport } from '../../core/run/outage.ts';
+import type { ControlPlaneNode } from '../../core/run/records.ts';
+import { onEach } from '../../core/together.ts';
+import { findInstance, isGoing } from '../clients/ec2/instances.ts';
+import type { Hosts } from '../clients/run-command/hosts.ts';
 
 /** Long enough for a component that is only restarting to come back. */
 const WATCH_SECONDS = 10;

@@ -1,14 +1,14 @@
-import type { Component } from '../model/components.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
-import { expectationFor } from '../model/expectation.ts';
-import { manifestsOf, type Swap, swapKey } from '../model/records.ts';
-import { backupFolderOf } from '../model/run.ts';
-import { together } from '../model/together.ts';
-import { tagOf } from '../model/version.ts';
-import { sendAhead, sendGateAhead, stepsAhead } from './ahead.ts';
+import type { Component } from '../../core/kubeadm/components.ts';
+import { expectationFor } from '../../core/policy/expectation.ts';
+import { tagOf } from '../../core/policy/version.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import { manifestsOf, type Swap, swapKey } from '../../core/run/records.ts';
+import { backupFolderOf } from '../../core/run/run.ts';
+import { together } from '../../core/together.ts';
+import type { InHand } from './context.ts';
 import { knownDigests, withoutThoseLeftAlone } from './edits.ts';
 import { requireSpare } from './gate.ts';
-import type { InHand } from './member.ts';
+import { sendAhead, sendGateAhead, stepsAhead } from './send-ahead.ts';
 
 /** The swaps that have yet to be stored: where each component's backup will be, and the hash of its pod. */
 export async function observeSwaps(

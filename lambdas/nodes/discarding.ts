@@ -1,14 +1,15 @@
 /** Giving a replacement up. These change the turn that they are given, and the caller stores it even if they throw. */
-import { STALE_SECONDS } from '../instances/groups.ts';
-import { findLaunchedWith, type Instance } from '../instances/instances.ts';
-import { nodeOfInstance } from '../kubernetes/nodes.ts';
-import { secondsSince } from '../model/duration.ts';
-import { NotYet } from '../model/errors.ts';
-import { secondsAt } from '../model/run.ts';
-import type { Turn } from '../model/window.ts';
+
+import { secondsSince } from '../../core/duration.ts';
+import { NotYet } from '../../core/run/errors.ts';
+import type { Turn } from '../../core/run/pool-rollout.ts';
+import { secondsAt } from '../../core/run/run.ts';
+import { STALE_SECONDS } from '../clients/ec2/groups.ts';
+import { findLaunchedWith, type Instance } from '../clients/ec2/instances.ts';
+import { nodeOfInstance } from '../clients/kubernetes/nodes.ts';
 import { clientTokenOf } from './launching.ts';
+import type { Scene } from './nodes-snapshot.ts';
 import { claim, MOST_TRIES, UNLISTED_SECONDS } from './replacing.ts';
-import type { Scene } from './scene.ts';
 import { isCounted, isLeaving, terminate } from './terminating.ts';
 
 /** The instance that a turn has, or was about to get when it was cut off. */

@@ -1,8 +1,9 @@
-import type { Api } from '../kubernetes/api.ts';
-import { drainOnce } from '../kubernetes/drain.ts';
-import type { Node } from '../kubernetes/nodes.ts';
-import { readScale, rescale } from '../kubernetes/scale.ts';
-import type { Volume } from '../kubernetes/volumes.ts';
+import { type RecordOf, UNTIDY } from '../../core/run/records.ts';
+import type { Api } from '../clients/kubernetes/api.ts';
+import { drainOnce } from '../clients/kubernetes/drain.ts';
+import type { Node } from '../clients/kubernetes/nodes.ts';
+import { readScale, rescale } from '../clients/kubernetes/scale.ts';
+import type { Volume } from '../clients/kubernetes/volumes.ts';
 import {
   budgetsOver,
   deploymentOf,
@@ -10,9 +11,8 @@ import {
   listBudgets,
   listPods,
   type Pod,
-} from '../kubernetes/workloads.ts';
-import { type RecordOf, UNTIDY } from '../model/records.ts';
-import type { StepContext } from '../stage/step.ts';
+} from '../clients/kubernetes/workloads.ts';
+import type { StepContext } from '../runtime/step.ts';
 
 /** The ids that the request has overridden, of one code. */
 export const overridden = ({ run }: Pick<StepContext, 'run'>, code: string) =>

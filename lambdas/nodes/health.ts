@@ -1,20 +1,20 @@
 /** The gates between nodes. */
 
 import { CloudWatchClient, paginateDescribeAlarms } from '@aws-sdk/client-cloudwatch';
-import { CLIENT } from '../aws/client.ts';
-import { itemsOf } from '../aws/paging.ts';
-import type { Api } from '../kubernetes/api.ts';
-import { listFailClosedWebhooks } from '../kubernetes/extensions.ts';
-import type { Node } from '../kubernetes/nodes.ts';
-import { listSystemPods } from '../kubernetes/workloads.ts';
-import { churnAmong } from '../model/churn.ts';
-import type { ClusterSettings } from '../model/cluster.ts';
-import { KUBERNETES, PULLER } from '../model/components.ts';
-import { secondsSince } from '../model/duration.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
-import { hopVersionOf } from '../model/run.ts';
-import { daemonSetOf } from '../model/self-hosting.ts';
-import type { StepContext } from '../stage/step.ts';
+import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
+import { secondsSince } from '../../core/duration.ts';
+import { KUBERNETES, PULLER } from '../../core/kubeadm/components.ts';
+import { daemonSetOf } from '../../core/kubeadm/self-hosting.ts';
+import { churnAmong } from '../../core/policy/unavailable-workers.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import { hopVersionOf } from '../../core/run/run.ts';
+import { CLIENT } from '../clients/aws/client.ts';
+import { itemsOf } from '../clients/aws/paging.ts';
+import type { Api } from '../clients/kubernetes/api.ts';
+import { listFailClosedWebhooks } from '../clients/kubernetes/extensions.ts';
+import type { Node } from '../clients/kubernetes/nodes.ts';
+import { listSystemPods } from '../clients/kubernetes/workloads.ts';
+import type { StepContext } from '../runtime/step.ts';
 import { overridden } from './draining.ts';
 
 const cloudWatch = new CloudWatchClient(CLIENT);

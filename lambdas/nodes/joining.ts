@@ -1,9 +1,9 @@
-import type { Host } from '../hosts/hosts.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
-import { hostOf, patchesOf } from '../model/kubeadm-config.ts';
-import { maskText } from '../model/masking.ts';
-import { hopVersionOf } from '../model/run.ts';
-import type { Scene } from './scene.ts';
+import { hostOf, patchesOf } from '../../core/kubeadm/kubeadm-config.ts';
+import { maskText } from '../../core/policy/masking.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import { hopVersionOf } from '../../core/run/run.ts';
+import type { Host } from '../clients/run-command/host.ts';
+import type { Scene } from './nodes-snapshot.ts';
 
 /**
  * Has a control-plane node make a token that lasts for minutes, sealed to a key that only the new node has, and runs

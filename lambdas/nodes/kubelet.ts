@@ -1,10 +1,11 @@
-import type { Host, Hosts } from '../hosts/hosts.ts';
-import type { Api } from '../kubernetes/api.ts';
-import { restoreCriSocket } from '../kubernetes/nodes.ts';
-import { patchesOf } from '../model/kubeadm-config.ts';
-import type { NodeRecord } from '../model/records.ts';
-import { hopVersionOf, type Run } from '../model/run.ts';
-import { decrypt } from '../store/encryption.ts';
+import { patchesOf } from '../../core/kubeadm/kubeadm-config.ts';
+import type { NodeRecord } from '../../core/run/records.ts';
+import { hopVersionOf, type Run } from '../../core/run/run.ts';
+import type { Api } from '../clients/kubernetes/api.ts';
+import { restoreCriSocket } from '../clients/kubernetes/nodes.ts';
+import type { Host } from '../clients/run-command/host.ts';
+import type { Hosts } from '../clients/run-command/hosts.ts';
+import { decrypt } from '../clients/store/encryption.ts';
 
 type Patched = Host & Pick<NodeRecord, 'uid' | 'criSocket' | 'patchFiles' | 'kubeletConfigDigest'>;
 

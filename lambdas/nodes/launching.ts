@@ -1,11 +1,11 @@
 import { AttachInstancesCommand, UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
 import { RunInstancesCommand } from '@aws-sdk/client-ec2';
-import { autoScaling, type Group, lookAgain } from '../instances/groups.ts';
-import { ec2, type Instance } from '../instances/instances.ts';
-import { launchRequest } from '../instances/launch-request.ts';
-import type { Template } from '../instances/templates.ts';
-import type { Replacement } from '../model/window.ts';
-import type { Records } from '../store/records.ts';
+import type { Replacement } from '../../core/run/pool-rollout.ts';
+import { autoScaling, type Group, lookAgain } from '../clients/ec2/groups.ts';
+import { ec2, type Instance } from '../clients/ec2/instances.ts';
+import { launchRequest } from '../clients/ec2/launch-request.ts';
+import type { Template } from '../clients/ec2/templates.ts';
+import type { Records } from '../clients/store/records.ts';
 
 export const clientTokenOf = ({ token, tries }: Replacement) => `${token}-${tries}`;
 

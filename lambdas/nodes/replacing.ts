@@ -1,13 +1,13 @@
 /** Getting a replacement. These change the turn that they are given, and the caller stores it even if they throw. */
 import { EC2ServiceException } from '@aws-sdk/client-ec2';
-import type { Instance } from '../instances/instances.ts';
-import { findNode, nodeOfInstance, setShield } from '../kubernetes/nodes.ts';
-import { secondsSince } from '../model/duration.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
-import type { Run } from '../model/run.ts';
-import type { Replacement, Turn } from '../model/window.ts';
+import { secondsSince } from '../../core/duration.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import type { Replacement, Turn } from '../../core/run/pool-rollout.ts';
+import type { Run } from '../../core/run/run.ts';
+import type { Instance } from '../clients/ec2/instances.ts';
+import { findNode, nodeOfInstance, setShield } from '../clients/kubernetes/nodes.ts';
 import { attach, launchLike } from './launching.ts';
-import type { Scene } from './scene.ts';
+import type { Scene } from './nodes-snapshot.ts';
 import { isAside, isLeaving, protect, terminate } from './terminating.ts';
 
 export const MOST_TRIES = 3;

@@ -1,12 +1,13 @@
 /** kubeadm reset on a drained worker. The instance is terminated whether or not that works. */
-import { logger } from '../aws/lambda.ts';
-import { componentOf, listPods } from '../kubernetes/workloads.ts';
-import { secondsSince } from '../model/duration.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
-import { maskText } from '../model/masking.ts';
-import type { Turn } from '../model/window.ts';
-import { classify } from './faults.ts';
-import { nodeWith, type Scene } from './scene.ts';
+
+import { secondsSince } from '../../core/duration.ts';
+import { maskText } from '../../core/policy/masking.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import type { Turn } from '../../core/run/pool-rollout.ts';
+import { componentOf, listPods } from '../clients/kubernetes/workloads.ts';
+import { logger } from '../runtime/lambda.ts';
+import { nodeWith, type Scene } from './nodes-snapshot.ts';
+import { classify } from './pools/faults.ts';
 
 const RESET_SECONDS = 150;
 

@@ -1,15 +1,16 @@
 /** The plan's checks of a node that is to be terminated, made again: volumes, pods, protection and nodes come after a plan. */
-import { type Group, STALE_SECONDS } from '../instances/groups.ts';
-import { isShielded, type Node } from '../kubernetes/nodes.ts';
-import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../kubernetes/volumes.ts';
-import { listPods, listPodsIn } from '../kubernetes/workloads.ts';
-import { secondsSince } from '../model/duration.ts';
-import { NotYet, StepFailed } from '../model/errors.ts';
-import type { Finding } from '../model/findings.ts';
-import type { Replacement } from '../model/window.ts';
-import type { StepContext } from '../stage/step.ts';
+
+import type { Finding } from '../../core/api/findings.ts';
+import { secondsSince } from '../../core/duration.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import type { Replacement } from '../../core/run/pool-rollout.ts';
+import { type Group, STALE_SECONDS } from '../clients/ec2/groups.ts';
+import { isShielded, type Node } from '../clients/kubernetes/nodes.ts';
+import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../clients/kubernetes/volumes.ts';
+import { listPods, listPodsIn } from '../clients/kubernetes/workloads.ts';
+import type { StepContext } from '../runtime/step.ts';
 import { type Look, overridden, wasEphemeral } from './draining.ts';
-import { nodeWith, type Scene } from './scene.ts';
+import { nodeWith, type Scene } from './nodes-snapshot.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf } from './termination-findings.ts';
 
 const FINDINGS_SHOWN = 3;

@@ -1,9 +1,9 @@
 import { SetInstanceProtectionCommand, TerminateInstanceInAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
 import { TerminateInstancesCommand } from '@aws-sdk/client-ec2';
-import { autoScaling, type Group, isTerminating, lookAgain } from '../instances/groups.ts';
-import { ec2, type Instance, isGoing } from '../instances/instances.ts';
-import { NotYet } from '../model/errors.ts';
-import type { Scene } from './scene.ts';
+import { NotYet } from '../../core/run/errors.ts';
+import { autoScaling, type Group, isTerminating, lookAgain } from '../clients/ec2/groups.ts';
+import { ec2, type Instance, isGoing } from '../clients/ec2/instances.ts';
+import type { Scene } from './nodes-snapshot.ts';
 
 export const isLeaving = (instance: Instance | undefined, group?: Group) =>
   !instance || isGoing(instance) || isTerminating(instance.id, group);

@@ -1,9 +1,10 @@
 /** What speaks against terminating some nodes. The plan reports these findings, and a run looks for them again. */
-import type { Group } from '../instances/groups.ts';
-import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../kubernetes/volumes.ts';
-import { claimsOf, componentOf, ephemeralClaimsOf, type Pod, workloadOf } from '../kubernetes/workloads.ts';
-import { type Finding, finding, some } from '../model/findings.ts';
-import { groupBy } from '../model/grouping.ts';
+
+import { type Finding, finding, some } from '../../core/api/findings.ts';
+import { groupBy } from '../../core/grouping.ts';
+import type { Group } from '../clients/ec2/groups.ts';
+import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../clients/kubernetes/volumes.ts';
+import { claimsOf, componentOf, ephemeralClaimsOf, type Pod, workloadOf } from '../clients/kubernetes/workloads.ts';
 
 const SHOWN = 3;
 

@@ -5,8 +5,15 @@ import type { Actions, Query } from './query.ts';
 import type { Group } from './resources.ts';
 
 const PROCESSES = [
-  ...['Launch', 'Terminate', 'AddToLoadBalancer', 'AlarmNotification', 'AZRebalance'],
-  ...['HealthCheck', 'InstanceRefresh', 'ReplaceUnhealthy', 'ScheduledActions'],
+  'Launch',
+  'Terminate',
+  'AddToLoadBalancer',
+  'AlarmNotification',
+  'AZRebalance',
+  'HealthCheck',
+  'InstanceRefresh',
+  'ReplaceUnhealthy',
+  'ScheduledActions',
 ];
 
 const invalid = (message: string) => new ServiceError('ValidationError', message);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type RequestListener, request as send } from 'node:http';
 import type { Local } from '../../cdk/clusters-file.ts';
-import { CLUSTER_TAG } from '../../lambdas/instances/tags.ts';
+import { CLUSTER_TAG } from '../../core/api/tags.ts';
 import { ServiceError } from '../service-error.ts';
 import { Cloud } from './cloud.ts';
 import { serveCloud } from './serve.ts';

@@ -109,7 +109,12 @@ export class Cloud {
   createGroup({ name, imageId, tags, targetGroups, instances }: NewGroup) {
     const size = instances.length;
     const group: Group = {
-      ...{ name, tags, targetGroups, min: size, max: size, desired: size },
+      name,
+      tags,
+      targetGroups,
+      min: size,
+      max: size,
+      desired: size,
       template: { id: `lt-${randomBytes(9).toString('hex').slice(1)}`, tags: { ...tags }, versions: [{ imageId }] },
       templateVersion: '1',
       suspended: new Set(),

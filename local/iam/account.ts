@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
-import { CLUSTER_TAG } from '../../lambdas/instances/tags.ts';
-import { ClusterSettings } from '../../lambdas/model/cluster.ts';
+import { ClusterSettings } from '../../core/api/cluster-settings.ts';
+import { CLUSTER_TAG } from '../../core/api/tags.ts';
 import type { Surroundings } from '../surroundings.ts';
 import type { Template } from '../template.ts';
 import type { Account } from './needs.ts';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Writable } from 'node:stream';
-import { messageOf } from '../../lambdas/model/errors.ts';
+import { messageOf } from '../../core/run/errors.ts';
 import { toXml } from '../cloud/query.ts';
 import { peekAt, signerOf } from '../endpoint.ts';
 import type { Template } from '../template.ts';
@@ -92,7 +92,9 @@ export function iam(template: Template, account: Account, log: Writable) {
       const session = sessions.get(key);
       if (!session) return true;
       const call = {
-        ...{ service, method: request.method ?? '', path: request.url?.split('?')[0] ?? '' },
+        service,
+        method: request.method ?? '',
+        path: request.url?.split('?')[0] ?? '',
         target: request.headers['x-amz-target']?.toString(),
         body: service === 's3' || service === 'lambda' ? '' : await peekAt(request),
       };

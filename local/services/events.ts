@@ -45,7 +45,12 @@ export function events(template: Template, send: (queueArn: string, body: string
   const rules = template.all('AWS::Events::Rule', Rule);
   const [, , , region, account] = rules[0]?.arn.split(':') ?? [];
   const eventOf = (source: string, type: string, detail: unknown) => ({
-    ...{ version: '0', id: crypto.randomUUID(), source, 'detail-type': type, account, region },
+    version: '0',
+    id: crypto.randomUUID(),
+    source,
+    'detail-type': type,
+    account,
+    region,
     time: new Date((clock ?? Date).now()).toISOString().replace(/\.\d+/, ''),
     resources: [],
     detail,

@@ -130,7 +130,10 @@ export function lambdaService(
     /** Of each function so far: the most memory that its heap and buffers took, its longest answer, and what is billed. */
     usage: () =>
       functions.map(({ id, peakBytes, longestResult, calls, seconds, MemorySize }) => ({
-        ...{ id, peakBytes, longestResult, calls },
+        id,
+        peakBytes,
+        longestResult,
+        calls,
         gigabyteSeconds: (seconds * MemorySize) / 1024,
       })),
     close: () => end([...workers].map((worker) => worker.removeAllListeners('exit'))),

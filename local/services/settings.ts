@@ -1,6 +1,6 @@
 import { dirname } from 'node:path/posix';
 import * as z from 'zod';
-import { CLUSTER_PARAMETERS } from '../../lambdas/model/cluster.ts';
+import { CLUSTER_PARAMETERS } from '../../core/api/cluster-settings.ts';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
 import { action, type JsonService } from './json-service.ts';

@@ -1,7 +1,7 @@
 import { type RunOptions, StateMachine } from 'aws-local-stepfunctions';
 import * as z from 'zod';
-import { messageOf } from '../../lambdas/model/errors.ts';
-import { EXECUTION_ENDED } from '../../lambdas/model/message.ts';
+import { EXECUTION_ENDED } from '../../core/api/queue-message.ts';
+import { messageOf } from '../../core/run/errors.ts';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
 import type { VirtualClock } from '../virtual-clock.ts';

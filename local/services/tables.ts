@@ -5,7 +5,7 @@ import {
   waitUntilTableExists,
 } from '@aws-sdk/client-dynamodb';
 import * as z from 'zod';
-import { ignoring } from '../../lambdas/model/errors.ts';
+import { ignoring } from '../../core/run/errors.ts';
 import type { Template } from '../template.ts';
 
 const Properties = z.object({

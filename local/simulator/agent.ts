@@ -1,3 +1,5 @@
+import { digestOf } from '../../core/kubeadm/manifest.ts';
+import { messageOf } from '../../core/run/errors.ts';
 import {
   CONFIDENTIAL,
   DEFERRED,
@@ -6,9 +8,7 @@ import {
   PARAMETERS,
   ssmName,
   WRONG_KEY,
-} from '../../lambdas/hosts/operations.ts';
-import { messageOf } from '../../lambdas/model/errors.ts';
-import { digestOf } from '../../lambdas/model/manifest.ts';
+} from '../../ssm/operations.ts';
 import type { Command, ScriptResult } from '../services/run-command.ts';
 import { decryptParameters, encryptAnswer } from './encryption.ts';
 import type { Machine } from './machine.ts';
@@ -23,7 +23,7 @@ function deliveryOfNext(world: World) {
   return { seconds: 2 + chance.readUInt8(0) / 255, isLost: chance.readUInt16BE(1) % 200 === 0 };
 }
 
-/** The protocol of cdk/documents/lib/protocol.sh: the lock, the expiry, the fence and the stored result. */
+/** The protocol of ssm/scripts/lib/protocol.sh: the lock, the expiry, the fence and the stored result. */
 async function perform(world: World, node: Machine, name: Operation, given: Parameters) {
   const { mode } = OPERATIONS[name];
   const checkIn = () => {

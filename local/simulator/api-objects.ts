@@ -3,11 +3,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import * as z from 'zod';
-import { type Addon, ObjectGroup } from '../../lambdas/model/components.ts';
-import { messageOf } from '../../lambdas/model/errors.ts';
-import { isMap } from '../../lambdas/model/merging.ts';
-import { ApiObject, foundIn, idOf, KUBEADM_CONFIG } from '../../lambdas/model/objects.ts';
-import { compareVersions } from '../../lambdas/model/version.ts';
+import { type Addon, ObjectGroup } from '../../core/kubeadm/components.ts';
+import { isMap } from '../../core/kubeadm/merging.ts';
+import { ApiObject, foundIn, idOf, KUBEADM_CONFIG } from '../../core/kubeadm/objects.ts';
+import { compareVersions } from '../../core/policy/version.ts';
+import { messageOf } from '../../core/run/errors.ts';
 import { addonImages, readConfigFile } from './kubeadm.ts';
 import type { Operations } from './operation.ts';
 import { bindsKubeletClient } from './releases.ts';

@@ -1,7 +1,7 @@
 /** The DaemonSets of a self-hosted control plane: their controller, and what each kubelet does with their pods. */
-import { CONTROLLERS, type Component } from '../../lambdas/model/components.ts';
-import { readManifest } from '../../lambdas/model/manifest.ts';
-import { asSelfHosted, asTemplate, daemonSetOf } from '../../lambdas/model/self-hosting.ts';
+import { CONTROLLERS, type Component } from '../../core/kubeadm/components.ts';
+import { readManifest } from '../../core/kubeadm/manifest.ts';
+import { asSelfHosted, asTemplate, daemonSetOf } from '../../core/kubeadm/self-hosting.ts';
 import type { StaticPod } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { startProgram } from './program.ts';
@@ -102,7 +102,9 @@ export class DaemonSet {
   get podObjects() {
     return [...this.pods].map(([node, { createdAt, readySince, restarts }]) => ({
       metadata: {
-        ...{ name: `${this.name}-${node.name}`, namespace: 'kube-system', creationTimestamp: new Date(createdAt) },
+        name: `${this.name}-${node.name}`,
+        namespace: 'kube-system',
+        creationTimestamp: new Date(createdAt),
         ownerReferences: [{ kind: 'DaemonSet', name: this.name, controller: true }],
       },
       spec: { nodeName: node.name },

@@ -1,7 +1,7 @@
-/** Encrypted parameters and answers, as cdk/documents/lib/answering.sh has them. */
+/** Encrypted parameters and answers, as ssm/scripts/lib/answering.sh has them. */
 
-import { ENCRYPTED } from '../../lambdas/hosts/encryption.ts';
-import { isEncrypted } from '../../lambdas/hosts/operations.ts';
+import { ENCRYPTED } from '../../ssm/encryption.ts';
+import { isEncrypted } from '../../ssm/operations.ts';
 import type { Machine } from './machine.ts';
 import type { Parameters } from './operation.ts';
 

@@ -1,4 +1,4 @@
-import { compareVersions, versionIn } from '../../lambdas/model/version.ts';
+import { compareVersions, versionIn } from '../../core/policy/version.ts';
 import type { Machine } from './machine.ts';
 import { schemeOf } from './program.ts';
 

@@ -1,5 +1,5 @@
 /** An etcd on other machines, which is always healthy, and which a node finds through its API server's flags. */
-import { compareVersions } from '../../lambdas/model/version.ts';
+import { compareVersions } from '../../core/policy/version.ts';
 import type { Machine } from './machine.ts';
 import type { Operations } from './operation.ts';
 import { oldestExternalEtcdOf } from './releases.ts';

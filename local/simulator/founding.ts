@@ -1,4 +1,4 @@
-import { COMPONENTS, KUBERNETES } from '../../lambdas/model/components.ts';
+import { COMPONENTS, KUBERNETES } from '../../core/kubeadm/components.ts';
 import { DaemonSet } from './daemon-sets.ts';
 import { configOf, etcdFlags, renderManifests } from './kubeadm.ts';
 import type { World } from './world.ts';

@@ -1,5 +1,5 @@
 /** Who can pull an image: the container runtime, or a kubelet for the pod of a DaemonSet that runs nothing. */
-import { COMPONENTS, KUBERNETES, PULLER } from '../../lambdas/model/components.ts';
+import { COMPONENTS, KUBERNETES, PULLER } from '../../core/kubeadm/components.ts';
 import { addonImages, readConfigFile, renderManifests } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import type { Operations } from './operation.ts';
@@ -51,7 +51,9 @@ export class Pullers {
     return [
       {
         metadata: {
-          ...{ name: `replank-puller-${machine.name}`, namespace: 'kube-system', labels: { [PULLER]: '' } },
+          name: `replank-puller-${machine.name}`,
+          namespace: 'kube-system',
+          labels: { [PULLER]: '' },
           ownerReferences: [{ kind: 'DaemonSet', name: 'replank-puller', controller: true }],
         },
         spec: { nodeName: machine.name },

@@ -1,6 +1,6 @@
-import type { Operation } from '../../lambdas/hosts/operations.ts';
-import { CONTROLLERS, type Component } from '../../lambdas/model/components.ts';
-import { compareVersions, minorsBetween, tagOf } from '../../lambdas/model/version.ts';
+import { CONTROLLERS, type Component } from '../../core/kubeadm/components.ts';
+import { compareVersions, minorsBetween, tagOf } from '../../core/policy/version.ts';
+import type { Operation } from '../../ssm/operations.ts';
 import { EXTERNAL_ETCD } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import type { Program } from './program.ts';

@@ -1,8 +1,8 @@
 import { parseAllDocuments, stringify } from 'yaml';
 import * as z from 'zod';
-import { byComponent, type Component } from '../../lambdas/model/components.ts';
-import { readConfiguration } from '../../lambdas/model/kubeadm-config.ts';
-import { extraArgsOf } from '../../lambdas/model/reconfiguring.ts';
+import { byComponent, type Component } from '../../core/kubeadm/components.ts';
+import { readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
+import { extraArgsOf } from '../../core/kubeadm/reconfiguring.ts';
 import { corruptionCheckOf, defaultTagsOf } from './releases.ts';
 import { FROM, REGISTRY, type Shape } from './shape.ts';
 
@@ -50,7 +50,10 @@ export function configOf(name: string, address: string, text: string): Config {
   const cluster = readConfiguration(text);
   const { kubernetesVersion: version, etcd } = cluster;
   return {
-    ...{ name, address, text, version },
+    name,
+    address,
+    text,
+    version,
     etcd: etcd.external ? undefined : (etcd.local?.imageTag ?? defaultTagsOf(version).etcd),
     flags: byComponent((component) => Object.fromEntries(extraArgsOf(cluster, component))),
   };
@@ -82,9 +85,13 @@ export function etcdFlags({ name, address }: Config, scheme: 'http' | 'https') {
   const [clients, peers] = [`${scheme}://${address}:2379`, `${scheme}://${address}:2380`];
   return {
     etcd: {
-      ...{ 'listen-client-urls': `${scheme}://127.0.0.1:2379,${clients}`, 'advertise-client-urls': clients },
-      ...{ 'listen-peer-urls': peers, 'initial-advertise-peer-urls': peers, 'initial-cluster': `${name}=${peers}` },
-      ...{ 'cert-file': file('etcd/server.crt'), 'peer-cert-file': file('etcd/peer.crt') },
+      'listen-client-urls': `${scheme}://127.0.0.1:2379,${clients}`,
+      'advertise-client-urls': clients,
+      'listen-peer-urls': peers,
+      'initial-advertise-peer-urls': peers,
+      'initial-cluster': `${name}=${peers}`,
+      'cert-file': file('etcd/server.crt'),
+      'peer-cert-file': file('etcd/peer.crt'),
     },
     'kube-apiserver': {
       'etcd-servers': `${scheme}://127.0.0.1:2379`,
@@ -101,7 +108,8 @@ export const renderManifests = (config: Config) =>
     const own = {
       etcd: { name, 'data-dir': '/var/lib/etcd', ...tls.etcd, ...corruptionCheckOf(version, etcd ?? '') },
       'kube-apiserver': {
-        ...{ 'advertise-address': address, ...tls['kube-apiserver'] },
+        'advertise-address': address,
+        ...tls['kube-apiserver'],
         ...(!etcd && { 'etcd-servers': EXTERNAL_ETCD.join(',') }),
       },
       'kube-controller-manager': {},

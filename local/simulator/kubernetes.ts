@@ -1,7 +1,7 @@
 import type { RequestListener } from 'node:http';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
-import { PULLER } from '../../lambdas/model/components.ts';
+import { PULLER } from '../../core/kubeadm/components.ts';
 import { KUBELET_CONFIGURATION } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { addonObject, budgetObject, bystander, mirrorPods, nodeObject, podsOn } from './objects.ts';

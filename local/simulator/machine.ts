@@ -1,8 +1,8 @@
 import type { KeyObject } from 'node:crypto';
-import { ExchangeKey } from '../../lambdas/hosts/encryption.ts';
-import { COMPONENTS, type Component } from '../../lambdas/model/components.ts';
-import { minorsBetween, tagOf } from '../../lambdas/model/version.ts';
-import type { Mirror } from '../../lambdas/model/witness.ts';
+import { COMPONENTS, type Component } from '../../core/kubeadm/components.ts';
+import type { Mirror } from '../../core/policy/component-status.ts';
+import { minorsBetween, tagOf } from '../../core/policy/version.ts';
+import { ExchangeKey } from '../../ssm/encryption.ts';
 import type { Config, StaticPod } from './kubeadm.ts';
 import { KUBELET_CONFIGURATION } from './kubeadm.ts';
 import { type Program, schemeOf, startProgram } from './program.ts';

@@ -1,8 +1,8 @@
-import { digestOf } from '../../lambdas/model/manifest.ts';
+import { digestOf } from '../../core/kubeadm/manifest.ts';
 import type { Parameters } from './operation.ts';
-/** Backups, withholding and the guard, as the scripts in cdk/documents/lib do them. */
+/** Backups, withholding and the guard, as the scripts in ssm/scripts/lib do them. */
 
-import { COMPONENTS, CONTROLLERS, type Component } from '../../lambdas/model/components.ts';
+import { COMPONENTS, CONTROLLERS, type Component } from '../../core/kubeadm/components.ts';
 import type { StaticPod } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { schemeOf } from './program.ts';

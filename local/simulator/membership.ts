@@ -1,6 +1,6 @@
 /** The operations by which nodes join, and leave etcd. */
 import { privateDecrypt, publicEncrypt } from 'node:crypto';
-import { COMPONENTS } from '../../lambdas/model/components.ts';
+import { COMPONENTS } from '../../core/kubeadm/components.ts';
 import { memberIdOf } from './etcd.ts';
 import { configOf, renderManifests } from './kubeadm.ts';
 import type { Operations } from './operation.ts';

@@ -1,6 +1,6 @@
 /** The simulated cluster as Kubernetes objects, with the fields that a client of them reads. */
-import type { Addon } from '../../lambdas/model/components.ts';
-import { digestOf } from '../../lambdas/model/manifest.ts';
+import type { Addon } from '../../core/kubeadm/components.ts';
+import { digestOf } from '../../core/kubeadm/manifest.ts';
 import type { Machine } from './machine.ts';
 import type { World } from './world.ts';
 
@@ -65,7 +65,9 @@ export function bystander(machine: Machine, serial: number) {
   );
   return {
     metadata: {
-      ...{ name: `${owner}-${serial}`, namespace: `team-${serial % 100}`, uid: crypto.randomUUID() },
+      name: `${owner}-${serial}`,
+      namespace: `team-${serial % 100}`,
+      uid: crypto.randomUUID(),
       labels: { app: owner, 'pod-template-hash': digestOf(owner).slice(0, 10), tier: 'backend' },
       ownerReferences: ownedBy('ReplicaSet', owner),
       managedFields: [{ manager: 'kube-controller-manager', fieldsV1 }],
@@ -129,8 +131,12 @@ export function addonObject({ objects, rolledOutAt, clock, proxies }: World, nam
     },
     status: {
       observedGeneration: 1,
-      ...{ desiredNumberScheduled: wanted, updatedNumberScheduled: updated, numberAvailable: available },
-      ...{ replicas: wanted, updatedReplicas: updated, availableReplicas: available },
+      desiredNumberScheduled: wanted,
+      updatedNumberScheduled: updated,
+      numberAvailable: available,
+      replicas: wanted,
+      updatedReplicas: updated,
+      availableReplicas: available,
     },
   };
 }

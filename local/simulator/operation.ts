@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import type { OPERATIONS, Operation, Parameter } from '../../lambdas/hosts/operations.ts';
+import type { OPERATIONS, Operation, Parameter } from '../../ssm/operations.ts';
 import type { Machine } from './machine.ts';
 import type { World } from './world.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { Component } from '../../lambdas/model/components.ts';
-import { digestOf, readManifest } from '../../lambdas/model/manifest.ts';
+import { Component } from '../../core/kubeadm/components.ts';
+import { digestOf, readManifest } from '../../core/kubeadm/manifest.ts';
 import { objectOperations } from './api-objects.ts';
 import { pageOf } from './encryption.ts';
 import { memberIdOf } from './etcd.ts';

@@ -1,7 +1,7 @@
 /** The operations by which a plan asks a node. A simulated node has no hand edit, no patch and no certificate. */
-import { byComponent } from '../../lambdas/model/components.ts';
-import { readConfiguration } from '../../lambdas/model/kubeadm-config.ts';
-import { tagOf } from '../../lambdas/model/version.ts';
+import { byComponent } from '../../core/kubeadm/components.ts';
+import { readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
+import { tagOf } from '../../core/policy/version.ts';
 import { objectionOf } from './external-etcd.ts';
 import { refusalOf } from './images.ts';
 import { addonImages, KUBELET_CONFIGURATION, readConfigFile, renderManifests } from './kubeadm.ts';

@@ -3,7 +3,7 @@ import { type AddressInfo, connect } from 'node:net';
 import { pipeline } from 'node:stream';
 import { createServer } from 'node:tls';
 import { execa } from 'execa';
-import type { RelaySettings } from '../../lambdas/model/relay.ts';
+import type { RelaySettings } from '../../core/api/relay.ts';
 
 /** Nothing listens there: a function's thread is led to the real port, or refused. */
 export const RELAY: RelaySettings = {
@@ -15,8 +15,19 @@ export const RELAY: RelaySettings = {
 /** A key, and a certificate that is its own CA. */
 export async function selfSigned(name: string) {
   const { stdout } = await execa('openssl', [
-    ...['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-keyout', '-'],
-    ...['-subj', `/CN=${name}`, '-addext', `subjectAltName=DNS:${name}`],
+    'req',
+    '-x509',
+    '-newkey',
+    'ec',
+    '-pkeyopt',
+    'ec_paramgen_curve:P-256',
+    '-nodes',
+    '-keyout',
+    '-',
+    '-subj',
+    `/CN=${name}`,
+    '-addext',
+    `subjectAltName=DNS:${name}`,
   ]);
   const at = stdout.indexOf('-----BEGIN CERTIFICATE');
   return { key: stdout.slice(0, at), cert: stdout.slice(at) };

@@ -1,7 +1,7 @@
 /** A component's process, whether of a static pod or of a DaemonSet's. */
-import type { Component } from '../../lambdas/model/components.ts';
-import { digestOf } from '../../lambdas/model/manifest.ts';
-import { minorsBetween, tagOf } from '../../lambdas/model/version.ts';
+import type { Component } from '../../core/kubeadm/components.ts';
+import { digestOf } from '../../core/kubeadm/manifest.ts';
+import { minorsBetween, tagOf } from '../../core/policy/version.ts';
 import type { StaticPod } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { objectionTo } from './releases.ts';

@@ -1,5 +1,5 @@
 /** What each release of kubeadm, Kubernetes and etcd does differently, by its own sources and changelogs. */
-import { compareVersions, versionIn } from '../../lambdas/model/version.ts';
+import { compareVersions, versionIn } from '../../core/policy/version.ts';
 
 const minorOf = (version: string) => versionIn(version)?.minor ?? 0;
 

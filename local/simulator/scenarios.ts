@@ -1,5 +1,5 @@
-import type { FinalState } from '../../lambdas/model/changes.ts';
-import type { Intent } from '../../lambdas/model/request.ts';
+import type { Intent } from '../../core/api/request.ts';
+import type { FinalState } from '../../core/api/state-changes.ts';
 import { ETCD_TO, replacedControlPlane, type Shape, TO, withPool } from './shape.ts';
 
 export interface Scenario {

@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
-import { ClusterSettings } from '../../lambdas/model/cluster.ts';
-import type { Pool } from '../../lambdas/model/pool.ts';
+import { ClusterSettings } from '../../core/api/cluster-settings.ts';
+import type { Pool } from '../../core/api/pool.ts';
 import type { BalancerPace } from './balancer.ts';
 
 export const FROM = 'v1.33.4';

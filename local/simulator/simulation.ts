@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { cacheFolder } from '#assets';
-import type { ClusterSettings } from '../../lambdas/model/cluster.ts';
+import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import { serveCloud } from '../cloud/serve.ts';
 import type { Agent } from '../services/run-command.ts';
 import { startStack } from '../stack.ts';

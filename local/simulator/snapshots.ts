@@ -1,8 +1,8 @@
 /** The operations that take snapshots and restore from them. A snapshot is a count of writes, padded to a likely size. */
 
 import { createHash, generateKeyPairSync, privateDecrypt } from 'node:crypto';
-import { CONTROLLERS } from '../../lambdas/model/components.ts';
-import { tagOf } from '../../lambdas/model/version.ts';
+import { CONTROLLERS } from '../../core/kubeadm/components.ts';
+import { tagOf } from '../../core/policy/version.ts';
 import type { Machine } from './machine.ts';
 import { backupOf, placeManifest, withhold } from './manifests.ts';
 import type { Operations, Parameters } from './operation.ts';

@@ -1,7 +1,7 @@
 /** The operations on self-hosted components. A stand-in's manifest is kept where a backup would be, for the guard. */
 import * as z from 'zod';
-import { Component } from '../../lambdas/model/components.ts';
-import { readManifest } from '../../lambdas/model/manifest.ts';
+import { Component } from '../../core/kubeadm/components.ts';
+import { readManifest } from '../../core/kubeadm/manifest.ts';
 import type { StaticPod } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { anythingWithheld, backupOf, withhold } from './manifests.ts';

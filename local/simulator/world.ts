@@ -1,5 +1,5 @@
-import { CLUSTER_TAG } from '../../lambdas/instances/tags.ts';
-import type { Component } from '../../lambdas/model/components.ts';
+import { CLUSTER_TAG } from '../../core/api/tags.ts';
+import type { Component } from '../../core/kubeadm/components.ts';
 import { Cloud, type Hardware } from '../cloud/cloud.ts';
 import type { VirtualClock } from '../virtual-clock.ts';
 import { ApiObjects } from './api-objects.ts';

@@ -1,4 +1,4 @@
-import type { StepKind } from '../../lambdas/model/steps.ts';
+import type { StepKind } from '../../core/procedures/steps.ts';
 import type { Fragment } from './edges.ts';
 
 /** A node's turn begins at the load balancer, or at a swap if only its controllers change. */

@@ -1,4 +1,4 @@
-import type { StepKind } from '../../lambdas/model/steps.ts';
+import type { StepKind } from '../../core/procedures/steps.ts';
 
 /** A fragment of the workflow: its steps, and the steps that may follow each. The run's record picks among them. */
 export type Fragment = Partial<Record<StepKind, StepKind[]>>;

@@ -1,4 +1,4 @@
-import type { StepKind } from '../../lambdas/model/steps.ts';
+import type { StepKind } from '../../core/procedures/steps.ts';
 import { CONTROL_PLANE_START, controlPlane } from './control-plane.ts';
 import { merge } from './edges.ts';
 import { KUBELETS, NODES_START, pools } from './nodes.ts';

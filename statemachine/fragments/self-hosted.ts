@@ -1,4 +1,4 @@
-import type { StepKind } from '../../lambdas/model/steps.ts';
+import type { StepKind } from '../../core/procedures/steps.ts';
 import type { Fragment } from './edges.ts';
 
 export const DAEMON_SET_START: StepKind[] = ['leave-balancer', 'raise-stand-in', 'roll-daemon-set'];

@@ -1,4 +1,4 @@
-import type { StepKind } from '../../lambdas/model/steps.ts';
+import type { StepKind } from '../../core/procedures/steps.ts';
 import type { Fragment } from './edges.ts';
 
 export const SUCCESSION_START: StepKind[] = ['launch-member', 'drain', 'remove-member'];

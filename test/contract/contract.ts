@@ -1,14 +1,14 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import { observeEtcd } from '../../lambdas/hosts/etcd.ts';
-import { asWords } from '../../lambdas/hosts/operations.ts';
-import { readAddon } from '../../lambdas/kubernetes/addons.ts';
-import { readClusterConfiguration, readMirrors } from '../../lambdas/kubernetes/control-plane.ts';
-import { drainOnce } from '../../lambdas/kubernetes/drain.ts';
-import { cordon, deleteNode, findNode, listNodes, uncordon } from '../../lambdas/kubernetes/nodes.ts';
-import { budgetsOver, listBudgets, listPods } from '../../lambdas/kubernetes/workloads.ts';
-import { COMPONENTS, type Component } from '../../lambdas/model/components.ts';
-import { configFileFor, readConfiguration, retarget } from '../../lambdas/model/kubeadm-config.ts';
-import { digestOf, readManifest } from '../../lambdas/model/manifest.ts';
+import { COMPONENTS, type Component } from '../../core/kubeadm/components.ts';
+import { configFileFor, readConfiguration, retarget } from '../../core/kubeadm/kubeadm-config.ts';
+import { digestOf, readManifest } from '../../core/kubeadm/manifest.ts';
+import { readAddon } from '../../lambdas/clients/kubernetes/addons.ts';
+import { readClusterConfiguration, readMirrors } from '../../lambdas/clients/kubernetes/control-plane.ts';
+import { drainOnce } from '../../lambdas/clients/kubernetes/drain.ts';
+import { cordon, deleteNode, findNode, listNodes, uncordon } from '../../lambdas/clients/kubernetes/nodes.ts';
+import { budgetsOver, listBudgets, listPods } from '../../lambdas/clients/kubernetes/workloads.ts';
+import { observeEtcd } from '../../lambdas/clients/run-command/etcd.ts';
+import { asWords } from '../../ssm/operations.ts';
 import { BACKUP, operator, RUN, type Subject } from './subject.ts';
 
 const [FROM, TO] = ['v1.33.4', 'v1.34.3'];
@@ -74,7 +74,9 @@ export function describeContract(start: () => Promise<Subject>) {
       });
       expect(await readAddon(subject.api, 'coredns')).toEqual({
         image: expect.stringContaining('/coredns:'),
-        ...{ wanted: 2, updated: 2, isHeld: false },
+        wanted: 2,
+        updated: 2,
+        isHeld: false,
       });
     });
 

@@ -1,14 +1,7 @@
 import { documentContent } from '../../cdk/documents.ts';
-import {
-  MODES,
-  OPERATIONS,
-  type Operation,
-  type ParametersOf,
-  type ResultOf,
-  ssmName,
-} from '../../lambdas/hosts/operations.ts';
-import type { Api } from '../../lambdas/kubernetes/api.ts';
+import type { Api } from '../../lambdas/clients/kubernetes/api.ts';
 import { type Command, type ScriptResult, scriptFor } from '../../local/services/run-command.ts';
+import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf, ssmName } from '../../ssm/operations.ts';
 
 /**
  * A healthy cluster at v1.33.4, real or simulated: control-plane nodes cp1 to cp3, the worker w1, and on it a Deployment

@@ -1,12 +1,12 @@
 /** The node scripts that the contract with the simulator leaves out, each on a real node. They follow it, on its cluster. */
 import { beforeAll, describe, expect, it, vi } from 'vitest';
-import { asWords, OPERATIONS } from '../../lambdas/hosts/operations.ts';
-import { readClusterConfiguration, readKubeletConfiguration } from '../../lambdas/kubernetes/control-plane.ts';
-import { base64 } from '../../lambdas/model/base64.ts';
-import { bareConfiguration, configFileFor, readConfiguration } from '../../lambdas/model/kubeadm-config.ts';
-import { digestOf } from '../../lambdas/model/manifest.ts';
-import { objectsIn } from '../../lambdas/model/objects.ts';
-import { specPatch, standInFor } from '../../lambdas/model/self-hosting.ts';
+import { base64 } from '../../core/base64.ts';
+import { bareConfiguration, configFileFor, readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
+import { digestOf } from '../../core/kubeadm/manifest.ts';
+import { objectsIn } from '../../core/kubeadm/objects.ts';
+import { specPatch, standInFor } from '../../core/kubeadm/self-hosting.ts';
+import { readClusterConfiguration, readKubeletConfiguration } from '../../lambdas/clients/kubernetes/control-plane.ts';
+import { asWords, OPERATIONS } from '../../ssm/operations.ts';
 import { BACKUP, delivered, operator, type Subject } from '../contract/subject.ts';
 import { CASES } from '../unit/scripts/cases.ts';
 import { kubectl, onHub } from './commands.ts';
@@ -74,7 +74,9 @@ export function describeNodeScripts(subjectOf: () => Subject) {
         }),
       );
       expect(await run('cp1', 'find-files', { WORDS: asWords(['/etc/hosts', '/etc', '/absent']), PATCHES })).toEqual({
-        ...{ '/etc/hosts': await digestOn('cp1', '/etc/hosts'), '/etc': 'exists', '/absent': '' },
+        '/etc/hosts': await digestOn('cp1', '/etc/hosts'),
+        '/etc': 'exists',
+        '/absent': '',
       });
       const KNOWN = await digestOn('cp1', '/etc/kubernetes/manifests/etcd.yaml');
       expect(digestOf((await run('cp1', 'read-manifests', { COMPONENTS: 'etcd', KNOWN }))[KNOWN] ?? '')).toBe(KNOWN);

@@ -12,8 +12,16 @@ export const BINARIES = `http://${lab.REGISTRY}/release/{version}/bin/linux/{arc
 
 /** runc needs no network, so it is told when a node has none. */
 const IN_CONTAINER = [
-  ...['sh', '-c', '[ ! -e "$0" ] || exit 255; exec "$@"', cutOffFile('{instance}')],
-  ...[...RUNC, 'exec', '{instance}', 'sh', '-ac', '. /etc/environment; exec "$0"'],
+  'sh',
+  '-c',
+  '[ ! -e "$0" ] || exit 255; exec "$@"',
+  cutOffFile('{instance}'),
+  ...RUNC,
+  'exec',
+  '{instance}',
+  'sh',
+  '-ac',
+  '. /etc/environment; exec "$0"',
 ];
 
 /** Does what a user does to bring a cluster under replank: applies its RBAC, and describes the cluster. */

@@ -1,5 +1,5 @@
 import { mkdir, symlink, writeFile } from 'node:fs/promises';
-import { COMPONENTS, KUBERNETES } from '../../lambdas/model/components.ts';
+import { COMPONENTS, KUBERNETES } from '../../core/kubeadm/components.ts';
 import { kubectl, replank } from './commands.ts';
 import { down } from './down.ts';
 import {

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { type Connection, connect } from '../../cli/deployment.ts';
-import { runIdOf, UPGRADE_REQUESTED } from '../../lambdas/model/request.ts';
+import { runIdOf, UPGRADE_REQUESTED } from '../../core/api/request.ts';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import { SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { type Simulation, startSimulation } from '../../local/simulator/simulation.ts';

@@ -20,8 +20,16 @@ async function create(folder: string) {
   await execa(
     'micromamba',
     [
-      ...['create', '--yes', '--override-channels', '--channel', 'conda-forge'],
-      ...['--root-prefix', root, '--prefix', join(folder, 'env'), ...PACKAGES],
+      'create',
+      '--yes',
+      '--override-channels',
+      '--channel',
+      'conda-forge',
+      '--root-prefix',
+      root,
+      '--prefix',
+      join(folder, 'env'),
+      ...PACKAGES,
     ],
     { env: { HOME: root } },
   ).catch((error: NodeJS.ErrnoException) => {

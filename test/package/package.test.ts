@@ -5,8 +5,8 @@ import { ROOT } from '../../cdk/assets/bundling.ts';
 import { digestOf } from '../../cdk/assets/cache.ts';
 import { documentContent } from '../../cdk/documents.ts';
 import { STAGE_NAMES } from '../../cdk/stages.ts';
-import { OPERATIONS } from '../../lambdas/hosts/operations.ts';
 import { templateIn } from '../../local/assembly.ts';
+import { OPERATIONS } from '../../ssm/operations.ts';
 import { scratchFolder } from '../unit/scratch-folder.ts';
 import { install, shellIn, WAYS } from './install.ts';
 

@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { STATE_CHANGED, StateChangedEvent } from '../../lambdas/model/changes.ts';
-import type { Run } from '../../lambdas/model/run.ts';
+import { STATE_CHANGED, StateChangedEvent } from '../../core/api/state-changes.ts';
+import type { Run } from '../../core/run/run.ts';
 import { FROM, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { expectUpgraded, OLD, startRig, UPGRADED } from './rig.ts';
 

@@ -1,7 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
 import { historyOf } from '../../cli/run/history.ts';
-import type { UpgradeRequest } from '../../lambdas/model/request.ts';
+import type { UpgradeRequest } from '../../core/api/request.ts';
 import { FROM, replacedControlPlane, type Shape, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import type { World } from '../../local/simulator/world.ts';
 import { expectUpgraded, named, shapeOf, startRig } from './rig.ts';

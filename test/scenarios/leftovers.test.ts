@@ -1,6 +1,6 @@
 /** What one run leaves for the next: snapshots, an etcd tag, an AMI, and the kubelets' configuration. */
 import { describe, expect, it, vi } from 'vitest';
-import { STALE_SECONDS } from '../../lambdas/instances/groups.ts';
+import { STALE_SECONDS } from '../../lambdas/clients/ec2/groups.ts';
 import { AMIS, FROM, GROUPS, SIMULATED, TO, withPool } from '../../local/simulator/shape.ts';
 import { commandLine } from '../unit/cli/command-line.ts';
 import { scratchFolder } from '../unit/scratch-folder.ts';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
-import { CALLS_PER_EXECUTION } from '../../lambdas/model/lease.ts';
-import { holdsCluster } from '../../lambdas/model/run.ts';
+import { CALLS_PER_EXECUTION } from '../../core/run/lease.ts';
+import { holdsCluster } from '../../core/run/run.ts';
 import { SIMULATED } from '../../local/simulator/shape.ts';
 import { FAULTS, type Fault } from '../sweep/saboteur.ts';
 import { expectUpgraded, OLD, shapeOf, startRig, UPGRADED } from './rig.ts';

@@ -2,13 +2,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { reportPage } from '../../cli/report/page.ts';
-import { type Dossier, readDossier } from '../../cli/run/dossier.ts';
+import { type Dossier, readDossier } from '../../cli/run/details.ts';
 import { nextFor } from '../../cli/run/next.ts';
 import { screenOf } from '../../cli/run/screen.ts';
 import { type Summary, summaryOf } from '../../cli/run/summary.ts';
-import { whyRefuse } from '../../lambdas/model/order.ts';
-import { hasEnded, type Run } from '../../lambdas/model/run.ts';
-import type { Spell } from '../../lambdas/model/spells.ts';
+import { whyRefuse } from '../../core/api/operator-actions.ts';
+import { hasEnded, type Run } from '../../core/run/run.ts';
+import type { Spell } from '../../core/run/state-intervals.ts';
 import { ETCD_TO, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { commandLine } from '../unit/cli/command-line.ts';
 import { scratchFolder } from '../unit/scratch-folder.ts';
@@ -110,8 +110,12 @@ describe('an upgrade that needs an approval, and is paused in its pool', () => {
     expect({ changed, unsettled, stoppedAt }).toEqual({
       changed: [
         `cp1: etcd at ${ETCD_TO} and apiserver, controller-manager, scheduler at ${TO}`,
-        ...["kubeadm's configuration", 'kube-proxy', 'coredns', 'the kubelet on cp1'],
-        ...['1 node of workers replaced, 1 to go', 'the AMI of workers'],
+        "kubeadm's configuration",
+        'kube-proxy',
+        'coredns',
+        'the kubelet on cp1',
+        '1 node of workers replaced, 1 to go',
+        'the AMI of workers',
       ],
       stoppedAt: 'Drain and replace (workers)',
     });
@@ -243,8 +247,13 @@ describe('with a thousand nodes', () => {
     const at = (seconds: number) => new Date(Date.parse(parked.summary.startedAt) + seconds * 1000).toISOString();
     const spells = names.map(
       (name, index): Spell => ({
-        ...{ name, instanceId: `i-${index}`, pool: 'workers', state: 'draining', next: 'leaving' },
-        ...{ since: at(index), until: at(index + (index === 700 ? 900 : 60)) },
+        name,
+        instanceId: `i-${index}`,
+        pool: 'workers',
+        state: 'draining',
+        next: 'leaving',
+        since: at(index),
+        until: at(index + (index === 700 ? 900 : 60)),
       }),
     );
     const page = reportPage({

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { readDossier } from '../../cli/run/dossier.ts';
+import { readDossier } from '../../cli/run/details.ts';
 import { NLB } from '../../local/simulator/balancer.ts';
 import { AMIS, ETCD_TO, FROM, GROUPS, type Shape, TO, withPool } from '../../local/simulator/shape.ts';
 import type { World } from '../../local/simulator/world.ts';

@@ -1,6 +1,6 @@
 /** The findings that no single check makes: those about the run itself, and about which cluster answers. */
 import { expect, it } from 'vitest';
-import type { UpgradeRequest } from '../../lambdas/model/request.ts';
+import type { UpgradeRequest } from '../../core/api/request.ts';
 import { SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { blocker, overridable, shown, warning } from '../unit/plan/findings.ts';
 import { shapeOf, startRig } from './rig.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import type { UpgradeRequest } from '../../lambdas/model/request.ts';
+import type { UpgradeRequest } from '../../core/api/request.ts';
 import { SCENARIOS } from '../../local/simulator/scenarios.ts';
 import { FROM, GROUPS, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { stateOf } from '../sweep/trial.ts';

@@ -1,9 +1,9 @@
 import { StateMachine } from 'aws-local-stepfunctions';
 import { describe, expect, it, vi } from 'vitest';
 import * as z from 'zod';
-import { leaseFor } from '../../lambdas/model/lease.ts';
-import { STEPS } from '../../lambdas/model/steps.ts';
-import { decide } from '../../lambdas/stages/rollback/decide.ts';
+import { STEPS } from '../../core/procedures/steps.ts';
+import { leaseFor } from '../../core/run/lease.ts';
+import { decide } from '../../lambdas/intake/decide/decide.ts';
 import { inMemoryTable } from '../unit/store/in-memory-table.ts';
 import promised from './promised.json' with { type: 'json' };
 import { expectUpgraded, shapeOf, startRig } from './rig.ts';

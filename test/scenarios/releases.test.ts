@@ -7,7 +7,11 @@ import { startRig } from './rig.ts';
 const { begin, upgrade, ask, blockersOf } = await startRig();
 const [V35, V36, V37] = ['v1.35.0', 'v1.36.5', 'v1.37.2'] as const;
 const at = (from: Shape['from'], more: Partial<Shape> = {}): Shape => ({
-  ...{ controlPlanes: 1, workers: 1, from, unpinned: true, settings: withPool({ strategy: 'in-place' }) },
+  controlPlanes: 1,
+  workers: 1,
+  from,
+  unpinned: true,
+  settings: withPool({ strategy: 'in-place' }),
   ...more,
 });
 

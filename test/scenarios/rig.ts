@@ -1,6 +1,6 @@
 import { afterAll, afterEach, expect } from 'vitest';
-import { blockersIn } from '../../lambdas/model/findings.ts';
-import type { UpgradeRequest } from '../../lambdas/model/request.ts';
+import { blockersIn } from '../../core/api/findings.ts';
+import type { UpgradeRequest } from '../../core/api/request.ts';
 import type { Agent } from '../../local/services/run-command.ts';
 import { SCENARIOS } from '../../local/simulator/scenarios.ts';
 import { AMIS, ETCD_TO, FROM, type Shape, TO } from '../../local/simulator/shape.ts';

@@ -1,8 +1,8 @@
 /** What saves time must cost no safety. */
 import { describe, expect, it } from 'vitest';
-import { DEFERRED } from '../../lambdas/hosts/operations.ts';
 import { NLB } from '../../local/simulator/balancer.ts';
 import { replacedControlPlane, TO } from '../../local/simulator/shape.ts';
+import { DEFERRED } from '../../ssm/operations.ts';
 import { expectUpgraded, shapeOf, startRig } from './rig.ts';
 
 const { agent, upgrade, upgradeWith, begin, ask, saboteur, simulation } = await startRig();

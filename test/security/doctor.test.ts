@@ -3,9 +3,9 @@ import { assert, beforeAll, describe, expect, it, onTestFinished, vi } from 'vit
 import * as z from 'zod';
 import { checkConnection } from '../../cli/doctor/connection.ts';
 import { judge, tryRole } from '../../cli/doctor/roles.ts';
-import { callRoleCheck } from '../../lambdas/aws/role-check.ts';
-import type { Check } from '../../lambdas/model/diagnosis.ts';
-import type { ClusterResources } from '../../lambdas/model/role-check.ts';
+import type { Check } from '../../core/api/diagnosis.ts';
+import type { ClusterResources } from '../../core/api/role-check.ts';
+import { callRoleCheck } from '../../lambdas/clients/aws/role-check.ts';
 import type { Role } from '../../local/iam/roles.ts';
 import {
   GROUPS,

@@ -7,8 +7,8 @@ import { SSM } from '@aws-sdk/client-ssm';
 import { assert, describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { connect } from '../../cli/deployment.ts';
-import { CLUSTER_TAG, RUN_TAG } from '../../lambdas/instances/tags.ts';
-import { leaseFor } from '../../lambdas/model/lease.ts';
+import { CLUSTER_TAG, RUN_TAG } from '../../core/api/tags.ts';
+import { leaseFor } from '../../core/run/lease.ts';
 import { needsToLaunch } from '../../local/iam/launches.ts';
 import { allows, type Need, Statement } from '../../local/iam/policy.ts';
 import { rolesIn } from '../../local/iam/roles.ts';
@@ -73,8 +73,11 @@ describe("the cluster's tag", () => {
   const ours = { [CLUSTER_TAG]: cluster };
   const launch = (change = {}) =>
     needsToLaunch(SIMULATED, {
-      ...{ template: { id: 'lt-1', tags: ours }, role: `arn:aws:iam::${account}:role/simulated-node` },
-      ...{ tags: { [RUN_TAG]: '1' }, isSpot: true, ...change },
+      template: { id: 'lt-1', tags: ours },
+      role: `arn:aws:iam::${account}:role/simulated-node`,
+      tags: { [RUN_TAG]: '1' },
+      isSpot: true,
+      ...change,
     });
 
   it('cannot be given at a launch, which takes a tagged template and a role of the settings', () => {

@@ -1,6 +1,6 @@
 import { afterAll, vi } from 'vitest';
 import { stringify } from 'yaml';
-import type { ClusterSettings } from '../../lambdas/model/cluster.ts';
+import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import type { Agent } from '../../local/services/run-command.ts';
 import { RELAY } from '../../local/simulator/private-endpoint.ts';
 import { SIMULATED } from '../../local/simulator/shape.ts';

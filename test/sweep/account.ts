@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { reach } from '../../cli/deployment.ts';
-import { STATE_CHANGED, StateChangedEvent } from '../../lambdas/model/changes.ts';
+import { STATE_CHANGED, StateChangedEvent } from '../../core/api/state-changes.ts';
 import { Cloud } from '../../local/cloud/cloud.ts';
 import { serveCloud } from '../../local/cloud/serve.ts';
 import { deliver } from '../../local/simulator/agent.ts';
@@ -75,7 +75,10 @@ export async function startAccount(clusters: (ClusterEntry & { shape: Shape })[]
     if (event['detail-type'] === STATE_CHANGED) announced.push(StateChangedEvent.parse(event).detail);
   });
   return {
-    ...{ stack, clock, worlds, announced },
+    stack,
+    clock,
+    worlds,
+    announced,
     connection: await reach(SIMULATED, stack.config, () => clock.now()),
     deadLetters: () =>
       readFileSync(join(folder, 'dead-letters.jsonl'), { encoding: 'utf8', flag: 'a+' }).split('\n').filter(Boolean),

@@ -1,7 +1,7 @@
 /** Forty clusters go in three waves, through nightly windows, over the weekend on which Berlin's clocks go forward. */
 import { deepStrictEqual, ok } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Errand } from '../../cli/fleet/errand.ts';
+import { Errand } from '../../cli/fleet/cluster-upgrade.ts';
 import { Rollout } from '../../cli/fleet/rollout.ts';
 import { wavesOf } from '../../cli/fleet/waves.ts';
 import { entryOf, FROM, type Shape, TO } from '../../local/simulator/shape.ts';

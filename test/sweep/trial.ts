@@ -2,12 +2,12 @@ import { fail } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SFN } from '@aws-sdk/client-sfn';
 import { connect } from '../../cli/deployment.ts';
-import { COMPONENTS, type Component, KUBERNETES } from '../../lambdas/model/components.ts';
-import type { Message } from '../../lambdas/model/message.ts';
-import { ORDERS, type Verb } from '../../lambdas/model/order.ts';
-import { type Amendment, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../lambdas/model/request.ts';
-import { hasEnded, holdsCluster } from '../../lambdas/model/run.ts';
-import { needsExecution } from '../../lambdas/stage/ownership.ts';
+import { ORDERS, type Verb } from '../../core/api/operator-actions.ts';
+import type { Message } from '../../core/api/queue-message.ts';
+import { type Amendment, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../core/api/request.ts';
+import { COMPONENTS, type Component, KUBERNETES } from '../../core/kubeadm/components.ts';
+import { hasEnded, holdsCluster } from '../../core/run/run.ts';
+import { needsExecution } from '../../lambdas/runtime/ownership.ts';
 import type { Machine } from '../../local/simulator/machine.ts';
 import { type Shape, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { type Interference, startSimulation } from '../../local/simulator/simulation.ts';
@@ -135,7 +135,12 @@ export async function startTrials(interference: Interference & { settled?(): Pro
     }
 
     return {
-      ...{ requestId: id, runId, world, before, current, end },
+      requestId: id,
+      runId,
+      world,
+      before,
+      current,
+      end,
       start: () => send({ id, 'detail-type': UPGRADE_REQUESTED, detail: { cluster, to: TO, ...request } }),
       order: (verb: Verb, amendment?: Amendment) => order(verb, runId, amendment),
       /** Lets time pass, with a scheduled pass in each minute and whatever that sets going. */

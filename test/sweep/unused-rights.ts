@@ -53,7 +53,8 @@ const BALANCED = { targetGroups: [TARGET_GROUP.replace('/simulated/', '/workers/
 const { pools } = settingsFor({ controlPlanes: 1, workers: 1, settings: withPool(BALANCED) });
 const saboteur = new Saboteur();
 const { simulation, connection, sfn, begin, ask } = await startTrials({
-  ...{ gateway: saboteur.gateway, settled: saboteur.settled },
+  gateway: saboteur.gateway,
+  settled: saboteur.settled,
   deployed: { relay: RELAY, pools },
 });
 saboteur.simulation = simulation;

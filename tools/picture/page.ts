@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { cacheFolder } from '#assets';
 import { ROOT } from '../../cdk/assets/bundling.ts';
-import { titleOf } from '../../lambdas/model/steps.ts';
+import { titleOf } from '../../core/procedures/steps.ts';
 import { SIMULATED } from '../../local/simulator/shape.ts';
 import { synthesize } from '../../local/synthesis.ts';
 import { Template } from '../../local/template.ts';

@@ -1,5 +1,5 @@
-import { restoreRoute } from '../../lambdas/model/route.ts';
-import { type StepKind, titleOf } from '../../lambdas/model/steps.ts';
+import { restoreRoute } from '../../core/procedures/route.ts';
+import { type StepKind, titleOf } from '../../core/procedures/steps.ts';
 
 const forward = (...kinds: StepKind[]) => kinds.map((kind) => titleOf(kind, 'forward'));
 const back = (...kinds: StepKind[]) => kinds.map((kind) => titleOf(kind, 'back'));

@@ -1,7 +1,7 @@
 /** Where the clock starts and stops. Each is read from the cluster, in the same way for both sides. */
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { COMPONENTS } from '../../../lambdas/model/components.ts';
+import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { FROM, STATE, TO } from '../../lab/layout.ts';
 import { type Machine, machines } from '../../lab/node/machine.ts';
 import { connect } from './api.ts';

@@ -18,8 +18,12 @@ const sum = (numbers: number[]) => numbers.reduce((total, each) => total + each,
 /** Counts what the functions and the workflow use. An item is taken to be as large as its JSON, which is larger. */
 export class Meter {
   private readonly counted = {
-    ...{ stateTransitions: 0, readUnits: 0, writeUnits: 0, secretReads: 0 },
-    ...{ awsCalls: 0, kubernetesCalls: 0 },
+    stateTransitions: 0,
+    readUnits: 0,
+    writeUnits: 0,
+    secretReads: 0,
+    awsCalls: 0,
+    kubernetesCalls: 0,
   };
   private simulation?: Simulation;
 

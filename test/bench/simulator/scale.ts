@@ -21,7 +21,10 @@ export async function scale(say: (text: string) => void) {
     say(`${workers} workers`);
     const used = meter.start();
     const { run, state, message, after, world } = await upgrade({
-      ...{ controlPlanes: 3, workers, seconds, settings: withPool({ maxSurge: '10%' }) },
+      controlPlanes: 3,
+      workers,
+      seconds,
+      settings: withPool({ maxSurge: '10%' }),
       // The budget lets as many pods go as the window has.
       spareReplicas: workers / 5,
     });

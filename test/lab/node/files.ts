@@ -2,12 +2,31 @@ import { REGISTRY } from '../layout.ts';
 import { podRangeOf } from '../network.ts';
 
 export const MASKED_UNITS = [
-  ...['getty.target', 'console-getty.service', 'haproxy.service', 'proc-sys-fs-binfmt_misc.automount'],
-  ...['ssh.service', 'ssh.socket', 'dnf-makecache.timer', 'kmod-static-nodes.service', 'modprobe@.service'],
-  ...['systemd-sysctl.service', 'systemd-binfmt.service', 'systemd-modules-load.service', 'systemd-pstore.service'],
-  ...['apt-daily.timer', 'apt-daily-upgrade.timer', 'dpkg-db-backup.timer', 'e2scrub_all.timer', 'fstrim.timer'],
-  ...['systemd-tmpfiles-clean.timer', 'e2scrub_reap.service', 'sys-kernel-debug.mount', 'sys-kernel-tracing.mount'],
-  ...['sys-kernel-config.mount', 'sys-fs-fuse-connections.mount', 'dev-hugepages.mount'],
+  'getty.target',
+  'console-getty.service',
+  'haproxy.service',
+  'proc-sys-fs-binfmt_misc.automount',
+  'ssh.service',
+  'ssh.socket',
+  'dnf-makecache.timer',
+  'kmod-static-nodes.service',
+  'modprobe@.service',
+  'systemd-sysctl.service',
+  'systemd-binfmt.service',
+  'systemd-modules-load.service',
+  'systemd-pstore.service',
+  'apt-daily.timer',
+  'apt-daily-upgrade.timer',
+  'dpkg-db-backup.timer',
+  'e2scrub_all.timer',
+  'fstrim.timer',
+  'systemd-tmpfiles-clean.timer',
+  'e2scrub_reap.service',
+  'sys-kernel-debug.mount',
+  'sys-kernel-tracing.mount',
+  'sys-kernel-config.mount',
+  'sys-fs-fuse-connections.mount',
+  'dev-hugepages.mount',
 ];
 
 /** What a machine image for kubeadm would hold, adapted to a container that lacks CAP_SYS_RESOURCE. */

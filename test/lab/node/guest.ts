@@ -14,7 +14,13 @@ const KEY = `${STATE}/guest-key`;
 
 /** Reads no configuration of the host's, and shares one connection among all commands. */
 export const SSH = [
-  ...['ssh', '-F', '/dev/null', '-i', KEY, '-l', 'root'],
+  'ssh',
+  '-F',
+  '/dev/null',
+  '-i',
+  KEY,
+  '-l',
+  'root',
   ...['BatchMode=yes', 'StrictHostKeyChecking=no', 'UserKnownHostsFile=/dev/null', 'LogLevel=ERROR'].map(
     (each) => `-o${each}`,
   ),
@@ -61,25 +67,28 @@ export async function startGuest(
   const image = (await readdir(`${kernel}/boot`)).find((file) => file.startsWith('vmlinuz'));
   const log = openSync(`${folder}/console.log`, 'a');
   const qemu = [
-    ...['qemu-system-x86_64', '-accel', 'tcg,thread=multi', '-cpu', 'Westmere', '-smp', '2', '-m', '4G', '-nographic'],
-    ...[
-      '-kernel',
-      `${kernel}/boot/${image}`,
-      '-append',
-      'root=/dev/nvme0n1 rootwait rw console=ttyS0 mitigations=off init=/lab-init',
-    ],
-    ...[
-      '-drive',
-      `file=${folder}/disk,format=raw,if=none,id=disk,cache=unsafe`,
-      '-device',
-      'nvme,drive=disk,serial=lab',
-    ],
-    ...[
-      '-netdev',
-      `tap,id=lab,ifname=${name},script=no,downscript=no`,
-      '-device',
-      'virtio-net-pci,netdev=lab,romfile=',
-    ],
+    'qemu-system-x86_64',
+    '-accel',
+    'tcg,thread=multi',
+    '-cpu',
+    'Westmere',
+    '-smp',
+    '2',
+    '-m',
+    '4G',
+    '-nographic',
+    '-kernel',
+    `${kernel}/boot/${image}`,
+    '-append',
+    'root=/dev/nvme0n1 rootwait rw console=ttyS0 mitigations=off init=/lab-init',
+    '-drive',
+    `file=${folder}/disk,format=raw,if=none,id=disk,cache=unsafe`,
+    '-device',
+    'nvme,drive=disk,serial=lab',
+    '-netdev',
+    `tap,id=lab,ifname=${name},script=no,downscript=no`,
+    '-device',
+    'virtio-net-pci,netdev=lab,romfile=',
   ];
   spawn(ON_HUB[0], [ON_HUB[1], ...qemu], { detached: true, stdio: ['ignore', log, log] }).unref();
   const wait = `until ${SSH.join(' ')} ${address} ctr version; do sleep 1; done`;

@@ -53,7 +53,10 @@ export function reserve(role: Role, version: string, isGuest = false): Machine {
     instanceId: `i-${crypto.randomUUID().replaceAll('-', '').slice(0, 17)}`,
     address: addressOf(slot),
     createdAt: new Date().toISOString(),
-    ...{ role, version, slot, isGuest },
+    role,
+    version,
+    slot,
+    isGuest,
   };
   record(reserved);
   return reserved;

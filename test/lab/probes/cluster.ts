@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { parse, stringify } from 'yaml';
-import { Api } from '../../../lambdas/kubernetes/api.ts';
-import { COMPONENTS } from '../../../lambdas/model/components.ts';
+import { COMPONENTS } from '../../../core/kubeadm/components.ts';
+import { Api } from '../../../lambdas/clients/kubernetes/api.ts';
 import { kubectl } from '../commands.ts';
 import { ADMIN_KUBECONFIG, HUB } from '../layout.ts';
 import { machine, machines, onNode } from '../node/machine.ts';

@@ -7,11 +7,15 @@ export const podOf = (app: string, more = {}) => ({
   spec: { containers: [{ name: 'web', image: `${REGISTRY}/web:1` }], terminationGracePeriodSeconds: 0, ...more },
 });
 export const deployment = (name: string, replicas: number, more = {}) => ({
-  ...{ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name } },
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  metadata: { name },
   spec: { replicas, selector: { matchLabels: { app: name } }, template: podOf(name, more) },
 });
 export const budget = (name: string, app: string, spec: object) => ({
-  ...{ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata: { name } },
+  apiVersion: 'policy/v1',
+  kind: 'PodDisruptionBudget',
+  metadata: { name },
   spec: { selector: { matchLabels: { app } }, ...spec },
 });
 export const untilAvailable = () =>
@@ -26,12 +30,10 @@ export const service = (name: string) => ({
 
 /** It fails closed, and is asked only about objects with the label of this app. */
 export const webhook = (name: string, resources: string[], app: string) => ({
-  ...{
-    name: `${name}.lab.example`,
-    admissionReviewVersions: ['v1'],
-    sideEffects: 'None',
-    objectSelector: { matchLabels: { app } },
-  },
+  name: `${name}.lab.example`,
+  admissionReviewVersions: ['v1'],
+  sideEffects: 'None',
+  objectSelector: { matchLabels: { app } },
   clientConfig: { service: { namespace: 'default', name } },
   rules: [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE'], resources }],
 });

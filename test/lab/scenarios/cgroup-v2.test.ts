@@ -3,8 +3,8 @@
  * too slow for the time limits of a whole run, so the scripts are sent one at a time.
  */
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { COMPONENTS, type Component } from '../../../lambdas/model/components.ts';
-import { configFileFor, retarget } from '../../../lambdas/model/kubeadm-config.ts';
+import { COMPONENTS, type Component } from '../../../core/kubeadm/components.ts';
+import { configFileFor, retarget } from '../../../core/kubeadm/kubeadm-config.ts';
 import { operator } from '../../contract/subject.ts';
 import { down } from '../down.ts';
 import { serveBroken } from '../faults.ts';

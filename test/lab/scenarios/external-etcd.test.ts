@@ -1,6 +1,6 @@
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { KUBERNETES } from '../../../lambdas/model/components.ts';
+import { KUBERNETES } from '../../../core/kubeadm/components.ts';
 import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
 import { clearFaults, collectImage, requireLogin, serveBroken, serveNothing } from '../faults.ts';

@@ -107,7 +107,9 @@ test('webhooks that fail closed, and an aggregated API that is down, are named',
       failurePolicy: 'Ignore',
     }),
     {
-      ...{ apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', metadata: { name: 'v1.lab.example' } },
+      apiVersion: 'apiregistration.k8s.io/v1',
+      kind: 'APIService',
+      metadata: { name: 'v1.lab.example' },
       spec: {
         group: 'lab.example',
         version: 'v1',

@@ -16,16 +16,14 @@ beforeAll(async () => {
   const { clusterName, controlPlaneEndpoint, etcd, imageRepository, kind, kubernetesVersion, networking } =
     await kubeadmConfig();
   const ClusterConfiguration = stringify({
-    ...{
-      apiVersion: 'kubeadm.k8s.io/v1beta3',
-      clusterName,
-      controlPlaneEndpoint,
-      etcd,
-      imageRepository,
-      kind,
-      kubernetesVersion,
-      networking,
-    },
+    apiVersion: 'kubeadm.k8s.io/v1beta3',
+    clusterName,
+    controlPlaneEndpoint,
+    etcd,
+    imageRepository,
+    kind,
+    kubernetesVersion,
+    networking,
     scheduler: { extraArgs: { 'bind-address': '127.0.0.1' } },
   });
   await kubectl([
@@ -51,7 +49,8 @@ test('a new version, another repository, flags and a volume go out together, fro
   const repository = `${REGISTRY}/second`;
   const volume = { hostPath: '/var/log/audit', mountPath: '/var/log/audit', pathType: 'DirectoryOrCreate' };
   const run = await requested('apply', {
-    ...{ to: 'v1.32.3', override: [REMOVED] },
+    to: 'v1.32.3',
+    override: [REMOVED],
     configuration: {
       imageRepository: repository,
       etcd: { extraArgs: { 'quota-backend-bytes': 4_000_000_000 } },
@@ -67,7 +66,9 @@ test('a new version, another repository, flags and a volume go out together, fro
   expect(await shell('cp1', 'pgrep -ax etcd; ls -d /var/log/audit')).toContain('--quota-backend-bytes=4000000000');
   expect(await kubeadmConfig()).toMatchObject({
     ...before,
-    ...{ apiVersion: 'kubeadm.k8s.io/v1beta4', kubernetesVersion: 'v1.32.3', imageRepository: repository },
+    apiVersion: 'kubeadm.k8s.io/v1beta4',
+    kubernetesVersion: 'v1.32.3',
+    imageRepository: repository,
     etcd: { local: { ...before.etcd.local, extraArgs: [{ name: 'quota-backend-bytes', value: '4000000000' }] } },
     apiServer: {
       extraArgs: [{ name: 'cloud-provider', value: 'external' }],

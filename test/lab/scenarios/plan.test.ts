@@ -1,8 +1,8 @@
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { readMirrors } from '../../../lambdas/kubernetes/control-plane.ts';
-import { deleteNode } from '../../../lambdas/kubernetes/nodes.ts';
-import { mirrorDisagrees } from '../../../lambdas/model/witness.ts';
+import { mirrorDisagrees } from '../../../core/policy/component-status.ts';
+import { readMirrors } from '../../../lambdas/clients/kubernetes/control-plane.ts';
+import { deleteNode } from '../../../lambdas/clients/kubernetes/nodes.ts';
 import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
 import { clearFaults, serveBroken } from '../faults.ts';

@@ -57,8 +57,10 @@ describe('with three control-plane nodes', () => {
     expect(run.message).toContain(BROKEN_IMAGE_SAYS);
     expect(run.message).not.toContain('Timed out');
     expect(run.progress.match(/(?<=✓.*)(Roll back: )?Stop API server \(cp\d\)/g)).toEqual([
-      ...['Stop API server (cp1)', 'Stop API server (cp2)'],
-      ...['Roll back: Stop API server (cp2)', 'Roll back: Stop API server (cp1)'],
+      'Stop API server (cp1)',
+      'Stop API server (cp2)',
+      'Roll back: Stop API server (cp2)',
+      'Roll back: Stop API server (cp1)',
     ]);
     await expectAsBefore(manifests);
     expect((await processIds()).cp3).toBe(processes.cp3);

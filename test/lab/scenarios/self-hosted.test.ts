@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { KUBERNETES } from '../../../lambdas/model/components.ts';
+import { KUBERNETES } from '../../../core/kubeadm/components.ts';
 import { down } from '../down.ts';
 import { clearFaults, collectImage, serveBroken } from '../faults.ts';
 import { FROM, REGISTRY, TO } from '../layout.ts';

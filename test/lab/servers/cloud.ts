@@ -1,7 +1,7 @@
 /** EC2, Auto Scaling and Elastic Load Balancing for the lab: the local model, over real nodes. Runs on the hub. */
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CLUSTER_TAG } from '../../../lambdas/instances/tags.ts';
+import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { Cloud, type Hardware } from '../../../local/cloud/cloud.ts';
 import { serveCloud } from '../../../local/cloud/serve.ts';
 import { amiOf, CLOUD_PORT, CLUSTER, GROUPS, type Role, TARGET_GROUP, VERSIONS } from '../layout.ts';

@@ -23,18 +23,17 @@ export async function startExternalEtcd(nodes: Machine[]) {
   await Promise.all(
     PORTS.map((port) => {
       const flags = {
-        ...{
-          name: port,
-          'data-dir': `${FOLDER}/${port}`,
-          'initial-cluster': PORTS.map((each) => `${each}=${peerAt(each)}`).join(),
-        },
-        ...{ 'listen-client-urls': `https://${HUB}:${port}`, 'advertise-client-urls': `https://${HUB}:${port}` },
-        ...{ 'listen-peer-urls': peerAt(port), 'initial-advertise-peer-urls': peerAt(port), 'client-cert-auth': true },
-        ...{
-          'cert-file': `${FOLDER}/server.crt`,
-          'key-file': `${FOLDER}/server.key`,
-          'trusted-ca-file': `${FOLDER}/ca.crt`,
-        },
+        name: port,
+        'data-dir': `${FOLDER}/${port}`,
+        'initial-cluster': PORTS.map((each) => `${each}=${peerAt(each)}`).join(),
+        'listen-client-urls': `https://${HUB}:${port}`,
+        'advertise-client-urls': `https://${HUB}:${port}`,
+        'listen-peer-urls': peerAt(port),
+        'initial-advertise-peer-urls': peerAt(port),
+        'client-cert-auth': true,
+        'cert-file': `${FOLDER}/server.crt`,
+        'key-file': `${FOLDER}/server.key`,
+        'trusted-ca-file': `${FOLDER}/ca.crt`,
       };
       return startServer(
         `etcd-${port}`,

@@ -1,5 +1,5 @@
 import { vi } from 'vitest';
-import { KUBERNETES } from '../../../lambdas/model/components.ts';
+import { KUBERNETES } from '../../../core/kubeadm/components.ts';
 import { kubectl } from '../commands.ts';
 import { API_ENDPOINT, FROM } from '../layout.ts';
 import { machine } from '../node/machine.ts';
@@ -48,7 +48,9 @@ export async function pivotedDaemonSet(component: string, certificates?: object)
     dnsPolicy: 'ClusterFirstWithHostNet',
   };
   return {
-    ...{ apiVersion: 'apps/v1', kind: 'DaemonSet', metadata: { name: labels['k8s-app'], labels } },
+    apiVersion: 'apps/v1',
+    kind: 'DaemonSet',
+    metadata: { name: labels['k8s-app'], labels },
     spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { ...spec, ...placing } } },
   };
 }

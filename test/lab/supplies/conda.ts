@@ -12,8 +12,17 @@ export async function fromCondaForge(folder: string, packages: string[]) {
   await execa(
     'micromamba',
     [
-      ...['create', '--yes', '--no-deps', '--override-channels', '--channel', 'conda-forge'],
-      ...['--root-prefix', folder, '--prefix', `${folder}/env`, ...packages],
+      'create',
+      '--yes',
+      '--no-deps',
+      '--override-channels',
+      '--channel',
+      'conda-forge',
+      '--root-prefix',
+      folder,
+      '--prefix',
+      `${folder}/env`,
+      ...packages,
     ],
     { env: { HOME: folder } },
   );

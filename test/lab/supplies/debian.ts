@@ -5,11 +5,30 @@ import { cached } from './cache.ts';
 
 const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 const ROOTFS_PACKAGES = [
-  ...['systemd', 'systemd-sysv', 'containerd', 'runc', 'containernetworking-plugins'],
-  ...['iptables', 'iproute2', 'conntrack', 'ethtool', 'curl', 'procps', 'mount', 'openssl'],
-  ...['dnf', 'dnf-plugins-core', 'rpm', 'openssh-server', 'kmod'],
+  'systemd',
+  'systemd-sysv',
+  'containerd',
+  'runc',
+  'containernetworking-plugins',
+  'iptables',
+  'iproute2',
+  'conntrack',
+  'ethtool',
+  'curl',
+  'procps',
+  'mount',
+  'openssl',
+  'dnf',
+  'dnf-plugins-core',
+  'rpm',
+  'openssh-server',
+  'kmod',
   // For the load balancer, the images and the package repositories, so that the host needs none of them.
-  ...['haproxy', 'busybox-static', 'gnupg', 'createrepo-c', 'apt-utils'],
+  'haproxy',
+  'busybox-static',
+  'gnupg',
+  'createrepo-c',
+  'apt-utils',
 ];
 
 async function mirror() {
@@ -26,8 +45,15 @@ export const rootfs = () =>
   cached(ROOTFS, ROOTFS_PACKAGES, async (draft) => {
     // In a mount namespace of its own, so that an interrupted build leaves no mount behind.
     await execa('unshare', [
-      ...['--mount', 'mmdebstrap', '--mode=root', '--variant=minbase', `--keyring=${KEYRING}`],
-      ...[`--include=${ROOTFS_PACKAGES.join(',')}`, 'bookworm', draft, await mirror()],
+      '--mount',
+      'mmdebstrap',
+      '--mode=root',
+      '--variant=minbase',
+      `--keyring=${KEYRING}`,
+      `--include=${ROOTFS_PACKAGES.join(',')}`,
+      'bookworm',
+      draft,
+      await mirror(),
     ]);
   });
 
@@ -48,8 +74,13 @@ export const filesOf = (suite: Suite, ...packages: string[]) =>
     await mkdir(`${apt}/lists/partial`, { recursive: true });
     await writeFile(`${apt}/sources.list`, `deb [signed-by=${KEYRING}] ${await mirror()} ${suite} main\n`);
     const options = [
-      ...[`Dir::Etc::SourceList=${apt}/sources.list`, 'Dir::Etc::SourceParts=-', `Dir::State::Lists=${apt}/lists`],
-      ...[`Dir::Cache=${apt}`, 'Dir::State::Status=/dev/null', 'Acquire::Languages=none', 'APT::Sandbox::User=root'],
+      `Dir::Etc::SourceList=${apt}/sources.list`,
+      'Dir::Etc::SourceParts=-',
+      `Dir::State::Lists=${apt}/lists`,
+      `Dir::Cache=${apt}`,
+      'Dir::State::Status=/dev/null',
+      'Acquire::Languages=none',
+      'APT::Sandbox::User=root',
     ].map((option) => `-o${option}`);
     await execa('apt-get', [...options, 'update', '--error-on=any']);
     await execa('apt-get', [...options, 'download', ...packages], { cwd: apt });

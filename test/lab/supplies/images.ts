@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { copyFile, mkdir, mkdtemp, rename, rm, stat, symlink, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { execa } from 'execa';
-import { compareVersions } from '../../../lambdas/model/version.ts';
+import { compareVersions } from '../../../core/policy/version.ts';
 import { CACHE, REGISTRY, ROOTFS } from '../layout.ts';
 import { cached, isBuiltFrom, noteRecipe } from './cache.ts';
 import { fromCondaForge } from './conda.ts';
@@ -104,7 +104,13 @@ async function publish(reference: string, files: () => Files | Promise<Files>, e
 /** The tag that this release's kubeadm expects of an image. */
 export async function tagOf(image: string, version: string) {
   const { stdout } = await execa(`${releaseFolder(version)}/bin/kubeadm`, [
-    ...['config', 'images', 'list', '--kubernetes-version', version, '--image-repository', REGISTRY],
+    'config',
+    'images',
+    'list',
+    '--kubernetes-version',
+    version,
+    '--image-repository',
+    REGISTRY,
   ]);
   return new RegExp(`/${image}:(\\S+)`).exec(stdout)?.[1];
 }

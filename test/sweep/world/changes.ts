@@ -1,5 +1,5 @@
 /** What the world does to a cluster in the middle of a run. None of it is replank's fault, and none of it goes away. */
-import { COMPONENTS, type Component } from '../../../lambdas/model/components.ts';
+import { COMPONENTS, type Component } from '../../../core/kubeadm/components.ts';
 import type { Machine } from '../../../local/simulator/machine.ts';
 import { ETCD_TO, GROUPS, TO } from '../../../local/simulator/shape.ts';
 import type { World } from '../../../local/simulator/world.ts';

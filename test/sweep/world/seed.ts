@@ -1,5 +1,5 @@
 /** One run in which the world changes at a step that the seed chooses, and the hour after it. */
-import { holdsCluster } from '../../../lambdas/model/run.ts';
+import { holdsCluster } from '../../../core/run/run.ts';
 import { NLB } from '../../../local/simulator/balancer.ts';
 import { GROUPS, type Shape, withPool } from '../../../local/simulator/shape.ts';
 import type { Saboteur } from '../saboteur.ts';

@@ -1,26 +1,26 @@
 /** The handlers against an EC2, Auto Scaling and load balancer whose reads lag and whose pages may be empty. */
 import { text } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
-import { getGroup, isRefreshing } from '../../../lambdas/instances/groups.ts';
-import { findInstances } from '../../../lambdas/instances/instances.ts';
-import { CLUSTER_TAG } from '../../../lambdas/instances/tags.ts';
-import { deregister, register, targetsOf } from '../../../lambdas/instances/targets.ts';
-import { tagsOfTemplate, templateOf } from '../../../lambdas/instances/templates.ts';
-import { ClusterSettings } from '../../../lambdas/model/cluster.ts';
-import { NotYet, StepFailed } from '../../../lambdas/model/errors.ts';
-import type { ControlPlaneNode } from '../../../lambdas/model/records.ts';
-import type { Turn } from '../../../lambdas/model/window.ts';
-import { leaveBalancers, rejoinBalancers } from '../../../lambdas/nodes/balancing.ts';
+import { ClusterSettings } from '../../../core/api/cluster-settings.ts';
+import { CLUSTER_TAG } from '../../../core/api/tags.ts';
+import { NotYet, StepFailed } from '../../../core/run/errors.ts';
+import type { Turn } from '../../../core/run/pool-rollout.ts';
+import type { ControlPlaneNode } from '../../../core/run/records.ts';
+import { getGroup, isRefreshing } from '../../../lambdas/clients/ec2/groups.ts';
+import { findInstances } from '../../../lambdas/clients/ec2/instances.ts';
+import { tagsOfTemplate, templateOf } from '../../../lambdas/clients/ec2/templates.ts';
+import { deregister, register, targetsOf } from '../../../lambdas/clients/load-balancing/targets.ts';
+import { restoreScaling, suspendScaling } from '../../../lambdas/cluster/scaling.ts';
+import * as newcomer from '../../../lambdas/control-plane/replace/load-balancer.ts';
 import { instanceToDiscard } from '../../../lambdas/nodes/discarding.ts';
 import { alarmsOff } from '../../../lambdas/nodes/health.ts';
 import { attach, makeRoom } from '../../../lambdas/nodes/launching.ts';
+import type { Scene } from '../../../lambdas/nodes/nodes-snapshot.ts';
+import { leaveBalancers, rejoinBalancers } from '../../../lambdas/nodes/pools/load-balancer.ts';
+import { setImage } from '../../../lambdas/nodes/pools/set-ami.ts';
 import { claim, obtain } from '../../../lambdas/nodes/replacing.ts';
-import type { Scene } from '../../../lambdas/nodes/scene.ts';
 import { isHeld, terminate } from '../../../lambdas/nodes/terminating.ts';
-import type { StepFunction } from '../../../lambdas/stage/step.ts';
-import { setImage } from '../../../lambdas/stages/image/set-image.ts';
-import { restoreScaling, suspendScaling } from '../../../lambdas/stages/scaling/scaling.ts';
-import * as newcomer from '../../../lambdas/stages/succession/balancing.ts';
+import type { StepFunction } from '../../../lambdas/runtime/step.ts';
 import { serveCloud } from '../../../local/cloud/serve.ts';
 import { GROUP, TargetGroupArn, twoNodes } from '../local/two-nodes.ts';
 import { inMemoryTable } from '../store/in-memory-table.ts';
@@ -71,7 +71,13 @@ async function lagging() {
 }
 
 const turnWith = (replacement: Partial<Turn['replacement']>, more: Partial<Turn> = {}): Turn => ({
-  ...{ name: 'w1', uid: 'w1', instanceId: 'i-1', kubelet: 'v1.33.4', state: 'launching', surge: true, since: ago(0) },
+  name: 'w1',
+  uid: 'w1',
+  instanceId: 'i-1',
+  kubelet: 'v1.33.4',
+  state: 'launching',
+  surge: true,
+  since: ago(0),
   replacement: { token: 'token', tries: 0, ...replacement },
   ...more,
 });

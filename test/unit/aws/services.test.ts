@@ -3,22 +3,22 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EventBridge } from '@aws-sdk/client-eventbridge';
 import { describe, expect, it, vi } from 'vitest';
-import { enqueue } from '../../../lambdas/aws/queue.ts';
-import { documentVariable } from '../../../lambdas/hosts/operations.ts';
-import { onlineAmong, send, watch } from '../../../lambdas/hosts/run-command.ts';
-import { StepFailed } from '../../../lambdas/model/errors.ts';
-import type { StepContext } from '../../../lambdas/stage/step.ts';
-import { snapshot } from '../../../lambdas/stages/snapshot/snapshot.ts';
+import { StepFailed } from '../../../core/run/errors.ts';
+import { enqueue } from '../../../lambdas/clients/aws/queue.ts';
+import { onlineAmong, send, watch } from '../../../lambdas/clients/run-command/ssm.ts';
+import { snapshot } from '../../../lambdas/cluster/snapshot.ts';
+import type { StepContext } from '../../../lambdas/runtime/step.ts';
 import { serveJson } from '../../../local/endpoint.ts';
 import { ServiceError } from '../../../local/service-error.ts';
 import { events } from '../../../local/services/events.ts';
 import { queues } from '../../../local/services/queues.ts';
 import { runCommand } from '../../../local/services/run-command.ts';
 import { Template } from '../../../local/template.ts';
+import { documentVariable } from '../../../ssm/operations.ts';
 import { scratchFolder } from '../scratch-folder.ts';
 import { handlersEndpoint } from './endpoint.ts';
 
-vi.mock('../../../lambdas/control-plane/member.ts', async (original) => ({
+vi.mock('../../../lambdas/control-plane/context.ts', async (original) => ({
   ...(await original<object>()),
   inHand: async (context: object) => context,
 }));

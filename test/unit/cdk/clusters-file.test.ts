@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { readClustersFile } from '../../../cdk/clusters-file.ts';
-import { Refused } from '../../../lambdas/model/errors.ts';
+import { Refused } from '../../../core/run/errors.ts';
 import { scratchFolder } from '../scratch-folder.ts';
 
 const GOOD = `clusters:

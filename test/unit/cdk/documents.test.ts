@@ -1,11 +1,11 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { documentContent } from '../../../cdk/documents.ts';
-import { dryRunParametersOf } from '../../../lambdas/hosts/dry-run.ts';
-import { ExchangeKey } from '../../../lambdas/hosts/encryption.ts';
-import { OPERATIONS, type Operation, PARAMETERS, type Parameter, ssmName } from '../../../lambdas/hosts/operations.ts';
 import { scriptFor } from '../../../local/services/run-command.ts';
+import { dryRunParametersOf } from '../../../ssm/dry-run.ts';
+import { ExchangeKey } from '../../../ssm/encryption.ts';
+import { OPERATIONS, type Operation, PARAMETERS, type Parameter, ssmName } from '../../../ssm/operations.ts';
+import { documentContent } from '../../../ssm/scripts.ts';
 
 const SOURCE = 'https://mirror.test/{version}/{arch}/{name}';
 /** SSM's limit is on a document and its parameters together. The rest is for a kubeadm configuration. */
@@ -36,7 +36,7 @@ describe.each(Object.keys(OPERATIONS) as Operation[])('the document %s', (name) 
     const text = code.join('\n');
     const named = new Set(text.replace(/^\w+\(\) /gm, '').match(/\w+/g));
     const sourced = (path: string): string =>
-      readFileSync(`cdk/documents/${path}`, 'utf8').replace(/^source (\S+)$/gm, (_, each) => sourced(each));
+      readFileSync(`ssm/scripts/${path}`, 'utf8').replace(/^source (\S+)$/gm, (_, each) => sourced(each));
     const all = definedIn(sourced(`${name}.sh`) + sourced('lib/answering.sh'));
     expect(new Set(definedIn(text))).toEqual(new Set(all.filter((each) => named.has(each ?? ''))));
   });

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { Errand, type Link } from '../../../cli/fleet/errand.ts';
+import { Errand, type Link } from '../../../cli/fleet/cluster-upgrade.ts';
 import { Rollout } from '../../../cli/fleet/rollout.ts';
 import { wavesOf } from '../../../cli/fleet/waves.ts';
-import { runIdOf, UPGRADE_REQUESTED } from '../../../lambdas/model/request.ts';
-import { newRun, type Run } from '../../../lambdas/model/run.ts';
+import { runIdOf, UPGRADE_REQUESTED } from '../../../core/api/request.ts';
+import { newRun, type Run } from '../../../core/run/run.ts';
 import { entryOf, TO } from '../../../local/simulator/shape.ts';
 
 const ENDS = {

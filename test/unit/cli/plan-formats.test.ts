@@ -2,9 +2,9 @@ import { describe, expect, it } from 'vitest';
 import { asMarkdown } from '../../../cli/plan/markdown.ts';
 import { outlineOf } from '../../../cli/plan/outline.ts';
 import { asText } from '../../../cli/plan/text.ts';
-import { finding } from '../../../lambdas/model/findings.ts';
-import { Plan } from '../../../lambdas/model/plan.ts';
-import type { Run } from '../../../lambdas/model/run.ts';
+import { finding } from '../../../core/api/findings.ts';
+import { Plan } from '../../../core/api/plan.ts';
+import type { Run } from '../../../core/run/run.ts';
 
 const RUN = {
   id: '0123456789abcdef',

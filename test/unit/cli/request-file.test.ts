@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readRequestFile } from '../../../cli/request-file.ts';
-import { Refused } from '../../../lambdas/model/errors.ts';
+import { Refused } from '../../../core/run/errors.ts';
 import { scratchFolder } from '../scratch-folder.ts';
 
 const folder = scratchFolder();

@@ -15,11 +15,11 @@ import { GetParameterCommand, SendCommandCommand, SSMClient } from '@aws-sdk/cli
 import { afterAll, assert, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { type ClusterEntry, readClustersFile } from '../../../cdk/clusters-file.ts';
-import { DEPLOYMENT_PARAMETER, Deployment } from '../../../lambdas/model/cluster.ts';
-import { runIdOf, UPGRADE_REQUESTED } from '../../../lambdas/model/request.ts';
-import { hasEnded } from '../../../lambdas/model/run.ts';
-import { Runs } from '../../../lambdas/store/runs.ts';
-import { Table } from '../../../lambdas/store/table.ts';
+import { DEPLOYMENT_PARAMETER, Deployment } from '../../../core/api/cluster-settings.ts';
+import { runIdOf, UPGRADE_REQUESTED } from '../../../core/api/request.ts';
+import { hasEnded } from '../../../core/run/run.ts';
+import { Runs } from '../../../lambdas/clients/store/runs.ts';
+import { Table } from '../../../lambdas/clients/store/table.ts';
 import { openLocal, stateFolderOf } from '../../../local/open.ts';
 import { commandLine } from '../cli/command-line.ts';
 import { onLoopback } from '../loopback.ts';

@@ -3,7 +3,7 @@ import { AutoScaling, paginateDescribeAutoScalingGroups } from '@aws-sdk/client-
 import { EC2 } from '@aws-sdk/client-ec2';
 import { ElasticLoadBalancingV2 } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { onTestFinished } from 'vitest';
-import { itemsOf } from '../../../lambdas/aws/paging.ts';
+import { itemsOf } from '../../../lambdas/clients/aws/paging.ts';
 import { Cloud } from '../../../local/cloud/cloud.ts';
 import { serveCloud } from '../../../local/cloud/serve.ts';
 import { onLoopback } from '../loopback.ts';
@@ -49,7 +49,13 @@ export async function twoNodes({ lags = false, tags = { team: 'a&b' } as Record<
   const groups = () => paginateDescribeAutoScalingGroups({ client: scaling }, { AutoScalingGroupNames: ['nodes'] });
   const LaunchTemplateId = cloud.group('nodes').template.id;
   return {
-    ...{ cloud, machines, routed, unhealthy, scaling, ec2, LaunchTemplateId },
+    cloud,
+    machines,
+    routed,
+    unhealthy,
+    scaling,
+    ec2,
+    LaunchTemplateId,
     balancer: new ElasticLoadBalancingV2({ endpoint }),
     group: async () => (await itemsOf(groups(), (page) => page.AutoScalingGroups))[0],
     skip(seconds: number) {
@@ -57,7 +63,8 @@ export async function twoNodes({ lags = false, tags = { team: 'a&b' } as Record<
     },
     async launch(ImageId: string, ClientToken: string) {
       const { LaunchTemplateVersion: created } = await ec2.createLaunchTemplateVersion({
-        ...{ LaunchTemplateId, ClientToken },
+        LaunchTemplateId,
+        ClientToken,
         LaunchTemplateData: { ImageId },
       });
       const LaunchTemplate = { LaunchTemplateId, Version: String(created?.VersionNumber) };

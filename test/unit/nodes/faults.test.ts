@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { EC2ServiceException } from '@aws-sdk/client-ec2';
 import { afterEach, expect, it, vi } from 'vitest';
-import { logger } from '../../../lambdas/aws/lambda.ts';
-import { NotYet } from '../../../lambdas/model/errors.ts';
-import { classify } from '../../../lambdas/nodes/faults.ts';
+import { NotYet } from '../../../core/run/errors.ts';
+import { classify } from '../../../lambdas/nodes/pools/faults.ts';
 import { NO_WORKER } from '../../../lambdas/nodes/resetting.ts';
+import { logger } from '../../../lambdas/runtime/lambda.ts';
 
 afterEach(() => void vi.restoreAllMocks());
 
@@ -37,4 +37,4 @@ it.each([fromEc2('AccessDenied', 403), fromEc2('UnauthorizedOperation', 403), ne
 it('logs nothing for ordinary waiting', () => expect(outcomeOf(new NotYet('soon'))).toEqual(['NotYet', 'soon', []]));
 
 it("recognizes the reset script's refusal of a control-plane node", () =>
-  expect(readFileSync('cdk/documents/reset.sh', 'utf8')).toContain(NO_WORKER));
+  expect(readFileSync('ssm/scripts/reset.sh', 'utf8')).toContain(NO_WORKER));

@@ -1,9 +1,9 @@
 /** What the plan says of the API objects that kubeadm generates: its add-ons, its ConfigMap and its RBAC. */
 import { describe, expect, it } from 'vitest';
-import { type ApiObject, applied, type ObjectChange } from '../../../lambdas/model/objects.ts';
-import { checkAddons } from '../../../lambdas/stages/plan/checks/addons.ts';
-import { checkObjects } from '../../../lambdas/stages/plan/checks/objects.ts';
-import { NEW, OLD } from '../model/clusters.ts';
+import { type ApiObject, applied, type ObjectChange } from '../../../core/kubeadm/objects.ts';
+import { checkAddons } from '../../../lambdas/plan/checks/addons.ts';
+import { checkObjects } from '../../../lambdas/plan/checks/objects.ts';
+import { NEW, OLD } from '../core/clusters.ts';
 import { blocker, checking, overridable, settingsWith, warning } from './findings.ts';
 
 const [OLD_DNS, NEW_DNS] = ['registry.k8s.io/coredns/coredns:v1.12.0', 'registry.k8s.io/coredns/coredns:v1.12.1'];
@@ -36,16 +36,21 @@ describe('an add-on', () => {
 });
 
 const object = (kind: string, name: string, namespace?: string, more = {}): ApiObject => ({
-  ...{ apiVersion: 'v1', kind, metadata: { name, namespace } },
+  apiVersion: 'v1',
+  kind,
+  metadata: { name, namespace },
   ...more,
 });
 const groupOf = (group: string, changes: ObjectChange[], live: ApiObject[], more = {}) => ({
-  ...{ group, changes, outcomes: applied(changes, live) },
+  group,
+  changes,
+  outcomes: applied(changes, live),
   ...more,
 });
 const generated = (group: object, from = OLD) => ({ objects: { from, to: NEW, groups: [group] } });
 const found = checking(checkObjects, {
-  ...{ hop: { to: NEW }, nodes: [] },
+  hop: { to: NEW },
+  nodes: [],
   addons: { coredns: { image: OLD_DNS } },
   controlPlane: [{ images: [NEW_DNS] }],
 });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { checkIpv4 } from '../../../lambdas/stages/plan/checks/addresses.ts';
+import { checkIpv4 } from '../../../lambdas/plan/checks/addresses.ts';
 import { blocker, checking } from './findings.ts';
 
 const instance = { id: 'i-1', address: '10.0.0.1', addresses: ['10.0.0.1', 'fd00::1'] };

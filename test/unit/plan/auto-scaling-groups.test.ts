@@ -1,14 +1,21 @@
 /** What the plan says of Auto Scaling groups, their launch templates and their AMIs. */
 import { describe, expect, it } from 'vitest';
-import { checkGroups } from '../../../lambdas/stages/plan/checks/groups.ts';
-import { NEW } from '../model/clusters.ts';
+import { checkGroups } from '../../../lambdas/plan/checks/groups.ts';
+import { NEW } from '../core/clusters.ts';
 import { blocker, checking, overridable } from './findings.ts';
 
 const TAG = { Key: 'replank:cluster', Value: 'production', PropagateAtLaunch: true };
 const GROUP = { name: 'workers', refreshing: false, tags: [TAG], template: { id: 'lt-1', version: '3' } };
 const SOURCE = {
-  ...{ name: 'blue', groupName: 'workers', templateTag: 'production', givesTag: false },
-  ...{ currentAmi: 'ami-old', ami: 'ami-new', changes: true, amiAvailable: true, amiTrusted: true },
+  name: 'blue',
+  groupName: 'workers',
+  templateTag: 'production',
+  givesTag: false,
+  currentAmi: 'ami-old',
+  ami: 'ami-new',
+  changes: true,
+  amiAvailable: true,
+  amiTrusted: true,
 };
 const NO_AMI = { ami: undefined, changes: false, amiAvailable: false };
 

@@ -1,7 +1,7 @@
 /** What the plan says of the control plane's certificates. */
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
-import { byComponent } from '../../../lambdas/model/components.ts';
-import { checkCertificates } from '../../../lambdas/stages/plan/checks/certificates.ts';
+import { byComponent } from '../../../core/kubeadm/components.ts';
+import { checkCertificates } from '../../../lambdas/plan/checks/certificates.ts';
 import { blocker, checking, manifest, overridable, warning } from './findings.ts';
 
 beforeAll(() => void vi.setSystemTime('2026-01-01T00:00:00Z'));

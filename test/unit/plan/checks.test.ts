@@ -1,15 +1,15 @@
 /** The checks whose cases the lab cannot stage. */
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { isDue } from '../../../lambdas/model/certificates.ts';
-import type { Finding } from '../../../lambdas/model/findings.ts';
-import { readManifest } from '../../../lambdas/model/manifest.ts';
-import { checkDrains } from '../../../lambdas/stages/plan/checks/drains.ts';
-import { checkEtcdPath } from '../../../lambdas/stages/plan/checks/etcd-path.ts';
-import { checkForeignNodes } from '../../../lambdas/stages/plan/checks/foreign-nodes.ts';
-import { checkRemovedApis } from '../../../lambdas/stages/plan/checks/removed-apis.ts';
-import { checkStorage } from '../../../lambdas/stages/plan/checks/storage.ts';
-import { apiServer } from '../model/pods.ts';
+import type { Finding } from '../../../core/api/findings.ts';
+import { isDue } from '../../../core/kubeadm/certificates.ts';
+import { readManifest } from '../../../core/kubeadm/manifest.ts';
+import { checkDrains } from '../../../lambdas/plan/checks/drains.ts';
+import { checkEtcdPath } from '../../../lambdas/plan/checks/etcd-path.ts';
+import { checkForeignNodes } from '../../../lambdas/plan/checks/foreign-nodes.ts';
+import { checkRemovedApis } from '../../../lambdas/plan/checks/removed-apis.ts';
+import { checkStorage } from '../../../lambdas/plan/checks/storage.ts';
+import { apiServer } from '../core/pods.ts';
 
 const ids = (check: (facts: never) => Iterable<Finding>, facts: object) =>
   [...check(facts as never)].map(({ id }) => id);

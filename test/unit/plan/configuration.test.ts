@@ -1,9 +1,9 @@
 /** What the plan says of a request that changes the configuration. */
 import { describe, expect, it } from 'vitest';
-import type { Manifest } from '../../../lambdas/model/manifest.ts';
-import { checkConfiguration } from '../../../lambdas/stages/plan/checks/configuration.ts';
-import { checkPermission } from '../../../lambdas/stages/plan/checks/permission.ts';
-import { findMissingFiles } from '../../../lambdas/stages/plan/new-files.ts';
+import type { Manifest } from '../../../core/kubeadm/manifest.ts';
+import { checkConfiguration } from '../../../lambdas/plan/checks/configuration.ts';
+import { checkPermission } from '../../../lambdas/plan/checks/permission.ts';
+import { findMissingFiles } from '../../../lambdas/plan/facts/new-files.ts';
 import { blocker, checking, etcdManifest, manifest, overridable, settingsWith, warning } from './findings.ts';
 
 const MIRROR = 'mirror.example.com/k8s';

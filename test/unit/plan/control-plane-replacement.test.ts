@@ -1,7 +1,7 @@
 /** What the plan says of a control plane whose nodes are to be replaced. */
 import { expect, it } from 'vitest';
-import { checkSuccessions } from '../../../lambdas/stages/plan/checks/successions.ts';
-import { worker } from '../model/clusters.ts';
+import { checkSuccessions } from '../../../lambdas/plan/checks/control-plane-replacements.ts';
+import { worker } from '../core/clusters.ts';
 import { blocker, checking, overridable, settingsWith } from './findings.ts';
 
 const IN_PLACE = '"controlPlane.strategy" to in-place';
@@ -15,8 +15,13 @@ const instanceOf = (n: number) => ({
 });
 const node = (n: number, more = {}) => ({
   ...worker(`cp${n}`),
-  ...{ host: { name: `cp${n}` }, addresses: [`10.0.0.${n}`], instance: instanceOf(n), rolls: true, next: {} },
-  ...{ patches: [], certificates: signedBy({ hasKey: true }) },
+  host: { name: `cp${n}` },
+  addresses: [`10.0.0.${n}`],
+  instance: instanceOf(n),
+  rolls: true,
+  next: {},
+  patches: [],
+  certificates: signedBy({ hasKey: true }),
   ...more,
 });
 const withThird = (more: object) => ({ controlPlane: [node(1), node(2), node(3, more)] });
@@ -25,14 +30,12 @@ const surging = (maxSurge: number) =>
 
 const found = checking(checkSuccessions, {
   ...withThird({}),
-  ...{
-    replacesControlPlane: true,
-    hop: { kind: 'version' },
-    settings: surging(1),
-    dead: [],
-    sources: [],
-    kubelets: [],
-  },
+  replacesControlPlane: true,
+  hop: { kind: 'version' },
+  settings: surging(1),
+  dead: [],
+  sources: [],
+  kubelets: [],
   kubeadm: { controlPlaneEndpoint: 'api.example.com:6443' },
   server: 'https://api.example.com:6443',
   apiTargetGroups: ['api'],

@@ -1,10 +1,10 @@
 /** What the plan says of the control plane's health, its load balancer and its shape. */
 import { describe, expect, it } from 'vitest';
-import { checkBalancer } from '../../../lambdas/stages/plan/checks/balancer.ts';
-import { checkAdminConf, checkControlPlane } from '../../../lambdas/stages/plan/checks/control-plane.ts';
-import { checkSelfHosted } from '../../../lambdas/stages/plan/checks/self-hosted.ts';
-import { checkShape } from '../../../lambdas/stages/plan/checks/shape.ts';
-import { checkSideEffects } from '../../../lambdas/stages/plan/checks/side-effects.ts';
+import { checkBalancer } from '../../../lambdas/plan/checks/balancer.ts';
+import { checkAdminConf, checkControlPlane } from '../../../lambdas/plan/checks/control-plane.ts';
+import { checkSelfHosted } from '../../../lambdas/plan/checks/self-hosted.ts';
+import { checkShape } from '../../../lambdas/plan/checks/shape.ts';
+import { checkSideEffects } from '../../../lambdas/plan/checks/side-effects.ts';
 import { blocker, checking, manifest, overridable, warning } from './findings.ts';
 
 describe('a static pod of the control plane', () => {

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import { afterAll, expect, it } from 'vitest';
-import { Api } from '../../../lambdas/kubernetes/api.ts';
-import { drainOnce } from '../../../lambdas/kubernetes/drain.ts';
+import { Api } from '../../../lambdas/clients/kubernetes/api.ts';
+import { drainOnce } from '../../../lambdas/clients/kubernetes/drain.ts';
 import { kubeconfigFor } from '../../../local/simulator/simulation.ts';
 import { onLoopback } from '../loopback.ts';
 

@@ -1,10 +1,10 @@
 /** What the plan says of etcd's members, its room and its next version. */
 import { describe, expect, it } from 'vitest';
-import { checkEtcdMembers } from '../../../lambdas/stages/plan/checks/etcd-members.ts';
-import { checkEtcdPath } from '../../../lambdas/stages/plan/checks/etcd-path.ts';
-import { checkEtcdSpace } from '../../../lambdas/stages/plan/checks/etcd-space.ts';
-import { checkEtcdTls } from '../../../lambdas/stages/plan/checks/etcd-tls.ts';
-import { checkExternalEtcd } from '../../../lambdas/stages/plan/checks/external-etcd.ts';
+import { checkEtcdMembers } from '../../../lambdas/plan/checks/etcd-members.ts';
+import { checkEtcdPath } from '../../../lambdas/plan/checks/etcd-path.ts';
+import { checkEtcdSpace } from '../../../lambdas/plan/checks/etcd-space.ts';
+import { checkEtcdTls } from '../../../lambdas/plan/checks/etcd-tls.ts';
+import { checkExternalEtcd } from '../../../lambdas/plan/checks/external-etcd.ts';
 import { blocker, checking, etcdManifest, overridable, warning } from './findings.ts';
 
 const MEMBER = { id: '1', name: 'cp1', healthy: true, learner: false, version: '3.5.21' };

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { FINDINGS } from '../../../lambdas/model/findings.ts';
+import { FINDINGS } from '../../../core/api/findings.ts';
 
 /** Those of the lab do not count, since CI does not run them. */
 const FOLDERS = ['test/unit', 'test/scenarios'];

@@ -1,10 +1,10 @@
 /** For tests of what the plan reports: the facts that a check is given, and what it is to say of them. */
 import { expect } from 'vitest';
-import { ClusterSettings } from '../../../lambdas/model/cluster.ts';
-import { type Finding, settle } from '../../../lambdas/model/findings.ts';
-import { readManifest } from '../../../lambdas/model/manifest.ts';
-import { NEW } from '../model/clusters.ts';
-import { apiServer } from '../model/pods.ts';
+import { ClusterSettings } from '../../../core/api/cluster-settings.ts';
+import { type Finding, settle } from '../../../core/api/findings.ts';
+import { readManifest } from '../../../core/kubeadm/manifest.ts';
+import { NEW } from '../core/clusters.ts';
+import { apiServer } from '../core/pods.ts';
 
 export const settingsWith = (more: object = {}) => ClusterSettings.parse({ kubeconfigSecret: 'kubeconfig', ...more });
 

@@ -1,9 +1,9 @@
 /** What the plan says of the images, flags and APIs that the target version will not have. */
 import { describe, expect, it } from 'vitest';
-import { checkFlags } from '../../../lambdas/stages/plan/checks/flags.ts';
-import { checkRemovedApis } from '../../../lambdas/stages/plan/checks/removed-apis.ts';
-import { checkEmulation } from '../../../lambdas/stages/plan/checks/reversible.ts';
-import { NEW } from '../model/clusters.ts';
+import { checkFlags } from '../../../lambdas/plan/checks/flags.ts';
+import { checkRemovedApis } from '../../../lambdas/plan/checks/removed-apis.ts';
+import { checkEmulation } from '../../../lambdas/plan/checks/reversible.ts';
+import { NEW } from '../core/clusters.ts';
 import { blocker, checking, manifest, overridable, warning } from './findings.ts';
 
 describe("the target's API server", () => {
@@ -102,7 +102,9 @@ describe('an API server with --emulated-version', () => {
   const renderedWith = (...flags: string[]) => [{ name: 'cp1', rendered: { 'kube-apiserver': manifest(flags) } }];
   const found = checking(checkEmulation, {
     controlPlane: renderedWith('--emulated-version=1.33'),
-    ...{ hop: { to: NEW }, later: [], nodes: [{ rolls: true }] },
+    hop: { to: NEW },
+    later: [],
+    nodes: [{ rolls: true }],
   });
 
   it('blocks if the flag would stay while the kubelets move past it', () => {

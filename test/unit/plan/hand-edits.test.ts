@@ -1,8 +1,8 @@
 /** What the plan says of manifests and kubelet configurations that are not as kubeadm generates them. */
 import { describe, expect, it } from 'vitest';
-import type { Manifest } from '../../../lambdas/model/manifest.ts';
-import { checkHandEdits } from '../../../lambdas/stages/plan/checks/hand-edits.ts';
-import { kubeletEdits, manifestEdits } from '../../../lambdas/stages/plan/hand-edits.ts';
+import type { Manifest } from '../../../core/kubeadm/manifest.ts';
+import { checkHandEdits } from '../../../lambdas/plan/checks/hand-edits.ts';
+import { kubeletEdits, manifestEdits } from '../../../lambdas/plan/facts/hand-edits.ts';
 import { blocker, checking, manifest, overridable, warning } from './findings.ts';
 
 const found = checking(checkHandEdits, { controlPlane: [], kubelets: [] });

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { readAddon } from '../../../lambdas/kubernetes/addons.ts';
-import type { Addon } from '../../../lambdas/model/components.ts';
-import { checkAddons } from '../../../lambdas/stages/plan/checks/addons.ts';
+import type { Addon } from '../../../core/kubeadm/components.ts';
+import { readAddon } from '../../../lambdas/clients/kubernetes/addons.ts';
+import { checkAddons } from '../../../lambdas/plan/checks/addons.ts';
 import { checking } from './findings.ts';
 
 /** Both pods are available, and neither has the template. */

@@ -1,15 +1,15 @@
 /** What the plan makes of a node that is not set up as kubeadm's own documentation has it. */
 import { describe, expect, it } from 'vitest';
 import { documentContent } from '../../../cdk/documents.ts';
+import type { Finding } from '../../../core/api/findings.ts';
+import { kubeletSettingsOf } from '../../../core/kubeadm/edits.ts';
+import { effectiveSettings } from '../../../core/kubeadm/kubelet-configuration.ts';
+import { otherManagerOf } from '../../../lambdas/clients/kubernetes/addons.ts';
 import { etcdIdentityOf } from '../../../lambdas/control-plane/membership.ts';
-import { otherManagerOf } from '../../../lambdas/kubernetes/addons.ts';
-import { kubeletSettingsOf } from '../../../lambdas/model/edits.ts';
-import type { Finding } from '../../../lambdas/model/findings.ts';
-import { effectiveSettings } from '../../../lambdas/model/kubelet-configuration.ts';
-import { checkManifestSizes, MOST_MANIFEST_BYTES } from '../../../lambdas/stages/plan/checks/control-plane.ts';
-import { checkEtcdRestore } from '../../../lambdas/stages/plan/checks/etcd-restore.ts';
-import { checkFileSystems } from '../../../lambdas/stages/plan/checks/file-systems.ts';
-import { checkHosts } from '../../../lambdas/stages/plan/checks/hosts.ts';
+import { checkManifestSizes, MOST_MANIFEST_BYTES } from '../../../lambdas/plan/checks/control-plane.ts';
+import { checkEtcdRestore } from '../../../lambdas/plan/checks/etcd-restore.ts';
+import { checkFileSystems } from '../../../lambdas/plan/checks/file-systems.ts';
+import { checkHosts } from '../../../lambdas/plan/checks/hosts.ts';
 import {
   checkCgroups,
   checkCriO,
@@ -17,7 +17,7 @@ import {
   checkRuntimes,
   checkSeLinux,
   checkSource,
-} from '../../../lambdas/stages/plan/checks/kubelets.ts';
+} from '../../../lambdas/plan/checks/kubelets.ts';
 import { etcdManifest } from './findings.ts';
 
 const ids = (check: (facts: never) => Iterable<Finding>, facts: object) =>

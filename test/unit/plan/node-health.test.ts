@@ -1,12 +1,12 @@
 /** What the plan says of nodes that it cannot find, reach or work on. */
 import { describe, expect, it } from 'vitest';
-import { checkDisks } from '../../../lambdas/stages/plan/checks/disks.ts';
-import { checkForeignNodes } from '../../../lambdas/stages/plan/checks/foreign-nodes.ts';
-import { checkHosts } from '../../../lambdas/stages/plan/checks/hosts.ts';
-import { checkKubeletConfig } from '../../../lambdas/stages/plan/checks/kubelet-config.ts';
-import { checkPackages } from '../../../lambdas/stages/plan/checks/kubelets.ts';
-import { checkNodes } from '../../../lambdas/stages/plan/checks/nodes.ts';
-import { NEW } from '../model/clusters.ts';
+import { checkDisks } from '../../../lambdas/plan/checks/disks.ts';
+import { checkForeignNodes } from '../../../lambdas/plan/checks/foreign-nodes.ts';
+import { checkHosts } from '../../../lambdas/plan/checks/hosts.ts';
+import { checkKubeletConfig } from '../../../lambdas/plan/checks/kubelet-config.ts';
+import { checkPackages } from '../../../lambdas/plan/checks/kubelets.ts';
+import { checkNodes } from '../../../lambdas/plan/checks/nodes.ts';
+import { NEW } from '../core/clusters.ts';
 import { blocker, checking, overridable, settingsWith, warning } from './findings.ts';
 
 describe('a Node', () => {

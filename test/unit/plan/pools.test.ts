@@ -1,7 +1,7 @@
 /** What the plan says of the pools in clusters.yaml. */
 import { expect, it } from 'vitest';
-import { poolsOf } from '../../../lambdas/model/pool.ts';
-import { checkPools } from '../../../lambdas/stages/plan/checks/pools.ts';
+import { poolsOf } from '../../../core/api/pool.ts';
+import { checkPools } from '../../../lambdas/plan/checks/pools.ts';
 import { blocker, checking, settingsWith, warning } from './findings.ts';
 
 const REPLACED = { autoScalingGroup: 'workers', instanceRole: 'node' };

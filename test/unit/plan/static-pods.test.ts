@@ -1,10 +1,10 @@
 /** What the plan says of static pods, which it knows by their whole name and namespace. */
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { summarizePod } from '../../../lambdas/kubernetes/workloads.ts';
-import { readManifest } from '../../../lambdas/model/manifest.ts';
+import { readManifest } from '../../../core/kubeadm/manifest.ts';
+import { summarizePod } from '../../../lambdas/clients/kubernetes/workloads.ts';
 import { hostPathsOn } from '../../../lambdas/nodes/termination-findings.ts';
-import { checkReferences, checkStaticPods, checkWorkerRoles } from '../../../lambdas/stages/plan/checks/static-pods.ts';
+import { checkReferences, checkStaticPods, checkWorkerRoles } from '../../../lambdas/plan/checks/static-pods.ts';
 import { blocker, checking, overridable } from './findings.ts';
 
 const podOf = (name: string, spec: object = {}, namespace = 'kube-system') =>
@@ -43,7 +43,8 @@ describe('beside the control plane', () => {
 describe('a static pod that names an API object', () => {
   const found = (spec: object, node = {}, to = 'v1.34.3') =>
     checking(checkReferences)({
-      ...{ to, controlPlane: [] },
+      to,
+      controlPlane: [],
       kubelets: [{ name: 'w1', kubelet: 'v1.33.4', otherManifests: { '/m/agent': podOf('agent', spec) }, ...node }],
     });
 

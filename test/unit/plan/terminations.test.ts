@@ -1,9 +1,9 @@
 import type { V1PersistentVolume, V1Pod } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
-import { summarizeVolume } from '../../../lambdas/kubernetes/volumes.ts';
-import { summarizePod } from '../../../lambdas/kubernetes/workloads.ts';
-import { checkDrains } from '../../../lambdas/stages/plan/checks/drains.ts';
-import { checkPinnedPods, checkTerminations } from '../../../lambdas/stages/plan/checks/terminations.ts';
+import { summarizeVolume } from '../../../lambdas/clients/kubernetes/volumes.ts';
+import { summarizePod } from '../../../lambdas/clients/kubernetes/workloads.ts';
+import { checkDrains } from '../../../lambdas/plan/checks/drains.ts';
+import { checkPinnedPods, checkTerminations } from '../../../lambdas/plan/checks/terminations.ts';
 
 const node = (name: string, more = {}) => ({
   name,

@@ -1,10 +1,10 @@
 /** What the plan says of webhooks, health gates and pods that would hold up a drain. */
 import { describe, expect, it } from 'vitest';
-import { summarizePod } from '../../../lambdas/kubernetes/workloads.ts';
+import { summarizePod } from '../../../lambdas/clients/kubernetes/workloads.ts';
 import { sickSystemPods, sickWorkloads } from '../../../lambdas/nodes/health.ts';
-import { checkDrains } from '../../../lambdas/stages/plan/checks/drains.ts';
-import { checkExtensions } from '../../../lambdas/stages/plan/checks/extensions.ts';
-import { checkGates } from '../../../lambdas/stages/plan/checks/gates.ts';
+import { checkDrains } from '../../../lambdas/plan/checks/drains.ts';
+import { checkExtensions } from '../../../lambdas/plan/checks/extensions.ts';
+import { checkGates } from '../../../lambdas/plan/checks/gates.ts';
 import { blocker, checking, overridable, settingsWith, warning } from './findings.ts';
 
 const ownedBy = (kind: string, name: string, controller = true) => [
@@ -19,8 +19,12 @@ const web = (ownerReferences = ownedBy('ReplicaSet', 'web-5d8')) =>
 describe('a pod that is to be evicted', () => {
   const found = checking(checkDrains, { evicted: [web()], budgets: [] });
   const budget = (name: string, app: string, namespace = 'shop') => ({
-    ...{ name, namespace, selector: { matchLabels: { app } } },
-    ...{ expected: 3, healthy: 3, needed: 1 },
+    name,
+    namespace,
+    selector: { matchLabels: { app } },
+    expected: 3,
+    healthy: 3,
+    needed: 1,
   });
 
   it.each([
@@ -49,7 +53,9 @@ describe('a pod that is to be evicted', () => {
 });
 
 const extensions = checking(checkExtensions, {
-  ...{ webhooks: [], unavailableApis: [], evicted: [web()] },
+  webhooks: [],
+  unavailableApis: [],
+  evicted: [web()],
   namespaces: new Map([['shop', { policy: 'on' }]]),
   nodes: ['w1', 'w2', 'w3'].map((name) => ({ name, rolls: name !== 'w3' })),
 });
@@ -57,8 +63,13 @@ const extensions = checking(checkExtensions, {
 describe('a webhook that fails closed', () => {
   const name = 'policy/pods.example.com';
   const WEBHOOK = {
-    ...{ name, service: 'policy/webhook', nodes: ['w1', 'w2'], namespaceSelector: {}, objectSelector: {} },
-    ...{ matchesEverything: false, matchesNewPods: true },
+    name,
+    service: 'policy/webhook',
+    nodes: ['w1', 'w2'],
+    namespaceSelector: {},
+    objectSelector: {},
+    matchesEverything: false,
+    matchesNewPods: true,
   };
   const found = (change: object) => extensions({ webhooks: [{ ...WEBHOOK, ...change }] });
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { COMPONENTS } from '../../../lambdas/model/components.ts';
+import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { readyToRestoreEtcd } from './cases.ts';
 import * as commands from './commands.ts';
 import { amended, DATA_DIR, later, MANIFESTS, NEXT_BACKUP } from './commands.ts';

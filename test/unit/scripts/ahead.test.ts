@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { DEFERRED } from '../../../lambdas/hosts/operations.ts';
+import { DEFERRED } from '../../../ssm/operations.ts';
 import { amended, MANIFESTS, render, restartKubelet, upgrade, withhold } from './commands.ts';
 import { manifest } from './initial-files.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';

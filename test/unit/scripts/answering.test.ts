@@ -1,7 +1,7 @@
 import { assert, describe, expect, it } from 'vitest';
-import { ENCRYPTED, ExchangeKey, pageIn } from '../../../lambdas/hosts/encryption.ts';
-import { OPERATIONS, WRONG_KEY } from '../../../lambdas/hosts/operations.ts';
-import { digestOf } from '../../../lambdas/model/manifest.ts';
+import { digestOf } from '../../../core/kubeadm/manifest.ts';
+import { ENCRYPTED, ExchangeKey, pageIn } from '../../../ssm/encryption.ts';
+import { OPERATIONS, WRONG_KEY } from '../../../ssm/operations.ts';
 import { amended, BACKUP, type Command, MANIFESTS, storeMerged, upgradeKubelet } from './commands.ts';
 import { IS_LINUX, onNode, scriptOf, type TemporaryNode } from './temporary-node.ts';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { OPERATIONS, type Operation } from '../../../lambdas/hosts/operations.ts';
-import { seal } from '../../../lambdas/hosts/sealing.ts';
-import { COMPONENTS } from '../../../lambdas/model/components.ts';
+import { COMPONENTS } from '../../../core/kubeadm/components.ts';
+import { seal } from '../../../lambdas/clients/run-command/sealing.ts';
+import { OPERATIONS, type Operation } from '../../../ssm/operations.ts';
 import * as commands from './commands.ts';
 import { BACKUP, type Command, DATA_DIR, later, MANIFESTS, NEXT_BACKUP, RUN, STATE } from './commands.ts';
 import { DATABASE, manifest } from './initial-files.ts';

@@ -1,5 +1,5 @@
-import type { Operation, Parameter, ParametersOf } from '../../../lambdas/hosts/operations.ts';
-import { COMPONENTS, type Component } from '../../../lambdas/model/components.ts';
+import { COMPONENTS, type Component } from '../../../core/kubeadm/components.ts';
+import type { Operation, Parameter, ParametersOf } from '../../../ssm/operations.ts';
 
 export const RUN = '0123456789abcdef';
 export const STATE = '/var/lib/replank';

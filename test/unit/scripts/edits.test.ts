@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { digestOf } from '../../../lambdas/model/manifest.ts';
+import { digestOf } from '../../../core/kubeadm/manifest.ts';
 import * as commands from './commands.ts';
 import { amended, type Command, later, MANIFESTS, PKI, render, restore, upgrade, withhold } from './commands.ts';
 import { manifest } from './initial-files.ts';

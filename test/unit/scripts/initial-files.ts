@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
-import { COMPONENTS } from '../../../lambdas/model/components.ts';
+import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { DATA_DIR, MANIFESTS, PKI, VERSION } from './commands.ts';
 
 export const STUBS = fileURLToPath(new URL('./stubs', import.meta.url));

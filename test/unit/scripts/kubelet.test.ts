@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { digestOf } from '../../../lambdas/model/manifest.ts';
+import { digestOf } from '../../../core/kubeadm/manifest.ts';
 import { amended, BACKUP, later, NEXT_BACKUP, prepull, restoreKubelet, upgradeKubelet } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { asWords } from '../../../lambdas/hosts/operations.ts';
+import { asWords } from '../../../ssm/operations.ts';
 import { RUN, SOURCE, STATE, VERSION } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { OPERATIONS } from '../../../lambdas/hosts/operations.ts';
+import { OPERATIONS } from '../../../ssm/operations.ts';
 import { CASES } from './cases.ts';
 import { amended, BACKUP, type Command, STATE } from './commands.ts';
 import { DATABASE } from './initial-files.ts';

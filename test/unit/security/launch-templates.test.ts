@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { checkGroups } from '../../../lambdas/stages/plan/checks/groups.ts';
+import { checkGroups } from '../../../lambdas/plan/checks/groups.ts';
 
 it.each([
   ['ours', false, undefined],

@@ -3,7 +3,7 @@ import { createServer as createPlainServer, type RequestListener } from 'node:ht
 import { createServer } from 'node:https';
 import { json, text } from 'node:stream/consumers';
 import { afterAll, beforeEach, expect, it, vi } from 'vitest';
-import { relay } from '../../../lambdas/stages/relay/relay.ts';
+import { relay } from '../../../lambdas/relay/relay.ts';
 import { activation } from '../../../local/services/vpc.ts';
 import { selfSigned } from '../../../local/simulator/private-endpoint.ts';
 import { VirtualClock } from '../../../local/virtual-clock.ts';
@@ -35,8 +35,8 @@ const lambda = await onLoopback(
   }),
 );
 vi.stubEnv('AWS_ENDPOINT_URL', lambda.url);
-const { Api, allOf } = await import('../../../lambdas/kubernetes/api.ts');
-const { Relay } = await import('../../../lambdas/kubernetes/relay.ts');
+const { Api, allOf } = await import('../../../lambdas/clients/kubernetes/api.ts');
+const { Relay } = await import('../../../lambdas/clients/kubernetes/relay.ts');
 
 afterAll(() => Promise.all([elsewhere, server, lambda].map(({ close }) => close())));
 beforeEach(() => {
@@ -56,8 +56,11 @@ function apiWith(cluster = {}, token = TOKEN) {
 }
 const listNodes = (api = apiWith()) => api.call('list nodes', ({ core }) => core.listNode());
 const REQUEST = {
-  ...{ kind: 'request', method: 'GET', path: '/api/v1/nodes' },
-  ...{ trust: { ca: own.cert, name: 'kubernetes' }, headers: { Authorization: TOKEN } },
+  kind: 'request',
+  method: 'GET',
+  path: '/api/v1/nodes',
+  trust: { ca: own.cert, name: 'kubernetes' },
+  headers: { Authorization: TOKEN },
 };
 
 it('carries a request with its body and credential, and a refusal with its words', async () => {

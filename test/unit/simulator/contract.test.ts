@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { afterAll, expect } from 'vitest';
-import { Api } from '../../../lambdas/kubernetes/api.ts';
+import { Api } from '../../../lambdas/clients/kubernetes/api.ts';
 import { deliver } from '../../../local/simulator/agent.ts';
 import { serveKubernetes } from '../../../local/simulator/kubernetes.ts';
 import { ETCD_TO, GROUPS, SIMULATED } from '../../../local/simulator/shape.ts';

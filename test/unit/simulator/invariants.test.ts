@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { type Component, KUBERNETES } from '../../../lambdas/model/components.ts';
+import { type Component, KUBERNETES } from '../../../core/kubeadm/components.ts';
 import { type Config, renderManifests } from '../../../local/simulator/kubeadm.ts';
 import type { Machine } from '../../../local/simulator/machine.ts';
 import { ETCD_TO, FROM, type Shape, TO } from '../../../local/simulator/shape.ts';

@@ -1,10 +1,10 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { NotYet, StepFailed } from '../../../lambdas/model/errors.ts';
-import { leaseFor } from '../../../lambdas/model/lease.ts';
-import type { Step } from '../../../lambdas/model/steps.ts';
-import { perform } from '../../../lambdas/stage/stage.ts';
-import { done, type StepFunction, waiting } from '../../../lambdas/stage/step.ts';
-import { decide } from '../../../lambdas/stages/rollback/decide.ts';
+import type { Step } from '../../../core/procedures/steps.ts';
+import { NotYet, StepFailed } from '../../../core/run/errors.ts';
+import { leaseFor } from '../../../core/run/lease.ts';
+import { decide } from '../../../lambdas/intake/decide/decide.ts';
+import { perform } from '../../../lambdas/runtime/stage.ts';
+import { done, type StepFunction, waiting } from '../../../lambdas/runtime/step.ts';
 import { inMemoryTable } from '../store/in-memory-table.ts';
 
 const { runs, createRun } = await inMemoryTable();

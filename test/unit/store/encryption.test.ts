@@ -1,17 +1,17 @@
 import fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
 import * as z from 'zod';
-import { SEEDED } from '../model/clusters.ts';
+import { SEEDED } from '../core/clusters.ts';
 
 const readSecret = vi.hoisted(() => vi.fn<() => Promise<string | undefined>>());
-vi.mock('../../../lambdas/aws/secrets.ts', () => ({ readSecret }));
+vi.mock('../../../lambdas/clients/aws/secrets.ts', () => ({ readSecret }));
 vi.stubEnv('TABLE_KEY', 'table-key');
 
 /** As a function loads it that has just started, in a deployment with this key. */
 function deployment(key: string | undefined) {
   vi.resetModules();
   readSecret.mockResolvedValue(key);
-  return import('../../../lambdas/store/encryption.ts');
+  return import('../../../lambdas/clients/store/encryption.ts');
 }
 
 const PASSWORD = 'correct-horse-battery';

@@ -1,12 +1,12 @@
 import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import { describe, expect, it, vi } from 'vitest';
-import { ClusterSettings } from '../../../lambdas/model/cluster.ts';
-import { UpgradeRequest } from '../../../lambdas/model/request.ts';
-import { newRun } from '../../../lambdas/model/run.ts';
-import { revealFlags, withFlagsEncrypted } from '../../../lambdas/store/flag-secrets.ts';
+import { ClusterSettings } from '../../../core/api/cluster-settings.ts';
+import { UpgradeRequest } from '../../../core/api/request.ts';
+import { newRun } from '../../../core/run/run.ts';
+import { revealFlags, withFlagsEncrypted } from '../../../lambdas/clients/store/flag-secrets.ts';
 import { inMemoryTable } from './in-memory-table.ts';
 
-vi.mock('../../../lambdas/aws/secrets.ts', () => {
+vi.mock('../../../lambdas/clients/aws/secrets.ts', () => {
   const secrets: Record<string, string> = {
     'table-key': 'ours',
     'replank/production/flags/proxy': 'pa$&word\n',

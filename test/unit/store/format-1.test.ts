@@ -2,10 +2,10 @@
 import { readFileSync } from 'node:fs';
 import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
 import { expect, it } from 'vitest';
-import { RECORDS, type RecordKind } from '../../../lambdas/model/records.ts';
-import type { Step } from '../../../lambdas/model/steps.ts';
-import { decrypt } from '../../../lambdas/store/encryption.ts';
-import { stepKey } from '../../../lambdas/store/records.ts';
+import type { Step } from '../../../core/procedures/steps.ts';
+import { RECORDS, type RecordKind } from '../../../core/run/records.ts';
+import { decrypt } from '../../../lambdas/clients/store/encryption.ts';
+import { stepKey } from '../../../lambdas/clients/store/records.ts';
 import { inMemoryTable } from './in-memory-table.ts';
 
 const { runs, client, TableName } = await inMemoryTable();

@@ -1,10 +1,10 @@
 import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
 import dynalite from 'dynalite';
 import { afterAll } from 'vitest';
-import { ClusterSettings } from '../../../lambdas/model/cluster.ts';
-import { newRun } from '../../../lambdas/model/run.ts';
-import { Runs } from '../../../lambdas/store/runs.ts';
-import { Table } from '../../../lambdas/store/table.ts';
+import { ClusterSettings } from '../../../core/api/cluster-settings.ts';
+import { newRun } from '../../../core/run/run.ts';
+import { Runs } from '../../../lambdas/clients/store/runs.ts';
+import { Table } from '../../../lambdas/clients/store/table.ts';
 import { onLoopback } from '../loopback.ts';
 
 /** The store, on a dynalite that lasts as long as the test file. */

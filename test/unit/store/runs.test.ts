@@ -1,7 +1,7 @@
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { assert, describe, expect, it } from 'vitest';
-import type { Run } from '../../../lambdas/model/run.ts';
-import type { Step } from '../../../lambdas/model/steps.ts';
+import type { Step } from '../../../core/procedures/steps.ts';
+import type { Run } from '../../../core/run/run.ts';
 import { inMemoryTable } from './in-memory-table.ts';
 
 const { runs, createRun, client, TableName } = await inMemoryTable();

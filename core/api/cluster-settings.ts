@@ -1,0 +1,149 @@
+import * as z from 'zod';
+import { Duration } from '../duration.ts';
+import { EtcdImageTag, KubernetesVersion, WantedVersion } from '../policy/version.ts';
+import { CronExpression, Maintenance, TimeZone } from './maintenance.ts';
+import { matching, TargetGroups } from './patterns.ts';
+import { ControlPlaneSettings, Pool } from './pool.ts';
+import { RelaySettings } from './relay.ts';
+
+const name = matching(/^[a-z0-9][a-z0-9-]{0,39}$/, 'a name of up to 40 lower-case letters, digits and dashes');
+export const ClusterName = name;
+
+const seconds = (byDefault: number) => z.int().min(10).max(3600).default(byDefault);
+
+export const ImageRepository = matching(
+  /^[a-z0-9][a-z0-9._:/-]{0,199}$/,
+  'an image repository, such as registry.k8s.io',
+);
+
+/** What a failure in the control plane leads to: every node goes back, or only the one in hand. */
+export const FailurePolicy = z.enum(['roll-back', 'park']);
+export type FailurePolicy = z.infer<typeof FailurePolicy>;
+
+const Gates = z.strictObject({
+  alarms: z
+    .array(z.string().min(1).max(255))
+    .max(100)
+    .default([])
+    .describe('The names of CloudWatch alarms. One that goes off stops the run'),
+  workloads: z
+    .array(
+      matching(
+        /^[a-z0-9-]+\/(deployment|statefulset|daemonset)\/[a-z0-9.-]+$/,
+        'NAMESPACE/KIND/NAME, such as shop/deployment/checkout',
+      ),
+    )
+    .default([])
+    .describe('Deployments, StatefulSets and DaemonSets that must be available, each as NAMESPACE/KIND/NAME'),
+  soakSeconds: z
+    .int()
+    .min(0)
+    .max(3600)
+    .default(0)
+    .describe("How long the gates must hold after the first control-plane node, and after each pool's canary"),
+});
+
+const Channel = z.strictObject({
+  to: WantedVersion.describe(
+    "What to ask for each time: patch, for the newest patch of the cluster's own minor, or a minor",
+  ),
+  cron: CronExpression.describe('When to ask'),
+  timeZone: TimeZone.default('UTC'),
+});
+
+/** What replank is told about a cluster at deploy time. No request can change it. */
+export const ClusterSettings = z.strictObject({
+  kubeconfigSecret: matching(/^[\w/+=.@-]+$/, 'the name of a secret in Secrets Manager').describe(
+    'The name of the secret in Secrets Manager that holds the kubeconfig',
+  ),
+  relay: RelaySettings.optional().describe(
+    "For a private endpoint: a function in the cluster's VPC that carries replank's requests",
+  ),
+  uid: matching(/^[0-9a-f-]{36}$/, 'the UID of the namespace kube-system')
+    .optional()
+    .describe('The UID of the namespace kube-system. By default, the one that replank first saw'),
+  binaries: matching(
+    /^https?:\/\/(?=.*\{version\})(?=.*\{name\})([\w.~:/@%+=-]|\{(version|arch|name)\})+$/,
+    'an http(s) URL with {version}, {name} and perhaps {arch} in it',
+  )
+    .default('https://dl.k8s.io/release/{version}/bin/linux/{arch}/{name}')
+    .describe('Where nodes download kubeadm, kubelet and kubectl. Each has its checksum at the same URL plus .sha256'),
+  targetGroups: TargetGroups.describe('The ARNs of the target groups in front of the API servers'),
+  leaveBalancerBy: z
+    .enum(['deregistering', 'health-checks'])
+    .default('deregistering')
+    .describe(
+      'How an API server that is restarted leaves its target groups. Deregistering takes minutes each way, and fails no request if each zone has another target or cross-zone load balancing is on',
+    ),
+  etcdImageTags: z
+    .record(KubernetesVersion, EtcdImageTag)
+    .default({})
+    .describe("The etcd image tag that goes with a Kubernetes version, where it is not kubeadm's own"),
+  etcdPatchImageTags: z
+    .array(EtcdImageTag)
+    .default([])
+    .describe("The etcd image tags to take on the way to etcd's next minor, where the registry lacks the usual ones"),
+  pools: z.record(name, Pool).default({}).describe('The groups of workers, each with its way of being upgraded'),
+  controlPlane: ControlPlaneSettings.prefault({}).describe('How control-plane nodes are upgraded'),
+  gates: Gates.prefault({}).describe('What must be healthy between nodes, beside the Nodes and kube-system'),
+  surgeSingleReplicas: z
+    .boolean()
+    .default(false)
+    .describe('Whether a drain may give a Deployment of one pod a second, so that its budget lets the first go'),
+  patchesDirectory: matching(/^(\/[\w.-]+)+\/?$/, 'an absolute path')
+    .optional()
+    .describe(
+      "kubeadm's patches on the nodes. If it is named, each node must have it. By default, /etc/kubernetes/patches where there is one",
+    ),
+  allowConfigurationChanges: z
+    .boolean()
+    .default(false)
+    .describe('Whether a request may have a configuration, which is as powerful as root on the control plane'),
+  imageRepositories: z
+    .array(ImageRepository)
+    .default([])
+    .describe("The image repositories that a request's configuration may choose from"),
+  approval: z
+    .strictObject({
+      required: z
+        .boolean()
+        .default(false)
+        .describe('Whether a run waits for `replank approve` before it changes anything'),
+      validFor: Duration.default('3d').describe('How long an approval waits for its run, once a window is open'),
+    })
+    .prefault({})
+    .describe('Whether a plan has to be approved'),
+  maintenance: Maintenance.optional().describe('When the cluster may be changed. By default, at any time'),
+  channel: Channel.optional().describe('An upgrade that is requested on a schedule'),
+  onFailure: FailurePolicy.default('roll-back').describe(
+    'After a failure in the control plane, every node goes back (roll-back) or only the one in hand (park)',
+  ),
+  backupRetentionDays: z
+    .int()
+    .min(1)
+    .max(3650)
+    .default(30)
+    .describe('How long snapshots stay in S3, and backups on nodes'),
+  timeouts: z
+    .strictObject({
+      componentSeconds: seconds(240).describe('For a swapped component to become healthy'),
+      drainSeconds: seconds(900).describe('For one node to be drained'),
+      healthSeconds: seconds(300).describe('For Nodes, kube-system and the named workloads to be healthy again'),
+      joinSeconds: seconds(900).describe("For a new instance or kubelet to be Ready, and for an add-on's next pod"),
+    })
+    .prefault({})
+    .describe('How long replank waits'),
+});
+export type ClusterSettings = z.infer<typeof ClusterSettings>;
+
+/** Parameter Store holds each cluster's settings, and tells the CLI where the deployment is. */
+export const CLUSTER_PARAMETERS = '/replank/clusters/';
+export const DEPLOYMENT_PARAMETER = '/replank/deployment';
+export const Deployment = z.object({
+  account: z.string(),
+  table: z.string(),
+  queueUrl: z.string(),
+  /** Absent unless some cluster needs approval. */
+  approvalUrl: z.string().optional(),
+});
+export type Deployment = z.infer<typeof Deployment>;

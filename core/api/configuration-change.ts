@@ -1,0 +1,76 @@
+import * as z from 'zod';
+import { MASK } from '../policy/masking.ts';
+import { ImageRepository } from './cluster-settings.ts';
+import { matching } from './patterns.ts';
+
+const FlagName = matching(/^[a-z0-9][a-z0-9._-]{0,99}$/i, "a flag's name without its dashes, such as audit-log-maxage");
+/** How replank stores a value that may be a password. */
+export const ENCRYPTED_VALUE = /^\{\{replank:encrypted:([\w-]+)\}\}$/;
+/** In the form that CloudFormation has for the same purpose. */
+export const SECRET_REFERENCE = /\{\{resolve:secretsmanager:([\w/+=.@-]+)\}\}/g;
+export const flagSecretsOf = (cluster: string) => `replank/${cluster}/flags/`;
+
+const FlagValue = matching(
+  /^([^\p{Cc}]{0,2000}|\{\{replank:encrypted:[\w-]{1,9000}\}\})$/u,
+  'one line of up to 2,000 characters, or null to remove the flag',
+).refine(
+  (value) => !value.includes(MASK),
+  `has ${MASK} in place of a password. Give the value, or {{resolve:secretsmanager:replank/CLUSTER/flags/NAME}}`,
+);
+const Path = matching(/^(\/[\w.@+-]+)+\/?$/, 'an absolute path');
+
+const ExtraArgs = z
+  .record(FlagName, z.union([FlagValue, z.array(FlagValue).min(1), z.null()], 'must be text, a list of texts, or null'))
+  .describe(
+    'Flags by name. A list repeats the flag, and null removes it. Flags that are not named stay as they are. For a password, write {{resolve:secretsmanager:replank/CLUSTER/flags/NAME}}',
+  );
+
+export const PathType = z.enum(['Directory', 'DirectoryOrCreate', 'File', 'FileOrCreate', 'Socket']);
+
+const Volume = z.strictObject({
+  hostPath: Path.describe('The folder or file on the node'),
+  mountPath: Path.describe("Where it appears in the component's container"),
+  readOnly: z.boolean().describe('Whether it is mounted read-only').optional(),
+  pathType: PathType.describe('What hostPath must be, and whether it is made if it is missing').optional(),
+});
+export type Volume = z.infer<typeof Volume>;
+
+const ComponentChange = z.strictObject({
+  extraArgs: ExtraArgs.optional(),
+  extraVolumes: z
+    .record(
+      matching(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'a name of lower-case letters, digits and dashes'),
+      Volume.nullable(),
+    )
+    .describe('Folders and files of the node by name. null removes one, and those that are not named stay')
+    .optional(),
+});
+
+const San = z.union(
+  [z.ipv4(), z.ipv6(), z.string().regex(/^(\*\.)?[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/)],
+  'must be an address, or a DNS name in lower case',
+);
+
+/** What a request may change in kubeadm's ClusterConfiguration, under kubeadm's own names. */
+export const ConfigurationChange = z.strictObject({
+  imageRepository: ImageRepository.describe("One of the cluster's imageRepositories").optional(),
+  etcd: z
+    .strictObject({
+      imageRepository: ImageRepository.describe("One of the cluster's imageRepositories").optional(),
+      extraArgs: ExtraArgs.optional(),
+    })
+    .describe('Changes to the local etcd')
+    .optional(),
+  apiServer: ComponentChange.extend({
+    certSANs: z
+      .array(San)
+      .max(100)
+      .describe("The whole list of extra names in the API server's certificate")
+      .optional(),
+  })
+    .describe('Changes to kube-apiserver')
+    .optional(),
+  controllerManager: ComponentChange.describe('Changes to kube-controller-manager').optional(),
+  scheduler: ComponentChange.describe('Changes to kube-scheduler').optional(),
+});
+export type ConfigurationChange = z.infer<typeof ConfigurationChange>;

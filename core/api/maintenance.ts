@@ -1,0 +1,132 @@
+/** When a cluster may be changed. Windows open by the wall clock of their zone, and last for elapsed time. */
+
+import { Cron } from 'croner';
+import * as z from 'zod';
+import { Duration, secondsIn } from '../duration.ts';
+import { matching } from './patterns.ts';
+
+const DAY_MS = 86_400_000;
+/** More windows than this in a row are taken to end there. The run then parks, and the next sweep wakes it. */
+const MOST_JOINED = 1000;
+
+function succeeds(attempt: () => unknown) {
+  try {
+    return Boolean(attempt());
+  } catch {
+    return false;
+  }
+}
+
+const nextTime = (cron: string, timezone: string, after: number) =>
+  new Cron(cron, { timezone, mode: '5-part' }).nextRun(new Date(after))?.getTime();
+
+export const TimeZone = z
+  .string()
+  .refine(
+    (timeZone) => /^(UTC|[A-Z]\w+\/.+)$/.test(timeZone) && succeeds(() => new Intl.DateTimeFormat('en', { timeZone })),
+    {
+      error: ({ input }) => `${JSON.stringify(input)} is not an IANA time zone, such as Europe/Berlin or UTC`,
+    },
+  )
+  .describe('An IANA time zone, such as Europe/Berlin');
+
+export const CronExpression = matching(
+  /^[\w*,/#-]+( +[\w*,/#-]+){4}$/,
+  'a cron expression of five fields, such as "0 2 * * SAT"',
+).refine((cron) => succeeds(() => nextTime(cron, 'UTC', 0)), {
+  error: ({ input }) =>
+    `${JSON.stringify(input)} names no time that ever comes. Its fields are minute, hour, day, month and weekday`,
+  when: ({ issues }) => issues.length === 0,
+});
+
+const daysOf = (freeze: string) => {
+  const [first = '', last = first] = freeze.split('..');
+  return { first, last };
+};
+const Freeze = matching(
+  /^\d{4}-\d\d-\d\d(\.\.\d{4}-\d\d-\d\d)?$/,
+  'a date or a range, such as 2027-12-24..2028-01-02',
+).refine(
+  (freeze) => {
+    const { first, last } = daysOf(freeze);
+    return first <= last && [first, last].every((day) => z.iso.date().safeParse(day).success);
+  },
+  { error: 'must name days that exist, the earlier first', when: ({ issues }) => issues.length === 0 },
+);
+
+const Window = z.strictObject({
+  cron: CronExpression.describe('When the window opens'),
+  duration: Duration.refine(
+    (text) => secondsIn(text) >= 600,
+    'must be 10m or more, or no run could get past its plan',
+  ).describe('How long it stays open, such as 4h or 90m'),
+});
+
+export const Maintenance = z.strictObject({
+  timeZone: TimeZone,
+  windows: z.array(Window).max(20).default([]).describe('With none, every time outside a freeze will do'),
+  freezes: z.array(Freeze).max(50).default([]).describe('Days on which no window opens, or stays open'),
+});
+export type Maintenance = z.infer<typeof Maintenance>;
+
+/** The windows and freezes that a request has to keep to. */
+export const maintenanceFor = (settings: { maintenance?: Maintenance }, intent: { ignoreWindows?: boolean }) =>
+  intent.ignoreWindows ? undefined : settings.maintenance;
+
+function freezesOf({ freezes, timeZone }: Maintenance) {
+  const startOf = (day: string) =>
+    new Cron(`${day}T00:00:00`, { timezone: timeZone }).getOnce()?.getTime() ?? Number.NaN;
+  const dayAfter = (day: string) => new Date(Date.parse(day) + DAY_MS).toISOString().slice(0, 10);
+  return freezes.map(daysOf).map(({ first, last }) => ({ from: startOf(first), until: startOf(dayAfter(last)) }));
+}
+
+/** The first time that the expression names after this one. In an hour that comes twice, only its first coming counts. */
+export function nextAfter(cron: string, timeZone: string, after: number) {
+  let next = nextTime(cron, timeZone, after - 2 * 3_600_000);
+  while (next !== undefined && next <= after) next = nextTime(cron, timeZone, next);
+  return next ?? Number.POSITIVE_INFINITY;
+}
+
+/** The end of the longest-lasting window that is open at this time, or else the time itself. */
+const endOfWindowAt = ({ windows, timeZone }: Maintenance, time: number) =>
+  windows.length === 0
+    ? Number.POSITIVE_INFINITY
+    : Math.max(
+        time,
+        ...windows.flatMap(({ cron, duration }) => {
+          const length = secondsIn(duration) * 1000;
+          const opened = nextAfter(cron, timeZone, time - length);
+          return opened <= time ? opened + length : [];
+        }),
+      );
+
+const isoUnlessNever = (time: number) => (Number.isFinite(time) ? new Date(time).toISOString() : undefined);
+
+/** Whether changes are allowed at this time, and when that next turns, if it ever does. */
+export function windowAt(maintenance: Maintenance | undefined, now: number): { isOpen: boolean; until?: string } {
+  if (!maintenance) return { isOpen: true };
+  const freezes = freezesOf(maintenance);
+  const freezeAt = (time: number) => freezes.find(({ from, until }) => from <= time && time < until);
+  const isOpenAt = (time: number) => !freezeAt(time) && endOfWindowAt(maintenance, time) > time;
+
+  let time = now;
+  if (!isOpenAt(now)) {
+    while (Number.isFinite(time) && !isOpenAt(time))
+      time =
+        freezeAt(time)?.until ??
+        Math.min(...maintenance.windows.map(({ cron }) => nextAfter(cron, maintenance.timeZone, time)));
+    return { isOpen: false, until: isoUnlessNever(time) };
+  }
+  for (let joined = 0; joined < MOST_JOINED && Number.isFinite(time); joined++) {
+    const end = endOfWindowAt(maintenance, time);
+    if (end === time) break;
+    time = end;
+  }
+  const coming = freezes.filter(({ from }) => from > now).map(({ from }) => from);
+  return { isOpen: true, until: isoUnlessNever(Math.min(time, ...coming)) };
+}
+
+export function nextOpeningOf(maintenance: Maintenance | undefined) {
+  const { isOpen, until } = windowAt(maintenance, Date.now());
+  return isOpen ? new Date().toISOString() : until;
+}

@@ -1,0 +1,132 @@
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import { EtcdImageTag, WantedVersion } from '../policy/version.ts';
+import { ClusterName, FailurePolicy } from './cluster-settings.ts';
+import { ConfigurationChange, ENCRYPTED_VALUE } from './configuration-change.ts';
+import { matching } from './patterns.ts';
+import { Source } from './pool.ts';
+
+export const RequestId = z.string().min(1).max(256);
+export const RunId = matching(/^[0-9a-f]{16}$/, 'an id of 16 hex digits');
+
+export const EventVersion = z
+  .literal(1, {
+    error: ({ input }) =>
+      `this deployment reads version 1, and not ${JSON.stringify(input)}. Send that, or upgrade replank`,
+  })
+  .describe('The version of this format')
+  .optional();
+
+/** SSM takes 64 KB with the script, and the configuration travels as a parameter. */
+const LARGEST_CONFIGURATION = 12_000;
+
+const Edited = matching(
+  /^([a-z0-9.-]{1,253}\/)?(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubelet)$/,
+  'a component, such as kube-apiserver, or one on a node, such as cp1/kube-apiserver',
+);
+const FindingId = matching(/^[a-z][a-z-]{0,59}:[^\p{Cc}*]{1,600}$/u, 'the id of one finding, as CODE:SUBJECT');
+
+/** What is to be done to a cluster. A request file holds this. */
+export const Intent = z.strictObject({
+  to: WantedVersion.describe(
+    'The Kubernetes version. A minor alone stands for its newest patch, and "patch" for that of the cluster\'s own minor',
+  ).optional(),
+  etcdImageTag: EtcdImageTag.describe("Wins over the tag in the cluster's settings, and over kubeadm's").optional(),
+  reversible: z
+    .boolean()
+    .describe('Run the new minor emulating the old, and park until told to commit or to roll back')
+    .optional(),
+  configuration: ConfigurationChange.refine(
+    // A value that replank has encrypted was counted before.
+    (change) =>
+      JSON.stringify(change, (_, value) => (typeof value === 'string' && ENCRYPTED_VALUE.test(value) ? '' : value))
+        .length <= LARGEST_CONFIGURATION,
+    `must be under ${LARGEST_CONFIGURATION} characters; make the change in parts`,
+  )
+    .describe("Changes to kubeadm's ClusterConfiguration. The cluster must have allowConfigurationChanges")
+    .optional(),
+  pools: z
+    .record(ClusterName, Source)
+    .describe(
+      'By pool: what new instances are launched from. Nodes from anything else are replaced, whatever their version',
+    )
+    .optional(),
+  keep: z.array(Edited).max(1000).describe("Hand edits that become part of kubeadm's configuration").optional(),
+  drop: z.array(Edited).max(1000).describe('Hand edits that may be lost').optional(),
+  override: z.array(FindingId).max(1000).describe('Blockers to go on in spite of, each by its id').optional(),
+  ignoreWindows: z.boolean().describe('Go on outside maintenance windows, and during a freeze').optional(),
+});
+export type Intent = z.infer<typeof Intent>;
+
+/** What a resume may add to a run's intent, since its fresh plan may find what the first did not. */
+export const Amendment = Intent.pick({ keep: true, drop: true, override: true, ignoreWindows: true });
+export type Amendment = z.infer<typeof Amendment>;
+
+/** The later word on a hand edit wins. */
+export function amended(intent: Intent, { keep = [], drop = [], override = [], ...rest }: Amendment): Intent {
+  const merged = (old: string[] = [], more: string[], less: string[] = []) => [
+    ...new Set([...old.filter((each) => !less.includes(each)), ...more]),
+  ];
+  return {
+    ...intent,
+    ...rest,
+    keep: merged(intent.keep, keep, drop),
+    drop: merged(intent.drop, drop, keep),
+    override: merged(intent.override, override),
+  };
+}
+
+const INTENT_KEYS = Intent.keyof().options;
+
+/** The input of an execution, and the detail of an "Upgrade Requested" event. */
+export const UpgradeRequest = z
+  .strictObject({
+    version: EventVersion,
+    cluster: ClusterName,
+    ...Intent.shape,
+    plan: RunId.describe('Do what this plan showed, or nothing if it has gone stale').optional(),
+    onFailure: FailurePolicy.describe("Wins over the cluster's setting").optional(),
+    planOnly: z.boolean().describe('Plan, and change nothing').optional(),
+    diagnoseOnly: z.boolean().describe('See whether replank can reach the cluster, and change nothing').optional(),
+    id: RequestId.describe(
+      "Requests for one cluster with the same id start one run. By default, the event's",
+    ).optional(),
+  })
+  .superRefine((request, context) => {
+    const refuse = (key: string, message: string) => context.addIssue({ code: 'custom', path: [key], message });
+    const given = INTENT_KEYS.filter((key) => request[key] !== undefined);
+    const isEmpty = !request.to && !request.configuration && !request.etcdImageTag && !request.keep && !request.drop;
+    if (request.plan) for (const key of given) refuse(key, 'the plan has settled this; leave it out, or plan again');
+    else if (isEmpty && !request.diagnoseOnly)
+      refuse('to', 'missing; give a version such as v1.34.3, a configuration, or a plan');
+    if (request.reversible && !request.to && !request.plan && !isEmpty)
+      refuse('to', 'missing; give the minor that is to be tried');
+    if (request.pools && !request.to && !request.plan)
+      refuse('to', 'missing; give the version that the new instances have');
+    const both = request.keep?.find((each) => request.drop?.includes(each));
+    if (both) refuse('drop', `${both} is to be kept too; choose one`);
+  });
+export type UpgradeRequest = z.infer<typeof UpgradeRequest>;
+
+export const intentOf = (request: UpgradeRequest): Intent =>
+  Object.fromEntries(INTENT_KEYS.flatMap((key) => (request[key] === undefined ? [] : [[key, request[key]]])));
+
+/** Such a run takes no lock. */
+export const changesNothing = ({ planOnly, diagnoseOnly }: UpgradeRequest) => Boolean(planOnly || diagnoseOnly);
+
+export const UPGRADE_REQUESTED = 'Upgrade Requested';
+
+export const UpgradeRequestedEvent = z.object({
+  id: RequestId,
+  'detail-type': z.literal(UPGRADE_REQUESTED),
+  detail: UpgradeRequest,
+});
+export type UpgradeRequestedEvent = z.infer<typeof UpgradeRequestedEvent>;
+
+/** The input of an execution that goes on with a run. It grants nothing: the table says whether the run needs one. */
+export const Continuation = z.strictObject({ cluster: ClusterName, continueRun: z.string().min(1).max(64) });
+export type Continuation = z.infer<typeof Continuation>;
+
+/** Whoever sends a request can work out which run it starts. */
+export const runIdOf = (cluster: string, requestId: string) =>
+  createHash('sha256').update(`${cluster}\n${requestId}`).digest('hex').slice(0, 16);

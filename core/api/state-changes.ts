@@ -1,0 +1,79 @@
+/** A run's changes of state, as it keeps them and as they are announced. */
+
+import * as z from 'zod';
+import { ClusterName } from './cluster-settings.ts';
+
+/** `planned` ends a standalone plan that found no blocker, and `restored` a restore from the run's snapshot. */
+export const FinalState = z.enum([
+  'planned',
+  'succeeded',
+  'blocked',
+  'parked',
+  'rolled-back',
+  'aborted',
+  'halted',
+  'restored',
+]);
+export type FinalState = z.infer<typeof FinalState>;
+
+export const State = z.enum(['queued', 'running', ...FinalState.options]);
+
+export const Reason = z.enum([
+  'requested',
+  'started',
+  'cluster-locked',
+  'plan-blocked',
+  'up-to-date',
+  'awaiting-approval',
+  'window-closed',
+  'soaking',
+  'upgraded',
+  'step-failed',
+  'rollback-failed',
+  'execution-lost',
+  'pause-ordered',
+  'resume-ordered',
+  'abort-ordered',
+  'rollback-ordered',
+  'commit-ordered',
+  'unlock-ordered',
+  'restore-ordered',
+]);
+export type Reason = z.infer<typeof Reason>;
+
+export const StateChange = z.object({
+  sequence: z.int().describe("Counts the run's changes from 1. An event may come twice, or after a later one"),
+  state: State,
+  reason: Reason,
+  at: z.iso.datetime(),
+  message: z.string().describe('For people. It may be empty, and may be cut'),
+  execution: z.string().optional(),
+});
+export type StateChange = z.infer<typeof StateChange>;
+
+/** As the journal has it. */
+export const describeChange = ({ state, reason, message }: StateChange) =>
+  `${state} (${reason})${message && `: ${message}`}`;
+
+/** Whether nothing more happens, or something went wrong, that nobody has asked for. */
+export const needsPerson = ({ state, reason }: Pick<StateChange, 'state' | 'reason'>) =>
+  state === 'halted' ||
+  (['blocked', 'parked', 'rolled-back'].includes(state) && reason !== 'window-closed' && !reason.endsWith('-ordered'));
+
+export const EVENT_SOURCE = 'replank';
+export const STATE_CHANGED = 'Run State Changed';
+
+export const StateChangedEvent = z.object({
+  source: z.literal(EVENT_SOURCE),
+  'detail-type': z.literal(STATE_CHANGED),
+  detail: z.object({
+    version: z.literal(1),
+    cluster: ClusterName,
+    runId: z.string(),
+    to: z.string().optional().describe('The target version, once there is one'),
+    ...StateChange.omit({ execution: true }).shape,
+    needsPerson: z.boolean(),
+    consoleUrl: z.string().describe("The execution in Step Functions' console"),
+  }),
+});
+export type StateChangedEvent = z.infer<typeof StateChangedEvent>;

@@ -1,0 +1,61 @@
+import { closest, distance } from 'fastest-levenshtein';
+import * as z from 'zod';
+import { formsOf, formsUnder } from '../kubeadm/flag-forms.ts';
+import { messageOf, Refused } from '../run/errors.ts';
+
+/** The keys of the map at a path. Of a union's maps, one that knows a key which was refused is not the one meant. */
+function keysAt(schema: z.ZodType, path: PropertyKey[], refused: string[]) {
+  const keys = path
+    .reduce(formsUnder, formsOf(schema))
+    .map((form) => (form instanceof z.ZodObject ? Object.keys(form.shape) : []))
+    .filter((known) => !refused.some((key) => known.includes(key)));
+  return [...new Set(keys.flat())];
+}
+
+function remedyFor(key: string, known: string[]) {
+  if (known.length === 0) return 'check its spelling, or remove it';
+  const bare = (text: string) => text.slice(0, 100).toLowerCase().replace(/[-_ ]/g, '');
+  const [typed, candidates] = [bare(key), known.map(bare)];
+  const nearest = closest(typed, candidates);
+  const meant =
+    distance(typed, nearest) <= Math.max(typed.length > 3 ? 2 : 1, typed.length / 3)
+      ? nearest
+      : candidates.find(
+          (each) => typed.length > 3 && each.length > 3 && (each.includes(typed) || typed.includes(each)),
+        );
+  return meant ? `did you mean "${known[candidates.indexOf(meant)]}"?` : `remove it, or use one of ${known.join(', ')}`;
+}
+
+/** What is wrong with some input, in words, each with the path to it. With the schema, a misspelt key is put right. */
+export const listProblems = (error: z.ZodError, schema?: z.ZodType) =>
+  error.issues.flatMap((issue) => {
+    if (issue.code === 'unrecognized_keys') {
+      const known = schema ? keysAt(schema, issue.path, issue.keys) : [];
+      return issue.keys.map((key) => ({
+        path: [...issue.path, key],
+        message: `no such key; ${remedyFor(key, known)}`,
+      }));
+    }
+    return { path: issue.path, message: (issue.code === 'invalid_key' && issue.issues[0]?.message) || issue.message };
+  });
+
+export const describeProblem = ({ path, message }: { path: PropertyKey[]; message: string }) =>
+  path.length > 0 ? `${path.join('.')}: ${message}` : message;
+
+export const problemsIn = (error: z.ZodError, schema?: z.ZodType) =>
+  listProblems(error, schema).map(describeProblem).join('; ');
+
+/** Reads what somebody sent, or refuses it. A version that is not known explains whatever else is wrong. */
+export function readJson<T>(schema: z.ZodType<T>, text: string, what: string) {
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch (error) {
+    throw new Refused(`The ${what} is not JSON: ${messageOf(error)}`);
+  }
+  const { data, error } = schema.safeParse(json);
+  if (!error) return data;
+  const version = error.issues.find(({ path }) => path.length <= 2 && path.at(-1) === 'version');
+  if (version) throw new Refused(`The ${what} is of an unknown version: ${version.message}.`);
+  throw new Refused(`The ${what} is malformed. Correct it and send it again: ${problemsIn(error, schema)}`);
+}

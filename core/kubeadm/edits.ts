@@ -1,0 +1,113 @@
+import { isDeepStrictEqual } from 'node:util';
+import { parse } from 'yaml';
+import { masked, maskValue } from '../policy/masking.ts';
+import { type Flag, valuesOf } from './flags.ts';
+import { DEFAULTS, essence, isBootstrapFlag, type Manifest, PROBES } from './manifest.ts';
+
+/** One thing that can be edited by hand. All but a flag and the image come with the patch that sets them. */
+export type Setting = { name: string; value: unknown; byDefault?: unknown } & (
+  | { kind: 'flag'; flag: string; value: string[] }
+  | { kind: 'image' }
+  | { kind: 'variable' | 'mount' | 'field'; patch: object }
+);
+
+const isMap = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+type Wrap = (part: object) => object;
+
+/** Every value that is not a map. A list counts as one value. */
+const fieldsOf = (map: object, prefix: string, wrap: Wrap): Setting[] =>
+  Object.entries(map).flatMap(([key, value]): Setting[] => {
+    if (isMap(value)) return fieldsOf(value, `${prefix}${key}.`, (part) => wrap({ [key]: part }));
+    if (value === null || value === undefined) return [];
+    return [{ kind: 'field', name: prefix + key, value, byDefault: DEFAULTS[key], patch: wrap({ [key]: value }) }];
+  });
+
+const flagsOf = (flags: Flag[]) =>
+  [...new Set(flags.map(([name]) => name))]
+    .filter((flag) => !isBootstrapFlag(flag))
+    .map((flag): Setting => ({ kind: 'flag', name: `--${flag}`, flag, value: valuesOf(flags, flag) }));
+
+/** A probe has one way of asking, so that is replaced whole. Its timings are fields like any other. */
+function probeOf(key: string, probe: unknown, wrap: Wrap): Setting[] {
+  if (!isMap(probe)) return [];
+  const { exec = null, httpGet = null, tcpSocket = null, grpc = null, ...timings } = probe;
+  const handler = { exec, httpGet, tcpSocket, grpc };
+  return [
+    { kind: 'field', name: key, value: essence(handler), patch: wrap({ [key]: handler }) },
+    ...fieldsOf(timings, `${key}.`, (part) => wrap({ [key]: part })),
+  ];
+}
+
+export function settingsOf({ pod, container, allFlags }: Manifest): Setting[] {
+  const { containers, volumes, ...spec } = pod.spec;
+  const { name, image, command: _, args: __, env, volumeMounts, ...rest } = container;
+  const inContainer = (part: object, more = {}) => ({ spec: { containers: [{ name, ...part }], ...more } });
+  const field = (label: string, value: unknown, part: object): Setting => ({
+    kind: 'field',
+    name: label,
+    value: essence(value),
+    patch: { spec: part },
+  });
+  return [
+    { kind: 'image', name: 'the image', value: image.replace(/(:[\w.-]+)?(@.*)?$/, '') },
+    ...flagsOf(allFlags),
+    ...env.map(
+      (each): Setting => ({
+        kind: 'variable',
+        name: `the variable ${each.name}`,
+        value: each,
+        patch: inContainer({ env: [each] }),
+      }),
+    ),
+    ...volumeMounts.map((mount): Setting => {
+      const volume = volumes.find((each) => each.name === mount.name);
+      const patch = inContainer({ volumeMounts: [mount] }, { volumes: volume && [volume] });
+      return { kind: 'mount', name: `the mount ${mount.mountPath}`, value: essence({ ...volume, ...mount }), patch };
+    }),
+    ...volumes
+      .filter((volume) => !volumeMounts.some((mount) => mount.name === volume.name))
+      .map((each) => field(`the volume ${each.name}`, each, { volumes: [each] })),
+    // The component is named first, or the patch would move the other container in front of it.
+    ...containers.slice(1).map((each) => field(`the container ${each.name}`, each, { containers: [{ name }, each] })),
+    ...PROBES.flatMap((key) => probeOf(key, rest[key], inContainer)),
+    ...fieldsOf(Object.fromEntries(Object.entries(rest).filter(([key]) => !PROBES.includes(key))), '', inContainer),
+    ...fieldsOf({ metadata: pod.metadata, spec }, '', (part) => part),
+  ];
+}
+
+/** kubeadm writes these for a duration or a quantity that is not set, and each release has others. */
+const UNSET = ['0s', '0', ''];
+
+/** kubeadm carries the runtime's socket over by itself. A kubelet only warns of a key that is repeated. */
+export const kubeletSettingsOf = (text: string) =>
+  fieldsOf(parse(text, { version: '1.1', uniqueKeys: false }) ?? {}, '', (part) => part)
+    .filter(({ name }) => name !== 'containerRuntimeEndpoint')
+    .map((each): Setting => ({ ...each, byDefault: UNSET.find((unset) => unset === each.value) }));
+
+export const find = (settings: Setting[], { name }: Setting) => settings.find((each) => each.name === name);
+
+const has = (settings: Setting[], setting: Setting) =>
+  isDeepStrictEqual(find(settings, setting)?.value ?? setting.byDefault, setting.value);
+
+/** What is live, and neither the present kubeadm would generate nor the next manifest has. */
+export const editsIn = (live: Setting[], generated: Setting[], next: Setting[]) =>
+  live.filter((each) => !has(generated, each) && !has(next, each));
+
+/** What kubeadm would generate already, and is not live: it was removed by hand, or has yet to be rolled out. */
+export const pendingIn = (live: Setting[], generated: Setting[], next: Setting[]) =>
+  generated.filter((each) => !has(live, each) && !find(live, each) && find(next, each));
+
+/** With secrets masked. */
+export function describeSetting(setting: Setting) {
+  if (setting.kind === 'flag')
+    return setting.value.map((value) => `${setting.name}=${maskValue(setting.flag, value)}`).join(' ');
+  const shown = JSON.stringify(masked(setting.value, setting.name));
+  return setting.kind === 'variable' || setting.kind === 'mount' || shown.length > 120
+    ? setting.name
+    : `${setting.name}: ${shown}`;
+}
+
+export const isSecret = (setting: Setting) =>
+  !isDeepStrictEqual(masked(setting.value, setting.kind === 'flag' ? setting.flag : setting.name), setting.value);

@@ -1,0 +1,16 @@
+import type { Hop } from '../policy/hops.ts';
+import { KUBERNETES } from './components.ts';
+import { type ClusterConfiguration, retarget } from './kubeadm-config.ts';
+import { withSection } from './reconfiguring.ts';
+
+export const EMULATION = 'emulated-version';
+
+/** The configuration that a hop's manifests are rendered from. `peers` are the node's live flags for them. */
+export function duringHop(configuration: ClusterConfiguration, hop: Hop, peers: Record<string, string>) {
+  let changed = hop.etcdTag ? retarget(configuration, hop.renderedBy ?? hop.to, hop.etcdTag) : configuration;
+  if (hop.plainPeers) changed = withSection(changed, 'etcd', { extraArgs: peers });
+  for (const component of KUBERNETES) {
+    if (hop.emulates) changed = withSection(changed, component, { extraArgs: { [EMULATION]: hop.emulates } });
+  }
+  return changed;
+}

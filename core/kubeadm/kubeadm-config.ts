@@ -1,0 +1,127 @@
+import { isDeepStrictEqual } from 'node:util';
+import { parse, stringify } from 'yaml';
+import * as z from 'zod';
+import type { ClusterSettings } from '../api/cluster-settings.ts';
+import { problemsIn } from '../api/validation-errors.ts';
+import { base64 } from '../base64.ts';
+import { compareVersions } from '../policy/version.ts';
+import { StepFailed } from '../run/errors.ts';
+import { essence, KUBERNETES_YAML } from './manifest.ts';
+
+const Section = z.looseObject({});
+const Names = z.array(z.string()).nullish();
+
+const ClusterConfiguration = z.looseObject({
+  apiVersion: z.string(),
+  kubernetesVersion: z.string(),
+  certificatesDir: z.string().default('/etc/kubernetes/pki'),
+  etcd: z
+    .looseObject({
+      local: z.looseObject({ imageTag: z.string().optional(), serverCertSANs: Names, peerCertSANs: Names }).optional(),
+      external: z.looseObject({ httpEndpoints: Names }).optional(),
+    })
+    .default({}),
+  controlPlaneEndpoint: z.string().optional(),
+  certificateValidityPeriod: z.string().optional(),
+  networking: z.looseObject({ serviceSubnet: z.string().optional() }).optional(),
+  apiServer: z.looseObject({ certSANs: z.array(z.string()).optional() }).optional(),
+  controllerManager: Section.optional(),
+  scheduler: Section.optional(),
+  dns: Section.optional(),
+  proxy: Section.optional(),
+});
+export type ClusterConfiguration = z.infer<typeof ClusterConfiguration>;
+
+const YAML = { version: '1.1' } as const;
+
+export function readConfiguration(text: string | undefined) {
+  if (!text) throw new StepFailed('The cluster has no kubeadm-config ConfigMap, so kubeadm did not build it.');
+  const parsed = ClusterConfiguration.safeParse(parse(text, KUBERNETES_YAML));
+  if (!parsed.success) throw new StepFailed(`The ConfigMap kubeadm-config is malformed: ${problemsIn(parsed.error)}.`);
+  return parsed.data;
+}
+
+/** The same configuration at another version, with every other field kept. */
+export const retarget = (
+  configuration: ClusterConfiguration,
+  to: string,
+  etcdImageTag: string | undefined,
+): ClusterConfiguration => ({
+  ...configuration,
+  kubernetesVersion: to,
+  etcd: configuration.etcd.external
+    ? configuration.etcd
+    : { local: { ...configuration.etcd.local, imageTag: etcdImageTag ?? configuration.etcd.local?.imageTag } },
+});
+
+/** With exactly this tag for a local etcd, or with none, so that kubeadm takes its own. */
+export const withEtcdTag = (configuration: ClusterConfiguration, imageTag: string | undefined): ClusterConfiguration =>
+  configuration.etcd.external
+    ? configuration
+    : { ...configuration, etcd: { local: { ...configuration.etcd.local, imageTag } } };
+
+/** Flags and variables have no bearing on images or on the certificate authorities, and may hold passwords. */
+export function withoutFlags({
+  apiServer: _,
+  controllerManager: __,
+  scheduler: ___,
+  ...rest
+}: ClusterConfiguration): ClusterConfiguration {
+  const { local } = rest.etcd;
+  return local ? { ...rest, etcd: { local: { ...local, extraArgs: undefined, extraEnvs: undefined } } } : rest;
+}
+
+/** An empty section says the same as none. */
+export const isSameConfiguration = (a: ClusterConfiguration, b: ClusterConfiguration) =>
+  isDeepStrictEqual(essence(a), essence(b));
+
+/** Keeps kubeadm from pulling the images of add-ons that will not be upgraded. v1beta3 cannot say so. */
+export function withoutAddons(configuration: ClusterConfiguration, unused: { dns: boolean; proxy: boolean }) {
+  if (isOldApi(configuration)) return configuration;
+  return { ...configuration, dns: { ...configuration.dns, disabled: unused.dns }, proxy: { disabled: unused.proxy } };
+}
+
+/** What kubeadm would otherwise guess from the hostname and the default route. */
+export interface NodeFacts {
+  name: string;
+  advertiseAddress: string;
+  bindPort: number;
+  criSocket?: string;
+}
+
+/** A kubeadm configuration file for one node, in base64. The scripts put a copy of the node's patches beside it. */
+export function configFileFor(
+  { name, criSocket, ...localAPIEndpoint }: NodeFacts,
+  configuration: ClusterConfiguration,
+  kubeletConfiguration?: string,
+) {
+  const init = {
+    apiVersion: configuration.apiVersion,
+    kind: 'InitConfiguration',
+    nodeRegistration: { name, criSocket },
+    localAPIEndpoint,
+    patches: { directory: 'patches' },
+  };
+  const documents = [init, configuration].map((document) => stringify(document, YAML));
+  return base64((kubeletConfiguration ? [...documents, kubeletConfiguration] : documents).join('---\n'));
+}
+
+/** The least with which a node's own kubeadm, which may be three minors old, generates the kubelet's configuration. */
+export const bareConfiguration = (kubernetesVersion: string) =>
+  ClusterConfiguration.parse({
+    apiVersion: `kubeadm.k8s.io/${compareVersions(kubernetesVersion, 'v1.31.0') < 0 ? 'v1beta3' : 'v1beta4'}`,
+    kind: 'ClusterConfiguration',
+    kubernetesVersion,
+    // A worker has the CA's certificate and not its key, which kubeadm would take for an incomplete external CA.
+    certificatesDir: '/var/lib/replank/no-certificates',
+  });
+
+export const etcdHttpUrlsOf = ({ etcd }: ClusterConfiguration) => etcd.external?.httpEndpoints ?? [];
+
+/** Without its port, and an IPv6 address without its brackets. */
+export const hostOf = (endpoint: string) => endpoint.replace(/^\[(.*)\](:\d+)?$|^([^:]*):\d+$/, '$1$3');
+
+export const patchesOf = ({ patchesDirectory = '/etc/kubernetes/patches' }: ClusterSettings) => patchesDirectory;
+
+/** v1beta3 has flags as a map, and no variables. */
+export const isOldApi = ({ apiVersion }: ClusterConfiguration) => apiVersion.endsWith('v1beta3');

@@ -1,0 +1,56 @@
+import { basename } from 'node:path/posix';
+import type { Examination } from '../run/host-facts.ts';
+import { flagsIn } from './flags.ts';
+
+const wordsIn = (text: string) =>
+  (text.match(/("[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, '$1$2'));
+
+const assignmentsIn = (lines: string[]) =>
+  lines.flatMap((line) => {
+    const [, key, value = ''] = /^\s*(\w+)\s*=\s*(.*?)\s*$/.exec(line) ?? [];
+    return key ? [{ key, value }] : [];
+  });
+
+/** The unit, and then its drop-ins by name. Of two with one name, the later folder's counts. */
+function inOrder(units: Examination['units']) {
+  const isDropIn = (path: string) => path.endsWith('.conf');
+  const dropIns = new Map(
+    Object.keys(units)
+      .filter(isDropIn)
+      .map((path) => [basename(path), path]),
+  );
+  return [
+    ...Object.keys(units).filter((path) => !isDropIn(path)),
+    ...[...dropIns.keys()].sort().flatMap((name) => dropIns.get(name) ?? []),
+  ];
+}
+
+/** The flags that systemd would start the kubelet with, each with the file that it comes from. */
+export function kubeletFlags({ units, environments }: Pick<Examination, 'units' | 'environments'>) {
+  let command = { file: '', value: '' };
+  let variableFiles: string[] = [];
+  const variables = new Map<string, typeof command>();
+  for (const file of inOrder(units)) {
+    for (const { key, value } of assignmentsIn(units[file]?.split('\n') ?? [])) {
+      if (key === 'ExecStart') command = { file, value };
+      if (key === 'EnvironmentFile') variableFiles = value ? [...variableFiles, value.replace(/^-/, '')] : [];
+      if (key === 'Environment')
+        for (const each of assignmentsIn(wordsIn(value))) variables.set(each.key, { file, value: each.value });
+    }
+  }
+  for (const file of variableFiles) {
+    for (const { key, value } of assignmentsIn(environments[file]?.split('\n') ?? [])) {
+      variables.set(key, { file, value: value.replace(/^(["'])(.*)\1$/, '$2') });
+    }
+  }
+  const words = wordsIn(command.value);
+  const used = words.flatMap((word) => variables.get(/^\$\{?(\w+)\}?$/.exec(word)?.[1] ?? '') ?? []);
+  return (
+    [{ file: command.file, words }, ...used.map(({ file, value }) => ({ file, words: wordsIn(value) }))]
+      .flatMap(({ file, words: some }) =>
+        flagsIn(some.map((word) => (word.startsWith('$') ? '-' : word))).map((flag) => ({ file, flag })),
+      )
+      // What stands for a variable or a specifier cannot be asked about as it is.
+      .filter(({ flag: [, value] }) => !/\$\{?\w|%[a-zA-Z]/.test(value))
+  );
+}

@@ -1,0 +1,9 @@
+/** The table's partition keys, as IAM patterns. Only `open` has items deleted, and only the approval function writes `approvals`. */
+export const PARTITIONS = {
+  runs: 'run#*',
+  journals: 'cluster#*',
+  locks: 'locks',
+  open: 'open',
+  approvals: 'approvals',
+};
+export type Partition = keyof typeof PARTITIONS;

@@ -1,0 +1,31 @@
+import { InvokeCommand, type LambdaClient } from '@aws-sdk/client-lambda';
+import * as z from 'zod';
+import {
+  ROLE_CHECK_ANSWERS,
+  ROLE_CHECK_SECONDS,
+  type RoleCheckAnswer,
+  type RoleCheckRequest,
+  roleCheckNameOf,
+} from '../../../core/api/role-check.ts';
+import { CLIENT } from './client.ts';
+
+/** For a Lambda client that calls such a function, which may take minutes to answer. */
+export const ROLE_CHECK_CLIENT = {
+  ...CLIENT,
+  requestHandler: { ...CLIENT.requestHandler, requestTimeout: (ROLE_CHECK_SECONDS + 10) * 1000 },
+};
+
+/** Calls the function that checks a role. If the function throws, so does this, with the function's message. */
+export async function callRoleCheck<K extends RoleCheckRequest['kind']>(
+  lambda: LambdaClient,
+  role: string,
+  kind: K,
+  input: Omit<Extract<RoleCheckRequest, { kind: K }>, 'kind'>,
+) {
+  const { FunctionError, Payload } = await lambda.send(
+    new InvokeCommand({ FunctionName: roleCheckNameOf(role), Payload: JSON.stringify({ kind, ...input }) }),
+  );
+  const answer: unknown = JSON.parse(Payload?.transformToString() ?? '');
+  if (FunctionError) throw new Error(z.object({ errorMessage: z.string() }).parse(answer).errorMessage);
+  return ROLE_CHECK_ANSWERS[kind].parse(answer) as RoleCheckAnswer<K>;
+}

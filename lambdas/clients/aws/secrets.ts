@@ -1,0 +1,13 @@
+import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { ignoring } from '../../../core/run/errors.ts';
+import { CLIENT } from './client.ts';
+
+const secrets = new SecretsManagerClient(CLIENT);
+
+/** The text of a secret in Secrets Manager, or nothing if it is missing or empty. */
+export async function readSecret(SecretId: string) {
+  const secret = await secrets
+    .send(new GetSecretValueCommand({ SecretId }))
+    .catch(ignoring('ResourceNotFoundException'));
+  return secret?.SecretString || undefined;
+}

@@ -1,0 +1,113 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { V1DaemonSet, V1Deployment } from '@kubernetes/client-node';
+import type { Addon } from '../../../core/kubeadm/components.ts';
+import type { Api } from './api.ts';
+
+/** The labels and annotations by which Helm, Argo CD, Flux, kOps and kubespray mark an object as theirs. */
+const MANAGER_KEYS = [
+  'app.kubernetes.io/managed-by',
+  'meta.helm.sh/release-name',
+  'argocd.argoproj.io/tracking-id',
+  'argocd.argoproj.io/instance',
+  'kustomize.toolkit.fluxcd.io/name',
+  'addon.kops.k8s.io/name',
+  'addonmanager.kubernetes.io/mode',
+];
+
+/** A selector cannot be changed, so one that differs was not written by kubeadm. */
+const KUBEADMS_SELECTORS = { 'kube-proxy': { 'k8s-app': 'kube-proxy' }, coredns: { 'k8s-app': 'kube-dns' } };
+
+/** What shows that something other than kubeadm manages an add-on, if anything does. */
+export function otherManagerOf(addon: Addon, { metadata = {}, spec }: V1DaemonSet | V1Deployment) {
+  const marks = { ...metadata.annotations, ...metadata.labels };
+  const key = MANAGER_KEYS.find((each) => each in marks);
+  const [owner] = metadata.ownerReferences ?? [];
+  if (key) return `it has ${key}: ${marks[key]}`;
+  if (owner) return `it is owned by the ${owner.kind} ${owner.name}`;
+  return isDeepStrictEqual({ ...spec?.selector.matchLabels }, KUBEADMS_SELECTORS[addon])
+    ? undefined
+    : "its selector is not kubeadm's";
+}
+
+interface Counts {
+  wanted?: number;
+  total?: number;
+  updated?: number;
+  available?: number;
+}
+
+function rolloutOf({ metadata, spec, status }: V1DaemonSet | V1Deployment, counts: Counts) {
+  const { wanted = 0, total = 0, updated = 0, available = 0 } = counts;
+  const seen = (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
+  const complete = seen && updated >= wanted && available >= wanted && total <= updated;
+  const progress = seen ? `${updated} of ${wanted} pods updated and ${available} available` : 'not begun its rollout';
+  return {
+    image: spec?.template.spec?.containers[0]?.image ?? '',
+    wanted,
+    updated: seen ? updated : 0,
+    /** What the rollout still lacks, if it is not complete. */
+    unfinished: complete ? undefined : `${metadata?.name} has ${progress}`,
+  };
+}
+
+const findDaemonSet = (api: Api, name: string) =>
+  api.call(`read ${name}`, ({ apps }) => apps.readNamespacedDaemonSet({ namespace: 'kube-system', name }), {
+    404: () => undefined,
+  });
+
+const countsOf = ({ status }: V1DaemonSet): Counts => ({
+  wanted: status?.desiredNumberScheduled,
+  updated: status?.updatedNumberScheduled,
+  available: status?.numberAvailable,
+});
+
+/** One of kube-system, if it exists. */
+export async function readDaemonSet(api: Api, name: string) {
+  const set = await findDaemonSet(api, name);
+  return (
+    set && {
+      ...rolloutOf(set, countsOf(set)),
+      template: JSON.stringify(set.spec?.template),
+      strategy: { updateStrategy: set.spec?.updateStrategy ?? {}, minReadySeconds: set.spec?.minReadySeconds ?? 0 },
+    }
+  );
+}
+
+export type AddonRollout = ReturnType<typeof rolloutOf> & {
+  otherManager?: string;
+  /** Its pods change only when somebody deletes them, or resumes its rollout. */
+  isHeld?: boolean;
+  /** What a DaemonSet's updated pods have in their label pod-template-generation. */
+  generation?: string;
+};
+
+/** With OnDelete, a pod of any template is as its operator wants it. */
+async function readProxy(api: Api): Promise<AddonRollout | undefined> {
+  const set = await findDaemonSet(api, 'kube-proxy');
+  if (!set) return undefined;
+  const [counts, isHeld] = [countsOf(set), set.spec?.updateStrategy?.type === 'OnDelete'];
+  return {
+    ...rolloutOf(set, isHeld ? { ...counts, updated: counts.wanted } : counts),
+    otherManager: otherManagerOf('kube-proxy', set),
+    isHeld,
+    generation: set.metadata?.annotations?.['deprecated.daemonset.template.generation'],
+  };
+}
+
+/** Returns nothing for an add-on that the cluster does without. */
+export async function readAddon(api: Api, name: Addon): Promise<AddonRollout | undefined> {
+  if (name === 'kube-proxy') return readProxy(api);
+  const deployment = await api.call(
+    `read ${name}`,
+    ({ apps }) => apps.readNamespacedDeployment({ namespace: 'kube-system', name }),
+    { 404: () => undefined },
+  );
+  const { replicas: total, updatedReplicas: updated, availableReplicas: available } = deployment?.status ?? {};
+  if (!deployment) return undefined;
+  const { replicas: wanted, paused: isHeld = false } = deployment.spec ?? {};
+  return {
+    ...rolloutOf(deployment, isHeld ? { wanted, updated: wanted, available } : { wanted, total, updated, available }),
+    otherManager: otherManagerOf(name, deployment),
+    isHeld,
+  };
+}

@@ -1,0 +1,165 @@
+import { STATUS_CODES } from 'node:http';
+import {
+  AdmissionregistrationV1Api,
+  ApiException,
+  ApiregistrationV1Api,
+  AppsV1Api,
+  AuthorizationV1Api,
+  type Configuration,
+  CoreV1Api,
+  createConfiguration,
+  DiscoveryV1Api,
+  KubeConfig,
+  PolicyV1Api,
+  ServerConfiguration,
+  wrapHttpLibrary,
+} from '@kubernetes/client-node';
+import { messageOf, NotYet, StepFailed } from '../../../core/run/errors.ts';
+import type { Run } from '../../../core/run/run.ts';
+import { readSecret } from '../aws/secrets.ts';
+import { Relay } from './relay.ts';
+
+const DEADLINE_SECONDS = 15;
+
+/** The API server's own words, from an error body that client-node hands over as text. */
+export function statusOf(error: ApiException<unknown>): {
+  message?: string;
+  details?: { causes?: { message?: string }[] };
+} {
+  try {
+    return JSON.parse(String(error.body));
+  } catch {
+    // client-node drops the body of a 401.
+    return { message: String(error.body ?? STATUS_CODES[error.code]) };
+  }
+}
+
+const clientsFor = (configuration: Configuration) => ({
+  core: new CoreV1Api(configuration),
+  apps: new AppsV1Api(configuration),
+  policy: new PolicyV1Api(configuration),
+  admission: new AdmissionregistrationV1Api(configuration),
+  aggregation: new ApiregistrationV1Api(configuration),
+  discovery: new DiscoveryV1Api(configuration),
+  authorization: new AuthorizationV1Api(configuration),
+});
+
+/** Throws the reason, which never quotes the credential. */
+function requireUsable(config: KubeConfig, relay?: Relay) {
+  const [user, cluster] = [config.getCurrentUser(), config.getCurrentCluster()];
+  if (user?.exec || user?.authProvider) throw new Error('it names a program to run, and replank runs none');
+  // The HTTP client's own refusal would repeat the header.
+  if (user?.token && !/^[!-~]+$/.test(user.token)) throw new Error('its token has a space or a line break in it');
+  if (!cluster?.server) throw new Error('it has no current context with a server');
+  if (!URL.canParse(cluster.server)) throw new Error('its server is not a URL');
+  const { href, username, password } = new URL(cluster.server);
+  if (username || password) throw new Error('its server has a user or a password in its URL');
+  if (!relay) return;
+  if (href !== new URL(relay.endpoint).href)
+    throw new Error(`its server is ${cluster.server}, and the cluster's relay reaches only ${relay.endpoint}`);
+  if (cluster.skipTLSVerify || cluster.proxyUrl)
+    throw new Error('it has insecure-skip-tls-verify or proxy-url, and the relay takes neither');
+}
+
+/** The Kubernetes API, with a deadline on every request and its errors classed by what to do about them. */
+export class Api {
+  private readonly clients: ReturnType<typeof clientsFor>;
+  readonly server: string;
+  /** The kubeconfig's entry for the endpoint. */
+  readonly cluster: ReturnType<KubeConfig['getCurrentCluster']>;
+
+  constructor(
+    kubeconfig: string,
+    moved?: Run['movedServer'],
+    readonly relay?: Relay,
+  ) {
+    const config = new KubeConfig();
+    config.loadFromString(kubeconfig);
+    // Every API server's certificate has the name "kubernetes".
+    config.clusters = config.clusters.map((each) =>
+      moved && each.server.includes(`//${moved.from}:`)
+        ? { ...each, server: each.server.replace(moved.from, moved.to), tlsServerName: 'kubernetes' }
+        : each,
+    );
+    requireUsable(config, relay);
+    this.cluster = config.getCurrentCluster();
+    this.server = this.cluster?.server ?? '';
+    const configuration = createConfiguration({
+      baseServer: new ServerConfiguration(this.server, {}),
+      authMethods: { default: config },
+      httpApi: relay && wrapHttpLibrary(relay),
+      promiseMiddleware: [
+        {
+          pre: async (request) => {
+            request.setSignal(AbortSignal.timeout(DEADLINE_SECONDS * 1000));
+            return request;
+          },
+          post: async (response) => response,
+        },
+      ],
+    });
+    this.clients = clientsFor(configuration);
+  }
+
+  /** Makes a request. `answers` turns the status codes that the caller expects into values. */
+  async call<T, A = never>(
+    what: string,
+    request: (clients: Api['clients']) => Promise<T>,
+    answers: Record<number, (error: ApiException<unknown>) => A> = {},
+  ): Promise<T | A> {
+    try {
+      return await request(this.clients);
+    } catch (error) {
+      if (!(error instanceof ApiException)) {
+        const aborted = error instanceof Error && error.name === 'AbortError';
+        const why = aborted ? `no answer within ${DEADLINE_SECONDS} s` : messageOf(error);
+        throw new NotYet(`could not ${what} at ${this.server}: ${why}`);
+      }
+      const answer = answers[error.code];
+      if (answer) return answer(error);
+      // An API server that has just started refuses good credentials for a moment, so no status is taken as final.
+      throw new NotYet(`could not ${what}: ${error.code} ${statusOf(error).message}`);
+    }
+  }
+}
+
+/** What it takes to reach a cluster's API. A run has it. */
+type Access = Pick<Run, 'settings' | 'movedServer'> & { request: { cluster: string } };
+
+async function open({ request, settings: { kubeconfigSecret, relay }, movedServer }: Access) {
+  const remedy = 'Store a kubeconfig there with the token of the account that `replank rbac` creates.';
+  const kubeconfig = await readSecret(kubeconfigSecret);
+  if (!kubeconfig) throw new StepFailed(`The secret "${kubeconfigSecret}" is missing or empty. ${remedy}`);
+  try {
+    return new Api(kubeconfig, movedServer, relay && new Relay(request.cluster, relay.endpoint));
+  } catch (error) {
+    // A YAML error quotes the lines around it, and with them the credential.
+    const why = error instanceof Error && error.name === 'Error' ? error.message : 'it is not valid YAML';
+    throw new StepFailed(`The kubeconfig in the secret "${kubeconfigSecret}" is unusable: ${why}. ${remedy}`);
+  }
+}
+
+/** Throws NotYet while a relay wakes. Every run and every resume begins with a plan, so that is before any change. */
+export async function connect(access: Access) {
+  const api = await open(access);
+  await api.relay?.wake();
+  return api;
+}
+
+/** Every item of a list, read in pages. */
+export async function allOf<Item, T>(
+  page: (options: {
+    limit: number;
+    _continue?: string;
+  }) => Promise<{ items: Item[]; metadata?: { _continue?: string } }>,
+  keep: (item: Item) => T,
+) {
+  const kept: T[] = [];
+  let _continue: string | undefined;
+  do {
+    const { items, metadata } = await page({ limit: 250, _continue });
+    kept.push(...items.map(keep));
+    _continue = metadata?._continue || undefined;
+  } while (_continue);
+  return kept;
+}

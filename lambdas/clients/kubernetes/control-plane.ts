@@ -1,0 +1,62 @@
+import { type Component, KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { daemonSetOf } from '../../../core/kubeadm/self-hosting.ts';
+import type { Mirror } from '../../../core/policy/component-status.ts';
+import { readDaemonSet } from './addons.ts';
+import { type Api, allOf } from './api.ts';
+
+const namespace = 'kube-system';
+
+/** Looks up the mirror pod of a component on a node. */
+export async function readMirrors(api: Api) {
+  const labelSelector = 'tier=control-plane';
+  const mirrors = new Map(
+    await allOf(
+      (page) =>
+        api.call('list mirror pods', ({ core }) => core.listNamespacedPod({ namespace, labelSelector, ...page })),
+      ({ metadata, spec, status }): [string | undefined, Mirror] => [
+        metadata?.name,
+        {
+          hash: metadata?.annotations?.['kubernetes.io/config.hash'] ?? '',
+          image: spec?.containers[0]?.image ?? '',
+          ready: status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
+        },
+      ],
+    ),
+  );
+  return (nodeName: string, component: Component) => mirrors.get(`${component}-${nodeName}`);
+}
+
+/** The DaemonSets of those components that are self-hosted. */
+export async function readSelfHosted(api: Api) {
+  const sets = await Promise.all(KUBERNETES.map((component) => readDaemonSet(api, daemonSetOf(component))));
+  return new Map(
+    KUBERNETES.flatMap((component: Component, index) => (sets[index] ? [[component, sets[index]] as const] : [])),
+  );
+}
+
+export async function whyNotRolledOut(api: Api, component: Component, image: string) {
+  const set = await readDaemonSet(api, daemonSetOf(component));
+  return set?.image === image
+    ? set.unfinished
+    : `expected ${daemonSetOf(component)} to have ${image}, and saw ${set?.image ?? 'no such DaemonSet'}`;
+}
+
+async function readConfigMap(api: Api, name: string, key: string) {
+  const found = await api.call(`read ${name}`, ({ core }) => core.readNamespacedConfigMap({ namespace, name }), {
+    404: () => undefined,
+  });
+  return found?.data?.[key];
+}
+
+/** The text of kubeadm's ClusterConfiguration, or nothing in a cluster that kubeadm did not build. */
+export const readClusterConfiguration = (api: Api) => readConfigMap(api, 'kubeadm-config', 'ClusterConfiguration');
+
+export const readKubeletConfiguration = (api: Api) => readConfigMap(api, 'kubelet-config', 'kubelet');
+
+/** kube-system cannot be deleted, so its UID stands for the cluster. */
+export async function readClusterUid(api: Api) {
+  const found = await api.call(`read the namespace ${namespace}`, ({ core }) =>
+    core.readNamespace({ name: namespace }),
+  );
+  return found.metadata?.uid ?? '';
+}

@@ -1,0 +1,30 @@
+import { NotYet } from '../../../core/run/errors.ts';
+import type { Api } from './api.ts';
+
+interface Deployment {
+  namespace: string;
+  name: string;
+}
+
+export const readScale = (api: Api, { namespace, name }: Deployment) =>
+  api.call(
+    `read the scale of ${namespace}/${name}`,
+    ({ apps }) => apps.readNamespacedDeploymentScale({ namespace, name }),
+    { 404: () => undefined },
+  );
+
+/** Only if it still has `from` replicas, so that what somebody else has set meanwhile stays. */
+export async function rescale(api: Api, { namespace, name }: Deployment, from: number, to: number) {
+  const scale = await readScale(api, { namespace, name });
+  if (scale?.spec?.replicas !== from) return;
+  const body = { ...scale, spec: { replicas: to } };
+  await api.call(
+    `scale ${namespace}/${name}`,
+    ({ apps }) => apps.replaceNamespacedDeploymentScale({ namespace, name, body }),
+    {
+      409: () => {
+        throw new NotYet(`${namespace}/${name} changed while it was being scaled`);
+      },
+    },
+  );
+}

@@ -1,0 +1,140 @@
+import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
+import { Component } from '../../../core/kubeadm/components.ts';
+import { selects } from '../../../core/policy/selectors.ts';
+import { type Api, allOf } from './api.ts';
+import { attachmentOf } from './attachments.ts';
+import { writableHostPaths } from './host-paths.ts';
+
+/** The annotations by which a pod asks Karpenter and the cluster autoscaler not to evict it. */
+const DO_NOT_DISRUPT = [
+  ['karpenter.sh/do-not-disrupt', 'true'],
+  ['karpenter.sh/do-not-evict', 'true'],
+  ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'false'],
+] as const;
+
+/** Small, since a plan holds one for every pod of the cluster. */
+export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
+  const { volumes = [] } = spec ?? {};
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  const isMirror = metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
+  const request = DO_NOT_DISRUPT.find(([key, value]) => metadata.annotations?.[key] === value);
+  const eviction = status?.conditions?.find(
+    ({ type, reason }) => type === 'DisruptionTarget' && reason === 'EvictionByEvictionAPI',
+  );
+  return {
+    name: metadata.name ?? '',
+    namespace: metadata.namespace ?? '',
+    uid: metadata.uid,
+    labels: metadata.labels ?? {},
+    node: spec?.nodeName ?? '',
+    owner: owner?.name,
+    /** Mirror and DaemonSet pods would only come back. */
+    belongsToNode: owner?.kind === 'DaemonSet' || isMirror,
+    finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
+    ready: status?.conditions?.some(({ type, status: holds }) => type === 'Ready' && holds === 'True') ?? false,
+    isMirror,
+    /** The name in a static pod's manifest. Its mirror pod has that of its node after it. */
+    staticName: isMirror ? metadata.name?.slice(0, -`-${spec?.nodeName}`.length) : undefined,
+    ownerKind: owner?.kind,
+    restarts: status?.containerStatuses?.[0]?.restartCount ?? 0,
+    createdAt: new Date(metadata.creationTimestamp ?? 0).getTime(),
+    /** When its grace period ends, once it has been told to go. */
+    dueAt: metadata.deletionTimestamp && new Date(metadata.deletionTimestamp).getTime(),
+    /** When the API server accepted its eviction, to the second. */
+    evictedAt: eviction?.lastTransitionTime && new Date(eviction.lastTransitionTime).getTime(),
+    /** The annotation, with its value, by which it asks not to be evicted. */
+    doNotDisrupt: request && `${request[0]}: "${request[1]}"`,
+    endsByItself: owner?.kind === 'Job' || (spec?.restartPolicy ?? 'Always') !== 'Always',
+    finalizers: metadata.finalizers ?? [],
+    toleratesCordon:
+      spec?.tolerations?.some(
+        ({ key, operator, effect = 'NoSchedule' }) =>
+          effect === 'NoSchedule' && (key ? key === 'node.kubernetes.io/unschedulable' : operator === 'Exists'),
+      ) ?? false,
+    claims: volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
+    /** The claims that Kubernetes makes for its generic ephemeral volumes, and deletes with the pod. */
+    ephemeral: volumes.flatMap(({ name, ephemeral }) => (ephemeral ? `${metadata.name}-${name}` : [])),
+    inlineAttachments: volumes.flatMap((volume) => attachmentOf(volume) ?? []),
+    // A static pod comes with its node, and so do the files in /etc that it is set up by.
+    hostPaths: writableHostPaths(spec ?? {}).filter((path) => !(isMirror && path.startsWith('/etc/'))),
+    scratch: volumes.flatMap(({ name, emptyDir }) => (emptyDir && emptyDir.medium !== 'Memory' ? name : [])),
+  };
+}
+export type Pod = ReturnType<typeof summarizePod>;
+
+/** On one node, or on any. */
+export function listPods(api: Api, nodeName?: string) {
+  const fieldSelector = nodeName && `spec.nodeName=${nodeName}`;
+  const what = nodeName ? `list the pods on ${nodeName}` : 'list pods';
+  return allOf(
+    (page) => api.call(what, ({ core }) => core.listPodForAllNamespaces({ fieldSelector, ...page })),
+    summarizePod,
+  );
+}
+
+export const listPodsIn = (api: Api, namespace: string) =>
+  allOf(
+    (page) => api.call(`list the pods of ${namespace}`, ({ core }) => core.listNamespacedPod({ namespace, ...page })),
+    summarizePod,
+  );
+
+export const listSystemPods = (api: Api) => listPodsIn(api, 'kube-system');
+
+/** The control-plane component whose mirror pod this is, if any. */
+export const componentOf = ({ namespace, staticName }: Pod) =>
+  namespace === 'kube-system' ? Component.safeParse(staticName).data : undefined;
+
+/** Each as namespace/name, without those of generic ephemeral volumes. */
+export const claimsOf = ({ namespace, claims }: Pod) => claims.map((name) => `${namespace}/${name}`);
+
+export const ephemeralClaimsOf = ({ namespace, ephemeral }: Pod) => ephemeral.map((name) => `${namespace}/${name}`);
+
+/** A CronJob names each Job after itself and the minute, counted from 1970, for which it was scheduled. */
+const SCHEDULED_MINUTE = /-\d{8}$/;
+
+/** What a pod belongs to, as namespace/name. It is the same for every ReplicaSet of a Deployment and every Job of a CronJob. */
+export function workloadOf({ namespace, name, owner = name, ownerKind, labels, staticName }: Pod) {
+  if (staticName) return `${namespace}/${staticName}`;
+  if (ownerKind === 'Job') return `${namespace}/${owner.replace(SCHEDULED_MINUTE, '')}`;
+  const suffix = `-${labels['pod-template-hash'] ?? labels['rollouts-pod-template-hash']}`;
+  return `${namespace}/${ownerKind === 'ReplicaSet' && owner.endsWith(suffix) ? owner.slice(0, -suffix.length) : owner}`;
+}
+
+/** The Deployment whose pod this is, if a second one could run beside it. */
+export function deploymentOf({ owner = '', ownerKind, labels, claims }: Pod) {
+  const suffix = `-${labels['pod-template-hash']}`;
+  return ownerKind === 'ReplicaSet' && owner.endsWith(suffix) && claims.length === 0
+    ? owner.slice(0, -suffix.length)
+    : undefined;
+}
+
+const summarizeBudget = ({ metadata = {}, spec = {}, status }: V1PodDisruptionBudget) => ({
+  name: metadata.name ?? '',
+  namespace: metadata.namespace ?? '',
+  selector: spec.selector,
+  ownerKind: metadata.ownerReferences?.[0]?.kind,
+  /** It asks for one pod however many there are, so a second would satisfy it. */
+  needsOne: spec.minAvailable === 1,
+  expected: status?.expectedPods ?? 0,
+  needed: status?.desiredHealthy ?? 0,
+  healthy: status?.currentHealthy ?? 0,
+});
+export type Budget = ReturnType<typeof summarizeBudget>;
+
+export const listBudgets = (api: Api) =>
+  allOf(
+    (page) => api.call('list disruption budgets', ({ policy }) => policy.listPodDisruptionBudgetForAllNamespaces(page)),
+    summarizeBudget,
+  );
+
+/** A budget without a selector selects no pod. */
+export const budgetsOver = (pod: Pod, budgets: Budget[]) =>
+  budgets.filter(({ namespace, selector }) => namespace === pod.namespace && selector && selects(selector, pod.labels));
+
+export const listNamespaceLabels = async (api: Api) =>
+  new Map(
+    await allOf(
+      (page) => api.call('list namespaces', ({ core }) => core.listNamespace(page)),
+      ({ metadata }) => [metadata?.name, metadata?.labels ?? {}] as const,
+    ),
+  );

@@ -1,0 +1,57 @@
+import type { Etcd } from '../../../core/policy/quorum.ts';
+import type { Host } from './host.ts';
+import type { Hosts } from './hosts.ts';
+
+/** etcd as one node sees it, and the member that answers at each URL. */
+export async function observeEtcd(hosts: Hosts, from: Host, certificatesDir: string, urls: string[]) {
+  const answers = await hosts.run(from, 'etcd-status', { PKI: certificatesDir, ENDPOINTS: urls.join(' ') });
+  const reports = Object.entries(answers).flatMap(([url, answer]) =>
+    answer ? [{ ...answer, url, id: answer.status?.header?.member_id, healthy: answer.health?.health === 'true' }] : [],
+  );
+  // A member that is cut off may hold an old list and an old idea of who leads.
+  const trusted = reports.find(({ healthy }) => healthy) ?? reports[0];
+  const etcd: Etcd = {
+    leader: trusted?.status?.leader,
+    clusterVersion: trusted?.version.etcdcluster,
+    members: (trusted?.list?.members ?? []).map(({ ID: id, name, isLearner: learner, peerURLs }) => {
+      const report = reports.find((each) => each.id === id);
+      return {
+        id,
+        name,
+        learner,
+        healthy: report?.healthy ?? false,
+        version: report?.version.etcdserver,
+        peers: peerURLs.map((url) => url.replace(/^\w+:\/\/\[?|\]?:\d+$/g, '')),
+        peerUrls: peerURLs,
+        bytes: report?.status?.dbSize,
+      };
+    }),
+  };
+  const alarms = reports
+    .flatMap(({ status }) => status?.errors ?? [])
+    .flatMap((error) => /alarm:(\w+)/.exec(error)?.[1] ?? []);
+  return {
+    ...etcd,
+    alarms: [...new Set(alarms)],
+    memberAt: (url: string) => reports.find((report) => report.url === url)?.id,
+  };
+}
+
+/** The servers of an external etcd, as a node's API server reaches them. There are none while that is down. */
+export const observeExternalEtcd = async (hosts: Hosts, from: Host, httpUrls: string[]) =>
+  Object.entries(await hosts.run(from, 'external-etcd-status', { HTTP_URLS: httpUrls.join(' ') })).map(
+    ([url, answer]) => ({
+      url,
+      healthy: answer?.health?.health === 'true',
+      version: answer?.version.etcdserver,
+      bytes: answer?.status?.dbSize ?? 0,
+      /** A snapshot comes through the same JSON gateway. */
+      hasGateway: answer?.status?.header !== undefined,
+    }),
+  );
+
+export function whyExternalIsSick(servers: Awaited<ReturnType<typeof observeExternalEtcd>>) {
+  const sick = servers.flatMap(({ url, healthy }) => (healthy ? [] : url));
+  if (servers.length === 0) return 'no running API server says where etcd is';
+  return sick.length > 0 ? `the external etcd is not healthy at ${sick.join(', ')}` : undefined;
+}

@@ -1,0 +1,71 @@
+/** Passwords in a request's flags: encrypted from the moment that replank has them, or left in Secrets Manager. */
+
+import {
+  type ConfigurationChange,
+  ENCRYPTED_VALUE,
+  flagSecretsOf,
+  SECRET_REFERENCE,
+} from '../../../core/api/configuration-change.ts';
+import type { UpgradeRequest } from '../../../core/api/request.ts';
+import { maskValue } from '../../../core/policy/masking.ts';
+import { StepFailed } from '../../../core/run/errors.ts';
+import type { Run } from '../../../core/run/run.ts';
+import { readSecret } from '../aws/secrets.ts';
+import { decrypt, encrypt } from './encryption.ts';
+
+const SECTIONS = ['etcd', 'apiServer', 'controllerManager', 'scheduler'] as const;
+
+async function mapFlagValues<T extends { configuration?: ConfigurationChange }>(
+  request: T,
+  map: (value: string, flag: string) => Promise<string>,
+): Promise<T> {
+  if (!request.configuration) return request;
+  const configuration = structuredClone(request.configuration);
+  for (const extraArgs of SECTIONS.map((section) => configuration[section]?.extraArgs ?? {})) {
+    for (const [flag, given] of Object.entries(extraArgs)) {
+      if (given !== null)
+        extraArgs[flag] = Array.isArray(given)
+          ? await Promise.all(given.map((each) => map(each, flag)))
+          : await map(given, flag);
+    }
+  }
+  return { ...request, configuration };
+}
+
+/** Encrypts each value that a plan would mask. The others are in every plan's diff, and stay readable. */
+export const withFlagsEncrypted = <T extends UpgradeRequest>(request: T) =>
+  mapFlagValues(request, async (value, flag) => {
+    const isSafe =
+      ENCRYPTED_VALUE.test(value) || value.replace(SECRET_REFERENCE, '') === '' || maskValue(flag, value) === value;
+    return isSafe ? value : encrypt(value, `${request.cluster} ${flag}`);
+  });
+
+async function resolve(name: string, cluster: string, flag: string) {
+  if (!name.startsWith(flagSecretsOf(cluster)))
+    throw new StepFailed(
+      `--${flag} refers to the secret "${name}", and replank reads only those whose names begin with ${flagSecretsOf(cluster)}.`,
+    );
+  const value = (await readSecret(name))?.replace(/\r?\n$/, '');
+  if (!value || /\p{Cc}/u.test(value))
+    throw new StepFailed(`The secret "${name}", to which --${flag} refers, is missing, empty or more than one line.`);
+  return value;
+}
+
+/** The intent with its real values, and those of them that came from Secrets Manager and so must be shown nowhere. */
+export async function revealFlags({ intent, request: { cluster }, settings }: Run) {
+  const secrets: string[] = [];
+  const secretFlags: string[] = [];
+  // Such a request is blocked, and has no right to a secret.
+  if (!settings.allowConfigurationChanges) return { intent, secrets, secretFlags };
+  const revealed = await mapFlagValues(intent, async (stored, flag) => {
+    let value = await decrypt(stored, `${cluster} ${flag}`);
+    for (const [reference, name = ''] of value.matchAll(SECRET_REFERENCE)) {
+      const secret = await resolve(name, cluster, flag);
+      secrets.push(secret);
+      secretFlags.push(flag);
+      value = value.replace(reference, () => secret);
+    }
+    return value;
+  });
+  return { intent: revealed, secrets, secretFlags };
+}

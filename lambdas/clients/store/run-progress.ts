@@ -1,0 +1,65 @@
+import { subjectOf } from '../../../core/procedures/steps.ts';
+import type { Wreck } from '../../../core/procedures/undoing.ts';
+import { UNTIDY } from '../../../core/run/records.ts';
+import { hasEnded, isIrreversible, type Run } from '../../../core/run/run.ts';
+import type { Records } from './records.ts';
+export async function readWreck(records: Records, run: Run): Promise<Wreck> {
+  const [steps, nodes, swaps, windows, untidy] = await Promise.all([
+    records.list('step'),
+    records.nodes(),
+    records.swaps(),
+    records.list('window'),
+    records.find('checkpoint', UNTIDY),
+  ]);
+  const kindOf = (pool: string) =>
+    steps
+      .map(({ step }) => step.pool === pool && step.kind)
+      .findLast((kind) => kind === 'replace-pool' || kind === 'upgrade-pool');
+  const { position, resumedFrom, noReturn } = run;
+  let attempt = 1;
+  const ofRun = steps
+    .filter(
+      ({ seconds, direction, index }, place) =>
+        seconds !== undefined || (direction === 'forward' && index > 0 && steps[place - 1]?.seconds !== undefined),
+    )
+    .map(({ step, direction, seconds }) => {
+      const isFinished = seconds !== undefined;
+      if (isFinished && step.kind === 'carry-backups') attempt++;
+      return { direction, isFinished, step: { attempt, ...step } };
+    });
+  // What an earlier hop did is there to stay, once the next has begun.
+  const attemptStart = ofRun.findLastIndex(({ step, isFinished }) => isFinished && step.kind === 'carry-backups');
+  const hopEnd = ofRun.findLastIndex(
+    ({ step, isFinished }, index) => isFinished && step.kind === 'verify' && index < attemptStart,
+  );
+  const done = ofRun.slice(hopEnd + 1);
+  // An AMI that was taken off its group again is no longer to be undone, and nor is a kubelet that was put back.
+  const stands = ({ step, direction }: (typeof done)[number], index: number) =>
+    direction === 'forward' &&
+    !(
+      (step.kind === 'set-image' || step.kind === 'upgrade-kubelet') &&
+      done
+        .slice(index + 1)
+        .some((later) => later.isFinished && later.step.kind === step.kind && subjectOf(later.step) === subjectOf(step))
+    );
+  return {
+    at: hasEnded(run) || position.atRest ? undefined : position.step,
+    finished: done.filter(stands).flatMap(({ step, isFinished }) => (isFinished ? step : [])),
+    begun: done.filter(stands).map(({ step }) => step),
+    reached: run.reached,
+    committed: noReturn.cluster !== undefined,
+    isIrreversible: isIrreversible(run),
+    resumed: resumedFrom !== undefined,
+    halted: run.state === 'halted' || resumedFrom === 'halted',
+    nodes,
+    swaps,
+    untidy: untidy !== undefined,
+    windows: windows.map((window) => ({ ...window, kind: kindOf(window.pool) })),
+  };
+}
+
+/** Whether the run would answer an API outage by going back: it has old manifests, may use them, and is not doing so already. */
+export async function canRecover(records: Records, run: Run) {
+  const [swaps, turn] = await Promise.all([records.swaps(), records.find('turn', String(run.position.leg))]);
+  return run.onFailure === 'roll-back' && swaps.some(({ stays }) => !stays) && !turn?.recoversWithout;
+}

@@ -1,0 +1,95 @@
+/** Reading and writing kubeadm's objects, with a node's own admin.conf, so that replank's credential needs no right to. */
+
+import * as z from 'zod';
+import { some } from '../../core/api/findings.ts';
+import { base64 } from '../../core/base64.ts';
+import type { ObjectGroup } from '../../core/kubeadm/components.ts';
+import { digestOf } from '../../core/kubeadm/manifest.ts';
+import { isMap } from '../../core/kubeadm/merging.ts';
+import {
+  type ApiObject,
+  applied,
+  foundIn,
+  idOf,
+  isChanged,
+  KUBEADM_CONFIG,
+  listOf,
+  ObjectChange,
+  subjectOfChange,
+  writesFor,
+} from '../../core/kubeadm/objects.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import type { Host } from '../clients/run-command/host.ts';
+import type { Hosts } from '../clients/run-command/hosts.ts';
+import { decryptJson, encryptJson } from '../clients/store/encryption.ts';
+import type { InHand } from '../control-plane/context.ts';
+import { ofAttempt } from '../runtime/step.ts';
+
+const Changes = z.array(ObjectChange);
+
+export async function readObjects(hosts: Hosts, host: Host, changes: ObjectChange[]) {
+  if (changes.length === 0) return [];
+  const { found } = await hosts.run(host, 'read-objects', { LIST: base64(listOf(changes.map(subjectOfChange))) });
+  return foundIn(found);
+}
+
+/** Makes the changes in the objects as they are now, and returns the edits that stood against them. */
+async function write({ hosts, node }: InHand, group: ObjectGroup, changes: ObjectChange[], live?: ApiObject[]) {
+  const due = applied(changes, live ?? (await readObjects(hosts, node, changes)));
+  const writes = writesFor(due);
+  const { refusal } = writes
+    ? await hosts.run(node, 'commit', { OBJECTS: group, PATCH: base64(writes) }, digestOf(writes).slice(0, 12))
+    : { refusal: '' };
+  if (!refusal) return due.flatMap(({ id, conflicts }) => conflicts.map((path) => `${id} ${path}`.trim()));
+  if (writesFor(applied(changes, await readObjects(hosts, node, changes))) !== writes)
+    throw new NotYet(`an object of ${group} changed while it was being written`);
+  throw new StepFailed(`The API server refused ${refusal}`);
+}
+
+/** The manifests were rendered from it, so an edit cannot be merged in any more. */
+async function requireConfigurationAsPlanned({ records }: InHand, live: ApiObject[]) {
+  const { configDigest } = await records.get('cluster');
+  const { data } = live.find((each) => idOf(each) === KUBEADM_CONFIG) ?? { data: undefined };
+  if (!isMap(data) || digestOf(String(data.ClusterConfiguration)) !== configDigest)
+    throw new StepFailed(
+      'The kubeadm-config ConfigMap was edited after the plan, and committing would undo that edit.',
+    );
+}
+
+/** Brings a group to what the target's kubeadm generates. What it changes is stored first, for the way back. */
+export async function upgradeObjects(hand: InHand, group: ObjectGroup) {
+  const { run, records, hosts, node } = hand;
+  const key = ofAttempt(run, group);
+  if (await records.find('checkpoint', `${key}#written`)) return;
+  const stored = await records.find('written', key);
+  if (stored) await write(hand, group, await decryptJson(Changes, stored));
+  else {
+    const generated = await decryptJson(Changes, await records.get('generated', group));
+    const live = await readObjects(hosts, node, generated);
+    if (group === 'configuration') await requireConfigurationAsPlanned(hand, live);
+    const changes = applied(generated, live).filter(isChanged);
+    await write(
+      hand,
+      group,
+      await decryptJson(Changes, await records.putOnce('written', key, await encryptJson(changes))),
+      live,
+    );
+  }
+  await records.put('checkpoint', `${key}#written`, {});
+}
+
+/** Undoes what this attempt changed in a group. Returns a note on whatever has been edited since, and so stays. */
+export async function revertObjects(hand: InHand, group: ObjectGroup) {
+  const { run, records } = hand;
+  const key = ofAttempt(run, group);
+  const reverted = `${key}#${run.position.leg}`;
+  const earlier = await records.find('reverted', reverted);
+  if (earlier) return earlier.note;
+  const stored = await records.find('written', key);
+  if (!stored) return 'no change of it is on record';
+  const changes = (await decryptJson(Changes, stored)).map(({ from, to }) => ({ from: to, to: from }));
+  const kept = await write(hand, group, changes);
+  const note = kept.length > 0 ? `edited since, and kept: ${some(kept)}` : undefined;
+  await records.put('reverted', reverted, { note });
+  return note;
+}

@@ -1,0 +1,4 @@
+import { stage } from '../runtime/stage.ts';
+import { prepull } from './prepull.ts';
+
+export const handler = stage<'prepull'>({ prepull });

@@ -1,0 +1,119 @@
+import { SuspendProcessesCommand, UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
+import { some } from '../../core/api/findings.ts';
+import { secondsSince } from '../../core/duration.ts';
+import { NotYet, StepFailed } from '../../core/run/errors.ts';
+import { describeOutage, noApiServerServes } from '../../core/run/outage.ts';
+import { secondsAt, secondsWithoutProgress } from '../../core/run/run.ts';
+import { describeSuspension, isOutstanding, type Suspension } from '../../core/run/suspension.ts';
+import { autoScaling, findGroup, lookAgain, STALE_SECONDS } from '../clients/ec2/groups.ts';
+import { resumeProcesses } from '../clients/ec2/suspensions.ts';
+import { Hosts } from '../clients/run-command/hosts.ts';
+import type { Records } from '../clients/store/records.ts';
+import { canRecover } from '../clients/store/run-progress.ts';
+import { watchControlPlane } from '../control-plane/reports.ts';
+import type { StepContext } from '../runtime/step.ts';
+import { done, type StepFunction, waiting } from '../runtime/step.ts';
+
+/**
+ * What the run has suspended already, in a repeat of this step or before it halted, stays its own. So does what it has
+ * only just resumed, which the group may still show as suspended.
+ */
+function ownProcesses(earlier?: Suspension) {
+  if (!earlier) return [];
+  const { resumed, resumedAt, processes } = earlier;
+  return !resumed || (resumedAt && secondsSince(resumedAt) < STALE_SECONDS) ? processes : [];
+}
+
+export const suspendScaling: StepFunction = async ({ run, records }) => {
+  const { hazards } = await records.get('cluster');
+  for (const [group, hazardous] of Object.entries(hazards)) {
+    const suspended = (await findGroup(group))?.suspended;
+    if (!suspended) continue;
+    const own = ownProcesses(await records.find('suspension', group));
+    const processes = [...new Set([...own, ...hazardous.filter((process) => !suspended.includes(process))])];
+    // The rest would count as an operator's, and never be resumed.
+    if (hazardous.some((process) => !processes.includes(process)) && secondsSince(run.createdAt) < STALE_SECONDS)
+      return waiting(`${group} may have yet to show that an earlier run has resumed its processes`);
+    await records.put('suspension', group, { group, processes });
+    // An empty list would mean every process.
+    if (hazardous.length === 0) continue;
+    // All of them, since one that shows as suspended may have been resumed a moment ago.
+    await autoScaling
+      .send(new SuspendProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: hazardous }))
+      .catch(lookAgain);
+  }
+  return done(Object.keys(hazards).join(', '));
+};
+
+/** Lowers each maximum size that the run has raised, once. Whatever an operator sets afterwards is theirs. */
+async function restoreMaximumSizes({ run, records }: StepContext) {
+  const notes = [];
+  for (const raised of await records.raisedMaximumSizes()) {
+    const { group, from, last, to } = raised;
+    const now = await findGroup(group);
+    if (now && (now.max === to || now.max === last)) {
+      if (now.desired > from && secondsAt(run.position) < STALE_SECONDS)
+        throw new NotYet(`${group} may have yet to show that it has shrunk`);
+      // A maximum below the desired capacity would have Auto Scaling terminate an undrained node.
+      const MaxSize = Math.max(from, now.desired);
+      await autoScaling
+        .send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: group, MaxSize }))
+        .catch(lookAgain);
+      if (MaxSize > from) {
+        notes.push(`${group} keeps a maximum size of ${MaxSize}, not ${from}, since it has that many nodes`);
+        await records.put('headroom', group, { ...raised, last: MaxSize, to: MaxSize, restored: false });
+        continue;
+      }
+    }
+    await records.put('headroom', group, { ...raised, restored: true });
+  }
+  return notes;
+}
+
+/** How long a load balancer gets to notice that a healthy API server is healthy. After that the scheduled pass takes over. */
+const PATIENCE_SECONDS = 60;
+
+/** An API server that is going to die under load mostly does so at once. */
+const PROBATION_SECONDS = 120;
+
+/** Whether a new API server is still too young to be left to health checks that would terminate its instance. */
+async function isOnProbation(records: Records) {
+  const [swaps, steps, cluster] = await Promise.all([records.swaps(), records.list('step'), records.find('cluster')]);
+  const proof = steps.findLast(
+    ({ step, direction, seconds }) =>
+      step.kind === 'wait-for-hash' &&
+      step.components?.includes('kube-apiserver') &&
+      direction === 'forward' &&
+      seconds !== undefined,
+  );
+  const age = secondsSince(proof?.startedAt ?? '') - (proof?.seconds ?? 0);
+  if (!swaps.some(({ component }) => component === 'kube-apiserver') || !(age < PROBATION_SECONDS)) return false;
+  const groups = await Promise.all((cluster?.controlPlaneGroups ?? []).map(findGroup));
+  return groups.some((group) => group && !group.checksInstancesOnly);
+}
+
+/** Undoes what this run did to the groups, as far as that is safe, and nothing that anyone else did. */
+export const restoreScaling: StepFunction = async (context) => {
+  const { run, records } = context;
+  const isSuspended = (await records.list('suspension')).some(isOutstanding);
+  const reports = isSuspended ? await watchControlPlane(new Hosts(run, records), await records.controlPlane()) : [];
+  if (noApiServerServes(reports) && (await canRecover(records, run))) throw new StepFailed(describeOutage(reports));
+  const crashing = reports.flatMap(({ name, crashing }) => crashing.map((component) => `${component} on ${name}`));
+  // The run would end as a success otherwise.
+  if (crashing.length > 0 && run.outcome?.state === 'succeeded')
+    throw new StepFailed(`${some(crashing)} keeps exiting.`);
+  const isHealthy = reports.every(({ state, down }) => state === 'answered' && down.length === 0);
+  if (isSuspended && isHealthy && (await isOnProbation(records)))
+    return {
+      ...waiting(
+        `the new API servers have to last ${PROBATION_SECONDS} s before ELB health checks may judge their instances`,
+        Math.ceil(secondsAt(run.position)),
+      ),
+      pauseSeconds: 10,
+    };
+  const notes = await restoreMaximumSizes(context);
+  const [kept] = await resumeProcesses(records, reports);
+  if (kept && isHealthy && secondsWithoutProgress(run.position) < PATIENCE_SECONDS)
+    return waiting(describeSuspension(kept));
+  return done(notes.join('; '));
+};

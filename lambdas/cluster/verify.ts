@@ -1,0 +1,95 @@
+import { ADDONS, componentsIn } from '../../core/kubeadm/components.ts';
+import { readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
+import { expectationFor } from '../../core/policy/expectation.ts';
+import { describeHop } from '../../core/policy/hops.ts';
+import { churnAmong } from '../../core/policy/unavailable-workers.ts';
+import { sameVersion, tagOf, versionIn } from '../../core/policy/version.ts';
+import { isSelfHosted, memberOf } from '../../core/run/records.ts';
+import type { Run } from '../../core/run/run.ts';
+import { hopVersionOf } from '../../core/run/run.ts';
+import { binderFor } from '../clients/ec2/binding.ts';
+import { instancesOf } from '../clients/ec2/instances.ts';
+import { type Api, connect } from '../clients/kubernetes/api.ts';
+import { readClusterConfiguration, readMirrors, whyNotRolledOut } from '../clients/kubernetes/control-plane.ts';
+import { CORDONED_BY, listNodes } from '../clients/kubernetes/nodes.ts';
+import { readRollout } from '../clients/kubernetes/rollouts.ts';
+import { whyExternalIsSick } from '../clients/run-command/etcd.ts';
+import { type InHand, inHand } from '../control-plane/context.ts';
+import { done, type StepFunction, waiting } from '../runtime/step.ts';
+
+/** Each of these yields whatever is not yet as the run should leave it. */
+type Flaws = (hand: InHand, api: Api) => AsyncIterable<string>;
+
+const nodes: Flaws = async function* ({ run }, api) {
+  const [all, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
+  // A Node may outlive an instance that was interrupted or scaled in.
+  const own = all.filter(binderFor(instances)).filter(({ foreign }) => !foreign);
+  const churn = churnAmong(own, hopVersionOf(run)).map(({ name }) => name);
+  for (const { name, kubelet, ready, annotations, cordoned, taints } of own) {
+    if (run.intent.to && run.hop?.rollsNodes && !sameVersion(kubelet, run.hop.to))
+      yield `${name} has kubelet ${kubelet}`;
+    if (!ready && !churn.includes(name)) yield `${name} is not Ready`;
+    if (CORDONED_BY in annotations) yield `${name} is still cordoned`;
+    if (!cordoned && taints.some(({ key }) => key === 'node.kubernetes.io/unschedulable'))
+      yield `${name} still has its cordon's taint`;
+  }
+};
+
+const components: Flaws = async function* ({ all }, api) {
+  const mirrorOf = await readMirrors(api);
+  for (const node of all) {
+    for (const component of componentsIn(node.controlPlane.manifests)) {
+      const { image } = expectationFor(node, component, 'forward');
+      const mirror = mirrorOf(node.name, component);
+      const isReady = isSelfHosted(node, component)
+        ? !(await whyNotRolledOut(api, component, image))
+        : mirror?.image === image && mirror.ready;
+      if (!isReady) yield `${component} on ${node.name} is not Ready with ${image}`;
+    }
+  }
+};
+
+const etcd: Flaws = async function* (hand) {
+  const { all, node: first } = hand;
+  if (!first.controlPlane.etcd) return yield* [whyExternalIsSick(await hand.externalEtcd(first)) ?? []].flat();
+  const { members } = await hand.etcd();
+  if (members.length !== all.length) yield `etcd lists ${members.length} members for ${all.length} nodes`;
+  for (const node of all) {
+    const tag = tagOf(expectationFor(node, 'etcd', 'forward').image);
+    const { healthy, version = '' } = members.find(({ id }) => id === memberOf(node).memberId) ?? {};
+    if (!healthy || (versionIn(tag) && !sameVersion(version, tag)))
+      yield `etcd on ${node.name} is not a healthy member at ${tag}`;
+  }
+};
+
+const objects: Flaws = async function* ({ run, records }, api) {
+  const { kubernetesVersion } = readConfiguration(await readClusterConfiguration(api));
+  if (kubernetesVersion !== hopVersionOf(run)) yield `kubeadm-config says ${kubernetesVersion}`;
+  const { addons } = await records.get('cluster');
+  for (const addon of ADDONS) {
+    const rollout = addons[addon] ? await readRollout(api, addon) : undefined;
+    if (rollout && rollout.image !== addons[addon]) yield `${addon} has the image ${rollout.image}`;
+    if (rollout?.unfinished) yield rollout.unfinished;
+  }
+};
+
+/** The run goes on to its next hop as a resumed one would, parks for a soak, or has succeeded. */
+function endOfHop({ request: { cluster }, to, intent, hop }: Run) {
+  if (hop?.kind === 'emulation') {
+    const message = `${cluster} runs ${describeHop(hop)}, for as long as you like. \`replank commit ${cluster}\` finishes the upgrade, and \`replank rollback ${cluster}\` goes back.`;
+    return done(undefined, { soak: 'on', reason: 'soaking', outcome: { state: 'parked', message } });
+  }
+  if (hop && !hop.isLast)
+    return done(`at ${describeHop(hop)}`, { hop: { ...hop, isDone: true }, resumedFrom: 'parked' });
+  const message = `${cluster} is at ${to}${intent.configuration ? ', with its new configuration' : ''}.`;
+  return done(undefined, { reason: 'upgraded', outcome: { state: 'succeeded', message } });
+}
+
+export const verify: StepFunction = async (context) => {
+  const [hand, api] = await Promise.all([inHand(context), connect(context.run)]);
+  const commits = context.run.hop?.kind === 'version';
+  for (const flawsIn of [nodes, components, etcd, ...(commits ? [objects] : [])]) {
+    for await (const flaw of flawsIn(hand, api)) return waiting(flaw);
+  }
+  return endOfHop(context.run);
+};

@@ -1,0 +1,46 @@
+/** For a cluster without a load balancer, whose nodes find the API's endpoint in /etc/hosts. */
+
+import { inTurns } from '../../../core/concurrency.ts';
+import { hostOf } from '../../../core/kubeadm/kubeadm-config.ts';
+import { NotYet } from '../../../core/run/errors.ts';
+import type { ControlPlaneNode } from '../../../core/run/records.ts';
+import { onlineAmong } from '../../clients/run-command/ssm.ts';
+import { stepKey } from '../../clients/store/records.ts';
+import type { Leaver, Succession } from './context.ts';
+
+/** So many nodes fit in one invocation, even if each command is throttled and then watched for as long as it may be. */
+const NODES_AT_A_TIME = 30;
+
+/** The nodes whose /etc/hosts may name the node that is removed, by whether Run Command reaches them. */
+export async function nodesWithHostsEntry({ cluster, nodes, instanceOf }: Succession, leaver: Leaver) {
+  const all = (cluster.joining.viaHostsFile ? nodes : []).flatMap((node) => {
+    const instanceId = instanceOf(node)?.id;
+    return instanceId && instanceId !== leaver.instanceId && !node.foreign ? { name: node.name, instanceId } : [];
+  });
+  const online = await onlineAmong(all.map(({ instanceId }) => instanceId));
+  return {
+    reached: all.filter(({ instanceId }) => online.has(instanceId)),
+    unreached: all.filter(({ instanceId }) => !online.has(instanceId)),
+  };
+}
+
+/** Points every entry for the node that is removed at one that stays. Throws NotYet while nodes are left. */
+export async function updateHostsFiles(succession: Succession, leaver: Leaver, staying: ControlPlaneNode) {
+  const { cluster, hosts, records, run } = succession;
+  const { reached } = await nodesWithHostsEntry(succession, leaver);
+  if (reached.length === 0) return;
+  const key = stepKey(run.position.leg, run.position.index);
+  const { instanceIds = [] } = (await records.find('hosts-files', key)) ?? {};
+  const due = reached.filter(({ instanceId }) => !instanceIds.includes(instanceId));
+  const batch = due.slice(0, NODES_AT_A_TIME);
+  const parameters = {
+    NAME: hostOf(cluster.joining.endpoint),
+    OLD_ADDRESS: leaver.addresses[0] ?? '',
+    ADDRESS: staying.addresses?.[0] ?? '',
+  };
+  await inTurns(batch, (host) => hosts.run(host, 'repoint', parameters));
+  const updated = [...instanceIds, ...batch.map(({ instanceId }) => instanceId)];
+  await records.put('hosts-files', key, { instanceIds: updated });
+  if (due.length > batch.length)
+    throw new NotYet(`/etc/hosts has been updated on ${updated.length} of ${reached.length} nodes`, updated.length);
+}

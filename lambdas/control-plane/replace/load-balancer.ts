@@ -1,0 +1,44 @@
+/** A new control-plane node's place in the API's target groups. */
+import { isIP } from 'node:net';
+import { NotYet } from '../../../core/run/errors.ts';
+import type { ControlPlaneNode } from '../../../core/run/records.ts';
+import type { Instance } from '../../clients/ec2/instances.ts';
+import {
+  deregisterAll,
+  isSameTarget,
+  register,
+  targetsOf,
+  targetsShown,
+} from '../../clients/load-balancing/targets.ts';
+import type { Scene } from '../../nodes/nodes-snapshot.ts';
+import { isLeaving } from '../../nodes/terminating.ts';
+
+/** In the same groups as another node, and on the same ports. */
+const targetsLike = ({ controlPlane }: ControlPlaneNode, { id, address = '' }: Pick<Instance, 'id' | 'address'>) =>
+  controlPlane.targets.map((target) => ({ ...target, id: isIP(target.id) ? address : id }));
+
+/** Returns the newcomer's targets once each is healthy. */
+export async function joinBalancers(name: string, instance: Instance, model: ControlPlaneNode) {
+  const targets = targetsLike(model, instance);
+  for (const target of targets) {
+    await register(target);
+    const state = (await targetsOf(target.group)).find((each) => isSameTarget(each, target))?.state ?? 'unused';
+    if (state !== 'healthy') throw new NotYet(`expected ${name} to be healthy in ${target.group}, and saw ${state}`);
+  }
+  return targets;
+}
+
+/** Does not wait for connections to drain. `address` is on record, since an instance that has ended shows none. */
+export async function leaveBalancers({ records, group }: Scene, instance: Instance, address: string) {
+  const controlPlane = await records.controlPlane();
+  const targetGroups = [
+    ...new Set(controlPlane.flatMap((node) => node.controlPlane.targets.map((target) => target.group))),
+  ];
+  const shown = await targetsShown(targetGroups, [instance.id, address]);
+  // Once the instance is going, its address may be another's.
+  const models = isLeaving(instance, group) ? [] : controlPlane;
+  const possible = models
+    .flatMap((model) => targetsLike(model, { id: instance.id, address }))
+    .filter((target, index, all) => all.findIndex((each) => isSameTarget(each, target)) === index);
+  await deregisterAll(shown, possible);
+}

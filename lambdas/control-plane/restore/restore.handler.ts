@@ -1,0 +1,10 @@
+import { stage } from '../../runtime/stage.ts';
+import { restoreEtcd, startControlPlane, stopControlPlane } from './restore.ts';
+import { unpackSnapshot } from './unpack.ts';
+
+export const handler = stage<'restore'>({
+  'unpack-snapshot': unpackSnapshot,
+  'stop-control-plane': stopControlPlane,
+  'restore-etcd': restoreEtcd,
+  'start-control-plane': startControlPlane,
+});

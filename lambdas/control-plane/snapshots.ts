@@ -1,6 +1,0 @@
-import type { InHand } from './member.ts';
-
-export const takeSnapshot = ({ hosts, node, etcdHttpUrls }: InHand) =>
-  node.controlPlane.etcd
-    ? hosts.run(node, 'snapshot', {})
-    : hosts.run(node, 'snapshot-external', { HTTP_URLS: etcdHttpUrls.join(' ') });

@@ -1,0 +1,50 @@
+/** What the credential may do in the cluster. */
+import type { V1ResourceAttributes } from '@kubernetes/client-node';
+import { some } from '../../core/api/findings.ts';
+import { inTurns } from '../../core/concurrency.ts';
+import type { Api } from '../clients/kubernetes/api.ts';
+import { rightsFor } from '../clients/kubernetes/rights.ts';
+import type { StepContext } from '../runtime/step.ts';
+import { failed, ok } from './verdict.ts';
+
+/** Anyone who is authenticated may ask this of themselves, so a refusal is about the credential. */
+const may = (api: Api, resourceAttributes: V1ResourceAttributes) =>
+  api.call(
+    'ask for its rights',
+    ({ authorization }) =>
+      authorization
+        .createSelfSubjectAccessReview({ body: { spec: { resourceAttributes } } })
+        .then(({ status }) => status?.allowed ?? false),
+    { 401: () => 'rejects the credential', 403: () => 'takes the caller for anonymous' },
+  );
+
+export async function checkCredential(api: Api) {
+  const answer = await may(api, { verb: 'list', resource: 'nodes' });
+  return typeof answer === 'string'
+    ? failed(
+        `The API server ${answer}.`,
+        'Store a kubeconfig with the present token of the Secret kube-system/replank, which `replank rbac` creates.',
+      )
+    : ok('The API server accepts the credential.');
+}
+
+export async function checkRbac(api: Api, { run: { settings } }: StepContext) {
+  const wanted = Object.values(rightsFor(settings))
+    .flat()
+    .flatMap(({ group, resources, verbs, names }) =>
+      resources.flatMap((path) =>
+        verbs.flatMap((verb) => (names ?? [undefined]).map((name) => ({ group, path, verb, name }))),
+      ),
+    );
+  const lacking = await inTurns(wanted, async ({ group, path, verb, name }) => {
+    const [resource, subresource] = path.split('/');
+    const allowed = await may(api, { group, resource, subresource, verb, name, namespace: name && 'kube-system' });
+    return allowed === true ? [] : [[verb, path, name].filter(Boolean).join(' ')];
+  });
+  return lacking.flat().length > 0
+    ? failed(
+        `The credential may not ${some(lacking.flat(), 8)}.`,
+        `Run \`replank rbac${settings.surgeSingleReplicas ? ' --surge-single-replicas' : ''} | kubectl apply -f -\`.`,
+      )
+    : ok(`The credential has all ${wanted.length} rights that replank needs.`);
+}

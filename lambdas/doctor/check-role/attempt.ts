@@ -1,0 +1,47 @@
+import type { Attempt, ClusterResources, Grants } from '../../../core/api/role-check.ts';
+import { messageOf } from '../../../core/run/errors.ts';
+import { isTransient } from '../../clients/aws/transient.ts';
+
+/** Tries the calls that one of a role's permissions allows. */
+export type PermissionCheck = (resources: ClusterResources, grants: Grants) => Promise<Attempt> | Promise<Attempt[]>;
+
+const DENIALS = ['AccessDenied', 'AccessDeniedException', 'UnauthorizedOperation'];
+
+/** EC2's answer to a dry run that IAM has allowed. */
+export const DRY_RUN_PASSED = 'DryRunOperation';
+
+/** Has the form of an instance's id, and is none. */
+export const NO_INSTANCE = 'i-00000000000000000';
+
+/** The name of a thing that is looked for only so that IAM is asked. */
+export const NO_SUCH_NAME = 'replank-doctor';
+
+/** `expected` are the errors that the service gives only after IAM has allowed the call. */
+export async function attempt(
+  action: string,
+  resource: string,
+  call: Promise<unknown>,
+  ...expected: string[]
+): Promise<Attempt> {
+  try {
+    await call;
+    return { action, resource };
+  } catch (error) {
+    const name = error instanceof Error ? error.name : '';
+    if (expected.includes(name)) return { action, resource };
+    return {
+      action,
+      resource,
+      error: messageOf(error),
+      isDenied: DENIALS.includes(name),
+      isTransient: isTransient(error),
+    };
+  }
+}
+
+/** One item after another, so that a cluster with many groups is not throttled. */
+export async function attemptEach<T>(items: T[], tryOne: (item: T) => Promise<Attempt> | Promise<Attempt[]>) {
+  const attempts: Attempt[] = [];
+  for (const item of items) attempts.push(...[await tryOne(item)].flat());
+  return attempts;
+}

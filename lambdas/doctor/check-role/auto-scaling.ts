@@ -1,0 +1,56 @@
+/** Auto Scaling has no dry run. A write here changes no setting, or names an instance or a process that does not exist. */
+import {
+  AttachInstancesCommand,
+  DescribeInstanceRefreshesCommand,
+  DescribeLifecycleHooksCommand,
+  ResumeProcessesCommand,
+  SetInstanceProtectionCommand,
+  SuspendProcessesCommand,
+  UpdateAutoScalingGroupCommand,
+} from '@aws-sdk/client-auto-scaling';
+import { autoScaling, findGroup } from '../../clients/ec2/groups.ts';
+import { attempt, attemptEach, NO_INSTANCE, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
+
+const onGroups =
+  (action: string, call: (group: { AutoScalingGroupName: string }) => Promise<unknown>): PermissionCheck =>
+  ({ groups }) =>
+    attemptEach(groups, (name) =>
+      attempt(
+        `autoscaling:${action}`,
+        `the Auto Scaling group ${name}`,
+        call({ AutoScalingGroupName: name }),
+        'ValidationError',
+        'ScalingActivityInProgressFault',
+      ),
+    );
+
+/** Never empty, which would mean every process. */
+const ScalingProcesses = [NO_SUCH_NAME];
+const InstanceIds = [NO_INSTANCE];
+
+const tryAttaching = onGroups('AttachInstances', (group) =>
+  autoScaling.send(new AttachInstancesCommand({ ...group, InstanceIds })),
+);
+const tryProtecting = onGroups('SetInstanceProtection', (group) =>
+  autoScaling.send(new SetInstanceProtectionCommand({ ...group, InstanceIds, ProtectedFromScaleIn: true })),
+);
+
+export const AUTO_SCALING_CHECKS = {
+  readGroups: () => attempt('autoscaling:DescribeAutoScalingGroups', '*', findGroup(NO_SUCH_NAME)),
+  readRefreshes: onGroups('DescribeInstanceRefreshes', (group) =>
+    autoScaling.send(new DescribeInstanceRefreshesCommand(group)),
+  ),
+  readLifecycleHooks: onGroups('DescribeLifecycleHooks', (group) =>
+    autoScaling.send(new DescribeLifecycleHooksCommand(group)),
+  ),
+  suspendProcesses: onGroups('SuspendProcesses', (group) =>
+    autoScaling.send(new SuspendProcessesCommand({ ...group, ScalingProcesses })),
+  ),
+  resumeProcesses: onGroups('ResumeProcesses', (group) =>
+    autoScaling.send(new ResumeProcessesCommand({ ...group, ScalingProcesses })),
+  ),
+  updateGroups: onGroups('UpdateAutoScalingGroup', (group) =>
+    autoScaling.send(new UpdateAutoScalingGroupCommand(group)),
+  ),
+  enrol: (resources, grants) => attemptEach([tryAttaching, tryProtecting], (check) => check(resources, grants)),
+} satisfies Record<string, PermissionCheck>;

@@ -1,0 +1,82 @@
+import * as z from 'zod';
+import { Approval, ApprovalRequest, whySpent } from '../../core/api/approval.ts';
+import { maintenanceFor, nextOpeningOf } from '../../core/api/maintenance.ts';
+import { APPROVAL_GIVEN } from '../../core/api/queue-message.ts';
+import { readJson } from '../../core/api/validation-errors.ts';
+import { secondsIn } from '../../core/duration.ts';
+import { messageOf, Refused } from '../../core/run/errors.ts';
+import { hasEnded, type Run } from '../../core/run/run.ts';
+import { environment } from '../clients/aws/client.ts';
+import { enqueue } from '../clients/aws/queue.ts';
+import type { Runs } from '../clients/store/runs.ts';
+import { logger } from '../runtime/lambda.ts';
+
+/** A call to the function's URL. Lambda fills in the caller, once it has checked the signature. */
+export const UrlCall = z.object({
+  requestContext: z.object({ requestId: z.string(), authorizer: z.object({ iam: z.object({ userArn: z.string() }) }) }),
+  body: z.string().default(''),
+  isBase64Encoded: z.boolean().default(false),
+});
+type UrlCall = z.infer<typeof UrlCall>;
+
+/** Stores the one approval that a plan can have. To ask again while that stands changes nothing. */
+async function grant(runs: Runs, run: Run, { cluster, digest, reason }: ApprovalRequest, by: string) {
+  const again = `\`replank ${run.request.planOnly ? 'plan' : 'resume'} ${cluster}\` plans again.`;
+  if (!run.settings.approval.required) throw new Refused(`"${cluster}" needs no approval.`);
+  if (!hasEnded(run) || (run.state !== 'planned' && run.awaiting?.what !== 'approval'))
+    throw new Refused(`Run ${run.id} is ${run.state}, and is not waiting for an approval.`);
+  const review = (await runs.recordsOf(run.id).plan())?.review;
+  if (review?.digest !== digest)
+    throw new Refused(`The plan of ${run.id} does not have the digest ${digest}. Review it again.`);
+  if (Date.now() > Date.parse(review.expiresAt)) throw new Refused(`The plan expired at ${review.expiresAt}. ${again}`);
+
+  const approvals = runs.approvalsOf(cluster);
+  const id = `${run.id}-${run.position.leg}`;
+  // Otherwise no approval could last until a weekly window.
+  const usableAt = nextOpeningOf(maintenanceFor(run.settings, run.intent));
+  const expiresAt = new Date(
+    (usableAt ? Date.parse(usableAt) : Date.now()) + secondsIn(run.settings.approval.validFor) * 1000,
+  ).toISOString();
+  await approvals.add({ id, runId: run.id, digest, by, at: new Date().toISOString(), expiresAt, reason });
+  const standing = (await approvals.list(digest)).find((each) => each.id === id);
+  const flaw = standing && whySpent(standing);
+  if (flaw) throw new Refused(`${flaw} ${again}`);
+  return Approval.parse(standing);
+}
+
+async function approve(runs: Runs, { body, isBase64Encoded, requestContext }: UrlCall) {
+  const by = requestContext.authorizer.iam.userArn;
+  const request = readJson(ApprovalRequest, isBase64Encoded ? String(Buffer.from(body, 'base64')) : body, 'approval');
+  const { cluster, runId } = request;
+  const run = await runs.find(runId);
+  if (run?.request.cluster !== cluster)
+    throw new Refused(`"${cluster}" has no run or plan ${runId}. Look at \`replank status\`.`);
+  const approval = await grant(runs, run, request, by).catch(async (error: unknown) => {
+    const refusal = { kind: 'refusal', runId, by, at: new Date().toISOString(), text: messageOf(error) } as const;
+    if (error instanceof Refused) await runs.journalOf(cluster).note(requestContext.requestId, refusal);
+    throw error;
+  });
+  logger.info('Approved a plan', { runId, cluster, by });
+  // Otherwise the next sweep finds it.
+  const id = requestContext.requestId;
+  await enqueue(environment('QUEUE'), {
+    id,
+    group: 'sweeps',
+    body: JSON.stringify({ id, 'detail-type': APPROVAL_GIVEN }),
+  }).catch((error) => logger.warn(messageOf(error)));
+  return approval;
+}
+
+export async function answer(runs: Runs, call: UrlCall) {
+  const json = (statusCode: number, body: object) => ({
+    statusCode,
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(body),
+  });
+  try {
+    return json(200, await approve(runs, call));
+  } catch (error) {
+    if (error instanceof Refused) return json(400, { message: error.message });
+    throw error;
+  }
+}

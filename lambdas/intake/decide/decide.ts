@@ -1,0 +1,53 @@
+import * as z from 'zod';
+import { wakes } from '../../../core/api/operator-actions.ts';
+import { isHandOverDue, isSpent, stopDue } from '../../../core/procedures/stopping.ts';
+import { isOutageCheckDue } from '../../../core/run/outage.ts';
+import { hasEnded, secondsAt } from '../../../core/run/run.ts';
+import type { Runs } from '../../clients/store/runs.ts';
+import { ownRun } from '../../runtime/ownership.ts';
+import { isAt, progressOf, StageInput } from '../../runtime/progress.ts';
+import { afterFailure, isAborting } from './failure.ts';
+import { checkForOutage } from './recovery.ts';
+import { afterOrder, afterStop } from './segments.ts';
+
+const Caught = z.object({ Error: z.string().optional(), Cause: z.string().optional() });
+export const DecisionInput = StageInput.extend({
+  state: StageInput.shape.state.extend({ caught: Caught.optional() }),
+  /** The execution's definition has no state for the run's step. */
+  isOutdated: z.boolean().optional(),
+});
+type DecisionInput = z.infer<typeof DecisionInput>;
+
+/** A deployment updates the state machine just after the functions. If no definition has the step by then, none will. */
+const DEPLOYMENT_SECONDS = 600;
+
+async function decided(runs: Runs, input: DecisionInput) {
+  const { run, lease } = await ownRun(runs, input);
+  const order = await runs.recordsOf(run.id).pendingOrder(run);
+  if (hasEnded(run)) return wakes(order, run) ? afterOrder(runs, run, order) : run;
+  if (lease.handedOver) return run;
+  const handOver = () => runs.update(run, { lease: { ...lease, handedOver: true } });
+  if (input.isOutdated) return secondsAt(run.position) < DEPLOYMENT_SECONDS ? handOver() : run;
+
+  // An error from where the run no longer is has been dealt with, or was only the loss of an answer.
+  const caught = isAt(run, input) ? input.state.caught : undefined;
+  const error = run.position.error ?? (caught && `${caught.Error}: ${caught.Cause?.slice(0, 2000)}`);
+  if (error) return afterFailure(runs, run, error);
+
+  const stop = stopDue(run, order);
+  if (stop) return afterStop(runs, run, stop, stop === 'interruption' || stop === 'window' ? undefined : order);
+  if (isSpent(order, run)) return runs.update(run, { obeyed: order.id });
+  if (isHandOverDue(run)) return handOver();
+  if (!isOutageCheckDue(run)) return run;
+  const records = runs.recordsOf(run.id);
+  const { outage, position } = await checkForOutage(records, run, await isAborting(records, run));
+  return outage
+    ? afterFailure(runs, run, outage)
+    : runs.update(run, { position, lease: { ...lease, calls: lease.calls + 1 } });
+}
+
+/**
+ * The one place where a run changes course: after a failure, on an order, on getting a new execution, or to hand over
+ * to one. With no reason to, as when its own answer was lost, it only says where the run is.
+ */
+export const decide = (runs: Runs, input: DecisionInput) => decided(runs, input).then(progressOf);

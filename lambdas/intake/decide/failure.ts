@@ -1,0 +1,102 @@
+/** What a run does when a step has failed. */
+
+import type { WayBack } from '../../../core/procedures/after-failure.ts';
+import { closing, halt, rollsBackWhole, wayBack } from '../../../core/procedures/after-failure.ts';
+import { FINISH, RESTORE_SCALING } from '../../../core/procedures/route.ts';
+import { when } from '../../../core/procedures/sequences.ts';
+import { describeStep, type Step } from '../../../core/procedures/steps.ts';
+import type { Wreck } from '../../../core/procedures/undoing.ts';
+import { swapsIn } from '../../../core/procedures/undoing.ts';
+import type { NodeReport } from '../../../core/run/outage.ts';
+import { noApiServerServes } from '../../../core/run/outage.ts';
+import { isControlPlane } from '../../../core/run/records.ts';
+import type { Run } from '../../../core/run/run.ts';
+import type { Records } from '../../clients/store/records.ts';
+import { readWreck } from '../../clients/store/run-progress.ts';
+import type { Runs } from '../../clients/store/runs.ts';
+import { beginRecovery, withReports } from './recovery.ts';
+import type { Turn } from './segments.ts';
+import { hopUndone, turn } from './segments.ts';
+
+type Decision = WayBack & Pick<Turn, 'recoversWithout'>;
+
+export async function isAborting(records: Records, { obeyed, position }: Run) {
+  const order = await records.find('order');
+  return position.direction === 'back' && order?.verb === 'abort' && order.id === obeyed;
+}
+
+/** An abort always ends its run. It leaves out the rest of what failed, and goes on with whatever else it has to undo. */
+async function restOfAbort(records: Records, { position: { leg, index, step } }: Run): Promise<Decision> {
+  const left = (await records.stepsOf(leg)).filter((each) => each.index > index).map((each) => each.step);
+  // A node whose components or kubelet could not be put back is not given traffic or pods again.
+  const isOfSameNode = ({ node }: Step) => step.node && node?.instanceId === step.node.instanceId;
+  const steps = left.filter((each) => each.kind !== 'finish' && !isOfSameNode(each));
+  const message = 'Aborted on request. What failed above could not be undone, and what was upgraded stays upgraded.';
+  const isClosing = step.kind === 'restore-scaling' || steps.some(({ kind }) => kind === 'restore-scaling');
+  return { state: 'aborted', message, steps: [...steps, ...when(!isClosing, RESTORE_SCALING), FINISH] };
+}
+
+/** The nodes that a recovery has to do without, or nothing if there is none left to try it on. */
+async function excusedFromRecovery(records: Records, run: Run, { reports = [], swaps }: Wreck) {
+  const { recoversWithout } = (await records.find('turn', String(run.position.leg))) ?? {};
+  const failedOn = run.position.step.node?.instanceId;
+  if (recoversWithout && (!failedOn || recoversWithout.includes(failedOn))) return undefined;
+  const without = recoversWithout && failedOn ? [...recoversWithout, failedOn] : [];
+  const isWorthTrying = ({ instanceId, state }: NodeReport) =>
+    state === 'answered' &&
+    !without.includes(instanceId) &&
+    swaps.some((swap) => swap.instanceId === instanceId && !swap.stays);
+  return reports.some(isWorthTrying) ? without : undefined;
+}
+
+/** Serving comes first. Apart from that, going back is not tried twice unless somebody asks. */
+async function decideAfterFailure(records: Records, run: Run): Promise<Decision> {
+  const { step: at, direction } = run.position;
+  const found = { ...(await readWreck(records, run)), at };
+  // The only node goes back whatever it reports, and asking would lengthen the outage.
+  if (
+    direction === 'forward' &&
+    found.nodes.filter(isControlPlane).length === 1 &&
+    rollsBackWhole(found, run.onFailure)
+  )
+    return { ...wayBack(found, run.onFailure), recoversWithout: [] };
+
+  const wreck = { ...(await withReports(records, run, found)), at };
+  const isOutage = noApiServerServes(wreck.reports);
+  const recoversWithout = isOutage && run.onFailure === 'roll-back' && (await excusedFromRecovery(records, run, wreck));
+  if (recoversWithout) return { ...(await beginRecovery(records, wreck, recoversWithout)), recoversWithout };
+  if (direction === 'back') {
+    if (!(await isAborting(records, run))) return halt('Going back failed too, so a person is needed.');
+    const { recoversWithout: tried } = (await records.find('turn', String(run.position.leg))) ?? {};
+    return { ...(await restOfAbort(records, run)), recoversWithout: tried };
+  }
+  // Every other way back needs the API.
+  if (isOutage && run.onFailure === 'park' && !swapsIn(at.phase))
+    return closing(
+      'parked',
+      `No API server is serving. \`replank rollback ${run.request.cluster}\` puts the old manifests back.`,
+    );
+  return wayBack(wreck, run.onFailure);
+}
+
+export async function afterFailure(runs: Runs, run: Run, error: string) {
+  const { step, direction } = run.position;
+  const records = runs.recordsOf(run.id);
+  const why = `${describeStep(step, direction)} failed. ${error}`;
+  const { steps, recoversWithout, ...decided } = await decideAfterFailure(records, run);
+  // An abort that had to restore the API first still frees its cluster.
+  const aborts = decided.state !== 'rolled-back' && (await isAborting(records, run));
+  const outcome = aborts ? { state: 'aborted' as const, message: decided.message } : decided;
+  const failure = direction === 'forward' || outcome.state !== 'halted' ? 'step-failed' : 'rollback-failed';
+  return turn(
+    runs,
+    run,
+    { direction: 'back', steps, why, failed: true, recoversWithout },
+    {
+      ...(recoversWithout && hopUndone(run)),
+      outcome,
+      errors: [...run.errors, why],
+      reason: aborts ? 'abort-ordered' : failure,
+    },
+  );
+}

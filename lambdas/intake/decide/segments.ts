@@ -1,0 +1,128 @@
+import { nextOpeningOf } from '../../../core/api/maintenance.ts';
+import { describeOrder, type Order, whyRefuse } from '../../../core/api/operator-actions.ts';
+import { amended } from '../../../core/api/request.ts';
+import type { Reason } from '../../../core/api/state-changes.ts';
+import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
+import { FINISH, restoreRoute } from '../../../core/procedures/route.ts';
+import { type Direction, describeStep, type Step } from '../../../core/procedures/steps.ts';
+import { type Stop, wayToStop } from '../../../core/procedures/stopping.ts';
+import { endOfSuccession, rejoining } from '../../../core/procedures/undoing.ts';
+import { ERRORS, ignoring } from '../../../core/run/errors.ts';
+import { noApiServerServes } from '../../../core/run/outage.ts';
+import type { RecordOf } from '../../../core/run/records.ts';
+import { fenceAfter, PLAN, pastNoReturn, type Run } from '../../../core/run/run.ts';
+import { readWreck } from '../../clients/store/run-progress.ts';
+import type { Runs } from '../../clients/store/runs.ts';
+import { settingsOf } from '../../clients/store/settings.ts';
+import { beginRecovery, withReports } from './recovery.ts';
+
+export interface Turn extends RecordOf<'turn'> {
+  direction: Direction;
+  steps: Step[];
+}
+
+/** Sets a run on a new leg. */
+export async function turn(runs: Runs, run: Run, { direction, steps, ...record }: Turn, change: Partial<Run>) {
+  const records = runs.recordsOf(run.id);
+  const leg = run.position.leg + 1;
+  await records.put('turn', String(leg), record);
+  await records.putSteps({ leg, direction }, steps, 0);
+  return runs.update(run, {
+    state: 'running',
+    endedAt: undefined,
+    interrupted: undefined,
+    awaiting: undefined,
+    windowClosesAt: undefined,
+    ...change,
+    soak: 'soak' in change || run.soak === 'on' ? change.soak : run.soak,
+    position: { leg, direction, index: 0, step: steps[0] ?? FINISH, since: new Date().toISOString() },
+    // A node that gets a change of this leg then refuses any of the last that is still on its way.
+    fence: fenceAfter(run.fence),
+  });
+}
+
+/** The hop is being undone, and with an emulation goes any order to commit it. */
+export const hopUndone = ({ hop, soak }: Run) =>
+  hop && { hop: { ...hop, isDone: false }, soak: hop.emulates || soak === 'on' ? undefined : soak };
+
+const REASONS = {
+  pause: 'pause-ordered',
+  abort: 'abort-ordered',
+  rollback: 'rollback-ordered',
+  window: 'window-closed',
+  interruption: 'execution-lost',
+} satisfies Record<Stop, Reason>;
+
+function whyStop({ position }: Run, stop: Stop, order?: Order) {
+  if (order) return describeOrder(order);
+  return `${stop === 'window' ? 'The maintenance window closed' : 'The execution was lost'} at ${describeStep(position.step, 'forward')}`;
+}
+
+export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: Order) {
+  const records = runs.recordsOf(run.id);
+  const found = await readWreck(records, run);
+  const wreck = stop === 'rollback' ? await withReports(records, run, found) : found;
+  const recovers = noApiServerServes(wreck.reports);
+  const { steps, ...outcome } = recovers ? await beginRecovery(records, wreck, []) : wayToStop(stop, wreck);
+  const why = whyStop(run, stop, order);
+  const awaiting: Run['awaiting'] =
+    stop === 'window' && outcome.state === 'parked'
+      ? { what: 'window', opensAt: nextOpeningOf(run.settings.maintenance) }
+      : undefined;
+  const outrun = order?.verb === 'rollback' && whyRefuse(order, run);
+  const undone = stop === 'rollback' && hopUndone(run);
+  const errors = outrun ? [...run.errors, outrun] : run.errors;
+  return turn(
+    runs,
+    run,
+    { direction: 'back', steps, why, failed: false, recoversWithout: recovers ? [] : undefined },
+    { ...undone, outcome, errors, awaiting, reason: REASONS[stop], obeyed: order?.id ?? run.obeyed },
+  );
+}
+
+/** The settings that bear on what a run does, and not on when. */
+const workIn = ({ maintenance: _, channel: __, ...rest }: Run['settings']) => digestOfValue(rest);
+
+/** Sets a run going that had ended. */
+export async function afterOrder(runs: Runs, run: Run, order: Order) {
+  if (order.verb === 'abort' || order.verb === 'rollback') return afterStop(runs, run, order.verb, order);
+  const controlPlane = await runs.recordsOf(run.id).controlPlane();
+  const forwards = (steps: Step[], change: Partial<Run>) =>
+    turn(
+      runs,
+      run,
+      { direction: 'forward', steps, why: describeOrder(order), failed: false },
+      { ...change, errors: [], reason: `${order.verb}-ordered`, obeyed: order.id },
+    );
+
+  if (order.verb === 'restore') {
+    return forwards(restoreRoute(controlPlane), {
+      outcome: {
+        state: 'restored',
+        message: `${run.request.cluster} is restored from the snapshot ${order.snapshot ? `${order.snapshot} ` : ''}of run ${run.id}.`,
+      },
+      noReturn: pastNoReturn(run, 'cluster', 'it began to restore etcd from a snapshot.'),
+      hasOldManifests: false,
+      restoresFrom: order.snapshot,
+    });
+  }
+
+  // A node that the run left half joined, or out of its load balancer, would block the plan, and is replank's to see to.
+  const unfinished = endOfSuccession(await readWreck(runs.recordsOf(run.id), run), 'prepare');
+  const wasHeldAtPlan = run.awaiting && run.position.direction === 'forward';
+  const staying = controlPlane.filter(({ instanceId }) => instanceId !== unfinished[0]?.node?.instanceId);
+  // A cluster that the deployment no longer has keeps its old ones, and its plan then says what is missing.
+  const settings = (await settingsOf(run.request.cluster).catch(ignoring(ERRORS.refused))) ?? run.settings;
+  const isAsApproved = !order.amendment && workIn(settings) === workIn(run.settings);
+  return forwards([...unfinished, ...staying.flatMap((node) => rejoining(node, 'prepare')), PLAN], {
+    outcome: undefined,
+    ...(order.verb === 'commit' && run.hop && { soak: 'over', hop: { ...run.hop, isDone: true } }),
+    ...(order.amendment && {
+      intent: amended(run.intent, order.amendment),
+      requestedBy: order.by,
+    }),
+    approval: isAsApproved ? run.approval : undefined,
+    resumedFrom: wasHeldAtPlan ? run.resumedFrom : run.state === 'halted' ? 'halted' : 'parked',
+    settings,
+  });
+}

@@ -1,0 +1,4 @@
+import { stage } from '../runtime/stage.ts';
+import { finish } from './finish.ts';
+
+export const handler = stage<'finish'>({ finish });

@@ -1,0 +1,72 @@
+import { poolNamed } from '../../core/api/pool.ts';
+import { changesNothing } from '../../core/api/request.ts';
+import { inTurns } from '../../core/concurrency.ts';
+import { PULLER } from '../../core/kubeadm/components.ts';
+import { messageOf } from '../../core/run/errors.ts';
+import { isControlPlane } from '../../core/run/records.ts';
+import { describeSuspension, isOutstanding } from '../../core/run/suspension.ts';
+import { Hosts } from '../clients/run-command/hosts.ts';
+import { removePullers } from '../cluster/pullers.ts';
+import { logger } from '../runtime/lambda.ts';
+import { done, type StepContext, type StepFunction } from '../runtime/step.ts';
+
+const CLEANING_MS = 200_000;
+
+/** A folder that is left behind costs some disk and nothing else, so a failure here does not fail the run. */
+async function removeStaging({ run, records }: StepContext) {
+  const [staging, nodes] = await Promise.all([records.find('staging'), records.nodes()]);
+  const controlPlane = nodes.filter(isControlPlane);
+  const inPlace = nodes.filter(
+    ({ pool, kubelet }) =>
+      run.intent.to && pool && poolNamed(run.settings.pools, pool).strategy === 'in-place' && kubelet !== run.to,
+  );
+  const hosts = new Hosts(run, records);
+  const until = Date.now() + CLEANING_MS;
+  const KEEP_DAYS = run.request.planOnly ? '' : String(run.settings.backupRetentionDays);
+  await inTurns([...(controlPlane.length > 0 ? controlPlane : (staging?.hosts ?? [])), ...inPlace], async (host) => {
+    const leave = (why: unknown) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(why)}`);
+    if (Date.now() > until) leave('there was no time');
+    else await hosts.run(host, 'clean', { KEEP_DAYS }).catch(leave);
+  });
+}
+
+/** Says how the run ended, the first error first. Storing that also frees the cluster, unless it is parked or halted. */
+export const finish: StepFunction = async (context) => {
+  const { run, records } = context;
+  const { state, message } = run.outcome ?? { state: 'halted', message: 'The run reached its end without an outcome.' };
+  if (state === 'succeeded' || state === 'restored' || run.request.planOnly) await removeStaging(context);
+
+  const pullers = await removePullers(context).then(
+    () => [],
+    (error) => [
+      `Delete the DaemonSets with the label ${PULLER} in kube-system, which replank could not: ${messageOf(error)}`,
+    ],
+  );
+  const swaps = run.position.direction === 'back' ? await records.swaps() : [];
+  const stays = swaps.some((swap) => swap.stays);
+  const leftAlone = swaps
+    .filter(({ leftAloneIn }) => leftAloneIn !== undefined)
+    .map(
+      ({ component, instanceId, backup }) =>
+        `The manifest of ${component} on ${instanceId} was left alone, since somebody has removed it or its edit does not fit the old version. The old one is ${backup}.`,
+    );
+  const why = run.noReturn.etcd
+    ? 'minor, since the old one can no longer start'
+    : 'version, since restarting a member would cost the quorum';
+  const exception = stays ? [`The exception is etcd, which stays on its new ${why}.`] : [];
+  const suspended = (state === 'halted' ? [] : await records.list('suspension'))
+    .filter(isOutstanding)
+    .map((each) => `${describeSuspension(each)} replank resumes that by itself once it is safe.`);
+  const moved =
+    run.movedServer && !changesNothing(run.request)
+      ? [
+          `The kubeconfig's server ${run.movedServer.from} has been replaced, and replank now uses ${run.movedServer.to} for it.`,
+        ]
+      : [];
+  return done(undefined, {
+    outcome: {
+      state,
+      message: [...run.errors, message, ...exception, ...leftAlone, ...suspended, ...moved, ...pullers].join('\n'),
+    },
+  });
+};

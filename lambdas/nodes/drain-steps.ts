@@ -1,0 +1,51 @@
+import { inTurns } from '../../core/concurrency.ts';
+import { NotYet } from '../../core/run/errors.ts';
+import { secondsAt } from '../../core/run/run.ts';
+import { connect } from '../clients/kubernetes/api.ts';
+import { findNode, isCordonedBy, isTainted, listNodes, setTaint, uncordon } from '../clients/kubernetes/nodes.ts';
+import { listVolumes } from '../clients/kubernetes/volumes.ts';
+import { done, nodeOf, type StepFunction } from '../runtime/step.ts';
+import { drainNode, endSurges } from './draining.ts';
+import { once } from './nodes-snapshot.ts';
+import { requireNoData } from './safeguards.ts';
+
+export const drain: StepFunction = async (context) => {
+  const { run, records, step } = context;
+  const [api, record] = await Promise.all([connect(run), nodeOf(context)]);
+  const node = await findNode(api, record);
+  if (!node) return done('the Node is gone');
+  const look = { ...context, api, volumes: once(() => listVolumes(api)) };
+  const { since } = run.position;
+  const isFinal = step.phase === 'replacement';
+  if (isFinal && !isCordonedBy(node, run.id))
+    await requireNoData(look, { ...node, instanceId: record.instanceId }, since);
+  if (!record.cordoned) await records.put('node', record.instanceId, { ...record, cordoned: true });
+  await drainNode(look, node, since, isFinal);
+  return done();
+};
+
+export const returnToService: StepFunction = async (context) => {
+  const [api, record] = await Promise.all([connect(context.run), nodeOf(context)]);
+  const node = await findNode(api, record);
+  if (node) await uncordon(api, node);
+  await context.records.put('node', record.instanceId, { ...record, cordoned: false });
+  return done();
+};
+
+/** What is left then harms nothing, and is no reason to halt. */
+const PATIENCE_SECONDS = 300;
+
+/** Lifts the soft taints, an earlier run's too, and gives each Deployment the replicas that it had. */
+export const tidyUp: StepFunction = async (context) => {
+  const { run, direction } = context;
+  try {
+    const api = await connect(run);
+    await endSurges(context, api, () => true);
+    await inTurns((await listNodes(api)).filter(isTainted), (node) => setTaint(api, node, false));
+    return done();
+  } catch (error) {
+    if (!(error instanceof NotYet) || direction === 'forward' || secondsAt(run.position) < PATIENCE_SECONDS)
+      throw error;
+    return done(`left undone, since ${error.message}`);
+  }
+};

@@ -1,0 +1,67 @@
+import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { daysLeft } from '../../../core/kubeadm/certificates.ts';
+import { COMPONENTS } from '../../../core/kubeadm/components.ts';
+import type { Rendering } from '../facts/rendered-manifests.ts';
+
+const WARNING_DAYS = 90;
+
+function expiring(node: string, { file, expiresAt }: { file: string; expiresAt: string }, remedy: string) {
+  const days = daysLeft({ expiresAt });
+  if (days >= WARNING_DAYS) return [];
+  const message = `${file} ${days < 0 ? 'expired' : 'expires'} on ${expiresAt.slice(0, 10)}.`;
+  return [finding(days < 0 ? 'certificate-expired' : 'certificate-expiring', node, message, remedy)];
+}
+
+/** Says which certificates are near their end, and what the run will and will not do about them. */
+export function* checkCertificates({ controlPlane, isSelfHosted }: Rendering): Iterable<Finding> {
+  for (const { name, certificates, next, reissue } of controlPlane) {
+    const all = COMPONENTS.flatMap((component) =>
+      certificates.credentials[component].map((each) => ({ ...each, component })),
+    );
+    for (const { authority, component, ...certificate } of all) {
+      yield* expiring(name, authority, 'Rotate the certificate authority, which replank does not do.');
+      if (authority.hasKey && daysLeft(certificate) < WARNING_DAYS) {
+        const otherwise =
+          isSelfHosted && component !== 'etcd'
+            ? `Renew it with \`kubeadm certs renew\`: a run does so only when it changes the DaemonSet of ${component}.`
+            : 'None yet: a run renews it in the last tenth of its life.';
+        const remedy = next[component] ? `None: this run renews the certificates of ${component}.` : otherwise;
+        yield finding(
+          'certificate-expiring',
+          name,
+          `${certificate.file} lasts until ${certificate.expiresAt.slice(0, 10)}.`,
+          remedy,
+        );
+      }
+      if (authority.hasKey) continue;
+      yield* expiring(name, certificate, 'Renew it with your certificate authority.');
+      const signed = some(
+        all.flatMap((each) => (each.authority.file === authority.file && !each.authority.hasKey ? each.file : [])),
+        10,
+      );
+      yield finding(
+        'ca-key-missing',
+        name,
+        `${authority.file} has no key beside it or is not their issuer, so replank will not renew ${signed}.`,
+        'Renew them with your certificate authority, or put the key back.',
+      );
+    }
+    if (reissue && !all.find(({ file }) => file.endsWith('/apiserver.crt'))?.authority.hasKey) {
+      yield finding(
+        'certificate-cannot-be-issued',
+        name,
+        "The API server's certificate is to have other names, and the node has no CA key to sign it with.",
+        'Issue it with your certificate authority first.',
+      );
+    }
+    for (const lost of reissue?.lost ?? []) {
+      const message = "The API server's certificate would lose this name, and no client that uses it could connect.";
+      yield finding(
+        'certificate-names-lost',
+        lost,
+        message,
+        "Add it to the request's certSANs, or see that nothing uses it, replank's own kubeconfig included.",
+      );
+    }
+  }
+}

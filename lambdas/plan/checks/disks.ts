@@ -1,0 +1,52 @@
+import { type Finding, finding } from '../../../core/api/findings.ts';
+import type { Inspection } from '../facts/control-plane-facts.ts';
+import { mebibytes } from './etcd-space.ts';
+
+const MIB = 1024 ** 2;
+/** Rounded up from the v1.34 release: three binaries, staged and backed up; and six images, packed and unpacked. */
+const BINARIES = 500 * MIB;
+const IMAGES = 900 * MIB;
+const INODES = 20_000;
+
+/** Each file system has room for all that the run puts on it. Backups that are past their retention are pruned first. */
+export function* checkDisks({ examined, controlPlane }: Inspection): Iterable<Finding> {
+  const database = Math.max(0, ...controlPlane.map(({ member }) => member?.bytes ?? 0));
+  // An external etcd's snapshot arrives in base64, and is then decoded beside that.
+  const external =
+    2.4 * Math.max(0, ...controlPlane.flatMap(({ externalEtcd = [] }) => externalEtcd.map(({ bytes }) => bytes)));
+  for (const { name, isControlPlane, disks, prunableBytes } of examined) {
+    const needs = [
+      { disk: disks.binaries ?? disks.backups, what: 'staged binaries', bytes: BINARIES / 2 },
+      { disk: disks.backups, what: 'backups of binaries', bytes: BINARIES / 2 },
+      ...(isControlPlane
+        ? [
+            {
+              disk: disks.backups,
+              what: 'snapshots',
+              bytes: external + database * (controlPlane.length === 1 ? 2 : 1) - prunableBytes,
+            },
+            { disk: disks.etcd, what: 'a copy of the database', bytes: database },
+            { disk: disks.images, what: 'images', bytes: IMAGES },
+          ]
+        : []),
+    ];
+    for (const disk of new Map(needs.toReversed().map((need) => [need.disk?.device, need.disk])).values()) {
+      if (!disk) continue;
+      const here = needs.filter((need) => need.disk?.device === disk.device);
+      const [needed, free] = [here.reduce((sum, { bytes }) => sum + bytes, 0), disk.blocks * disk.blockBytes];
+      const remedy = 'Free some there, or grow the volume.';
+      if (free < needed) {
+        const what = here.map((need) => need.what).join(', ');
+        yield finding(
+          'disk-full',
+          name,
+          `${disk.folder} has ${mebibytes(free)} free, and needs ${mebibytes(needed)} for ${what}.`,
+          remedy,
+        );
+      }
+      if (disk.allInodes > 0 && disk.inodes < INODES) {
+        yield finding('disk-full', name, `${disk.folder} has ${disk.inodes} inodes free, and needs ${INODES}.`, remedy);
+      }
+    }
+  }
+}

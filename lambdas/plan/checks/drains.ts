@@ -1,0 +1,125 @@
+import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { groupBy } from '../../../core/grouping.ts';
+import { type Budget, budgetsOver, deploymentOf, type Pod, workloadOf } from '../../clients/kubernetes/workloads.ts';
+import type { Survey } from '../facts/cluster-facts.ts';
+
+const nameOf = ({ namespace, name }: Pod | Budget) => `${namespace}/${name}`;
+
+const KUBERNETES_CONTROLLERS = ['Deployment', 'ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
+const isOperators = (kind?: string) => kind !== undefined && !KUBERNETES_CONTROLLERS.includes(kind);
+
+/** Storage and database operators hold a pod with a budget until its node is cordoned, and then move its work. */
+function operatorOf(budget: Budget, kindsOfPods: (string | undefined)[]) {
+  const kind = isOperators(budget.ownerKind) ? budget.ownerKind : kindsOfPods.every(isOperators) && kindsOfPods[0];
+  return kind ? `${budget.namespace}/${kind}` : undefined;
+}
+
+function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterable<Finding> {
+  const byNamespace = groupBy(budgets, ({ namespace }) => [namespace]);
+  const guarded = pods.map((pod) => ({
+    name: nameOf(pod),
+    ownerKind: pod.ownerKind,
+    canSurge: deploymentOf(pod) !== undefined,
+    over: budgetsOver(pod, byNamespace.get(pod.namespace) ?? []),
+  }));
+  const names = (all: typeof guarded) =>
+    some(
+      all.map(({ name }) => name),
+      3,
+    );
+
+  const operated: [operator: string, budget: string][] = [];
+  for (const [budget, under] of groupBy(guarded, ({ over }) => over)) {
+    const { needed, expected, healthy } = budget;
+    const canSurge = budget.needsOne && expected === 1 && under.every((each) => each.canSurge);
+    if (canSurge && surges) continue;
+    const operator = operatorOf(
+      budget,
+      under.map(({ ownerKind }) => ownerKind),
+    );
+    if (operator && !canSurge && healthy <= needed) {
+      operated.push([operator, budget.name]);
+    } else if (expected > 0 && needed >= expected) {
+      const message = `It needs ${needed} healthy pods of ${expected}, so it never lets ${names(under)} go.`;
+      yield finding(
+        'budget-allows-no-eviction',
+        nameOf(budget),
+        message,
+        `Add a replica, ${canSurge ? 'set "surgeSingleReplicas: true", ' : ''}or relax the budget. With an override, the drain waits for you to.`,
+      );
+    } else if (healthy <= needed) {
+      const message = `It needs ${needed} healthy pods and has ${healthy} of ${expected}, so for now it lets none go.`;
+      yield finding('budget-exhausted', nameOf(budget), message, 'Repair its pods, or the drain will wait for them.');
+    }
+  }
+  for (const [operator, own] of groupBy(operated, ([each]) => [each]))
+    yield finding(
+      'budget-of-operator',
+      operator,
+      `The PodDisruptionBudget ${some(
+        own.map(([, name]) => name),
+        3,
+      )} allows no eviction now. An operator manages it or its pods, and is expected to lift it once the node is cordoned.`,
+      'None, if the operator does so. Otherwise the drain times out, and the run parks.',
+    );
+  const overlaps = groupBy(guarded, ({ over }) =>
+    over.length > 1 ? [over.map(nameOf).sort().slice(0, 2).join('+')] : [],
+  );
+  for (const [pair, under] of overlaps) {
+    yield finding(
+      'budgets-overlap',
+      pair,
+      `Both select ${names(under)}, and Kubernetes evicts no pod that has two budgets.`,
+      'Narrow one selector, or delete one budget.',
+    );
+  }
+}
+
+function* checkAnnotations(pods: Pod[], { timeouts }: Survey['settings']): Iterable<Finding> {
+  for (const [workload, own] of groupBy(pods, (pod) => (pod.doNotDisrupt ? [workloadOf(pod)] : []))) {
+    const names = some(
+      own.map(({ name, node }) => `${name} on ${node}`),
+      3,
+    );
+    const annotated = `The annotation ${own[0].doNotDisrupt} forbids evicting ${names}`;
+    yield own.every(({ endsByItself }) => endsByItself)
+      ? finding(
+          'job-holds-drain',
+          workload,
+          `${annotated}, so the drain waits until the pod has finished, and the run parks if that takes over ${timeouts.drainSeconds} s.`,
+          'Upgrade once it has finished, or raise "timeouts.drainSeconds".',
+        )
+      : finding(
+          'pod-not-to-be-disrupted',
+          workload,
+          `${annotated}, and the pod never ends by itself, so the drain would hang.`,
+          'Remove the annotation, or override this to have the pod evicted.',
+        );
+  }
+}
+
+/** Every pod on a node that is to be drained can be evicted, and starts again elsewhere. */
+export function* checkDrains({ evicted, budgets, settings }: Survey): Iterable<Finding> {
+  yield* checkBudgets(evicted, budgets, settings.surgeSingleReplicas);
+  yield* checkAnnotations(evicted, settings);
+  for (const pod of evicted) {
+    if (!pod.owner) {
+      yield finding(
+        'pod-without-controller',
+        nameOf(pod),
+        `Nothing would start this pod again after it left ${pod.node}.`,
+        'Move it, or override this to have it evicted for good.',
+      );
+    }
+  }
+  const withScratch = groupBy(evicted, ({ namespace, owner, name, scratch }) =>
+    scratch.length > 0 ? [`${namespace}/${owner ?? name}`] : [],
+  );
+  for (const [owner, pods] of withScratch) {
+    const message = `An eviction empties the emptyDir ${some(pods.flatMap(({ scratch }) => scratch))} of ${some(
+      pods.map(({ name }) => name),
+      3,
+    )}.`;
+    yield finding('local-data', owner, message, 'See that nothing there is needed.');
+  }
+}

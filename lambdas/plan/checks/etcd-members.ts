@@ -1,0 +1,35 @@
+import { type Finding, finding } from '../../../core/api/findings.ts';
+import type { Inspection } from '../facts/control-plane-facts.ts';
+
+/** etcd's members and the control-plane nodes are the same set, and all are healthy voters. */
+export function* checkEtcdMembers({ controlPlane, dead, etcd }: Inspection): Iterable<Finding> {
+  if (!etcd) return;
+  for (const { name, member, etcdUrl } of controlPlane) {
+    if (member?.healthy || member?.learner) continue;
+    yield finding('etcd-member-unhealthy', name, `No healthy etcd member answers at ${etcdUrl}.`, 'Repair it first.');
+  }
+  for (const { id, name, learner } of etcd.members) {
+    const hex = BigInt(id).toString(16);
+    if (learner) {
+      const remedy = `Finish its join with \`etcdctl member promote ${hex}\`, or run \`etcdctl member remove ${hex}\`.`;
+      yield finding(
+        'etcd-learner',
+        name || hex,
+        'This member is a learner, as after a join that stopped half way.',
+        remedy,
+      );
+    }
+    if (
+      learner ||
+      dead.some((node) => node.name === name) ||
+      controlPlane.some((node) => node.member?.id === id || node.live.etcd?.flags.get('name') === name)
+    )
+      continue;
+    yield finding(
+      'etcd-member-without-node',
+      name || hex,
+      'etcd lists this member, and no control-plane node runs it. It counts towards quorum all the same.',
+      `If its node is gone for good, run \`etcdctl member remove ${hex}\`.`,
+    );
+  }
+}

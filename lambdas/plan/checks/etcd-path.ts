@@ -1,0 +1,104 @@
+import { type Finding, finding } from '../../../core/api/findings.ts';
+import { isPlain } from '../../../core/kubeadm/etcd-tls.ts';
+import { canRender } from '../../../core/policy/hops.ts';
+import { compareVersions, minorsBetween, tagOf, versionIn } from '../../../core/policy/version.ts';
+import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { Course } from '../facts/upgrade-path.ts';
+
+/** With any of these changed, etcd would start on an empty folder, as a stranger to its peers, or where the run does not look. */
+const IDENTITY = [
+  'name',
+  'data-dir',
+  'wal-dir',
+  'config-file',
+  'initial-advertise-peer-urls',
+  'advertise-client-urls',
+  'listen-client-http-urls',
+];
+
+/** On the way to TLS the URLs change by design, and a name is only what a member calls itself. */
+const LOCATION = ['data-dir', 'wal-dir', 'config-file'];
+
+/** The new etcd can start from the old one's data, and is the same member. */
+export function* checkEtcdPath({ controlPlane, later, stops }: Rendering): Iterable<Finding> {
+  const { namedTag } = stops.at(-1) ?? {};
+  for (const {
+    name,
+    live: { etcd: live },
+    member,
+  } of controlPlane) {
+    const from = member?.version ?? tagOf(live?.image ?? '');
+    if (namedTag && compareVersions(namedTag, from) < 0)
+      yield finding(
+        'etcd-downgrade',
+        name,
+        `etcd ${namedTag} is older than the ${from} that runs.`,
+        `Name ${from} or a later tag.`,
+      );
+  }
+  for (const {
+    name,
+    member,
+    live: { etcd: live },
+    next: { etcd: next },
+  } of [...controlPlane, ...later]) {
+    if (!live || !next) continue;
+    const [from, to] = [versionIn(tagOf(live.image)) ? tagOf(live.image) : (member?.version ?? ''), tagOf(next.image)];
+    if (minorsBetween(from, to) > 1)
+      yield finding(
+        'etcd-skipped-minor',
+        name,
+        `etcd cannot go from ${from} to ${to} at once.`,
+        'Name an etcd image tag of the next minor.',
+      );
+    if ((next.flags.get('force-new-cluster') ?? 'false') !== 'false') {
+      yield finding(
+        'etcd-identity',
+        name,
+        'With --force-new-cluster, this member would leave the others and found a cluster of its own.',
+        'Remove that flag.',
+      );
+    }
+    const identityOf = ({ flags, hostPathOf }: typeof live) => [
+      ...(isPlain(live) ? LOCATION : IDENTITY).map((flag) =>
+        flags.has(flag) ? `--${flag}=${flags.get(flag)}` : `no --${flag}`,
+      ),
+      `its data in ${hostPathOf(flags.get('data-dir'))}`,
+    ];
+    const wanted = identityOf(next);
+    for (const [index, present] of identityOf(live).entries()) {
+      if (present === wanted[index]) continue;
+      yield finding(
+        'etcd-identity',
+        name,
+        `etcd runs with ${present}, and kubeadm would start it with ${wanted[index]}.`,
+        'Make etcd.local in the kubeadm-config ConfigMap describe the etcd that runs.',
+      );
+    }
+  }
+}
+
+/** Each version's kubeadm knows the flags of the etcd that goes with it. */
+export const checkEtcdAge = ({ stops }: Course) =>
+  stops.flatMap(({ version, etcdTag = '' }) =>
+    canRender(version, etcdTag)
+      ? []
+      : finding(
+          'etcd-too-old',
+          version,
+          `Its kubeadm starts etcd with the flags of 3.6, which ${etcdTag} rejects.`,
+          'Remove etcd.local.imageTag from the kubeadm-config ConfigMap, or name a tag of 3.6 for this version under "etcdImageTags".',
+        ),
+  );
+
+/** kubeadm moves etcd along with Kubernetes, unless its configuration names a tag. */
+export function* checkEtcdPin({ stops, kubeadm, to }: Course): Iterable<Finding> {
+  const { storedTag, namedTag } = stops.at(-1) ?? {};
+  if (!storedTag || namedTag || !(minorsBetween(kubeadm.kubernetesVersion, to) > 0)) return;
+  yield finding(
+    'etcd-pinned',
+    storedTag,
+    `kubeadm-config names this etcd image tag, so etcd does not move to the one that goes with ${to}.`,
+    'Remove etcd.local.imageTag from the ConfigMap, or name a tag for this version under "etcdImageTags".',
+  );
+}

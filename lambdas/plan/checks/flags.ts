@@ -1,0 +1,67 @@
+import { type Finding, finding } from '../../../core/api/findings.ts';
+import { itemsOf } from '../../../core/kubeadm/flags.ts';
+import { maskValue } from '../../../core/policy/masking.ts';
+import type { Probing } from '../facts/flag-probes.ts';
+
+const PLUGIN_FLAGS = ['enable-admission-plugins', 'disable-admission-plugins', 'admission-control'];
+
+/** The target's own programs accept every flag, feature gate and admission plugin that they will be started with. */
+export function* checkFlags({ probes }: Probing): Iterable<Finding> {
+  for (const {
+    node,
+    component,
+    program,
+    flags,
+    rejected = [],
+    admissionPlugins = [],
+    unavailable,
+    wantsCredentials,
+    failure,
+  } of probes) {
+    const subject = `${node}/${component}`;
+    if (failure)
+      yield finding(
+        'probe-hung',
+        subject,
+        `The flags of ${program} could not be checked. ${failure}`,
+        "Look at the node's load and its container runtime, and plan again.",
+      );
+    if (wantsCredentials)
+      yield finding(
+        'image-needs-credentials',
+        program,
+        `Its registry wants credentials, which only a kubelet can give, so its flags were not checked: ${unavailable}`,
+        'None, if the kubelets have them: the run pulls through them before any change.',
+      );
+    else if (unavailable)
+      yield finding(
+        'image-unavailable',
+        program,
+        `It could not be pulled: ${unavailable}`,
+        'Check its tag, and that the nodes can pull from its registry.',
+      );
+    for (const {
+      flag: [name, value],
+      said,
+      source,
+    } of rejected) {
+      const shown = maskValue(name, value);
+      const words = shown === value ? said : said.replaceAll(value, shown);
+      yield finding(
+        'flag-rejected',
+        subject,
+        `${program} rejects --${name}=${shown}: ${words}`,
+        `Correct or remove it in ${source}.`,
+      );
+    }
+    const plugins = admissionPlugins.length > 0 ? PLUGIN_FLAGS.flatMap((flag) => itemsOf(flags, flag)) : [];
+    for (const plugin of plugins.filter((each) => !admissionPlugins.includes(each))) {
+      yield finding(
+        'admission-plugin-unknown',
+        subject,
+        `${program} has no admission plugin ${plugin}.`,
+        "Remove it from the API server's extra arguments.",
+      );
+    }
+  }
+}

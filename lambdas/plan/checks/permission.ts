@@ -1,0 +1,23 @@
+import { type Finding, finding } from '../../../core/api/findings.ts';
+import type { Survey } from '../facts/cluster-facts.ts';
+
+/** A request chooses among what was fixed at deploy time. Nothing of it reaches a node before this has passed. */
+export function* checkPermission({ cluster, intent: { configuration }, settings }: Survey): Iterable<Finding> {
+  if (configuration && !settings.allowConfigurationChanges) {
+    yield finding(
+      'configuration-not-allowed',
+      cluster,
+      'The request changes the configuration, which is as powerful as root on the control plane, and the cluster has not opted in.',
+      'Set "allowConfigurationChanges: true" in clusters.yaml, and deploy.',
+    );
+  }
+  for (const repository of [configuration?.imageRepository, configuration?.etcd?.imageRepository]) {
+    if (repository === undefined || settings.imageRepositories.includes(repository)) continue;
+    yield finding(
+      'configuration-not-allowed',
+      repository,
+      'The cluster does not allow this image repository.',
+      'Add it to "imageRepositories" in clusters.yaml, and deploy.',
+    );
+  }
+}

@@ -1,0 +1,28 @@
+import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { minorsBetween } from '../../../core/policy/version.ts';
+import type { Inspection } from '../facts/control-plane-facts.ts';
+
+const labelsOf = (series: string) =>
+  Object.fromEntries([...series.matchAll(/(\w+)="([^"]*)"/g)].map(([, name, value]) => [name, value]));
+
+/** No API server has been asked for an API that the target no longer serves. Each counts only its own requests. */
+export function* checkRemovedApis({ controlPlane, to }: Inspection): Iterable<Finding> {
+  const calls = controlPlane.flatMap(({ name, deprecations }) =>
+    deprecations.series
+      .map(labelsOf)
+      .flatMap(({ group, version, resource, removed_release: release }) =>
+        minorsBetween(`${release}.0`, to) >= 0
+          ? [{ name, release, api: [group, version, resource].filter(Boolean).join('/') }]
+          : [],
+      ),
+  );
+  for (const { api, release } of calls) {
+    const servers = some(calls.flatMap((call) => (call.api === api ? call.name : [])));
+    yield finding(
+      'removed-api',
+      api,
+      `Kubernetes ${release} removes this API, and the API server on ${servers} has been asked for it since it started.`,
+      'Find the client in the audit log, by the annotation k8s.io/removed-release, and update it. Then override this, since only a restart resets the metric.',
+    );
+  }
+}

@@ -1,0 +1,84 @@
+import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { itemsOf } from '../../../core/kubeadm/flags.ts';
+import { EMULATION } from '../../../core/kubeadm/hop-configuration.ts';
+import type { Manifest } from '../../../core/kubeadm/manifest.ts';
+import { minorOf, servedBy } from '../../../core/policy/hops.ts';
+import { minorsBetween } from '../../../core/policy/version.ts';
+import type { Inspection } from '../facts/control-plane-facts.ts';
+import { gist } from '../facts/earlier-attempt.ts';
+import type { Rendering } from '../facts/rendered-manifests.ts';
+
+const WITHOUT = 'or upgrade without --reversible.';
+
+/** Emulation leads from one minor to the next, from a cluster that has yet to set out, and has no alpha features. */
+export function* checkReversible({
+  intent,
+  cluster,
+  to,
+  kubeadm,
+  controlPlane,
+  isCommitting,
+}: Inspection): Iterable<Finding> {
+  if (!intent.reversible || isCommitting) return;
+  const from = kubeadm.kubernetesVersion;
+  const distance = minorsBetween(from, to);
+  if (distance > 1)
+    yield finding(
+      'not-reversible',
+      cluster,
+      `${to} is ${distance} minors ahead of ${from}, and only one can be tried at a time.`,
+      `Go to ${minorOf(from, 1)}, ${WITHOUT}`,
+    );
+  else if (distance !== 1)
+    yield finding(
+      'not-reversible',
+      cluster,
+      `${to} is no new minor for a cluster at ${from}, so there is nothing to emulate.`,
+      'Leave --reversible out.',
+    );
+  for (const { name, live } of distance === 1 ? controlPlane : []) {
+    if (minorsBetween(from, servedBy(gist(live['kube-apiserver']))) === 0) continue;
+    yield finding(
+      'not-reversible',
+      name,
+      `Its API server does not serve ${minorOf(from)}, which kubeadm-config names.`,
+      `Finish the upgrade that was begun, without --reversible.`,
+    );
+  }
+}
+
+function alphaIn({ allFlags }: Manifest, alphaGates: string[]) {
+  const switchedOn = (flag: string) =>
+    itemsOf(allFlags, flag).flatMap((item) => /^([^=]+?)\s*(=\s*(true|t|1))?$/i.exec(item)?.[1] ?? []);
+  return [
+    ...switchedOn('feature-gates').filter((gate) => gate === 'AllAlpha' || alphaGates.includes(gate)),
+    ...switchedOn('runtime-config').filter((api) => /^api\/(all|alpha)$|\/v\d+alpha/.test(api)),
+  ];
+}
+
+export function* checkEmulation({ controlPlane, hop, later, intent, nodes }: Rendering): Iterable<Finding> {
+  for (const { name, rendered, deprecations } of hop.emulates ? controlPlane : []) {
+    for (const component of KUBERNETES) {
+      const alpha = alphaIn(rendered[component], deprecations.alphaGates);
+      if (alpha.length === 0) continue;
+      const message = `It has ${some(alpha)} switched on, and Kubernetes emulates nothing that is alpha in ${hop.emulates}.`;
+      yield finding('not-reversible', `${name}/${component}`, message, `Switch that off first, ${WITHOUT}`);
+    }
+  }
+  const { name = '', rendered } = later.at(-1) ?? controlPlane[0] ?? {};
+  const { emulates } = rendered ? gist(rendered['kube-apiserver']) : {};
+  if (
+    emulates &&
+    intent.to &&
+    nodes.some(({ rolls }) => rolls) &&
+    minorsBetween(`${emulates}.0`, (later.at(-1)?.hop ?? hop).to) > 0
+  ) {
+    yield finding(
+      'emulation-stays',
+      name,
+      `The API server would go on emulating ${emulates}, and no kubelet may be newer than that.`,
+      `Drop --${EMULATION}, or remove it in the request's configuration.`,
+    );
+  }
+}

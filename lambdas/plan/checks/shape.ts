@@ -1,0 +1,50 @@
+import { type Finding, finding } from '../../../core/api/findings.ts';
+import type { Inspection } from '../facts/control-plane-facts.ts';
+
+/** The ways of upgrading that do not go together. */
+export function* checkShape({
+  cluster,
+  etcd,
+  isSelfHosted,
+  movesToTls,
+  replacesControlPlane,
+  intent,
+  controlPlane,
+}: Inspection): Iterable<Finding> {
+  const unusual = [
+    !etcd && 'external etcd',
+    isSelfHosted && 'self-hosted components',
+    movesToTls && 'etcd in plain HTTP',
+  ].find(Boolean);
+  if (replacesControlPlane && unusual)
+    yield finding(
+      'shape-unsupported',
+      cluster,
+      `replank does not replace the nodes of a control plane with ${unusual}.`,
+      'Set "controlPlane.strategy" to in-place.',
+    );
+  if (isSelfHosted && movesToTls)
+    yield finding(
+      'shape-unsupported',
+      cluster,
+      'etcd is in plain HTTP, and a DaemonSet cannot follow it to TLS a node at a time.',
+      'Move etcd to TLS by hand first.',
+    );
+  if (isSelfHosted && intent.configuration?.apiServer?.certSANs)
+    yield finding(
+      'shape-unsupported',
+      cluster,
+      "replank does not give a self-hosted API server's certificate other names.",
+      'Issue it yourself, and leave certSANs out.',
+    );
+  const urls = controlPlane.flatMap(({ etcdUrl }) => etcdUrl ?? []);
+  if (new Set(urls).size < urls.length)
+    yield finding(
+      'shape-unsupported',
+      cluster,
+      `Several etcd members serve HTTP at ${urls[0]}, so no node can ask another's member about its health.`,
+      "Give --advertise-client-urls each node's own address, and have any --listen-client-http-urls listen there too.",
+    );
+  if (!etcd && (intent.etcdImageTag ?? intent.configuration?.etcd))
+    yield finding('shape-unsupported', cluster, 'The request changes etcd, which is external.', 'Leave that out.');
+}

@@ -1,0 +1,78 @@
+import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { COMPONENTS, Component, entriesOf } from '../../../core/kubeadm/components.ts';
+import { standInFor } from '../../../core/kubeadm/self-hosting.ts';
+import { readStaticPod } from '../../../core/kubeadm/static-pods.ts';
+import { compareVersions } from '../../../core/policy/version.ts';
+import type { Survey } from '../facts/cluster-facts.ts';
+import type { Examined } from '../facts/host-facts.ts';
+import type { Rendering } from '../facts/rendered-manifests.ts';
+
+/** The first kubelet that refuses a static pod which names an API object. */
+const REFUSES_REFERENCES = 'v1.34.0';
+
+/** The kubelet takes the control plane from kubeadm's four files alone. */
+export function* checkStaticPods({ examined }: Examined): Iterable<Finding> {
+  for (const { name, otherStaticPodPath, otherManifests } of examined.filter(({ isControlPlane }) => isControlPlane)) {
+    if (otherStaticPodPath)
+      yield finding(
+        'shape-unsupported',
+        name,
+        `The kubelet takes its static pods from ${otherStaticPodPath}, and kubeadm writes to /etc/kubernetes/manifests.`,
+        "Set the kubelet's staticPodPath to that folder, or make the one a symbolic link to the other.",
+      );
+    for (const [file, text] of Object.entries(otherManifests)) {
+      const pod = readStaticPod(text);
+      if (pod?.namespace === 'kube-system' && Component.safeParse(pod.name).success)
+        yield finding(
+          'duplicate-manifest',
+          name,
+          `${file} defines a control-plane pod too, and the kubelet may prefer it to the upgraded manifest.`,
+          'Move it out of that folder.',
+        );
+    }
+  }
+}
+
+function refused(node: string, what: string, text: string, kubelet: string) {
+  const { name, references = [] } = readStaticPod(text) ?? {};
+  return references.length === 0
+    ? []
+    : finding(
+        'static-pod-refused',
+        `${node}/${name}`,
+        `${what} names an API object, with ${some(references)}. The ${kubelet} kubelet does not run such a static pod.`,
+        'Remove that from the pod. A static pod can have its files from a hostPath volume.',
+      );
+}
+
+/** The target's kubelet runs every static pod that the node is to have. One that its present kubelet refuses is no loss. */
+export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Rendering) {
+  if (compareVersions(to, REFUSES_REFERENCES) < 0) return [];
+  const others = kubelets
+    .filter(({ kubelet, replaced }) => !replaced && compareVersions(kubelet, REFUSES_REFERENCES) < 0)
+    .flatMap(({ name, otherManifests }) =>
+      Object.entries(otherManifests).flatMap(([file, text]) => refused(name, file, text, to)),
+    );
+  const own = controlPlane.flatMap(({ name, rendered }) =>
+    entriesOf(rendered).flatMap(([component, { pod }]) =>
+      daemonSets.has(component)
+        ? refused(name, `The stand-in for ${component}`, standInFor(JSON.stringify(pod), component, '', ''), to)
+        : refused(name, `The manifest of ${component}`, JSON.stringify(pod), to),
+    ),
+  );
+  return [...others, ...own];
+}
+
+/** A worker runs no API server, and is replaced only if it runs no part of a control plane at all. */
+export function* checkWorkerRoles({ nodes, mirrorOf }: Survey): Iterable<Finding> {
+  for (const { name, replaced } of nodes.filter(({ isControlPlane, rolls }) => !isControlPlane && rolls)) {
+    const running = COMPONENTS.filter((component) => mirrorOf(name, component));
+    if (running.includes('kube-apiserver') || (replaced && running.length > 0))
+      yield finding(
+        'shape-unsupported',
+        name,
+        `The node runs ${some(running)}, but lacks the label node-role.kubernetes.io/control-plane, so it would be taken for a worker.`,
+        'Put the label back. A node that only hosts an external etcd belongs in a pool that is upgraded in place.',
+      );
+  }
+}

@@ -1,0 +1,91 @@
+import { LambdaClient } from '@aws-sdk/client-lambda';
+import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
+import { controlPlanePool, limitsOf, poolNamed } from '../../../core/api/pool.ts';
+import type { Attempt, Launch } from '../../../core/api/role-check.ts';
+import { inTurns } from '../../../core/concurrency.ts';
+import { ignoring, NotYet } from '../../../core/run/errors.ts';
+import { callRoleCheck, ROLE_CHECK_CLIENT } from '../../clients/aws/role-check.ts';
+import { type Group, launchHooksOf } from '../../clients/ec2/groups.ts';
+import type { Instance } from '../../clients/ec2/instances.ts';
+import { likeNoInstance } from '../../clients/ec2/launch-request.ts';
+import { templateOf, volumesWith } from '../../clients/ec2/templates.ts';
+import type { Source } from './group-facts.ts';
+
+const lambda = new LambdaClient(ROLE_CHECK_CLIENT);
+
+/** EC2 takes two calls of RunInstances a second from the whole account. */
+const GROUPS_AT_ONCE = 2;
+
+/** A group that gets new nodes in this run, or a new launch template version. */
+export interface PlannedLaunch {
+  group: Group;
+  isControlPlane: boolean;
+  /** Some of its nodes are replaced. */
+  launches: boolean;
+  /** replank launches the new nodes. Otherwise the group does. */
+  surge: boolean;
+  hooks: string[];
+  hasInstanceRequirements: boolean;
+  /** The first stage whose role failed a dry run of the launch. */
+  refusal?: Attempt & { stage: string };
+}
+
+/** The plan's own role may launch nothing, so each dry run is made by the role that will need the right. */
+async function firstRefusal(stages: string[], launch: Launch) {
+  for (const stage of stages) {
+    const attempt = await callRoleCheck(lambda, stage, 'try-launch', { launch }).catch(
+      ignoring('ResourceNotFoundException'),
+    );
+    if (!attempt) throw new NotYet(`the deployment has yet to create the function that checks the role of ${stage}`);
+    if (attempt.isTransient)
+      throw new NotYet(`a dry run of a launch into ${launch.group} got no verdict: ${attempt.error}`);
+    if (attempt.error) return { ...attempt, stage };
+  }
+  return undefined;
+}
+
+/** A dry run would only repeat, in EC2's words, what the plan says of these sources in its own. */
+const isLaunchable = ({ group, templateTag, givesTag, ami, version, amiAvailable }: Source, cluster: string) =>
+  group?.template && templateTag === cluster && !givesTag && (amiAvailable || !(ami || version));
+
+async function dryRunOf(
+  { ami, version, changes }: Source,
+  group: Group,
+  like: Launch['like'],
+  surge: boolean,
+): Promise<Launch> {
+  const newImage =
+    changes && ami && !version
+      ? {
+          ImageId: ami,
+          BlockDeviceMappings: (await volumesWith(ami, await templateOf(group)))?.map((each) => ({ ...each })),
+        }
+      : undefined;
+  return { group: group.name, like, version, newImage, surge };
+}
+
+/** `replaced` are the nodes that this run replaces. */
+export async function surveyLaunches(
+  cluster: string,
+  { pools, controlPlane }: ClusterSettings,
+  sources: Source[],
+  replaced: { instance?: Instance }[],
+) {
+  async function survey(source: Source): Promise<PlannedLaunch[]> {
+    const { name, group, changes, hasInstanceRequirements } = source;
+    const instances = replaced.flatMap(({ instance }) => (instance && instance.group === group?.name ? instance : []));
+    if (!group || (instances.length === 0 && !changes)) return [];
+    const isControlPlane = name === controlPlanePool(group.name);
+    const maxSurge = isControlPlane ? controlPlane.maxSurge : limitsOf(poolNamed(pools, name), instances.length).surge;
+    const surge = instances.length > 0 && maxSurge > 0;
+    // Auto Scaling asks whoever changes a group's launch template for the right to launch from it.
+    const stages = [...(surge ? [isControlPlane ? 'succession' : 'replace'] : []), ...(changes ? ['image'] : [])];
+    const like = instances[0] ?? likeNoInstance(group);
+    const refusal = isLaunchable(source, cluster)
+      ? await firstRefusal(stages, await dryRunOf(source, group, like, surge && !hasInstanceRequirements))
+      : undefined;
+    const hooks = await launchHooksOf(group);
+    return [{ group, isControlPlane, launches: instances.length > 0, surge, hooks, hasInstanceRequirements, refusal }];
+  }
+  return (await inTurns(sources, survey, GROUPS_AT_ONCE)).flat();
+}

@@ -1,0 +1,114 @@
+/** What a plan does not promise. */
+
+import { some } from '../../../core/api/findings.ts';
+import type { Component } from '../../../core/kubeadm/components.ts';
+import { servedBy } from '../../../core/policy/hops.ts';
+import { minorsBetween } from '../../../core/policy/version.ts';
+import { gist } from '../facts/earlier-attempt.ts';
+import type { Probing } from '../facts/flag-probes.ts';
+import type { Work } from '../planned-work.ts';
+
+const when = (condition: unknown, text: string) => (condition ? [text] : []);
+
+/** Where automatic rollback ends, in the order in which the run gets there. */
+export function rollbackLimits({ controlPlane, hop, hops }: Probing, { steps }: Work, policy: string) {
+  const lastToCross = (component: Component) =>
+    steps.findLast(({ kind, components, node }) => {
+      const { live, next } = controlPlane.find(({ name }) => name === node?.name) ?? {};
+      const [before = '', after = ''] = [live, next].map(
+        (each) => each?.[component] && servedBy(gist(each[component])),
+      );
+      const crosses = minorsBetween(before, after) > 0;
+      return kind === 'wait-for-hash' && components?.includes(component) && crosses;
+    })?.node?.name;
+  const [etcd, apiServer] = [lastToCross('etcd'), lastToCross('kube-apiserver')];
+  const has = (phase: string) => steps.some((step) => step.phase === phase);
+  return [
+    ...when(
+      hop.kind === 'emulation',
+      `Until \`replank commit\`, \`replank rollback\` goes back to ${hop.emulates} by a way that Kubernetes supports, and keeps every write.`,
+    ),
+    ...when(
+      hops.length > 1,
+      'A rollback goes no further than where its hop began. What follows is of the first hop, and holds for the others alike.',
+    ),
+    ...when(
+      has('control-plane') || has('self-hosted'),
+      `A failure in the control plane puts ${policy === 'park' ? 'the node in hand back, and parks the run' : 'every node back'}.`,
+    ),
+    ...when(etcd, `Once etcd has started on ${etcd}, it stays on its new minor whatever else goes back.`),
+    ...when(
+      apiServer,
+      `Once the API server on ${apiServer} serves ${hop.to}, only what fails goes back by itself. \`replank rollback\` can still undo the rest.`,
+    ),
+    ...when(
+      has('replacement'),
+      'Until the first old control-plane node leaves etcd, a failure removes the newcomer and puts the configuration back. ' +
+        'After that there is no rollback, since the old instance is gone: a failure removes a node that is half joined, and parks the run.',
+    ),
+    ...when(
+      !has('replacement') && (has('cluster') || has('node')),
+      'From "Commit configuration" on, a failure undoes only its own step or node, and parks the run. `replank rollback` can still undo the rest.',
+    ),
+    ...when(
+      (has('control-plane') || has('self-hosted')) && policy !== 'park',
+      'Whenever no API server serves, the control plane goes back by itself, and then what had changed after it.',
+    ),
+  ];
+}
+
+export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubelets, later, to }: Probing) {
+  const unasked = probes.filter(({ rejected, unavailable }) => !rejected && !unavailable);
+  const silent = controlPlane.filter(({ deprecations }) => !deprecations.answered);
+  const pools = nodes.flatMap(({ pool = 'the control plane', rolls, replaced }) => (replaced && rolls ? pool : []));
+  return [
+    ...when(
+      unasked.length > 0,
+      `The flags of ${some(unasked.map(({ node, component }) => `${node}/${component}`))}: the program could not be run. An image needs containerd's ctr.`,
+    ),
+    ...when(
+      later.length > 0,
+      `The later hops on any node but ${later[0]?.name}. Each is planned in full before it begins.`,
+    ),
+    ...when(
+      silent.length > 0,
+      `Calls to removed APIs on ${some(silent.map(({ name }) => name))}, whose metrics could not be read with admin.conf.`,
+    ),
+    ...when(
+      pools.length > 0,
+      `What is on the AMI of ${some(pools)}, and whether the nodes that it replaces have files that it lacks. The first replacement is the test.`,
+    ),
+    ...when(
+      pools.length > 0,
+      "Whether EC2 has capacity and quota for new instances, and whether the KMS key of their volumes admits replank's role. A dry run tries neither.",
+    ),
+    ...when(
+      kubelets.some(({ packaged, replaced, packageRefusal }) => packaged && !replaced && packageRefusal === undefined),
+      'Whether the package manager offers the target, on a node where it took too long to say.',
+    ),
+    ...when(
+      pools.length > 0 && minorsBetween('v1.35.0', to) >= 0,
+      'Whether the AMI has cgroup v2. On v1, `kubeadm join` needs failCgroupV1: false, and SystemVerification among its ignorePreflightErrors.',
+    ),
+    ...when(
+      intent.to && addons.coredns && !addons.coredns.otherManager,
+      'Whether a newer CoreDNS takes a Corefile that has been edited. If not, its rollout stops with the old pods serving, and is undone.',
+    ),
+    ...when(
+      probes.length > 0,
+      'Values that a program checks only as it starts, and the contents of the files that its flags name.',
+    ),
+    ...when(
+      intent.to,
+      'Calls to removed APIs from before an API server last started, and manifests or charts that have yet to be applied.',
+    ),
+    ...when(
+      intent.to,
+      `Whether the network plugin, storage drivers, operators and container runtime support the target${addons['kube-proxy'] ? ", and kube-proxy's own flags and gates" : ''}.`,
+    ),
+    ...when(
+      nodes.some(({ rolls }) => rolls),
+      'Whether the other nodes have room for evicted pods.',
+    ),
+  ];
+}

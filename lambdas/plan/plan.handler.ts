@@ -1,0 +1,4 @@
+import { stage } from '../runtime/stage.ts';
+import { plan } from './plan.ts';
+
+export const handler = stage<'plan'>({ plan });

@@ -1,0 +1,19 @@
+import { Logger } from '@aws-lambda-powertools/logger';
+import { injectLambdaContext } from '@aws-lambda-powertools/logger/middleware';
+import middy from '@middy/core';
+import type * as z from 'zod';
+import { problemsIn } from '../../core/api/validation-errors.ts';
+import { messageOf, Refused } from '../../core/run/errors.ts';
+
+export const logger = new Logger({ serviceName: 'replank' });
+
+/** A Lambda handler around a plain function of its parsed input. */
+export const lambda = <Input, Output>(schema: z.ZodType<Input>, run: (input: Input) => Promise<Output>) =>
+  middy<unknown, Output>()
+    .use(injectLambdaContext(logger, { resetKeys: true }))
+    .onError(({ error }) => logger.error(messageOf(error), { error }))
+    .handler((event) => {
+      const input = schema.safeParse(event);
+      if (!input.success) throw new Refused(`The function's input is malformed: ${problemsIn(input.error)}`);
+      return run(input.data);
+    });

@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { maskText } from '../../core/policy/masking.ts';
+import {
+  describeStep,
+  type KindOf,
+  restsBetween,
+  type Step,
+  type StepStage,
+  timeoutOf,
+} from '../../core/procedures/steps.ts';
+import { isHandOverDue, isSpent, stopDue } from '../../core/procedures/stopping.ts';
+import { messageOf, NotYet, Refused, StepFailed, timedOut } from '../../core/run/errors.ts';
+import { busy, idle, type Lease } from '../../core/run/lease.ts';
+import { isOutageCheckDue } from '../../core/run/outage.ts';
+import {
+  hasEnded,
+  type Position,
+  pastNoReturn,
+  type Run,
+  secondsAt,
+  secondsWithoutProgress,
+} from '../../core/run/run.ts';
+import { stepKey } from '../clients/store/records.ts';
+import type { Runs } from '../clients/store/runs.ts';
+import { lambda, logger } from './lambda.ts';
+import { deployedRuns, ownRun } from './ownership.ts';
+import { isAt, pauseSecondsAt, progressOf, StageInput, toDecide } from './progress.ts';
+import { type Done, type StepContext, type StepFunction, type Waiting, waiting } from './step.ts';
+
+/** How long one invocation keeps looking before it hands the waiting to the state machine. */
+const WATCH_MS = 20_000;
+
+const COMMITTED = "it began to change kubeadm's configuration, the add-ons or the kubelets.";
+
+async function isDecisionDue(runs: Runs, run: Run) {
+  // The dispatcher sees to an order that comes this late.
+  if (run.position.step.kind === 'finish') return false;
+  const order = await runs.recordsOf(run.id).pendingOrder(run);
+  return stopDue(run, order) !== undefined || isSpent(order, run) || isHandOverDue(run) || isOutageCheckDue(run);
+}
+
+/** Only an approved plan leads to such a step. This holds even so. */
+const lacksApproval = ({ settings, approval, position: { direction, step } }: Run) =>
+  settings.approval.required &&
+  !approval &&
+  direction === 'forward' &&
+  !['prepare', 'wrap-up', 'restore'].includes(step.phase);
+
+function begin(runs: Runs, run: Run, lease: Lease) {
+  const { step, direction, leg } = run.position;
+  const isOneWay =
+    direction === 'forward' && (step.phase === 'cluster' || step.phase === 'node' || step.phase === 'replacement');
+  return runs.update(run, {
+    lease,
+    position: { ...run.position, atRest: undefined },
+    noReturn: isOneWay ? pastNoReturn(run, 'cluster', COMMITTED, leg) : run.noReturn,
+  });
+}
+
+/** Records a step as done, and returns the change that moves the run on. */
+async function advance({ run, records }: StepContext, { note, consequence }: Done): Promise<Partial<Run>> {
+  const { leg, direction, index, step, since } = run.position;
+  const [now, seconds] = [new Date().toISOString(), secondsAt(run.position)];
+  logger.info(`Done: ${describeStep(step, direction)}`, { seconds, note });
+  await records.put('step', stepKey(leg, index), { step, direction, index, startedAt: since, seconds, note });
+  if (step.kind === 'finish') {
+    const position = { leg, direction, index, step, since };
+    return {
+      ...consequence,
+      state: consequence?.outcome?.state ?? 'halted',
+      position,
+      endedAt: now,
+      interrupted: undefined,
+    };
+  }
+  const { step: next } = await records.get('step', stepKey(leg, index + 1));
+  return {
+    ...consequence,
+    position: { leg, direction, index: index + 1, step: next, since: now, atRest: restsBetween(step, next) },
+  };
+}
+
+function stillWaiting(position: Position, { reason, progress = 0, atRest, greenSince }: Waiting): Position {
+  const hasAdvanced = progress > (position.advanced?.to ?? 0);
+  const advanced = hasAdvanced ? { to: progress, at: new Date().toISOString() } : position.advanced;
+  return { ...position, waitingFor: reason, advanced, atRest, greenSince };
+}
+
+/** A reason or a failure may quote a component's log, and goes into the state, the journal and events. */
+async function look(work: StepFunction, context: StepContext) {
+  const { run, step } = context;
+  const result = await work(context).catch((error: unknown) => {
+    if (error instanceof NotYet) return waiting(error.message, error.progress);
+    throw error instanceof StepFailed ? new StepFailed(maskText(error.message)) : error;
+  });
+  if (result.status === 'done') return result;
+  const reason = maskText(result.reason);
+  const limit = timeoutOf(step.kind, run.settings);
+  if (secondsWithoutProgress(run.position) > limit) throw new StepFailed(timedOut(limit, reason));
+  return { ...result, reason };
+}
+
+/** Works at a step until it is done or the invocation's time is up. The lease shows a function at work meanwhile. */
+async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) {
+  const { step, direction } = found.position;
+  const until = Date.now() + WATCH_MS;
+  let run = await begin(runs, found, lease);
+  for (;;) {
+    const context = {
+      run: { ...run, attempt: step.attempt ?? run.attempt },
+      step,
+      direction,
+      runs,
+      records: runs.recordsOf(run.id),
+    };
+    const result = await look(work, context).catch(async (thrown: unknown) => {
+      // A verdict is stored, since what a Catch is given differs between engines and may be cut.
+      const error = thrown instanceof StepFailed ? messageOf(thrown) : undefined;
+      await runs.update(run, { lease: idle(lease), position: { ...run.position, error } });
+      throw thrown;
+    });
+    if (result.status === 'done') return runs.update(run, { ...(await advance(context, result)), lease: idle(lease) });
+    const position = stillWaiting(run.position, result);
+    const pauseMs = Math.max(result.pauseSeconds ?? 0, pauseSecondsAt(position)) * 1000;
+    const isOver = result.atRest || Date.now() + pauseMs > until || (await isDecisionDue(runs, run));
+    // Written even when it has not changed: the write fails if the run has been taken from this execution.
+    run = await runs.update(run, {
+      ...result.consequence,
+      position,
+      lease: isOver ? idle(lease) : lease,
+    });
+    if (isOver) return run;
+    await sleep(pauseMs);
+  }
+}
+
+/**
+ * Does the step that the table says the run is at, and no other. If the execution expects another, an earlier
+ * invocation finished and its answer was lost: the position is simply reported again.
+ */
+export async function perform(steps: Partial<Record<Step['kind'], StepFunction>>, runs: Runs, input: StageInput) {
+  const { run, lease } = await ownRun(runs, input);
+  const { step, error } = run.position;
+  const work = steps[step.kind];
+  if (hasEnded(run) && step.kind !== 'finish') throw new Refused(`Run ${run.id} is ${run.state}.`);
+  if (hasEnded(run) || lease.handedOver || !work || !isAt(run, input)) return progressOf(run);
+  if (error) throw new StepFailed(error);
+  if (lacksApproval(run)) throw new Refused(`Run ${run.id} has no approval.`);
+  if (await isDecisionDue(runs, run)) return toDecide(run);
+  const after = await workAt(work, runs, run, busy(lease));
+  return (await isDecisionDue(runs, after)) ? toDecide(after) : progressOf(after);
+}
+
+/** The handler of a stage, from a function for each kind of step that it does. */
+export const stage = <S extends StepStage>(steps: Record<KindOf<S>, StepFunction>) =>
+  lambda(StageInput, (input) => perform(steps, deployedRuns(), input));

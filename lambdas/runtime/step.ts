@@ -1,0 +1,80 @@
+import type { Direction, Step } from '../../core/procedures/steps.ts';
+import { NotYet, StepFailed, timedOut } from '../../core/run/errors.ts';
+import type { NodeRecord } from '../../core/run/records.ts';
+import { type Run, secondsAt } from '../../core/run/run.ts';
+import type { Records } from '../clients/store/records.ts';
+import type { Runs } from '../clients/store/runs.ts';
+
+export interface StepContext {
+  run: Run;
+  step: Step;
+  direction: Direction;
+  records: Records;
+  runs: Runs;
+}
+
+/** What a step may change about its run. It is stored in one write with the run's position. */
+export type Consequence = Partial<
+  Pick<
+    Run,
+    | 'to'
+    | 'movedServer'
+    | 'outcome'
+    | 'attempt'
+    | 'noReturn'
+    | 'hasOldManifests'
+    | 'resumedFrom'
+    | 'hop'
+    | 'via'
+    | 'reached'
+    | 'soak'
+    | 'reason'
+    | 'awaiting'
+    | 'approval'
+    | 'windowClosesAt'
+  >
+>;
+
+export interface Done {
+  status: 'done';
+  note?: string;
+  consequence?: Consequence;
+}
+export interface Waiting {
+  status: 'waiting';
+  reason: string;
+  progress?: number;
+  /** No node is in hand, so the run may pause here. */
+  atRest?: boolean;
+  /** Kept in the run's position until the next look. A look that does not repeat it clears it. */
+  greenSince?: string;
+  /** Look no more often than this. */
+  pauseSeconds?: number;
+  consequence?: Consequence;
+}
+
+export const done = (note?: string, consequence?: Consequence): Done => ({ status: 'done', note, consequence });
+
+/** A step that reports `progress` times out only when that number has stopped rising. */
+export const waiting = (reason: string, progress?: number, consequence?: Consequence): Waiting => ({
+  status: 'waiting',
+  reason,
+  progress,
+  consequence,
+});
+
+/** Does a bounded part of a step. It is called again while it waits, and may be cut off or repeated at any point. */
+export type StepFunction = (context: StepContext) => Promise<Done | Waiting>;
+
+/** For a part of a step that may not wait as long as the whole. The seconds count from the step's start. */
+export const within = <T>(seconds: number, { position }: Run, work: Promise<T>) =>
+  work.catch((error: unknown) => {
+    const isOverdue = error instanceof NotYet && secondsAt(position) > seconds;
+    throw isOverdue ? new StepFailed(timedOut(seconds, error.message)) : error;
+  });
+
+export const nodeOf = ({ records, step }: StepContext): Promise<NodeRecord> =>
+  records.get('node', step.node?.instanceId);
+
+/** The key of a record that each attempt makes afresh. */
+export const ofAttempt = ({ attempt }: Run, name: string) => `${attempt}#${name}`;

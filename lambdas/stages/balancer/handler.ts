@@ -1,4 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { leave, rejoin } from './balancer.ts';
-
-export const handler = stage<'balancer'>({ 'leave-balancer': leave, 'rejoin-balancer': rejoin });

@@ -1,4 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { diagnose } from './doctor.ts';
-
-export const handler = stage<'doctor'>({ diagnose });

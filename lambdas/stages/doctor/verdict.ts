@@ -1,6 +1,0 @@
-import type { Check } from '../../model/diagnosis.ts';
-
-export type Verdict = Omit<Check, 'name'>;
-
-export const ok = (detail: string): Verdict => ({ state: 'ok', detail });
-export const failed = (detail: string, remedy: string): Verdict => ({ state: 'failed', detail, remedy });

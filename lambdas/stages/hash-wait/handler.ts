@@ -1,4 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { waitForHash } from './hash-wait.ts';
-
-export const handler = stage<'hash-wait'>({ 'wait-for-hash': waitForHash });

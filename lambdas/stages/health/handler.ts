@@ -1,4 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { checkHealth } from './health.ts';
-
-export const handler = stage<'health'>({ 'check-health': checkHealth });

@@ -1,8 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { refreshKubelet, stopApiServer, swapManifest } from './manifest-swap.ts';
-
-export const handler = stage<'manifest-swap'>({
-  'stop-api-server': stopApiServer,
-  'swap-manifest': swapManifest,
-  'refresh-kubelet': refreshKubelet,
-});

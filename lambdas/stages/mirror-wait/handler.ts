@@ -1,4 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { waitForMirrors } from './mirror-wait.ts';
-
-export const handler = stage<'mirror-wait'>({ 'wait-for-mirrors': waitForMirrors });

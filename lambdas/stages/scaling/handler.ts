@@ -1,4 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { restoreScaling, suspendScaling } from './scaling.ts';
-
-export const handler = stage<'scaling'>({ 'suspend-scaling': suspendScaling, 'restore-scaling': restoreScaling });

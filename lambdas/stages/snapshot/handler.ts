@@ -1,4 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { snapshot } from './snapshot.ts';
-
-export const handler = stage<'snapshot'>({ snapshot });

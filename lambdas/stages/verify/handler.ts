@@ -1,4 +1,0 @@
-import { stage } from '../../stage/stage.ts';
-import { verify } from './verify.ts';
-
-export const handler = stage<'verify'>({ verify });

@@ -1,0 +1,49 @@
+/** Encryption between a function and a node, as ssm/scripts/lib/answering.sh does it: ECDH on P-256, and `openssl enc`. */
+
+import {
+  createCipheriv,
+  createDecipheriv,
+  createHash,
+  createPublicKey,
+  diffieHellman,
+  generateKeyPairSync,
+  randomBytes,
+} from 'node:crypto';
+
+const MAGIC = Buffer.from('Salted__');
+const sha256 = (...parts: Buffer[]) => createHash('sha256').update(Buffer.concat(parts)).digest();
+
+/** One end's key. It is never stored, so nothing in SSM's history can be read once both ends have dropped theirs. */
+export class ExchangeKey {
+  private readonly pair = generateKeyPairSync('ec', { namedCurve: 'prime256v1' });
+  readonly publicKey = this.pair.publicKey.export({ type: 'spki', format: 'der' }).toString('base64');
+
+  /** The key and the IV that `openssl enc -md sha256` makes of a passphrase and a salt. */
+  private derive(peerKey: string, salt: Buffer) {
+    const publicKey = createPublicKey({ key: Buffer.from(peerKey, 'base64'), type: 'spki', format: 'der' });
+    const passphrase = Buffer.from(diffieHellman({ privateKey: this.pair.privateKey, publicKey }).toString('base64'));
+    const key = sha256(passphrase, salt);
+    return [key, sha256(key, passphrase, salt).subarray(0, 16)] as const;
+  }
+
+  encrypt(plain: Buffer, peerKey: string) {
+    const salt = randomBytes(8);
+    const cipher = createCipheriv('aes-256-cbc', ...this.derive(peerKey, salt));
+    return Buffer.concat([MAGIC, salt, cipher.update(plain), cipher.final()]).toString('base64');
+  }
+
+  decrypt(text: string, peerKey: string) {
+    const bytes = Buffer.from(text, 'base64');
+    const decipher = createDecipheriv('aes-256-cbc', ...this.derive(peerKey, bytes.subarray(8, 16)));
+    return Buffer.concat([decipher.update(bytes.subarray(16)), decipher.final()]);
+  }
+}
+
+export const ENCRYPTED = 'encrypted:';
+
+/** One page of an encrypted answer, or nothing if the output is not one. `bytes` is the size of the whole answer. */
+export function pageIn(output: string) {
+  if (!output.startsWith(ENCRYPTED)) return undefined;
+  const [, nodeKey = '', text = '', callerKey, name = '', bytes] = output.trim().split(':');
+  return { nodeKey, text, callerKey, name, bytes: Number(bytes) };
+}

@@ -1,0 +1,267 @@
+import * as z from 'zod';
+import { base64 } from '../core/base64.ts';
+import { Certificates } from '../core/kubeadm/certificates.ts';
+import { Component, ObjectGroup } from '../core/kubeadm/components.ts';
+import { Sighting } from '../core/policy/component-status.ts';
+import { Examination } from '../core/run/host-facts.ts';
+import { EtcdAnswers, ImageProbe, lines, Probe } from './answers.ts';
+
+const COMPONENT_LIST = '^((etcd|kube-apiserver|kube-controller-manager|kube-scheduler) ?){0,4}$';
+
+const BACKUP_FOLDER = '^/var/lib/replank/backups/[0-9]{8}T[0-9]{6}Z-[0-9a-f]{16}(-[0-9]{1,4})?$';
+const FOLDER = '^(/[A-Za-z0-9_.-]+)+/?$';
+
+/**
+ * The pattern of each parameter. SSM pastes a value into the script between single quotes, so no pattern admits a
+ * quote or a line break. SOURCE has no pattern: it is one of the values that were fixed at deploy time.
+ */
+export const PARAMETERS = {
+  RUN: '^[0-9a-f]{16}$',
+  OPERATION: '^[a-z0-9-]{1,64}$',
+  EXPIRES: '^[1-9][0-9]{9}$',
+  FENCE: '^[1-9][0-9]{0,11}$',
+  BACKUP: BACKUP_FOLDER,
+  NEXT_BACKUP: BACKUP_FOLDER,
+  PKI: FOLDER,
+  DATA_DIR: FOLDER,
+  PATCHES: FOLDER,
+  PATCH_FILES: '^[A-Za-z0-9+/=:. -]*$',
+  CALLER_KEY: '^[A-Za-z0-9+/=]*$',
+  BACK: '^(true)?$',
+  /** Every document takes this, and then ends at once. */
+  DRY_RUN: '^(true)?$',
+  EARLIER: '^(true)?$',
+  /** The components that are left alone, with no error, if somebody has changed their manifests. */
+  OPTIONAL: COMPONENT_LIST,
+  /** The digests that a file may have, if it is to be overwritten. With none, any. */
+  KNOWN: '^([0-9a-f]{64} ?)*$',
+  OFFSET: '^(0|[1-9][0-9]{0,8})$',
+  MANIFEST: '^[A-Za-z0-9+/=:]*$',
+  LIST: '^[A-Za-z0-9+/=]+$',
+  ASIDE: '^(current|v1\\.[0-9]{1,3}\\.[0-9]{1,3})?$',
+  MINOR: '^v1\\.[0-9]{1,3}$',
+  /** Each ended by a zero byte, and all in base64. */
+  WORDS: '^[A-Za-z0-9+/=:]*$',
+  RENEW: COMPONENT_LIST,
+  REISSUE: '^(apiserver)?$',
+  VERSION: '^v1\\.[0-9]{1,3}\\.[0-9]{1,3}$',
+  /** The version that the node asks its package manager or the source of binaries for, if any. */
+  PACKAGE_VERSION: '^(v1\\.[0-9]{1,3}\\.[0-9]{1,3})?$',
+  SOURCE: undefined,
+  CONFIG: '^[A-Za-z0-9+/=:]+$',
+  COMPONENTS: COMPONENT_LIST,
+  STATIC: COMPONENT_LIST,
+  COMPONENT: '^kube-(apiserver|controller-manager|scheduler)$',
+  POD: '^[A-Za-z0-9+/=:]+$',
+  PATCH: '^[A-Za-z0-9+/=:]+$',
+  NODES: '^(control-plane|workers)$',
+  PEER_URL: '^https?://[A-Za-z0-9.:\\[\\]-]+$',
+  SEALED_CA: '^[A-Za-z0-9+/= ]+$',
+  UPGRADE: COMPONENT_LIST,
+  RESTORE: COMPONENT_LIST,
+  EARLY: '^(true)?$',
+  /** What has to be healthy first, and at which version. Otherwise the command is deferred. */
+  AFTER: COMPONENT_LIST,
+  AFTER_VERSION: '^([0-9]+\\.[0-9]+\\.[0-9]+)?$',
+  WATCH_SECONDS: '^(0|[1-9][0-9]?)$',
+  ENDPOINTS: '^(https?://[A-Za-z0-9.:\\[\\]-]+ ?)+$',
+  HTTP_URLS: '^(https?://[A-Za-z0-9.:\\[\\]-]+/? ?)*$',
+  MEMBER: '^[0-9]{1,20}$',
+  URL: '^https?://[A-Za-z0-9._~:/?&=%+-]+$',
+  SHA256: '^[A-Za-z0-9+/]{43}=$',
+  OBJECTS: '^(configuration|kube-proxy|coredns)$',
+  IMAGES: '^[A-Za-z0-9._:/@ -]+$',
+  /** The image that unpacks a snapshot, if not that of the node's etcd. */
+  RESTORE_IMAGE: '^[A-Za-z0-9._:/@-]*$',
+  CRI_SOCKET: '^(unix://(/[A-Za-z0-9_.-]+)+)?$',
+  KEEP_DAYS: '^([1-9][0-9]{0,3})?$',
+  SEALED: '^[A-Za-z0-9+/=]+$',
+  PUBLIC_KEY: '^[A-Za-z0-9+/=]+$',
+  AUTHORITY: '^[0-9a-f]{64}$',
+  ENDPOINT: '^[A-Za-z0-9.:\\[\\]-]+$',
+  PORT: '^[1-9][0-9]{0,4}$',
+  ADDRESS: '^[0-9a-f.:]*$',
+  OLD_ADDRESS: '^[0-9a-f.:]*$',
+  SEALED_URL: '^[A-Za-z0-9+/= ]+$',
+  NAME: '^[A-Za-z0-9_.-]+$',
+  PEERS: '^[A-Za-z0-9_.=:/,\\[\\]-]+$',
+  BUMP: '^[1-9][0-9]{0,14}$',
+} as const;
+export type Parameter = keyof typeof PARAMETERS;
+
+/** These carry manifests, flags or kubeadm's configuration, any of which may hold a password. */
+export const isEncrypted = (parameter: string) =>
+  ['CONFIG', 'WORDS', 'PATCH_FILES', 'POD', 'PATCH', 'MANIFEST'].includes(parameter);
+
+/** The parameters that every operation of a mode carries. */
+export const MODES = {
+  /** Short, harmless to repeat, and asked afresh each time. */
+  observation: ['RUN', 'CALLER_KEY'],
+  /** Writes only to the run's own staging folder, and runs once. */
+  preparation: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES'],
+  /** Takes the node's lock, is fenced, and runs once. */
+  change: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES', 'FENCE', 'BACKUP', 'BACK'],
+} as const satisfies Record<string, Parameter[]>;
+
+const Nothing = z.object({});
+const Snapshot = z.object({ path: z.string(), bytes: z.int(), sha256: z.string() });
+
+const operation = <const P extends Parameter[], R extends z.ZodType>(
+  mode: keyof typeof MODES,
+  parameters: P,
+  result: R,
+) => ({ mode, parameters, result });
+
+/** Everything that replank can do on a node. Each is an SSM document, made from the script of the same name. */
+export const OPERATIONS = {
+  'read-key': operation('observation', [], z.object({ publicKey: z.string() })),
+  'read-answer': operation('observation', ['NAME', 'OFFSET'], z.string()),
+  /** By digest. */
+  'read-manifests': operation('observation', ['COMPONENTS', 'KNOWN'], z.record(z.string(), z.string())),
+  'read-objects': operation('observation', ['LIST'], z.object({ found: z.array(z.unknown()) })),
+  'try-objects': operation('observation', ['PATCH'], z.object({ refusal: z.string() })),
+  'render-objects': operation(
+    'preparation',
+    ['SOURCE', 'VERSION', 'CONFIG', 'PATCHES', 'ASIDE'],
+    z.record(ObjectGroup, z.union([z.object({ output: z.string() }), z.object({ error: z.string() })])),
+  ),
+  'store-merged-manifest': operation('change', ['COMPONENTS', 'MANIFEST'], Nothing),
+  inspect: operation(
+    'observation',
+    [],
+    z.object({
+      manifests: z.record(Component, z.string().nullable()),
+      healthy: z.record(Component, z.boolean()),
+      criSocket: z.string(),
+      hostNames: lines,
+      isAdminForbidden: z.boolean().default(false),
+      /** The program that would restore a snapshot, if etcd's image lacks it. */
+      missingRestorer: z.string().default(''),
+    }),
+  ),
+  examine: operation('observation', ['SOURCE', 'CONFIG', 'PATCHES', 'KEEP_DAYS', 'PACKAGE_VERSION'], Examination),
+  'read-certificates': operation('observation', ['PKI'], Certificates),
+  'read-deprecations': operation(
+    'observation',
+    [],
+    z.object({ answered: z.boolean(), series: lines, alphaGates: lines }),
+  ),
+  'find-files': operation('observation', ['WORDS', 'PATCHES'], z.record(z.string(), z.string())),
+  'read-kubelet-log': operation('observation', [], z.object({ log: z.string() })),
+  'find-release': operation('preparation', ['SOURCE', 'MINOR'], z.object({ offered: lines })),
+  'probe-image': operation('preparation', ['CRI_SOCKET', 'COMPONENTS', 'IMAGES', 'WORDS'], ImageProbe),
+  'probe-kubelet': operation('preparation', ['SOURCE', 'VERSION', 'WORDS'], Probe),
+  witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, Sighting)),
+  'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),
+  'external-etcd-status': operation('observation', ['HTTP_URLS'], z.record(z.string(), EtcdAnswers.nullable())),
+  clean: operation('observation', ['KEEP_DAYS'], Nothing),
+  render: operation(
+    'preparation',
+    ['SOURCE', 'VERSION', 'CONFIG', 'PATCHES', 'PATCH_FILES', 'ASIDE'],
+    z.object({ manifests: z.record(Component, z.string().nullable()), images: lines, etcdObjection: z.string() }),
+  ),
+  prepull: operation('preparation', ['SOURCE', 'VERSION', 'CONFIG', 'KEEP_DAYS'], z.object({ refusal: z.string() })),
+  'start-pullers': operation('change', ['NODES', 'IMAGES'], Nothing),
+  'remove-pullers': operation('change', [], Nothing),
+  'ensure-images': operation('preparation', ['CRI_SOCKET', 'IMAGES'], z.object({ pulled: lines })),
+  'make-key': operation('preparation', [], z.object({ publicKey: z.string() })),
+  'carry-backups': operation('change', ['NEXT_BACKUP', 'STATIC', 'COMPONENTS'], Nothing),
+  snapshot: operation('change', [], Snapshot),
+  'snapshot-external': operation('change', ['HTTP_URLS'], Snapshot),
+  'upload-snapshot': operation('change', ['URL', 'SHA256'], Nothing),
+  'snapshot-member': operation('change', [], Nothing),
+  'recover-member': operation('change', ['PKI', 'DATA_DIR', 'NAME', 'PEERS', 'RESTORE_IMAGE'], Nothing),
+  'unpack-snapshot': operation(
+    'change',
+    ['SEALED_URL', 'SHA256', 'DATA_DIR', 'NAME', 'PEERS', 'BUMP', 'RESTORE_IMAGE'],
+    z.object({ downloaded: z.boolean() }),
+  ),
+  'restore-etcd': operation('change', ['PKI', 'DATA_DIR'], Nothing),
+  'move-leader': operation('change', ['MEMBER'], z.object({ leader: z.string() })),
+  'update-member': operation('change', ['PKI', 'ENDPOINTS', 'MEMBER', 'PEER_URL'], Nothing),
+  'share-etcd-ca': operation('change', ['PKI', 'PUBLIC_KEY'], z.object({ sealed: z.string() })),
+  'issue-etcd-certificates': operation('change', ['PKI', 'SEALED_CA'], Nothing),
+  'renew-credentials': operation('change', ['PKI', 'COMPONENTS'], Nothing),
+  'raise-stand-in': operation('change', ['COMPONENT', 'POD'], Nothing),
+  'dismiss-stand-in': operation('change', ['PKI', 'COMPONENT'], Nothing),
+  'patch-daemon-set': operation('change', ['COMPONENT', 'PATCH'], Nothing),
+  withhold: operation(
+    'change',
+    ['PKI', 'COMPONENTS', 'EARLY', 'KNOWN', 'OPTIONAL'],
+    z.object({ leftAlone: z.string().optional() }),
+  ),
+  swap: operation(
+    'change',
+    ['PKI', 'UPGRADE', 'RENEW', 'REISSUE', 'RESTORE', 'AFTER', 'AFTER_VERSION', 'KNOWN'],
+    Nothing,
+  ),
+  'restart-kubelet': operation('change', ['AFTER'], Nothing),
+  'store-patches': operation('change', ['PATCHES', 'PATCH_FILES'], Nothing),
+  commit: operation('change', ['OBJECTS', 'PATCH'], z.object({ refusal: z.string() })),
+  'upgrade-kubelet': operation('change', ['SOURCE', 'VERSION', 'PATCHES', 'KNOWN'], Nothing),
+  'restore-kubelet': operation('change', ['EARLIER'], Nothing),
+  invite: operation(
+    'change',
+    ['PKI', 'PUBLIC_KEY', 'ADDRESS'],
+    z.object({ sealed: z.string(), authority: z.string() }),
+  ),
+  join: operation(
+    'change',
+    ['VERSION', 'EARLIER', 'PATCHES', 'SEALED', 'AUTHORITY', 'ENDPOINT', 'ADDRESS', 'PORT'],
+    Nothing,
+  ),
+  repoint: operation('change', ['NAME', 'OLD_ADDRESS', 'ADDRESS'], Nothing),
+  'remove-member': operation('change', ['MEMBER'], Nothing),
+  reset: operation('change', [], Nothing),
+};
+
+/** The exit code of an operation that came before its time, and has stored no answer. */
+export const DEFERRED = 75;
+
+/** The exit code of an operation whose parameters were encrypted for a key that the node no longer has. */
+export const WRONG_KEY = 76;
+
+export type Operation = keyof typeof OPERATIONS;
+
+/** Their answers are encrypted, as every error and every log line is. */
+export const CONFIDENTIAL: Operation[] = [
+  'inspect',
+  'examine',
+  'render',
+  'render-objects',
+  'read-objects',
+  'try-objects',
+  'read-manifests',
+  'probe-image',
+  'probe-kubelet',
+  'prepull',
+  'commit',
+];
+
+/** What it takes to send encrypted parameters and to read encrypted answers. Every stage that reaches nodes has these. */
+export const ENCRYPTING: Operation[] = ['read-key', 'read-answer'];
+/** Their patterns admit an empty value, which is their default. */
+type Optional =
+  | 'PATCH_FILES'
+  | 'ASIDE'
+  | 'RENEW'
+  | 'REISSUE'
+  | 'EARLY'
+  | 'AFTER'
+  | 'AFTER_VERSION'
+  | 'KNOWN'
+  | 'EARLIER'
+  | 'RESTORE_IMAGE'
+  | 'OPTIONAL';
+type NamesOf<O extends Operation> = (typeof OPERATIONS)[O]['parameters'][number];
+export type ParametersOf<O extends Operation> = Record<Exclude<NamesOf<O>, Optional>, string> &
+  Partial<Record<Extract<NamesOf<O>, Optional>, string>>;
+export type ResultOf<O extends Operation> = z.infer<(typeof OPERATIONS)[O]['result']>;
+
+/** The variable of a function's environment that names an operation's document. */
+export const documentVariable = (name: Operation) => `DOCUMENT_${name.toUpperCase().replaceAll('-', '_')}`;
+
+export const asWords = (words: string[]) => base64(words.map((word) => `${word}\0`).join(''));
+
+/** SSM allows only letters and digits in a parameter's name. */
+export const ssmName = (parameter: string) => parameter.replaceAll('_', '');

@@ -1,0 +1,83 @@
+/**
+ * The steps forwards and back for seeded, generated clusters, as digests. A change to a procedure shows here, and is
+ * accepted with `vitest --update`. REPLANK_SWEEP=all takes 3,000 clusters, and `npm test` the first 100.
+ */
+import { createHash } from 'node:crypto';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { COMPONENTS } from '../../../core/kubeadm/components.ts';
+import { type WayBack, wayBack } from '../../../core/procedures/after-failure.ts';
+import { recovery } from '../../../core/procedures/rollback.ts';
+import { restoreRoute, route, type Work } from '../../../core/procedures/route.ts';
+import { restsBetween, type Step } from '../../../core/procedures/steps.ts';
+import { isHandOverDue, stopDue, wayToStop } from '../../../core/procedures/stopping.ts';
+import type { Wreck } from '../../../core/procedures/undoing.ts';
+import type { NodeReport } from '../../../core/run/outage.ts';
+import type { Run } from '../../../core/run/run.ts';
+import { anyWork, SEEDED, wrecksOf } from './clusters.ts';
+
+const CLUSTERS = process.env.REPLANK_SWEEP === 'all' ? 3000 : 100;
+
+const lineOf = ({ kind, phase, node, components, addon, pool, waves, soak, attempt, reverts }: Step) =>
+  JSON.stringify([kind, phase, node?.name, node?.instanceId, components, addon, pool, waves, soak, attempt, reverts]);
+const linesOf = ({ state, steps }: WayBack) => [state, ...steps.map(lineOf)];
+const digestOf = (lines: unknown[]) => createHash('sha256').update(lines.join('\n')).digest('hex').slice(0, 8);
+
+/** What the nodes might say: nothing, that the first has a failed scheduler, and that nothing runs. */
+function withReports(progress: Wreck & { at: Step }) {
+  const reports = (down: (index: number) => NodeReport['down']) =>
+    progress.nodes.map(({ instanceId, name }, index) => ({
+      instanceId,
+      name,
+      state: 'answered' as const,
+      down: down(index),
+      crashing: [],
+    }));
+  return [
+    progress,
+    { ...progress, resumed: true, reports: reports((index) => (index === 0 ? ['kube-scheduler'] : [])) },
+    { ...progress, halted: true, reports: reports(() => [...COMPONENTS]) },
+  ];
+}
+
+const waysBack = (work: Work) =>
+  wrecksOf(work)
+    .flatMap(withReports)
+    .flatMap((progress) => [
+      wayBack(progress, 'roll-back'),
+      wayBack(progress, 'park'),
+      recovery(progress, []),
+      ...(['pause', 'abort', 'rollback'] as const).map((stop) => wayToStop(stop, progress)),
+    ]);
+
+/** Where a run may pause, abort, roll back or change its execution. */
+const stopsOf = (steps: Step[]) =>
+  steps.flatMap((step, index) =>
+    [false, true].flatMap((atRest) => {
+      const run = {
+        position: { step, direction: 'forward', atRest },
+        noReturn: { cluster: {} },
+        hasOldManifests: true,
+        lease: { calls: Number.POSITIVE_INFINITY },
+        windowClosesAt: '2000-01-01T00:00:00Z',
+      } as Run;
+      const orders = [undefined, ...['pause', 'abort', 'rollback'].map((verb) => ({ verb }) as never)];
+      return [
+        restsBetween(steps[index - 1] ?? step, step),
+        isHandOverDue(run),
+        ...orders.map((order) => stopDue(run, order)),
+      ];
+    }),
+  );
+
+it('the steps forwards, the ways back and the places to stop are those on record', async () => {
+  const rows = fc.sample(anyWork, { seed: SEEDED.seed, numRuns: CLUSTERS }).map((work) => {
+    const steps = [...route(work), ...restoreRoute(work.nodes as never)];
+    return [steps.map(lineOf), waysBack(work).flatMap(linesOf), stopsOf(steps)].map(digestOf).join(' ');
+  });
+  const hundreds = Array.from({ length: CLUSTERS / 100 }, (_, index) =>
+    digestOf(rows.slice(index * 100, (index + 1) * 100)),
+  );
+  const text = `${(CLUSTERS > 100 ? hundreds : rows).join('\n')}\n`;
+  await expect(text).toMatchFileSnapshot(`recorded-steps-${CLUSTERS}.txt`);
+});
