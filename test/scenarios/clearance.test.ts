@@ -116,7 +116,7 @@ describe('a window', () => {
     expect(trial).toMatchObject({ run: { awaiting: { opensAt: opensAt.toISOString() } }, after: trial.before });
 
     // What is left of the window is enough for the plan and the first node's beginning.
-    await clock.leap((opensAt.getTime() - clock.now()) / 1000 + 550);
+    await clock.leap((opensAt.getTime() - clock.now()) / 1000 + 480);
     const half = await trial.end();
     expect(half).toMatchObject({ state: 'parked', run: { reason: 'window-closed' } });
     expect(half.after).toEqual({ ...trial.before, controlPlane: { cp1: OLD, cp2: UPGRADED, cp3: OLD } });
