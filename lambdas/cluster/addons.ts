@@ -3,7 +3,7 @@ import { hopVersionOf } from '../../core/run/run.ts';
 import { readAddon } from '../clients/kubernetes/addons.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { readRollout, unstall } from '../clients/kubernetes/rollouts.ts';
-import { inHand } from '../control-plane/context.ts';
+import { loadControlPlane } from '../control-plane/context.ts';
 import { done, type StepFunction, waiting } from '../runtime/step.ts';
 import { upgradeObjects } from './objects.ts';
 
@@ -14,8 +14,8 @@ export const upgradeAddon: StepFunction = async (context) => {
     step: { addon },
   } = context;
   const api = await connect(run);
-  if (!addon || !(await readAddon(api, addon))) return done('it has been removed');
-  await upgradeObjects(await inHand(context), addon);
+  if (!addon || !(await readAddon(api, addon))) return done('the add-on has been removed');
+  await upgradeObjects(await loadControlPlane(context), addon);
   const [{ addons }, rollout] = await Promise.all([records.get('cluster'), readRollout(api, addon)]);
   if (!rollout || rollout.image !== addons[addon]) {
     throw new StepFailed(`Expected ${addon} to have the image ${addons[addon]}, and saw ${rollout?.image}.`);

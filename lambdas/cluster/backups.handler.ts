@@ -1,4 +1,4 @@
 import { stage } from '../runtime/stage.ts';
-import { carryBackups } from './copy-backups.ts';
+import { copyBackups } from './copy-backups.ts';
 
-export const handler = stage<'backups'>({ 'carry-backups': carryBackups });
+export const handler = stage<'backups'>({ 'carry-backups': copyBackups });

@@ -1,4 +1,4 @@
 import { stage } from '../runtime/stage.ts';
-import { commit, restoreObjects } from './upload-configuration.ts';
+import { restoreObjects, uploadConfiguration } from './upload-configuration.ts';
 
-export const handler = stage<'commit'>({ commit, 'restore-objects': restoreObjects });
+export const handler = stage<'commit'>({ commit: uploadConfiguration, 'restore-objects': restoreObjects });

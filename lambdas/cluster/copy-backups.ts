@@ -2,20 +2,20 @@ import { StepFailed } from '../../core/run/errors.ts';
 import { staticPodsOf, swapKey } from '../../core/run/records.ts';
 import { backupFolderOf, lockedBy } from '../../core/run/run.ts';
 import { onEach } from '../../core/together.ts';
-import { inHand } from '../control-plane/context.ts';
+import { loadControlPlane } from '../control-plane/context.ts';
 import { done, type StepFunction } from '../runtime/step.ts';
 
 /**
- * Begins an attempt, with a backup folder of its own: a backup is written once, and a file that was repaired since
- * needs a new one. The backups of components that stay upgraded are copied over.
+ * Starts a new attempt with its own backup folder, because a backup is written only once and a file that was repaired
+ * since needs a new backup. The backups of components that stay upgraded are copied to the new folder.
  */
-export const carryBackups: StepFunction = async (context) => {
-  const { run, runs, records, hosts, all, step } = await inHand(context);
-  // A run that is restored from may have let go of its cluster, and another may have come for it at the same moment.
+export const copyBackups: StepFunction = async (context) => {
+  const { run, runs, records, hosts, all, step } = await loadControlPlane(context);
+  // A finished run that is being restored has released its cluster lock, and another run may be taking the lock now.
   const claim = await runs.takeCluster(run);
   if ('holder' in claim) throw new StepFailed(lockedBy(claim.holder).message);
 
-  // A restore puts back the manifests that it finds, whichever version they are.
+  // A restore puts back whichever manifests are on the node, so the earlier swaps no longer apply.
   if (step.phase === 'restore') {
     for (const swap of await records.swaps()) {
       await records.put('swap', swapKey(swap.instanceId, swap.component), { ...swap, undone: true });

@@ -1,4 +1,6 @@
-/** Reading and writing kubeadm's objects, with a node's own admin.conf, so that replank's credential needs no right to. */
+/**
+ * Reads and writes kubeadm's API objects with a node's admin.conf, so replank's own credential needs no write access.
+ */
 
 import * as z from 'zod';
 import { some } from '../../core/api/findings.ts';
@@ -22,7 +24,7 @@ import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import type { Host } from '../clients/run-command/host.ts';
 import type { Hosts } from '../clients/run-command/hosts.ts';
 import { decryptJson, encryptJson } from '../clients/store/encryption.ts';
-import type { InHand } from '../control-plane/context.ts';
+import type { ControlPlaneContext } from '../control-plane/context.ts';
 import { ofAttempt } from '../runtime/step.ts';
 
 const Changes = z.array(ObjectChange);
@@ -33,8 +35,13 @@ export async function readObjects(hosts: Hosts, host: Host, changes: ObjectChang
   return foundIn(found);
 }
 
-/** Makes the changes in the objects as they are now, and returns the edits that stood against them. */
-async function write({ hosts, node }: InHand, group: ObjectGroup, changes: ObjectChange[], live?: ApiObject[]) {
+/** Applies the changes to the live objects, and returns the fields where somebody's edit conflicted with a change. */
+async function write(
+  { hosts, node }: ControlPlaneContext,
+  group: ObjectGroup,
+  changes: ObjectChange[],
+  live?: ApiObject[],
+) {
   const due = applied(changes, live ?? (await readObjects(hosts, node, changes)));
   const writes = writesFor(due);
   const { refusal } = writes
@@ -46,30 +53,30 @@ async function write({ hosts, node }: InHand, group: ObjectGroup, changes: Objec
   throw new StepFailed(`The API server refused ${refusal}`);
 }
 
-/** The manifests were rendered from it, so an edit cannot be merged in any more. */
-async function requireConfigurationAsPlanned({ records }: InHand, live: ApiObject[]) {
+/** The manifests were rendered from the ClusterConfiguration, so a later edit to it can no longer be merged in. */
+async function requireConfigurationAsPlanned({ records }: ControlPlaneContext, live: ApiObject[]) {
   const { configDigest } = await records.get('cluster');
   const { data } = live.find((each) => idOf(each) === KUBEADM_CONFIG) ?? { data: undefined };
   if (!isMap(data) || digestOf(String(data.ClusterConfiguration)) !== configDigest)
     throw new StepFailed(
-      'The kubeadm-config ConfigMap was edited after the plan, and committing would undo that edit.',
+      'The kubeadm-config ConfigMap was edited after the plan, and uploading the new configuration would undo that edit.',
     );
 }
 
-/** Brings a group to what the target's kubeadm generates. What it changes is stored first, for the way back. */
-export async function upgradeObjects(hand: InHand, group: ObjectGroup) {
-  const { run, records, hosts, node } = hand;
+/** Updates a group of objects to what the target kubeadm generates. The changes are stored first, for a rollback. */
+export async function upgradeObjects(context: ControlPlaneContext, group: ObjectGroup) {
+  const { run, records, hosts, node } = context;
   const key = ofAttempt(run, group);
   if (await records.find('checkpoint', `${key}#written`)) return;
   const stored = await records.find('written', key);
-  if (stored) await write(hand, group, await decryptJson(Changes, stored));
+  if (stored) await write(context, group, await decryptJson(Changes, stored));
   else {
     const generated = await decryptJson(Changes, await records.get('generated', group));
     const live = await readObjects(hosts, node, generated);
-    if (group === 'configuration') await requireConfigurationAsPlanned(hand, live);
+    if (group === 'configuration') await requireConfigurationAsPlanned(context, live);
     const changes = applied(generated, live).filter(isChanged);
     await write(
-      hand,
+      context,
       group,
       await decryptJson(Changes, await records.putOnce('written', key, await encryptJson(changes))),
       live,
@@ -78,17 +85,19 @@ export async function upgradeObjects(hand: InHand, group: ObjectGroup) {
   await records.put('checkpoint', `${key}#written`, {});
 }
 
-/** Undoes what this attempt changed in a group. Returns a note on whatever has been edited since, and so stays. */
-export async function revertObjects(hand: InHand, group: ObjectGroup) {
-  const { run, records } = hand;
+/**
+ * Undoes this attempt's changes to a group of objects. Fields edited since are kept, and the returned note names them.
+ */
+export async function revertObjects(context: ControlPlaneContext, group: ObjectGroup) {
+  const { run, records } = context;
   const key = ofAttempt(run, group);
   const reverted = `${key}#${run.position.leg}`;
   const earlier = await records.find('reverted', reverted);
   if (earlier) return earlier.note;
   const stored = await records.find('written', key);
-  if (!stored) return 'no change of it is on record';
+  if (!stored) return 'no change to these objects is on record';
   const changes = (await decryptJson(Changes, stored)).map(({ from, to }) => ({ from: to, to: from }));
-  const kept = await write(hand, group, changes);
+  const kept = await write(context, group, changes);
   const note = kept.length > 0 ? `edited since, and kept: ${some(kept)}` : undefined;
   await records.put('reverted', reverted, { note });
   return note;

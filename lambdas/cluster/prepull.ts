@@ -7,16 +7,14 @@ import { onEach } from '../../core/together.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { listNodes } from '../clients/kubernetes/nodes.ts';
 import { listPullers } from '../clients/kubernetes/pullers.ts';
-import type { InHand } from '../control-plane/context.ts';
-import { inHand } from '../control-plane/context.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
 import { sendAhead, stepsAhead } from '../control-plane/send-ahead.ts';
-import type { StepContext, StepFunction } from '../runtime/step.ts';
-import { done, ofAttempt } from '../runtime/step.ts';
+import { done, ofAttempt, type StepContext, type StepFunction } from '../runtime/step.ts';
 import { removePullers } from './pullers.ts';
 import { takeSnapshot } from './take-snapshot.ts';
 
-/** The kubelet tries again by itself, so one refusal is not yet a failure. */
-const PATIENCE_SECONDS = 20;
+/** The kubelet retries a failed pull, so a failure counts only after this long. */
+const PULL_RETRY_SECONDS = 20;
 
 interface Pull {
   NODES: 'control-plane' | 'workers';
@@ -24,9 +22,9 @@ interface Pull {
   names: string[];
 }
 
-/** Returns once the kubelet of each of these nodes has its images. */
-async function pullThroughKubelets(context: StepContext, { hosts, node }: InHand, pulls: Pull[]) {
-  const { run, records } = context;
+/** Pulls the images by running DaemonSets. Throws NotYet until every named node has its images. */
+async function pullThroughKubelets(stepContext: StepContext, { hosts, node }: ControlPlaneContext, pulls: Pull[]) {
+  const { run, records } = stepContext;
   await records.put('pullers', '', { name: node.name, instanceId: node.instanceId });
   for (const { NODES, images } of pulls)
     await hosts.run(node, 'start-pullers', { NODES, IMAGES: images.join(' ') }, NODES);
@@ -34,7 +32,7 @@ async function pullThroughKubelets(context: StepContext, { hosts, node }: InHand
   const [pullers, nodes] = await Promise.all([listPullers(api), listNodes(api)]);
   const wanted = new Set(pulls.flatMap(({ names }) => names));
   const workers = new Set(nodes.flatMap(({ name, isControlPlane }) => (isControlPlane ? [] : name)));
-  // A worker with no room for another pod pulls its image when the old pod has made way.
+  // A worker with no room for the puller pod pulls its image later, when the old pod is replaced.
   const finished = new Set(
     pullers.flatMap(({ node: name, isDone, isUnschedulable }) =>
       isDone || (isUnschedulable && workers.has(name)) ? name : [],
@@ -43,31 +41,31 @@ async function pullThroughKubelets(context: StepContext, { hosts, node }: InHand
   // A worker may have been scaled in since the plan.
   const left = nodes.flatMap(({ name, ready }) => (wanted.has(name) && ready && !finished.has(name) ? name : []));
   const failed = pullers.find(({ node: name, failure }) => failure && left.includes(name));
-  if (failed && secondsAt(run.position) > PATIENCE_SECONDS)
+  if (failed && secondsAt(run.position) > PULL_RETRY_SECONDS)
     throw new StepFailed(`The kubelet on ${failed.node} could not pull ${failed.failure}`);
   if (left.length > 0) throw new NotYet(`the kubelet has yet to pull on ${some(left)}`, finished.size);
 }
 
 /**
- * The runtime is asked first, which needs no pod. The kubelet pulls what it refuses, and what runs in a DaemonSet.
- * The next step's snapshot is taken meanwhile.
+ * Pulls through the container runtime first, which needs no pod. The kubelet pulls the images that the runtime refuses,
+ * and those that run in a DaemonSet. If the next step is the etcd snapshot, its command is sent early.
  */
-export const prepull: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { run, records, hosts, all } = hand;
+export const prepull: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { run, records, hosts, all } = context;
   const release = {
     SOURCE: run.settings.binaries,
     VERSION: hopVersionOf(run),
     KEEP_DAYS: String(run.settings.backupRetentionDays),
   };
-  const [next] = await stepsAhead(context);
-  if (next?.step.kind === 'snapshot') await sendAhead(hand, next, takeSnapshot);
+  const [next] = await stepsAhead(stepContext);
+  if (next?.step.kind === 'snapshot') await sendAhead(context, next, takeSnapshot);
   const answers = await onEach(all, (node) =>
     hosts.run(node, 'prepull', { ...release, CONFIG: node.controlPlane.imagesConfig }),
   );
 
   const { pulls: images } = await records.get('cluster');
-  const needsKubelet = answers.some(({ refusal }) => refusal) || hand.node.controlPlane.selfHosted;
+  const needsKubelet = answers.some(({ refusal }) => refusal) || context.node.controlPlane.selfHosted;
   const inPlace = ({ pool }: NodeRecord) => pool && poolNamed(run.settings.pools, pool).strategy === 'in-place';
   const namesOf = (nodes: NodeRecord[]) => nodes.map(({ name }) => name);
   const pulls = [
@@ -76,10 +74,10 @@ export const prepull: StepFunction = async (context) => {
   ].filter((pull) => pull.images.length > 0 && pull.names.length > 0);
   const pulled = ofAttempt(run, 'pulled');
   if (pulls.length > 0 && !(await records.find('checkpoint', pulled))) {
-    await pullThroughKubelets(context, hand, pulls);
+    await pullThroughKubelets(stepContext, context, pulls);
     await records.put('checkpoint', pulled, {});
   }
-  await removePullers(context);
+  await removePullers(stepContext);
   const through = pulls.flatMap(({ names }) => names);
   return done(`on ${some(namesOf(all))}${through.length > 0 ? `; through the kubelet on ${some(through)}` : ''}`);
 };

@@ -11,12 +11,11 @@ import { Hosts } from '../clients/run-command/hosts.ts';
 import type { Records } from '../clients/store/records.ts';
 import { canRecover } from '../clients/store/run-progress.ts';
 import { watchControlPlane } from '../control-plane/reports.ts';
-import type { StepContext } from '../runtime/step.ts';
-import { done, type StepFunction, waiting } from '../runtime/step.ts';
+import { done, type StepContext, type StepFunction, waiting } from '../runtime/step.ts';
 
 /**
- * What the run has suspended already, in a repeat of this step or before it halted, stays its own. So does what it has
- * only just resumed, which the group may still show as suspended.
+ * The suspended processes that belong to this run: those it suspended in an earlier try of this step or before it
+ * halted, and those it has only just resumed, which the group may still show as suspended.
  */
 function ownProcesses(earlier?: Suspension) {
   if (!earlier) return [];
@@ -25,27 +24,27 @@ function ownProcesses(earlier?: Suspension) {
 }
 
 export const suspendScaling: StepFunction = async ({ run, records }) => {
-  const { hazards } = await records.get('cluster');
-  for (const [group, hazardous] of Object.entries(hazards)) {
+  const { hazards: processesToSuspend } = await records.get('cluster');
+  for (const [group, toSuspend] of Object.entries(processesToSuspend)) {
     const suspended = (await findGroup(group))?.suspended;
     if (!suspended) continue;
     const own = ownProcesses(await records.find('suspension', group));
-    const processes = [...new Set([...own, ...hazardous.filter((process) => !suspended.includes(process))])];
-    // The rest would count as an operator's, and never be resumed.
-    if (hazardous.some((process) => !processes.includes(process)) && secondsSince(run.createdAt) < STALE_SECONDS)
+    const processes = [...new Set([...own, ...toSuspend.filter((process) => !suspended.includes(process))])];
+    // A process that still shows as suspended would be taken for an operator's suspension, and never be resumed.
+    if (toSuspend.some((process) => !processes.includes(process)) && secondsSince(run.createdAt) < STALE_SECONDS)
       return waiting(`${group} may have yet to show that an earlier run has resumed its processes`);
     await records.put('suspension', group, { group, processes });
-    // An empty list would mean every process.
-    if (hazardous.length === 0) continue;
-    // All of them, since one that shows as suspended may have been resumed a moment ago.
+    // To Auto Scaling, an empty list means every process.
+    if (toSuspend.length === 0) continue;
+    // Suspend them all, because a process that shows as suspended may have been resumed a moment ago.
     await autoScaling
-      .send(new SuspendProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: hazardous }))
+      .send(new SuspendProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: toSuspend }))
       .catch(lookAgain);
   }
-  return done(Object.keys(hazards).join(', '));
+  return done(Object.keys(processesToSuspend).join(', '));
 };
 
-/** Lowers each maximum size that the run has raised, once. Whatever an operator sets afterwards is theirs. */
+/** Lowers each maximum size that the run raised, only once, so that an operator's later setting is kept. */
 async function restoreMaximumSizes({ run, records }: StepContext) {
   const notes = [];
   for (const raised of await records.raisedMaximumSizes()) {
@@ -70,50 +69,52 @@ async function restoreMaximumSizes({ run, records }: StepContext) {
   return notes;
 }
 
-/** How long a load balancer gets to notice that a healthy API server is healthy. After that the scheduled pass takes over. */
-const PATIENCE_SECONDS = 60;
+/**
+ * How long a load balancer gets to see that an API server is healthy. After that, the scheduled reconcile takes over.
+ */
+const BALANCER_SECONDS = 60;
 
-/** An API server that is going to die under load mostly does so at once. */
-const PROBATION_SECONDS = 120;
+/** An API server that crashes under load usually does so within this time. */
+const MIN_UPTIME_SECONDS = 120;
 
-/** Whether a new API server is still too young to be left to health checks that would terminate its instance. */
-async function isOnProbation(records: Records) {
+/** Whether a new API server is too recent to be exposed to ELB health checks, which could terminate its instance. */
+async function hasRecentApiServer(records: Records) {
   const [swaps, steps, cluster] = await Promise.all([records.swaps(), records.list('step'), records.find('cluster')]);
-  const proof = steps.findLast(
+  const verification = steps.findLast(
     ({ step, direction, seconds }) =>
       step.kind === 'wait-for-hash' &&
       step.components?.includes('kube-apiserver') &&
       direction === 'forward' &&
       seconds !== undefined,
   );
-  const age = secondsSince(proof?.startedAt ?? '') - (proof?.seconds ?? 0);
-  if (!swaps.some(({ component }) => component === 'kube-apiserver') || !(age < PROBATION_SECONDS)) return false;
+  const age = secondsSince(verification?.startedAt ?? '') - (verification?.seconds ?? 0);
+  if (!swaps.some(({ component }) => component === 'kube-apiserver') || !(age < MIN_UPTIME_SECONDS)) return false;
   const groups = await Promise.all((cluster?.controlPlaneGroups ?? []).map(findGroup));
   return groups.some((group) => group && !group.checksInstancesOnly);
 }
 
-/** Undoes what this run did to the groups, as far as that is safe, and nothing that anyone else did. */
+/** Undoes this run's own changes to the Auto Scaling groups, as far as that is safe. */
 export const restoreScaling: StepFunction = async (context) => {
   const { run, records } = context;
   const isSuspended = (await records.list('suspension')).some(isOutstanding);
   const reports = isSuspended ? await watchControlPlane(new Hosts(run, records), await records.controlPlane()) : [];
   if (noApiServerServes(reports) && (await canRecover(records, run))) throw new StepFailed(describeOutage(reports));
   const crashing = reports.flatMap(({ name, crashing }) => crashing.map((component) => `${component} on ${name}`));
-  // The run would end as a success otherwise.
+  // Without this check, the run would be reported as a success.
   if (crashing.length > 0 && run.outcome?.state === 'succeeded')
     throw new StepFailed(`${some(crashing)} keeps exiting.`);
   const isHealthy = reports.every(({ state, down }) => state === 'answered' && down.length === 0);
-  if (isSuspended && isHealthy && (await isOnProbation(records)))
+  if (isSuspended && isHealthy && (await hasRecentApiServer(records)))
     return {
       ...waiting(
-        `the new API servers have to last ${PROBATION_SECONDS} s before ELB health checks may judge their instances`,
+        `the new API servers have to last ${MIN_UPTIME_SECONDS} s before ELB health checks may judge their instances`,
         Math.ceil(secondsAt(run.position)),
       ),
       pauseSeconds: 10,
     };
   const notes = await restoreMaximumSizes(context);
   const [kept] = await resumeProcesses(records, reports);
-  if (kept && isHealthy && secondsWithoutProgress(run.position) < PATIENCE_SECONDS)
+  if (kept && isHealthy && secondsWithoutProgress(run.position) < BALANCER_SECONDS)
     return waiting(describeSuspension(kept));
   return done(notes.join('; '));
 };

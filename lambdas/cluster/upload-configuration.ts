@@ -3,18 +3,18 @@ import { hopVersionOf, type Run, secondsAt } from '../../core/run/run.ts';
 import { onEach } from '../../core/together.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { readRollout, unstall } from '../clients/kubernetes/rollouts.ts';
-import { inHand } from '../control-plane/context.ts';
+import { loadControlPlane } from '../control-plane/context.ts';
 import { storePatches } from '../nodes/kubelet.ts';
 import { done, type StepFunction, waiting } from '../runtime/step.ts';
 import { revertObjects, upgradeObjects } from './objects.ts';
 
-const SETTLING_SECONDS = 120;
+const ROLLOUT_SECONDS = 120;
 
-export const commit: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { run, hosts, all } = hand;
+export const uploadConfiguration: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { run, hosts, all } = context;
   await onEach(all, (each) => storePatches(hosts, each, run));
-  await upgradeObjects(hand, 'configuration');
+  await upgradeObjects(context, 'configuration');
   return done();
 };
 
@@ -27,12 +27,12 @@ async function advanceRollout(run: Run, addon: Addon) {
 
 export const restoreObjects: StepFunction = async (context) => {
   const { run, step } = context;
-  const note = await revertObjects(await inHand(context), step.addon ?? 'configuration');
+  const note = await revertObjects(await loadControlPlane(context), step.addon ?? 'configuration');
   const rollout = step.addon && (await advanceRollout(run, step.addon));
-  // The saved copy is in place. Whatever still holds up its pods, such as a node that is down, is no reason to halt.
-  const patient = secondsAt(run.position) < SETTLING_SECONDS;
-  if (rollout?.unfinished && patient) return waiting(rollout.unfinished);
-  // The commit was the run's first one-way change, and has been undone.
-  const isReopened = !step.addon && !step.attempt && run.noReturn.cluster?.leg === run.position.leg - 1;
-  return done(note ?? rollout?.unfinished, isReopened ? { noReturn: { etcd: run.noReturn.etcd } } : undefined);
+  // The saved objects are back. Pods that still do not roll out, say on a node that is down, must not halt the run.
+  const mayWait = secondsAt(run.position) < ROLLOUT_SECONDS;
+  if (rollout?.unfinished && mayWait) return waiting(rollout.unfinished);
+  // The upload was the run's first one-way change, so undoing it clears the cluster's point of no return.
+  const clearsNoReturn = !step.addon && !step.attempt && run.noReturn.cluster?.leg === run.position.leg - 1;
+  return done(note ?? rollout?.unfinished, clearsNoReturn ? { noReturn: { etcd: run.noReturn.etcd } } : undefined);
 };

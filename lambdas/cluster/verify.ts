@@ -5,8 +5,7 @@ import { describeHop } from '../../core/policy/hops.ts';
 import { churnAmong } from '../../core/policy/unavailable-workers.ts';
 import { sameVersion, tagOf, versionIn } from '../../core/policy/version.ts';
 import { isSelfHosted, memberOf } from '../../core/run/records.ts';
-import type { Run } from '../../core/run/run.ts';
-import { hopVersionOf } from '../../core/run/run.ts';
+import { hopVersionOf, type Run } from '../../core/run/run.ts';
 import { binderFor } from '../clients/ec2/binding.ts';
 import { instancesOf } from '../clients/ec2/instances.ts';
 import { type Api, connect } from '../clients/kubernetes/api.ts';
@@ -14,13 +13,13 @@ import { readClusterConfiguration, readMirrors, whyNotRolledOut } from '../clien
 import { CORDONED_BY, listNodes } from '../clients/kubernetes/nodes.ts';
 import { readRollout } from '../clients/kubernetes/rollouts.ts';
 import { whyExternalIsSick } from '../clients/run-command/etcd.ts';
-import { type InHand, inHand } from '../control-plane/context.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
 import { done, type StepFunction, waiting } from '../runtime/step.ts';
 
-/** Each of these yields whatever is not yet as the run should leave it. */
-type Flaws = (hand: InHand, api: Api) => AsyncIterable<string>;
+/** Yields a description of everything that is not yet in the state in which the run should leave it. */
+type Check = (context: ControlPlaneContext, api: Api) => AsyncIterable<string>;
 
-const nodes: Flaws = async function* ({ run }, api) {
+const nodes: Check = async function* ({ run }, api) {
   const [all, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
   // A Node may outlive an instance that was interrupted or scaled in.
   const own = all.filter(binderFor(instances)).filter(({ foreign }) => !foreign);
@@ -35,7 +34,7 @@ const nodes: Flaws = async function* ({ run }, api) {
   }
 };
 
-const components: Flaws = async function* ({ all }, api) {
+const components: Check = async function* ({ all }, api) {
   const mirrorOf = await readMirrors(api);
   for (const node of all) {
     for (const component of componentsIn(node.controlPlane.manifests)) {
@@ -49,10 +48,10 @@ const components: Flaws = async function* ({ all }, api) {
   }
 };
 
-const etcd: Flaws = async function* (hand) {
-  const { all, node: first } = hand;
-  if (!first.controlPlane.etcd) return yield* [whyExternalIsSick(await hand.externalEtcd(first)) ?? []].flat();
-  const { members } = await hand.etcd();
+const etcd: Check = async function* (context) {
+  const { all, node: first } = context;
+  if (!first.controlPlane.etcd) return yield* [whyExternalIsSick(await context.externalEtcd(first)) ?? []].flat();
+  const { members } = await context.etcd();
   if (members.length !== all.length) yield `etcd lists ${members.length} members for ${all.length} nodes`;
   for (const node of all) {
     const tag = tagOf(expectationFor(node, 'etcd', 'forward').image);
@@ -62,7 +61,7 @@ const etcd: Flaws = async function* (hand) {
   }
 };
 
-const objects: Flaws = async function* ({ run, records }, api) {
+const objects: Check = async function* ({ run, records }, api) {
   const { kubernetesVersion } = readConfiguration(await readClusterConfiguration(api));
   if (kubernetesVersion !== hopVersionOf(run)) yield `kubeadm-config says ${kubernetesVersion}`;
   const { addons } = await records.get('cluster');
@@ -73,7 +72,7 @@ const objects: Flaws = async function* ({ run, records }, api) {
   }
 };
 
-/** The run goes on to its next hop as a resumed one would, parks for a soak, or has succeeded. */
+/** After a hop, the run parks for a soak, succeeds, or continues to its next hop as a resumed run would. */
 function endOfHop({ request: { cluster }, to, intent, hop }: Run) {
   if (hop?.kind === 'emulation') {
     const message = `${cluster} runs ${describeHop(hop)}, for as long as you like. \`replank commit ${cluster}\` finishes the upgrade, and \`replank rollback ${cluster}\` goes back.`;
@@ -85,11 +84,11 @@ function endOfHop({ request: { cluster }, to, intent, hop }: Run) {
   return done(undefined, { reason: 'upgraded', outcome: { state: 'succeeded', message } });
 }
 
-export const verify: StepFunction = async (context) => {
-  const [hand, api] = await Promise.all([inHand(context), connect(context.run)]);
-  const commits = context.run.hop?.kind === 'version';
-  for (const flawsIn of [nodes, components, etcd, ...(commits ? [objects] : [])]) {
-    for await (const flaw of flawsIn(hand, api)) return waiting(flaw);
+export const verify: StepFunction = async (stepContext) => {
+  const [context, api] = await Promise.all([loadControlPlane(stepContext), connect(stepContext.run)]);
+  const uploadsConfiguration = stepContext.run.hop?.kind === 'version';
+  for (const check of [nodes, components, etcd, ...(uploadsConfiguration ? [objects] : [])]) {
+    for await (const mismatch of check(context, api)) return waiting(mismatch);
   }
-  return endOfHop(context.run);
+  return endOfHop(stepContext.run);
 };

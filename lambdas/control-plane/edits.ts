@@ -1,4 +1,4 @@
-/** Going back keeps what was edited in a manifest after replank placed it. */
+/** A rollback keeps the edits that somebody made to a manifest after replank placed it. */
 
 import { stringify } from 'yaml';
 import { some } from '../../core/api/findings.ts';
@@ -11,7 +11,7 @@ import { ERRORS, ignoring, NotYet, StepFailed } from '../../core/run/errors.ts';
 import { manifestsOf, swapKey } from '../../core/run/records.ts';
 import { together } from '../../core/together.ts';
 import { asWords } from '../../ssm/operations.ts';
-import type { InHand } from './context.ts';
+import type { ControlPlaneContext } from './context.ts';
 
 function readEdited(text: string, file: string) {
   try {
@@ -23,8 +23,8 @@ function readEdited(text: string, file: string) {
   }
 }
 
-/** The backup, with what has been edited since the upgrade. */
-async function mergedManifest({ hosts, node }: InHand, component: Component, edited: string) {
+/** Returns the backed-up manifest, merged with the edits that were made since the upgrade. */
+async function mergedManifest({ hosts, node }: ControlPlaneContext, component: Component, edited: string) {
   const { before, after = before } = manifestsOf(node, component);
   const file = `The manifest of ${component} on ${node.name}`;
   const digests = [before.digest, after.digest, edited];
@@ -32,38 +32,41 @@ async function mergedManifest({ hosts, node }: InHand, component: Component, edi
   const [old, upgraded, live] = digests.map((digest) => texts[digest]);
   if (!live) throw new NotYet(`${file} changed while it was being read`);
   const current = readEdited(live, file);
-  // Somebody has gone back by hand, or the run never changed it.
+  // The run never changed this manifest, or somebody has already put the old image back.
   if (before.digest === after.digest || (current.image === before.image && current.image !== after.image)) return live;
   if (!old || !upgraded)
     throw new StepFailed(
       `${file} has been edited, and the node no longer has the copies to compare it with. Put the old version in place by hand, and roll back again.`,
     );
-  // The image is what a rollback is about, so another build of the new version does not count as an edit.
+  // The rollback is there to change the image, so another build of the new version does not count as an edit.
   const withUpgradedImage = readManifest(live.replace(current.image, () => after.image));
   const { merged } = merge(readManifest(upgraded).pod, readManifest(old).pod, withUpgradedImage.pod);
   const text = stringify(merged, KUBERNETES_YAML);
   const { image, allFlags } = readManifest(text);
   const flags = probeOf(allFlags);
-  const question = {
+  const probe = {
     CRI_SOCKET: node.controlPlane.criSocket ?? '',
     COMPONENTS: component,
     IMAGES: image,
     WORDS: asWords(flags.map(spelled)),
   };
-  const answer = await hosts.run(node, 'probe-image', question, edited.slice(0, 12));
+  const answer = await hosts.run(node, 'probe-image', probe, edited.slice(0, 12));
   const rejected = flags.filter((_, index) => 'rejections' in answer && answer.rejections?.[index] !== undefined);
   if (rejected.length === 0) return text;
   throw new StepFailed(
-    `${file} has been edited, and ${image} rejects ${some(rejected.map(([name]) => `--${name}`))}. Take that out, and roll back again.`,
+    `${file} has been edited, and ${image} rejects ${some(rejected.map(([name]) => `--${name}`))}. Remove those flags, and roll back again.`,
   );
 }
 
-/** Before any of these components is stopped on the way back. The node refuses a manifest that has not been seen here. */
-export async function keepEdits(hand: InHand, components: readonly Component[]) {
-  const { hosts, records, node, direction, witness } = hand;
+/**
+ * In a rollback, stores a merged manifest on the node for each edited component. Call it before any of the components
+ * is stopped, because the node refuses to replace a manifest whose digest was not recorded here.
+ */
+export async function keepEdits(context: ControlPlaneContext, components: readonly Component[]) {
+  const { hosts, records, node, direction, readStatus } = context;
   if (direction === 'forward') return undefined;
-  const [seen, swaps] = await together([witness([...components]), records.list('swap', node.instanceId)]);
-  const optional = await optionalComponents(hand);
+  const [seen, swaps] = await together([readStatus([...components]), records.list('swap', node.instanceId)]);
+  const optional = await optionalComponents(context);
   const kept = [];
   for (const swap of swaps.filter(({ component }) => components.includes(component))) {
     const { component, edited } = swap;
@@ -72,7 +75,7 @@ export async function keepEdits(hand: InHand, components: readonly Component[]) 
     const isUnedited = [before.digest, after.digest].includes(digest);
     if (['', edited?.digest, edited?.merged.digest].includes(digest) || (isUnedited && !edited)) continue;
     const isOptional = optional.includes(component);
-    const merging = isUnedited ? Promise.resolve('') : mergedManifest(hand, component, digest);
+    const merging = isUnedited ? Promise.resolve('') : mergedManifest(context, component, digest);
     const text = await (isOptional ? merging.catch(ignoring(ERRORS.stepFailed)) : merging);
     if (text === undefined) continue;
     await hosts.run(
@@ -88,21 +91,25 @@ export async function keepEdits(hand: InHand, components: readonly Component[]) 
   return kept.length > 0 ? `kept the edits to ${kept.join(', ')}` : undefined;
 }
 
-/** The controllers that must not keep the API down: in an outage, one that cannot go back is left as somebody made it. */
-export async function optionalComponents({ records, run, direction }: InHand): Promise<readonly Component[]> {
-  const turn = direction === 'back' ? await records.find('turn', String(run.position.leg)) : undefined;
-  return turn?.recoversWithout ? CONTROLLERS : [];
+/** During an API outage, a controller that cannot be rolled back is skipped, so that it does not keep the API down. */
+export async function optionalComponents({
+  records,
+  run,
+  direction,
+}: ControlPlaneContext): Promise<readonly Component[]> {
+  const segment = direction === 'back' ? await records.find('turn', String(run.position.leg)) : undefined;
+  return segment?.recoversWithout ? CONTROLLERS : [];
 }
 
-export async function withoutThoseLeftAlone({ records, run, node, direction }: InHand, components: Component[]) {
+export async function withoutSkipped({ records, run, node, direction }: ControlPlaneContext, components: Component[]) {
   const swaps = direction === 'back' ? await records.swaps(node.instanceId) : [];
   return components.filter(
     (each) => !swaps.some(({ component, leftAloneIn }) => component === each && leftAloneIn === run.position.leg),
   );
 }
 
-/** The digests of the manifests that replank has seen on a node, and so may take away. */
-export async function knownDigests({ records, node, direction }: InHand) {
+/** The digests of the manifests that replank has seen on a node. The node replaces only a manifest among these. */
+export async function knownDigests({ records, node, direction }: ControlPlaneContext) {
   const planned = entriesOf(node.controlPlane.manifests).flatMap(([, { before, after }]) => [
     before.digest,
     after?.digest ?? [],

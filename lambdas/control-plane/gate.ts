@@ -1,38 +1,40 @@
+/** The checks that etcd and the API can do without a control-plane node, made before any of its components stops. */
+
 import type { Component } from '../../core/kubeadm/components.ts';
 import { type Etcd, successorOf, whyNotStop } from '../../core/policy/quorum.ts';
 import { NotYet } from '../../core/run/errors.ts';
 import { memberOf, type Swap } from '../../core/run/records.ts';
 import { together } from '../../core/together.ts';
 import { whyExternalIsSick } from '../clients/run-command/etcd.ts';
-import type { InHand } from './context.ts';
+import type { ControlPlaneContext } from './context.ts';
 
-/** On the way back, a node whose API server is down already takes nothing away by leaving. */
-export const isDownAlready = async ({ direction, others, witness }: InHand) =>
-  direction === 'back' && others.length > 0 && !(await witness(['kube-apiserver']))['kube-apiserver']?.healthy;
+/** In a rollback, taking a node out of service costs nothing if its API server is already down. */
+export const isDownAlready = async ({ direction, others, readStatus }: ControlPlaneContext) =>
+  direction === 'back' && others.length > 0 && !(await readStatus(['kube-apiserver']))['kube-apiserver']?.healthy;
 
-async function whyNotLeave(hand: InHand) {
-  const { node, others, direction, witness } = hand;
-  // On the way back, a node that serves nobody has nothing to lose, whatever state the others are in.
+async function whyApiServerMustStay(context: ControlPlaneContext) {
+  const { node, others, direction, readStatus } = context;
+  // In a rollback, a node that is already out of service can be changed whatever state the other nodes are in.
   if (others.length === 0 || (direction === 'back' && node.outOfService)) return undefined;
-  const looks = await Promise.allSettled(others.map((other) => witness(['kube-apiserver'], 0, other)));
-  const unproven = others.filter((_, index) => {
-    const look = looks[index];
-    return !(look?.status === 'fulfilled' && look.value['kube-apiserver']?.healthy);
+  const answers = await Promise.allSettled(others.map((other) => readStatus(['kube-apiserver'], 0, other)));
+  const unverified = others.filter((_, index) => {
+    const answer = answers[index];
+    return !(answer?.status === 'fulfilled' && answer.value['kube-apiserver']?.healthy);
   });
-  const enough = direction === 'forward' ? unproven.length === 0 : unproven.length < others.length;
-  return enough || (await isDownAlready(hand))
+  const enough = direction === 'forward' ? unverified.length === 0 : unverified.length < others.length;
+  return enough || (await isDownAlready(context))
     ? undefined
-    : `the API server is not healthy, or cannot be asked, on ${unproven.map(({ name }) => name).join(', ')}`;
+    : `the API server is not healthy, or cannot be asked, on ${unverified.map(({ name }) => name).join(', ')}`;
 }
 
 /**
- * A swap is stored once its gate has been passed, and its command may then be at work although nobody noted sending it.
- * So the gate cannot ask that this component itself be up.
+ * A swap is stored once its safety checks have passed, and its command may then be running even if sending it was never
+ * recorded. The checks therefore cannot require that this component is up.
  */
 const isUnderWay = (swaps: Swap[], component: Component) =>
   swaps.some((swap) => swap.component === component && !swap.hashAfter);
 
-function whyMemberStays({ node, others, direction, step }: InHand, etcd: Etcd, swaps: Swap[]) {
+function whyMemberMustStay({ node, others, direction, step }: ControlPlaneContext, etcd: Etcd, swaps: Swap[]) {
   const matters =
     direction === 'forward' ||
     step.phase === 'node' ||
@@ -45,33 +47,40 @@ function whyMemberStays({ node, others, direction, step }: InHand, etcd: Etcd, s
   return matters ? whyNotStop(memberId, { ...etcd, members }, direction) : undefined;
 }
 
-/** An external etcd loses no member to this node, and is no reason not to go back. It is seen through an API server. */
-async function whyExternalObjects({ externalEtcd, node, others: [other], direction }: InHand, swaps: Swap[]) {
+/**
+ * An external etcd has no member on this node, and never blocks a rollback. Its health is read through an API server.
+ */
+async function whyExternalEtcdBlocks(
+  { externalEtcd, node, others: [other], direction }: ControlPlaneContext,
+  swaps: Swap[],
+) {
   if (direction === 'back') return undefined;
   const servers = await externalEtcd(node);
   if (servers.length > 0 || !isUnderWay(swaps, 'kube-apiserver')) return whyExternalIsSick(servers);
   return other && whyExternalIsSick(await externalEtcd(other));
 }
 
-async function lookAtEtcd(hand: InHand): Promise<{ etcd: Etcd; reason?: string }> {
-  const swaps = hand.records.swaps(hand.node.instanceId);
-  if (!hand.node.controlPlane.etcd)
-    return { etcd: { members: [] }, reason: await whyExternalObjects(hand, await swaps) };
-  const [etcd, stored] = await together([hand.etcd(), swaps]);
-  return { etcd, reason: whyMemberStays(hand, etcd, stored) };
+async function checkEtcd(context: ControlPlaneContext): Promise<{ etcd: Etcd; reason?: string }> {
+  const swaps = context.records.swaps(context.node.instanceId);
+  if (!context.node.controlPlane.etcd)
+    return { etcd: { members: [] }, reason: await whyExternalEtcdBlocks(context, await swaps) };
+  const [etcd, stored] = await together([context.etcd(), swaps]);
+  return { etcd, reason: whyMemberMustStay(context, etcd, stored) };
 }
 
-/** Throws NotYet unless the cluster can do without this node for a while. Returns etcd as it was seen. */
-export async function requireSpare(hand: InHand) {
-  const [seen, apiServers] = await together([lookAtEtcd(hand), whyNotLeave(hand)]);
+/**
+ * Throws NotYet unless etcd and the API can do without this node for a while. Returns the state of etcd that it saw.
+ */
+export async function requireSafeToStop(context: ControlPlaneContext) {
+  const [seen, apiServers] = await together([checkEtcd(context), whyApiServerMustStay(context)]);
   const reason = seen.reason ?? apiServers;
-  if (reason) throw new NotYet(`${hand.node.name} cannot be spared: ${reason}`);
+  if (reason) throw new NotYet(`${context.node.name} cannot be taken out of service: ${reason}`);
   return seen.etcd;
 }
 
-/** Returns once this node's member is seen not to lead, or has nobody to hand over to. */
-export async function requireFollower(hand: InHand, etcd: Etcd) {
-  const { node, hosts, direction } = hand;
+/** Moves etcd's leadership off this node, unless no other member can take it. Throws NotYet until it has moved. */
+export async function moveEtcdLeadership(context: ControlPlaneContext, etcd: Etcd) {
+  const { node, hosts, direction } = context;
   const { memberId = '' } = node.controlPlane.etcd ?? {};
   const successor = successorOf(memberId, etcd, direction);
   if (etcd.leader !== memberId || !successor) return undefined;

@@ -1,13 +1,13 @@
 import { componentsIn } from '../../core/kubeadm/components.ts';
 import { manifestsOf } from '../../core/run/records.ts';
-import type { InHand } from './context.ts';
+import type { ControlPlaneContext } from './context.ts';
 
 /**
- * A kubelet collects images that nothing runs, so those that this node is about to need are looked for once more, and
- * pulled if they are gone, while it still serves. Forwards that includes the old ones, which are the way back.
+ * The kubelet garbage-collects unused images, so this pulls any missing image again while the node still serves. An
+ * upgrade also checks the old images, which a rollback would need.
  */
 export async function ensureImages(
-  { hosts, node, direction, run }: InHand,
+  { hosts, node, direction, run }: ControlPlaneContext,
   components = componentsIn(node.controlPlane.manifests),
 ) {
   const { criSocket = '' } = node.controlPlane;

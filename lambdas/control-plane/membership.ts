@@ -1,8 +1,7 @@
 import type { Manifest } from '../../core/kubeadm/manifest.ts';
-import type { ControlPlaneNode } from '../../core/run/records.ts';
-import { memberOf } from '../../core/run/records.ts';
+import { type ControlPlaneNode, memberOf } from '../../core/run/records.ts';
 
-/** What etcdutl must be told to make a data folder for this node's member of the cluster. */
+/** The parameters that etcdutl needs to create the data directory of this node's member. */
 export const membershipOf = (node: ControlPlaneNode, all: ControlPlaneNode[]) => ({
   DATA_DIR: memberOf(node).dataDir,
   NAME: memberOf(node).name,
@@ -15,7 +14,7 @@ export const membershipOf = (node: ControlPlaneNode, all: ControlPlaneNode[]) =>
 
 const EVERY_ADDRESS = ['0.0.0.0', '[::]'];
 
-/** Where a member answers in HTTP. With --listen-client-http-urls, the URL that it advertises serves only gRPC. */
+/** The URL where a member serves HTTP. With --listen-client-http-urls, its advertised URL serves only gRPC. */
 function httpUrlOf(flags: Manifest['flags']) {
   const advertised = flags.get('advertise-client-urls')?.split(',')[0] ?? 'http://localhost:2379';
   const host = URL.parse(advertised)?.hostname ?? '';

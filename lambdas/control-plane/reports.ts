@@ -31,14 +31,17 @@ async function reportOf(hosts: Hosts, node: ControlPlaneNode, seconds: number): 
   };
 }
 
-/** One look at every control-plane node. It needs nothing of the Kubernetes API. */
+/** Asks every control-plane node once for the status of its components. The Kubernetes API is not needed. */
 export const askControlPlane = (hosts: Hosts, nodes: ControlPlaneNode[]) =>
   onEach(nodes, (node) => reportOf(hosts, node, 0));
 
-/** The same, with a longer second look at what is down, except on a node whose components replank itself has stopped. */
+/**
+ * Like askControlPlane, but watches a component that is down for a while longer, in case it is only restarting.
+ * `stoppedId` is a node whose components replank itself has stopped, which is not watched.
+ */
 export const watchControlPlane = (hosts: Hosts, nodes: ControlPlaneNode[], stoppedId?: string) =>
   onEach(nodes, async (node) => {
     const report = await reportOf(hosts, node, 0);
-    const isSettled = node.instanceId === stoppedId || report.down.length === report.crashing.length;
-    return isSettled ? report : reportOf(hosts, node, WATCH_SECONDS);
+    const isConclusive = node.instanceId === stoppedId || report.down.length === report.crashing.length;
+    return isConclusive ? report : reportOf(hosts, node, WATCH_SECONDS);
   });

@@ -1,31 +1,36 @@
-/** A command takes a second or more to reach a node, so a step sends what a later one will need while it waits itself. */
+/** A command takes a second or more to reach a node, so a waiting step sends the commands of a later step early. */
 
 import { stopDue } from '../../core/procedures/stopping.ts';
 import { ERRORS, ignoring } from '../../core/run/errors.ts';
 import type { RecordOf } from '../../core/run/records.ts';
 import { HostsAhead } from '../clients/run-command/hosts.ts';
 import type { StepContext } from '../runtime/step.ts';
-import { handOf, type InHand } from './context.ts';
-import { requireSpare } from './gate.ts';
+import { type ControlPlaneContext, contextForStep } from './context.ts';
+import { requireSafeToStop } from './gate.ts';
 
-/** There are none if the run is to stop after this one. */
+/** The steps after the current one. There are none if the run is due to stop after the current step. */
 export async function stepsAhead({ records, run }: StepContext) {
   const [steps, order] = await Promise.all([records.stepsOf(run.position.leg), records.pendingOrder(run)]);
   return stopDue(run, order) ? [] : steps.filter(({ index }) => index > run.position.index);
 }
 
-/** Sends the commands with which `work` begins, for that step to pick up. */
+/** Sends the first commands of `work` on behalf of a later step, which picks up their results. */
 export async function sendAhead(
-  hand: InHand,
+  context: ControlPlaneContext,
   { step, index }: RecordOf<'step'>,
-  work: (ahead: InHand) => Promise<unknown>,
+  work: (ahead: ControlPlaneContext) => Promise<unknown>,
 ) {
-  const run = { ...hand.run, position: { ...hand.run.position, step, index } };
-  await work(handOf({ ...hand, run, step, hosts: new HostsAhead(run, hand.records) })).catch(ignoring(ERRORS.notYet));
+  const run = { ...context.run, position: { ...context.run.position, step, index } };
+  await work(contextForStep({ ...context, run, step, hosts: new HostsAhead(run, context.records) })).catch(
+    ignoring(ERRORS.notYet),
+  );
 }
 
-/** The gate before the next node leaves its load balancer. The one before its API server stops always asks afresh. */
-export async function sendGateAhead(hand: InHand, steps: RecordOf<'step'>[]) {
+/**
+ * Sends the safety checks for the next node to leave its load balancer. The checks before an API server is stopped are
+ * never sent early.
+ */
+export async function sendChecksAhead(context: ControlPlaneContext, steps: RecordOf<'step'>[]) {
   const next = steps.find(({ step }) => step.kind === 'leave-balancer');
-  if (next?.step.phase === 'control-plane') await sendAhead(hand, next, requireSpare);
+  if (next?.step.phase === 'control-plane') await sendAhead(context, next, requireSafeToStop);
 }

@@ -5,14 +5,14 @@ import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { manifestsOf, type Swap, swapKey } from '../../core/run/records.ts';
 import { backupFolderOf } from '../../core/run/run.ts';
 import { together } from '../../core/together.ts';
-import type { InHand } from './context.ts';
-import { knownDigests, withoutThoseLeftAlone } from './edits.ts';
-import { requireSpare } from './gate.ts';
-import { sendAhead, sendGateAhead, stepsAhead } from './send-ahead.ts';
+import type { ControlPlaneContext } from './context.ts';
+import { knownDigests, withoutSkipped } from './edits.ts';
+import { requireSafeToStop } from './gate.ts';
+import { sendAhead, sendChecksAhead, stepsAhead } from './send-ahead.ts';
 
-/** The swaps that have yet to be stored: where each component's backup will be, and the hash of its pod. */
+/** Returns the swaps that are not stored yet, each with the path of its backup and the current hash of its pod. */
 export async function observeSwaps(
-  { run, records, node, direction, witness }: InHand,
+  { run, records, node, direction, readStatus }: ControlPlaneContext,
   components: readonly Component[],
 ) {
   if (direction === 'back') return [];
@@ -20,7 +20,7 @@ export async function observeSwaps(
   const missing = components.filter((each) => !recorded.some(({ component }) => component === each));
   if (missing.length === 0) return [];
 
-  const seen = await witness(missing);
+  const seen = await readStatus(missing);
   return missing.map((component): Swap => {
     const { hash, healthy, manifest } = seen[component] ?? {};
     if (manifest !== manifestsOf(node, component).before.digest) {
@@ -32,17 +32,21 @@ export async function observeSwaps(
   });
 }
 
-export const lookBeforeEtcd = (hand: InHand) => together([requireSpare(hand), observeSwaps(hand, ['etcd'])]);
+export const checkBeforeEtcdSwap = (context: ControlPlaneContext) =>
+  together([requireSafeToStop(context), observeSwaps(context, ['etcd'])]);
 
-/** No manifest moves before this. */
-export async function recordSwaps({ records }: InHand, swaps: Swap[]) {
+/** The swaps must be stored before any manifest is moved. */
+export async function recordSwaps({ records }: ControlPlaneContext, swaps: Swap[]) {
   for (const swap of swaps) await records.put('swap', swapKey(swap.instanceId, swap.component), swap);
 }
 
-/** Forwards, places the staged manifests. Backwards, and for a withheld one that does not change, places the backups. */
-async function swap(hand: InHand, wanted: Component[], base?: Component) {
-  const components = await withoutThoseLeftAlone(hand, wanted);
-  const { hosts, node, direction, certificatesDir } = hand;
+/**
+ * An upgrade places the staged manifests. The backups are placed in a rollback, and for a component that was stopped
+ * but does not change. With `base`, the node first waits for that component to be healthy.
+ */
+async function swap(context: ControlPlaneContext, wanted: Component[], base?: Component) {
+  const components = await withoutSkipped(context, wanted);
+  const { hosts, node, direction, certificatesDir } = context;
   const treatmentOf = (component: Component) => {
     const { before, after } = manifestsOf(node, component);
     if (direction === 'back' || !after) return 'restore';
@@ -58,30 +62,30 @@ async function swap(hand: InHand, wanted: Component[], base?: Component) {
     RESTORE: those('restore'),
     AFTER: base ?? '',
     AFTER_VERSION: version ?? '',
-    KNOWN: await knownDigests(hand),
+    KNOWN: await knownDigests(context),
   });
 }
 
 /**
- * The command of the step after the wait for these components travels while they start. The node carries it out the
- * moment that they are healthy, and otherwise leaves it to that step.
+ * While the placed components start, sends the command of the step that follows the wait for them. The node runs the
+ * command as soon as the components are healthy, and otherwise leaves the work to that step.
  */
-async function sendNextAhead(hand: InHand, placed: Component[]) {
-  const { node, others } = hand;
-  const [wait, next, ...later] = await stepsAhead(hand);
+async function sendNextAhead(context: ControlPlaneContext, placed: Component[]) {
+  const { node, others } = context;
+  const [wait, next, ...later] = await stepsAhead(context);
   if (wait?.step.kind !== 'wait-for-hash' || next?.step.node?.instanceId !== node.instanceId) return;
   const { kind, components = [] } = next.step;
-  // An API server's start voids a lone member's last snapshot, so that member is proven first.
+  // Starting the API server invalidates the snapshot of a single etcd member, so that member is verified first.
   if (kind === 'swap-manifest' && (others.length > 0 || !placed.includes('etcd')))
-    await sendAhead(hand, next, (ahead) => swap(ahead, components, placed[0]));
+    await sendAhead(context, next, (ahead) => swap(ahead, components, placed[0]));
   if (kind !== 'refresh-kubelet') return;
   await together([
-    sendAhead(hand, next, ({ hosts }) => hosts.run(node, 'restart-kubelet', { AFTER: placed.join(' ') })),
-    sendGateAhead(hand, later),
+    sendAhead(context, next, ({ hosts }) => hosts.run(node, 'restart-kubelet', { AFTER: placed.join(' ') })),
+    sendChecksAhead(context, later),
   ]);
 }
 
-export async function placeManifests(hand: InHand, components: Component[]) {
-  await swap(hand, components);
-  await sendNextAhead(hand, components);
+export async function placeManifests(context: ControlPlaneContext, components: Component[]) {
+  await swap(context, components);
+  await sendNextAhead(context, components);
 }

@@ -1,3 +1,4 @@
+import { once } from 'es-toolkit';
 import { inTurns } from '../../core/concurrency.ts';
 import { NotYet } from '../../core/run/errors.ts';
 import { secondsAt } from '../../core/run/run.ts';
@@ -6,7 +7,6 @@ import { findNode, isCordonedBy, isTainted, listNodes, setTaint, uncordon } from
 import { listVolumes } from '../clients/kubernetes/volumes.ts';
 import { done, nodeOf, type StepFunction } from '../runtime/step.ts';
 import { drainNode, endSurges } from './draining.ts';
-import { once } from './nodes-snapshot.ts';
 import { requireNoData } from './safeguards.ts';
 
 export const drain: StepFunction = async (context) => {
@@ -14,13 +14,13 @@ export const drain: StepFunction = async (context) => {
   const [api, record] = await Promise.all([connect(run), nodeOf(context)]);
   const node = await findNode(api, record);
   if (!node) return done('the Node is gone');
-  const look = { ...context, api, volumes: once(() => listVolumes(api)) };
+  const drainContext = { ...context, api, volumes: once(() => listVolumes(api)) };
   const { since } = run.position;
   const isFinal = step.phase === 'replacement';
   if (isFinal && !isCordonedBy(node, run.id))
-    await requireNoData(look, { ...node, instanceId: record.instanceId }, since);
+    await requireNoData(drainContext, { ...node, instanceId: record.instanceId }, since);
   if (!record.cordoned) await records.put('node', record.instanceId, { ...record, cordoned: true });
-  await drainNode(look, node, since, isFinal);
+  await drainNode(drainContext, node, since, isFinal);
   return done();
 };
 
@@ -32,11 +32,11 @@ export const returnToService: StepFunction = async (context) => {
   return done();
 };
 
-/** What is left then harms nothing, and is no reason to halt. */
-const PATIENCE_SECONDS = 300;
+/** In a rollback, clean-up is abandoned after this long. What it leaves is harmless, and must not halt the run. */
+const CLEAN_UP_SECONDS = 300;
 
-/** Lifts the soft taints, an earlier run's too, and gives each Deployment the replicas that it had. */
-export const tidyUp: StepFunction = async (context) => {
+/** Removes the PreferNoSchedule taints, including an earlier run's, and scales each surged Deployment back down. */
+export const cleanUp: StepFunction = async (context) => {
   const { run, direction } = context;
   try {
     const api = await connect(run);
@@ -44,8 +44,8 @@ export const tidyUp: StepFunction = async (context) => {
     await inTurns((await listNodes(api)).filter(isTainted), (node) => setTaint(api, node, false));
     return done();
   } catch (error) {
-    if (!(error instanceof NotYet) || direction === 'forward' || secondsAt(run.position) < PATIENCE_SECONDS)
+    if (!(error instanceof NotYet) || direction === 'forward' || secondsAt(run.position) < CLEAN_UP_SECONDS)
       throw error;
-    return done(`left undone, since ${error.message}`);
+    return done(`the clean-up was skipped, because ${error.message}`);
   }
 };

@@ -1,4 +1,4 @@
 import { stage } from '../runtime/stage.ts';
-import { drain, returnToService, tidyUp } from './drain-steps.ts';
+import { cleanUp, drain, returnToService } from './drain-steps.ts';
 
-export const handler = stage<'drain'>({ drain, uncordon: returnToService, 'tidy-up': tidyUp });
+export const handler = stage<'drain'>({ drain, uncordon: returnToService, 'tidy-up': cleanUp });

@@ -14,11 +14,11 @@ import {
 } from '../clients/kubernetes/workloads.ts';
 import type { StepContext } from '../runtime/step.ts';
 
-/** The ids that the request has overridden, of one code. */
-export const overridden = ({ run }: Pick<StepContext, 'run'>, code: string) =>
+/** The subjects of the findings with this code that the request overrides. */
+export const overriddenSubjects = ({ run }: Pick<StepContext, 'run'>, code: string) =>
   (run.intent.override ?? []).flatMap((id) => (id.startsWith(`${code}:`) ? id.slice(code.length + 1) : []));
 
-/** Gives a Deployment of one pod a second. Once that is ready, the budget lets the first go by itself. */
+/** Scales a single-pod Deployment to two. Once the second pod is Ready, the PodDisruptionBudget allows the eviction. */
 async function surge({ records }: StepContext, api: Api, pod: Pod) {
   const name = deploymentOf(pod);
   if (!name) return undefined;
@@ -32,10 +32,10 @@ async function surge({ records }: StepContext, api: Api, pod: Pod) {
     await records.put('surge', key, { ...deployment, node: pod.node, podUid: pod.uid ?? '' });
   }
   await rescale(api, deployment, 1, 2);
-  return `${key} has been given a second pod meanwhile`;
+  return `${key} has been scaled to two pods for the drain`;
 }
 
-/** Takes each Deployment that is due back to one pod. Its controller removes the one that is not ready, or the newer. */
+/** Scales each surged Deployment that is due back to one pod. Its controller removes the unready or the newer pod. */
 export async function endSurges(
   { records }: StepContext,
   api: Api,
@@ -50,7 +50,7 @@ export async function endSurges(
 
 const ephemeralKey = (claim: string) => `ephemeral#${claim}`;
 
-/** Only its pod shows that a claim is of a generic ephemeral volume, and the volume outlasts the pod for a while. */
+/** Only its pod shows that a PersistentVolumeClaim is ephemeral, and the volume outlives the pod for a while. */
 async function noteEphemeral({ records }: StepContext, pod: Pod) {
   for (const claim of ephemeralClaimsOf(pod)) await records.put('checkpoint', ephemeralKey(claim), {});
 }
@@ -63,11 +63,14 @@ async function noteEviction({ records }: StepContext, { uid = '', namespace, nam
   await records.put('eviction', uid, { at: new Date(evictedAt ?? Date.now()).toISOString(), namespace, name, node });
 }
 
-/** What a drain needs of one look at the cluster. `volumes` lists the PersistentVolumes once, when first asked. */
-export type Look = StepContext & { api: Api; volumes(): Promise<Volume[]> };
+export interface DrainContext extends StepContext {
+  api: Api;
+  /** Lists the PersistentVolumes once per poll, when it is first called. */
+  volumes(): Promise<Volume[]>;
+}
 
-/** One pass of a drain by the run's rules. Throws NotYet until the node is empty. */
-export async function drainNode(context: Look, node: Node, since: string, isFinal: boolean) {
+/** Makes one pass of a drain, with the run's settings and overrides. Throws NotYet until the node is empty. */
+export async function drainNode(context: DrainContext, node: Node, since: string, isFinal: boolean) {
   const { api, volumes } = context;
   const { id: runId, settings } = context.run;
   const whenHeld = settings.surgeSingleReplicas ? (pod: Pod) => surge(context, api, pod) : undefined;
@@ -80,8 +83,8 @@ export async function drainNode(context: Look, node: Node, since: string, isFina
       isFinal,
       whenHeld,
       volumes,
-      forced: overridden(context, 'pod-without-controller'),
-      disruptable: overridden(context, 'pod-not-to-be-disrupted'),
+      forced: overriddenSubjects(context, 'pod-without-controller'),
+      disruptable: overriddenSubjects(context, 'pod-not-to-be-disrupted'),
       beforeEviction: (pod) => noteEphemeral(context, pod),
       afterEviction: (pod) => noteEviction(context, pod),
     });

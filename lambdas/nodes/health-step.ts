@@ -8,7 +8,7 @@ import { listNodes } from '../clients/kubernetes/nodes.ts';
 import { done, type StepFunction, waiting } from '../runtime/step.ts';
 import { requireHealth, requireTimeToSoak, stayedRed } from './health.ts';
 
-/** Each green look counts as progress, so the time since the last progress is how long the gates have been red. */
+/** Each poll that passes the gates counts as progress, so the time without progress is how long they have been red. */
 export const checkHealth: StepFunction = async (context) => {
   const { run, step } = context;
   const { position, settings } = run;
@@ -22,7 +22,7 @@ export const checkHealth: StepFunction = async (context) => {
     const { healthSeconds } = settings.timeouts;
     if (secondsWithoutProgress(position) > healthSeconds) throw stayedRed(healthSeconds, error.message);
     if (soakSeconds > 0) requireTimeToSoak(settings, position.since, error.message);
-    // This look reports no `greenSince`, so the soak begins again.
+    // This poll reports no `greenSince`, so the soak starts again.
     throw error;
   }
   const greenSince = position.greenSince ?? new Date().toISOString();

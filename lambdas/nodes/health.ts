@@ -1,4 +1,4 @@
-/** The gates between nodes. */
+/** The health gates, which are checked between one node and the next. */
 
 import { CloudWatchClient, paginateDescribeAlarms } from '@aws-sdk/client-cloudwatch';
 import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
@@ -15,17 +15,17 @@ import { listFailClosedWebhooks } from '../clients/kubernetes/extensions.ts';
 import type { Node } from '../clients/kubernetes/nodes.ts';
 import { listSystemPods } from '../clients/kubernetes/workloads.ts';
 import type { StepContext } from '../runtime/step.ts';
-import { overridden } from './draining.ts';
+import { overriddenSubjects } from './draining.ts';
 
 const cloudWatch = new CloudWatchClient(CLIENT);
 
-interface Ailment {
+interface HealthProblem {
   subject: string;
   message: string;
 }
 
-/** An alarm that does not exist guards nothing, so it counts as one that has gone off. */
-export async function alarmsOff({ gates: { alarms } }: ClusterSettings): Promise<Ailment[]> {
+/** An alarm that does not exist protects nothing, so it is reported like an alarm in the ALARM state. */
+export async function alarmsOff({ gates: { alarms } }: ClusterSettings): Promise<HealthProblem[]> {
   if (alarms.length === 0) return [];
   const found = await itemsOf(
     paginateDescribeAlarms(
@@ -43,8 +43,10 @@ export async function alarmsOff({ gates: { alarms } }: ClusterSettings): Promise
   });
 }
 
-/** `spare` is how many nodes are in hand or down, on which a DaemonSet's pod need not be up. */
-async function whyUnavailable(api: Api, workload: string, spare: number) {
+/**
+ * `excusedNodes` is the number of nodes that are being upgraded or are down, where a DaemonSet's pod may be unready.
+ */
+async function whyUnavailable(api: Api, workload: string, excusedNodes: number) {
   const [namespace = '', kind, name = ''] = workload.split('/');
   const read = <T>(request: Parameters<typeof api.call<T>>[1]) =>
     api.call(`read ${workload}`, request, { 404: () => undefined });
@@ -69,27 +71,30 @@ async function whyUnavailable(api: Api, workload: string, spare: number) {
     ? counted(
         status.numberReady,
         status.desiredNumberScheduled,
-        status.numberReady + spare >= status.desiredNumberScheduled,
+        status.numberReady + excusedNodes >= status.desiredNumberScheduled,
       )
     : 'does not exist';
 }
 
-export async function sickWorkloads(api: Api, { gates }: ClusterSettings, spare = 0): Promise<Ailment[]> {
-  const reasons = await Promise.all(gates.workloads.map((workload) => whyUnavailable(api, workload, spare)));
+export async function sickWorkloads(api: Api, { gates }: ClusterSettings, excusedNodes = 0): Promise<HealthProblem[]> {
+  const reasons = await Promise.all(gates.workloads.map((workload) => whyUnavailable(api, workload, excusedNodes)));
   return gates.workloads.flatMap((subject, index) =>
     reasons[index] ? { subject, message: `${subject} ${reasons[index]}` } : [],
   );
 }
 
-/** The control plane's pods have witnesses of their own, and a Job's or a puller's is never meant to stay ready. The subject is the pod's owner. */
-export async function sickSystemPods(api: Api, nodes: Node[]): Promise<Ailment[]> {
-  const judged = new Set(['', ...nodes.map(({ name }) => name)]);
-  const spared = KUBERNETES.map(daemonSetOf);
+/**
+ * Reports the unready pods in kube-system, each with its owner as the subject. Control-plane pods are checked on their
+ * nodes instead, and the pods of Jobs and image pullers are not meant to stay Ready.
+ */
+export async function sickSystemPods(api: Api, nodes: Node[]): Promise<HealthProblem[]> {
+  const checked = new Set(['', ...nodes.map(({ name }) => name)]);
+  const controlPlaneSets = KUBERNETES.map(daemonSetOf);
   return (await listSystemPods(api))
-    .filter(({ owner = '', labels }) => !spared.includes(owner) && !(PULLER in labels))
+    .filter(({ owner = '', labels }) => !controlPlaneSets.includes(owner) && !(PULLER in labels))
     .filter(
       ({ ready, finished, dueAt, isMirror, ownerKind, node }) =>
-        !ready && !finished && !dueAt && !isMirror && ownerKind !== 'Job' && judged.has(node),
+        !ready && !finished && !dueAt && !isMirror && ownerKind !== 'Job' && checked.has(node),
     )
     .map(({ name, owner = name, ownerKind }) => ({
       subject: ownerKind === 'ReplicaSet' ? owner.replace(/-[^-]+$/, '') : owner,
@@ -97,38 +102,41 @@ export async function sickSystemPods(api: Api, nodes: Node[]): Promise<Ailment[]
     }));
 }
 
-/** The last drain may have evicted a webhook's only pod, and until that is back no pod that the next one evicts could start. */
-async function sickWebhooks(api: Api, backends: string[]) {
+/**
+ * The last drain may have evicted a fail-closed webhook's only pod. Until that pod is back, the pods that the next
+ * drain evicts could not be recreated.
+ */
+async function unhealthyWebhooks(api: Api, backends: string[]) {
   const all = backends.length > 0 ? await listFailClosedWebhooks(api) : [];
   return all
     .filter(({ service = '', nodes }) => backends.includes(service) && nodes?.length === 0)
     .map(({ name, service }) => ({ subject: name, message: `the webhook ${name} has no ready pod behind ${service}` }));
 }
 
-/** A node that an autoscaler has just added gets this long to be Ready. */
-const YOUNG_SECONDS = 120;
+/** A node that an autoscaler has just added gets this long to become Ready. */
+const NEW_NODE_SECONDS = 120;
 
 /**
- * Returns if the gates are green. An alarm fails the step at once. Anything else may be passing, and throws NotYet.
- * `nodes` are those that are to be healthy: not those in hand, and not those whose instance is gone.
+ * Returns if the gates are green. An alarm fails the step at once. Any other problem may be temporary, and throws
+ * NotYet. `nodes` must leave out the nodes that are being upgraded and those whose instance is gone.
  */
-export async function requireHealth(context: StepContext, api: Api, nodes: Node[], inHand = 0) {
+export async function requireHealth(context: StepContext, api: Api, nodes: Node[], upgradingCount = 0) {
   const { run, records } = context;
   const [alarm] = await alarmsOff(run.settings);
   if (alarm) throw new StepFailed(`A health gate is red: ${alarm.message}.`);
   const due = nodes.filter(
-    ({ foreign, ready, createdAt }) => !foreign && (ready || secondsSince(createdAt) > YOUNG_SECONDS),
+    ({ foreign, ready, createdAt }) => !foreign && (ready || secondsSince(createdAt) > NEW_NODE_SECONDS),
   );
   const churn = churnAmong(due, hopVersionOf(run));
-  const judged = due.filter((node) => !churn.includes(node));
-  const tolerated = overridden(context, 'system-pod-unhealthy');
+  const checked = due.filter((node) => !churn.includes(node));
+  const tolerated = overriddenSubjects(context, 'system-pod-unhealthy');
   const [pods, workloads, webhooks] = await Promise.all([
-    sickSystemPods(api, judged),
-    sickWorkloads(api, run.settings, inHand + churn.length),
-    sickWebhooks(api, (await records.get('cluster')).webhookBackends),
+    sickSystemPods(api, checked),
+    sickWorkloads(api, run.settings, upgradingCount + churn.length),
+    unhealthyWebhooks(api, (await records.get('cluster')).webhookBackends),
   ]);
   const [first, ...others] = [
-    ...judged.flatMap(({ name, ready }) => (ready ? [] : { message: `${name} is not Ready` })),
+    ...checked.flatMap(({ name, ready }) => (ready ? [] : { message: `${name} is not Ready` })),
     ...pods.filter(({ subject }) => !tolerated.includes(subject)),
     ...workloads,
     ...webhooks,
@@ -139,7 +147,9 @@ export async function requireHealth(context: StepContext, api: Api, nodes: Node[
 export const stayedRed = (seconds: number, reason: string) =>
   new StepFailed(`A health gate has been red for ${seconds} s: ${reason}.`);
 
-/** For a red gate during a soak that began at `since`. Each one restarts the soak, which must not go on for ever. */
+/**
+ * Call this when a gate is red during a soak that began at `since`. A red gate restarts the soak, so this bounds it.
+ */
 export function requireTimeToSoak({ gates, timeouts }: ClusterSettings, since: string, reason: string) {
   const limit = 2 * (gates.soakSeconds + timeouts.healthSeconds);
   if (secondsSince(since) <= limit) return;

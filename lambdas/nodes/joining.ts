@@ -6,32 +6,32 @@ import type { Host } from '../clients/run-command/host.ts';
 import type { Scene } from './nodes-snapshot.ts';
 
 /**
- * Has a control-plane node make a token that lasts for minutes, sealed to a key that only the new node has, and runs
- * kubeadm join there. Each operation is done once, so this can be called until it no longer throws NotYet.
+ * Has a control-plane node create a short-lived join token, encrypted to a key that only the new node has, and runs
+ * kubeadm join on the new node. Each operation runs only once, so call this until it stops throwing NotYet.
  */
 export async function join(
   { hosts, records, run, cluster }: Scene,
-  newcomer: Host,
+  newNode: Host,
   { controlPlaneAddress, reverts }: { controlPlaneAddress?: string; reverts?: boolean },
 ) {
-  const [inviter] = await records.controlPlane();
-  if (!inviter) throw new StepFailed('No control-plane node is left to invite another.');
+  const [tokenIssuer] = await records.controlPlane();
+  if (!tokenIssuer) throw new StepFailed('No control-plane node is left to create a join token.');
   const { endpoint, viaHostsFile, bindPort } = cluster.joining;
-  const { publicKey } = await hosts.run(newcomer, 'make-key', {}).catch((error: Error) => {
+  const { publicKey } = await hosts.run(newNode, 'make-key', {}).catch((error: Error) => {
     throw error.name === 'AccessDeniedException'
-      ? new NotYet(`SSM has yet to see the cluster's tag on ${newcomer.name}: ${error.message}`)
+      ? new NotYet(`SSM has yet to see the cluster's tag on ${newNode.name}: ${error.message}`)
       : error;
   });
   if (viaHostsFile)
-    await hosts.run(newcomer, 'repoint', {
+    await hosts.run(newNode, 'repoint', {
       NAME: hostOf(endpoint),
       OLD_ADDRESS: '',
-      ADDRESS: inviter.addresses?.[0] ?? '',
+      ADDRESS: tokenIssuer.addresses?.[0] ?? '',
     });
   const ADDRESS = controlPlaneAddress ?? '';
-  const invitation = { PKI: cluster.certificatesDir, PUBLIC_KEY: btoa(publicKey), ADDRESS };
-  const { sealed, authority } = await hosts.run(inviter, 'invite', invitation, newcomer.instanceId);
-  await hosts.run(newcomer, 'join', {
+  const tokenRequest = { PKI: cluster.certificatesDir, PUBLIC_KEY: btoa(publicKey), ADDRESS };
+  const { sealed, authority } = await hosts.run(tokenIssuer, 'invite', tokenRequest, newNode.instanceId);
+  await hosts.run(newNode, 'join', {
     VERSION: hopVersionOf(run),
     EARLIER: reverts ? 'true' : '',
     PATCHES: patchesOf(run.settings),
@@ -43,10 +43,12 @@ export async function join(
   });
 }
 
-/** What the kubelet of an instance that does not join has last said, if it can be asked. */
-export const lastWordsOf = ({ hosts }: Scene, host: Host) =>
+/** Text to append to the error about a node that does not become Ready: the end of its kubelet's log, if readable. */
+export const kubeletLogOf = ({ hosts }: Scene, host: Host) =>
   hosts.run(host, 'read-kubelet-log', {}).then(
     ({ log }) =>
-      log ? ` Its kubelet last said:\n${maskText(log)}` : ' Its kubelet has never run, so look at its user data.',
+      log
+        ? ` Its kubelet's last log lines:\n${maskText(log)}`
+        : ' Its kubelet has never run, so look at its user data.',
     () => ' Run Command does not reach it either, so look at its console output.',
   );

@@ -4,37 +4,37 @@ import { NotYet } from '../../core/run/errors.ts';
 import { hopVersionOf } from '../../core/run/run.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { findNode, restoreCriSocket } from '../clients/kubernetes/nodes.ts';
-import { type InHand, inHand } from '../control-plane/context.ts';
-import { requireFollower, requireSpare } from '../control-plane/gate.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
+import { moveEtcdLeadership, requireSafeToStop } from '../control-plane/gate.ts';
 import { done, ofAttempt, type StepFunction, waiting } from '../runtime/step.ts';
 import { upgradeKubeletOn } from './kubelet.ts';
 
-/** A kubelet of another version restarts the static pods. */
-async function requireControlPlaneBack({ node, hosts, witness }: InHand) {
+/** A kubelet of another version restarts the static pods, so they have to become healthy again. */
+async function requireStaticPodsHealthy({ node, hosts, readStatus }: ControlPlaneContext) {
   const components = componentsIn(node.controlPlane.manifests);
-  const seen = await witness(components, 10);
-  const sick = components.find((component) => !seen[component]?.healthy);
-  if (sick)
+  const seen = await readStatus(components, 10);
+  const unhealthy = components.find((component) => !seen[component]?.healthy);
+  if (unhealthy)
     throw new NotYet(
-      `${sick} on ${node.name} is not healthy${seen[sick]?.log ? `. Its last log lines:\n${seen[sick].log}` : ''}`,
+      `${unhealthy} on ${node.name} is not healthy${seen[unhealthy]?.log ? `. Its last log lines:\n${seen[unhealthy].log}` : ''}`,
     );
   await hosts.run(node, 'restart-kubelet', {});
 }
 
-export const changeKubelet: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { run, records, direction, node, hosts } = hand;
+export const changeKubelet: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { run, records, direction, node, hosts } = context;
   const forward = direction === 'forward';
 
-  // With nothing to undo there is no gate to pass, which matters when it was the gate that failed.
+  // With nothing to undo, the safety checks are skipped. This matters when those checks are what failed the step.
   const begun = ofAttempt(run, `kubelet#${node.instanceId}`);
-  if (!forward && !(await records.find('checkpoint', begun))) return done('it had not been changed');
+  if (!forward && !(await records.find('checkpoint', begun))) return done('the kubelet had not been changed');
   if (!(await hosts.isOut(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
-    await requireFollower(hand, await requireSpare(hand));
+    await moveEtcdLeadership(context, await requireSafeToStop(context));
   }
   await records.put('checkpoint', begun, {});
   await (forward ? upgradeKubeletOn(hosts, await connect(run), node, run) : hosts.run(node, 'restore-kubelet', {}));
-  await requireControlPlaneBack(hand);
+  await requireStaticPodsHealthy(context);
 
   const target = hopVersionOf(run);
   const api = await connect(run);
@@ -46,9 +46,9 @@ export const changeKubelet: StepFunction = async (context) => {
   return waiting(`expected ${node.name} to be Ready at ${wanted}, and saw ${saw}`);
 };
 
-/** During an API outage, when there is no gate to pass and nothing to wait for. */
+/** Used during an API outage, so it makes no safety check and does not wait for the Node. */
 export const restoreKubeletFiles: StepFunction = async (context) => {
-  const { hosts, node } = await inHand(context);
+  const { hosts, node } = await loadControlPlane(context);
   await hosts.run(node, 'restore-kubelet', {});
   return done();
 };

@@ -7,10 +7,10 @@ import type { Host } from '../clients/run-command/host.ts';
 import type { Hosts } from '../clients/run-command/hosts.ts';
 import { decrypt } from '../clients/store/encryption.ts';
 
-type Patched = Host & Pick<NodeRecord, 'uid' | 'criSocket' | 'patchFiles' | 'kubeletConfigDigest'>;
+type KubeletHost = Host & Pick<NodeRecord, 'uid' | 'criSocket' | 'patchFiles' | 'kubeletConfigDigest'>;
 
-/** They describe what the node runs with already, so they are never taken back. */
-export async function storePatches(hosts: Hosts, node: Patched, { settings }: Run) {
+/** The patches describe settings that the node already runs with, so a rollback never removes them. */
+export async function storePatches(hosts: Hosts, node: KubeletHost, { settings }: Run) {
   if (node.patchFiles)
     await hosts.run(node, 'store-patches', {
       PATCHES: patchesOf(settings),
@@ -18,8 +18,8 @@ export async function storePatches(hosts: Hosts, node: Patched, { settings }: Ru
     });
 }
 
-export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: Patched, run: Run) {
-  // An earlier try may have lost the annotation, and then have failed to go back.
+export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: KubeletHost, run: Run) {
+  // An earlier try may have lost the Node's CRI socket annotation, and then failed to roll back.
   if (!(await hosts.hasSent(node, 'upgrade-kubelet'))) await restoreCriSocket(api, node);
   await storePatches(hosts, node, run);
   await hosts.run(node, 'upgrade-kubelet', {

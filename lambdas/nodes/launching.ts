@@ -10,13 +10,13 @@ import type { Records } from '../clients/store/records.ts';
 export const clientTokenOf = ({ token, tries }: Replacement) => `${token}-${tries}`;
 
 export async function launchLike(
-  like: Instance,
+  model: Instance,
   group: Group,
   template: Template,
   replacement: Replacement,
   runId: string,
 ) {
-  const request = launchRequest(like, group, template, replacement.tries, runId);
+  const request = launchRequest(model, group, template, replacement.tries, runId);
   const { Instances: [launched] = [] } = await ec2.send(
     new RunInstancesCommand({ ...request, ClientToken: clientTokenOf(replacement) }),
   );
@@ -28,15 +28,15 @@ const setMaximum = ({ name }: Group, MaxSize: number) =>
   autoScaling.send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: name, MaxSize })).catch(lookAgain);
 
 /**
- * Raises the group's maximum size, if so many more instances would not fit. It never sets less than it has before: the
- * group may have been read stale, and a maximum below its true size would have it terminate an undrained node.
+ * Raises the group's maximum size if this many more instances would not fit. It never sets less than it set before: the
+ * group's description may be stale, and a maximum below the true size would terminate an undrained node.
  */
 export async function makeRoom(records: Records, group: Group, instances: number) {
   const weight = Math.max(1, ...(group.overrides ?? []).map(({ WeightedCapacity = 1 }) => Number(WeightedCapacity)));
   const needed = group.desired + instances * weight;
   if (instances === 0 || needed <= group.max) return;
   const earlier = (await records.raisedMaximumSizes()).find((raised) => raised.group === group.name);
-  // The last raise was cut off, has been undone, or does not show yet. The next waits until it does.
+  // The last raise was interrupted, was undone, or does not show yet. Repeat it, and raise no further until it shows.
   if (earlier?.last === group.max && earlier.to > group.max) return void (await setMaximum(group, earlier.to));
   const from = earlier?.to === group.max ? earlier.from : group.max;
   const to = Math.max(needed, earlier?.to ?? 0);
@@ -44,7 +44,7 @@ export async function makeRoom(records: Records, group: Group, instances: number
   await setMaximum(group, to);
 }
 
-/** Attaching raises the desired capacity relatively, whatever an autoscaler has made of it. */
+/** Attaching adds to the current desired capacity, so it keeps any change that an autoscaler has made. */
 export const attach = ({ name }: Group, instanceId: string) =>
   autoScaling
     .send(new AttachInstancesCommand({ AutoScalingGroupName: name, InstanceIds: [instanceId] }))

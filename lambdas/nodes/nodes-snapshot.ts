@@ -1,23 +1,42 @@
+import { once } from 'es-toolkit';
 import { StepFailed } from '../../core/run/errors.ts';
 import type { Window } from '../../core/run/pool-rollout.ts';
+import type { RecordOf } from '../../core/run/records.ts';
 import { binderFor } from '../clients/ec2/binding.ts';
-import { getGroup } from '../clients/ec2/groups.ts';
-import { findInstances, instancesOf } from '../clients/ec2/instances.ts';
-import { templateOf } from '../clients/ec2/templates.ts';
+import { type Group, getGroup } from '../clients/ec2/groups.ts';
+import { findInstances, type Instance, instancesOf } from '../clients/ec2/instances.ts';
+import { type Template, templateOf } from '../clients/ec2/templates.ts';
 import { connect } from '../clients/kubernetes/api.ts';
-import { listNodes } from '../clients/kubernetes/nodes.ts';
+import { listNodes, type Node } from '../clients/kubernetes/nodes.ts';
 import { listVolumes } from '../clients/kubernetes/volumes.ts';
 import { Hosts } from '../clients/run-command/hosts.ts';
 import type { StepContext } from '../runtime/step.ts';
+import type { DrainContext } from './draining.ts';
 
-/** Works something out when it is first asked for, and only once. */
-export function once<T>(work: () => Promise<T>) {
-  let result: Promise<T> | undefined;
-  return () => (result ??= work());
+/** What one poll knows about the cluster and one Auto Scaling group. All node upgrades in the poll share it. */
+export interface Scene extends DrainContext {
+  cluster: RecordOf<'cluster'>;
+  hosts: Hosts;
+  nodes: Node[];
+  /** By id: the cluster's running instances, and those of the group and the node upgrades in any state. */
+  instances: Map<string, Instance>;
+  /** Finds only an instance that is running. */
+  instanceOf(node: Node): Instance | undefined;
+  /** Absent for a pool that is upgraded in place. */
+  group: Group | undefined;
+  requireGroup(): Group;
+  /** The launch template version that the group launches from. */
+  template(): Promise<Template>;
+  /** The ids of the instances that may not be taken as a replacement. */
+  claimed: Set<string | undefined>;
 }
 
-/** One look at the cluster and its instances, which every node in hand shares. The calls do not grow with their number. */
-export async function lookAt(context: StepContext, { pool, turns, spent = [] }: Window, watchMs?: number) {
+/** Reads the Nodes and instances once per poll. The number of calls does not grow with the nodes being upgraded. */
+export async function loadNodesContext(
+  context: StepContext,
+  { pool, turns: upgrades, spent = [] }: Window,
+  watchMs?: number,
+): Promise<Scene> {
   const { run, records } = context;
   const [api, cluster] = await Promise.all([connect(run), records.get('cluster')]);
   const source = cluster.sources[pool];
@@ -28,7 +47,7 @@ export async function lookAt(context: StepContext, { pool, turns, spent = [] }: 
   ]);
   const instances = new Map(running.map((each) => [each.id, each]));
   const wanted = [
-    ...turns.flatMap(({ instanceId, replacement }) => [instanceId, replacement?.instanceId]),
+    ...upgrades.flatMap(({ instanceId, replacement }) => [instanceId, replacement?.instanceId]),
     ...(group?.members.keys() ?? []),
   ];
   for (const each of await findInstances([...new Set(wanted)].flatMap((id) => (id && !instances.has(id) ? id : []))))
@@ -47,14 +66,15 @@ export async function lookAt(context: StepContext, { pool, turns, spent = [] }: 
     requireGroup,
     volumes: once(() => listVolumes(api)),
     hosts: new Hosts(run, records, { watchMs }),
-    /** Finds only an instance that is running. */
     instanceOf: binderFor(running),
-    template: once(() => templateOf(requireGroup())),
-    /** The instances that can fill no vacancy. */
-    claimed: new Set([...cluster.controlPlane, ...spent, ...turns.map(({ replacement }) => replacement?.instanceId)]),
+    template: once(async () => templateOf(requireGroup())),
+    claimed: new Set([
+      ...cluster.controlPlane,
+      ...spent,
+      ...upgrades.map(({ replacement }) => replacement?.instanceId),
+    ]),
   };
 }
-export type Scene = Awaited<ReturnType<typeof lookAt>>;
 
 export const nodeWith = ({ nodes }: Scene, identity?: { uid: string }) =>
   nodes.find(({ uid }) => uid === identity?.uid);

@@ -1,4 +1,4 @@
-/** Getting a replacement. These change the turn that they are given, and the caller stores it even if they throw. */
+/** Obtains a replacement. These functions change the node upgrade, and the caller saves it even if they throw. */
 import { EC2ServiceException } from '@aws-sdk/client-ec2';
 import { secondsSince } from '../../core/duration.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
@@ -10,8 +10,8 @@ import { attach, launchLike } from './launching.ts';
 import type { Scene } from './nodes-snapshot.ts';
 import { isAside, isLeaving, protect, terminate } from './terminating.ts';
 
-export const MOST_TRIES = 3;
-/** Between Auto Scaling's clock and Lambda's. */
+export const MAX_TRIES = 3;
+/** The allowed difference between Auto Scaling's clock and Lambda's. */
 const SKEW_MS = 5000;
 /** How long a new instance may be missing from what EC2 lists. */
 export const UNLISTED_SECONDS = 180;
@@ -22,31 +22,35 @@ export const newReplacement = ({ id, position }: Run, replacedId: string, vacant
   vacantSince,
 });
 
-function tryAgain(turn: Turn, { token, tries }: Replacement, why: string, vacantSince?: string): never {
-  turn.replacement = { token, tries: tries + 1, vacantSince };
-  if (tries + 1 >= MOST_TRIES)
-    throw new StepFailed(`${MOST_TRIES} tries have given ${turn.name} no replacement. The last: ${why}`);
-  throw new NotYet(`${why} It will be tried again`);
+function tryAgain(upgrade: Turn, { token, tries }: Replacement, why: string, vacantSince?: string): never {
+  upgrade.replacement = { token, tries: tries + 1, vacantSince };
+  if (tries + 1 >= MAX_TRIES)
+    throw new StepFailed(`${MAX_TRIES} tries have given ${upgrade.name} no replacement. The last: ${why}`);
+  throw new NotYet(`${why} The launch will be retried`);
 }
 
-/** Takes an instance that the group has launched into a vacancy. Returns false if none has come and none will. */
-export function claim(scene: Scene, turn: Turn, replacement: Replacement) {
-  const { instances, claimed, nodes, instanceOf } = scene;
-  const group = scene.requireGroup();
+/**
+ * Takes as the replacement an instance that the group launched to reach its desired capacity. Returns false if there is
+ * none and the group is at capacity, and throws NotYet if one is still to come.
+ */
+export function claim(context: Scene, upgrade: Turn, replacement: Replacement) {
+  const { instances, claimed, nodes, instanceOf } = context;
+  const group = context.requireGroup();
   const live = [...group.members.keys()]
     .flatMap((id) => instances.get(id ?? '') ?? [])
     .filter(
-      (each) => !isLeaving(each, group) && !isAside(each.id, group) && (turn.surge || each.id !== turn.instanceId),
+      (each) =>
+        !isLeaving(each, group) && !isAside(each.id, group) && (upgrade.surge || each.id !== upgrade.instanceId),
     );
   const { vacantSince } = replacement;
   const isNew = (each: Instance) =>
     vacantSince
       ? !each.isOurs && Date.parse(each.launchedAt) >= Date.parse(vacantSince) - SKEW_MS
       : !nodes.some((node) => node.ready && instanceOf(node) === each);
-  const spare = live.find((each) => !claimed.has(each.id) && isNew(each));
-  if (spare) {
-    claimed.add(spare.id);
-    Object.assign(replacement, { instanceId: spare.id, attached: true });
+  const unclaimed = live.find((each) => !claimed.has(each.id) && isNew(each));
+  if (unclaimed) {
+    claimed.add(unclaimed.id);
+    Object.assign(replacement, { instanceId: unclaimed.id, attached: true });
     return true;
   }
   if (live.length >= group.desired) return false;
@@ -55,60 +59,67 @@ export function claim(scene: Scene, turn: Turn, replacement: Replacement) {
   );
 }
 
-async function launch(scene: Scene, turn: Turn, replacement: Replacement) {
-  const group = scene.requireGroup();
-  const like = scene.instances.get(turn.instanceId);
-  if (!like) throw new StepFailed(`${group.name} has no vacancy any more. Raise its desired capacity by one.`);
-  const template = await scene.template();
-  replacement.instanceId = await launchLike(like, group, template, replacement, scene.run.id).catch(
+async function launch(context: Scene, upgrade: Turn, replacement: Replacement) {
+  const group = context.requireGroup();
+  const oldInstance = context.instances.get(upgrade.instanceId);
+  if (!oldInstance)
+    throw new StepFailed(
+      `${group.name} is at its desired capacity, so it will launch no instance. Raise its desired capacity by one.`,
+    );
+  const template = await context.template();
+  replacement.instanceId = await launchLike(oldInstance, group, template, replacement, context.run.id).catch(
     (error: unknown) => {
-      // Any other error leaves it open whether an instance was launched, so the same token has to be used again.
+      // After any other error an instance may have been launched, so the retry must use the same client token.
       const isRefusal =
         error instanceof EC2ServiceException &&
         /Insufficient|Unsupported|Invalid|Unauthorized|(?<!Request)LimitExceeded|SpotMaxPrice|MaxSpot/.test(error.name);
       if (!isRefusal) throw error;
-      return tryAgain(turn, replacement, `EC2 says ${error.name}: ${error.message}`);
+      return tryAgain(upgrade, replacement, `EC2 says ${error.name}: ${error.message}`);
     },
   );
 }
 
-/** Whether a turn is about to give its group an instance. */
+/** Whether the replacement is running and has still to be attached to its Auto Scaling group. */
 export const awaitsAttaching = ({ instances, group }: Scene, { replacement, state }: Turn) => {
   const instance = instances.get(replacement?.instanceId ?? '');
   return state === 'launching' && instance?.state === 'running' && !instance.group && !group?.members.has(instance.id);
 };
 
 /** Returns the replacement once it runs and is in its group, and throws NotYet until then. */
-export async function obtain(scene: Scene, turn: Turn) {
-  const group = scene.requireGroup();
-  const { replacement } = turn;
-  if (!replacement) throw new Error(`${turn.name} has no replacement on record.`);
-  if (!replacement.instanceId && !(replacement.vacantSince !== undefined && claim(scene, turn, replacement)))
-    await launch(scene, turn, replacement);
+export async function obtain(context: Scene, upgrade: Turn) {
+  const group = context.requireGroup();
+  const { replacement } = upgrade;
+  if (!replacement) throw new Error(`${upgrade.name} has no replacement on record.`);
+  if (!replacement.instanceId && !(replacement.vacantSince !== undefined && claim(context, upgrade, replacement)))
+    await launch(context, upgrade, replacement);
 
   const id = replacement.instanceId ?? '';
-  const instance = scene.instances.get(id);
-  // EC2 may not know an instance yet, even after it has shown it once, and forgets one an hour after its end.
-  const isForgotten = replacement.attached && secondsSince(turn.since) > UNLISTED_SECONDS;
+  const instance = context.instances.get(id);
+  // EC2 may omit a new instance even after listing it once, and forgets an instance an hour after its termination.
+  const isForgotten = replacement.attached && secondsSince(upgrade.since) > UNLISTED_SECONDS;
   if (instance ? isLeaving(instance, group) : isForgotten) {
-    // The group counts one that it had, and will launch another by itself once it has let go of this one.
-    await terminate(scene, id, false);
+    // If the instance was attached, the group launches another by itself once this one is terminated.
+    await terminate(context, id, false);
     tryAgain(
-      turn,
+      upgrade,
       replacement,
       `${id} was terminated: ${instance?.stateReason ?? 'EC2 gives no reason'}.`,
-      replacement.attached ? (instance?.launchedAt ?? turn.since) : undefined,
+      replacement.attached ? (instance?.launchedAt ?? upgrade.since) : undefined,
     );
   }
   if (instance?.state !== 'running') throw new NotYet(`${id} is ${instance?.state ?? 'pending'}`);
   Object.assign(replacement, { attached: true, address: instance.address });
-  if (awaitsAttaching(scene, turn)) await attach(group, id);
+  if (awaitsAttaching(context, upgrade)) await attach(group, id);
   if (!instance.isTagged) throw new NotYet(`${id} has yet to get its group's tags`);
-  const joined = nodeOfInstance(scene.nodes, instance);
+  const joined = nodeOfInstance(context.nodes, instance);
   if (joined) replacement.node = { name: joined.name, uid: joined.uid };
-  if (!joined && replacement.vacantSince !== undefined && instance.imageId !== (await scene.template()).data.ImageId) {
-    await terminate(scene, id, false);
-    throw new NotYet(`${id} was launched before its group had the new AMI, and makes way for another`);
+  if (
+    !joined &&
+    replacement.vacantSince !== undefined &&
+    instance.imageId !== (await context.template()).data.ImageId
+  ) {
+    await terminate(context, id, false);
+    throw new NotYet(`${id} was launched before its group had the new AMI, so it is being replaced`);
   }
   const lifecycle = group.members.get(id) ?? 'being attached';
   if (lifecycle === 'InService' && !replacement.shielded) {
@@ -118,12 +129,12 @@ export async function obtain(scene: Scene, turn: Turn) {
   return { instance, joined, lifecycle };
 }
 
-export async function unshield(scene: Scene, { replacement }: Turn) {
-  // Afresh, since it may have been shielded during this very look.
-  const node = replacement?.node && (await findNode(scene.api, replacement.node));
-  if (node) await setShield(scene.api, node, false);
-  // Protection that has come since replank removed its own is somebody else's.
-  if (scene.group && replacement?.instanceId && replacement.shielded !== false)
-    await protect(scene.group, replacement.instanceId, false);
+export async function removeScaleInProtection(context: Scene, { replacement }: Turn) {
+  // Read the Node again, because it may have been annotated during this poll.
+  const node = replacement?.node && (await findNode(context.api, replacement.node));
+  if (node) await setShield(context.api, node, false);
+  // Scale-in protection that was set after replank removed its own belongs to somebody else.
+  if (context.group && replacement?.instanceId && replacement.shielded !== false)
+    await protect(context.group, replacement.instanceId, false);
   if (replacement) replacement.shielded = false;
 }

@@ -1,4 +1,4 @@
-/** kubeadm reset on a drained worker. The instance is terminated whether or not that works. */
+/** Runs kubeadm reset on a drained worker. The instance is terminated whether or not the reset works. */
 
 import { secondsSince } from '../../core/duration.ts';
 import { maskText } from '../../core/policy/masking.ts';
@@ -11,35 +11,38 @@ import { classify } from './pools/faults.ts';
 
 const RESET_SECONDS = 150;
 
-/** How the script's refusal of a node that runs a control-plane component ends. It has no exit code of its own. */
+/**
+ * The end of the message with which reset.sh refuses a control-plane node. That refusal has no exit code of its own.
+ */
 export const NO_WORKER = 'so it is no worker';
 
-/** Returns nothing once the node has been reset, or else why it has not been. Throws NotYet while that is open. */
-async function tryReset(scene: Scene, turn: Turn) {
-  if (secondsSince(turn.since) >= RESET_SECONDS) return `reset did not finish within ${RESET_SECONDS} s`;
-  // A reset that works is itself a reason for the Node not to be Ready.
-  if (!nodeWith(scene, turn)?.ready && !(await scene.hosts.hasSent(turn, 'reset'))) return 'the Node is not Ready';
+/** Returns nothing if the node was reset, or the reason why it was not. Throws NotYet while the reset is running. */
+async function tryReset(context: Scene, upgrade: Turn) {
+  if (secondsSince(upgrade.since) >= RESET_SECONDS) return `reset did not finish within ${RESET_SECONDS} s`;
+  // A successful reset makes the Node NotReady, so readiness matters only before the command is sent.
+  if (!nodeWith(context, upgrade)?.ready && !(await context.hosts.hasSent(upgrade, 'reset')))
+    return 'the Node is not Ready';
   try {
-    await scene.hosts.run(turn, 'reset', {});
+    await context.hosts.run(upgrade, 'reset', {});
     return undefined;
   } catch (error) {
-    const fault = classify(error, turn.name);
+    const fault = classify(error, upgrade.name);
     if (fault instanceof NotYet || fault.message.includes(NO_WORKER)) throw fault;
     return fault.message;
   }
 }
 
-/** The script refuses a control-plane node that has lost its label. Where it did not get that far, mirror pods tell. */
+/** reset.sh refuses a control-plane node that has lost its label. If the script did not run, mirror pods reveal one. */
 async function requireWorker({ api }: Scene, { name }: Turn) {
   const [component] = (await listPods(api, name)).flatMap((pod) => componentOf(pod) ?? []);
   if (component) throw new StepFailed(`${name} runs ${component}, ${NO_WORKER}, and is not terminated.`);
 }
 
-/** Returns once the instance may be terminated. Notes in the turn whether its kubelet may still be running. */
-export async function reset(scene: Scene, turn: Turn) {
-  const why = await tryReset(scene, turn);
+/** Returns once the instance may be terminated. Sets `notReset` if its kubelet may still be running. */
+export async function reset(context: Scene, upgrade: Turn) {
+  const why = await tryReset(context, upgrade);
   if (why === undefined) return;
-  await requireWorker(scene, turn);
-  logger.warn('A node is terminated without having been reset', { node: turn.name, reason: maskText(why) });
-  turn.notReset = true;
+  await requireWorker(context, upgrade);
+  logger.warn('A node is terminated without having been reset', { node: upgrade.name, reason: maskText(why) });
+  upgrade.notReset = true;
 }

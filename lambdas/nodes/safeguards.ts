@@ -1,4 +1,6 @@
-/** The plan's checks of a node that is to be terminated, made again: volumes, pods, protection and nodes come after a plan. */
+/**
+ * Repeats the plan's checks before a termination, because volumes, pods, protection and nodes can appear after a plan.
+ */
 
 import type { Finding } from '../../core/api/findings.ts';
 import { secondsSince } from '../../core/duration.ts';
@@ -9,40 +11,40 @@ import { isShielded, type Node } from '../clients/kubernetes/nodes.ts';
 import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../clients/kubernetes/volumes.ts';
 import { listPods, listPodsIn } from '../clients/kubernetes/workloads.ts';
 import type { StepContext } from '../runtime/step.ts';
-import { type Look, overridden, wasEphemeral } from './draining.ts';
+import { type DrainContext, overriddenSubjects, wasEphemeral } from './draining.ts';
 import { nodeWith, type Scene } from './nodes-snapshot.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf } from './termination-findings.ts';
 
 const FINDINGS_SHOWN = 3;
 
-async function dataOn(look: Look, node: NamedNode) {
-  const { api } = look;
-  const accepted = overridden(look, 'local-volume');
+async function dataOn(context: DrainContext, node: NamedNode) {
+  const { api } = context;
+  const accepted = overriddenSubjects(context, 'local-volume');
   const volumes: Volume[] = [];
-  for (const volume of await look.volumes()) {
+  for (const volume of await context.volumes()) {
     const isSuspect = volume.hasData && (isPinnedTo(volume, node) || mayBeOn(volume, node));
-    if (isSuspect && !accepted.includes(volume.claim) && !(await wasEphemeral(look, volume.claim)))
+    if (isSuspect && !accepted.includes(volume.claim) && !(await wasEphemeral(context, volume.claim)))
       volumes.push(volume);
   }
   const pods = await listPods(api, node.name);
-  // Only the pod that uses such a volume shows which node it is on.
+  // If a volume's affinity names no node, only the pod that uses the volume shows where it is.
   const namespaces = new Set(volumes.flatMap((volume) => (isPinnedTo(volume, node) ? [] : volume.namespace)));
   const others = await Promise.all([...namespaces].map((namespace) => listPodsIn(api, namespace)));
   return [...localVolumesOn([node], volumes, [...pods, ...others.flat()]), ...hostPathsOn([node], pods)];
 }
 
 /**
- * A finding fails the node only once the state that began at `since` has lasted a moment. A group may still show
- * protection that has been removed, and a generic ephemeral volume is still bound just after its pod has gone.
+ * A finding fails the node only after the state that began at `since` has lasted a while. A group may still show
+ * protection that was removed, and a generic ephemeral volume stays bound for a moment after its pod is gone.
  */
-function refuse({ run }: StepContext, name: string, findings: Finding[], since: string) {
-  const standing = findings.filter(({ id }) => !run.intent.override?.includes(id));
-  if (standing.length === 0) return;
-  const said = standing
+function throwOnFindings({ run }: StepContext, name: string, findings: Finding[], since: string) {
+  const blocking = findings.filter(({ id }) => !run.intent.override?.includes(id));
+  if (blocking.length === 0) return;
+  const lines = blocking
     .slice(0, FINDINGS_SHOWN)
     .map(({ id, subject, message, remedy }) => `${subject}: ${message} ${remedy} To go on anyway, override ${id}.`);
-  if (standing.length > FINDINGS_SHOWN) said.push(`There are ${standing.length - FINDINGS_SHOWN} more such findings.`);
-  const message = `${name} may not be terminated. ${said.join(' ')}`;
+  if (blocking.length > FINDINGS_SHOWN) lines.push(`There are ${blocking.length - FINDINGS_SHOWN} more such findings.`);
+  const message = `${name} may not be terminated. ${lines.join(' ')}`;
   throw secondsSince(since) < STALE_SECONDS ? new NotYet(message) : new StepFailed(message);
 }
 
@@ -52,37 +54,37 @@ interface Identity {
   instanceId: string;
 }
 
-function protectionOf(scene: Scene, { name, uid, instanceId }: Identity) {
-  const node = nodeWith(scene, { uid });
-  const member = { name, instanceId, isShielded: node !== undefined && isShielded(node) };
-  return scene.group ? [...protectionsOf([member], scene.group)] : [];
+function protectionOf(context: Scene, { name, uid, instanceId }: Identity) {
+  const node = nodeWith(context, { uid });
+  const instance = { name, instanceId, isShielded: node !== undefined && isShielded(node) };
+  return context.group ? [...protectionsOf([instance], context.group)] : [];
 }
 
-/** For a stage that may not ask Auto Scaling. */
-export async function requireNoData(look: Look, node: NamedNode, since: string) {
-  refuse(look, node.name, await dataOn(look, node), since);
+/** Checks only for data on the node's disks, for a stage whose role may not call Auto Scaling. */
+export async function requireNoData(context: DrainContext, node: NamedNode, since: string) {
+  throwOnFindings(context, node.name, await dataOn(context, node), since);
 }
 
-export function requireUnprotected(scene: Scene, old: Identity, since: string) {
-  refuse(scene, old.name, protectionOf(scene, old), since);
+export function requireUnprotected(context: Scene, old: Identity, since: string) {
+  throwOnFindings(context, old.name, protectionOf(context, old), since);
 }
 
-/** Returns if an old node may be terminated. Its Node may be gone, and its disks still there. */
-export async function requireTerminable(scene: Scene, old: Identity, since: string) {
+/** Throws unless an old node may be terminated. Its disks may still hold data after its Node is gone. */
+export async function requireTerminable(context: Scene, old: Identity, since: string) {
   const { name, instanceId } = old;
-  const data = await dataOn(scene, { name, instanceId, labels: nodeWith(scene, old)?.labels ?? {} });
-  refuse(scene, name, [...protectionOf(scene, old), ...data], since);
+  const data = await dataOn(context, { name, instanceId, labels: nodeWith(context, old)?.labels ?? {} });
+  throwOnFindings(context, name, [...protectionOf(context, old), ...data], since);
 }
 
-/** A replacement's protection is somebody else's only if it came after replank had removed its own. */
+/** A replacement's protection belongs to somebody else only if it was set after replank removed its own. */
 const hasDefaultProtection = ({ shielded }: Replacement, { protectsAll }: Group) => shielded !== false || protectsAll;
 
-/** Returns if a replacement that has joined the cluster may be terminated. */
-export async function requireDiscardable(scene: Scene, replacement: Replacement, node: Node, since: string) {
-  const { group } = scene;
+/** Throws unless a replacement that has joined the cluster may be terminated. */
+export async function requireDiscardable(context: Scene, replacement: Replacement, node: Node, since: string) {
+  const { group } = context;
   const { instanceId = '' } = replacement;
   const protection = group
     ? protectionsOf([{ name: node.name, instanceId, isShielded: hasDefaultProtection(replacement, group) }], group)
     : [];
-  refuse(scene, node.name, [...protection, ...(await dataOn(scene, { ...node, instanceId }))], since);
+  throwOnFindings(context, node.name, [...protection, ...(await dataOn(context, { ...node, instanceId }))], since);
 }

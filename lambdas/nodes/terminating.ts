@@ -8,17 +8,19 @@ import type { Scene } from './nodes-snapshot.ts';
 export const isLeaving = (instance: Instance | undefined, group?: Group) =>
   !instance || isGoing(instance) || isTerminating(instance.id, group);
 
-/** A hook may hold an instance for an hour, and a lifecycle policy until a person ends it. */
+/** A lifecycle hook may hold an instance for an hour, and a lifecycle policy may retain it until an operator acts. */
 export const isHeld = ({ id }: Instance, group?: Group) =>
   /^Terminating:(Wait|Retained)$/.test(group?.members.get(id) ?? '');
 
-/** The group lists it, but not as part of its desired capacity. */
+/** The group lists the instance, but does not count it towards the desired capacity. */
 export const isAside = (id: string, group: Group) => /Standby|Detach/.test(group.members.get(id) ?? '');
 
-/** A group whose health checks are suspended goes on counting an instance that has died. */
+/** A group whose health checks are suspended still counts an instance that has died. */
 export const isCounted = (id: string, group?: Group) => group?.members.get(id)?.startsWith('Terminat') === false;
 
-/** `shrink` gives back the capacity that attaching a replacement added. Without it, the group launches another. */
+/**
+ * `shrink` returns the capacity that attaching a replacement added. Without it, the group launches another instance.
+ */
 export async function terminate(
   { instances, group }: Pick<Scene, 'instances' | 'group'>,
   InstanceId: string,
@@ -31,7 +33,7 @@ export async function terminate(
       .send(new TerminateInstanceInAutoScalingGroupCommand({ InstanceId, ShouldDecrementDesiredCapacity }))
       .catch(lookAgain);
   } else if (!isLeaving(instances.get(InstanceId), group)) {
-    // Its group may have ended it and let go, before EC2 shows any of that.
+    // The group may have terminated the instance and stopped listing it before EC2 shows the termination.
     if (!instances.get(InstanceId)?.isOurs)
       throw new NotYet(
         `${InstanceId} has left its group, and EC2 does not show it ending. If it was detached, terminate it`,
@@ -40,7 +42,7 @@ export async function terminate(
   }
 }
 
-/** From the group's own scale-in. A group that protects every instance is left to do so. */
+/** Sets or removes scale-in protection. A group that protects every new instance is not changed. */
 export async function protect(group: Group, instanceId: string, ProtectedFromScaleIn: boolean) {
   if (group.protectsAll || group.members.get(instanceId) !== 'InService') return;
   await autoScaling

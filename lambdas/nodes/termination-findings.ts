@@ -1,4 +1,4 @@
-/** What speaks against terminating some nodes. The plan reports these findings, and a run looks for them again. */
+/** The findings against terminating nodes. The plan reports them, and a run checks for them again. */
 
 import { type Finding, finding, some } from '../../core/api/findings.ts';
 import { groupBy } from '../../core/grouping.ts';
@@ -17,7 +17,7 @@ const namesOf = (nodes: { name: string }[]) =>
 const toBeTerminated = (nodes: { name: string }[]) =>
   `${namesOf(nodes)}, which ${new Set(nodes.map(({ name }) => name)).size > 1 ? 'are' : 'is'} to be terminated`;
 
-/** Where on these nodes a volume's data is, in a sentence, or nothing if it is elsewhere. */
+/** Says which of these nodes holds a volume's data, or returns nothing if the data is elsewhere. */
 function whereIs(volume: Volume, nodes: NamedNode[], users: Pod[]) {
   const isUsedOn = ({ name }: NamedNode) => users.some(({ node }) => node === name);
   const holders = nodes.filter((node) => isPinnedTo(volume, node) || (volume.isOnHost && isUsedOn(node)));
@@ -49,7 +49,7 @@ export function* localVolumesOn(nodes: NamedNode[], volumes: Volume[], pods: Pod
   }
 }
 
-/** A pod that has finished counts too, since what it wrote is still there. So does a static pod that is not kubeadm's. */
+/** A finished pod counts, because what it wrote is still there. So does a static pod that kubeadm does not manage. */
 export function* hostPathsOn(nodes: { name: string }[], pods: Pod[]): Iterable<Finding> {
   const names = new Set(nodes.map(({ name }) => name));
   const writers = pods.filter(
@@ -67,25 +67,27 @@ export function* hostPathsOn(nodes: { name: string }[], pods: Pod[]): Iterable<F
   }
 }
 
-export interface Member {
+export interface NodeInstance {
   name: string;
   instanceId: string;
-  /** Any scale-in protection that it has is replank's own. */
+  /** Any scale-in protection on the instance was set by replank. */
   isShielded: boolean;
 }
 
-/** Auto Scaling terminates a named instance in spite of scale-in protection and standby, so replank has to honour them. */
-export function* protectionsOf(members: Member[], group: Group): Iterable<Finding> {
-  const guarded = members.filter(({ instanceId, isShielded }) => !isShielded && group.protected.includes(instanceId));
-  if (group.protectsAll && guarded.length > 0) {
+/** Auto Scaling terminates a named instance despite scale-in protection and standby, so replank must check for both. */
+export function* protectionsOf(nodes: NodeInstance[], group: Group): Iterable<Finding> {
+  const protectedNodes = nodes.filter(
+    ({ instanceId, isShielded }) => !isShielded && group.protected.includes(instanceId),
+  );
+  if (group.protectsAll && protectedNodes.length > 0) {
     yield finding(
       'instance-protected',
       group.name,
-      `The Auto Scaling group ${group.name} protects every new instance from scale-in, including ${toBeTerminated(guarded)}.`,
+      `The Auto Scaling group ${group.name} protects every new instance from scale-in, including ${toBeTerminated(protectedNodes)}.`,
       'Find out what relies on that protection, and remove it from the instances that may be terminated.',
     );
   }
-  for (const { name, instanceId } of group.protectsAll ? [] : guarded) {
+  for (const { name, instanceId } of group.protectsAll ? [] : protectedNodes) {
     yield finding(
       'instance-protected',
       name,
@@ -93,7 +95,7 @@ export function* protectionsOf(members: Member[], group: Group): Iterable<Findin
       'Remove its scale-in protection once it may be terminated.',
     );
   }
-  for (const { name, instanceId } of members) {
+  for (const { name, instanceId } of nodes) {
     if (!group.members.get(instanceId)?.includes('Standby')) continue;
     yield finding(
       'instance-on-standby',

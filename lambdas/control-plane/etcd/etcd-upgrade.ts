@@ -3,18 +3,20 @@ import { tagOf } from '../../../core/policy/version.ts';
 import { manifestsOf, swapKey } from '../../../core/run/records.ts';
 import { pastNoReturn } from '../../../core/run/run.ts';
 import { done, type StepFunction } from '../../runtime/step.ts';
-import { type InHand, inHand } from '../context.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
 import { keepEdits } from '../edits.ts';
-import { requireFollower } from '../gate.ts';
+import { moveEtcdLeadership } from '../gate.ts';
 import { ensureImages } from '../images.ts';
-import { lookBeforeEtcd, placeManifests, recordSwaps } from '../swaps.ts';
+import { checkBeforeEtcdSwap, placeManifests, recordSwaps } from '../swaps.ts';
 
-/** Leaves a member as it is, if its old version can no longer start. */
-async function keepIfRisen({ run, node, records }: InHand, etcd: Etcd) {
+/**
+ * In a rollback, ends the step without changing the member if etcd's cluster version is too high for the old binary.
+ */
+async function keepIfPastNoReturn({ run, node, records }: ControlPlaneContext, etcd: Etcd) {
   const old = tagOf(manifestsOf(node, 'etcd').before.image);
   const key = swapKey(node.instanceId, 'etcd');
   const swap = await records.get('swap', key);
-  // A member that an earlier recovery could not spare goes back now.
+  // `stays` is cleared for a member that an earlier recovery kept only to preserve quorum, so it is rolled back now.
   const stays = Boolean(run.noReturn.etcd) || hasLeft(old, etcd);
   if (stays !== Boolean(swap.stays)) await records.put('swap', key, { ...swap, stays });
   if (!stays) return undefined;
@@ -22,22 +24,22 @@ async function keepIfRisen({ run, node, records }: InHand, etcd: Etcd) {
   return done(`etcd stays: ${reason}`, { noReturn: pastNoReturn(run, 'etcd', reason) });
 }
 
-export const changeEtcd: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { hosts, node, direction } = hand;
+export const changeEtcd: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { hosts, node, direction } = context;
   let note: string | undefined;
   if (!(await hosts.isOut(node, 'swap'))) {
-    // Elsewhere the images were checked before the API server stopped.
-    const isWhole =
-      direction === 'forward' || (await hand.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;
-    if (node.controlPlane.selfHosted && isWhole) await ensureImages(hand, ['etcd']);
-    const [etcd, swaps] = await lookBeforeEtcd(hand);
-    const kept = direction === 'back' && (await keepIfRisen(hand, etcd));
+    // With static pods, the images were already checked before the API server was stopped.
+    const isFullyUpgraded =
+      direction === 'forward' || (await context.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;
+    if (node.controlPlane.selfHosted && isFullyUpgraded) await ensureImages(context, ['etcd']);
+    const [etcd, swaps] = await checkBeforeEtcdSwap(context);
+    const kept = direction === 'back' && (await keepIfPastNoReturn(context, etcd));
     if (kept) return kept;
-    await keepEdits(hand, ['etcd']);
-    await recordSwaps(hand, swaps);
-    note = await requireFollower(hand, etcd);
+    await keepEdits(context, ['etcd']);
+    await recordSwaps(context, swaps);
+    note = await moveEtcdLeadership(context, etcd);
   }
-  await placeManifests(hand, ['etcd']);
+  await placeManifests(context, ['etcd']);
   return done(note);
 };

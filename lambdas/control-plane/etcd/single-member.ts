@@ -2,23 +2,26 @@ import { judgeSighting } from '../../../core/policy/component-status.ts';
 import { expectationFor } from '../../../core/policy/expectation.ts';
 import { swapKey } from '../../../core/run/records.ts';
 import { done, type StepFunction, waiting } from '../../runtime/step.ts';
-import { inHand } from '../context.ts';
+import { loadControlPlane } from '../context.ts';
 import { membershipOf } from '../membership.ts';
 
-/** With the only API server stopped, this snapshot has every write that was ever acknowledged. */
+/** The only API server is stopped at this point, so the snapshot has every write that was ever acknowledged. */
 export const snapshotMember: StepFunction = async (context) => {
-  const { hosts, node } = await inHand(context);
+  const { hosts, node } = await loadControlPlane(context);
   await hosts.run(node, 'snapshot-member', {});
   return done();
 };
 
-/** Only for a member that keeps exiting on its old manifest. The node refuses unless no API server has run since. */
+/**
+ * Restores that snapshot if the member keeps crashing on its old manifest. The node refuses if an API server has run
+ * since the snapshot.
+ */
 export const recoverMember: StepFunction = async (context) => {
-  const { hosts, node, all, records, witness, certificatesDir } = await inHand(context);
+  const { hosts, node, all, records, readStatus, certificatesDir } = await loadControlPlane(context);
   if (!(await hosts.hasSent(node, 'recover-member'))) {
     const swap = await records.find('swap', swapKey(node.instanceId, 'etcd'));
     if (swap?.stays) return done('not needed');
-    const verdict = judgeSighting(expectationFor(node, 'etcd', 'back', swap), (await witness(['etcd'], 10)).etcd);
+    const verdict = judgeSighting(expectationFor(node, 'etcd', 'back', swap), (await readStatus(['etcd'], 10)).etcd);
     if (verdict.state === 'proven') return done('not needed');
     if (verdict.state === 'pending') return waiting(`etcd on ${node.name}: ${verdict.reason}`);
   }

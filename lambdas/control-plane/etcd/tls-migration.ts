@@ -1,14 +1,15 @@
-/** The steps that only etcd's move to TLS has. */
+/** The steps that run only when etcd migrates from plain HTTP to TLS. */
 
 import { etcdUrlsOf, memberOf, swapKey } from '../../../core/run/records.ts';
 import { onEach } from '../../../core/together.ts';
-import type { StepFunction } from '../../runtime/step.ts';
-import { done, waiting } from '../../runtime/step.ts';
-import { inHand } from '../context.ts';
+import { done, type StepFunction, waiting } from '../../runtime/step.ts';
+import { loadControlPlane } from '../context.ts';
 
-/** It only adds files, which nothing reads before its swap. The authority goes from node to node, sealed. */
+/**
+ * Only adds files, which nothing reads until etcd's manifest is swapped. The CA is encrypted for each receiving node.
+ */
 export const issueCertificates: StepFunction = async (context) => {
-  const { hosts, all, node: first, certificatesDir: PKI } = await inHand(context);
+  const { hosts, all, node: first, certificatesDir: PKI } = await loadControlPlane(context);
   const source = all.find((node) => memberOf(node).url.startsWith('https:')) ?? first;
   await onEach(
     all.filter((node) => memberOf(node).securing),
@@ -23,12 +24,14 @@ export const issueCertificates: StepFunction = async (context) => {
       await hosts.run(node, 'issue-etcd-certificates', { PKI, SEALED_CA: sealed });
     },
   );
-  return done(`by the authority on ${source.name}`);
+  return done(`signed by the etcd CA on ${source.name}`);
 };
 
-/** Members call each other at the URLs in etcd's own list, whatever their flags say. */
-export const announcePeerUrl: StepFunction = async (context) => {
-  const { hosts, records, node, others, direction, etcd, certificatesDir } = await inHand(context);
+/**
+ * Updates the peer URL in etcd's member list. Members reach each other at the listed URLs, whatever their flags say.
+ */
+export const updatePeerUrl: StepFunction = async (context) => {
+  const { hosts, records, node, others, direction, etcd, certificatesDir } = await loadControlPlane(context);
   const own = memberOf(node);
   const stays = (await records.find('swap', swapKey(node.instanceId, 'etcd')))?.stays;
   const peerUrl = own.securing?.[stays ? 'forward' : direction] ?? own.peerUrl;
@@ -44,7 +47,7 @@ export const announcePeerUrl: StepFunction = async (context) => {
     members.some(({ id, healthy }) => healthy && id === memberOf(each).memberId),
   );
   if (asked) {
-    // It runs on the member's own node, since the way back raises the fence only there.
+    // The command runs on the member's own node, because a rollback raises the fence only on that node.
     const through = { PKI: certificatesDir, ENDPOINTS: etcdUrlsOf(asked).join(' ') };
     await hosts.run(node, 'update-member', { ...through, MEMBER: own.memberId, PEER_URL: peerUrl }, String(Date.now()));
   }

@@ -3,12 +3,12 @@ import type { ControlPlaneNode } from '../../../core/run/records.ts';
 import { findInstance, isGoing } from '../../clients/ec2/instances.ts';
 import { deregister, register, targetsOf } from '../../clients/load-balancing/targets.ts';
 import { done, type StepFunction, waiting, within } from '../../runtime/step.ts';
-import { type InHand, inHand } from '../context.ts';
-import { isDownAlready, requireSpare } from '../gate.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
+import { isDownAlready, requireSafeToStop } from '../gate.ts';
 
 type Target = ControlPlaneNode['controlPlane']['targets'][number];
 
-async function look(target: Target) {
+async function readTarget(target: Target) {
   const all = await targetsOf(target.group);
   const own = all.find(({ id, port }) => id === target.id && port === target.port);
   return {
@@ -18,56 +18,65 @@ async function look(target: Target) {
   };
 }
 
-/** The step's own deadline allows for a load balancer's longest delay, which is too long to wait for a sick cluster. */
-const GATE_SECONDS = 300;
+/** The step's own timeout allows for the longest deregistration delay, which is too long for an unhealthy cluster. */
+const SAFETY_CHECK_SECONDS = 300;
 
-async function requireOthersServe(hand: InHand) {
-  await requireSpare(hand);
-  const alone = (await Promise.all(hand.node.controlPlane.targets.map(look))).find(({ othersServe }) => !othersServe);
-  if (alone) throw new NotYet(`${hand.node.name} cannot be spared: ${alone.target.group} has no other healthy target`);
+async function requireOthersServe(context: ControlPlaneContext) {
+  await requireSafeToStop(context);
+  const alone = (await Promise.all(context.node.controlPlane.targets.map(readTarget))).find(
+    ({ othersServe }) => !othersServe,
+  );
+  if (alone)
+    throw new NotYet(
+      `${context.node.name} cannot be taken out of service: ${alone.target.group} has no other healthy target`,
+    );
 }
 
-/** A node that goes for good is always deregistered, and so is a self-hosted API server, which may be ended without warning. */
-const staysRegistered = ({ run, step, node }: InHand) =>
+/**
+ * A node that is being replaced is always deregistered. So is a self-hosted API server, which may stop without warning.
+ */
+const staysRegistered = ({ run, step, node }: ControlPlaneContext) =>
   run.settings.leaveBalancerBy === 'health-checks' && step.phase !== 'replacement' && !node.controlPlane.selfHosted;
 
-export const leave: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { node, records } = hand;
+export const leave: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { node, records } = context;
   const { targets } = node.controlPlane;
-  // Its health checks have taken it out. Deregistering it would only add minutes to an outage.
-  if (!node.outOfService && (await isDownAlready(hand))) {
+  // The load balancer's health checks have already taken the node out. Deregistering would add minutes to an outage.
+  if (!node.outOfService && (await isDownAlready(context))) {
     await records.put('node', node.instanceId, { ...node, outOfService: true });
     return done('its API server is down');
   }
   if (!node.outOfService) {
-    await within(GATE_SECONDS, context.run, requireOthersServe(hand));
+    await within(SAFETY_CHECK_SECONDS, stepContext.run, requireOthersServe(context));
     await records.put('node', node.instanceId, { ...node, outOfService: true });
   }
-  if (staysRegistered(hand)) return done(targets.length > 0 ? 'left to its health checks' : undefined);
-  for (const { target, state } of await Promise.all(targets.map(look))) await deregister(target, state);
-  const remaining = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'unused');
-  return remaining && !(await isDownAlready(hand))
-    ? waiting(`the load balancer has yet to let go of ${node.name}, which is ${remaining.state}`)
+  if (staysRegistered(context))
+    return done(targets.length > 0 ? "left to the load balancer's health checks" : undefined);
+  for (const { target, state } of await Promise.all(targets.map(readTarget))) await deregister(target, state);
+  const remaining = (await Promise.all(targets.map(readTarget))).find(({ state }) => state !== 'unused');
+  return remaining && !(await isDownAlready(context))
+    ? waiting(`the load balancer is still deregistering ${node.name}, which is ${remaining.state}`)
     : done();
 };
 
-export const rejoin: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { node, records, witness, step } = hand;
+export const rejoin: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { node, records, readStatus, step } = context;
   const { targets } = node.controlPlane;
   const instance = await findInstance(node.instanceId);
   const isGone = !instance || isGoing(instance);
   if (!isGone) {
-    // Auto Scaling must not get back a node that does not serve. Only a fresh registration proves that it does.
-    const isUnproven = targets.length === 0 || staysRegistered(hand);
-    const { components = isUnproven ? ['kube-apiserver' as const] : [] } = step;
-    const seen = components.length > 0 ? await witness(components) : {};
-    const sick = components.find((component) => !seen[component]?.healthy);
-    if (sick) return waiting(`${sick} on ${node.name} is not healthy`);
+    // Auto Scaling must not resume with a node that does not serve. The load balancer proves that the node serves only
+    // after a fresh registration, so in the other cases the node itself is asked.
+    const mustAskNode = targets.length === 0 || staysRegistered(context);
+    const { components = mustAskNode ? ['kube-apiserver' as const] : [] } = step;
+    const seen = components.length > 0 ? await readStatus(components) : {};
+    const unhealthy = components.find((component) => !seen[component]?.healthy);
+    if (unhealthy) return waiting(`${unhealthy} on ${node.name} is not healthy`);
 
     for (const target of targets) await register(target);
-    const unready = (await Promise.all(targets.map(look))).find(({ state }) => state !== 'healthy');
+    const unready = (await Promise.all(targets.map(readTarget))).find(({ state }) => state !== 'healthy');
     if (unready)
       return waiting(`expected ${node.name} to be healthy in ${unready.target.group}, and saw ${unready.state}`);
   }

@@ -5,48 +5,49 @@ import { StepFailed } from '../../../core/run/errors.ts';
 import { manifestsOf, swapKey } from '../../../core/run/records.ts';
 import { pastNoReturn } from '../../../core/run/run.ts';
 import { done, type StepFunction, waiting } from '../../runtime/step.ts';
-import { type InHand, inHand } from '../context.ts';
-import { withoutThoseLeftAlone } from '../edits.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
+import { withoutSkipped } from '../edits.ts';
 
 const WATCH_SECONDS = 10;
 
-/** The member that is the last to start on a new minor takes the whole of etcd past its point of no return. */
-async function afterEtcd({ run, all, records }: InHand) {
-  const proven = (await records.swaps()).filter(({ component, hashAfter }) => component === 'etcd' && hashAfter);
+/** Once the last member has started on a new minor version, etcd is past its point of no return. */
+async function afterEtcd({ run, all, records }: ControlPlaneContext) {
+  const verified = (await records.swaps()).filter(({ component, hashAfter }) => component === 'etcd' && hashAfter);
   const crossing = all.filter((node) => {
     const { before, after = before } = manifestsOf(node, 'etcd');
     return minorsBetween(tagOf(before.image), tagOf(after.image)) > 0;
   });
   const isPast =
-    crossing.length > 0 && crossing.every((node) => proven.some(({ instanceId }) => instanceId === node.instanceId));
+    crossing.length > 0 && crossing.every((node) => verified.some(({ instanceId }) => instanceId === node.instanceId));
   const reason = 'every member has run the new minor, after which the old one cannot start.';
   return isPast
     ? done(`etcd's point of no return: ${reason}`, { noReturn: pastNoReturn(run, 'etcd', reason) })
     : done();
 }
 
-/** The first witness. It needs nothing but the node, so it works while the API is down. */
-export const waitForHash: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { node, records, direction, witness, step } = hand;
-  const components = await withoutThoseLeftAlone(hand, step.components ?? []);
-  if (components.length === 0) return done('left alone');
-  const seen = await witness(components, WATCH_SECONDS);
+/** Verifies the swapped components by asking only their node, so it works while the API is down. */
+export const waitForHash: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { node, records, direction, readStatus, step } = context;
+  const components = await withoutSkipped(context, step.components ?? []);
+  if (components.length === 0) return done('these components were skipped');
+  const seen = await readStatus(components, WATCH_SECONDS);
   const reasons = { pending: [] as string[], crashing: [] as string[] };
 
   for (const component of components) {
     const key = swapKey(node.instanceId, component);
     const swap = await records.find('swap', key);
-    const sighting = seen[component];
-    const verdict = judgeSighting(expectationFor(node, component, direction, swap), sighting);
+    const status = seen[component];
+    const verdict = judgeSighting(expectationFor(node, component, direction, swap), status);
     if (verdict.state !== 'proven') reasons[verdict.state].push(`${component} on ${node.name}: ${verdict.reason}`);
-    else if (swap && direction === 'forward') await records.put('swap', key, { ...swap, hashAfter: sighting?.hash });
+    else if (swap && direction === 'forward') await records.put('swap', key, { ...swap, hashAfter: status?.hash });
     else if (swap && !swap.stays && !swap.undone) await records.put('swap', key, { ...swap, undone: true });
   }
 
-  // On the way back there is nothing else to try, so a component that crashes gets all of the step's time.
-  const unproven = [...reasons.crashing, ...reasons.pending];
-  if (unproven.length === 0) return direction === 'forward' && components.includes('etcd') ? afterEtcd(hand) : done();
-  if (direction === 'back' || reasons.pending.length > 0) return waiting(unproven.join('\n'));
-  throw new StepFailed(unproven.join('\n'));
+  // A rollback has nothing else to try, so it gives a crashing component the step's whole timeout.
+  const unverified = [...reasons.crashing, ...reasons.pending];
+  if (unverified.length === 0)
+    return direction === 'forward' && components.includes('etcd') ? afterEtcd(context) : done();
+  if (direction === 'back' || reasons.pending.length > 0) return waiting(unverified.join('\n'));
+  throw new StepFailed(unverified.join('\n'));
 };

@@ -1,37 +1,37 @@
 import { COMPONENTS, KUBERNETES } from '../../../core/kubeadm/components.ts';
 import { together } from '../../../core/together.ts';
 import { done, type StepFunction } from '../../runtime/step.ts';
-import { type InHand, inHand } from '../context.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
 import { keepEdits, knownDigests, optionalComponents } from '../edits.ts';
-import { requireSpare } from '../gate.ts';
+import { requireSafeToStop } from '../gate.ts';
 import { ensureImages } from '../images.ts';
 import { sendAhead, stepsAhead } from '../send-ahead.ts';
-import { lookBeforeEtcd, observeSwaps, placeManifests, recordSwaps } from '../swaps.ts';
+import { checkBeforeEtcdSwap, observeSwaps, placeManifests, recordSwaps } from '../swaps.ts';
 
-async function prepareToStop(hand: InHand, changesEtcd: boolean) {
-  const { records, node, direction } = hand;
-  // On the way back, a node that is half changed has nothing to lose by trying.
-  const isWhole = (await records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
+async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean) {
+  const { records, node, direction } = context;
+  // In a rollback, a half-upgraded node skips the image check, because it has nothing to lose by trying.
+  const isFullyUpgraded = (await records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
   const [pulled, kept, , swaps] = await together([
-    direction === 'forward' || isWhole ? ensureImages(hand) : undefined,
-    keepEdits(hand, changesEtcd && !hand.run.noReturn.etcd ? COMPONENTS : KUBERNETES),
-    // Once more, since leaving a load balancer takes minutes.
-    requireSpare(hand),
-    observeSwaps(hand, KUBERNETES),
+    direction === 'forward' || isFullyUpgraded ? ensureImages(context) : undefined,
+    keepEdits(context, changesEtcd && !context.run.noReturn.etcd ? COMPONENTS : KUBERNETES),
+    // Checked again, because leaving a load balancer takes minutes.
+    requireSafeToStop(context),
+    observeSwaps(context, KUBERNETES),
   ]);
-  // And so may a pull.
-  if (pulled ?? kept) await requireSpare(hand);
-  await recordSwaps(hand, swaps);
+  // Pulling an image or merging edits may also have taken minutes.
+  if (pulled ?? kept) await requireSafeToStop(context);
+  await recordSwaps(context, swaps);
   return pulled ?? kept;
 }
 
-export const stopApiServer: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { hosts, records, run, node, certificatesDir } = hand;
-  const [next] = await stepsAhead(hand);
+export const stopApiServer: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { hosts, records, run, node, certificatesDir } = context;
+  const [next] = await stepsAhead(context);
   const changesEtcd = next?.step.kind === 'upgrade-etcd';
-  const note = (await hosts.isOut(node, 'withhold')) ? undefined : await prepareToStop(hand, changesEtcd);
-  const [KNOWN, optional] = await Promise.all([knownDigests(hand), optionalComponents(hand)]);
+  const note = (await hosts.isOut(node, 'withhold')) ? undefined : await prepareToStop(context, changesEtcd);
+  const [KNOWN, optional] = await Promise.all([knownDigests(context), optionalComponents(context)]);
   const [{ leftAlone }] = await together([
     hosts.run(node, 'withhold', {
       PKI: certificatesDir,
@@ -40,34 +40,34 @@ export const stopApiServer: StepFunction = async (context) => {
       KNOWN,
       OPTIONAL: optional.join(' '),
     }),
-    // On the way back a member may still be starting, and whether it has decides if it can go back.
-    hand.direction === 'forward' && changesEtcd && sendAhead(hand, next, lookBeforeEtcd),
+    // Not sent early in a rollback: a member may still be starting, and that decides whether etcd can be rolled back.
+    context.direction === 'forward' && changesEtcd && sendAhead(context, next, checkBeforeEtcdSwap),
   ]);
   const swaps = leftAlone ? await records.swaps(node.instanceId) : [];
   await recordSwaps(
-    hand,
+    context,
     swaps.flatMap((swap) => (leftAlone?.includes(swap.component) ? { ...swap, leftAloneIn: run.position.leg } : [])),
   );
   return done(note);
 };
 
-export const swapManifest: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { components = [] } = context.step;
+export const swapManifest: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { components = [] } = stepContext.step;
   // A node that is out of service had its images and its manifests checked before its API server stopped.
-  const isChecked = hand.node.outOfService;
+  const isChecked = context.node.outOfService;
   const [pulled, kept, swaps] = await together([
-    isChecked ? undefined : ensureImages(hand, components),
-    isChecked ? undefined : keepEdits(hand, components),
-    observeSwaps(hand, components),
+    isChecked ? undefined : ensureImages(context, components),
+    isChecked ? undefined : keepEdits(context, components),
+    observeSwaps(context, components),
   ]);
-  await recordSwaps(hand, swaps);
-  await placeManifests(hand, components);
+  await recordSwaps(context, swaps);
+  await placeManifests(context, components);
   return done(pulled ?? kept);
 };
 
 export const refreshKubelet: StepFunction = async (context) => {
-  const { hosts, node } = await inHand(context);
+  const { hosts, node } = await loadControlPlane(context);
   await hosts.run(node, 'restart-kubelet', {});
   return done();
 };

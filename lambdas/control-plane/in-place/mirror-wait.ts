@@ -3,10 +3,11 @@ import { expectationFor } from '../../../core/policy/expectation.ts';
 import { isSelfHosted } from '../../../core/run/records.ts';
 import { connect } from '../../clients/kubernetes/api.ts';
 import { readMirrors, whyNotRolledOut } from '../../clients/kubernetes/control-plane.ts';
-import type { StepFunction } from '../../runtime/step.ts';
-import { done, waiting } from '../../runtime/step.ts';
+import { done, type StepFunction, waiting } from '../../runtime/step.ts';
 
-/** The second witness: the cluster's own view of every swapped pod, or of its DaemonSet, agrees with the node's. */
+/**
+ * Verifies that the API agrees with each node about every swapped component, through its mirror pod or its DaemonSet.
+ */
 export const waitForMirrors: StepFunction = async ({ run, records }) => {
   const api = await connect(run);
   const [nodes, swaps, mirrorOf] = await Promise.all([records.controlPlane(), records.swaps(), readMirrors(api)]);

@@ -11,32 +11,38 @@ import type { Host } from '../../clients/run-command/host.ts';
 import { join } from '../../nodes/joining.ts';
 import { makeRoom } from '../../nodes/launching.ts';
 import { nodeWith } from '../../nodes/nodes-snapshot.ts';
-import { awaitsAttaching, newReplacement, obtain, unshield } from '../../nodes/replacing.ts';
+import { awaitsAttaching, newReplacement, obtain, removeScaleInProtection } from '../../nodes/replacing.ts';
 import { requireUnprotected } from '../../nodes/safeguards.ts';
 import { done, within } from '../../runtime/step.ts';
 import { etcdIdentityOf } from '../membership.ts';
-import { requireOthersHealthy, type Succession, seenBeside, setControlPlane, succeeding } from './context.ts';
+import {
+  observeFromOtherNode,
+  type ReplacementContext,
+  replacementStep,
+  requireOthersHealthy,
+  setControlPlane,
+} from './context.ts';
 import { joinBalancers } from './load-balancer.ts';
 
-/** User data may still be at work when the agent first answers. */
+/** User data may still be running when the SSM agent first answers. */
 const FILES_SECONDS = 90;
 
-/** The step's own deadline allows for a lifecycle hook on an instance that the group has launched, which is too long to wait for anything else. */
-const withinJoinTime = <T>({ run }: Succession, work: Promise<T>) =>
+/** The step's own timeout allows for a launch lifecycle hook, which is too long to wait for anything else. */
+const withinJoinTime = <T>({ run }: ReplacementContext, work: Promise<T>) =>
   within(run.settings.timeouts.joinSeconds, run, work);
 
-async function begin(succession: Succession): Promise<Turn> {
-  const { run, records, step, window } = succession;
-  await requireOthersHealthy(succession);
+async function begin(context: ReplacementContext): Promise<Turn> {
+  const { run, records, step, rollout } = context;
+  await requireOthersHealthy(context);
   const {
-    name = 'the vacancy',
+    name = 'the missing node',
     uid = '',
     instanceId = '',
     kubelet = '',
   } = step.node ? await records.get('node', step.node.instanceId) : {};
   const surge = step.node !== undefined;
-  if (surge) requireUnprotected(succession, { name, uid, instanceId }, run.position.since);
-  const turn: Turn = {
+  if (surge) requireUnprotected(context, { name, uid, instanceId }, run.position.since);
+  const upgrade: Turn = {
     name,
     uid,
     instanceId,
@@ -46,59 +52,62 @@ async function begin(succession: Succession): Promise<Turn> {
     since: new Date().toISOString(),
     replacement: newReplacement(run, instanceId, surge ? undefined : ''),
   };
-  window.turns = [turn];
-  await succession.save();
-  return turn;
+  rollout.turns = [upgrade];
+  await context.save();
+  return upgrade;
 }
 
-export const launchMember = succeeding(async (succession, begun) => {
-  const turn = begun ?? (await withinJoinTime(succession, begin(succession)));
-  await makeRoom(succession.records, succession.requireGroup(), Number(awaitsAttaching(succession, turn)));
-  const { instance, lifecycle } = await withinJoinTime(succession, obtain(succession, turn));
+export const launchNewNode = replacementStep(async (context, begun) => {
+  const upgrade = begun ?? (await withinJoinTime(context, begin(context)));
+  await makeRoom(context.records, context.requireGroup(), Number(awaitsAttaching(context, upgrade)));
+  const { instance, lifecycle } = await withinJoinTime(context, obtain(context, upgrade));
   if (lifecycle !== 'InService') throw new NotYet(`${instance.id} is ${lifecycle} in its group`);
   return done(instance.id);
 });
 
-/** kubeadm join brings none of these along, and an API server with another encryption key would write what no other can read. */
-async function requireSameFiles({ hosts, records, cluster, run, step }: Succession, newcomer: Host) {
+/**
+ * kubeadm join does not copy these files. An API server with a different encryption key would write data that the other
+ * API servers cannot read.
+ */
+async function requireSameFiles({ hosts, records, cluster, run, step }: ReplacementContext, newNode: Host) {
   const all = await records.controlPlane();
-  const model = all.find(({ instanceId }) => instanceId === step.node?.instanceId) ?? all[0] ?? newcomer;
+  const model = all.find(({ instanceId }) => instanceId === step.node?.instanceId) ?? all[0] ?? newNode;
   const parameters = { WORDS: asWords(cluster.joining.files), PATCHES: patchesOf(run.settings) };
   const [wanted, found] = await Promise.all([
     hosts.run(model, 'find-files', parameters),
-    hosts.run(newcomer, 'find-files', parameters),
+    hosts.run(newNode, 'find-files', parameters),
   ]);
-  const faults = Object.entries(wanted).flatMap(([path, digest]) =>
+  const differences = Object.entries(wanted).flatMap(([path, digest]) =>
     !digest || found[path] === digest ? [] : `${path} ${found[path] ? 'differs' : 'is missing'}`,
   );
-  if (faults.length === 0) return;
-  const message = `On ${newcomer.name}, compared with ${model.name}, ${faults.join(', ')}. Put it in the AMI or the user data.`;
+  if (differences.length === 0) return;
+  const message = `On ${newNode.name}, compared with ${model.name}, ${differences.join(', ')}. Put it in the AMI or the user data.`;
   throw secondsAt(run.position) < FILES_SECONDS ? new NotYet(message) : new StepFailed(message);
 }
 
-export const joinMember = succeeding(async (succession, turn) => {
-  if (!turn) throw new StepFailed('No control-plane node is being replaced.');
-  const { instanceId = '', address } = turn.replacement ?? {};
-  const newcomer = { name: instanceId, instanceId };
-  if (!(await succession.hosts.hasSent(newcomer, 'make-key'))) {
-    await requireSameFiles(succession, newcomer);
-    await requireOthersHealthy(succession);
+export const joinNewNode = replacementStep(async (context, upgrade) => {
+  if (!upgrade) throw new StepFailed('No control-plane node is being replaced.');
+  const { instanceId = '', address } = upgrade.replacement ?? {};
+  const newNode = { name: instanceId, instanceId };
+  if (!(await context.hosts.hasSent(newNode, 'make-key'))) {
+    await requireSameFiles(context, newNode);
+    await requireOthersHealthy(context);
   }
-  await join(succession, newcomer, { controlPlaneAddress: address });
+  await join(context, newNode, { controlPlaneAddress: address });
   return done();
 });
 
-/** The new node is on record, as one of the control plane, once all that a gate asks of a node holds for it. */
-export const awaitMember = succeeding(async (succession, found) => {
-  const { hosts, records, run, window } = succession;
-  if (!found) return done();
-  const { instance, joined } = await obtain(succession, found);
+/** Records the new node as part of the control plane, once it passes every check that is made of the other nodes. */
+export const verifyNewNode = replacementStep(async (context, upgrade) => {
+  const { hosts, records, run, rollout } = context;
+  if (!upgrade) return done();
+  const { instance, joined } = await obtain(context, upgrade);
   if (!joined?.ready) throw new NotYet(`${instance.id} is not a Ready Node`);
-  await inheritLabelsAndTaints(succession.api, joined, nodeWith(succession, found));
+  await inheritLabelsAndTaints(context.api, joined, nodeWith(context, upgrade));
   const host = { name: joined.name, instanceId: instance.id };
   const { manifests, healthy, criSocket } = await hosts.run(host, 'inspect', {});
-  const sick = COMPONENTS.find((component) => !healthy[component]);
-  if (sick) throw new NotYet(`${sick} on ${joined.name} is not healthy`);
+  const unhealthy = COMPONENTS.find((component) => !healthy[component]);
+  if (unhealthy) throw new NotYet(`${unhealthy} on ${joined.name} is not healthy`);
   const live = byComponent((component) => readManifest(manifests[component] ?? ''));
   const version = [joined.kubelet, tagOf(live['kube-apiserver'].image)].find(
     (each) => !sameVersion(each, hopVersionOf(run)),
@@ -107,14 +116,14 @@ export const awaitMember = succeeding(async (succession, found) => {
     throw new StepFailed(`${joined.name} runs ${version}, not ${hopVersionOf(run)}. Check the control plane's AMI.`);
 
   const identity = etcdIdentityOf(live.etcd, joined.name);
-  const { asked, etcd } = await seenBeside(succession, instance.id, [identity.url]);
+  const { observer, etcd } = await observeFromOtherNode(context, instance.id, [identity.url]);
   const member = etcd.members.find(({ id }) => id === etcd.memberAt(identity.url));
   if (!member?.healthy || member.learner)
     throw new NotYet(`${joined.name} is not yet a healthy, voting member of etcd`);
 
-  const targets = await joinBalancers(joined.name, instance, asked);
-  const { imagesConfig } = asked.controlPlane;
-  // It stages the kubeadm and kubectl with which this node will invite the next, or upgrade the add-ons.
+  const targets = await joinBalancers(joined.name, instance, observer);
+  const { imagesConfig } = observer.controlPlane;
+  // Prepull also stages kubeadm and kubectl, which this node needs to create join tokens and to upgrade the add-ons.
   await hosts.run(host, 'prepull', {
     SOURCE: run.settings.binaries,
     VERSION: hopVersionOf(run),
@@ -134,10 +143,10 @@ export const awaitMember = succeeding(async (succession, found) => {
     addresses,
     controlPlane: { manifests: files, etcd: { ...identity, memberId: member.id }, criSocket, targets, imagesConfig },
   });
-  await setControlPlane(succession, instance.id, true);
-  if (!found.surge) {
-    await unshield(succession, found);
-    Object.assign(window, { turns: [], proven: true });
+  await setControlPlane(context, instance.id, true);
+  if (!upgrade.surge) {
+    await removeScaleInProtection(context, upgrade);
+    Object.assign(rollout, { turns: [], proven: true });
   }
   return done(`${joined.name} (${instance.id})`);
 });

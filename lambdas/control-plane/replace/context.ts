@@ -4,23 +4,30 @@ import type { Turn, Window } from '../../../core/run/pool-rollout.ts';
 import { etcdUrlsOf } from '../../../core/run/records.ts';
 import { observeEtcd } from '../../clients/run-command/etcd.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
-import { lookAt, type Scene } from '../../nodes/nodes-snapshot.ts';
+import { loadNodesContext, type Scene } from '../../nodes/nodes-snapshot.ts';
 import type { StepContext, StepFunction } from '../../runtime/step.ts';
 
-export type Succession = Scene & { window: Window; save(): Promise<void> };
+export interface ReplacementContext extends Scene {
+  rollout: Window;
+  /** Saves the rollout, if it has changed. */
+  save(): Promise<void>;
+}
 
-/** A step that works on the one turn of a control-plane group. What it makes of that is stored even if it throws. */
-export const succeeding =
-  (work: (succession: Succession, turn: Turn | undefined) => ReturnType<StepFunction>): StepFunction =>
+/**
+ * Makes a step of a control-plane replacement. The Auto Scaling group's state is stored as a pool rollout with at most
+ * one node upgrade. The step's changes to the rollout are saved even if the step throws.
+ */
+export const replacementStep =
+  (work: (context: ReplacementContext, upgrade: Turn | undefined) => ReturnType<StepFunction>): StepFunction =>
   async (context: StepContext) => {
-    const window = await context.records.window(context.step.pool ?? '');
-    let stored = JSON.stringify(window);
+    const rollout = await context.records.window(context.step.pool ?? '');
+    let stored = JSON.stringify(rollout);
     const save = async () => {
-      if (JSON.stringify(window) === stored) return;
-      window.revision = (await context.records.putWindow(window)).revision;
-      stored = JSON.stringify(window);
+      if (JSON.stringify(rollout) === stored) return;
+      rollout.revision = (await context.records.putWindow(rollout)).revision;
+      stored = JSON.stringify(rollout);
     };
-    return work({ ...(await lookAt(context, window)), window, save }, window.turns[0]).finally(save);
+    return work({ ...(await loadNodesContext(context, rollout)), rollout, save }, rollout.turns[0]).finally(save);
   };
 
 export async function setControlPlane({ records, cluster }: Scene, instanceId: string, isMember: boolean) {
@@ -28,37 +35,42 @@ export async function setControlPlane({ records, cluster }: Scene, instanceId: s
   await records.put('cluster', '', { ...cluster, controlPlane: isMember ? [...others, instanceId] : others });
 }
 
-export interface Leaver {
+export interface DepartingNode {
   name: string;
   instanceId: string;
   addresses: string[];
 }
 
-/** A member that has never started has no name. */
+/** A member that has never started has no name, so its peer addresses are compared too. */
 export const isMemberOn =
-  ({ name, addresses }: Leaver) =>
+  ({ name, addresses }: DepartingNode) =>
   (member: Member) =>
     member.name === name || addresses.some((address) => member.peers?.includes(address));
 
-/** The control plane and etcd, as seen from a node other than this one where there is another. */
-export async function seenBeside({ records, hosts, cluster }: Scene, instanceId?: string, more: string[] = []) {
+/** Reads the control plane's records, and etcd from a node other than `instanceId` if there is one. */
+export async function observeFromOtherNode(
+  { records, hosts, cluster }: Scene,
+  instanceId?: string,
+  extraUrls: string[] = [],
+) {
   const all = await records.controlPlane();
   const others = all.filter((node) => node.instanceId !== instanceId);
   const online = await onlineAmong(others.map((node) => node.instanceId));
-  const asked = others.findLast((node) => online.has(node.instanceId)) ?? others[0] ?? all[0];
-  if (!asked) throw new StepFailed('No control-plane node is on record.');
-  const urls = [...new Set([...all.flatMap(etcdUrlsOf), ...more])];
-  return { others, asked, etcd: await observeEtcd(hosts, asked, cluster.certificatesDir, urls) };
+  const observer = others.findLast((node) => online.has(node.instanceId)) ?? others[0] ?? all[0];
+  if (!observer) throw new StepFailed('No control-plane node is on record.');
+  const urls = [...new Set([...all.flatMap(etcdUrlsOf), ...extraUrls])];
+  return { others, observer, etcd: await observeEtcd(hosts, observer, cluster.certificatesDir, urls) };
 }
 
-/** Every node and member but this one is healthy. */
-export async function requireOthersHealthy(scene: Scene, leaver?: Leaver) {
-  const { others, etcd } = await seenBeside(scene, leaver?.instanceId);
-  const sick = etcd.members.filter((member) => !member.healthy && !(leaver && isMemberOn(leaver)(member)));
+/** Throws NotYet unless every etcd member and API server is healthy, apart from those on the departing node. */
+export async function requireOthersHealthy(context: Scene, departing?: DepartingNode) {
+  const { others, etcd } = await observeFromOtherNode(context, departing?.instanceId);
+  const unhealthy = etcd.members.filter((member) => !member.healthy && !(departing && isMemberOn(departing)(member)));
   if (etcd.members.length === 0) throw new NotYet('no etcd member answers');
-  if (sick.length > 0) throw new NotYet(`etcd is not healthy on ${sick.map(({ name, id }) => name || id).join(', ')}`);
+  if (unhealthy.length > 0)
+    throw new NotYet(`etcd is not healthy on ${unhealthy.map(({ name, id }) => name || id).join(', ')}`);
   for (const node of others) {
-    const seen = await scene.hosts.run(node, 'witness', { COMPONENTS: 'kube-apiserver', WATCH_SECONDS: '0' });
+    const seen = await context.hosts.run(node, 'witness', { COMPONENTS: 'kube-apiserver', WATCH_SECONDS: '0' });
     if (!seen['kube-apiserver']?.healthy) throw new NotYet(`the API server on ${node.name} is not healthy`);
   }
 }

@@ -1,4 +1,4 @@
-/** The drain of a new control-plane node that is to be discarded. */
+/** Drains a new control-plane node that is about to be discarded. */
 
 import { StepFailed } from '../../../core/run/errors.ts';
 import type { Replacement } from '../../../core/run/pool-rollout.ts';
@@ -6,35 +6,35 @@ import { secondsAt } from '../../../core/run/run.ts';
 import { holdsDrain } from '../../clients/kubernetes/drain.ts';
 import { findNode, isCordonedBy, type Node, uncordon } from '../../clients/kubernetes/nodes.ts';
 import { listPods } from '../../clients/kubernetes/workloads.ts';
-import { drainNode, overridden } from '../../nodes/draining.ts';
+import { drainNode, overriddenSubjects } from '../../nodes/draining.ts';
 import type { Scene } from '../../nodes/nodes-snapshot.ts';
 import { requireDiscardable } from '../../nodes/safeguards.ts';
 import { within } from '../../runtime/step.ts';
 
-/** A newcomer's pods get this long, unless one asks not to be disrupted. It has had few, and none for long. */
+/** A new node has few pods, all recent, so they get only this long, unless a pod asks not to be disrupted. */
 const DRAIN_SECONDS = 120;
 
-async function isWorthDraining(scene: Scene, node: Node) {
+async function isWorthDraining(context: Scene, node: Node) {
   if (!node.ready) return false;
-  if (secondsAt(scene.run.position) < DRAIN_SECONDS) return true;
-  const disruptable = overridden(scene, 'pod-not-to-be-disrupted');
-  return (await listPods(scene.api, node.name)).some((pod) => holdsDrain(pod, disruptable));
+  if (secondsAt(context.run.position) < DRAIN_SECONDS) return true;
+  const disruptable = overriddenSubjects(context, 'pod-not-to-be-disrupted');
+  return (await listPods(context.api, node.name)).some((pod) => holdsDrain(pod, disruptable));
 }
 
-/** Returns once the node may be taken out of the control plane. A node that may not is left in service. */
-export async function emptyNewcomer(scene: Scene, replacement: Replacement, node: Node) {
-  const { api, run, records } = scene;
+/** Returns once the node may be removed from the control plane. If that fails, the node is uncordoned and stays. */
+export async function drainNewNode(context: Scene, replacement: Replacement, node: Node) {
+  const { api, run, records } = context;
   const { since } = run.position;
-  // Past this checkpoint its API server and its member may be gone, so it could no longer stay in service.
+  // After this checkpoint the node's API server and etcd member may be gone, so the node cannot return to service.
   const emptied = `emptied#${replacement.instanceId}`;
   if (await records.find('checkpoint', emptied)) return;
   try {
-    if (!isCordonedBy(node, run.id)) await requireDiscardable(scene, replacement, node, since);
-    if (await isWorthDraining(scene, node)) {
+    if (!isCordonedBy(node, run.id)) await requireDiscardable(context, replacement, node, since);
+    if (await isWorthDraining(context, node)) {
       const limit = Math.max(DRAIN_SECONDS, run.settings.timeouts.drainSeconds);
-      await within(limit, run, drainNode(scene, node, since, true));
+      await within(limit, run, drainNode(context, node, since, true));
     }
-    await requireDiscardable(scene, replacement, node, since);
+    await requireDiscardable(context, replacement, node, since);
   } catch (error) {
     const cordoned = error instanceof StepFailed && (await findNode(api, node));
     if (cordoned) await uncordon(api, cordoned);

@@ -6,16 +6,19 @@ import { NotYet } from '../../../core/run/errors.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
 import { stepKey } from '../../clients/store/records.ts';
-import type { Leaver, Succession } from './context.ts';
+import type { DepartingNode, ReplacementContext } from './context.ts';
 
-/** So many nodes fit in one invocation, even if each command is throttled and then watched for as long as it may be. */
+/** This many nodes fit in one invocation, even if every command is throttled and then polled for the longest time. */
 const NODES_AT_A_TIME = 30;
 
-/** The nodes whose /etc/hosts may name the node that is removed, by whether Run Command reaches them. */
-export async function nodesWithHostsEntry({ cluster, nodes, instanceOf }: Succession, leaver: Leaver) {
+/** The nodes whose /etc/hosts may point at the departing node, split by whether Run Command reaches them. */
+export async function nodesWithHostsEntry(
+  { cluster, nodes, instanceOf }: ReplacementContext,
+  departing: DepartingNode,
+) {
   const all = (cluster.joining.viaHostsFile ? nodes : []).flatMap((node) => {
     const instanceId = instanceOf(node)?.id;
-    return instanceId && instanceId !== leaver.instanceId && !node.foreign ? { name: node.name, instanceId } : [];
+    return instanceId && instanceId !== departing.instanceId && !node.foreign ? { name: node.name, instanceId } : [];
   });
   const online = await onlineAmong(all.map(({ instanceId }) => instanceId));
   return {
@@ -24,10 +27,16 @@ export async function nodesWithHostsEntry({ cluster, nodes, instanceOf }: Succes
   };
 }
 
-/** Points every entry for the node that is removed at one that stays. Throws NotYet while nodes are left. */
-export async function updateHostsFiles(succession: Succession, leaver: Leaver, staying: ControlPlaneNode) {
-  const { cluster, hosts, records, run } = succession;
-  const { reached } = await nodesWithHostsEntry(succession, leaver);
+/**
+ * Points each /etc/hosts entry for the departing node at a remaining node. Throws NotYet until every node is updated.
+ */
+export async function updateHostsFiles(
+  context: ReplacementContext,
+  departing: DepartingNode,
+  staying: ControlPlaneNode,
+) {
+  const { cluster, hosts, records, run } = context;
+  const { reached } = await nodesWithHostsEntry(context, departing);
   if (reached.length === 0) return;
   const key = stepKey(run.position.leg, run.position.index);
   const { instanceIds = [] } = (await records.find('hosts-files', key)) ?? {};
@@ -35,7 +44,7 @@ export async function updateHostsFiles(succession: Succession, leaver: Leaver, s
   const batch = due.slice(0, NODES_AT_A_TIME);
   const parameters = {
     NAME: hostOf(cluster.joining.endpoint),
-    OLD_ADDRESS: leaver.addresses[0] ?? '',
+    OLD_ADDRESS: departing.addresses[0] ?? '',
     ADDRESS: staying.addresses?.[0] ?? '',
   };
   await inTurns(batch, (host) => hosts.run(host, 'repoint', parameters));

@@ -1,4 +1,4 @@
-/** A new control-plane node's place in the API's target groups. */
+/** Registers and deregisters a new control-plane node in the API's target groups. */
 import { isIP } from 'node:net';
 import { NotYet } from '../../../core/run/errors.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
@@ -13,11 +13,11 @@ import {
 import type { Scene } from '../../nodes/nodes-snapshot.ts';
 import { isLeaving } from '../../nodes/terminating.ts';
 
-/** In the same groups as another node, and on the same ports. */
+/** Targets for an instance in the same target groups, and on the same ports, as an existing node. */
 const targetsLike = ({ controlPlane }: ControlPlaneNode, { id, address = '' }: Pick<Instance, 'id' | 'address'>) =>
   controlPlane.targets.map((target) => ({ ...target, id: isIP(target.id) ? address : id }));
 
-/** Returns the newcomer's targets once each is healthy. */
+/** Registers the new node, and returns its targets once they are all healthy. */
 export async function joinBalancers(name: string, instance: Instance, model: ControlPlaneNode) {
   const targets = targetsLike(model, instance);
   for (const target of targets) {
@@ -28,14 +28,14 @@ export async function joinBalancers(name: string, instance: Instance, model: Con
   return targets;
 }
 
-/** Does not wait for connections to drain. `address` is on record, since an instance that has ended shows none. */
+/** Does not wait for connections to drain. `address` is the stored one, because a terminated instance shows none. */
 export async function leaveBalancers({ records, group }: Scene, instance: Instance, address: string) {
   const controlPlane = await records.controlPlane();
   const targetGroups = [
     ...new Set(controlPlane.flatMap((node) => node.controlPlane.targets.map((target) => target.group))),
   ];
   const shown = await targetsShown(targetGroups, [instance.id, address]);
-  // Once the instance is going, its address may be another's.
+  // Once the instance is terminating, its address may belong to another instance.
   const models = isLeaving(instance, group) ? [] : controlPlane;
   const possible = models
     .flatMap((model) => targetsLike(model, { id: instance.id, address }))

@@ -5,117 +5,123 @@ import { enter } from '../../../core/run/pool-rollout.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
 import { deleteNode } from '../../clients/kubernetes/nodes.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
-import { giveUp, instanceToDiscard } from '../../nodes/discarding.ts';
+import { instanceToDiscard, terminateReplacement } from '../../nodes/discarding.ts';
 import { nodeWith } from '../../nodes/nodes-snapshot.ts';
-import { unshield } from '../../nodes/replacing.ts';
+import { removeScaleInProtection } from '../../nodes/replacing.ts';
 import { requireTerminable } from '../../nodes/safeguards.ts';
 import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
 import { done, nodeOf, waiting } from '../../runtime/step.ts';
 import {
+  type DepartingNode,
   isMemberOn,
-  type Leaver,
+  observeFromOtherNode,
+  type ReplacementContext,
+  replacementStep,
   requireOthersHealthy,
-  type Succession,
-  seenBeside,
   setControlPlane,
-  succeeding,
 } from './context.ts';
-import { emptyNewcomer } from './drain-new-node.ts';
+import { drainNewNode } from './drain-new-node.ts';
 import { nodesWithHostsEntry, updateHostsFiles } from './hosts-files.ts';
 import { leaveBalancers } from './load-balancer.ts';
 
-/** replank's own way in, if that is by this node's address. */
-function movedServerFor({ api, instances, run }: Succession, leaver: Leaver, heir: ControlPlaneNode) {
+/** If replank reaches the API at the departing node's address, returns the address to use instead. */
+function movedServerFor(
+  { api, instances, run }: ReplacementContext,
+  departing: DepartingNode,
+  remaining: ControlPlaneNode,
+) {
   const host = new URL(api.server).hostname;
-  const isPublic = host === instances.get(leaver.instanceId)?.publicAddress;
+  const isPublic = host === instances.get(departing.instanceId)?.publicAddress;
   const to = isPublic
-    ? instances.get(heir.instanceId)?.publicAddress
-    : leaver.addresses.includes(host) && heir.addresses?.[0];
+    ? instances.get(remaining.instanceId)?.publicAddress
+    : departing.addresses.includes(host) && remaining.addresses?.[0];
   return to ? { from: run.movedServer?.from ?? host, to } : undefined;
 }
 
 /**
- * Takes a node out of the control plane: its clients, its leadership, its API server, and its member. Returns what it
- * waits for, if that has to be stored with the run. It needs nothing of the node itself, which may be dead.
+ * Removes a node from the control plane: redirects its clients, moves etcd's leadership, stops its static pods, and
+ * removes its etcd member. Returns a waiting result, which may carry a change to the run, or nothing once the member is
+ * gone. The departing node does not have to answer, because it may be dead.
  */
-async function takeOut(succession: Succession, leaver: Leaver) {
-  const { hosts, cluster } = succession;
-  const { asked: heir, etcd } = await seenBeside(succession, leaver.instanceId);
-  const movedServer = movedServerFor(succession, leaver, heir);
-  if (movedServer) return waiting(`replank turns to ${heir.name}`, undefined, { movedServer });
-  if (etcd.members.length === 0) throw new NotYet(`etcd on ${heir.name} does not answer`);
-  // One that is not listed has been removed, by a try that was cut off or by a person.
-  const member = etcd.members.find(isMemberOn(leaver));
+async function removeFromControlPlane(context: ReplacementContext, departing: DepartingNode) {
+  const { hosts, cluster } = context;
+  const { observer: remaining, etcd } = await observeFromOtherNode(context, departing.instanceId);
+  const movedServer = movedServerFor(context, departing, remaining);
+  if (movedServer)
+    return waiting(`replank is switching to the API server on ${remaining.name}`, undefined, { movedServer });
+  if (etcd.members.length === 0) throw new NotYet(`etcd on ${remaining.name} does not answer`);
+  // A member that is not listed has already been removed, by an interrupted try or by an operator.
+  const member = etcd.members.find(isMemberOn(departing));
   if (!member) return undefined;
 
-  await updateHostsFiles(succession, leaver, heir);
-  if (member.healthy && (await onlineAmong([leaver.instanceId])).has(leaver.instanceId)) {
+  await updateHostsFiles(context, departing, remaining);
+  if (member.healthy && (await onlineAmong([departing.instanceId])).has(departing.instanceId)) {
     const successor = etcd.leader === member.id && successorOf(member.id, etcd, 'forward');
     if (successor) {
-      await hosts.run(leaver, 'move-leader', { MEMBER: successor.id }, String(Date.now()));
-      throw new NotYet(`${leaver.name} is handing etcd's leadership to ${successor.name}`);
+      await hosts.run(departing, 'move-leader', { MEMBER: successor.id }, String(Date.now()));
+      throw new NotYet(`${departing.name} is handing etcd's leadership to ${successor.name}`);
     }
-    await hosts.run(leaver, 'withhold', {
+    await hosts.run(departing, 'withhold', {
       PKI: cluster.certificatesDir,
       COMPONENTS: KUBERNETES.join(' '),
     });
   }
-  await hosts.run(heir, 'remove-member', { MEMBER: member.id }, String(Date.now()));
-  return waiting(`etcd has yet to be seen without ${leaver.name}`);
+  await hosts.run(remaining, 'remove-member', { MEMBER: member.id }, String(Date.now()));
+  return waiting(`etcd has yet to confirm the removal of ${departing.name}`);
 }
 
-export const removeMember = succeeding(async (succession, turn) => {
-  const { name, uid, instanceId, kubelet, addresses = [] } = await nodeOf(succession);
-  const leaver = { name, instanceId, addresses };
-  if (turn?.state !== 'retiring') {
-    await requireOthersHealthy(succession, leaver);
-    const [cutOff] = (await nodesWithHostsEntry(succession, leaver)).unreached;
-    if (cutOff) throw new NotYet(`${cutOff.name} would lose the API, since Run Command does not reach it`);
-    if (!isLeaving(succession.instances.get(instanceId), succession.group))
-      await requireTerminable(succession, { name, uid, instanceId }, succession.run.position.since);
-    // From here on the node goes, whatever else fails.
-    succession.window.turns = [
-      enter(turn ?? { name, uid, instanceId, kubelet, surge: false, state: 'ready', since: '' }, 'retiring'),
+export const removeOldNode = replacementStep(async (context, upgrade) => {
+  const { name, uid, instanceId, kubelet, addresses = [] } = await nodeOf(context);
+  const departing = { name, instanceId, addresses };
+  if (upgrade?.state !== 'retiring') {
+    await requireOthersHealthy(context, departing);
+    const [unreachable] = (await nodesWithHostsEntry(context, departing)).unreached;
+    if (unreachable) throw new NotYet(`${unreachable.name} would lose the API, since Run Command does not reach it`);
+    if (!isLeaving(context.instances.get(instanceId), context.group))
+      await requireTerminable(context, { name, uid, instanceId }, context.run.position.since);
+    // Once this state is saved, the node is removed whatever else fails.
+    context.rollout.turns = [
+      enter(upgrade ?? { name, uid, instanceId, kubelet, surge: false, state: 'ready', since: '' }, 'retiring'),
     ];
-    succession.window.proven ||= turn?.surge;
-    await succession.save();
+    context.rollout.proven ||= upgrade?.surge;
+    await context.save();
   }
-  return (await takeOut(succession, leaver)) ?? done();
+  return (await removeFromControlPlane(context, departing)) ?? done();
 });
 
-export const retireMember = succeeding(async (succession, turn) => {
-  const { api, instances, group, records, window } = succession;
-  if (!turn) return done();
-  const instance = instances.get(turn.instanceId);
-  await terminate(succession, turn.instanceId, turn.surge);
+export const terminateOldNode = replacementStep(async (context, upgrade) => {
+  const { api, instances, group, records, rollout } = context;
+  if (!upgrade) return done();
+  const instance = instances.get(upgrade.instanceId);
+  await terminate(context, upgrade.instanceId, upgrade.surge);
   if (instance && instance.state !== 'terminated' && !isHeld(instance, group))
     return waiting(`${instance.id} is terminating`);
-  await deleteNode(api, turn);
-  await unshield(succession, turn);
-  await records.put('node', turn.instanceId, { ...(await nodeOf(succession)), cordoned: false, outOfService: false });
-  await setControlPlane(succession, turn.instanceId, false);
-  window.turns = [];
-  return done(turn.instanceId);
+  await deleteNode(api, upgrade);
+  await removeScaleInProtection(context, upgrade);
+  await records.put('node', upgrade.instanceId, { ...(await nodeOf(context)), cordoned: false, outOfService: false });
+  await setControlPlane(context, upgrade.instanceId, false);
+  rollout.turns = [];
+  return done(upgrade.instanceId);
 });
 
-/** Its member goes before its instance, since a voter that is gone would count against quorum. */
-export const discardMember = succeeding(async (succession, turn) => {
-  const { api, window, group } = succession;
-  if (!turn) return done();
-  const instance = await instanceToDiscard(succession, turn);
-  const { node: identity, address } = turn.replacement ?? {};
+/** The etcd member is removed before its instance is terminated, because a dead voting member counts against quorum. */
+export const discardNewNode = replacementStep(async (context, upgrade) => {
+  const { api, rollout, group } = context;
+  if (!upgrade) return done();
+  const instance = await instanceToDiscard(context, upgrade);
+  const { node: identity, address } = upgrade.replacement ?? {};
   if (instance && address) {
-    const node = nodeWith(succession, identity);
-    if (node && turn.replacement && !isLeaving(instance, group))
-      await emptyNewcomer(succession, turn.replacement, node);
-    const leaver = { name: identity?.name ?? instance.id, instanceId: instance.id, addresses: [address] };
-    await leaveBalancers(succession, instance, address);
-    const unfinished = await takeOut(succession, leaver);
+    const node = nodeWith(context, identity);
+    if (node && upgrade.replacement && !isLeaving(instance, group))
+      await drainNewNode(context, upgrade.replacement, node);
+    const departing = { name: identity?.name ?? instance.id, instanceId: instance.id, addresses: [address] };
+    await leaveBalancers(context, instance, address);
+    const unfinished = await removeFromControlPlane(context, departing);
     if (unfinished) return unfinished;
-    await setControlPlane(succession, instance.id, false);
+    await setControlPlane(context, instance.id, false);
   }
-  await giveUp(succession, turn, instance);
+  await terminateReplacement(context, upgrade, instance);
   if (identity) await deleteNode(api, identity);
-  window.turns = [];
-  return done(instance?.id ?? 'none was launched');
+  rollout.turns = [];
+  return done(instance?.id ?? 'no instance was launched');
 });

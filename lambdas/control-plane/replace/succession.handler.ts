@@ -1,12 +1,12 @@
 import { stage } from '../../runtime/stage.ts';
-import { awaitMember, joinMember, launchMember } from './add-node.ts';
-import { discardMember, removeMember, retireMember } from './remove-node.ts';
+import { joinNewNode, launchNewNode, verifyNewNode } from './add-node.ts';
+import { discardNewNode, removeOldNode, terminateOldNode } from './remove-node.ts';
 
 export const handler = stage<'succession'>({
-  'launch-member': launchMember,
-  'join-member': joinMember,
-  'await-member': awaitMember,
-  'remove-member': removeMember,
-  'retire-member': retireMember,
-  'discard-member': discardMember,
+  'launch-member': launchNewNode,
+  'join-member': joinNewNode,
+  'await-member': verifyNewNode,
+  'remove-member': removeOldNode,
+  'retire-member': terminateOldNode,
+  'discard-member': discardNewNode,
 });

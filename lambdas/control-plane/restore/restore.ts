@@ -3,20 +3,20 @@ import { NotYet } from '../../../core/run/errors.ts';
 import { memberOf } from '../../../core/run/records.ts';
 import { onEach } from '../../../core/together.ts';
 import { done, type StepFunction } from '../../runtime/step.ts';
-import { type InHand, inHand } from '../context.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
 
-const requireHealthy = ({ all, witness }: InHand, components: Component[]) =>
+const requireHealthy = ({ all, readStatus }: ControlPlaneContext, components: Component[]) =>
   onEach(all, async (node) => {
-    const seen = await witness(components, 10, node);
-    const sick = components.find((component) => !seen[component]?.healthy);
-    if (!sick) return;
-    const log = seen[sick]?.log ? `. Its last log lines:\n${seen[sick].log}` : '';
-    throw new NotYet(`${sick} on ${node.name} is not healthy${log}`);
+    const seen = await readStatus(components, 10, node);
+    const unhealthy = components.find((component) => !seen[component]?.healthy);
+    if (!unhealthy) return;
+    const log = seen[unhealthy]?.log ? `. Its last log lines:\n${seen[unhealthy].log}` : '';
+    throw new NotYet(`${unhealthy} on ${node.name} is not healthy${log}`);
   });
 
-/** Every API server stops before any member's data changes: one that ran on would serve from a cache of lost writes. */
+/** Every API server stops before etcd's data changes. One that kept running would serve lost writes from its cache. */
 export const stopControlPlane: StepFunction = async (context) => {
-  const { records, hosts, all, certificatesDir } = await inHand(context);
+  const { records, hosts, all, certificatesDir } = await loadControlPlane(context);
   await onEach(all, async (node) => {
     await records.put('node', node.instanceId, { ...node, outOfService: true });
     await hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: COMPONENTS.toReversed().join(' ') });
@@ -24,25 +24,25 @@ export const stopControlPlane: StepFunction = async (context) => {
   return done();
 };
 
-export const restoreEtcd: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { hosts, all, certificatesDir } = hand;
+export const restoreEtcd: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { hosts, all, certificatesDir } = context;
   await onEach(all, (node) =>
     hosts.run(node, 'restore-etcd', { PKI: certificatesDir, DATA_DIR: memberOf(node).dataDir }),
   );
-  await requireHealthy(hand, ['etcd']);
+  await requireHealthy(context, ['etcd']);
   return done();
 };
 
-export const startControlPlane: StepFunction = async (context) => {
-  const hand = await inHand(context);
-  const { hosts, all, certificatesDir: PKI } = hand;
+export const startControlPlane: StepFunction = async (stepContext) => {
+  const context = await loadControlPlane(stepContext);
+  const { hosts, all, certificatesDir: PKI } = context;
   for (const [name, components] of Object.entries({
     api: ['kube-apiserver'] as Component[],
     controllers: CONTROLLERS,
   })) {
     await onEach(all, (node) => hosts.run(node, 'swap', { PKI, UPGRADE: '', RESTORE: components.join(' ') }, name));
-    await requireHealthy(hand, components);
+    await requireHealthy(context, components);
   }
   await onEach(all, (node) => hosts.run(node, 'restart-kubelet', {}));
   return done();

@@ -1,15 +1,27 @@
+import type { Component } from '../../../core/kubeadm/components.ts';
 import { manifestsOf } from '../../../core/run/records.ts';
 import { decrypt } from '../../clients/store/encryption.ts';
 import type { StepContext } from '../../runtime/step.ts';
-import { inHand } from '../context.ts';
+import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
 
-/** The self-hosted component that a step is about, and its templates. */
-export async function componentInHand(context: StepContext) {
-  const hand = await inHand(context);
-  const [COMPONENT = 'kube-apiserver'] = context.step.components ?? [];
-  const { before, after = before } = manifestsOf(hand.node, COMPONENT);
-  const readStored = async ({ digest }: typeof before) => decrypt((await hand.records.get('template', digest)).json);
-  return { ...hand, COMPONENT, before, after, readStored };
+interface PodTemplate {
+  image: string;
+  digest: string;
 }
 
-export type ComponentInHand = Awaited<ReturnType<typeof componentInHand>>;
+/** The context of a step on one self-hosted component. */
+export interface ComponentContext extends ControlPlaneContext {
+  COMPONENT: Component;
+  before: PodTemplate;
+  after: PodTemplate;
+  /** Returns the template's JSON, as the plan stored it. */
+  readStored(template: PodTemplate): Promise<string>;
+}
+
+export async function loadComponentContext(stepContext: StepContext): Promise<ComponentContext> {
+  const context = await loadControlPlane(stepContext);
+  const [COMPONENT = 'kube-apiserver'] = stepContext.step.components ?? [];
+  const { before, after = before } = manifestsOf(context.node, COMPONENT);
+  const readStored = async ({ digest }: PodTemplate) => decrypt((await context.records.get('template', digest)).json);
+  return { ...context, COMPONENT, before, after, readStored };
+}

@@ -1,10 +1,10 @@
 import { stage } from '../../runtime/stage.ts';
 import { rollDaemonSet } from './daemon-set-rollout.ts';
-import { dismissStandIn, raiseStandIn, reviveApiServer } from './temporary-pods.ts';
+import { reviveApiServer, startTemporaryPod, stopTemporaryPod } from './temporary-pods.ts';
 
 export const handler = stage<'self-hosted'>({
-  'raise-stand-in': raiseStandIn,
+  'raise-stand-in': startTemporaryPod,
   'revive-api-server': reviveApiServer,
   'roll-daemon-set': rollDaemonSet,
-  'dismiss-stand-in': dismissStandIn,
+  'dismiss-stand-in': stopTemporaryPod,
 });

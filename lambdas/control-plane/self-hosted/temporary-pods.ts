@@ -1,26 +1,24 @@
 import { base64 } from '../../../core/base64.ts';
 import { standInFor } from '../../../core/kubeadm/self-hosting.ts';
 import { backupFolderOf, secondsAt } from '../../../core/run/run.ts';
-import type { StepFunction } from '../../runtime/step.ts';
-import { done, waiting } from '../../runtime/step.ts';
-import { requireSpare } from '../gate.ts';
+import { done, type StepFunction, waiting } from '../../runtime/step.ts';
+import { requireSafeToStop } from '../gate.ts';
 import { ensureImages } from '../images.ts';
-import type { ComponentInHand } from './component.ts';
-import { componentInHand } from './component.ts';
+import { type ComponentContext, loadComponentContext } from './component.ts';
 
-/** Time for a kubelet to start the DaemonSet's API server again by itself. */
-const REVIVAL_SECONDS = 30;
+/** How long the kubelet gets to restart the DaemonSet's API server by itself. */
+const RESTART_SECONDS = 30;
 
-const otherStandIns = ({ node, COMPONENT }: ComponentInHand) =>
+const otherTemporaryPods = ({ node, COMPONENT }: ComponentContext) =>
   (node.standIns ?? []).filter((each) => each !== COMPONENT);
 
-/** Whichever way the run goes, the stand-in is of the old version. It needs nothing of the API. */
-async function raise(hand: ComponentInHand) {
-  const { run, records, hosts, node, direction, COMPONENT, before, readStored } = hand;
+/** Starts a temporary static pod, always of the old version, in an upgrade or a rollback. The API is not needed. */
+async function start(context: ComponentContext) {
+  const { run, records, hosts, node, direction, COMPONENT, before, readStored } = context;
   if (!node.standIns?.includes(COMPONENT)) {
-    await ensureImages(hand, [COMPONENT]);
-    if (direction === 'forward' && hand.step.kind === 'raise-stand-in') await requireSpare(hand);
-    await records.put('node', node.instanceId, { ...node, standIns: [...otherStandIns(hand), COMPONENT] });
+    await ensureImages(context, [COMPONENT]);
+    if (direction === 'forward' && context.step.kind === 'raise-stand-in') await requireSafeToStop(context);
+    await records.put('node', node.instanceId, { ...node, standIns: [...otherTemporaryPods(context), COMPONENT] });
   }
   const pod = standInFor(
     await readStored(before),
@@ -31,28 +29,28 @@ async function raise(hand: ComponentInHand) {
   await hosts.run(node, 'raise-stand-in', { COMPONENT, POD: base64(pod) });
 }
 
-export const raiseStandIn: StepFunction = async (context) => {
-  await raise(await componentInHand(context));
+export const startTemporaryPod: StepFunction = async (context) => {
+  await start(await loadComponentContext(context));
   return done();
 };
 
-/** A node whose API server is down has nothing to lose, so it passes no gate. */
-export const reviveApiServer: StepFunction = async (context) => {
-  const hand = await componentInHand(context);
-  const { run, hosts, node, witness } = hand;
+/** Starts a temporary API server on a node whose own is down. That takes nothing away, so no safety check is made. */
+export const reviveApiServer: StepFunction = async (stepContext) => {
+  const context = await loadComponentContext(stepContext);
+  const { run, hosts, node, readStatus } = context;
   if (!(await hosts.hasSent(node, 'raise-stand-in'))) {
-    if ((await witness(['kube-apiserver'], 10))['kube-apiserver']?.healthy) return done();
-    if (secondsAt(run.position) < REVIVAL_SECONDS) return waiting(`the API server on ${node.name} is not healthy`);
+    if ((await readStatus(['kube-apiserver'], 10))['kube-apiserver']?.healthy) return done();
+    if (secondsAt(run.position) < RESTART_SECONDS) return waiting(`the API server on ${node.name} is not healthy`);
   }
-  await raise(hand);
-  return done('it was down, and has a stand-in');
+  await start(context);
+  return done('the API server was down, and now runs as a temporary static pod');
 };
 
-export const dismissStandIn: StepFunction = async (context) => {
-  const hand = await componentInHand(context);
-  const { records, hosts, node, direction, COMPONENT, certificatesDir } = hand;
-  if (direction === 'forward' && !(await hosts.isOut(node, 'dismiss-stand-in'))) await requireSpare(hand);
+export const stopTemporaryPod: StepFunction = async (stepContext) => {
+  const context = await loadComponentContext(stepContext);
+  const { records, hosts, node, direction, COMPONENT, certificatesDir } = context;
+  if (direction === 'forward' && !(await hosts.isOut(node, 'dismiss-stand-in'))) await requireSafeToStop(context);
   await hosts.run(node, 'dismiss-stand-in', { PKI: certificatesDir, COMPONENT });
-  await records.put('node', node.instanceId, { ...node, standIns: otherStandIns(hand) });
-  return done(node.standIns?.includes(COMPONENT) ? undefined : 'there was none');
+  await records.put('node', node.instanceId, { ...node, standIns: otherTemporaryPods(context) });
+  return done(node.standIns?.includes(COMPONENT) ? undefined : 'there was no temporary static pod');
 };

@@ -6,63 +6,65 @@
 import { NotYet } from '../../../core/run/errors.ts';
 import type { Turn } from '../../../core/run/pool-rollout.ts';
 import { restoreCriSocket } from '../../clients/kubernetes/nodes.ts';
-import { lastWordsOf } from '../joining.ts';
+import { kubeletLogOf } from '../joining.ts';
 import { upgradeKubeletOn } from '../kubelet.ts';
 import { nodeWith } from '../nodes-snapshot.ts';
-import { kubeletWanted } from './outdated-nodes.ts';
-import { empty, hasVanished, returnToService } from './shared-transitions.ts';
-import type { Move, Stage, Strategy } from './strategy.ts';
+import { kubeletWanted, type WantedKubelet } from './outdated-nodes.ts';
+import { drainAndDeregister, isOldNodeGone, returnToService } from './shared-transitions.ts';
+import type { PoolContext, Strategy, Transition } from './strategy.ts';
 
-const whileThere =
-  (next: Move): Move =>
-  async (stage, turn) =>
-    hasVanished(stage, turn) ? 'dropped' : next(stage, turn);
+const unlessNodeGone =
+  (next: Transition): Transition =>
+  async (context, upgrade) =>
+    isOldNodeGone(context, upgrade) ? 'dropped' : next(context, upgrade);
 
-function requireReadyAt(wanted: ReturnType<typeof kubeletWanted>, stage: Stage, turn: Turn) {
-  const node = nodeWith(stage, turn);
+function requireReadyAt(wanted: WantedKubelet, context: PoolContext, upgrade: Turn) {
+  const node = nodeWith(context, upgrade);
   if (node?.ready && wanted.is(node.kubelet)) return;
   throw new NotYet(
-    `expected it to be Ready at ${wanted.name}, and saw ${node ? `it ${node.ready ? 'Ready' : 'not Ready'} at ${node.kubelet}` : 'no such Node'}`,
+    `expected the Node to be Ready at ${wanted.name}, and saw ${node ? `it ${node.ready ? 'Ready' : 'not Ready'} at ${node.kubelet}` : 'no such Node'}`,
   );
 }
 
-const upgrading: Move = async (stage, turn) => {
-  // A node that has come since the plan has no record, and no edit to keep.
+const upgrading: Transition = async (context, upgrade) => {
+  // A node that joined after the plan has no record, and so no hand edits to keep.
   await upgradeKubeletOn(
-    stage.hosts,
-    stage.api,
-    (await stage.records.find('node', turn.instanceId)) ?? turn,
-    stage.run,
+    context.hosts,
+    context.api,
+    (await context.records.find('node', upgrade.instanceId)) ?? upgrade,
+    context.run,
   );
-  requireReadyAt(kubeletWanted(stage.run, turn), stage, turn);
+  requireReadyAt(kubeletWanted(context.run, upgrade), context, upgrade);
   return 'returning';
 };
 
-const restoring: Move = async (stage, turn) => {
-  await stage.hosts.run(turn, 'restore-kubelet', { EARLIER: turn.reverts ? 'true' : '' });
-  await restoreCriSocket(stage.api, (await stage.records.find('node', turn.instanceId)) ?? turn);
-  requireReadyAt(kubeletWanted(stage.run, { reverts: true }), stage, turn);
-  return turn.reverts ? 'returning' : 'draining';
+const restoring: Transition = async (context, upgrade) => {
+  await context.hosts.run(upgrade, 'restore-kubelet', { EARLIER: upgrade.reverts ? 'true' : '' });
+  await restoreCriSocket(context.api, (await context.records.find('node', upgrade.instanceId)) ?? upgrade);
+  requireReadyAt(kubeletWanted(context.run, { reverts: true }), context, upgrade);
+  return upgrade.reverts ? 'returning' : 'draining';
 };
 
 const returning = (next: 'finished' | 'dropped') =>
-  whileThere((stage, turn) => returnToService(stage, turn).then(() => next));
+  unlessNodeGone((context, upgrade) => returnToService(context, upgrade).then(() => next));
 
 export const IN_PLACE: Strategy = {
-  begin: (_, turn) => turn,
+  begin: (_, upgrade) => upgrade,
   forward: {
-    ready: whileThere((stage) => stage.requireHealth().then(() => 'draining')),
-    draining: whileThere((stage, turn) => empty(stage, turn).then(() => (turn.reverts ? 'restoring' : 'upgrading'))),
-    upgrading: whileThere(upgrading),
-    // An upgrade finds this only where a run halted, and its plan has found the node Ready since.
-    restoring: whileThere(async (stage, turn) => (turn.reverts ? restoring(stage, turn) : 'draining')),
+    ready: unlessNodeGone((context) => context.requireHealth().then(() => 'draining')),
+    draining: unlessNodeGone((context, upgrade) =>
+      drainAndDeregister(context, upgrade).then(() => (upgrade.reverts ? 'restoring' : 'upgrading')),
+    ),
+    upgrading: unlessNodeGone(upgrading),
+    // An upgrade meets this state only after a run halted in it, and a new plan has since found the node Ready.
+    restoring: unlessNodeGone(async (context, upgrade) => (upgrade.reverts ? restoring(context, upgrade) : 'draining')),
     returning: returning('finished'),
   },
   back: {
     draining: returning('dropped'),
     upgrading: async () => 'restoring',
-    restoring: whileThere(restoring),
+    restoring: unlessNodeGone(restoring),
     returning: returning('finished'),
   },
-  explain: async (stage, turn) => (turn.state === 'upgrading' ? lastWordsOf(stage, turn) : ''),
+  explain: async (context, upgrade) => (upgrade.state === 'upgrading' ? kubeletLogOf(context, upgrade) : ''),
 };

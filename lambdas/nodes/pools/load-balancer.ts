@@ -1,4 +1,4 @@
-/** A worker's place in the target groups that its pool names. */
+/** Deregisters and registers a worker in its pool's `targetGroups`. */
 
 import { NotYet } from '../../../core/run/errors.ts';
 import type { Turn } from '../../../core/run/pool-rollout.ts';
@@ -11,27 +11,27 @@ import {
 } from '../../clients/load-balancing/targets.ts';
 import type { Scene } from '../nodes-snapshot.ts';
 
-/** Returns every place in which the node has been seen. It is never registered in any other. */
-async function remember({ records }: Scene, { instanceId }: Turn, shown: Target[]) {
+/** Stores and returns every target at which the node has been seen. The node is registered again only at these. */
+async function recordTargets({ records }: Scene, { instanceId }: Turn, shown: Target[]) {
   const { targets: known } = await records.putOnce('targets', instanceId, { targets: shown });
   const targets = [...known, ...shown.filter((target) => !known.some((each) => isSameTarget(each, target)))];
   if (targets.length > known.length) await records.put('targets', instanceId, { targets });
   return targets;
 }
 
-/** Returns once every group has let go. Where the node was is stored first, for its return. */
-export async function leaveBalancers(scene: Scene, turn: Turn, groups: string[]) {
+/** Throws NotYet until no target group lists the node. Its targets are stored first, so that it can rejoin them. */
+export async function leaveBalancers(context: Scene, upgrade: Turn, groups: string[]) {
   if (groups.length === 0) return;
-  const shown = await targetsShown(groups, [turn.instanceId]);
-  const known = await remember(scene, turn, shown);
+  const shown = await targetsShown(groups, [upgrade.instanceId]);
+  const known = await recordTargets(context, upgrade, shown);
   await deregisterAll(
     shown,
     known.filter(({ group }) => groups.includes(group)),
   );
-  if (shown[0]) throw new NotYet(`${shown[0].group} has yet to let go of ${turn.name}`);
+  if (shown[0]) throw new NotYet(`${shown[0].group} is still deregistering ${upgrade.name}`);
 }
 
-export async function rejoinBalancers(scene: Scene, turn: Turn, groups: string[]) {
-  const { targets = [] } = (groups.length > 0 && (await scene.records.find('targets', turn.instanceId))) || {};
+export async function rejoinBalancers(context: Scene, upgrade: Turn, groups: string[]) {
+  const { targets = [] } = (groups.length > 0 && (await context.records.find('targets', upgrade.instanceId))) || {};
   for (const target of targets) await register(target);
 }

@@ -1,5 +1,5 @@
 import { stage } from '../../runtime/stage.ts';
 import { REPLACING } from './replace.ts';
-import { roll } from './rollout.ts';
+import { rollPool } from './rollout.ts';
 
-export const handler = stage<'replace'>({ 'replace-pool': roll(REPLACING) });
+export const handler = stage<'replace'>({ 'replace-pool': rollPool(REPLACING) });

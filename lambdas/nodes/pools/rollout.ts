@@ -1,6 +1,7 @@
-/** The loop over a pool's nodes: one canary, and then a window that takes in the next node as soon as it has room. */
+/** Upgrades a pool: one canary node first, and then as many nodes at a time as the pool's limits allow. */
 
 import { isDeepStrictEqual } from 'node:util';
+import { once } from 'es-toolkit';
 import { limitsOf, poolNamed } from '../../../core/api/pool.ts';
 import { secondsSince } from '../../../core/duration.ts';
 import { oldestFirst } from '../../../core/procedures/route.ts';
@@ -12,62 +13,65 @@ import { spellsBetween } from '../../../core/run/state-intervals.ts';
 import { isTerminating } from '../../clients/ec2/groups.ts';
 import { done, type StepContext, waiting } from '../../runtime/step.ts';
 import { requireHealth, requireTimeToSoak, stayedRed } from '../health.ts';
-import { lookAt, once, type Scene } from '../nodes-snapshot.ts';
+import { loadNodesContext, type Scene } from '../nodes-snapshot.ts';
 import { classify } from './faults.ts';
 import { taintOutdated, type Worker, workersIn } from './outdated-nodes.ts';
-import { moveAll, type Said, type Strategy } from './strategy.ts';
+import { type PollResult, runTransitions, type Strategy } from './strategy.ts';
 
-/** The rest follow at the next look, so that a wide window opens at a rate that EC2 allows. */
-const MOST_BEGUN_AT_ONCE = 10;
-const NODES_A_SECOND_OF_PAUSE = 500;
-const MOST_NAMED = 10;
+/** Further nodes start at the next poll, so that a large surge stays within EC2's request rate. */
+const MAX_STARTED_PER_POLL = 10;
+const NODES_PER_SECOND_OF_PAUSE = 500;
+const MAX_NAMED = 10;
 
-/** Once for a look, however many turns ask. */
-const gateOf = (scene: Scene, window: Window) =>
+/** Returns a check of the health gates that runs once per poll, however many node upgrades call it. */
+const healthGatesOf = (context: Scene, rollout: Window) =>
   once(async () => {
-    const { settings } = scene.run;
+    const { settings } = context.run;
     const { healthSeconds } = settings.timeouts;
     const { soakSeconds } = settings.gates;
-    const inHand = new Set(
-      window.turns.flatMap(({ uid, state, replacement }) => [
+    const upgrading = new Set(
+      rollout.turns.flatMap(({ uid, state, replacement }) => [
         ...(state === 'launching' ? [replacement?.node?.uid] : []),
         ...(state === 'ready' ? [] : [uid]),
       ]),
     );
     try {
       await requireHealth(
-        scene,
-        scene.api,
-        scene.nodes.filter((node) => !inHand.has(node.uid) && scene.instanceOf(node)),
-        window.turns.length,
+        context,
+        context.api,
+        context.nodes.filter((node) => !upgrading.has(node.uid) && context.instanceOf(node)),
+        rollout.turns.length,
       );
-      Object.assign(window, afterGates(window, true, soakSeconds));
+      Object.assign(rollout, afterGates(rollout, true, soakSeconds));
     } catch (error) {
       if (!(error instanceof NotYet)) throw error;
-      Object.assign(window, afterGates(window, false, soakSeconds));
-      const { redSince = '', canaryAt = '' } = window;
+      Object.assign(rollout, afterGates(rollout, false, soakSeconds));
+      const { redSince = '', canaryAt = '' } = rollout;
       if (secondsSince(redSince) > healthSeconds) throw stayedRed(healthSeconds, error.message);
-      if (isSoaking(window, soakSeconds)) requireTimeToSoak(settings, canaryAt, error.message);
+      if (isSoaking(rollout, soakSeconds)) requireTimeToSoak(settings, canaryAt, error.message);
       throw error;
     }
   });
 
-/** A leg begins with a canary and fresh deadlines. Going forwards again, what was kept is proven once more. */
-function forLeg(window: Window, { run, direction }: StepContext): Window {
+/**
+ * Each segment of a run (`leg`) and each attempt starts with a canary and new timeouts. On a resume, a replacement that
+ * was kept is verified again.
+ */
+function forSegment(rollout: Window, { run, direction }: StepContext): Window {
   const {
     position: { leg },
     attempt,
   } = run;
-  if (window.leg === leg && window.attempt === attempt) return structuredClone(window);
-  const again = ({ stuck: _, ...turn }: Turn): Turn => {
-    if (direction === 'back') return enter(turn, turn.state);
-    const state = turn.state === 'ready' && turn.surge ? 'launching' : turn.state;
-    // It is about to be protected again, and that has to be undone even if it is never recorded.
-    if (state === 'launching' && turn.replacement?.shielded === false) turn.replacement.shielded = undefined;
-    return { ...enter(turn, state), failure: undefined };
+  if (rollout.leg === leg && rollout.attempt === attempt) return structuredClone(rollout);
+  const restart = ({ stuck: _, ...upgrade }: Turn): Turn => {
+    if (direction === 'back') return enter(upgrade, upgrade.state);
+    const state = upgrade.state === 'ready' && upgrade.surge ? 'launching' : upgrade.state;
+    // The replacement is about to get scale-in protection again, which must be removed even if it is never recorded.
+    if (state === 'launching' && upgrade.replacement?.shielded === false) upgrade.replacement.shielded = undefined;
+    return { ...enter(upgrade, state), failure: undefined };
   };
   return {
-    ...window,
+    ...rollout,
     leg,
     attempt,
     finished: 0,
@@ -76,137 +80,139 @@ function forLeg(window: Window, { run, direction }: StepContext): Window {
     soaked: undefined,
     redSince: undefined,
     spared: undefined,
-    turns: structuredClone(window.turns).map(again),
+    turns: structuredClone(rollout.turns).map(restart),
   };
 }
 
-/** A pool's window for this leg, and the way to store what has become of it. */
-async function openWindow(context: StepContext, pool: string) {
+/** Loads a pool's rollout for the current segment, and returns it with a function that saves its changes. */
+async function loadRollout(context: StepContext, pool: string) {
   const { records } = context;
   let stored = await records.window(pool);
-  const window = forLeg(stored, context);
+  const rollout = forSegment(stored, context);
   const save = async () => {
-    // First, so that none is lost: a look that is cut off here ends them again, under the same key.
-    const spells = spellsBetween(stored, window);
-    if (spells.length > 0) await records.put('spells', `${pool}#${stored.revision}`, { spells });
-    if (!isDeepStrictEqual(JSON.parse(JSON.stringify(window)), stored))
-      stored = JSON.parse(JSON.stringify(await records.putWindow(window)));
-    window.revision = stored.revision;
+    // The intervals are stored first so that none is lost. An interrupted poll stores them again under the same key.
+    const intervals = spellsBetween(stored, rollout);
+    if (intervals.length > 0) await records.put('spells', `${pool}#${stored.revision}`, { spells: intervals });
+    if (!isDeepStrictEqual(JSON.parse(JSON.stringify(rollout)), stored))
+      stored = JSON.parse(JSON.stringify(await records.putWindow(rollout)));
+    rollout.revision = stored.revision;
   };
-  return { window, save };
+  return { rollout, save };
 }
 
-/** The members whose turn has yet to come, in order. */
-function pendingAmong(members: Worker[], { turns }: Window, { group }: Scene) {
-  const inHand = new Set(turns.flatMap(({ instanceId, replacement }) => [instanceId, replacement?.instanceId]));
+/** The pool's nodes whose upgrade has not started, in order. */
+function pendingAmong(poolNodes: Worker[], { turns: upgrades }: Window, { group }: Scene) {
+  const upgrading = new Set(upgrades.flatMap(({ instanceId, replacement }) => [instanceId, replacement?.instanceId]));
   return oldestFirst(
-    members.filter(
-      ({ isOutdated, instanceId }) => isOutdated && !inHand.has(instanceId) && !isTerminating(instanceId, group),
+    poolNodes.filter(
+      ({ isOutdated, instanceId }) => isOutdated && !upgrading.has(instanceId) && !isTerminating(instanceId, group),
     ),
   );
 }
 
-/** What a percentage is of. A node and its replacement count as one, from the first look that shows both. */
-function sizeOf(members: Worker[], { turns }: Window) {
-  const ids = new Set<string | undefined>(members.map(({ instanceId }) => instanceId));
+/** The pool size on which percentages are based. A node and its replacement count as one node. */
+function sizeOf(poolNodes: Worker[], { turns: upgrades }: Window) {
+  const ids = new Set<string | undefined>(poolNodes.map(({ instanceId }) => instanceId));
   return (
-    members.length - turns.filter((turn) => ids.has(turn.instanceId) && ids.has(turn.replacement?.instanceId)).length
+    poolNodes.length -
+    upgrades.filter((upgrade) => ids.has(upgrade.instanceId) && ids.has(upgrade.replacement?.instanceId)).length
   );
 }
 
-function turnOf({ name, uid, instanceId, kubelet }: Worker, surge: boolean, { reverts }: Step): Turn {
+function newUpgrade({ name, uid, instanceId, kubelet }: Worker, surge: boolean, { reverts }: Step): Turn {
   return { name, uid, instanceId, kubelet, surge, reverts, state: 'ready', since: new Date().toISOString() };
 }
 
-const templateNameIn = (scene: Scene) =>
-  scene.template().then(({ templateId, version }) => `version ${version} of ${templateId}`);
+const templateNameIn = (context: Scene) =>
+  context.template().then(({ templateId, version }) => `version ${version} of ${templateId}`);
 
-/** Where somebody else gave the group its new AMI, the rollback has had no older one to put back. */
-async function requireOtherTemplate(scene: Scene, { provenTemplate }: Window) {
-  if (provenTemplate && provenTemplate === (await templateNameIn(scene)))
+/** If somebody else gave the group its new AMI, the rollback had no older launch template version to put back. */
+async function requireOtherTemplate(context: Scene, { provenTemplate }: Window) {
+  if (provenTemplate && provenTemplate === (await templateNameIn(context)))
     throw new StepFailed(
-      `${scene.requireGroup().name} still launches ${provenTemplate}, from which its upgraded nodes came. Give it a launch template for the old version, and roll back again.`,
+      `${context.requireGroup().name} still launches ${provenTemplate}, from which its upgraded nodes came. Give it a launch template for the old version, and roll back again.`,
     );
 }
 
-export const roll = (strategy: Strategy) => async (given: StepContext) => {
-  const { run, records, step } = given;
-  // A rollback rolls finished nodes as an upgrade does. It passes no health gates, since a red one may be its very reason.
-  const direction = step.reverts ? 'forward' : given.direction;
-  const isUpgrading = given.direction === 'forward';
-  const context = { ...given, direction };
+export const rollPool = (strategy: Strategy) => async (stepContext: StepContext) => {
+  const { run, records, step } = stepContext;
+  // A rollback (`reverts`) takes upgraded nodes through the forward transitions. It skips the health gates, because a
+  // red gate may be the reason for the rollback.
+  const direction = step.reverts ? 'forward' : stepContext.direction;
+  const isUpgrading = stepContext.direction === 'forward';
+  const context = { ...stepContext, direction };
   const { pool: name = '' } = step;
-  const { window, save } = await openWindow(context, name);
-  const scene = await lookAt(context, window, 0);
-  const workers = workersIn(scene);
-  if (isUpgrading) await taintOutdated(scene, workers);
-  const requireHealth = isUpgrading ? gateOf(scene, window) : async () => {};
-  const stage = { ...scene, pool: poolNamed(run.settings.pools, name), requireHealth };
+  const { rollout, save } = await loadRollout(context, name);
+  const nodesContext = await loadNodesContext(context, rollout, 0);
+  const workers = workersIn(nodesContext);
+  if (isUpgrading) await taintOutdated(nodesContext, workers);
+  const requireHealth = isUpgrading ? healthGatesOf(nodesContext, rollout) : async () => {};
+  const poolContext = { ...nodesContext, pool: poolNamed(run.settings.pools, name), requireHealth };
 
-  const members = workers.filter(({ pool }) => pool === name);
-  const pending = direction === 'back' ? [] : pendingAmong(members, window, scene);
-  const limits = limitsOf(stage.pool, sizeOf(members, window));
+  const poolNodes = workers.filter(({ pool }) => pool === name);
+  const pending = direction === 'back' ? [] : pendingAmong(poolNodes, rollout, nodesContext);
+  const limits = limitsOf(poolContext.pool, sizeOf(poolNodes, rollout));
   const isPausing = isUpgrading && pending.length > 0 && whyRest(run, await records.pendingOrder(run)) !== undefined;
   const soakSeconds = isUpgrading ? run.settings.gates.soakSeconds : 0;
-  const said: Said = { reasons: [], failures: [] };
-  if (step.reverts && pending.length > 0) await requireOtherTemplate(scene, window);
-  await strategy.prepare?.(stage, window.turns);
+  const result: PollResult = { reasons: [], failures: [] };
+  if (step.reverts && pending.length > 0) await requireOtherTemplate(nodesContext, rollout);
+  await strategy.prepare?.(poolContext, rollout.turns);
   let begun = 0;
-  let moving = window.turns.filter(({ stuck }) => !stuck);
-  while (said.failures.length === 0) {
-    for (; !isPausing && begun < MOST_BEGUN_AT_ONCE; begun++) {
-      const room = roomIn(window, limits, soakSeconds);
+  let active = rollout.turns.filter(({ stuck }) => !stuck);
+  while (result.failures.length === 0) {
+    for (; !isPausing && begun < MAX_STARTED_PER_POLL; begun++) {
+      const room = roomIn(rollout, limits, soakSeconds);
       const node = room && pending.shift();
       if (!node) break;
-      const turn = strategy.begin(stage, turnOf(node, room === 'surge', step));
-      window.turns.push(turn);
-      moving.push(turn);
+      const upgrade = strategy.begin(poolContext, newUpgrade(node, room === 'surge', step));
+      rollout.turns.push(upgrade);
+      active.push(upgrade);
     }
-    if (moving.length === 0) break;
+    if (active.length === 0) break;
     await save();
-    moving = await moveAll(stage, strategy, window, moving, said);
+    active = await runTransitions(poolContext, strategy, rollout, active, result);
   }
 
-  // The gates are watched through a soak, and after the last node too.
-  const isIdle = window.turns.every(({ state }) => state === 'leaving');
-  const watchesGates = isSoaking(window, soakSeconds) || (isIdle && !isPausing);
-  if (isUpgrading && said.failures.length === 0 && watchesGates) {
-    await stage.requireHealth().catch((error: unknown) => {
+  // The health gates are also checked during a soak, and after the last node.
+  const isIdle = rollout.turns.every(({ state }) => state === 'leaving');
+  const watchesGates = isSoaking(rollout, soakSeconds) || (isIdle && !isPausing);
+  if (isUpgrading && result.failures.length === 0 && watchesGates) {
+    await poolContext.requireHealth().catch((error: unknown) => {
       const fault = classify(error, `the health gates of ${name}`);
-      said[fault instanceof StepFailed ? 'failures' : 'reasons'].push(fault.message);
+      result[fault instanceof StepFailed ? 'failures' : 'reasons'].push(fault.message);
     });
   }
   await save();
-  if (isUpgrading && window.proven && !window.provenTemplate) {
-    window.provenTemplate = await templateNameIn(scene);
+  if (isUpgrading && rollout.proven && !rollout.provenTemplate) {
+    rollout.provenTemplate = await templateNameIn(nodesContext);
     await save();
   }
-  if (said.failures[0]) throw new StepFailed(said.failures[0]);
-  const stuck = window.turns.filter((turn) => turn.stuck);
-  if (stuck.length > 0 && said.reasons.length === 0) throw notPutBack(stuck);
-  if (said.reasons.length === 0 && pending.length === 0) return done(noteOf(window, direction));
+  if (result.failures[0]) throw new StepFailed(result.failures[0]);
+  const stuck = rollout.turns.filter((upgrade) => upgrade.stuck);
+  if (stuck.length > 0 && result.reasons.length === 0) throw notPutBack(stuck);
+  if (result.reasons.length === 0 && pending.length === 0) return done(noteOf(rollout, direction));
 
-  const left = pending.length + window.turns.filter(({ state }) => state !== 'leaving').length;
-  const [reason = isPausing ? 'the run is pausing' : 'the canary is soaking', ...others] = said.reasons;
+  const left = pending.length + rollout.turns.filter(({ state }) => state !== 'leaving').length;
+  const [reason = isPausing ? 'the run is pausing' : 'the canary is soaking', ...others] = result.reasons;
   return {
     ...waiting(
-      `${window.finished} of ${window.finished + left} nodes are done; ${reason}${others.length > 0 ? `; and ${others.length} more` : ''}`,
-      window.revision,
+      `${rollout.finished} of ${rollout.finished + left} nodes are done; ${reason}${others.length > 0 ? `; and ${others.length} more` : ''}`,
+      rollout.revision,
     ),
-    atRest: isPausing && window.turns.length === 0,
-    pauseSeconds: scene.nodes.length / NODES_A_SECOND_OF_PAUSE,
+    atRest: isPausing && rollout.turns.length === 0,
+    pauseSeconds: nodesContext.nodes.length / NODES_PER_SECOND_OF_PAUSE,
   };
 };
 
 function notPutBack(stuck: Turn[]) {
-  const lines = stuck.slice(0, MOST_NAMED).map(({ name, failure }) => `${name}: ${failure}`);
-  if (stuck.length > MOST_NAMED) lines.push(`${stuck.length - MOST_NAMED} more nodes could not be put back.`);
+  const lines = stuck.slice(0, MAX_NAMED).map(({ name, failure }) => `${name}: ${failure}`);
+  if (stuck.length > MAX_NAMED) lines.push(`${stuck.length - MAX_NAMED} more nodes could not be put back.`);
   return new StepFailed(lines.join('\n'));
 }
 
-function noteOf({ finished, turns, spared = [] }: Window, direction: StepContext['direction']) {
+function noteOf({ finished, turns: upgrades, spared: keptNotes = [] }: Window, direction: StepContext['direction']) {
   const notes = direction === 'forward' ? [`${finished} ${finished === 1 ? 'node' : 'nodes'}`] : [];
-  const kept = direction === 'back' ? turns.flatMap(({ replacement }) => replacement?.node?.name ?? []) : [];
-  if (kept.length > 0) notes.push(`the replacements ${kept.slice(0, MOST_NAMED).join(', ')} stay`);
-  return [...notes, ...spared].join('; ') || undefined;
+  const kept = direction === 'back' ? upgrades.flatMap(({ replacement }) => replacement?.node?.name ?? []) : [];
+  if (kept.length > 0) notes.push(`the replacements ${kept.slice(0, MAX_NAMED).join(', ')} stay`);
+  return [...notes, ...keptNotes].join('; ') || undefined;
 }

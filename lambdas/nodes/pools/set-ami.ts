@@ -8,13 +8,17 @@ import { ec2 } from '../../clients/ec2/instances.ts';
 import { templateOf, volumesWith } from '../../clients/ec2/templates.ts';
 import { done, ofAttempt, type StepContext, type StepFunction } from '../../runtime/step.ts';
 
-/** How long EC2 gets to stop showing a version that was deleted. It may also have refused to delete it. */
+/**
+ * How long EC2 gets to stop showing a deleted version. The wait is bounded because the deletion may have been refused.
+ */
 const DELETION_SECONDS = 60;
 
-/** Returns once the group shows the version, since replacements are launched from what it shows. */
+/**
+ * Throws NotYet until the group shows the version, because replacements are launched from the version that it shows.
+ */
 async function launchFrom({ name, overrides }: Group, LaunchTemplateId: string, Version: string) {
   const template = { LaunchTemplateId, Version };
-  // A plain template would take the place of a mixed instances policy.
+  // Setting LaunchTemplate would replace the group's mixed instances policy.
   const change = overrides
     ? { MixedInstancesPolicy: { LaunchTemplate: { LaunchTemplateSpecification: template, Overrides: overrides } } }
     : { LaunchTemplate: template };
@@ -29,7 +33,9 @@ async function sourceOf({ records, step: { pool = '' } }: StepContext) {
   return { ...source, pool, group: await getGroup(group) };
 }
 
-/** For every pool at once, since a new version changes what `$Latest` means to each group that shares the template. */
+/**
+ * Records every pool's version at once, because a new version changes `$Latest` for all groups that share a template.
+ */
 async function recordOriginals({ run, records }: StepContext) {
   for (const [pool, { group }] of Object.entries((await records.get('cluster')).sources)) {
     if (await records.find('image', ofAttempt(run, pool))) continue;
@@ -38,7 +44,7 @@ async function recordOriginals({ run, records }: StepContext) {
   }
 }
 
-/** Returns the number of a copy of the group's version that has this AMI. */
+/** Copies the group's launch template version with this AMI, and returns the new version's number. */
 async function copyWith(ami: string | undefined, { run, records }: StepContext, pool: string, group: Group) {
   const original = await records.get('image', ofAttempt(run, pool));
   const source = await templateOf({ ...group, template: { id: original.templateId, version: original.version } });
@@ -62,11 +68,11 @@ const forward: StepFunction = async (context) => {
   const { run, records } = context;
   await recordOriginals(context);
   const { pool, group, ami, version } = await sourceOf(context);
-  const [{ templateId }, window] = await Promise.all([
+  const [{ templateId }, rollout] = await Promise.all([
     records.get('image', ofAttempt(run, pool)),
     records.window(pool),
   ]);
-  if (window.proven) await records.putWindow({ ...window, proven: false, provenTemplate: undefined });
+  if (rollout.proven) await records.putWindow({ ...rollout, proven: false, provenTemplate: undefined });
   return done(await launchFrom(group, templateId, version ?? (await copyWith(ami, context, pool, group))));
 };
 
@@ -79,14 +85,14 @@ const back: StepFunction = async (context) => {
     selector = '',
     created,
   } = (await records.find('image', ofAttempt(run, pool))) ?? {};
-  if (!version || !(created ?? named)) return done('it had not been set');
+  if (!version || !(created ?? named)) return done('the AMI had not been changed');
   if (![created ?? named, version, selector].includes(group.template?.version) || group.template?.id !== templateId)
     return done(`${group.name} has been given another launch template version since, which stays`);
-  // A group that followed `$Latest` or `$Default` does so again, once that is the version that it had.
+  // A group that followed `$Latest` or `$Default` does so again, once that resolves to its original version.
   const follow = async () => (await templateOf({ ...group, template: { id: templateId, version: selector } })).version;
   const restore = async () => launchFrom(group, templateId, (await follow()) === version ? selector : version);
   await restore();
-  // Or it would stay the template's `$Latest`. EC2 does not count a version that is gone already as an error.
+  // Delete the copy, or it would stay the template's `$Latest`. Deleting a version twice is not an error.
   if (created)
     await ec2.send(new DeleteLaunchTemplateVersionsCommand({ LaunchTemplateId: templateId, Versions: [created] }));
   if ((await follow()) === created && secondsAt(run.position) < DELETION_SECONDS)
@@ -94,5 +100,8 @@ const back: StepFunction = async (context) => {
   return done(await restore());
 };
 
-/** Points the group at the version that was named, or at a copy of its own with the target's AMI, or back at the original. */
+/**
+ * Points the group at the configured launch template version, or at a copy of its current version with the target's
+ * AMI. A rollback points it at the original version.
+ */
 export const setImage: StepFunction = (context) => ({ forward, back })[context.direction](context);

@@ -1,4 +1,4 @@
-/** The moves that both strategies have. */
+/** The parts of transitions that the in-place and replace strategies share. */
 
 import type { Turn } from '../../../core/run/pool-rollout.ts';
 import { uncordon } from '../../clients/kubernetes/nodes.ts';
@@ -6,22 +6,22 @@ import { drainNode } from '../draining.ts';
 import { nodeWith } from '../nodes-snapshot.ts';
 import { isLeaving } from '../terminating.ts';
 import { leaveBalancers, rejoinBalancers } from './load-balancer.ts';
-import type { Stage } from './strategy.ts';
+import type { PoolContext } from './strategy.ts';
 
-/** A Spot interruption or a scale-in has taken the node. */
-export const hasVanished = ({ instances, group }: Stage, { instanceId }: Turn) =>
+/** The old node's instance is terminating or gone, for example after a Spot interruption or a scale-in. */
+export const isOldNodeGone = ({ instances, group }: PoolContext, { instanceId }: Turn) =>
   isLeaving(instances.get(instanceId), group);
 
-/** Returns once the node has no pod to move, no volume, and no load balancer that sends it traffic. */
-export async function empty(stage: Stage, turn: Turn) {
-  const node = nodeWith(stage, turn);
-  if (node) await drainNode(stage, node, turn.since, stage.pool.strategy === 'replace');
-  await leaveBalancers(stage, turn, stage.pool.targetGroups);
+/** Throws NotYet until the node has no pod to evict, no attached volume, and no traffic from a load balancer. */
+export async function drainAndDeregister(context: PoolContext, upgrade: Turn) {
+  const node = nodeWith(context, upgrade);
+  if (node) await drainNode(context, node, upgrade.since, context.pool.strategy === 'replace');
+  await leaveBalancers(context, upgrade, context.pool.targetGroups);
 }
 
-export async function returnToService(stage: Stage, turn: Turn) {
-  const node = nodeWith(stage, turn);
-  if (!node || hasVanished(stage, turn)) return;
-  await rejoinBalancers(stage, turn, stage.pool.targetGroups);
-  await uncordon(stage.api, node);
+export async function returnToService(context: PoolContext, upgrade: Turn) {
+  const node = nodeWith(context, upgrade);
+  if (!node || isOldNodeGone(context, upgrade)) return;
+  await rejoinBalancers(context, upgrade, context.pool.targetGroups);
+  await uncordon(context.api, node);
 }

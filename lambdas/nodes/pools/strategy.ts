@@ -1,4 +1,4 @@
-/** A strategy gives each state of a turn its move. This makes the moves, and enters in the window what comes of them. */
+/** A strategy has a transition for each state of a node upgrade. This file runs them and records their results. */
 
 import type { Pool } from '../../../core/api/pool.ts';
 import { inTurns } from '../../../core/concurrency.ts';
@@ -9,88 +9,106 @@ import { enter, type Turn, type Window } from '../../../core/run/pool-rollout.ts
 import type { Scene } from '../nodes-snapshot.ts';
 import { classify } from './faults.ts';
 
-export type Stage = Scene & { pool: Pool; requireHealth(): Promise<void> };
-
-/** A turn ends as `finished` or `dropped`. One that is `kept` stays as it is, and is not waited for. */
-type Next = Turn['state'] | 'finished' | 'dropped' | 'kept';
-
-/** Does what a state needs. Returns what comes next, and throws NotYet until then. */
-export type Move = (stage: Stage, turn: Turn) => Promise<Next>;
-
-export interface Strategy {
-  begin(stage: Stage, turn: Turn): Turn;
-  /** Before the turns move, with all of them in view. */
-  prepare?(stage: Stage, turns: Turn[]): Promise<void>;
-  forward: Partial<Record<Turn['state'], Move>>;
-  back: Partial<Record<Turn['state'], Move>>;
-  /** Adds to the reason why a turn has timed out. */
-  explain?(stage: Stage, turn: Turn): Promise<string>;
+export interface PoolContext extends Scene {
+  pool: Pool;
+  /** Throws unless the health gates are green. It checks nothing in a rollback. */
+  requireHealth(): Promise<void>;
 }
 
-/** What one look is waiting for, and what has failed in it. */
-export interface Said {
+/**
+ * A node upgrade ends as `finished` or `dropped`. With `kept` it stays in its state, and the step does not wait for it.
+ */
+type NextState = Turn['state'] | 'finished' | 'dropped' | 'kept';
+
+/** Does the work of one state. Throws NotYet until the work is done, and then returns the next state. */
+export type Transition = (context: PoolContext, upgrade: Turn) => Promise<NextState>;
+
+export interface Strategy {
+  begin(context: PoolContext, upgrade: Turn): Turn;
+  /** Runs once per poll, before any transition. */
+  prepare?(context: PoolContext, upgrades: Turn[]): Promise<void>;
+  forward: Partial<Record<Turn['state'], Transition>>;
+  back: Partial<Record<Turn['state'], Transition>>;
+  /** Returns details to append to the error when a node upgrade times out. */
+  explain?(context: PoolContext, upgrade: Turn): Promise<string>;
+}
+
+/** What one poll is waiting for, and what failed during it. */
+export interface PollResult {
   reasons: string[];
   failures: string[];
 }
 
-const MOST_SPENT = 1000;
-const MOST_SPARED = 10;
+const MAX_CLAIMED_IDS = 1000;
+const MAX_KEPT_NOTES = 10;
 
-function deadlineOf({ state }: Turn, { run: { settings }, direction }: Stage) {
-  // The gate has a deadline of its own, and so has the way back. A group may drain an instance's connections for an hour.
+function deadlineOf({ state }: Turn, { run: { settings }, direction }: PoolContext) {
+  // The health gates and undoing have their own timeouts. A group may drain an instance's connections for an hour.
   if (['ready', 'discarding', 'leaving'].includes(state) || (direction === 'back' && state !== 'launching'))
     return Number.POSITIVE_INFINITY;
   return state === 'draining' ? settings.timeouts.drainSeconds : settings.timeouts.joinSeconds;
 }
 
-/** One node's trouble, a throttled call included, holds up no other: it becomes that turn's reason, or its failure. */
-async function move(stage: Stage, strategy: Strategy, turn: Turn) {
+/** An error, even a throttled call, is returned as this node's wait reason or failure, so it holds up no other node. */
+async function tryTransition(context: PoolContext, strategy: Strategy, upgrade: Turn) {
   try {
-    return { next: (await strategy[stage.direction][turn.state]?.(stage, turn)) ?? 'dropped' };
+    return { next: (await strategy[context.direction][upgrade.state]?.(context, upgrade)) ?? 'dropped' };
   } catch (error) {
-    const limit = deadlineOf(turn, stage);
-    const fault = classify(error, turn.name);
+    const limit = deadlineOf(upgrade, context);
+    const fault = classify(error, upgrade.name);
     if (fault instanceof StepFailed) return { failure: fault.message };
-    if (secondsSince(turn.since) <= limit) return { reason: `${turn.name}: ${fault.message}` };
-    return { failure: timedOut(limit, `${fault.message}.${(await strategy.explain?.(stage, turn)) ?? ''}`) };
+    if (secondsSince(upgrade.since) <= limit) return { reason: `${upgrade.name}: ${fault.message}` };
+    return { failure: timedOut(limit, `${fault.message}.${(await strategy.explain?.(context, upgrade)) ?? ''}`) };
   }
 }
 
-function advance(window: Window, turn: Turn, next: Exclude<Next, 'kept'>) {
-  const { node, vacantSince, instanceId } = turn.replacement ?? {};
-  if (turn.state === 'launching' && node && next !== 'discarding') window.proven = true;
+function advance(rollout: Window, upgrade: Turn, next: Exclude<NextState, 'kept'>) {
+  const { node, vacantSince, instanceId } = upgrade.replacement ?? {};
+  if (upgrade.state === 'launching' && node && next !== 'discarding') rollout.proven = true;
   if (next === 'leaving' || next === 'finished') {
-    window.finished++;
-    window.canaryAt ??= new Date().toISOString();
+    rollout.finished++;
+    rollout.canaryAt ??= new Date().toISOString();
   }
-  if (turn.state === 'discarding' && next === 'returning')
-    window.spared = [...(window.spared ?? []), `${node?.name} stays in service: ${turn.failure}`].slice(-MOST_SPARED);
+  if (upgrade.state === 'discarding' && next === 'returning')
+    rollout.spared = [...(rollout.spared ?? []), `${node?.name} stays in service: ${upgrade.failure}`].slice(
+      -MAX_KEPT_NOTES,
+    );
   if (next === 'dropped' && vacantSince && instanceId)
-    window.spent = [...(window.spent ?? []), instanceId].slice(-MOST_SPENT);
-  if (next === 'finished' || next === 'dropped') window.turns = window.turns.filter((each) => each !== turn);
-  else Object.assign(turn, enter(turn, next));
+    rollout.spent = [...(rollout.spent ?? []), instanceId].slice(-MAX_CLAIMED_IDS);
+  if (next === 'finished' || next === 'dropped') rollout.turns = rollout.turns.filter((each) => each !== upgrade);
+  else Object.assign(upgrade, enter(upgrade, next));
 }
 
-/** Going forwards a failure ends the step. On the way back it ends only that turn, so that the other nodes are put back. */
-function fail({ direction }: Stage, turn: Turn, failure: string, said: Said) {
-  // A vacancy's replacement that fails on the way back is one more thing to undo.
-  const isToBeUndone = turn.state === 'launching' && !turn.surge && !turn.failure;
-  if (direction === 'forward') said.failures.push(turn.state === 'ready' ? failure : `${turn.name}: ${failure}`);
-  else if (isToBeUndone) said.reasons.push(failure);
-  else turn.stuck = true;
-  turn.failure = failure;
+/** Going forward, a failure ends the step. When undoing, it stops only this node, so that the others are put back. */
+function fail({ direction }: PoolContext, upgrade: Turn, failure: string, result: PollResult) {
+  // When undoing, a replacement that fails after its old node is gone still has to be discarded.
+  const isToBeUndone = upgrade.state === 'launching' && !upgrade.surge && !upgrade.failure;
+  if (direction === 'forward')
+    result.failures.push(upgrade.state === 'ready' ? failure : `${upgrade.name}: ${failure}`);
+  else if (isToBeUndone) result.reasons.push(failure);
+  else upgrade.stuck = true;
+  upgrade.failure = failure;
 }
 
-/** Moves these turns on, and returns those that have entered a state in which nothing has been done yet. */
-export async function moveAll(stage: Stage, strategy: Strategy, window: Window, turns: Turn[], said: Said) {
-  const outcomes = await inTurns(turns, async (turn) => ({ turn, ...(await move(stage, strategy, turn)) }));
+/** Runs one transition for each node upgrade, and returns those that entered a new state whose work has not started. */
+export async function runTransitions(
+  context: PoolContext,
+  strategy: Strategy,
+  rollout: Window,
+  upgrades: Turn[],
+  result: PollResult,
+) {
+  const outcomes = await inTurns(upgrades, async (upgrade) => ({
+    upgrade,
+    ...(await tryTransition(context, strategy, upgrade)),
+  }));
   const moved: Turn[] = [];
-  for (const { turn, next, reason, failure } of outcomes) {
-    if (reason) said.reasons.push(reason);
-    if (failure) fail(stage, turn, maskText(failure), said);
+  for (const { upgrade, next, reason, failure } of outcomes) {
+    if (reason) result.reasons.push(reason);
+    if (failure) fail(context, upgrade, maskText(failure), result);
     if (!next || next === 'kept') continue;
-    advance(window, turn, next);
-    if (window.turns.includes(turn)) moved.push(turn);
+    advance(rollout, upgrade, next);
+    if (rollout.turns.includes(upgrade)) moved.push(upgrade);
   }
   return moved;
 }
