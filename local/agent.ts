@@ -4,7 +4,7 @@ import type { Local } from '../cdk/clusters-file.ts';
 import { messageOf } from '../core/run/errors.ts';
 import type { Agent } from './services/run-command.ts';
 
-/** ssh and runc both exit with this when they could not run the command at all. */
+/** ssh and runc both exit with this code when they could not run the command at all. */
 const NOT_DELIVERED = 255;
 
 /** Reaches nodes through the cluster's `nodeCommand`, with the script on standard input. */
@@ -19,7 +19,7 @@ export function commandAgent({ nodeCommand }: Local, config: EC2ClientConfig, up
     const fill = (word: string) =>
       word.replaceAll('{instance}', instance).replaceAll('{address}', address).replaceAll('{port}', String(uploadPort));
     const [program, ...words] = nodeCommand;
-    // Detached, so that an operation on a node runs to its end even if this process is interrupted.
+    // The child is detached, so that an operation on a node finishes even if this process is interrupted.
     const options = { input: script, timeout: timeoutSeconds * 1000, reject: false, detached: true };
     const {
       exitCode,

@@ -8,12 +8,14 @@ const CloudFormation = z.looseObject({
 });
 const NESTED_OUTPUT = /\{"Fn::GetAtt":\["\w+","Outputs\.(\w+)"\]\}/g;
 
-/** The one stack in a folder that CDK synthesized, as a template with its nested stack written in. */
+/** Reads the template of the only stack in a CDK cloud assembly, with its nested stack's resources inlined. */
 export function templateIn(folder: string): unknown {
   const read = (file: string) => CloudFormation.parse(JSON.parse(readFileSync(join(folder, file), 'utf8')));
   const files = readdirSync(folder).filter((name) => name.endsWith('.template.json'));
   const isNested = (name: string) => name.endsWith('.nested.template.json');
-  const parent = read(files.find((name) => !isNested(name)) ?? '');
+  const parentFile = files.find((name) => !isNested(name));
+  if (!parentFile) throw new Error(`${folder} has no CloudFormation template.`);
+  const parent = read(parentFile);
   const nested = files.filter(isNested).map(read);
 
   const resources = [parent, ...nested].flatMap(({ Resources }) => Object.entries(Resources));

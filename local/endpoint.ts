@@ -5,14 +5,14 @@ import { json } from 'node:stream/consumers';
 import { ServiceError } from './service-error.ts';
 import type { JsonService } from './services/json-service.ts';
 
-/** The key and the service that a request was signed for, from its header or, if it was presigned, from its URL. */
+/** The access key id and service of a signed request, from its Authorization header or its presigned URL. */
 export function signerOf({ headers, url = '' }: IncomingMessage) {
   const scope = headers.authorization ?? `Credential=${new URLSearchParams(url.split('?')[1]).get('X-Amz-Credential')}`;
   const [, key, service] = /Credential=(\w+)\/\d+\/[\w-]+\/([\w-]+)\//.exec(scope) ?? [];
   return { key, service };
 }
 
-/** A request's body, which is left there for whoever serves it. */
+/** Reads a request's body and puts it back, so that the request's handler can read it again. */
 export const peekAt = (request: IncomingMessage) =>
   new Promise<string>((resolve) => {
     const chunks: Buffer[] = [];
@@ -25,7 +25,7 @@ export const peekAt = (request: IncomingMessage) =>
     });
   });
 
-/** The action that a request of a JSON protocol names. */
+/** The action that a request in AWS's JSON protocol names. */
 export const actionOf = ({ headers }: IncomingMessage) => headers['x-amz-target']?.toString().split('.').at(-1);
 
 function answer(response: ServerResponse, status: number, body: object) {
@@ -46,14 +46,14 @@ export const serveJson =
     }
   };
 
-/** A server on a free port that answers only those who hold its key, or one that it knows. */
+/** Listens on a free port, and serves only requests whose access key id equals `key` or passes it as a test. */
 export async function listen(address: string, key: string | ((key?: string) => boolean), serve: RequestListener) {
   const knows = typeof key === 'string' ? (given?: string) => given === key : key;
   const server = createServer((request, response) => {
     if (knows(signerOf(request).key)) serve(request, response);
     else answer(response, 403, { __type: 'UnrecognizedClientException', message: 'This is not the local credential' });
   });
-  // Longer than any client keeps an idle connection, so that none is closed under a request.
+  // Idle connections never time out, so the server cannot close a connection just as a client reuses it.
   server.keepAliveTimeout = 0;
   await once(server.listen(0, address), 'listening');
   const { port } = server.address() as AddressInfo;

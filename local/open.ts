@@ -5,6 +5,7 @@ import * as z from 'zod';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import { Refused } from '../core/run/errors.ts';
 
+/** The contents of host.json: the process that hosts the stack, and how other commands reach the stack. */
 const Host = z.object({
   pid: z.int(),
   /** Absent while the stack starts and while it closes. */
@@ -18,7 +19,7 @@ const Host = z.object({
 });
 type Host = z.infer<typeof Host>;
 
-/** Longer than the pause between two looks of a command that follows a run. */
+/** The host stops after this long without a request. A command that follows a run polls more often. */
 const QUIET_MS = 700;
 
 export const stateFolderOf = ({ file, name }: ClusterEntry) => resolve(dirname(file), '.replank', name);
@@ -31,12 +32,15 @@ function readHost(file: string) {
   }
 }
 
-/** Writes the file whole. With `first`, fails if it exists. */
-function writeHost(file: string, host: Host, first = false) {
+/**
+ * Writes the host file atomically. With `exclusive`, returns false if the file exists, which makes the file a lock.
+ * The lock has no timeout: a killed host frees it at once, and a host that is suspended or busy keeps it.
+ */
+function writeHost(file: string, host: Host, exclusive = false) {
   const draft = `${file}.${process.pid}`;
   writeFileSync(draft, JSON.stringify(host), { mode: 0o600 });
   try {
-    (first ? linkSync : renameSync)(draft, file);
+    (exclusive ? linkSync : renameSync)(draft, file);
     return true;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'EEXIST') return false;
@@ -57,8 +61,8 @@ async function isAlive({ pid, config }: Host) {
 }
 
 /**
- * The local stack of a cluster. The first command hosts it, and stays until every execution has ended. A command that
- * comes meanwhile uses the same stack, so that it sees the run and its lock.
+ * Opens a cluster's local stack. The first command hosts the stack, and stays until every execution has ended. Commands
+ * that start meanwhile use the same stack, so they see the run and its lock.
  */
 export async function openLocal(cluster: ClusterEntry) {
   const { local, name, file } = cluster;
@@ -81,7 +85,7 @@ export async function openLocal(cluster: ClusterEntry) {
   }
 
   const [{ startStack }, { realSurroundings }] = await Promise.all([import('./stack.ts'), import('./surroundings.ts')]);
-  // A stack that is up for one command must not start an upgrade that nobody typed.
+  // The release channel is removed, so that a stack started for one command never begins an upgrade by itself.
   const unscheduled = { ...cluster, settings: { ...cluster.settings, channel: undefined } };
   const stack = await startStack([unscheduled], realSurroundings(name, local, kubeconfig), folder);
   writeHost(hostFile, { pid, config: stack.config });

@@ -1,4 +1,4 @@
-/** An error as an AWS service would answer it. The SDK turns `code` into the error's name. */
+/** An error response of an AWS service. The SDK turns `code` into the error's name. */
 export class ServiceError extends Error {
   constructor(
     readonly code: string,

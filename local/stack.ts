@@ -33,22 +33,22 @@ function placeOf([first, ...others]: ClusterEntry[]) {
   return { account: first.account, region: first.region };
 }
 
-/** Starts, in this process, the stack that CDK synthesizes for the clusters. What it stores goes in `folder`. */
-export async function startStack(clusters: ClusterEntry[], surroundings: Surroundings, folder: string) {
+/** Starts the stack that CDK synthesizes for the clusters, in this process. The stack stores its data in `folder`. */
+export async function startStack(clusters: ClusterEntry[], environment: Surroundings, folder: string) {
   const place = placeOf(clusters);
-  const { clock, uploadAddress, gateway } = surroundings;
+  const { clock, uploadAddress, gateway } = environment;
   const assembly = await synthesize(clusters, join(folder, 'synthesized'));
   const template = new Template(assembly, place);
   const log = createWriteStream(join(folder, 'functions.log'), { flags: 'a' });
   const routes = new Map<string | undefined, RequestListener>();
   let lastRequestAt = 0;
 
-  // Whoever started the stack may do anything in it. Each function may do what its role may.
+  // These credentials, for the caller that started the stack, allow everything. Each function is limited to its role.
   const credentials = newCredentials();
-  const cloud = await listen('127.0.0.1', credentials.accessKeyId, surroundings.cloud);
+  const cloud = await listen('127.0.0.1', credentials.accessKeyId, environment.cloud);
   const access = iam(
     template,
-    accountOf(template, { ...cloud, key: credentials.accessKeyId }, clusters, surroundings),
+    accountOf(template, { ...cloud, key: credentials.accessKeyId }, clusters, environment),
     log,
   );
   const knows = (key?: string) => key === credentials.accessKeyId || access.credentialsOf(key) !== undefined;
@@ -69,7 +69,7 @@ export async function startStack(clusters: ClusterEntry[], surroundings: Surroun
     if (!(await access.admits(request, response))) return;
     const action = actionOf(request);
     const route =
-      action && surroundings.admits?.(action) === false
+      action && environment.admits?.(action) === false
         ? serveJson({ [action]: throttled })
         : routes.get(signerOf(request).service);
     (route ?? serveJson({}))(request, response);
@@ -90,7 +90,7 @@ export async function startStack(clusters: ClusterEntry[], surroundings: Surroun
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
     };
   };
-  const lambda = lambdaService(template, runtimeEnvironment, log, surroundings);
+  const lambda = lambdaService(template, runtimeEnvironment, log, environment);
 
   const sqs = queues(template, lambda.invoke, join(folder, 'dead-letters.jsonl'), () => (clock ?? Date).now());
   const bus = events(template, sqs.send, clock);
@@ -101,16 +101,16 @@ export async function startStack(clusters: ClusterEntry[], surroundings: Surroun
     ...states.actions,
     ...sqs.actions,
     ...bus.actions,
-    ...settings(template, surroundings.settings),
-    ...(await secrets(template, clusters, surroundings, folder)),
-    ...runCommand(template, surroundings.agent({ config, uploadPort: uploads.port })),
+    ...settings(template, environment.settings),
+    ...(await secrets(template, clusters, environment, folder)),
+    ...runCommand(template, environment.agent({ config, uploadPort: uploads.port })),
   });
-  // It never listens itself, so the table too is behind the credential.
+  // dynalite has no port of its own, so requests to the table pass the same credential check as all others.
   const table = dynalite({ path: clock ? undefined : join(folder, 'table'), createTableMs: 0 });
 
   for (const service of ['states', 'sqs', 'events', 'ssm', 'secretsmanager']) routes.set(service, json);
   for (const service of ['ec2', 'autoscaling', 'elasticloadbalancing', 'monitoring'])
-    routes.set(service, surroundings.cloud);
+    routes.set(service, environment.cloud);
   const byUrl = functionUrls(template, lambda.invoke, `local:${userInfo().username}`);
   const byName = invocations(template, lambda.invoke, clock);
   routes.set('lambda', (request, response) => (invokedBy(request.url ?? '') ? byName : byUrl)(request, response));
@@ -126,14 +126,14 @@ export async function startStack(clusters: ClusterEntry[], surroundings: Surroun
     onEvent: bus.subscribe,
     onState: task.subscribe,
     iam: access,
-    /** Where it keeps its log, its dead letters and its snapshots. */
+    /** The folder with the stack's log, dead letters and snapshots. */
     folder,
     functionUsage: lambda.usage,
     killFunctions: lambda.killBusy,
     restartFunctions: lambda.restart,
-    /** The most events that an execution would have had on AWS. */
+    /** The largest number of history events that an execution would have had on AWS. */
     longestHistory: states.longestHistory,
-    /** Whether work is under way, or somebody has asked for something within that time. */
+    /** Whether work is in progress, or a request has arrived within the last `quietMs`. */
     isBusy: (quietMs: number) =>
       states.isBusy() || lambda.isBusy() || sqs.isBusy() || Date.now() - lastRequestAt < quietMs,
     async close() {

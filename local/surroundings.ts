@@ -8,23 +8,23 @@ import type { Agent } from './services/run-command.ts';
 import type { PrivateEndpoint } from './services/vpc.ts';
 import type { VirtualClock } from './virtual-clock.ts';
 
-/** Everything that a local stack acts on: a real cluster, or the simulated one. */
+/** Everything that a local stack acts on: a real cluster, or a simulated cluster. */
 export interface Surroundings {
   agent(stack: { config: EC2ClientConfig; uploadPort: number }): Agent;
-  /** Answers for EC2, Auto Scaling and Elastic Load Balancing. */
+  /** Serves the EC2, Auto Scaling and Elastic Load Balancing APIs. */
   cloud: RequestListener;
   kubeconfig(cluster: string): Promise<string>;
   uploadAddress: string;
   /** Further secrets in Secrets Manager, by name. */
   secrets?: Map<string, string>;
-  /** A cluster's settings, as if they had been deployed again. */
+  /** Overrides a cluster's settings, as if the stack had been redeployed with them. */
   settings?(cluster: string): object;
-  /** Says false of a call that is throttled. */
+  /** Returns false if the call is throttled. */
   admits?(action: string): boolean;
-  /** With a clock of its own, the stack keeps its table in memory. */
+  /** On a virtual clock, the stack keeps its table in memory. */
   clock?: VirtualClock;
   privateEndpoint?: PrivateEndpoint;
-  /** Puts something between the functions and the stack's endpoint, and returns the URL to use instead. */
+  /** Starts a proxy between the functions and the stack's endpoint, and returns the proxy's URL. */
   gateway?(url: string): Promise<string>;
 }
 

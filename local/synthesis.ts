@@ -2,12 +2,12 @@ import { codeDigest } from '#assets';
 import { entryOf } from '../cdk/assets/cache.ts';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 
-/** Has CDK synthesize the stack for the clusters, unless nothing has changed since it last did. Returns the folder. */
+/** Synthesizes the clusters' stack with CDK, unless the cache has it. Returns the cloud assembly's folder. */
 export async function synthesize(clusters: ClusterEntry[], cache: string) {
   const inputs = clusters.map(({ file: _file, local: _local, ...deployed }) => deployed);
   const assembly = entryOf(cache, JSON.stringify([codeDigest(), inputs]));
   if (assembly.exists()) return assembly.folder;
-  // Imported only now: CDK takes seconds to load.
+  // CDK takes seconds to load, so it is imported only when needed.
   const [{ App }, { addStacks }] = await Promise.all([import('aws-cdk-lib'), import('../cdk/stacks.ts')]);
   assembly.make((outdir) => {
     const app = new App({ outdir, context: { 'aws:cdk:enable-asset-metadata': true } });

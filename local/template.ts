@@ -26,7 +26,7 @@ const NAMED_BY: Record<string, string> = {
   'AWS::StepFunctions::StateMachine': 'StateMachineName',
 };
 
-/** The stack that CDK synthesized. A resource's name is its logical id, unless the template gives it one. */
+/** The synthesized template. A resource's name is its logical id, unless the template sets a name. */
 export class Template {
   private readonly resources: z.infer<typeof CloudFormation>['Resources'];
 

@@ -1,8 +1,8 @@
-import { setImmediate as turn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 
 /**
- * Time that passes only while somebody waits, and then at once. Functions' threads move it forward through `shared`
- * when they sleep. What was due meanwhile happens, in order, before their next request is answered.
+ * A clock that advances only when something waits, and then jumps ahead at once. A function's thread advances it
+ * through `shared` when it sleeps. Timers that became due fire in order before the next request is answered.
  */
 export class VirtualClock {
   readonly shared = new BigInt64Array(new SharedArrayBuffer(8));
@@ -25,7 +25,7 @@ export class VirtualClock {
     });
   }
 
-  /** Real work that takes no virtual time: no timer fires, and no request is answered, until it is done. */
+  /** Runs real work in no virtual time: no timer fires and no request is answered until the work is done. */
   pausedFor<T>(work: Promise<T>) {
     this.pause = work.catch(() => {});
     return work;
@@ -36,7 +36,9 @@ export class VirtualClock {
     return this.catchUp();
   }
 
-  /** Passes over a time in which nothing is at work, as a machine that was suspended does: each timer fires once. */
+  /**
+   * Skips an idle period, like a machine that wakes from suspend: each timer that became due fires once, at the end.
+   */
   leap(seconds: number) {
     const until = Number(Atomics.load(this.shared, 0)) + seconds * 1000;
     for (const timer of this.timers) timer.at = Math.max(timer.at, until);
@@ -50,9 +52,9 @@ export class VirtualClock {
         this.timers.shift();
         this.present = next.at;
         next.wake();
-        await turn();
+        await setImmediate();
         await this.pause;
-        await turn();
+        await setImmediate();
       }
       this.present = until;
     });
@@ -60,7 +62,7 @@ export class VirtualClock {
   }
 }
 
-/** Plain JavaScript that puts a function's thread on the clock, given `clock`, before its bundle loads. */
+/** JavaScript that a function's thread runs before its bundle, to use the virtual time in the variable `clock`. */
 export const JOIN_CLOCK = `
 const now = () => Number(Atomics.load(clock, 0));
 globalThis.Date = new Proxy(Date, {
@@ -74,7 +76,7 @@ timers.setTimeout = async (ms) => {
   if (until > now()) Atomics.add(clock, 0, BigInt(until - now()));
 };
 require('node:module').syncBuiltinESMExports();
-// The SDK backs off by handing a promise's own resolver to a timer. Every other timer is a deadline, and stays real.
+// The SDK backs off by passing a promise's resolve function to setTimeout. Other timers are deadlines, and stay real.
 const realTimer = globalThis.setTimeout;
 globalThis.setTimeout = (wake, ms, ...rest) =>
   wake.name === '' && String(wake).includes('[native code]') ? void timers.setTimeout(ms).then(wake) : realTimer(wake, ms, ...rest);`;

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { action, type JsonService } from '../services/json-service.ts';
 import type { Cloud } from './cloud.ts';
 
-/** CloudWatch. Setting an alarm's state is what makes it exist here. */
+/** CloudWatch alarms. An alarm exists once its state has been set. */
 export const cloudWatch = ({ alarms, pagers }: Cloud): JsonService => ({
   DescribeAlarms: action(
     {

@@ -24,7 +24,7 @@ function resize(group: Group, change: Partial<Pick<Group, 'min' | 'max' | 'desir
   Object.assign(group, { min, max, desired });
 }
 
-/** Naming no process means all of them. */
+/** A request that names no process applies to all processes. */
 function processesIn(query: Query) {
   const names = query.list('ScalingProcesses.member');
   const unknown = names.find((name) => !PROCESSES.includes(name));
@@ -84,7 +84,7 @@ export function autoScaling(cloud: Cloud): Actions {
     TargetGroupARNs: group.targetGroups,
     SuspendedProcesses: [...group.suspended].map((ProcessName) => ({ ProcessName })),
     Tags: Object.entries(group.tags).map(([Key, Value]) => ({ Key, Value, PropagateAtLaunch: true })),
-    Instances: group.members.map(({ id, lifecycle, isProtected, isHealthy }) => ({
+    Instances: group.instances.map(({ id, lifecycle, isProtected, isHealthy }) => ({
       InstanceId: id,
       LifecycleState: lifecycle,
       ProtectedFromScaleIn: isProtected,
@@ -108,10 +108,10 @@ export function autoScaling(cloud: Cloud): Actions {
       const version = plain ?? mixed;
       if (version) requireVersion(group, version);
       const max = query.number('MaxSize') ?? group.max;
-      // As on AWS, a lower maximum drags the desired capacity down with it.
+      // As on AWS, lowering the maximum also lowers the desired capacity.
       const desired = query.number('DesiredCapacity') ?? Math.min(group.desired, max);
       resize(group, { min: query.number('MinSize'), max, desired });
-      // As on AWS, a plain template takes the place of a policy.
+      // As on AWS, setting a plain launch template removes the mixed instances policy.
       if (plain) group.types = undefined;
       group.templateVersion = version ?? group.templateVersion;
       group.healthCheckType = query.get('HealthCheckType') ?? group.healthCheckType;
@@ -137,7 +137,7 @@ export function autoScaling(cloud: Cloud): Actions {
       resize(group, { desired: group.desired + instances.length });
       for (const instance of instances) {
         instance.pendingUntil = cloud.now() + cloud.delays.attaching * 1000;
-        await cloud.enrol(instance, group);
+        await cloud.attach(instance, group);
       }
       return {};
     },
@@ -175,7 +175,7 @@ export function autoScaling(cloud: Cloud): Actions {
         })),
       };
     },
-    // A refresh is only ever seen here, never carried out.
+    // An instance refresh only shows as in progress. It replaces no instances.
     StartInstanceRefresh(query) {
       named(query).refreshing = true;
       return {};

@@ -18,10 +18,10 @@ const forwardTo =
     request.pipe(forwarded.on('error', () => response.destroy()));
   };
 
-/** Machines that are simply there: each is a running instance, in no group and behind no load balancer. */
+/** Presents fixed addresses as running instances, with no Auto Scaling group and no load balancer. */
 function inventory(cluster: string, addresses: string[]) {
   const refuse = () => {
-    throw new ServiceError('UnsupportedOperation', 'This cluster has no cloud under it');
+    throw new ServiceError('UnsupportedOperation', 'This cluster has only fixed addresses, and no cloud endpoint');
   };
   const cloud = new Cloud({
     images: [],
@@ -46,6 +46,6 @@ function inventory(cluster: string, addresses: string[]) {
   return serveCloud(cloud);
 }
 
-/** What answers for EC2, Auto Scaling and Elastic Load Balancing. */
+/** Chooses what serves the EC2, Auto Scaling and Elastic Load Balancing APIs for a cluster. */
 export const cloudFor = (cluster: string, { cloudEndpoint, addresses }: Local) =>
   cloudEndpoint ? forwardTo(cloudEndpoint) : inventory(cluster, addresses);

@@ -4,7 +4,7 @@ import { pager } from '../services/paging.ts';
 import { DELAYS, type Delays, Lag, NO_DELAYS } from './lag.ts';
 import type { Group, Instance } from './resources.ts';
 
-/** The machines and the load balancer under the model. */
+/** The machines and the load balancer that the model controls: the simulator's or the lab's. */
 export interface Hardware {
   images: string[];
   launch(imageId: string, templateName: string): { id: string; address: string; booted: Promise<unknown> };
@@ -21,7 +21,7 @@ type NewGroup = Pick<Group, 'name' | 'tags' | 'targetGroups'> & {
 
 const FAILED_CHECKS_BEFORE_REPLACING = 3;
 
-/** Instances, Auto Scaling groups and target groups, and what Auto Scaling does when nobody asks. */
+/** A model of instances, Auto Scaling groups and target groups, including Auto Scaling's background activity. */
 export class Cloud {
   readonly instances = new Map<string, Instance>();
   readonly groups = new Map<string, Group>();
@@ -33,14 +33,14 @@ export class Cloud {
 
   /** Each alarm's state. */
   readonly alarms = new Map<string, string>();
-  /** The instance types of which EC2 has none left. */
+  /** The instance types for which EC2 has no capacity. */
   readonly soldOut = new Set<string>();
-  /** Says false of a call that is throttled. */
+  /** Returns false if the call is throttled. */
   admits: (action: string) => boolean = () => true;
 
   readonly now: () => number;
   readonly delays: Delays;
-  /** What reads are answered from. */
+  /** The eventually consistent views that API reads are answered from. */
   readonly shown;
   readonly pagers = {
     instances: pager('InvalidPaginationToken'),
@@ -49,10 +49,10 @@ export class Cloud {
     templates: pager('InvalidPaginationToken'),
     alarms: pager(),
   };
-  /** By target group and instance: until when a target is initial or, if it is not registered, draining. */
+  /** By target group and instance: the time at which a target stops being `initial` or, if deregistered, `draining`. */
   private readonly transitions = new Map<string, Map<string, number>>();
 
-  /** Nothing is delayed on the real clock, where somebody would have to sit it out. */
+  /** There are no delays on the real clock, because a person would have to wait for them. */
   constructor(
     readonly hardware: Hardware,
     virtualNow?: () => number,
@@ -68,7 +68,7 @@ export class Cloud {
   }
 
   private viewOf(group: Group) {
-    const members = [...this.instances.values()]
+    const instances = [...this.instances.values()]
       .filter((each) => each.group === group || (each.formerGroup === group && each.state !== 'terminated'))
       .map((each) => ({
         id: each.id,
@@ -76,7 +76,7 @@ export class Cloud {
         isProtected: each.isProtected ?? false,
         isHealthy: (each.failedChecks ?? 0) < FAILED_CHECKS_BEFORE_REPLACING,
       }));
-    return { ...group, suspended: new Set(group.suspended), members };
+    return { ...group, suspended: new Set(group.suspended), instances };
   }
 
   lifecycleOf({ group, state, heldUntil, isOnStandby, pendingUntil = 0, launchHeldUntil = 0 }: Instance) {
@@ -96,7 +96,7 @@ export class Cloud {
     }));
   }
 
-  /** Call these before a write that reads are to lag behind. */
+  /** Call this, or `changingInstance`, before a write, so that reads return the old state for a while. */
   changingGroup(group: Group) {
     this.shown.groups.hold(group, this.delays.autoScaling);
     return group;
@@ -180,7 +180,7 @@ export class Cloud {
     return instance;
   }
 
-  async enrol(instance: Instance, group: Group) {
+  async attach(instance: Instance, group: Group) {
     this.changingInstance(instance);
     instance.group = group;
     instance.tags = { ...instance.tags, ...group.tags };
@@ -211,29 +211,29 @@ export class Cloud {
     this.hardware.terminate(instance.id).catch(console.error).finally(gone);
   }
 
-  /** Ends an instance behind its group's back. The group counts it until a health check has noticed. */
+  /** Terminates an instance without telling its group, which counts the instance until a health check fails. */
   lose(instance: Instance) {
     const { group } = instance;
     this.terminate(instance);
     instance.group = group;
   }
 
-  /** One round of health checks and of keeping each group at its desired capacity. */
+  /** Runs one round of health checks, and moves each group towards its desired capacity. */
   async reconcile() {
     for (const group of this.groups.values()) {
       for (const instance of this.members(group)) await this.check(instance, group);
       for (const held of this.members(group))
         if ((held.heldUntil ?? Number.POSITIVE_INFINITY) <= this.now()) this.terminate(held);
-      const members = this.members(group).filter(({ heldUntil, isOnStandby }) => !heldUntil && !isOnStandby);
-      for (let size = members.length; size < group.desired && !group.suspended.has('Launch'); size++) {
+      const instances = this.members(group).filter(({ heldUntil, isOnStandby }) => !heldUntil && !isOnStandby);
+      for (let size = instances.length; size < group.desired && !group.suspended.has('Launch'); size++) {
         const instance = this.launch(group, group.templateVersion, {}, group.overrideImageId);
         instance.placementGroup = group.placementGroup;
         if (group.launchHookSeconds) instance.launchHeldUntil = this.now() + group.launchHookSeconds * 1000;
-        await this.enrol(instance, group);
+        await this.attach(instance, group);
       }
-      // The newest, which is the worst for an upgrade.
-      const spare = members.findLast(({ isProtected }) => !isProtected);
-      if (members.length > group.desired && spare && !group.suspended.has('Terminate')) this.terminate(spare);
+      // Scale-in picks the newest instance, which is the worst case for an upgrade.
+      const spare = instances.findLast(({ isProtected }) => !isProtected);
+      if (instances.length > group.desired && spare && !group.suspended.has('Terminate')) this.terminate(spare);
     }
   }
 

@@ -5,7 +5,7 @@ import type { Group, Instance } from './resources.ts';
 
 const DEFAULT_TYPE = 'm7i.large';
 const ROOT_DEVICE = '/dev/xvda';
-const MOST_FILTER_VALUES = 200;
+const MAX_FILTER_VALUES = 200;
 const FORGETS_AFTER_MS = 3_600_000;
 
 const tagsOf = ({ tags, formerGroup, group = formerGroup }: Instance): Instance['tags'] =>
@@ -47,13 +47,13 @@ function requireSame(earlier: { request?: string }, query: Query) {
     throw new ServiceError('IdempotentParameterMismatch', 'The client token was used with other parameters');
 }
 
-/** A dry run that IAM has allowed ends here, with an error that says so. */
+/** A dry run that IAM has allowed ends with the error DryRunOperation. */
 function endIfDryRun(query: Query) {
   if (query.get('DryRun') === 'true')
     throw new ServiceError('DryRunOperation', 'Request would have succeeded, but DryRun flag is set.', 412);
 }
 
-/** The model has no networks, so it can only be asked whether they may be listed. */
+/** The model has no networks, so it supports only the dry runs that test the permission to list them. */
 function onlyDryRun(query: Query): never {
   endIfDryRun(query);
   throw new ServiceError('UnsupportedOperation', 'The local cloud has no networks');
@@ -83,12 +83,12 @@ export function ec2(cloud: Cloud): Actions {
   return {
     DescribeInstances(query) {
       const [filters, size] = [query.structures('Filter'), query.number('MaxResults')];
-      if (filters.flatMap((filter) => filter.list('Value')).length > MOST_FILTER_VALUES)
-        throw new ServiceError('FilterLimitExceeded', `A call takes at most ${MOST_FILTER_VALUES} filter values`);
+      if (filters.flatMap((filter) => filter.list('Value')).length > MAX_FILTER_VALUES)
+        throw new ServiceError('FilterLimitExceeded', `A call takes at most ${MAX_FILTER_VALUES} filter values`);
       if (size !== undefined && (size < 5 || size > 1000))
         throw new ServiceError('InvalidParameterValue', 'MaxResults must be between 5 and 1000');
       const tests = filters.map(testOf);
-      // No order is promised, so it is the newest first.
+      // EC2 promises no order, so the model lists the newest instance first.
       const found = [...cloud.instances.values()]
         .flatMap((each) => shown(each) ?? [])
         .filter((each) => tests.every((passes) => passes(each)))

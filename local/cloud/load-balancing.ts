@@ -26,7 +26,7 @@ export function loadBalancing(cloud: Cloud): Actions {
       for (const instance of instances) await cloud.register(arn, instance, true);
       return {};
     },
-    // A target that does not exist is no error.
+    // Deregistering a target that does not exist is not an error.
     async DeregisterTargets(query) {
       const arn = groupIn(query);
       for (const instance of idsIn(query).flatMap((id) => cloud.instances.get(id) ?? []))

@@ -1,4 +1,4 @@
-/** The Query protocol, which EC2, Auto Scaling and Elastic Load Balancing speak: a form in, XML out. */
+/** The Query protocol of EC2, Auto Scaling and Elastic Load Balancing: form-encoded requests and XML responses. */
 
 export class Query {
   constructor(
@@ -15,7 +15,7 @@ export class Query {
     return text === undefined ? undefined : Number(text);
   }
 
-  /** The whole request, to compare with another. */
+  /** The whole request as text, for comparing two requests. */
   toString() {
     return String(this.form);
   }

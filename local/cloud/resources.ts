@@ -1,4 +1,4 @@
-/** What the model of EC2 and Auto Scaling knows of an instance and of a group. */
+/** The model's records of an EC2 instance and of an Auto Scaling group. */
 
 export interface Instance {
   id: string;
@@ -9,25 +9,25 @@ export interface Instance {
   tags: Record<string, string>;
   group?: Group;
   clientToken?: string;
-  /** The request that launched it, which a repeat of its token has to match. */
+  /** The request that launched the instance. A request with the same client token must match it. */
   request?: string;
   failedChecks?: number;
   type?: string;
   isSpot?: boolean;
   zone?: string;
   placementGroup?: string;
-  /** Its subnet is IPv6-only, so EC2 shows no private IPv4 address. */
+  /** The subnet is IPv6-only, so EC2 shows no private IPv4 address. */
   isIpv6Only?: boolean;
-  /** Until when a launch lifecycle hook holds it. An instance that was attached has met no hook. */
+  /** The time at which a launch lifecycle hook releases the instance. Attached instances skip the hook. */
   launchHeldUntil?: number;
   isProtected?: boolean;
-  /** Until when a lifecycle hook holds it. */
+  /** The time at which a termination lifecycle hook releases the instance. */
   heldUntil?: number;
-  /** Until when it is being attached. */
+  /** The time at which an attached instance leaves the Pending state. */
   pendingUntil?: number;
-  /** Its group lists it, and does not count it. */
+  /** The group lists an instance on Standby, but does not count it as capacity. */
   isOnStandby?: boolean;
-  /** The group that it was in when it was terminated, which lists it until it has ended. */
+  /** The group that the instance was terminated in. The group lists the instance until it has shut down. */
   formerGroup?: Group;
   endedAt?: number;
 }
@@ -35,7 +35,7 @@ export interface Instance {
 interface TemplateVersion {
   volumes?: { deviceName: string; ebs: { snapshotId?: string; volumeSize?: number } }[];
   imageId: string;
-  /** It describes the instance type by attributes, and names none. */
+  /** The version selects instance types by attributes, and names no type. */
   hasInstanceRequirements?: boolean;
   clientToken?: string;
   request?: string;
@@ -44,7 +44,7 @@ interface TemplateVersion {
 
 export interface Group {
   name: string;
-  /** Its launch template, which has the group's name. Version n is at index n - 1. */
+  /** The group's launch template, which has the group's name. Version n is at index n - 1. */
   template: { id: string; tags: Record<string, string>; versions: TemplateVersion[] };
   templateVersion: string;
   min: number;
@@ -58,17 +58,17 @@ export interface Group {
   refreshing: boolean;
   /** The instance types of a mixed instances policy. */
   types?: string[];
-  /** An AMI that those types name for themselves, and that the group launches whatever its template says. */
+  /** An AMI in the policy's overrides. The group launches this AMI whatever its launch template says. */
   overrideImageId?: string;
   capacityType?: 'vcpu' | 'memory-mib';
   placementGroup?: string;
   capacityReservationPreference?: string;
-  /** The role in its instances' profile, if that is not the one that the cluster's settings name. */
+  /** The role in the instance profile, if it differs from the role that the cluster's settings name. */
   instanceRole?: string;
   /** How long a lifecycle hook holds an instance that the group launches. */
   launchHookSeconds?: number;
   /** How long a lifecycle hook holds an instance that the group terminates. */
   holdSeconds?: number;
-  /** The instance's lifecycle state meanwhile, if it is not a hook that holds it. */
+  /** The lifecycle state during `holdSeconds`, if the delay is not caused by a hook. */
   holdsAs?: 'Terminating' | 'Terminating:Retained';
 }

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { action, type JsonService } from '../services/json-service.ts';
 import type { Cloud } from './cloud.ts';
 
-/** No action of AWS: what IAM knows of an instance, a group or a launch template, at once and with no throttle. */
+/** Not an AWS action. The local IAM reads the tags of an instance, group or launch template with no lag or throttle. */
 export const tagLookup = ({ instances, groups }: Cloud): JsonService => ({
   LookUpTags: action({ id: z.string() }, ({ id }) => {
     const instance = instances.get(id);

@@ -12,7 +12,7 @@ const Found = z.object({
   instanceRole: z.string().optional(),
 });
 
-/** What IAM knows beyond a request. `cloud` is where the stand-in for EC2 listens, and the key that it takes. */
+/** What IAM needs to know besides the request. `cloud` has the URL and the access key id of the local EC2 API. */
 export function accountOf(
   template: Template,
   cloud: { url: string; key: string },
@@ -26,7 +26,7 @@ export function accountOf(
   async function lookUp(id: string) {
     const headers = { authorization: `Credential=${cloud.key}/0/local/iam/`, 'x-amz-target': 'LookUpTags' };
     const response = await fetch(cloud.url, { method: 'POST', headers, body: JSON.stringify({ id }) });
-    if (!response.ok) throw new Error(`The cloud did not tell the tags of ${id}: ${await response.text()}`);
+    if (!response.ok) throw new Error(`The local cloud did not return the tags of ${id}: ${await response.text()}`);
     return Found.parse(await response.json());
   }
 

@@ -16,14 +16,14 @@ export const newCredentials = () => ({
 
 interface Session {
   role: Role;
-  /** The logical id of the function that has the credential, if one does. */
+  /** The logical id of the function that uses these credentials, if any. */
   holder?: string;
   credentials: ReturnType<typeof newCredentials>;
-  /** A verdict depends on nothing but the need, and most needs come again and again. */
+  /** The permissions allowed so far. This is also a cache: most repeat, and a decision depends on nothing else. */
   allowed: Map<string, Need>;
 }
 
-/** Each protocol has its own way to say so. */
+/** Responds with an access-denied error in the format of the request's protocol. */
 function deny(request: IncomingMessage, response: ServerResponse, Message: string) {
   const { service } = signerOf(request);
   if (request.headers['x-amz-target'] || service === 'lambda') {
@@ -37,20 +37,20 @@ function deny(request: IncomingMessage, response: ServerResponse, Message: strin
   return response.writeHead(403, { 'Content-Type': 'text/xml' }).end(toXml(wrapped, 'member'));
 }
 
-/** Gives each role a credential, and holds every call to the policies of the role that signed it. */
+/** Issues credentials for roles, and checks every call against the policies of the role that signed it. */
 export function iam(template: Template, account: Account, log: Writable) {
   const roles = rolesIn(template);
   const sessions = new Map<string | undefined, Session>();
   const denials = new Set<string>();
 
-  /** A new credential with a role's rights. */
+  /** Issues new credentials with a role's permissions. */
   function assume(role: Role, holder?: string) {
     const session = { role, holder, credentials: newCredentials(), allowed: new Map<string, Need>() };
     sessions.set(session.credentials.accessKeyId, session);
     return session.credentials;
   }
 
-  /** Why the role may not, if it may not. */
+  /** The denial message for the first permission that the role lacks, if any. */
   function refusalOf({ role, allowed }: Session, needs: Need[]) {
     for (const need of needs) {
       const key = JSON.stringify(need);
@@ -61,7 +61,7 @@ export function iam(template: Template, account: Account, log: Writable) {
     return undefined;
   }
 
-  function noted(refusal: string | undefined) {
+  function logDenial(refusal: string | undefined) {
     if (!refusal) return undefined;
     log.write(`${refusal}\n`);
     denials.add(refusal);
@@ -75,18 +75,20 @@ export function iam(template: Template, account: Account, log: Writable) {
       return role;
     },
     assume,
-    /** As when somebody edits a role's policy. */
+    /** Simulates an edit of a role's policy. */
     setStatements(role: Role, statements: Role['statements']) {
       role.statements = statements;
       for (const session of sessions.values()) if (session.role === role) session.allowed.clear();
     },
     credentialsOf: (key?: string) => sessions.get(key)?.credentials,
-    /** For a service that acts as a role. */
+    /** Checks one permission for an AWS service that acts as a role, and returns the denial message, if any. */
     refusalOf(key: string, need: Need) {
       const session = sessions.get(key);
-      return noted(session ? refusalOf(session, [need]) : `There is no credential ${key}`);
+      return logDenial(session ? refusalOf(session, [need]) : `There is no credential ${key}`);
     },
-    /** Answers a request that is refused, and returns false. A key of no role is the owner's, who may do anything. */
+    /**
+     * Responds to a denied request and returns false. A key without a role is the stack owner's, and allows everything.
+     */
     async admits(request: IncomingMessage, response: ServerResponse) {
       const { key, service = '' } = signerOf(request);
       const session = sessions.get(key);
@@ -99,7 +101,7 @@ export function iam(template: Template, account: Account, log: Writable) {
         body: service === 's3' || service === 'lambda' ? '' : await peekAt(request),
       };
       const verdict = needsOf(call, account).then((needs) => refusalOf(session, needs));
-      const refusal = noted(await verdict.catch(messageOf));
+      const refusal = logDenial(await verdict.catch(messageOf));
       if (refusal) deny(request, response, refusal);
       return !refusal;
     },

@@ -1,23 +1,27 @@
-/** What IAM is asked about each call: the actions, resource types and condition keys of the Service Authorization Reference. */
+/**
+ * The permissions that each call needs: actions, resources and condition keys from the Service Authorization Reference.
+ */
 import * as z from 'zod';
 import { Query } from '../cloud/query.ts';
 import { idIn } from '../template.ts';
-import { keyed, needsToLaunch, type Tags } from './launches.ts';
+import { needsToLaunch, type Tags, tagKeys } from './launches.ts';
 import type { Need } from './policy.ts';
 
 export interface Account {
   account: string;
   region: string;
-  /** Of an instance, a group or a launch template. The first and the last may belong to a group. */
+  /** The tags of an instance, Auto Scaling group or launch template, and the group of an instance or a template. */
   lookUp(id: string): Promise<{ tags?: Tags; group?: string; instanceRole?: string }>;
-  /** The role that the settings name for a group's instances. It is taken to be true unless their template has another. */
+  /**
+   * The role that the settings name for a group's instances. It applies unless the launch template has another role.
+   */
   instanceRoleOf(group: string): Promise<string | undefined>;
   /** The ARN of the function that has a URL with this path. */
   functionAt(path: string): string | undefined;
 }
 
 export interface Call {
-  /** The name that the request was signed for. */
+  /** The service name that the request was signed for. */
   service: string;
   method: string;
   path: string;
@@ -26,7 +30,7 @@ export interface Call {
   body: string;
 }
 
-/** These take no resource, so only a statement on `*` allows them. */
+/** These actions support no resource-level permissions, so only a statement on `*` allows them. */
 const ON_EVERYTHING =
   /^((ec2|autoscaling|elasticloadbalancing):Describe\w+|cloudwatch:DescribeAlarms|ssm:(GetCommandInvocation|DescribeInstanceInformation))$/;
 
@@ -58,7 +62,7 @@ function needsOfJson(action: string, input: Record<string, unknown>, { region, a
           .parse(input.InstanceIds)
           .map(async (id) => {
             const { tags } = await lookUp(id);
-            const context = { ...keyed('aws:ResourceTag', tags), ...keyed('ssm:resourceTag', tags) };
+            const context = { ...tagKeys('aws:ResourceTag', tags), ...tagKeys('ssm:resourceTag', tags) };
             return on(`arn:aws:ec2:${region}:${account}:instance/${id}`, context);
           }),
       ]);
@@ -90,7 +94,7 @@ async function needsOfQuery(action: string, query: Query, place: Account) {
   const tagged = async (resource: string, id = '') => ({
     action,
     resource: `arn:aws:${action.split(':')[0]}:${region}:${account}:${resource}${id}`,
-    context: keyed('aws:ResourceTag', (await lookUp(id)).tags),
+    context: tagKeys('aws:ResourceTag', (await lookUp(id)).tags),
   });
   const onGroup = (name?: string) => tagged('autoScalingGroup:local:autoScalingGroupName/', name);
   async function launchFrom(id: string | undefined, tags: Tags, isSpot = false) {
@@ -118,7 +122,7 @@ async function needsOfQuery(action: string, query: Query, place: Account) {
       const template =
         query.get('LaunchTemplate.LaunchTemplateId') ??
         query.get('MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.LaunchTemplateId');
-      // Auto Scaling tries a launch as the caller. Most templates name their instances, so that is taken to tag.
+      // Auto Scaling does a dry-run launch as the caller. Most templates set a Name tag, so tagging is assumed.
       const launch = template ? await launchFrom(template, { Name: '' }) : [];
       return [await onGroup(query.get('AutoScalingGroupName')), ...launch];
     }
@@ -128,7 +132,7 @@ async function needsOfQuery(action: string, query: Query, place: Account) {
     case 'autoscaling:SetInstanceProtection':
       return [await onGroup(query.get('AutoScalingGroupName'))];
     case 'autoscaling:TerminateInstanceInAutoScalingGroup': {
-      // An instance that is in no group is Auto Scaling's own error.
+      // For an instance that is in no group, Auto Scaling returns an error of its own.
       const { group } = await lookUp(query.get('InstanceId') ?? '');
       return group ? [await onGroup(group)] : [];
     }

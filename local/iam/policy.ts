@@ -1,7 +1,7 @@
-/** IAM's evaluation of identity policies, as far as the stack uses it. Whatever is not known here is an error, not a guess. */
+/** The part of IAM's identity policy evaluation that the stack uses. An unsupported feature is an error. */
 import * as z from 'zod';
 
-/** One action on one resource. A call may need several. */
+/** A permission that a call needs: one action on one resource. A call may need several. */
 export interface Need {
   action: string;
   resource: string;
@@ -22,13 +22,13 @@ export const Statement = z.strictObject({
 });
 export type Statement = z.infer<typeof Statement>;
 
-/** The keys that needs.ts fills in wherever AWS does. One of these that a request lacks is truly absent. */
+/** The condition keys that needs.ts sets wherever AWS does. If a request lacks such a key, it lacks it on AWS too. */
 const KEYS =
   /^((aws|ssm):ResourceTag\/.+|aws:RequestTag\/.+|ec2:(LaunchTemplate|CreateAction)|iam:PassedToService|dynamodb:LeadingKeys|lambda:(FunctionUrlAuthType|InvokedViaFunctionUrl|SourceFunctionArn))$/i;
 
 const compiled = new Map<string, RegExp>();
 
-/** `*` stands for any characters, and `?` for one. */
+/** In the pattern, `*` matches any characters and `?` matches one character. */
 export function isLike(value: string, pattern: string) {
   let expression = compiled.get(pattern);
   if (!expression) {
@@ -55,7 +55,7 @@ const OPERATORS = new Map<string, Operator>([
 ]);
 
 function holds(conditions: Statement['Condition'], { context = {} }: Need) {
-  // Keys are compared without regard to case, even where they end in a tag's name.
+  // Condition keys are case-insensitive, including a tag name at the end of a key.
   const valuesOf = (key: string) =>
     Object.entries(context).flatMap(([name, value = []]) => (name.toLowerCase() === key.toLowerCase() ? value : []));
   const verdicts = Object.entries(conditions).flatMap(([name, clauses]) =>

@@ -1,4 +1,4 @@
-/** What an EventBridge rule does with an event. What is not understood here fails to parse. */
+/** Pattern matching and input transformation of EventBridge rules. An unsupported feature fails to parse. */
 import * as z from 'zod';
 
 const Value = z.union([z.string(), z.number(), z.boolean(), z.null()]);
@@ -54,7 +54,7 @@ const valueAt = (path: string, event: object) =>
     .slice(1)
     .reduce<unknown>((value, field) => Object(value)[field], event);
 
-/** The text that a target gets. A transformer pastes a string in as it is: it escapes nothing. */
+/** The text that a target receives. As on AWS, an input transformer inserts strings without escaping them. */
 export function inputFor({ Input, InputPath = '$', InputTransformer }: z.infer<typeof Target>, event: object) {
   if (!InputTransformer) return Input ?? JSON.stringify(valueAt(InputPath, event));
   const paths = new Map(Object.entries(InputTransformer.InputPathsMap));

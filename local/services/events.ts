@@ -6,7 +6,7 @@ import type { VirtualClock } from '../virtual-clock.ts';
 import { inputFor, matches, Rule } from './event-rules.ts';
 import { action, type JsonService } from './json-service.ts';
 
-const MOST_BYTES = 1_000_000;
+const MAX_BYTES = 1_000_000;
 
 const Entry = z.object({
   EventBusName: z.string().default('default'),
@@ -26,14 +26,15 @@ function objectIn(text: string) {
   }
 }
 
-function audience<T>() {
-  const listeners = new Set<(news: T) => void>();
+export function subscribers<T>() {
+  const listeners = new Set<(message: T) => void>();
   return {
-    tell(news: T) {
-      for (const listener of listeners) listener(news);
+    publish(message: T) {
+      for (const listener of listeners) listener(message);
+      return message;
     },
-    /** Returns the way to stop. */
-    join(listener: (news: T) => void) {
+    /** Returns a function that unsubscribes. */
+    subscribe(listener: (message: T) => void) {
       listeners.add(listener);
       return () => void listeners.delete(listener);
     },
@@ -55,23 +56,23 @@ export function events(template: Template, send: (queueArn: string, body: string
     resources: [],
     detail,
   });
-  const everyEvent = audience<ReturnType<typeof eventOf>>();
-  const notifications = audience<{ topic: string; message: string }>();
+  const everyEvent = subscribers<ReturnType<typeof eventOf>>();
+  const notifications = subscribers<{ topic: string; message: string }>();
 
   function deliver({ Targets }: Rule, event: object) {
     for (const target of Targets) {
       const service = target.Arn.split(':')[2];
       if (service === 'sqs') send(target.Arn, inputFor(target, event));
-      if (service === 'sns') notifications.tell({ topic: target.Arn, message: inputFor(target, event) });
+      if (service === 'sns') notifications.publish({ topic: target.Arn, message: inputFor(target, event) });
     }
   }
 
-  /** An event for a bus that does not exist is taken, and goes nowhere. */
+  /** As on AWS, an event for a bus that does not exist is accepted and dropped. */
   function put({ EventBusName, Source, DetailType, Detail }: Entry) {
     const detail = objectIn(Detail);
     if (!detail) return { ErrorCode: 'MalformedDetail', ErrorMessage: 'Detail is malformed.' };
     const event = eventOf(Source, DetailType, detail);
-    everyEvent.tell(event);
+    everyEvent.publish(event);
     for (const rule of rules) {
       if (rule.EventBusName === EventBusName && rule.EventPattern && matches(rule.EventPattern, event))
         deliver(rule, event);
@@ -91,7 +92,7 @@ export function events(template: Template, send: (queueArn: string, body: string
 
   const actions: JsonService = {
     PutEvents: action({ Entries: z.array(Entry).min(1).max(10) }, (input) => {
-      if (input.Entries.reduce((sum, entry) => sum + bytesIn(entry), 0) >= MOST_BYTES)
+      if (input.Entries.reduce((sum, entry) => sum + bytesIn(entry), 0) >= MAX_BYTES)
         throw new ServiceError('ValidationException', 'Total size of the entries in the request is over the limit.');
       const Entries = input.Entries.map((entry) =>
         entry.Source.startsWith('aws.')
@@ -104,10 +105,10 @@ export function events(template: Template, send: (queueArn: string, body: string
   return {
     actions,
     put,
-    /** Hears every event that is put, on any bus. */
-    subscribe: everyEvent.join,
-    /** Hears what a rule sends to an SNS topic. */
-    onNotification: notifications.join,
+    /** Subscribes to every event on every bus. */
+    subscribe: everyEvent.subscribe,
+    /** Subscribes to the messages that rules send to SNS topics. */
+    onNotification: notifications.subscribe,
     close() {
       isOpen = false;
     },

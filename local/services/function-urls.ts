@@ -6,7 +6,7 @@ import type { Invoke } from './lambda.ts';
 
 const Answer = z.object({ statusCode: z.int(), headers: z.record(z.string(), z.string()), body: z.string() });
 
-/** Function URLs, each at the path that the template gives it. As on AWS, the caller is whoever signed the request. */
+/** Serves each function URL at the path that the template gives it. The function sees `userArn` as the caller. */
 export function functionUrls(template: Template, invoke: Invoke, userArn: string): RequestListener {
   const urls = template.all(
     'AWS::Lambda::Url',

@@ -10,7 +10,7 @@ import { activation } from './vpc.ts';
 
 const PAYLOAD_BYTES = 6 * 1024 * 1024;
 
-/** Lambda's Invoke. Only on a virtual clock does a function in a VPC have to be woken, since that takes a minute. */
+/** Lambda's Invoke API. Reactivating an idle VPC function takes a minute, so only a virtual clock simulates it. */
 export function invocations(template: Template, invoke: Invoke, clock?: VirtualClock): RequestListener {
   const functions = template.all('AWS::Lambda::Function', z.object({ VpcConfig: z.unknown().optional() }));
   const requireActive = clock && activation(clock);
@@ -19,7 +19,8 @@ export function invocations(template: Template, invoke: Invoke, clock?: VirtualC
     const found = functions.find(({ arn }) => idIn(arn) === name);
     if (!found) throw new ServiceError('ResourceNotFoundException', `Function not found: ${name}`, 404);
     if (isDryRun) return '';
-    if (payload.length > PAYLOAD_BYTES) throw new ServiceError('RequestTooLargeException', 'It is over 6 MB', 413);
+    if (payload.length > PAYLOAD_BYTES)
+      throw new ServiceError('RequestTooLargeException', 'The request is over 6 MB', 413);
     if (found.VpcConfig) requireActive?.(found.arn);
     const result = JSON.stringify(await invoke(found.arn, JSON.parse(String(payload))));
     if (Buffer.byteLength(result) <= PAYLOAD_BYTES) return result;

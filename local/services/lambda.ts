@@ -17,7 +17,7 @@ const Properties = z.object({
   Environment: z.object({ Variables: z.record(z.string(), z.string()) }),
 });
 
-// Plain JavaScript, since it runs without this process's loader.
+// This is plain JavaScript, because the worker thread runs without this process's TypeScript loader.
 const RUNTIME = `
 const { parentPort, workerData: { bundle, clock, endpoint, inVpc } } = require('node:worker_threads');
 if (clock) {${JOIN_CLOCK}}
@@ -82,7 +82,7 @@ export function lambdaService(
     worker.on('error', (error) => log.write(`${error}\n`));
     worker.once('exit', (code) => {
       workers.delete(worker);
-      // So that an invocation under way hears of it.
+      // The error makes an invocation in progress fail.
       worker.emit('error', new Error(`The function's runtime exited with ${code}.`));
     });
     workers.add(worker);
@@ -96,7 +96,7 @@ export function lambdaService(
     const worker = warm && workers.has(warm) ? warm : coldStart(lambda);
     const timeout = lambda.Timeout * 1000;
     const context = { awsRequestId: crypto.randomUUID(), functionName: lambda.id, invokedFunctionArn: arn };
-    // Work takes real time, and on a virtual clock a pause takes none.
+    // A call's duration is real time spent working plus virtual time spent sleeping.
     const now = () => Date.now() + (clock?.now() ?? 0);
     const calledAt = now();
     worker.postMessage({ event, context, timeout });
@@ -122,12 +122,12 @@ export function lambdaService(
   const end = (some: Worker[]) => Promise.all(some.map((worker) => worker.terminate()));
   return {
     invoke,
-    /** Ends every invocation that is under way, as a crash would. */
+    /** Ends every invocation in progress, as a crash would. */
     killBusy: () => end(busy()),
-    /** Each function's next invocation loads its bundle afresh. */
+    /** Makes each function's next invocation a cold start. */
     restart: () => end([...workers]),
     isBusy: () => busy().length > 0,
-    /** Of each function so far: the most memory that its heap and buffers took, its longest answer, and what is billed. */
+    /** For each function so far: the peak memory of its heap and buffers, its longest result, and its billed usage. */
     usage: () =>
       functions.map(({ id, peakBytes, longestResult, calls, seconds, MemorySize }) => ({
         id,

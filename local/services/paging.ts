@@ -1,9 +1,11 @@
 import { ServiceError } from '../service-error.ts';
 
-/** A call that pages may answer with fewer items than it was asked for, or with none. Every fifth listing here begins so. */
+/**
+ * AWS may return a page with fewer items than requested, or with none. Every fifth listing starts with an empty page.
+ */
 const EMPTY_EVERY = 5;
 
-/** Cuts one action's listings into pages. `badToken` is the service's error for a token that it did not give. */
+/** Splits one action's results into pages. `badToken` is the service's error code for an unknown token. */
 export function pager(badToken = 'InvalidNextToken') {
   let listings = 0;
   return <T>(all: T[], size: number, token?: string) => {

@@ -17,26 +17,26 @@ const Failures = z.object({ batchItemFailures: z.array(z.unknown()) });
 const Token = z.string().regex(/^[!-~]{1,128}$/);
 
 const DEDUPLICATION_MS = 300_000;
-const MOST_BYTES = 1_048_576;
+const MAX_BYTES = 1_048_576;
 const NOT_XML = /[^\t\n\r -\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
 
 const digestOf = (algorithm: string, text: string) => createHash(algorithm).update(text).digest('hex');
 
 /**
- * SQS, as far as the stack uses it. Messages go to a queue's function in order. Those of a queue that has none, which
- * is the dead-letter queue, are lines of a file.
+ * The part of SQS that the stack uses. A queue's messages go to its function in order. The dead-letter queue has no
+ * function, so its messages are appended to a file.
  */
 export function queues(template: Template, invoke: Invoke, deadLetterFile: string, now = () => Date.now()) {
   const all = template.all('AWS::SQS::Queue', Queue);
   const mappings = template.all('AWS::Lambda::EventSourceMapping', Mapping);
   const functions = template.all('AWS::Lambda::Function', z.object({}));
-  const keep = (body: string, reason?: string) =>
+  const saveDeadLetter = (body: string, reason?: string) =>
     appendFileSync(deadLetterFile, `${JSON.stringify({ reason, body })}\n`);
   const accepted = new Map<string, { messageId: string; at: number }>();
   let delivered = Promise.resolve();
   let pending = 0;
 
-  // In place of an IAM principal's id.
+  // On AWS, SenderId is the id of an IAM principal.
   const attributes = { SenderId: `local:${userInfo().username}` };
 
   async function deliver(functionArn: string, record: { messageId: string; body: string }, attempts: number) {
@@ -47,7 +47,7 @@ export function queues(template: Template, invoke: Invoke, deadLetterFile: strin
       if (answer.data?.batchItemFailures.length === 0) return;
       await sleep(1000);
     }
-    keep(record.body, `The dispatcher failed on it ${attempts} times.`);
+    saveDeadLetter(record.body, `The dispatcher failed on this message ${attempts} times.`);
   }
 
   function send(arnOrUrl: string, body: string, reason = '', deduplicationId?: string) {
@@ -55,8 +55,8 @@ export function queues(template: Template, invoke: Invoke, deadLetterFile: strin
     if (!queue) throw new ServiceError('QueueDoesNotExist', arnOrUrl);
     if (NOT_XML.test(body) || NOT_XML.test(reason))
       throw new ServiceError('InvalidMessageContents', 'The message contains characters outside the allowed set');
-    if (Buffer.byteLength(body + reason) > MOST_BYTES)
-      throw new ServiceError('InvalidParameterValue', `A message must be shorter than ${MOST_BYTES} bytes`);
+    if (Buffer.byteLength(body + reason) > MAX_BYTES)
+      throw new ServiceError('InvalidParameterValue', `A message must be shorter than ${MAX_BYTES} bytes`);
     if (!deduplicationId && !queue.ContentBasedDeduplication)
       throw new ServiceError('InvalidParameterValue', 'This queue needs a MessageDeduplicationId');
     const key = `${queue.id} ${deduplicationId ?? digestOf('sha256', body)}`;
@@ -73,7 +73,7 @@ export function queues(template: Template, invoke: Invoke, deadLetterFile: strin
         pending--;
       });
     } else {
-      keep(body, reason || undefined);
+      saveDeadLetter(body, reason || undefined);
     }
     return messageId;
   }

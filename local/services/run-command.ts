@@ -4,29 +4,29 @@ import type { Template } from '../template.ts';
 import { action, type JsonService } from './json-service.ts';
 import { pager } from './paging.ts';
 
-/** Of a document with its parameters. */
-const MOST_BYTES = 65_536;
-/** One command in so many is not known yet when it is first asked about. */
+/** The size limit of a document together with its parameters. */
+const MAX_BYTES = 65_536;
+/** Run Command is eventually consistent: for one command in this many, the first status query finds nothing. */
 const LATE_EVERY = 5;
 
 export interface ScriptResult {
-  /** Absent if the script did not reach the node, or its end was not seen. */
+  /** Absent if the script did not reach the node, or if its exit was not observed. */
   exitCode?: number;
   stdout: string;
   stderr: string;
-  /** The command was never delivered. SSM says so only after the document's own timeout, long after it matters. */
+  /** The command was never delivered. SSM reports that only after the document's timeout, too late to be of use. */
   staysPending?: boolean;
 }
 
 export interface Command {
-  /** For sh, as root. */
+  /** A script for sh, to run as root. */
   script: string;
   timeoutSeconds: number;
-  /** What the script was made from: its step's name, and its parameters. Absent in a check that the node is there. */
+  /** The document step and the parameters that the script was made from. Absent in a connectivity check. */
   source?: { step: string; parameters: Record<string, string | undefined> };
 }
 
-/** What stands in for the SSM agent. */
+/** The local replacement for the SSM agent. */
 export type Agent = (instanceId: string, command: Command) => Promise<ScriptResult>;
 
 const Content = z.object({
@@ -69,13 +69,13 @@ export function scriptFor(content: unknown, given: Record<string, string | undef
 
 const UNFINISHED = { Status: 'InProgress', ResponseCode: -1, StandardOutputContent: '', StandardErrorContent: '' };
 
-/** As the agent does it, by bytes. */
+/** Truncates output by bytes, as the SSM agent does. */
 function cut(text: string, bytes: number, suffix: string) {
   const whole = Buffer.from(text);
   return whole.length > bytes ? whole.subarray(0, bytes - suffix.length) + suffix : text;
 }
 
-/** The agent takes a script that was killed for one that timed out, and adds a line of its own to every failure. */
+/** Like the SSM agent, reports a killed script as timed out, and appends a line to the error output of a failure. */
 function invocationOf({ exitCode, stdout, stderr, staysPending }: ScriptResult) {
   if (staysPending) return { ...UNFINISHED, Status: 'Pending' };
   const Status = { 0: 'Success', 137: 'TimedOut' }[exitCode ?? -1] ?? 'Failed';
@@ -94,7 +94,7 @@ export function runCommand(template: Template, agent: Agent): JsonService {
   const documents = template.all('AWS::SSM::Document', z.object({ Content: z.unknown() }));
   const invocations = new Map<string, object>();
   const late = new Set<string>();
-  /** The instances that answered when they were last tried. */
+  /** The instances that the last command or connectivity check reached. */
   const connected = new Set<string>();
   const pageOf = pager();
 
@@ -118,7 +118,7 @@ export function runCommand(template: Template, agent: Agent): JsonService {
       async ({ InstanceIds, DocumentName, Parameters }) => {
         const document = documents.find(({ id }) => id === DocumentName);
         if (!document) throw new ServiceError('InvalidDocument', DocumentName);
-        if (Buffer.byteLength(JSON.stringify([document.Content, Parameters])) > MOST_BYTES)
+        if (Buffer.byteLength(JSON.stringify([document.Content, Parameters])) > MAX_BYTES)
           throw new ServiceError('MaxDocumentSizeExceeded', 'The document and its parameters exceed 64 KB');
         const given = Object.fromEntries(Object.entries(Parameters).map(([name, [value]]) => [name, value]));
         const command = scriptFor(document.Content, given);

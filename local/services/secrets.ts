@@ -9,7 +9,7 @@ import type { Template } from '../template.ts';
 import type { JsonService } from './json-service.ts';
 import { action } from './json-service.ts';
 
-/** A secret that the stack generates is kept in its folder, since what is stored there needs it. */
+/** A generated secret is saved in the stack's folder, because the data stored there cannot be read without it. */
 async function generated(file: string) {
   await writeFile(file, randomBytes(32).toString('hex'), { flag: 'wx', mode: 0o600 }).catch(
     (error: NodeJS.ErrnoException) => {
@@ -19,11 +19,11 @@ async function generated(file: string) {
   return readFile(file, 'utf8');
 }
 
-/** Secrets Manager, with the stack's own secrets, the clusters' kubeconfigs, and whatever else the surroundings have. */
+/** Secrets Manager, with the stack's own secrets, the clusters' kubeconfigs, and the environment's further secrets. */
 export async function secrets(
   template: Template,
   clusters: ClusterEntry[],
-  surroundings: Surroundings,
+  environment: Surroundings,
   folder: string,
 ): Promise<JsonService> {
   const own = new Map<string, string>();
@@ -33,8 +33,8 @@ export async function secrets(
     GetSecretValue: action({ SecretId: z.string() }, async ({ SecretId }) => {
       const cluster = clusters.find(({ settings }) => settings.kubeconfigSecret === SecretId);
       const SecretString = cluster
-        ? await surroundings.kubeconfig(cluster.name)
-        : (own.get(SecretId) ?? surroundings.secrets?.get(SecretId));
+        ? await environment.kubeconfig(cluster.name)
+        : (own.get(SecretId) ?? environment.secrets?.get(SecretId));
       if (SecretString === undefined) throw new ServiceError('ResourceNotFoundException', SecretId);
       return { SecretString };
     }),

@@ -7,11 +7,7 @@ import { action, type JsonService } from './json-service.ts';
 import { pager } from './paging.ts';
 
 /** Parameter Store with the stack's parameters. */
-export function settings(
-  template: Template,
-
-  redeployed?: (cluster: string) => object,
-): JsonService {
+export function settings(template: Template, redeployed?: (cluster: string) => object): JsonService {
   const parameters = template.all('AWS::SSM::Parameter', z.object({ Name: z.string(), Value: z.string() }));
   const pageOf = pager();
   const shown = ({ Name, Value }: (typeof parameters)[number]) => ({
@@ -34,7 +30,7 @@ export function settings(
         NextToken: z.string().optional(),
       },
       ({ Path, MaxResults, NextToken }) => {
-        // One level, since nothing here is recursive.
+        // Only direct children are listed, because replank never asks for a recursive listing.
         const all = parameters.filter(({ Name }) => dirname(Name) === Path.replace(/\/$/, ''));
         const { items, next } = pageOf(all, MaxResults, NextToken);
         return { Parameters: items.map(shown), NextToken: next };

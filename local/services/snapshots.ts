@@ -29,7 +29,7 @@ function validityOf(searchParams: URLSearchParams) {
   return { signingDate, expiresIn, until: signingDate.getTime() + expiresIn * 1000 };
 }
 
-/** An upload's URL shows the key's id, which the rest of the stack takes as proof. A download needs the signature too. */
+/** Checks a download's signature. The access key id is not enough, because every upload URL reveals it. */
 async function isSigned({ url = '', headers }: IncomingMessage, { region, credentials, now }: Signer) {
   const { origin, pathname, searchParams } = new URL(url, `http://${headers.host}`);
   const [, Bucket, ...key] = pathname.split('/');
@@ -43,7 +43,7 @@ async function isSigned({ url = '', headers }: IncomingMessage, { region, creden
   return new URL(expected).searchParams.get('X-Amz-Signature') === searchParams.get('X-Amz-Signature');
 }
 
-/** S3, as far as a snapshot needs it: a PUT with a checksum, a HEAD, and a presigned GET. Nothing can be overwritten. */
+/** The part of S3 that snapshots need: PUT with a checksum, HEAD, and presigned GET. No object can be overwritten. */
 export function snapshots(folder: string, signer: Signer): RequestListener {
   async function serve(request: IncomingMessage, response: ServerResponse) {
     const key = /^\/\w+\/([a-z0-9-]+\/(?:[0-9a-f]+(?:-\d+)?\/etcd\.db|doctor\.txt))(\?|$)/.exec(request.url ?? '')?.[1];
@@ -83,7 +83,7 @@ export function snapshots(folder: string, signer: Signer): RequestListener {
   };
 }
 
-/** What the bucket's lifecycle rule does. */
+/** Deletes old snapshots, as the bucket's lifecycle rule does. */
 export async function expireSnapshots(folder: string, days: number) {
   for (const name of await readdir(folder).catch(() => [])) {
     const { mtimeMs } = await stat(join(folder, name));

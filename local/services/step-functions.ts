@@ -23,11 +23,11 @@ if (!('withResolvers' in Promise)) {
 const Tasks = z.object({ States: z.record(z.string(), z.object({ Resource: z.string().optional() })) });
 const Waiting = z.object({ state: z.object({ waiting: z.literal(true), waitSeconds: z.number() }) });
 const RETRY_SECONDS = 2;
-/** What Step Functions would add to an execution's history: for a Task with its Choice, and for a Wait. */
+/** The history events that Step Functions would record for a Task with its Choice, and for a Wait. */
 const EVENTS = { call: 7, wait: 2 };
-/** Of an execution's input, and of what a Task returns. */
-const MOST_BYTES = 262_144;
-/** On a virtual clock, the first DescribeExecution within this time of an execution's end has not heard of it. */
+/** The size limit of an execution's input and of a Task's result. */
+const MAX_BYTES = 262_144;
+/** On a virtual clock, the first DescribeExecution within this time of an execution's end still says RUNNING. */
 const STALE_MS = 2000;
 type Handlers = NonNullable<RunOptions['overrides']>['taskResourceLocalHandlers'];
 
@@ -55,13 +55,13 @@ function isJson(text: string) {
 export function stepFunctions(
   template: Template,
   invoke: Invoke,
-  announce: (entry: Entry) => void,
+  publish: (entry: Entry) => void,
   clock?: VirtualClock,
 ) {
   const machines = template.all('AWS::StepFunctions::StateMachine', z.object({ DefinitionString: z.string() }));
   const executions = new Map<string, Execution>();
 
-  /** On a virtual clock the engine does not pause, so the time that it would have paused is skipped here. */
+  /** On a virtual clock the engine does not sleep in waits and retries, so this advances the clock by that time. */
   async function call(execution: Execution, functionArn: string, event: unknown) {
     const waited = Waiting.safeParse(event).data?.state.waitSeconds ?? 0;
     execution.events += EVENTS.call + (waited > 0 ? EVENTS.wait : 0);
@@ -70,8 +70,8 @@ export function stepFunctions(
       await clock?.skip(RETRY_SECONDS);
       throw error;
     });
-    if (Buffer.byteLength(JSON.stringify(result)) <= MOST_BYTES) return result;
-    // No Retry or Catch on States.ALL sees this error.
+    if (Buffer.byteLength(JSON.stringify(result)) <= MAX_BYTES) return result;
+    // As on AWS, a Retry or Catch on States.ALL does not handle this error.
     execution.stop?.({ status: 'FAILED', cause: 'States.DataLimitExceeded' });
     return new Promise(() => {});
   }
@@ -82,7 +82,7 @@ export function stepFunctions(
       if (execution.status !== 'RUNNING') return;
       Object.assign(execution, ending, { staleUntil: clock && clock.now() + STALE_MS });
       const Detail = JSON.stringify({ executionArn: Id, stateMachineArn: arn, status: ending.status });
-      announce({ EventBusName: 'default', Source: 'aws.states', DetailType: EXECUTION_ENDED, Detail });
+      publish({ EventBusName: 'default', Source: 'aws.states', DetailType: EXECUTION_ENDED, Detail });
     }
     const definition = JSON.parse(DefinitionString);
     const states = Object.entries(Tasks.parse(definition).States);
@@ -106,7 +106,7 @@ export function stepFunctions(
         retryIntervalOverrides: noPauses,
       },
     });
-    // As on AWS, a function that is at work goes on.
+    // As on AWS, stopping an execution does not stop a function that is running.
     execution.stop = (ending) => {
       end(ending);
       abort();
@@ -131,9 +131,9 @@ export function stepFunctions(
       ({ stateMachineArn, name = crypto.randomUUID(), input }) => {
         const machine = machines.find(({ arn }) => arn === stateMachineArn);
         if (!machine) throw new ServiceError('StateMachineDoesNotExist', stateMachineArn);
-        // AWS takes a few more characters, but logs no execution whose name has them.
+        // AWS allows a few more characters, but does not log an execution whose name contains them.
         if (!/^[\w-]+$/.test(name)) throw new ServiceError('InvalidName', name);
-        if (Buffer.byteLength(input) > MOST_BYTES)
+        if (Buffer.byteLength(input) > MAX_BYTES)
           throw new ServiceError('ValidationException', 'The input is too long');
         if (!isJson(input)) throw new ServiceError('InvalidExecutionInput', 'The input is not JSON');
         const executionArn = `${stateMachineArn.replace(':stateMachine:', ':execution:')}:${name}`;

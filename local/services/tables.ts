@@ -14,7 +14,7 @@ const Properties = z.object({
   BillingMode: z.literal('PAY_PER_REQUEST'),
 });
 
-/** Creates the stack's tables, unless an earlier process has. */
+/** Creates the stack's tables, unless an earlier process has created them. */
 export async function createTables(template: Template, config: DynamoDBClientConfig) {
   const client = new DynamoDBClient(config);
   for (const { id: TableName, ...properties } of template.all('AWS::DynamoDB::Table', Properties)) {

@@ -1,19 +1,19 @@
-/** What sets a function in a VPC apart. */
+/** How a Lambda function in a VPC differs: what it can reach, and that it becomes Inactive when idle. */
 import { ServiceError } from '../service-error.ts';
 import type { VirtualClock } from '../virtual-clock.ts';
 
 const IDLE_MS = 14 * 86_400_000;
 const CONNECTING_MS = 60_000;
 
-/** An endpoint that only functions in a VPC reach, at `address`. It listens on this `port` of loopback. */
+/** An endpoint at `address` that only functions in a VPC can reach. Its real listener is on this loopback `port`. */
 export interface PrivateEndpoint {
   address: string;
   port: number;
 }
 
 /**
- * Plain JavaScript for a function's thread, given `endpoint` and `inVpc`. The VPC has no NAT, so a function in it
- * reaches nothing else, AWS included.
+ * JavaScript for a function's thread, which reads the variables `endpoint` and `inVpc`. The VPC has no NAT, so a
+ * function in it can reach only the private endpoint, and not even AWS.
  */
 export const JOIN_NETWORK = `
 const { prototype } = require('node:net').Socket;
@@ -28,7 +28,7 @@ prototype.connect = function (...given) {
   return this;
 };`;
 
-/** Returns a check for each invocation. Every function begins as one that has been idle, and is Inactive. */
+/** Returns a check to run before each invocation. Every function starts as Inactive, as after a long idle period. */
 export function activation(clock: VirtualClock) {
   const states = new Map<string, { usedAt: number; activeAt: number }>();
   return (arn: string) => {

@@ -16,26 +16,26 @@ import { Deferred, type Parameters } from './operation.ts';
 import { operations } from './operations.ts';
 import type { World } from './world.ts';
 
-/** A command takes 2 to 3 s to arrive, and one in 200 never does. */
+/** A command takes 2 to 3 s to reach its node, and 1 command in 200 is never delivered. */
 function deliveryOfNext(world: World) {
   const { seed = 1 } = world.shape;
   const chance = Buffer.from(digestOf(`${seed} ${world.commandsSent++}`), 'hex');
   return { seconds: 2 + chance.readUInt8(0) / 255, isLost: chance.readUInt16BE(1) % 200 === 0 };
 }
 
-/** The protocol of ssm/scripts/lib/protocol.sh: the lock, the expiry, the fence and the stored result. */
+/** Follows the protocol of ssm/scripts/lib/protocol.sh: the lock, the expiry, the fence and the stored result. */
 async function perform(world: World, node: Machine, name: Operation, given: Parameters) {
   const { mode } = OPERATIONS[name];
-  const checkIn = () => {
-    if (node.guard?.run === given.RUN) node.guard.heardAt = world.clock.now();
+  const heartbeat = () => {
+    if (node.watchdog?.run === given.RUN) node.watchdog.lastHeartbeatAt = world.clock.now();
   };
-  checkIn();
+  heartbeat();
   world.invariants.beforeOperation(node, name);
   if (mode === 'observation') return operations[name](world, node, given);
 
-  const turn = node.lock.then(async () => {
+  const outcome = node.lock.then(async () => {
     if (node.clockSeconds > Number(given.EXPIRES)) throw new Error('Refused: this command has expired.');
-    // The way back has a reserve, and looking for images writes only to memory.
+    // A rollback (BACK) may use the disk space that was reserved for it, and ensure-images writes only to memory.
     if (node.hasFullDisk && !given.BACK && name !== 'ensure-images') throw new Error('cp: No space left on device');
     if (mode === 'change') {
       if (Number(given.FENCE) < node.fence)
@@ -45,18 +45,18 @@ async function perform(world: World, node: Machine, name: Operation, given: Para
     const key = `${given.RUN}/${given.OPERATION}`;
     const result = node.results.get(key) ?? (await operations[name](world, node, given));
     node.results.set(key, result);
-    checkIn();
+    heartbeat();
     world.invariants.check();
     return result;
   });
-  node.lock = turn.then(
+  node.lock = outcome.then(
     () => {},
     () => {},
   );
-  return turn;
+  return outcome;
 }
 
-/** Carries out a document's operation on a simulated node. The script itself is not run. */
+/** Runs the TypeScript version of an SSM document's operation on a simulated node. The script itself is not run. */
 export async function deliver(world: World, instanceId: string, { source }: Command): Promise<ScriptResult> {
   if (source) {
     const { seconds, isLost } = deliveryOfNext(world);

@@ -1,19 +1,15 @@
-/** kubeadm's ConfigMap, RBAC and add-ons: as a simulated kubeadm prints them, and as the simulated API server keeps them. */
+/** kubeadm's ConfigMap, RBAC and add-ons, as the simulated kubeadm generates them and the API server stores them. */
 
 import { isDeepStrictEqual } from 'node:util';
-import { stringify } from 'yaml';
 import * as z from 'zod';
-import { type Addon, ObjectGroup } from '../../core/kubeadm/components.ts';
+import type { Addon, ObjectGroup } from '../../core/kubeadm/components.ts';
 import { isMap } from '../../core/kubeadm/merging.ts';
-import { ApiObject, foundIn, idOf, KUBEADM_CONFIG } from '../../core/kubeadm/objects.ts';
+import { ApiObject, idOf, KUBEADM_CONFIG } from '../../core/kubeadm/objects.ts';
 import { compareVersions } from '../../core/policy/version.ts';
 import { messageOf } from '../../core/run/errors.ts';
-import { addonImages, readConfigFile } from './kubeadm.ts';
-import type { Operations } from './operation.ts';
+import { addonImages } from './kubeadm.ts';
 import { bindsKubeletClient } from './releases.ts';
-import { offeredIn } from './shape.ts';
 
-const ROLLOUT_SECONDS = 15;
 const RBAC = 'rbac.authorization.k8s.io/v1';
 const WORKLOADS = { 'kube-proxy': 'kube-system:daemonset:kube-proxy', coredns: 'kube-system:deployment:coredns' };
 
@@ -31,8 +27,8 @@ const workload = (kind: string, name: string, container: object): ApiObject => (
   spec: { template: { spec: { containers: [{ name, ...container }] } } },
 });
 
-/** As the real one does, v1.34 gives CoreDNS's probes ports with names. */
-function generatedBy(version: string, ClusterConfiguration: string): Record<ObjectGroup, ApiObject[]> {
+/** Like the real kubeadm, v1.34 and later add a named port for CoreDNS's probes. */
+export function generatedBy(version: string, ClusterConfiguration: string): Record<ObjectGroup, ApiObject[]> {
   const images = addonImages(version);
   const probePorts = compareVersions(version, 'v1.34.0') >= 0 ? [{ containerPort: 8080, name: 'liveness-probe' }] : [];
   return {
@@ -72,7 +68,7 @@ const Patch = z.array(
   z.object({ op: z.enum(['test', 'add', 'replace', 'remove']), path: z.string(), value: z.unknown().optional() }),
 );
 
-/** Only as much of JSON Patch as reaches into maps. */
+/** Applies a JSON Patch whose paths lead only through maps, not through arrays. */
 function patched(object: ApiObject, json: string) {
   const copy = structuredClone(object);
   for (const { op, path, value } of Patch.parse(JSON.parse(json))) {
@@ -96,9 +92,9 @@ const Image = z.object({
 const Configuration = z.object({ data: z.object({ ClusterConfiguration: z.string() }) });
 
 export class ApiObjects {
-  /** By namespace:kind:name. */
+  /** The objects, keyed by namespace:kind:name. */
   stored: Map<string, ApiObject>;
-  /** By the count of writes at which a snapshot was taken. */
+  /** A copy of the objects for each etcd snapshot, keyed by etcd's count of writes at the time. */
   private readonly snapshots = new Map<number, ApiObjects['stored']>();
 
   constructor(version: string, configuration: string) {
@@ -109,7 +105,7 @@ export class ApiObjects {
     );
   }
 
-  /** The text of the ClusterConfiguration, and each add-on's image. The first and CoreDNS's can be set. */
+  /** The ClusterConfiguration's text and each add-on's image. The text and CoreDNS's image can also be set. */
   get summary() {
     const find = (id: string) => this.stored.get(id);
     const imageOf = (addon: Addon) =>
@@ -141,7 +137,7 @@ export class ApiObjects {
     else this.stored.set(id, live ? patched(live, json) : ApiObject.parse(JSON.parse(json)));
   }
 
-  /** The first refusal ends it. */
+  /** Applies one write for each line of the patch, and stops at the first write that is refused. */
   writeAll(patch: string) {
     try {
       for (const line of Buffer.from(patch, 'base64').toString().trimEnd().split('\n')) this.write(line);
@@ -151,52 +147,11 @@ export class ApiObjects {
     }
   }
 
-  remember(writes: number) {
+  saveSnapshot(writes: number) {
     this.snapshots.set(writes, structuredClone(this.stored));
   }
 
-  rewind(writes: number) {
+  restoreSnapshot(writes: number) {
     this.stored = structuredClone(this.snapshots.get(writes) ?? this.stored);
   }
 }
-
-const asDryRun = (object: ApiObject) =>
-  `[dryrun] Would perform action CREATE\n[dryrun] Attached object:\n${stringify(object)}\n`;
-const asManifest = (objects: ApiObject[]) => ({ output: objects.map((each) => `---\n${stringify(each)}`).join('') });
-
-export const objectOperations = {
-  async 'render-objects'({ shape }, node, { VERSION, CONFIG }) {
-    if (!offeredIn(shape).includes(VERSION) && node.kubelet !== VERSION)
-      throw new Error(`The source of binaries has no kubeadm ${VERSION}.`);
-    const generated = generatedBy(VERSION, readConfigFile(CONFIG).text ?? '');
-    return {
-      configuration: { output: generated.configuration.map(asDryRun).join('') },
-      'kube-proxy': asManifest(generated['kube-proxy']),
-      coredns: asManifest(generated.coredns),
-    };
-  },
-
-  async 'read-objects'({ apiObjects }, node, { LIST }) {
-    node.requireApiServer();
-    return {
-      found: [{ items: foundIn([JSON.parse(atob(LIST))]).flatMap((each) => apiObjects.stored.get(idOf(each)) ?? []) }],
-    };
-  },
-
-  async 'try-objects'({ apiObjects }, node, { PATCH }) {
-    node.requireApiServer();
-    const { stored } = apiObjects;
-    apiObjects.stored = structuredClone(stored);
-    const answer = apiObjects.writeAll(PATCH);
-    apiObjects.stored = stored;
-    return answer;
-  },
-
-  async commit({ apiObjects, clock, rolledOutAt, proxies }, node, { OBJECTS, PATCH }) {
-    await clock.after(1);
-    node.requireApiServer();
-    rolledOutAt[ObjectGroup.parse(OBJECTS)] = clock.now() + ROLLOUT_SECONDS * 1000;
-    if (OBJECTS === 'kube-proxy') proxies.changeTemplate();
-    return apiObjects.writeAll(PATCH);
-  },
-} satisfies Partial<Operations>;

@@ -1,30 +1,23 @@
+import type { ClusterState } from './cluster-state.ts';
 import type { Machine } from './machine.ts';
-import type { World } from './world.ts';
-
-/** How slow a load balancer is, in seconds. `threshold` health checks in a row change its mind about a target. */
-export interface BalancerPace {
-  registering: number;
-  draining: number;
-  interval: number;
-  threshold: number;
-}
+import type { BalancerTiming } from './shape.ts';
 
 /**
- * A Network Load Balancer with its default deregistration delay, and checks quicker than the default ones. AWS says
- * only that registering takes "a few minutes".
+ * A Network Load Balancer with the default deregistration delay, and faster health checks than the default. AWS says
+ * only that registering a target takes "a few minutes".
  */
-export const NLB: BalancerPace = { registering: 180, draining: 300, interval: 10, threshold: 2 };
+export const NLB: BalancerTiming = { registering: 180, draining: 300, interval: 10, threshold: 2 };
 
-/** What the load balancer believes of each API server. With no pace of its own, it knows the truth at once. */
+/** The load balancer's view of each API server's health. Without `shape.balancer`, the view is never out of date. */
 export class Balancer {
-  /** For how long it has sent new connections to an API server that was down. */
+  /** The total time for which the load balancer has sent new connections to an API server that was down. */
   misroutedSeconds = 0;
-  private readonly beliefs = new Map<Machine, { healthy: boolean; contradicted: number }>();
+  private readonly targets = new Map<Machine, { healthy: boolean; contraryChecks: number }>();
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: ClusterState) {}
 
-  takesForHealthy(node: Machine) {
-    return this.beliefs.get(node)?.healthy ?? node.isHealthy('kube-apiserver');
+  considersHealthy(node: Machine) {
+    return this.targets.get(node)?.healthy ?? node.isHealthy('kube-apiserver');
   }
 
   tick(second: number) {
@@ -33,12 +26,12 @@ export class Balancer {
     const { interval, threshold } = shape.balancer;
     for (const node of second % interval === 0 ? controlPlane : []) {
       const healthy = node.isHealthy('kube-apiserver');
-      const belief = this.beliefs.get(node) ?? { healthy, contradicted: 0 };
-      const contradicted = belief.healthy === healthy ? 0 : belief.contradicted + 1;
-      this.beliefs.set(node, contradicted < threshold ? { ...belief, contradicted } : { healthy, contradicted: 0 });
+      const target = this.targets.get(node) ?? { healthy, contraryChecks: 0 };
+      target.contraryChecks = target.healthy === healthy ? 0 : target.contraryChecks + 1;
+      this.targets.set(node, target.contraryChecks < threshold ? target : { healthy, contraryChecks: 0 });
     }
     const isMisrouted = (node: Machine) =>
-      this.world.isBalanced(node) && this.takesForHealthy(node) && !node.isHealthy('kube-apiserver');
+      this.world.isBalanced(node) && this.considersHealthy(node) && !node.isHealthy('kube-apiserver');
     if (controlPlane.some(isMisrouted)) this.misroutedSeconds++;
   }
 }

@@ -2,15 +2,14 @@
 import { CONTROLLERS, type Component } from '../../core/kubeadm/components.ts';
 import { readManifest } from '../../core/kubeadm/manifest.ts';
 import { asSelfHosted, asTemplate, daemonSetOf } from '../../core/kubeadm/self-hosting.ts';
+import type { ClusterState } from './cluster-state.ts';
 import type { StaticPod } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
-import { startProgram } from './program.ts';
-import type { World } from './world.ts';
 
 const MIN_READY_SECONDS = 5;
-const SECONDS_A_RESTART = 10;
+const SECONDS_PER_RESTART = 10;
 
-/** As the API has it, which is as its kubelet last reported it. */
+/** A pod as the API shows it, which is the state that its kubelet last reported. */
 interface Pod {
   template: StaticPod;
   createdAt: number;
@@ -27,7 +26,7 @@ export class DaemonSet {
 
   /** `rendered` is kubeadm's static pod for the node at `address`. */
   constructor(
-    private readonly world: World,
+    private readonly world: ClusterState,
     private readonly component: Component,
     rendered: StaticPod,
     address: string,
@@ -38,7 +37,7 @@ export class DaemonSet {
     this.template = { ...rendered, text: asTemplate(asSelfHosted(readManifest(rendered.text), live, address)) };
     for (const node of world.controlPlane) {
       this.pods.set(node, { template: this.template, createdAt: 0, readySince: 0, restarts: 0 });
-      node.hosted.set(component, startProgram(world, node, component, this.template, 0));
+      node.hosted.set(component, node.start(component, this.template, 0));
     }
   }
 
@@ -55,10 +54,10 @@ export class DaemonSet {
   tick() {
     const { controlPlane } = this.world;
     if (CONTROLLERS.every((each) => controlPlane.some((node) => node.isHealthy(each)))) this.control();
-    for (const [node, pod] of this.pods) if (node.hearsApi) this.sync(node, pod);
+    for (const [node, pod] of this.pods) if (node.isConnected) this.sync(node, pod);
   }
 
-  /** RollingUpdate with one pod unavailable. An old pod that is not ready is replaced whatever the others do. */
+  /** A RollingUpdate with maxUnavailable 1. An old pod that is not ready is replaced without waiting for other pods. */
   private control() {
     const { controlPlane, clock } = this.world;
     for (const node of controlPlane.filter((each) => !this.pods.has(each)))
@@ -78,17 +77,17 @@ export class DaemonSet {
   private sync(node: Machine, pod: Pod) {
     const { component, world } = this;
     const now = world.clock.now();
-    const hasStandIn = node.pods.has(component);
+    const hasTemporaryPod = node.pods.has(component);
     if (pod.isDeleted) {
-      if (!hasStandIn) node.stop(component);
+      if (!hasTemporaryPod) node.stop(component);
       node.hosted.delete(component);
       this.pods.delete(node);
       return;
     }
-    const program = node.hosted.get(component) ?? startProgram(world, node, component, pod.template, now);
+    const program = node.hosted.get(component) ?? node.start(component, pod.template, now);
     node.hosted.set(component, program);
-    pod.readySince = !hasStandIn && node.isHealthy(component) ? (pod.readySince ?? now) : undefined;
-    if (hasStandIn || program.exits) pod.restarts += 1 / SECONDS_A_RESTART;
+    pod.readySince = !hasTemporaryPod && node.isHealthy(component) ? (pod.readySince ?? now) : undefined;
+    if (hasTemporaryPod || program.exits) pod.restarts += 1 / SECONDS_PER_RESTART;
   }
 
   get object() {

@@ -1,4 +1,4 @@
-/** Encrypted parameters and answers, as ssm/scripts/lib/answering.sh has them. */
+/** Encrypts answers and decrypts parameters in the same way as ssm/scripts/lib/answering.sh. */
 
 import { ENCRYPTED } from '../../ssm/encryption.ts';
 import { isEncrypted } from '../../ssm/operations.ts';
@@ -7,7 +7,7 @@ import type { Parameters } from './operation.ts';
 
 const PAGE_BYTES = 17_400;
 
-/** Returns nothing if a parameter was encrypted for another key than the node's. */
+/** Returns undefined if a parameter was encrypted for a key other than the node's. */
 export function decryptParameters({ key }: Machine, given: Parameters) {
   const entries = Object.entries(given).map(([name, value]) => {
     if (!isEncrypted(name) || !value.startsWith(ENCRYPTED)) return [name, value];

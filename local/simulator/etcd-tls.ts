@@ -1,5 +1,5 @@
-/** The operations by which etcd moves to TLS. An authority is only a name. */
-import { privateDecrypt, publicEncrypt } from 'node:crypto';
+/** The operations that migrate etcd to TLS. A simulated certificate authority is only a name. */
+import { publicEncrypt } from 'node:crypto';
 import { memberIdOf } from './etcd.ts';
 import type { Operations } from './operation.ts';
 
@@ -10,7 +10,7 @@ export const tlsOperations = {
   },
   async 'issue-etcd-certificates'(_, node, { SEALED_CA }) {
     if (!node.versionOf('etcd')) throw new Error('etcd is not running on this node.');
-    const authority = String(privateDecrypt(node.sealingKey ?? '', Buffer.from(SEALED_CA, 'base64')));
+    const authority = String(node.decrypt(SEALED_CA));
     node.etcdAuthority ??= authority;
     if (node.etcdAuthority !== authority)
       throw new Error('ca.crt is not the authority that another control-plane node has.');
@@ -19,8 +19,8 @@ export const tlsOperations = {
   },
   async 'update-member'({ etcd }, node, { ENDPOINTS, MEMBER, PEER_URL }) {
     const member = etcd.members.find((each) => memberIdOf(each) === MEMBER);
-    const isHeard = ENDPOINTS.split(' ').some((url) => etcd.answersAt(url, node)?.health.health === 'true');
-    if (member && isHeard) etcd.listedPlain[PEER_URL.startsWith('http:') ? 'add' : 'delete'](member);
+    const isReachable = ENDPOINTS.split(' ').some((url) => etcd.answersAt(url, node)?.health.health === 'true');
+    if (member && isReachable) etcd.listedPlain[PEER_URL.startsWith('http:') ? 'add' : 'delete'](member);
     return {};
   },
 } satisfies Partial<Operations>;

@@ -6,14 +6,14 @@ export const memberIdOf = ({ address }: Machine) => address.replace(/\D/g, '');
 
 const minorOf = (version: string) => `3.${versionIn(version)?.minor}.0`;
 
-/** etcd's membership, leadership and cluster version. An external one has no member that is a node. */
+/** etcd's members, leader and cluster version. With an external etcd, `members` is empty. */
 export class Etcd {
   leader?: Machine;
   clusterVersion: string;
-  /** How many writes it holds. A client makes one a second. */
+  /** The number of writes stored. A simulated client writes once a second. */
   writes = 0;
   learners: Machine[] = [];
-  /** The members that etcd's own list has in plain HTTP. */
+  /** The members whose peer URL in etcd's member list is plain HTTP. */
   readonly listedPlain = new Set<Machine>();
   /** The version that each member ran last. */
   readonly lastRun = new Map<Machine, string>();
@@ -42,10 +42,10 @@ export class Etcd {
   }
 
   isInQuorum(member: Machine) {
-    const inTouch = this.up.filter(
+    const reachable = this.up.filter(
       (peer) => peer === member || (this.reaches(member, peer) && this.reaches(peer, member)),
     );
-    return member.isUp('etcd') && inTouch.length > this.members.length / 2;
+    return member.isUp('etcd') && reachable.length > this.members.length / 2;
   }
 
   get hasQuorum() {
@@ -62,7 +62,7 @@ export class Etcd {
     }
   }
 
-  /** What the member at a URL answers to a node, in the form of etcd's JSON gateway. */
+  /** What the member at `url` answers to the node `asker`, in the format of etcd's JSON gateway. */
   answersAt(url: string, asker: Machine) {
     const member = this.up.find((each) => each.pods.get('etcd')?.flags.get('advertise-client-urls') === url);
     if (!member || (url.startsWith('https:') && asker.etcdCertificatesBy !== member.etcdAuthority)) return null;

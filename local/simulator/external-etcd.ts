@@ -1,4 +1,4 @@
-/** An etcd on other machines, which is always healthy, and which a node finds through its API server's flags. */
+/** An external etcd. It is always healthy, and a node finds it through the flags of its own API server. */
 import { compareVersions } from '../../core/policy/version.ts';
 import type { Machine } from './machine.ts';
 import type { Operations } from './operation.ts';
@@ -6,7 +6,7 @@ import { oldestExternalEtcdOf } from './releases.ts';
 import type { Shape } from './shape.ts';
 import { snapshotOperations } from './snapshots.ts';
 
-export const objectionOf = ({ externalEtcd }: Shape, kubeadm: string) =>
+export const externalEtcdError = ({ externalEtcd }: Shape, kubeadm: string) =>
   externalEtcd && compareVersions(externalEtcd.version, oldestExternalEtcdOf(kubeadm)) < 0
     ? `this version of kubeadm only supports external etcd version >= ${oldestExternalEtcdOf(kubeadm)}. Current version: ${externalEtcd.version}`
     : '';

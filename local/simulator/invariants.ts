@@ -1,33 +1,44 @@
 import { CONTROLLERS, type Component } from '../../core/kubeadm/components.ts';
 import { compareVersions, minorsBetween, tagOf } from '../../core/policy/version.ts';
 import type { Operation } from '../../ssm/operations.ts';
+import type { Cloud } from '../cloud/cloud.ts';
+import type { ClusterState } from './cluster-state.ts';
+import type { Etcd } from './etcd.ts';
 import { EXTERNAL_ETCD } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import type { Program } from './program.ts';
-import type { World } from './world.ts';
+import type { Workload } from './workload.ts';
 
-/** The operations that act on a node's own member. */
-const ON_MEMBER =
+interface CheckedState extends ClusterState {
+  readonly etcd: Etcd;
+  readonly workload: Workload;
+  readonly cloud: Cloud;
+  readonly resources: { groups: { controlPlane: string } };
+  readonly acknowledged: number;
+}
+
+/** The operations that act on a node's own etcd member. */
+const MEMBER_OPERATIONS =
   /^(snapshot|unpack-snapshot|move-leader|restore-etcd|share-etcd-ca|issue-etcd-certificates|.*-member)$/;
 
-/** What must never be true of a cluster, whatever befalls replank. */
+/** Records each safety rule that the cluster breaks. No fault in replank may cause a rule to be broken. */
 export class Invariants {
   readonly broken = new Set<string>();
 
-  /** An operator has ordered a rollback or a restore, or the API was down. Only that excuses a step back that Kubernetes does not support. */
+  /** Allows an unsupported downgrade. Set once an operator asks for a rollback or a restore, or the API is down. */
   mayGoBack = false;
 
   private excusedUntil = 0;
 
-  /** What each API server served when it was last seen healthy, and the oldest of those. */
+  /** The version that each API server served when replank last saw it healthy, and the oldest of those versions. */
   private readonly seenServing = new Map<Machine, string>();
   private servedByAll = '';
-  /** Nodes whose API server or etcd member has died after its proof. What has failed may go back by itself. */
+  /** Nodes whose API server or etcd member crashed after it had been healthy. replank may downgrade these unasked. */
   private readonly failed = new Set<Machine>();
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: CheckedState) {}
 
-  /** A node has been lost, and its pods take a while to come back. */
+  /** Lets the workload be below its PodDisruptionBudget for two minutes, while the pods of a lost node restart. */
   excuse() {
     this.excusedUntil = this.world.clock.now() + 120_000;
   }
@@ -36,11 +47,11 @@ export class Invariants {
     if (!holds) this.broken.add(otherwise);
   }
 
-  /** Run every second, and after every effect. */
+  /** Called every second, and after every change to a node or through the API. */
   check() {
     const { controlPlane, machines, etcd, workload } = this.world;
     const down = controlPlane.filter((node) => !node.isHealthy('kube-apiserver'));
-    // Only what replank takes down counts, and not an API server that has died after its proof.
+    // Only API servers that replank stopped count, not those that crashed after they had been healthy.
     const takenDown = down.filter((node) => !node.hasDied('kube-apiserver'));
     if (controlPlane.length > 2) {
       this.require(etcd.hasQuorum || etcd.members.length === 0, 'etcd lost quorum');
@@ -52,43 +63,46 @@ export class Invariants {
       'the workload fell below its budget',
     );
 
-    // With no API server serving, the old manifests go back whatever the skew policy says.
+    // While no API server serves, replank restores the old manifests whatever the skew policy says.
     const exits = (node: Machine) => node.isCrashing('kube-apiserver') || node.isCrashing('etcd');
     this.mayGoBack ||= down.length === controlPlane.length && down.some(exits);
     for (const node of controlPlane) {
       if (node.hasDied('kube-apiserver') || node.hasDied('etcd')) this.failed.add(node);
-      const isBehind = minorsBetween(node.servedBy('kube-apiserver') ?? '', this.servedByAll) > 0;
+      const isBehind = minorsBetween(node.effectiveVersion('kube-apiserver') ?? '', this.servedByAll) > 0;
       this.require(
         !isBehind || this.mayGoBack || this.failed.has(node),
         'an API server went back a minor after all had served the next',
       );
     }
-    const apiServers = controlPlane.flatMap((node) => node.servedBy('kube-apiserver') ?? []);
+    const apiServers = controlPlane.flatMap((node) => node.effectiveVersion('kube-apiserver') ?? []);
     for (const version of new Set(apiServers)) {
       this.require(!apiServers.some((other) => minorsBetween(version, other) > 1), 'API servers were two minors apart');
       const newer = machines.find(
-        ({ isReady, kubelet, isNewcomer }) =>
-          isReady && !isNewcomer && kubelet !== version && minorsBetween(version, kubelet) > 0,
+        ({ isReady, kubelet, isReplacement }) =>
+          isReady && !isReplacement && kubelet !== version && minorsBetween(version, kubelet) > 0,
       );
       this.require(!newer || this.mayGoBack, `the kubelet on ${newer?.name} was newer than an API server`);
     }
     for (const node of controlPlane) {
       for (const component of CONTROLLERS) {
-        const lead = minorsBetween(node.servedBy('kube-apiserver') ?? '', node.servedBy(component) ?? '');
+        const lead = minorsBetween(
+          node.effectiveVersion('kube-apiserver') ?? '',
+          node.effectiveVersion(component) ?? '',
+        );
         this.require(!(lead > 0), `${component} on ${node.name} was newer than its API server`);
       }
     }
   }
 
   onSighting(node: Machine) {
-    if (node.isHealthy('kube-apiserver')) this.seenServing.set(node, node.servedBy('kube-apiserver') ?? '');
+    if (node.isHealthy('kube-apiserver')) this.seenServing.set(node, node.effectiveVersion('kube-apiserver') ?? '');
     const served = this.world.controlPlane.map((each) => this.seenServing.get(each) ?? '');
     if (!served.includes('')) this.servedByAll = served.sort(compareVersions)[0] ?? '';
   }
 
   beforeOperation(node: Machine, name: Operation) {
     this.require(
-      !(this.world.shape.externalEtcd && ON_MEMBER.test(name)),
+      !(this.world.shape.externalEtcd && MEMBER_OPERATIONS.test(name)),
       `${node.name} was told to ${name}, though etcd is external`,
     );
   }
@@ -111,9 +125,9 @@ export class Invariants {
     const { shape, etcd } = this.world;
     this.require(node.has(image), `${image} was not on ${node.name} when its manifest was placed`);
     if (shape.externalEtcd) {
-      const leavesIt =
+      const usesExternal =
         component === 'kube-apiserver' ? flags.get('etcd-servers') === EXTERNAL_ETCD.join(',') : component !== 'etcd';
-      this.require(leavesIt, `${node.name} was given another etcd than the external one`);
+      this.require(usesExternal, `${node.name} was given another etcd than the external one`);
     }
     if (component === 'etcd' && compareVersions(tagOf(image), '3.6.0') >= 0) {
       const behind = etcd.members.find((each) => compareVersions(etcd.lastRun.get(each) ?? '3.5.32', '3.5.32') < 0);

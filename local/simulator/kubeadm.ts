@@ -38,9 +38,9 @@ export interface Config {
   name: string;
   address: string;
   version: string;
-  /** Its tag. Absent where it is external. */
+  /** etcd's image tag. Absent if etcd is external. */
   etcd?: string;
-  /** In place of kubeadm's own. null leaves a flag out. */
+  /** Flags that override kubeadm's defaults. A null value leaves the flag out. */
   flags?: Partial<Record<Component, Record<string, string | null>>>;
   /** The ClusterConfiguration. */
   text?: string;
@@ -79,7 +79,7 @@ export interface StaticPod {
   image: string;
 }
 
-/** The flags by which a member and its API server speak a protocol. */
+/** The flags that make an etcd member and its API server use plain HTTP or TLS. */
 export function etcdFlags({ name, address }: Config, scheme: 'http' | 'https') {
   const file = (path: string) => (scheme === 'https' ? `${PKI}/${path}` : null);
   const [clients, peers] = [`${scheme}://${address}:2379`, `${scheme}://${address}:2380`];

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { PULLER } from '../../core/kubeadm/components.ts';
 import { KUBELET_CONFIGURATION } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
-import { addonObject, budgetObject, bystander, mirrorPods, nodeObject, podsOn } from './objects.ts';
+import { addonObject, budgetObject, fillerPod, mirrorPods, nodeObject, podsOn } from './objects.ts';
 import type { World } from './world.ts';
 
 type Answer = [status: number, body: object];
@@ -15,7 +15,7 @@ const refusal = (status: number, message: string, cause?: string): Answer => [
   { kind: 'Status', message, details: cause && { causes: [{ message: cause }] } },
 ];
 
-/** An item may be a function that makes it, so that a long list costs only its page. */
+/** An item may be a function that builds the object, so that only the requested page of a long list is built. */
 function page(items: (object | (() => object))[], query: URLSearchParams): Answer {
   const start = Number(query.get('continue') ?? 0);
   const end = start + Number(query.get('limit') ?? items.length);
@@ -64,14 +64,14 @@ function everyPod(world: World) {
       ...podsOn(world, machine),
       ...(machine.isControlPlane
         ? []
-        : Array.from({ length }, (_, index) => () => bystander(machine, at * length + index))),
+        : Array.from({ length }, (_, index) => () => fillerPod(machine, at * length + index))),
     ]);
 }
 
 const SYSTEM = { metadata: { name: 'kube-system', uid: '00000000-0000-4000-8000-000000000000' } };
 const none: Route = (_, { query }) => page([], query);
 
-/** The requests that a run makes, all of which `replank rbac` allows. `*` is a name. */
+/** The requests that a run makes, all of which `replank rbac` allows. `*` matches an object's name. */
 const ROUTES: Record<string, Route> = {
   'POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews': () => [201, { spec: {}, status: { allowed: true } }],
   'GET /api/v1/nodes': (world, { query }) =>
@@ -160,7 +160,7 @@ function route(world: World, method: string | undefined, { pathname, searchParam
   return refusal(403, `${method} ${pathname} is forbidden`);
 }
 
-/** The Kubernetes API of whichever world is current, for the real client. */
+/** Serves the current world's Kubernetes API to the real Kubernetes client. */
 export const serveKubernetes =
   (current: () => World, token: string): RequestListener =>
   async (request, response) => {

@@ -1,21 +1,20 @@
-import type { KeyObject } from 'node:crypto';
+import { type KeyObject, privateDecrypt } from 'node:crypto';
 import { COMPONENTS, type Component } from '../../core/kubeadm/components.ts';
 import type { Mirror } from '../../core/policy/component-status.ts';
 import { minorsBetween, tagOf } from '../../core/policy/version.ts';
 import { ExchangeKey } from '../../ssm/encryption.ts';
-import type { Config, StaticPod } from './kubeadm.ts';
-import { KUBELET_CONFIGURATION } from './kubeadm.ts';
+import type { VirtualClock } from '../virtual-clock.ts';
+import { type Config, KUBELET_CONFIGURATION, type StaticPod } from './kubeadm.ts';
 import { type Program, schemeOf, startProgram } from './program.ts';
-import { REGISTRY } from './shape.ts';
-import type { World } from './world.ts';
+import { REGISTRY, type Shape } from './shape.ts';
 
-/** From a manifest's placing until its component is healthy, about as in the lab. */
+/** The time from placing a manifest until the component is healthy, roughly as in the lab. */
 const STARTUP_SECONDS = { etcd: 2, 'kube-apiserver': 6, 'kube-controller-manager': 3, 'kube-scheduler': 3 };
 const CRASH_LOOP_SECONDS = 3;
-/** How long a kubelet leaves its API server alone after losing it, unless it is restarted. */
+/** How long a kubelet backs off after losing its API server, unless the kubelet is restarted. */
 const BACK_OFF_SECONDS = 110;
 
-export interface NodeObject {
+interface NodeObject {
   uid: string;
   createdAt: string;
   resourceVersion: number;
@@ -25,31 +24,43 @@ export interface NodeObject {
   unschedulable: boolean;
 }
 
-/** An instance: its kubelet, its static pods, and what replank keeps on it. */
+/** What a machine needs from the rest of the cluster. */
+interface MachineContext {
+  readonly clock: VirtualClock;
+  readonly shape: Shape;
+  readonly etcd: { clusterVersion: string; isInQuorum(member: Machine): boolean };
+  readonly invariants: {
+    beforeStart(node: Machine, component: Component, program: Program): void;
+    beforeStop(node: Machine, component: Component): void;
+    beforeBackup(node: Machine, key: string, text: string): void;
+  };
+}
+
+/** A simulated instance: its kubelet, its static pods, and the files that replank keeps on it. */
 export class Machine {
   running = true;
-  /** It joined the control plane during the run, and its kubelet talks only to its own API server. */
-  isNewcomer = false;
-  /** Set while the cluster has a Node for it. */
+  /** The node joined the control plane during the run, so its kubelet talks only to its own API server. */
+  isReplacement = false;
+  /** The machine's Node object, while the cluster has one. */
   node?: NodeObject;
-  /** False once kubeadm has reset it. */
+  /** False after `kubeadm reset`, or when a new kubelet fails to start. */
   kubeletRuns = true;
   readonly pods = new Map<Component, Program>();
-  /** The DaemonSets' pods that its kubelet has heard of. One runs only while no static pod has its port. */
+  /** The self-hosted DaemonSet pods that the kubelet knows of. Each runs only while no static pod holds its port. */
   readonly hosted = new Map<Component, Program>();
   readonly mirrors = new Map<Component, Mirror>();
   private backsOffUntil = 0;
 
-  /** Images that the kubelet has collected. It has any other that the runtime can pull. */
+  /** Images that the kubelet has garbage-collected. Every other image that the runtime can pull counts as present. */
   readonly collected = new Set<string>();
   private readonly pulled = new Set<string>();
-  /** Its etcd member's data cannot be read. */
+  /** The data of the node's etcd member is unreadable. */
   hasBadData = false;
-  /** The authority for etcd that it has, and the one that issued its own certificates. */
-  etcdAuthority?: string = 'founders';
-  etcdCertificatesBy?: string = 'founders';
+  /** The etcd CA that the node trusts, and the CA that issued the node's own etcd certificates. */
+  etcdAuthority?: string = 'original';
+  etcdCertificatesBy?: string = 'original';
 
-  /** Until when a volume of a pod that has left is attached. */
+  /** The time at which the volume of an evicted pod detaches. */
   detachesAt = 0;
 
   fence = 0;
@@ -60,23 +71,23 @@ export class Machine {
   key = new ExchangeKey();
   readonly answers = new Map<string, Buffer>();
   readonly results = new Map<string, object | string>();
-  /** The manifest that replank last placed for each component, or undefined where it took one away. */
+  /** The manifest that replank last placed for each component, or undefined if replank removed the manifest. */
   readonly left = new Map<Component, string | undefined>();
   readonly staging = new Map<string, Config>();
-  /** By folder and name. */
+  /** Saved manifests, keyed by backup folder and component. */
   readonly backups = new Map<string, StaticPod>();
   readonly kubeletBackups = new Map<string, string>();
-  /** By folder: how many writes each snapshot has. */
+  /** The number of writes in each etcd snapshot, keyed by backup folder. */
   readonly snapshots = new Map<string, number>();
   readonly unpacked = new Map<string, number>();
-  /** The lone member's last snapshot, for as long as no API server has been placed since. */
+  /** The last snapshot of a single etcd member. Placing an API server clears it, since newer writes may follow. */
   proof?: { backup: string; writes: number };
   sealingKey?: KeyObject;
-  guard?: { run: string; backup: string; known: string; heardAt: number };
+  watchdog?: { run: string; backup: string; known: string; lastHeartbeatAt: number };
   lock = Promise.resolve();
 
   constructor(
-    private readonly world: World,
+    private readonly world: MachineContext,
     readonly name: string,
     readonly id: string,
     readonly address: string,
@@ -107,17 +118,29 @@ export class Machine {
     this.pulled.add(image);
   }
 
-  /** An operation's kubectl talks to the API server on its own node. */
+  /** Decrypts base64 text that was encrypted for the key from the make-key operation. */
+  decrypt(text: string) {
+    if (!this.sealingKey) throw new Error('The node has no key to decrypt with: make-key has not run.');
+    return privateDecrypt(this.sealingKey, Buffer.from(text, 'base64'));
+  }
+
+  /** Operations run kubectl against the API server on their own node. */
   requireApiServer() {
     if (!this.isHealthy('kube-apiserver')) throw new Error('The API server is not running on this node.');
   }
 
-  place(component: Component, pod: StaticPod, placedAt = this.world.clock.now()) {
-    if (component === 'kube-apiserver') this.proof = undefined;
-    this.pods.set(component, startProgram(this.world, this, component, pod, placedAt));
+  start(component: Component, pod: StaticPod, placedAt: number) {
+    const program = startProgram(this.world, this, component, pod, placedAt);
+    this.world.invariants.beforeStart(this, component, program);
+    return program;
   }
 
-  /** Ends the process that has the component's port. A DaemonSet's pod then starts afresh. */
+  place(component: Component, pod: StaticPod, placedAt = this.world.clock.now()) {
+    if (component === 'kube-apiserver') this.proof = undefined;
+    this.pods.set(component, this.start(component, pod, placedAt));
+  }
+
+  /** Ends the process that holds the component's port. A DaemonSet's pod for the component then starts again. */
   stop(component: Component) {
     const now = this.world.clock.now();
     this.world.invariants.beforeStop(this, component);
@@ -140,14 +163,14 @@ export class Machine {
     return (this.world.clock.now() - (this.programOf(component)?.placedAt ?? Number.POSITIVE_INFINITY)) / 1000;
   }
 
-  /** The version of the component's process, if it has one. */
+  /** The version of the component's process, or undefined if the process is not running. */
   versionOf(component: Component) {
     const pod = this.programOf(component);
     return this.running && pod && !pod.exits ? tagOf(pod.image) : undefined;
   }
 
-  /** The version that the process behaves as. */
-  servedBy(component: Component) {
+  /** The emulated version if the process has --emulated-version, and otherwise its real version. */
+  effectiveVersion(component: Component) {
     const [version, emulated] = [this.versionOf(component), this.programOf(component)?.flags.get('emulated-version')];
     return version && emulated ? `v${emulated}.0` : version;
   }
@@ -171,7 +194,7 @@ export class Machine {
     return this.programOf(component)?.exits !== undefined && this.ageOf(component) >= CRASH_LOOP_SECONDS;
   }
 
-  /** It was healthy once, and has begun to exit through no doing of replank's. */
+  /** The component was healthy and now keeps exiting, for a reason that replank did not cause. */
   hasDied(component: Component) {
     const program = this.programOf(component);
     return Boolean(program?.exits && program.wasHealthy);
@@ -188,14 +211,14 @@ export class Machine {
     }
   }
 
-  /** Its kubelet knows no API server but the one on this node. */
-  get hearsApi() {
+  /** Whether the kubelet is connected. It uses only the API server on its own node. */
+  get isConnected() {
     return this.kubeletRuns && this.isHealthy('kube-apiserver') && this.world.clock.now() >= this.backsOffUntil;
   }
 
   publishMirrors() {
     for (const [component, program] of this.pods) program.wasHealthy ||= this.isHealthy(component);
-    if (!this.hearsApi) return;
+    if (!this.isConnected) return;
     for (const component of COMPONENTS) {
       const pod = this.pods.get(component);
       const isRefused =

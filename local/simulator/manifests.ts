@@ -1,23 +1,21 @@
-import { digestOf } from '../../core/kubeadm/manifest.ts';
-import type { Parameters } from './operation.ts';
-/** Backups, withholding and the guard, as the scripts in ssm/scripts/lib do them. */
-
+/** Manifest backups, stopping static pods, and the watchdog, modelled on the scripts in ssm/scripts/lib. */
 import { COMPONENTS, CONTROLLERS, type Component } from '../../core/kubeadm/components.ts';
+import { digestOf } from '../../core/kubeadm/manifest.ts';
+import type { ClusterState } from './cluster-state.ts';
 import type { StaticPod } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { schemeOf } from './program.ts';
-import type { World } from './world.ts';
 
-const PATIENCE_SECONDS = 120;
+const WATCHDOG_SECONDS = 120;
 const STOP_SECONDS = 6;
 
 export const backupOf = (node: Machine, folder: string, component: Component) =>
   node.backups.get(`${folder}/${component}`);
 
-export const anythingWithheld = (node: Machine, folder: string) =>
+export const hasStoppedPods = (node: Machine, folder: string) =>
   COMPONENTS.some((component) => backupOf(node, folder, component) && !node.pods.has(component));
 
-/** A backup, with any edit that has been merged in. */
+/** The manifest to roll back to: the backup, including any hand edit that has been merged into it. */
 export const oldManifestOf = (node: Machine, folder: string, component: Component) =>
   node.backups.get(`${folder}/merged/${component}`) ?? backupOf(node, folder, component);
 
@@ -34,10 +32,10 @@ export function placeManifest(node: Machine, component: Component, pod: StaticPo
   node.place(component, pod);
 }
 
-export async function withhold(
-  world: World,
+export async function stopStaticPods(
+  world: ClusterState,
   node: Machine,
-  { RUN, BACKUP, KNOWN }: Parameters,
+  { RUN, BACKUP, KNOWN }: Record<'RUN' | 'BACKUP' | 'KNOWN', string>,
   components: Component[],
 ) {
   const edited = components.find((component) => !isUntouched(node, BACKUP, component, KNOWN));
@@ -48,7 +46,7 @@ export async function withhold(
     if (!present.includes(component) || backupOf(node, BACKUP, component)) continue;
     node.keep(`${BACKUP}/${component}`, pod);
   }
-  node.guard = { run: RUN, backup: BACKUP, known: KNOWN, heardAt: world.clock.now() };
+  node.watchdog = { run: RUN, backup: BACKUP, known: KNOWN, lastHeartbeatAt: world.clock.now() };
   for (const component of present) {
     node.stop(component);
     node.left.set(component, undefined);
@@ -56,21 +54,22 @@ export async function withhold(
   if (present.length > 0) await world.clock.after(STOP_SECONDS);
 }
 
-export function watchOver(node: Machine, now: number) {
-  const { guard } = node;
-  if (!guard || now - guard.heardAt <= PATIENCE_SECONDS * 1000) return;
-  node.guard = undefined;
+/** If replank has gone silent, raises the fence and restores the manifests of the components that are down. */
+export function runWatchdog(node: Machine, now: number) {
+  const { watchdog } = node;
+  if (!watchdog || now - watchdog.lastHeartbeatAt <= WATCHDOG_SECONDS * 1000) return;
+  node.watchdog = undefined;
   const restorable = COMPONENTS.filter(
-    (each) => backupOf(node, guard.backup, each) && isUntouched(node, guard.backup, each, guard.known),
+    (each) => backupOf(node, watchdog.backup, each) && isUntouched(node, watchdog.backup, each, watchdog.known),
   );
   const down = restorable.filter((each) => !node.versionOf(each));
-  // The old API server could not talk to a member that has moved to TLS.
-  const wasPlain = backupOf(node, guard.backup, 'etcd')?.text.includes('listen-client-urls=http:');
+  // The old API server cannot reach an etcd member that has moved to TLS, so etcd's manifest is restored too.
+  const wasPlain = backupOf(node, watchdog.backup, 'etcd')?.text.includes('listen-client-urls=http:');
   const hasGainedTls = wasPlain && schemeOf(node.pods.get('etcd'), 'listen-client-urls') === 'https';
   if (down[0] === 'kube-apiserver' && hasGainedTls) down.unshift('etcd');
   if (down.length > 0) node.fence++;
   for (const component of down.includes('kube-apiserver') ? new Set([...down, ...CONTROLLERS]) : down) {
-    const backup = oldManifestOf(node, guard.backup, component);
+    const backup = oldManifestOf(node, watchdog.backup, component);
     if (backup && restorable.includes(component)) placeManifest(node, component, backup);
   }
 }

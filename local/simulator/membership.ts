@@ -1,5 +1,5 @@
-/** The operations by which nodes join, and leave etcd. */
-import { privateDecrypt, publicEncrypt } from 'node:crypto';
+/** The operations that join a node to the cluster and remove a member from etcd. */
+import { publicEncrypt } from 'node:crypto';
 import { COMPONENTS } from '../../core/kubeadm/components.ts';
 import { memberIdOf } from './etcd.ts';
 import { configOf, renderManifests } from './kubeadm.ts';
@@ -20,11 +20,10 @@ export const membershipOperations = {
       throw new Error(
         `The node's kubeadm is ${node.kubelet}, ${EARLIER ? 'which the rollback is taking away' : `not ${VERSION}`}. Check its AMI.`,
       );
-    if (String(privateDecrypt(node.sealingKey ?? '', Buffer.from(SEALED, 'base64'))) !== TOKEN)
-      throw new Error('The token is wrong.');
+    if (String(node.decrypt(SEALED)) !== TOKEN) throw new Error('The join token is wrong.');
     await clock.after(seconds.join);
     if (!node.running) throw new Error('The node is gone.');
-    node.isNewcomer = ADDRESS !== '';
+    node.isReplacement = ADDRESS !== '';
     world.register(node);
     if (!ADDRESS) return {};
 
@@ -43,11 +42,11 @@ export const membershipOperations = {
   },
 
   async 'remove-member'({ etcd, invariants }, _, { MEMBER }) {
-    const leaver = [...etcd.members, ...etcd.learners].find((each) => memberIdOf(each) === MEMBER);
-    if (!leaver || !etcd.hasQuorum) return {};
-    invariants.beforeRemoval(leaver);
-    etcd.members = etcd.members.filter((each) => each !== leaver);
-    etcd.learners = etcd.learners.filter((each) => each !== leaver);
+    const member = [...etcd.members, ...etcd.learners].find((each) => memberIdOf(each) === MEMBER);
+    if (!member || !etcd.hasQuorum) return {};
+    invariants.beforeRemoval(member);
+    etcd.members = etcd.members.filter((each) => each !== member);
+    etcd.learners = etcd.learners.filter((each) => each !== member);
     return {};
   },
 

@@ -1,4 +1,4 @@
-/** The simulated cluster as Kubernetes objects, with the fields that a client of them reads. */
+/** The simulated cluster as Kubernetes objects, with only the fields that replank reads. */
 import type { Addon } from '../../core/kubeadm/components.ts';
 import { digestOf } from '../../core/kubeadm/manifest.ts';
 import type { Machine } from './machine.ts';
@@ -53,8 +53,8 @@ export const budgetObject = ({ workload: { pods, minAvailable, available } }: Wo
   },
 });
 
-/** About 6 KB, as a pod with a few variables and its managed fields is. Each has a scratch volume. */
-export function bystander(machine: Machine, serial: number) {
+/** A pod of about 6 KB, which is typical with some variables and managed fields. It has an emptyDir volume. */
+export function fillerPod(machine: Machine, serial: number) {
   const owner = `service-${serial % 3000}`;
   const env = Array.from({ length: 30 }, (_, index) => ({
     name: `SETTING_${index}`,
@@ -81,7 +81,7 @@ export function bystander(machine: Machine, serial: number) {
   };
 }
 
-/** The condition that the API server gives a pod whose eviction it accepts. Its times are whole seconds. */
+/** The condition that the API server adds to a pod when it accepts an eviction. The time is in whole seconds. */
 const disruption = (evictedAt?: number) =>
   evictedAt
     ? [

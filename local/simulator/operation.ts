@@ -5,7 +5,7 @@ import type { World } from './world.ts';
 
 export type Parameters = Record<Parameter, string>;
 
-/** Each answers with what its script would print, and throws where its script would die. */
+/** Each operation returns what its script would print, and throws where its script would fail. */
 export type Operations = {
   [O in Operation]: (
     world: World,
@@ -14,5 +14,11 @@ export type Operations = {
   ) => Promise<z.input<(typeof OPERATIONS)[O]['result']>>;
 };
 
-/** Ends an operation that is not due yet. */
+/** Thrown by an operation that was sent early and whose precondition does not hold yet. */
 export class Deferred extends Error {}
+
+/** Checks a condition every second, for at most `seconds`. Returns whether the condition holds. */
+export async function waitUntil({ clock }: World, seconds: number, holds: () => boolean) {
+  for (let second = 0; second < seconds && !holds(); second++) await clock.after(1);
+  return holds();
+}

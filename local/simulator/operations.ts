@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { Component } from '../../core/kubeadm/components.ts';
 import { digestOf, readManifest } from '../../core/kubeadm/manifest.ts';
-import { objectOperations } from './api-objects.ts';
 import { pageOf } from './encryption.ts';
 import { memberIdOf } from './etcd.ts';
 import { tlsOperations } from './etcd-tls.ts';
@@ -9,17 +8,18 @@ import { externalOperations } from './external-etcd.ts';
 import { imageOperations } from './images.ts';
 import { renderManifests } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
-import { anythingWithheld, backupOf, isUntouched, oldManifestOf, placeManifest, withhold } from './manifests.ts';
+import { backupOf, hasStoppedPods, isUntouched, oldManifestOf, placeManifest, stopStaticPods } from './manifests.ts';
 import { membershipOperations } from './membership.ts';
-import { Deferred, type Operations, type Parameters } from './operation.ts';
+import { objectOperations } from './object-operations.ts';
+import { Deferred, type Operations, type Parameters, waitUntil } from './operation.ts';
 import { planningOperations } from './planning.ts';
 import { startsOnCgroupV1 } from './releases.ts';
 import { snapshotOperations } from './snapshots.ts';
-import { standInOperations } from './stand-ins.ts';
+import { temporaryPodOperations } from './temporary-pods.ts';
 import type { World } from './world.ts';
 
-/** Of a command that was sent ahead of its turn. */
-const PATIENCE_SECONDS = 20;
+/** How long a command that was sent early waits for its precondition before it is deferred. */
+const DEFER_AFTER_SECONDS = 20;
 
 const componentsIn = (list: string) => z.array(Component).parse(list.split(' ').filter(Boolean));
 
@@ -29,7 +29,7 @@ function staged(node: Machine, run: string) {
   return config;
 }
 
-function sighting({ invariants }: World, node: Machine, component: Component) {
+function statusOf({ invariants }: World, node: Machine, component: Component) {
   const [pod, program, version] = [node.pods.get(component), node.programOf(component), node.versionOf(component)];
   if (component === 'kube-apiserver') invariants.onSighting(node);
   return {
@@ -46,7 +46,7 @@ async function awaitHealth({ clock }: World, node: Machine, { AFTER, AFTER_VERSI
   const components = componentsIn(AFTER);
   const holds = (each: Component) => node.isHealthy(each) && node.versionOf(each)?.includes(AFTER_VERSION);
   for (let second = 0; !components.every(holds); second++) {
-    if (second === PATIENCE_SECONDS || components.some((each) => node.isCrashing(each)))
+    if (second === DEFER_AFTER_SECONDS || components.some((each) => node.isCrashing(each)))
       throw new Deferred(`Deferred: ${AFTER} is not healthy yet.`);
     await clock.after(1);
   }
@@ -58,9 +58,9 @@ export const operations: Operations = {
   async witness(world, node, { COMPONENTS, WATCH_SECONDS }) {
     const components = componentsIn(COMPONENTS);
     const settled = () => components.every((each) => node.isHealthy(each) || node.isCrashing(each));
-    for (let second = 0; second < Number(WATCH_SECONDS) && !settled(); second++) await world.clock.after(1);
+    await waitUntil(world, Number(WATCH_SECONDS), settled);
     const unasked = WATCH_SECONDS === '0' && { version: '' };
-    return Object.fromEntries(components.map((each) => [each, { ...sighting(world, node, each), ...unasked }]));
+    return Object.fromEntries(components.map((each) => [each, { ...statusOf(world, node, each), ...unasked }]));
   },
   'etcd-status': async ({ etcd }, node, { ENDPOINTS }) =>
     Object.fromEntries(ENDPOINTS.split(' ').map((url) => [url, etcd.answersAt(url, node)])),
@@ -79,7 +79,7 @@ export const operations: Operations = {
   ...imageOperations,
   ...tlsOperations,
   ...externalOperations,
-  ...standInOperations,
+  ...temporaryPodOperations,
   ...snapshotOperations,
   ...membershipOperations,
   async 'move-leader'({ etcd }, node, { MEMBER }) {
@@ -90,7 +90,7 @@ export const operations: Operations = {
     const leftAlone = componentsIn(given.OPTIONAL).filter(
       (each) => !isUntouched(node, given.BACKUP, each, given.KNOWN),
     );
-    await withhold(
+    await stopStaticPods(
       world,
       node,
       given,
@@ -105,7 +105,7 @@ export const operations: Operations = {
     ];
     for (const [component, pod] of wanted) {
       if (!pod || pod.text === node.pods.get(component)?.text) continue;
-      await withhold(world, node, given, [component]);
+      await stopStaticPods(world, node, given, [component]);
       await awaitHealth(world, node, given);
       if (given.UPGRADE.includes(component)) node.backups.set(`${given.BACKUP}/upgraded/${component}`, pod);
       placeManifest(node, component, pod);
@@ -117,7 +117,7 @@ export const operations: Operations = {
   async 'restart-kubelet'(world, node, given) {
     await awaitHealth(world, node, given);
     node.restartKubelet();
-    if (!anythingWithheld(node, given.BACKUP)) node.guard = undefined;
+    if (!hasStoppedPods(node, given.BACKUP)) node.watchdog = undefined;
     return {};
   },
   'store-patches': async () => ({}),

@@ -4,17 +4,17 @@ import type { Machine } from './machine.ts';
 interface OtherPod {
   machine: Machine;
   object: V1Pod;
-  /** When it succeeds, if it ends by itself. */
+  /** The time at which the pod succeeds, if it ends by itself. */
   endsAt?: number;
   evictedAt?: number;
   goneAt?: number;
 }
 
-/** Pods of the namespace default that have no budget and that nothing starts again, and the cluster's storage. */
+/** The cluster's volumes, and pods in the default namespace that have no PodDisruptionBudget and are not recreated. */
 export class OtherWorkloads {
   readonly pods: OtherPod[] = [];
   readonly volumes: V1PersistentVolume[] = [];
-  /** The volumes that stay attached to a node, by the names that its status gives them. */
+  /** The volumes that stay attached to each node, named as in the Node's status.volumesAttached. */
   readonly attachments = new Map<Machine, string[]>();
 
   on(machine: Machine, now: number) {

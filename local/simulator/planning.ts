@@ -1,13 +1,13 @@
-/** The operations by which a plan asks a node. A simulated node has no hand edit, no patch and no certificate. */
+/** The operations that gather facts for a plan. A simulated node has no hand edits, patches or certificates. */
 import { byComponent } from '../../core/kubeadm/components.ts';
 import { readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
 import { tagOf } from '../../core/policy/version.ts';
-import { objectionOf } from './external-etcd.ts';
-import { refusalOf } from './images.ts';
+import { externalEtcdError } from './external-etcd.ts';
+import { pullError } from './images.ts';
 import { addonImages, KUBELET_CONFIGURATION, readConfigFile, renderManifests } from './kubeadm.ts';
 import type { Operations } from './operation.ts';
 import { ALPHA_GATE } from './program.ts';
-import { kubeadmFlagsOf, missingRestorerOf, objectionTo, refusalOfKubeadm } from './releases.ts';
+import { argumentError, kubeadmError, kubeadmFlagsOf, missingRestorerOf } from './releases.ts';
 import { offeredIn } from './shape.ts';
 
 const DISK = {
@@ -27,8 +27,8 @@ const rejectionsIn = (program: string, version: string, words: string) =>
       .toString()
       .split('\0')
       .flatMap((word, index) => {
-        const objection = objectionTo(program, version, word);
-        return objection ? [[index, objection]] : [];
+        const rejection = argumentError(program, version, word);
+        return rejection ? [[index, rejection]] : [];
       }),
   );
 
@@ -75,7 +75,7 @@ export const planningOperations = {
       .join('\n'),
   }),
   async 'probe-image'({ shape }, node, { COMPONENTS, IMAGES, WORDS }) {
-    const unavailable = node.has(IMAGES) ? undefined : refusalOf(shape, IMAGES);
+    const unavailable = node.has(IMAGES) ? undefined : pullError(shape, IMAGES);
     if (unavailable) return { unavailable, wantsCredentials: shape.privateRegistry ?? false };
     // Only containerd has a ctr to run the image with.
     if (node.runtime !== 'containerd') return { pulled: false, rejections: null, admissionPlugins: '' };
@@ -94,14 +94,14 @@ export const planningOperations = {
       throw new Error(`The source of binaries has no kubeadm ${VERSION}.`);
     const config = readConfigFile(CONFIG);
     const { apiVersion, featureGates } = readConfiguration(config.text);
-    const refusal = refusalOfKubeadm(VERSION, apiVersion, Object.keys(featureGates ?? {}));
+    const refusal = kubeadmError(VERSION, apiVersion, Object.keys(featureGates ?? {}));
     if (refusal) throw new Error(`kubeadm failed: ${refusal}`);
     if (!ASIDE) node.staging.set(RUN, config);
     const manifests = renderManifests(config);
     return {
       manifests: byComponent((each) => (each === 'etcd' && !config.etcd ? null : manifests[each].text)),
       images: Object.values(addonImages(VERSION)).join('\n'),
-      etcdObjection: objectionOf(shape, VERSION),
+      etcdObjection: externalEtcdError(shape, VERSION),
     };
   },
 } satisfies Partial<Operations>;

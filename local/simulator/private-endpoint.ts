@@ -5,30 +5,17 @@ import { createServer } from 'node:tls';
 import { execa } from 'execa';
 import type { RelaySettings } from '../../core/api/relay.ts';
 
-/** Nothing listens there: a function's thread is led to the real port, or refused. */
+/** Nothing listens at this endpoint. A function's thread redirects the connection to the real port, or refuses it. */
 export const RELAY: RelaySettings = {
   endpoint: 'https://localhost:6443',
   subnets: ['subnet-00000000000000001'],
   securityGroups: ['sg-00000000000000001'],
 };
 
-/** A key, and a certificate that is its own CA. */
+/** Generates a private key and a self-signed certificate. */
 export async function selfSigned(name: string) {
-  const { stdout } = await execa('openssl', [
-    'req',
-    '-x509',
-    '-newkey',
-    'ec',
-    '-pkeyopt',
-    'ec_paramgen_curve:P-256',
-    '-nodes',
-    '-keyout',
-    '-',
-    '-subj',
-    `/CN=${name}`,
-    '-addext',
-    `subjectAltName=DNS:${name}`,
-  ]);
+  const { stdout } = await execa`openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout -
+    -subj /CN=${name} -addext subjectAltName=DNS:${name}`;
   const at = stdout.indexOf('-----BEGIN CERTIFICATE');
   return { key: stdout.slice(0, at), cert: stdout.slice(at) };
 }
@@ -43,7 +30,7 @@ export async function privateEndpoint(plainUrl: string) {
   return {
     address: new URL(RELAY.endpoint).host,
     port: (server.address() as AddressInfo).port,
-    /** What a kubeconfig says of it. */
+    /** The endpoint as the `cluster` entry of a kubeconfig. */
     cluster: { server: RELAY.endpoint, 'certificate-authority-data': btoa(cert) },
     close: () => server.close(),
   };

@@ -1,39 +1,41 @@
-/** A component's process, whether of a static pod or of a DaemonSet's. */
+/** The process of a control-plane component, in a static pod or in a DaemonSet's pod. */
 import type { Component } from '../../core/kubeadm/components.ts';
 import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { minorsBetween, tagOf } from '../../core/policy/version.ts';
 import type { StaticPod } from './kubeadm.ts';
-import type { Machine } from './machine.ts';
-import { objectionTo } from './releases.ts';
-import { REGISTRY } from './shape.ts';
-import type { World } from './world.ts';
+import { argumentError } from './releases.ts';
+import { REGISTRY, type Shape } from './shape.ts';
 
-/** The one feature gate that is alpha. */
+/** The simulator's only alpha feature gate. */
 export const ALPHA_GATE = 'SimulatedAlpha';
 
 export interface Program extends StaticPod {
   flags: Map<string, string>;
   hash: string;
   placedAt: number;
-  /** Its last words, if it cannot start. */
+  /** The error that the process exits with, if it cannot start. */
   exits?: string;
-  /** It runs, and fails its readiness check. */
+  /** The process runs but fails its readiness check. */
   isNeverReady?: boolean;
   wasHealthy?: boolean;
 }
 
 export const schemeOf = (program: Program | undefined, flag: string) => program?.flags.get(flag)?.split(':')[0];
 
-function whyExit({ shape, etcd }: World, node: Machine, component: Component, { image, flags }: Program) {
+/** What decides whether a process can start: the state of the cluster, and the state of its node. */
+type Cluster = { shape: Shape; etcd: { clusterVersion: string } };
+type Host = { name: string; kubelet: string; hasBadData: boolean; etcdCertificatesBy?: string };
+
+function whyExit({ shape, etcd }: Cluster, node: Host, component: Component, { image, flags }: Program) {
   if (component === 'etcd' && minorsBetween(tagOf(image), etcd.clusterVersion) > 0) return 'invalid downgrade';
   if (shape.broken?.includes(image.replace(REGISTRY, node.name))) {
     if (component === 'etcd' && shape.corruptsData) node.hasBadData = true;
     return `${component}: this image exits at start`;
   }
-  const [objection] = [...flags].flatMap(
-    ([flag, value]) => objectionTo(component, tagOf(image), `--${flag}=${value}`) ?? [],
+  const [rejection] = [...flags].flatMap(
+    ([flag, value]) => argumentError(component, tagOf(image), `--${flag}=${value}`) ?? [],
   );
-  if (objection) return objection;
+  if (rejection) return rejection;
   if (component === 'etcd' && node.hasBadData) return 'failed to open database';
   const certificate = flags.get('cert-file') ?? flags.get('etcd-certfile');
   if (certificate && !node.etcdCertificatesBy) return `open ${certificate}: no such file or directory`;
@@ -42,8 +44,8 @@ function whyExit({ shape, etcd }: World, node: Machine, component: Component, { 
 }
 
 export function startProgram(
-  world: World,
-  node: Machine,
+  world: Cluster,
+  node: Host,
   component: Component,
   { text, image }: StaticPod,
   placedAt: number,
@@ -52,7 +54,6 @@ export function startProgram(
   // As in the lab, a kubelet of another minor hashes the same manifest differently.
   const hash = digestOf(text + node.name + node.kubelet.split('.')[1]).slice(0, 32);
   const program = { text, image, flags, hash, placedAt };
-  world.invariants.beforeStart(node, component, program);
   return {
     ...program,
     isNeverReady: world.shape.neverReady?.includes(image.replace(REGISTRY, node.name)),

@@ -1,9 +1,9 @@
-/** What each release of kubeadm, Kubernetes and etcd does differently, by its own sources and changelogs. */
+/** How releases of kubeadm, Kubernetes and etcd differ, according to their sources and changelogs. */
 import { compareVersions, versionIn } from '../../core/policy/version.ts';
 
 const minorOf = (version: string) => versionIn(version)?.minor ?? 0;
 
-/** The image tags that kubeadm takes by default, by its minor. */
+/** kubeadm's default image tags, by its minor version. */
 const DEFAULT_TAGS: Record<number, { etcd: string; coredns: string }> = {
   31: { etcd: '3.5.15-0', coredns: 'v1.11.3' },
   32: { etcd: '3.5.16-0', coredns: 'v1.11.3' },
@@ -20,20 +20,20 @@ export function defaultTagsOf(kubeadm: string) {
   return tags;
 }
 
-/** v1.34 and v1.35 choose by etcd's version. Earlier ones always write the flag of 3.5, and later ones that of 3.6. */
+/** kubeadm v1.34 and v1.35 pick the flag by etcd's version. Older ones write etcd 3.5's flag, and newer ones 3.6's. */
 export function corruptionCheckOf(kubeadm: string, etcd: string) {
   const isNew = minorOf(kubeadm) >= 36 || (minorOf(kubeadm) >= 34 && minorOf(etcd) >= 6);
   return isNew ? { 'feature-gates': 'InitialCorruptCheck=true' } : { 'experimental-initial-corrupt-check': 'true' };
 }
 
-/** The images that Kubernetes built of etcd 3.6 have no etcdutl, and their etcdctl restores nothing. */
+/** The etcd 3.6 images before 3.6.5 have no etcdutl, and their etcdctl cannot restore a snapshot. */
 export const missingRestorerOf = (etcd: string) =>
   minorOf(etcd) === 6 && compareVersions(etcd, '3.6.5') < 0 ? 'etcdutl' : '';
 
 export const oldestExternalEtcdOf = (kubeadm: string) =>
   minorOf(kubeadm) >= 36 ? '3.5.24' : minorOf(kubeadm) >= 34 ? '3.5.21' : '3.4.0';
 
-/** Each by the first minor that lacks it. */
+/** Removed feature gates and flags, each with the first minor version that lacks it. */
 const KUBEADM_GATES = {
   EtcdLearnerMode: 33,
   WaitForAllControlPlaneComponents: 35,
@@ -57,16 +57,16 @@ const GATES = {
 const isGone = (removals: Record<string, number>, name: string, version: string) =>
   minorOf(version) >= (removals[name] ?? Number.POSITIVE_INFINITY);
 
-/** Why a kubeadm refuses a ClusterConfiguration, if it does. */
-export function refusalOfKubeadm(version: string, apiVersion: string, gates: string[]) {
+/** kubeadm's error for a ClusterConfiguration that it rejects. */
+export function kubeadmError(version: string, apiVersion: string, gates: string[]) {
   if (minorOf(version) >= 37 && apiVersion.endsWith('v1beta3'))
     return `your configuration file uses an old API spec: "${apiVersion}" (kind: "InitConfiguration").`;
   const gate = gates.find((each) => isGone(KUBEADM_GATES, each, version));
   return gate && `featureGates: Invalid value: ${gate} is not a valid feature name.`;
 }
 
-/** What a program says of an argument that it rejects. It knows every one that is not named here. */
-export function objectionTo(program: string, version: string, argument: string) {
+/** A program's error for an argument that it rejects. Every argument that this file does not name is accepted. */
+export function argumentError(program: string, version: string, argument: string) {
   const [, flag = '', gate = ''] = /^--([^=]+)=([^=]*)/.exec(argument) ?? [];
   if (program === 'etcd') {
     const isUnknown =
@@ -77,12 +77,12 @@ export function objectionTo(program: string, version: string, argument: string) 
   return isGone(FLAGS, flag, version) ? `unknown flag: --${flag}` : undefined;
 }
 
-/** Up to v1.34, kubeadm gives a kubelet a flag that later ones reject. */
+/** Up to v1.34, kubeadm gives the kubelet a flag that later kubelets reject. */
 export const kubeadmFlagsOf = (kubelet: string) =>
   `KUBELET_KUBEADM_ARGS="${minorOf(kubelet) < 35 ? '--pod-infra-container-image=pause' : ''}"\n`;
 
 export const startsOnCgroupV1 = (kubelet: string, configuration: string) =>
   minorOf(kubelet) < 35 || configuration.includes('failCgroupV1: false');
 
-/** From v1.36 on, the API server reaches kubelets by a binding of its own. */
+/** From v1.36 on, kubeadm gives the API server its own ClusterRoleBinding for access to kubelets. */
 export const bindsKubeletClient = (kubeadm: string) => minorOf(kubeadm) >= 36;

@@ -6,14 +6,14 @@ export interface Scenario {
   about: string;
   shape: Omit<Shape, 'workers'>;
   request?: Intent;
-  /** Given once the run has parked for its soak. */
+  /** The operator action that is sent once the run has parked for its soak. */
   order?: 'commit' | 'rollback';
   endsAs: FinalState;
 }
 
 const EXTERNAL = { version: '3.5.24' };
 
-// cp1 leads etcd, so the order is cp2, cp3, cp1.
+// cp1 is the etcd leader, so the nodes are upgraded in the order cp2, cp3, cp1.
 export const SCENARIOS = {
   upgrade: {
     about: 'Three control-plane nodes and their workers are upgraded',
@@ -41,22 +41,22 @@ export const SCENARIOS = {
     endsAs: 'succeeded',
   },
   'in-place': {
-    about: 'Workers are upgraded where they are',
+    about: 'Workers are upgraded in place',
     shape: { controlPlanes: 1, settings: withPool({ strategy: 'in-place' }) },
     endsAs: 'succeeded',
   },
   'replace-control-plane': {
-    about: 'Each control-plane node gets a successor, and then goes',
+    about: 'Each control-plane node is replaced, and the new node joins before the old node is removed',
     shape: { controlPlanes: 3, settings: replacedControlPlane(1) },
     endsAs: 'succeeded',
   },
   'scale-down-first': {
-    about: 'Each control-plane node goes, and then gets a successor',
+    about: 'Each control-plane node is replaced, and the old node is removed before the new node joins',
     shape: { controlPlanes: 3, settings: replacedControlPlane(0) },
     endsAs: 'succeeded',
   },
   'failed-join': {
-    about: 'The first new control-plane node never becomes a voter',
+    about: 'The first new control-plane node never becomes a voting etcd member',
     shape: { controlPlanes: 3, joinFails: true, settings: replacedControlPlane(1) },
     endsAs: 'rolled-back',
   },
@@ -81,7 +81,7 @@ export const SCENARIOS = {
     endsAs: 'rolled-back',
   },
   'lone-etcd': {
-    about: "The only etcd member's new version ruins its data, and no write is lost",
+    about: "The only etcd member's new version corrupts its data, and no write is lost",
     shape: { controlPlanes: 1, broken: [`cp1/etcd:${ETCD_TO}`], corruptsData: true },
     endsAs: 'rolled-back',
   },
@@ -101,13 +101,13 @@ export const SCENARIOS = {
     endsAs: 'parked',
   },
   'blocked-drain': {
-    about: "A disruption budget lets no pod go, and the request overrides the plan's blocker",
+    about: "A PodDisruptionBudget allows no eviction, and the request overrides the plan's blocker",
     shape: { controlPlanes: 3, strictBudget: true },
     request: { override: ['budget-allows-no-eviction:default/web'] },
     endsAs: 'parked',
   },
   'several-minors': {
-    about: 'The control plane takes three minors in turn, and each worker is replaced once',
+    about: 'The control plane is upgraded through three minors, and each worker is replaced once',
     shape: { controlPlanes: 1, from: 'v1.31.4' },
     endsAs: 'succeeded',
   },
@@ -117,19 +117,19 @@ export const SCENARIOS = {
     endsAs: 'parked',
   },
   'roll-on-the-way': {
-    about: 'The workers would fall four minors behind, so they are replaced on the way too',
+    about: 'The workers would fall four minors behind, so they are also replaced between hops',
     shape: { controlPlanes: 1, workersAt: 'v1.31.4' },
     request: { to: 'v1.35.0' },
     endsAs: 'succeeded',
   },
   'roll-on-the-way-rollback': {
-    about: 'The last API server exits at start, after the workers were replaced on the way',
+    about: 'The last API server exits at start, after the workers were replaced between hops',
     shape: { controlPlanes: 1, workersAt: 'v1.31.4', broken: ['cp1/kube-apiserver:v1.35.0'] },
     request: { to: 'v1.35.0' },
     endsAs: 'parked',
   },
   'etcd-patch-hop': {
-    about: "etcd takes the patch release that 3.6 requires, and then kubeadm's own tag",
+    about: "etcd is upgraded to the patch release that 3.6 requires, and then to kubeadm's default tag",
     shape: { controlPlanes: 3, unpinned: true },
     endsAs: 'succeeded',
   },
@@ -193,12 +193,12 @@ export const SCENARIOS = {
     endsAs: 'rolled-back',
   },
   'self-hosted-single': {
-    about: 'Each DaemonSet on the only node replaces itself beside a stand-in',
+    about: 'Each DaemonSet on the only node is updated while a temporary static pod serves',
     shape: { controlPlanes: 1, selfHosted: true },
     endsAs: 'succeeded',
   },
   'self-hosted-single-rollback': {
-    about: "The only API server's new pod exits at start, and its stand-in takes over",
+    about: "The only API server's new pod exits at start, and the temporary static pod takes over",
     shape: { controlPlanes: 1, selfHosted: true, broken: [`cp1/kube-apiserver:${TO}`] },
     endsAs: 'rolled-back',
   },

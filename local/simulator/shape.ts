@@ -2,7 +2,6 @@ import type * as z from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import type { Pool } from '../../core/api/pool.ts';
-import type { BalancerPace } from './balancer.ts';
 
 export const FROM = 'v1.33.4';
 export const TO = 'v1.34.3';
@@ -10,7 +9,7 @@ export const ETCD_TO = '3.5.30-0';
 export const REGISTRY = 'registry.example';
 const NAME = 'simulated';
 
-/** What a cluster of this name has in the cloud. */
+/** The names of a simulated cluster's AWS resources. */
 export const resourcesOf = (cluster = NAME) => ({
   cluster,
   groups: { controlPlane: `${cluster}-control-plane`, workers: `${cluster}-workers` },
@@ -29,34 +28,37 @@ export const AMIS = {
 };
 export type Release = keyof typeof AMIS;
 
-/** For an instance to run, to join and to end, and for a pod to start, to stop and to have its volume detached. */
+/** How long an instance takes to boot, join and shut down, and a pod to start, stop and have its volume detached. */
 export const SECONDS = { boot: 20, join: 25, shutdown: 15, podStart: 4, podStop: 2, detach: 0 };
 
-/** A simulated cluster, and what is wrong with it. */
+/** A load balancer's delays in seconds. A target's state changes after `threshold` health checks in a row. */
+export type BalancerTiming = Record<'registering' | 'draining' | 'interval' | 'threshold', number>;
+
+/** The layout of a simulated cluster, and the faults that it has. */
 export interface Shape {
   controlPlanes: number;
   workers: number;
-  /** By default `FROM`. */
+  /** The version that the cluster starts at. The default is `FROM`. */
   from?: Release;
-  /** The workers' version, if it is older. */
+  /** The workers' version, if it is older than the control plane's. */
   workersAt?: Release;
   /** Releases that the source of binaries lacks. */
   unoffered?: Release[];
-  /** The tag that kubeadm-config pins. */
+  /** The etcd image tag that kubeadm-config pins. */
   etcd?: string;
-  /** Neither kubeadm-config nor the settings name an etcd tag, so each kubeadm takes its own. */
+  /** Neither kubeadm-config nor the settings name an etcd tag, so each kubeadm uses its default. */
   unpinned?: boolean;
-  /** etcd's manifests, and the API servers', were written without TLS. */
+  /** etcd and the API servers talk plain HTTP, without TLS. */
   plainEtcd?: boolean;
   externalEtcd?: { version: string; noGateway?: boolean };
   /** The components other than etcd are DaemonSets. */
   selfHosted?: boolean;
   cgroupV1?: boolean;
-  /** In place of containerd. */
+  /** The container runtime. The default is containerd. */
   runtime?: 'cri-o' | 'docker';
   /** Images that exit at start, each as `node/name:tag`. */
   broken?: string[];
-  /** Images that run and never become ready, in the same form. */
+  /** Images that run but never become ready, each as `node/name:tag`. */
   neverReady?: string[];
   /** The new etcd leaves its data unreadable before it exits. */
   corruptsData?: boolean;
@@ -68,32 +70,32 @@ export interface Shape {
   privateRegistry?: boolean;
   /** Images that the registry lacks, each as `name:tag`. */
   unpullable?: string[];
-  /** The workload's budget lets no pod go. */
+  /** The workload's PodDisruptionBudget allows no eviction. */
   strictBudget?: boolean;
-  /** The AMI that is named for the target has the old kubelet. */
+  /** The AMI for the target version has the old kubelet. */
   wrongAmi?: boolean;
-  /** The workers are in a group that no pool names. */
+  /** The workers are in an Auto Scaling group that no pool names. */
   unpooled?: boolean;
-  /** What the cluster's settings have in place of `SIMULATED`'s. */
+  /** Overrides for the settings of `SIMULATED`. */
   settings?: Partial<z.input<typeof ClusterSettings>>;
-  /** The control-plane node that is launched next cannot be promoted from a learner. */
+  /** The etcd member of a new control-plane node cannot be promoted from learner to voter. */
   joinFails?: boolean;
   /** The nodes know the API's endpoint from /etc/hosts. */
   endpointInHostsFile?: boolean;
   /** A new worker does not join by itself. */
   noUserData?: boolean;
   /** By default the load balancer reacts within a second. */
-  balancer?: BalancerPace;
+  balancer?: BalancerTiming;
   /** Decides how long each command takes to arrive, and which are never delivered. By default 1. */
   seed?: number;
-  /** How many pods the workload's budget lets be down at once. By default one. */
+  /** How many pods the workload's PodDisruptionBudget allows to be down at once. The default is 1. */
   spareReplicas?: number;
   seconds?: Partial<typeof SECONDS>;
-  /** How many more pods a list of all pods shows on each worker. Nothing else sees them. */
+  /** The number of extra pods on each worker. They appear only in the list of all pods, to make it large. */
   bystanders?: number;
 }
 
-/** What clusters.yaml would say of a simulated cluster. */
+/** The clusters.yaml entry of a simulated cluster. */
 export function entryOf(name: string): ClusterEntry {
   const { groups, targetGroup } = resourcesOf(name);
   return {
@@ -121,7 +123,7 @@ export const settingsFor = ({ settings, unpinned }: Shape) =>
 export const offeredIn = ({ unoffered = [] }: Shape) =>
   Object.keys(AMIS).filter((release) => !unoffered.some((each) => each === release));
 
-/** The settings with which the pool of workers differs. */
+/** Settings that override some fields of the pool `workers`. */
 export const withPool = (pool: Partial<z.input<typeof Pool>>) => ({
   pools: { workers: { ...SIMULATED.settings.pools.workers, ...pool } },
 });

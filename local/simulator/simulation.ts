@@ -17,14 +17,14 @@ import { privateEndpoint } from './private-endpoint.ts';
 import { type Shape, SIMULATED, settingsFor } from './shape.ts';
 import { World } from './world.ts';
 
-/** Every simulation has the same stack, and each works on a copy. */
+/** The stack is synthesized into this cache once, and each simulation works on a copy. */
 const CACHE = cacheFolder('simulated');
 
-/** Where faults can be put in: before an endpoint, and before the nodes' agents. */
+/** Hooks for injecting faults: a proxy in front of each endpoint, and a wrapper around the nodes' SSM agent. */
 export interface Interference {
   gateway?(url: string): Promise<string>;
-  agent?(faithful: Agent): Agent;
-  /** Settings that change the stack itself. With `RELAY` among them, the API is private. */
+  agent?(original: Agent): Agent;
+  /** Settings that change the synthesized stack. With `relay: RELAY`, the API endpoint is private. */
   deployed?: Partial<ClusterSettings>;
 }
 
@@ -32,17 +32,17 @@ export const kubeconfigFor = (server: string, token: string, cluster?: object) =
   JSON.stringify({
     'current-context': 'simulated',
     contexts: [{ name: 'simulated', context: { cluster: 'simulated', user: 'replank' } }],
-    // The client takes plain HTTP only with this.
+    // The Kubernetes client accepts plain HTTP only with insecure-skip-tls-verify.
     clusters: [{ name: 'simulated', cluster: cluster ?? { server, 'insecure-skip-tls-verify': true } }],
     users: [{ name: 'replank', user: { token } }],
   });
 
-/** The synthesized stack, on a virtual clock, around a simulated cluster. */
+/** Starts the synthesized stack on a virtual clock, connected to a simulated cluster. */
 export async function startSimulation(
   shape: Shape,
-  { gateway, agent = (faithful) => faithful, deployed }: Interference = {},
+  { gateway, agent = (original) => original, deployed }: Interference = {},
 ) {
-  // Each world has its own settings, so the stack needs the URL for approvals in case one asks for them.
+  // Each world has its own settings and may require approval, so the stack always has the approval URL.
   const approval = { ...SIMULATED.settings.approval, required: true };
   const entry = { ...SIMULATED, settings: { ...SIMULATED.settings, approval, ...deployed } };
   const folder = mkdtempSync(join(tmpdir(), 'replank-simulation-'));
@@ -59,8 +59,8 @@ export async function startSimulation(
   await once(api.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${(api.address() as AddressInfo).port}`;
   const server = (await gateway?.(url)) ?? url;
-  const hidden = deployed?.relay && (await privateEndpoint(server));
-  let kubeconfig = kubeconfigFor(server, token, hidden?.cluster);
+  const privateApi = deployed?.relay && (await privateEndpoint(server));
+  let kubeconfig = kubeconfigFor(server, token, privateApi?.cluster);
 
   const secrets = new Map<string, string>();
   const stack = await startStack(
@@ -68,7 +68,7 @@ export async function startSimulation(
     {
       clock,
       gateway,
-      privateEndpoint: hidden,
+      privateEndpoint: privateApi,
       agent: () => agent((instanceId, command) => deliver(world, instanceId, command)),
       cloud: (request, response) => serveCloud(world.cloud)(request, response),
       kubeconfig: async () => kubeconfig,
@@ -85,13 +85,13 @@ export async function startSimulation(
     world: () => world,
     token,
     kubeconfig,
-    /** What else Secrets Manager has. */
+    /** Further secrets in Secrets Manager, by name. */
     secrets,
-    /** Puts something else in the cluster's secret. */
+    /** Replaces the kubeconfig in the cluster's secret. */
     storeSecret(text: string) {
       kubeconfig = text;
     },
-    /** Puts a fresh cluster under the same stack, whose functions stay warm. */
+    /** Replaces the cluster with a new cluster. The stack keeps running, and its functions stay warm. */
     reset(next: Shape) {
       world.end();
       world = new World(clock, next);
@@ -99,7 +99,7 @@ export async function startSimulation(
     },
     async close() {
       api.close().closeAllConnections();
-      hidden?.close();
+      privateApi?.close();
       await stack.close();
       process.off('exit', remove);
       remove();

@@ -1,10 +1,10 @@
-/** The operations that take snapshots and restore from them. A snapshot is a count of writes, padded to a likely size. */
+/** The operations that take and restore etcd snapshots. A snapshot is a count of writes, padded to a typical size. */
 
-import { createHash, generateKeyPairSync, privateDecrypt } from 'node:crypto';
+import { createHash, generateKeyPairSync } from 'node:crypto';
 import { CONTROLLERS } from '../../core/kubeadm/components.ts';
 import { tagOf } from '../../core/policy/version.ts';
 import type { Machine } from './machine.ts';
-import { backupOf, placeManifest, withhold } from './manifests.ts';
+import { backupOf, placeManifest, stopStaticPods } from './manifests.ts';
 import type { Operations, Parameters } from './operation.ts';
 import { missingRestorerOf } from './releases.ts';
 import type { World } from './world.ts';
@@ -29,7 +29,7 @@ function requireRestorer(node: Machine, { BACKUP, RESTORE_IMAGE }: Parameters) {
 }
 
 async function startOn(writes: number, world: World, node: Machine, given: Parameters) {
-  await withhold(world, node, given, ['etcd']);
+  await stopStaticPods(world, node, given, ['etcd']);
   node.hasBadData = false;
   world.etcd.writes = writes;
   const manifest = backupOf(node, given.BACKUP, 'etcd');
@@ -39,7 +39,7 @@ async function startOn(writes: number, world: World, node: Machine, given: Param
 
 export const snapshotOperations = {
   async snapshot({ etcd, apiObjects }, node, { BACKUP }) {
-    apiObjects.remember(etcd.writes);
+    apiObjects.saveSnapshot(etcd.writes);
     if (!node.snapshots.has(BACKUP)) node.snapshots.set(BACKUP, etcd.writes);
     return { path: `${BACKUP}/etcd.db`, bytes: BYTES, sha256: checksumOf(fileOf(node.snapshots.get(BACKUP))) };
   },
@@ -72,19 +72,17 @@ export const snapshotOperations = {
     const { BACKUP, SEALED_URL, SHA256 } = given;
     requireRestorer(node, given);
     const own = [...node.snapshots.values()].map(fileOf).find((file) => checksumOf(file) === SHA256);
-    const blocks = SEALED_URL.split(' ').map((block) =>
-      privateDecrypt(node.sealingKey ?? '', Buffer.from(block, 'base64')),
-    );
+    const blocks = SEALED_URL.split(' ').map((block) => node.decrypt(block));
     const file = own ?? (await transfer(world, String(Buffer.concat(blocks))));
     if (checksumOf(file) !== SHA256) throw new Error('What came from S3 is not the snapshot that the run took.');
     node.unpacked.set(BACKUP, Number(String(file)));
     return { downloaded: !own };
   },
   async 'restore-etcd'(world, node, given) {
-    await withhold(world, node, given, ['kube-apiserver', ...CONTROLLERS]);
+    await stopStaticPods(world, node, given, ['kube-apiserver', ...CONTROLLERS]);
     const writes = node.unpacked.get(given.BACKUP);
     if (writes === undefined) throw new Error('There is no data to start etcd on.');
-    world.apiObjects.rewind(writes);
+    world.apiObjects.restoreSnapshot(writes);
     return startOn(writes, world, node, given);
   },
 } satisfies Partial<Operations>;

@@ -1,6 +1,6 @@
 import type { VirtualClock } from '../virtual-clock.ts';
 
-/** Each is a burst and a rate a second. EC2's are the documented ones. The others are assumed, and low. */
+/** Token buckets: a burst size and a refill rate per second. EC2's are documented. The others are low guesses. */
 const BUCKETS: [RegExp, burst: number, rate: number][] = [
   [/^RunInstances$/, 5, 2],
   [/^(Describe(Instances|Images|LaunchTemplateVersions)|TerminateInstances)$/, 100, 20],
@@ -10,7 +10,7 @@ const BUCKETS: [RegExp, burst: number, rate: number][] = [
   [/^DescribeInstanceInformation$/, 5, 5],
 ];
 
-/** Counts the calls to AWS and refuses those that come too fast. */
+/** Counts calls to AWS, and throttles those that exceed the rate limits. */
 export class Throttle {
   calls = 0;
   refused = 0;

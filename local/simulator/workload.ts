@@ -1,6 +1,7 @@
+import { minBy } from 'es-toolkit';
+import type { ClusterState } from './cluster-state.ts';
 import type { Machine } from './machine.ts';
 import { OtherWorkloads } from './other-workloads.ts';
-import type { World } from './world.ts';
 
 interface Pod {
   name: string;
@@ -10,7 +11,7 @@ interface Pod {
   goneAt?: number;
 }
 
-/** One Deployment under a disruption budget, with its controller and the scheduler. */
+/** One Deployment with a PodDisruptionBudget, including the work of its controller and of the scheduler. */
 export class Workload {
   pods: Pod[];
   readonly replicas: number;
@@ -20,7 +21,7 @@ export class Workload {
   private created = 0;
 
   constructor(
-    private readonly world: World,
+    private readonly world: ClusterState,
     workers: Machine[],
   ) {
     const { strictBudget, spareReplicas = 1 } = world.shape;
@@ -40,7 +41,7 @@ export class Workload {
     return this.pods.filter((pod) => pod.machine === machine);
   }
 
-  /** Returns false if the budget forbids it. */
+  /** Returns false if the PodDisruptionBudget forbids the eviction. */
   evict(pod: Pod) {
     if (pod.goneAt) return true;
     if (this.isAvailable(pod) && this.available <= this.minAvailable) return false;
@@ -52,7 +53,7 @@ export class Workload {
     return true;
   }
 
-  /** The scheduler takes the emptiest node, and one with a soft taint only if there is no other. */
+  /** The scheduler picks the node with the fewest pods, and a tainted node only if there is no other. */
   tick() {
     const { clock, machines, seconds } = this.world;
     const now = clock.now();
@@ -70,10 +71,7 @@ export class Workload {
       machine && costs.has(machine) && costs.set(machine, (costs.get(machine) ?? 0) + 1);
     for (const { machine } of this.pods) load(machine);
     for (const pod of pending) {
-      pod.machine = free.reduce<Machine | undefined>(
-        (best, each) => (best && (costs.get(best) ?? 0) <= (costs.get(each) ?? 0) ? best : each),
-        undefined,
-      );
+      pod.machine = minBy(free, (each) => costs.get(each) ?? 0);
       pod.readyAt = now + seconds.podStart * 1000;
       load(pod.machine);
     }

@@ -1,34 +1,34 @@
 import { CLUSTER_TAG } from '../../core/api/tags.ts';
-import type { Component } from '../../core/kubeadm/components.ts';
+import { COMPONENTS, type Component, KUBERNETES } from '../../core/kubeadm/components.ts';
 import { Cloud, type Hardware } from '../cloud/cloud.ts';
 import type { VirtualClock } from '../virtual-clock.ts';
 import { ApiObjects } from './api-objects.ts';
 import { Balancer } from './balancer.ts';
-import type { DaemonSet } from './daemon-sets.ts';
+import type { ClusterState } from './cluster-state.ts';
+import { DaemonSet } from './daemon-sets.ts';
 import { Etcd } from './etcd.ts';
-import { foundControlPlane } from './founding.ts';
-import { Pullers } from './images.ts';
 import { Invariants } from './invariants.ts';
-import { clusterConfiguration, configOf } from './kubeadm.ts';
+import { KubeProxy } from './kube-proxy.ts';
+import { clusterConfiguration, configOf, etcdFlags, renderManifests } from './kubeadm.ts';
 import { Machine } from './machine.ts';
-import { watchOver } from './manifests.ts';
-import { Proxies } from './proxies.ts';
+import { runWatchdog } from './manifests.ts';
+import { Pullers } from './pullers.ts';
 import { AMIS, FROM, resourcesOf, SECONDS, type Shape } from './shape.ts';
 import { Throttle } from './throttle.ts';
 import { Workload } from './workload.ts';
 
 export const SECONDS_BETWEEN_HEALTH_CHECKS = 5;
 
-/** A cluster's place in a cloud that others share, and that its maker keeps reconciling. */
-interface Tenancy {
+/** For a cluster that shares its cloud with other clusters. The creator of the cloud must call `reconcile` on it. */
+interface SharedCloud {
   name: string;
   cloud: Cloud;
-  /** Its machines are numbered from here on. */
+  /** The cluster's machines are numbered after this number. */
   serial: number;
 }
 
-/** One simulated cluster, with the cloud under it. */
-export class World {
+/** One simulated cluster and its AWS resources. */
+export class World implements ClusterState {
   readonly machines: Machine[] = [];
 
   readonly etcd: Etcd;
@@ -39,12 +39,12 @@ export class World {
   readonly seconds: typeof SECONDS;
   readonly daemonSets = new Map<Component, DaemonSet>();
   readonly pullers = new Pullers(this);
-  readonly proxies = new Proxies(this);
+  readonly proxies = new KubeProxy(this);
   readonly balancer = new Balancer(this);
   readonly invariants = new Invariants(this);
   readonly apiObjects: ApiObjects;
   readonly rolledOutAt = { 'kube-proxy': 0, coredns: 0, configuration: 0 };
-  /** The last write that the client was told had been stored. */
+  /** The number of the last write that etcd acknowledged to the simulated client. */
   acknowledged = 0;
   hasEnded = false;
   commandsSent = 0;
@@ -52,30 +52,30 @@ export class World {
   constructor(
     readonly clock: VirtualClock,
     public shape: Shape,
-    private readonly tenancy?: Tenancy,
+    private readonly shared?: SharedCloud,
   ) {
-    this.resources = resourcesOf(tenancy?.name);
+    this.resources = resourcesOf(shared?.name);
     const { cluster, groups, targetGroup } = this.resources;
     const { from = FROM, workersAt = from, externalEtcd } = shape;
     this.seconds = { ...SECONDS, ...shape.seconds };
     this.throttle = new Throttle(clock);
-    const veteran = (isControlPlane: boolean) =>
+    const existingNode = (isControlPlane: boolean) =>
       this.register(this.addMachine(isControlPlane, isControlPlane ? from : workersAt), this.machines.length * 1000);
-    const controlPlane = Array.from({ length: shape.controlPlanes }, () => veteran(true));
-    const workers = Array.from({ length: shape.workers }, () => veteran(false));
+    const controlPlane = Array.from({ length: shape.controlPlanes }, () => existingNode(true));
+    const workers = Array.from({ length: shape.workers }, () => existingNode(false));
     this.apiObjects = new ApiObjects(from, clusterConfiguration(shape));
     this.etcd = externalEtcd
       ? new Etcd([], externalEtcd.version)
       : new Etcd(controlPlane, configOf('', '', this.objects.configuration).etcd ?? '');
     this.workload = new Workload(this, workers);
-    foundControlPlane(this);
+    this.startControlPlane();
 
-    this.cloud = tenancy?.cloud ?? new Cloud(this.hardware(), () => clock.now());
+    this.cloud = shared?.cloud ?? new Cloud(this.hardware(), () => clock.now());
     this.cloud.admits = this.throttle.admits;
     const { registering, draining } = shape.balancer ?? this.cloud.delays;
     Object.assign(this.cloud.delays, { registering, draining });
-    const group = (name: string, members: Machine[], targetGroups: string[]) => {
-      const instances = members.map(({ id, address }) => ({ id, address, launchedAt: new Date(0).toISOString() }));
+    const group = (name: string, machines: Machine[], targetGroups: string[]) => {
+      const instances = machines.map(({ id, address }) => ({ id, address, launchedAt: new Date(0).toISOString() }));
       this.cloud.createGroup({
         name,
         instances,
@@ -87,17 +87,17 @@ export class World {
     group(groups.controlPlane, this.controlPlane, [targetGroup]);
     group(groups.workers, shape.unpooled ? [] : workers, []);
     if (shape.unpooled) group(`${cluster}-others`, workers, []);
-    // The least forgiving setting: a node whose API server is stopped gets replaced, unless replank prevents it.
+    // This is the worst case: Auto Scaling replaces a node whose API server is stopped, unless replank prevents it.
     this.cloud.group(groups.controlPlane).healthCheckType = 'ELB';
 
-    void this.live();
+    void this.tickEverySecond();
   }
 
   get objects() {
     return this.apiObjects.summary;
   }
 
-  /** The nodes whose etcd member votes, or all that were made for it where etcd is external. */
+  /** The nodes that are voting etcd members or, with an external etcd, all control-plane machines. */
   get controlPlane() {
     return this.shape.externalEtcd ? this.machines.filter((each) => each.isControlPlane) : this.etcd.members;
   }
@@ -115,7 +115,7 @@ export class World {
     return this.machines.find((machine) => machine.id === id && machine.running);
   }
 
-  /** As a Spot interruption or a failure of the hardware does: with no drain, and through no fault of replank's. */
+  /** Ends an instance without a drain, as a Spot interruption or a hardware failure does. replank is not to blame. */
   lose(machine: Machine) {
     machine.running = false;
     this.invariants.excuse();
@@ -126,7 +126,29 @@ export class World {
     this.hasEnded = true;
   }
 
-  private async live() {
+  /** Starts the components on the first control-plane nodes, as static pods or as DaemonSets. */
+  private startControlPlane() {
+    const { controlPlane, shape, objects, etcd, daemonSets } = this;
+    for (const node of controlPlane) {
+      const config = configOf(node.name, node.address, objects.configuration);
+      if (shape.plainEtcd) {
+        config.flags = etcdFlags(config, 'http');
+        node.etcdAuthority = node.etcdCertificatesBy = undefined;
+        etcd.listedPlain.add(node);
+      }
+      const manifests = renderManifests(config);
+      for (const { image } of Object.values(manifests)) node.pull(image);
+      for (const component of COMPONENTS) {
+        const isStatic = component === 'etcd' ? !shape.externalEtcd : !shape.selfHosted;
+        if (isStatic) node.place(component, manifests[component], 0);
+      }
+      // The DaemonSets are created with the last node, when every node has the images.
+      for (const component of shape.selfHosted && node === controlPlane.at(-1) ? KUBERNETES : [])
+        daemonSets.set(component, new DaemonSet(this, component, manifests[component], node.address));
+    }
+  }
+
+  private async tickEverySecond() {
     for (let second = 1; !this.hasEnded; second++) {
       this.etcd.tick();
       this.workload.tick();
@@ -137,16 +159,16 @@ export class World {
       if (this.isServing) this.acknowledged = ++this.etcd.writes;
       for (const node of this.controlPlane) {
         node.publishMirrors();
-        watchOver(node, this.clock.now());
+        runWatchdog(node, this.clock.now());
       }
-      if (!this.tenancy && second % SECONDS_BETWEEN_HEALTH_CHECKS === 0) await this.cloud.reconcile();
+      if (!this.shared && second % SECONDS_BETWEEN_HEALTH_CHECKS === 0) await this.cloud.reconcile();
       this.invariants.check();
       await this.clock.after(1);
     }
   }
 
   private addMachine(isControlPlane: boolean, kubelet: string) {
-    const serial = (this.tenancy?.serial ?? 0) + this.machines.length + 1;
+    const serial = (this.shared?.serial ?? 0) + this.machines.length + 1;
     const name = `${isControlPlane ? 'cp' : 'w'}${this.machines.filter((each) => each.isControlPlane === isControlPlane).length + 1}`;
     const address = `198.18.${serial >> 8}.${serial & 255}`;
     const machine = new Machine(this, name, `i-${String(serial).padStart(17, '0')}`, address, isControlPlane, kubelet);
@@ -192,7 +214,7 @@ export class World {
       isRunning: async (id) => this.machine(id) !== undefined,
       route: async () => {},
       passesHealthCheck: async (address) =>
-        this.controlPlane.some((node) => node.address === address && this.balancer.takesForHealthy(node)),
+        this.controlPlane.some((node) => node.address === address && this.balancer.considersHealthy(node)),
     };
   }
 }

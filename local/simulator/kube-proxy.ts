@@ -1,20 +1,21 @@
-/** kube-proxy's DaemonSet. As the real one does, it stops rolling while the pod of a dead node uses up its maxUnavailable. */
+/** kube-proxy's DaemonSet. As in a real cluster, its rollout stalls while a dead node's pod uses up maxUnavailable. */
+
+import type { ClusterState } from './cluster-state.ts';
 import type { Machine } from './machine.ts';
-import type { World } from './world.ts';
 
 const labelsOf = (generation: number) => ({
   'pod-template-generation': String(generation),
   'controller-revision-hash': `hash-${generation}`,
 });
 
-export class Proxies {
+export class KubeProxy {
   generation = 1;
-  /** The pods that are behind the template, with their generation. */
+  /** The nodes whose pod is from an older template, with that template's generation. */
   private readonly old = new Map<Machine, number>();
-  /** The pods that replace evicted ones, and when each is ready. */
+  /** The time at which the replacement for each evicted pod becomes ready. */
   private readonly readyAt = new Map<Machine, number>();
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: ClusterState) {}
 
   private get nodes() {
     return this.world.machines.filter(({ node }) => node);
