@@ -4,9 +4,9 @@ import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER } from '../core/api/cluster-se
 import { roleCheckNameOf } from '../core/api/role-check.ts';
 import type { Resources } from './resources.ts';
 
-type Allowance = Omit<CommonGrantOptions, 'grantee'>;
+type GrantOptions = Omit<CommonGrantOptions, 'grantee'>;
 
-/** What people may do. An operator and an approver can each read, and neither can do the other's part. */
+/** The IAM grants for readers, operators and approvers. An operator cannot approve, and an approver cannot operate. */
 export function accessTo({ table, stateMachine, queue, functions }: Resources) {
   const stack = Stack.of(table);
   const parameter = (name: string) =>
@@ -17,7 +17,7 @@ export function accessTo({ table, stateMachine, queue, functions }: Resources) {
     resourceName: `${stateMachine.stateMachineName}:*`,
     arnFormat: ArnFormat.COLON_RESOURCE_NAME,
   });
-  const read: Allowance[] = [
+  const read: GrantOptions[] = [
     { actions: ['ssm:GetParameter'], resourceArns: [DEPLOYMENT_PARAMETER, `${CLUSTER_PARAMETERS}*`].map(parameter) },
     { actions: ['dynamodb:GetItem', 'dynamodb:Query'], resourceArns: [table.tableArn] },
     { actions: ['states:DescribeExecution'], resourceArns: [executions] },
@@ -28,19 +28,19 @@ export function accessTo({ table, stateMachine, queue, functions }: Resources) {
     resourceName: roleCheckNameOf('*'),
     arnFormat: ArnFormat.COLON_RESOURCE_NAME,
   });
-  const operate: Allowance[] = [
+  const operate: GrantOptions[] = [
     ...read,
     { actions: ['sqs:SendMessage'], resourceArns: [queue.queueArn] },
     { actions: ['lambda:InvokeFunction'], resourceArns: [roleChecks] },
   ];
-  const approve: Allowance[] = [
+  const approve: GrantOptions[] = [
     ...read,
     {
       actions: ['lambda:InvokeFunctionUrl'],
       resourceArns: [functions.approve.functionArn],
       conditions: { StringEquals: { 'lambda:FunctionUrlAuthType': 'AWS_IAM' } },
     },
-    // Whoever could invoke the function directly could write any name into its event.
+    // Allowed only through the function URL: a direct invocation could put any approver's name in the event.
     {
       actions: ['lambda:InvokeFunction'],
       resourceArns: [functions.approve.functionArn],

@@ -10,23 +10,27 @@ import { deadLettersMetric, runsMetric } from './metrics.ts';
 export function alarms(scope: Construct, topic: ITopic, deadLetterQueue: IQueue) {
   const parent = new Construct(scope, 'Alarms');
   function alarm(name: string, meaning: string, props: Pick<AlarmProps, 'metric'> & Partial<AlarmProps>) {
-    const made = new Alarm(parent, name, {
+    const created = new Alarm(parent, name, {
       alarmName: `replank-${name}`,
       alarmDescription: `${meaning} Runbook: docs/runbook.md#replank-${name}, in replank's package.`,
       threshold: 1,
       evaluationPeriods: 1,
-      // A sweep that is missed must not clear an alarm, only for the next to raise it again.
+      // A missed reconcile pass must not clear an alarm that the next pass would raise again.
       treatMissingData: TreatMissingData.IGNORE,
       ...props,
     });
-    made.addAlarmAction(new SnsAction(topic));
-    return made;
+    created.addAlarmAction(new SnsAction(topic));
+    return created;
   }
 
   return [
-    alarm('halted', 'A run could neither go on nor go back, and its cluster may be impaired. Run "replank status".', {
-      metric: runsMetric('halted'),
-    }),
+    alarm(
+      'halted',
+      'A run could neither continue nor roll back, and its cluster may be impaired. Run "replank status".',
+      {
+        metric: runsMetric('halted'),
+      },
+    ),
     alarm(
       'scaling-suspended',
       'A run has stopped, and Auto Scaling stays suspended since it could terminate a node. Run "replank status".',
@@ -34,16 +38,24 @@ export function alarms(scope: Construct, topic: ITopic, deadLetterQueue: IQueue)
         metric: runsMetric('suspending'),
       },
     ),
-    alarm('no-progress', 'A run is long past the deadline of its step, so nothing drives it. Run "replank status".', {
-      metric: runsMetric('stalled'),
-    }),
-    alarm('silent', 'No sweep for ten minutes: requests and orders may be waiting, and the other alarms are blind.', {
-      metric: runsMetric('running', { statistic: Stats.SAMPLE_COUNT, period: Duration.minutes(5) }),
-      comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
-      evaluationPeriods: 2,
-      treatMissingData: TreatMissingData.BREACHING,
-    }),
-    alarm('dead-letters', 'A request or an order was not carried out, and is in the dead-letter queue.', {
+    alarm(
+      'no-progress',
+      'A run is long past the deadline of its step, so its execution is probably stuck. Run "replank status".',
+      {
+        metric: runsMetric('stalled'),
+      },
+    ),
+    alarm(
+      'silent',
+      'The dispatcher has not reconciled for ten minutes: requests and operator actions may be waiting, and the other alarms have no data.',
+      {
+        metric: runsMetric('running', { statistic: Stats.SAMPLE_COUNT, period: Duration.minutes(5) }),
+        comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+        evaluationPeriods: 2,
+        treatMissingData: TreatMissingData.BREACHING,
+      },
+    ),
+    alarm('dead-letters', 'A request or an operator action was not carried out, and is in the dead-letter queue.', {
       metric: deadLettersMetric(deadLetterQueue),
     }),
   ];

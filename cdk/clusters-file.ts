@@ -69,7 +69,9 @@ export const ClustersFile = z.strictObject(
   { error: 'the file must have the key "clusters"' },
 );
 
-/** Whoever asks for keys of their own must not get a stack without one. Only a deployment is held up by this. */
+/**
+ * With customer managed keys, every stack must have exactly one. Only deploying checks this, so the CLI still works.
+ */
 const Deployable = ClustersFile.superRefine(({ deployment, clusters }, context) => {
   if (!deployment?.encryptionKeys) return;
   const places = new Map(Object.values(clusters).map((each) => [`${each.account} in ${each.region}`, each]));
@@ -102,5 +104,5 @@ function read(path: string, schema: typeof ClustersFile) {
 export const readClustersFile = (path: string) => read(path, ClustersFile).entries;
 export type ClusterEntry = ReturnType<typeof readClustersFile>[number];
 
-/** The same with the deployment's options, for the app. */
+/** The clusters and the `deployment` options, for the CDK app. */
 export const readWholeFile = (path: string) => read(path, Deployable);

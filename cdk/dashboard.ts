@@ -11,7 +11,7 @@ import type { Construct } from 'constructs';
 import { deadLettersMetric, runsMetric } from './metrics.ts';
 import type { Resources } from './resources.ts';
 
-/** Of a dashboard's grid. */
+/** A CloudWatch dashboard is this many columns wide. */
 const WIDTH = 24;
 
 export function dashboard(scope: Construct, resources: Resources, alarms: IAlarm[]) {

@@ -2,7 +2,7 @@ import { Validations } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import type { Resources } from './resources.ts';
 
-/** Where replank departs from cdk-nag's AWS Solutions rules, and why. An app that runs them gets no finding from it. */
+/** Acknowledges each cdk-nag AWS Solutions rule that replank breaks, so that an app that runs cdk-nag stays clean. */
 export function acknowledgeExceptions(replank: IConstruct, { snapshots, stateMachine, tableKey }: Resources) {
   const except = (scope: IConstruct, rule: string, reason: string) =>
     Validations.of(scope).acknowledge({ id: `AwsSolutions-${rule}`, reason });

@@ -11,7 +11,7 @@ import { DISPATCH_TIMEOUT } from './triggers.ts';
 
 export const LAMBDA_SERVICE = new ServicePrincipal('lambda.amazonaws.com');
 
-/** A function that may write to replank's log group. Unless it is given a role, it gets one of its own. */
+/** Creates a Lambda function that may write to replank's log group, with a new role unless `options` has one. */
 export function newFunction(
   scope: Construct,
   id: string,
@@ -32,11 +32,13 @@ export function newFunction(
   });
 }
 
-/** The variables that name the documents which a stage sends. */
+/** The environment variables that hold the names of the SSM documents that a stage sends. */
 export const documentVariablesOf = (stage: Stage, documents: Resources['documents']) =>
   Object.fromEntries(operationsOf(stage).map((name) => [documentVariable(name), documents[name].ref]));
 
-/** One function for each stage, which is told the table and the documents that it sends. */
+/**
+ * Creates a Lambda function for each stage, with the names of the table and of its SSM documents in its environment.
+ */
 export function stageFunctions(
   scope: Construct,
   shared: Pick<Resources, 'logGroup' | 'key' | 'table' | 'tableKey' | 'documents'>,

@@ -3,7 +3,7 @@ import { permissionsFor } from './permissions.ts';
 import type { Resources } from './resources.ts';
 import { permissionsOf, STAGE_NAMES } from './stages.ts';
 
-/** Gives each stage's role what it needs. It is called once, when all clusters are known. */
+/** Adds its IAM statements to each stage's role. Call this once, when all clusters are known. */
 export function grantStages(resources: Resources, clusters: Record<string, ClusterSettings>) {
   for (const stage of STAGE_NAMES) {
     const statements = permissionsFor(stage, resources, clusters);

@@ -5,7 +5,7 @@ import { METRICS, METRICS_NAMESPACE } from '../core/api/metrics.ts';
 
 const EACH_MINUTE = { period: Duration.minutes(1), statistic: Stats.MAXIMUM };
 
-/** How many runs a sweep found in a condition. */
+/** How many runs the dispatcher's reconcile pass, once a minute, found in a condition. */
 export const runsMetric = (condition: keyof typeof METRICS, options?: MetricOptions) =>
   new Metric({
     namespace: METRICS_NAMESPACE,

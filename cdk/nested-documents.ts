@@ -3,12 +3,12 @@ import type { Construct } from 'constructs';
 import { documents } from './documents.ts';
 import { fewAtATime } from './pacing.ts';
 
-/** The scripts are half of the megabyte that CloudFormation allows a template, so they have one of their own. */
+/** The SSM documents fill half of CloudFormation's 1 MB limit for a template, so they get a nested stack. */
 export function nestedDocuments(scope: Construct, sources: string[]) {
   const all = documents(new NestedStack(scope, 'Documents', { suppressTemplateIndentation: true }), sources);
-  // CloudFormation's own names begin with the nested stack's, which is too long to leave room for the operation's.
+  // A generated name would begin with the nested stack's name, which leaves no room for the operation's name.
   for (const [operation, document] of Object.entries(all)) document.name = `replank-${operation}`;
-  const inTurn = fewAtATime();
-  for (const document of Object.values(all)) inTurn(document);
+  const throttle = fewAtATime();
+  for (const document of Object.values(all)) throttle(document);
   return all;
 }

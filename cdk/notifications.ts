@@ -7,7 +7,7 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
 import { EVENT_SOURCE, STATE_CHANGED, type StateChangedEvent } from '../core/api/state-changes.ts';
 
-/** A rule for runs' changes of state, which the options' pattern may narrow. */
+/** An EventBridge rule that matches every change of a run's state. `options.eventPattern` narrows it. */
 export function stateChangeRule(scope: Construct, id: string, eventBus: IEventBus, options: OnEventOptions) {
   const { target, ...props } = options;
   const rule = new Rule(scope, id, { ...props, eventBus });
@@ -18,7 +18,10 @@ export function stateChangeRule(scope: Construct, id: string, eventBus: IEventBu
 
 const field = (name: keyof StateChangedEvent['detail']) => EventField.fromPath(`$.detail.${name}`);
 
-/** Without the run's message: EventBridge pastes values in unescaped, and drops what a quote or a line break has broken. */
+/**
+ * The notification omits the run's message: EventBridge inserts values unescaped, and drops a notification that a quote
+ * or a line break has made invalid.
+ */
 const notice = () =>
   RuleTargetInput.fromMultilineText(
     [
@@ -29,10 +32,10 @@ const notice = () =>
     ].join('\n'),
   );
 
-/** The topic that carries only what needs a person. Alarms go to it too. */
+/** Creates the SNS topic for runs that need a person. The alarms publish to the same topic. */
 export function notifications(scope: Construct, bus: IEventBus, masterKey?: IKey) {
   const topic = new Topic(scope, 'Topic', { displayName: 'replank', masterKey, enforceSSL: true });
-  // A topic with a policy of its own has lost the default one, which is what admits alarms.
+  // A custom topic policy replaces the default policy, which is what allows CloudWatch alarms to publish.
   topic.addToResourcePolicy(
     new PolicyStatement({
       principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],

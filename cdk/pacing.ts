@@ -1,9 +1,11 @@
 import type { IConstruct } from 'constructs';
 
-/** SSM throttles CloudFormation, which gives up after a few tries. AWS's own solutions keep to this many. */
+/**
+ * SSM throttles CloudFormation, which gives up after a few tries. AWS's own solutions create five resources at once.
+ */
 const AT_ONCE = 5;
 
-/** Returns the way to have each of some resources wait for an earlier one. */
+/** Returns a function that makes each resource depend on an earlier one, so that only a few deploy at once. */
 export function fewAtATime() {
   const resources: IConstruct[] = [];
   return <T extends IConstruct>(resource: T) => {

@@ -11,7 +11,7 @@ import {
 import { fewAtATime } from './pacing.ts';
 import type { Resources } from './resources.ts';
 
-/** By the schemas of CloudFormation that CDK's validator has. */
+/** The regions without Lambda function URLs, according to the CloudFormation schemas in CDK's validator. */
 export const WITHOUT_FUNCTION_URLS = [
   'ap-east-2',
   'ap-south-2',
@@ -33,11 +33,13 @@ const publish = (scope: Construct, id: string, parameterName: string, value: obj
   new StringParameter(scope, id, {
     parameterName,
     stringValue: Stack.of(scope).toJsonString(value),
-    // Free up to 4 KB. A tier that is named could never go back down, and would fail the update that shrinks a value.
+    // This tier is free up to 4 KB. A fixed tier could never be lowered, and would fail an update that shrinks a value.
     tier: ParameterTier.INTELLIGENT_TIERING,
   });
 
-/** Tells the CLI where the deployment is. Returns the way to publish a cluster's settings. */
+/**
+ * Creates the SSM parameter by which the CLI finds the deployment. Returns a function that adds a cluster's settings.
+ */
 export function parameters(scope: Construct, { table, queue, functions, stateMachine }: Resources) {
   const { region } = Stack.of(scope);
   let approvalUrl: string | undefined;
@@ -47,9 +49,9 @@ export function parameters(scope: Construct, { table, queue, functions, stateMac
     queueUrl: queue.queueUrl,
     approvalUrl: Lazy.string({ produce: () => approvalUrl }),
   } satisfies Deployment);
-  // Settings come last, so that they meet no code too old to read them, and no role that lacks their cluster.
+  // Settings deploy last, after the code that has to parse them and the roles that have to cover their cluster.
   deployment.node.addDependency(stateMachine, functions.dispatch, functions.approve);
-  const inTurn = fewAtATime();
+  const throttle = fewAtATime();
   return (name: string, settings: ClusterSettings) => {
     if (settings.approval.required) {
       if (WITHOUT_FUNCTION_URLS.includes(region))
@@ -58,7 +60,7 @@ export function parameters(scope: Construct, { table, queue, functions, stateMac
         );
       approvalUrl ??= functions.approve.addFunctionUrl({ authType: FunctionUrlAuthType.AWS_IAM }).url;
     }
-    const parameter = inTurn(publish(scope, `Cluster-${name}`, CLUSTER_PARAMETERS + name, settings));
+    const parameter = throttle(publish(scope, `Cluster-${name}`, CLUSTER_PARAMETERS + name, settings));
     parameter.node.addDependency(deployment);
     return parameter;
   };

@@ -11,21 +11,21 @@ import type { Resources } from './resources.ts';
 import { operationsOf, partitionsOf, type Stage } from './stages.ts';
 
 /** CDK moves a statement that does not fit into a further policy, but never splits one. */
-const RESOURCES_A_STATEMENT = 20;
+const RESOURCES_PER_STATEMENT = 20;
 
-/** The functions by which the plan has a launch tried. */
+/** The role-check functions that the plan invokes for a dry run of launching an instance. */
 export const LAUNCH_CHECKS = ['image', 'replace', 'succession'].map(roleCheckNameOf);
 
-/** Allows nothing where there is nothing to allow it on. */
+/** Statements that allow the actions on the resources. An empty list of resources gives no statement. */
 function allow(actions: string[], on: string[], conditions?: Conditions) {
   const left = [...new Set(on)];
   const statements: PolicyStatement[] = [];
   while (left.length > 0)
-    statements.push(new PolicyStatement({ actions, resources: left.splice(0, RESOURCES_A_STATEMENT), conditions }));
+    statements.push(new PolicyStatement({ actions, resources: left.splice(0, RESOURCES_PER_STATEMENT), conditions }));
   return statements;
 }
 
-/** AWS has no resource-level permissions for these. */
+/** Allows actions for which AWS has no resource-level permissions. */
 const describe = (...actions: string[]) => allow(actions, ['*']);
 
 function changeTargetsOf(groups: string[]) {
@@ -94,7 +94,7 @@ export function permissionsFor(
         ['secretsmanager:GetSecretValue'],
         settings.map(({ kubeconfigSecret }) => arn('secretsmanager', 'secret', `${kubeconfigSecret}-??????`, colon)),
       ),
-      // For such a secret that is encrypted with a customer's key.
+      // Needed if a kubeconfig's secret is encrypted with a customer managed key.
       ...allow(['kms:Decrypt'], ['*'], viaService('secretsmanager')),
       ...allow(
         ['lambda:InvokeFunction'],
@@ -127,7 +127,7 @@ export function permissionsFor(
     ),
     readImages: describe('ec2:DescribeImages'),
     readTemplateTags: describe('ec2:DescribeLaunchTemplates'),
-    // A composite alarm is only described to a caller who may describe all.
+    // CloudWatch describes a composite alarm only to a caller who may describe every alarm.
     readAlarms: describe('cloudwatch:DescribeAlarms'),
     // The API's target groups are found through the control plane's Auto Scaling groups, so synthesis cannot name them.
     changeTargets: changeTargetsOf([arn('elasticloadbalancing', 'targetgroup', '*')]),
@@ -136,20 +136,21 @@ export function permissionsFor(
     resumeProcesses: allow(['autoscaling:ResumeProcesses'], groups, tagged()),
     updateGroups: allow(['autoscaling:UpdateAutoScalingGroup'], groups, tagged()),
     enrol: allow(['autoscaling:AttachInstances', 'autoscaling:SetInstanceProtection'], groups, tagged()),
-    // A group that follows $Latest launches whatever a new version says, with no check of its author's rights.
+    // Only tagged templates: an Auto Scaling group on $Latest launches any new version, whoever created it.
     changeTemplates: allow(
       ['ec2:CreateLaunchTemplateVersion', 'ec2:DeleteLaunchTemplateVersions'],
       templates,
       tagged(),
     ),
-    // Auto Scaling also asks these of whoever gives a group a launch template.
+    // Auto Scaling also requires these permissions of a caller who sets a group's launch template.
     launch: [
       ...allow(['ec2:RunInstances'], templates, tagged()),
       ...allow(['ec2:RunInstances'], instances, { ArnLike: { 'ec2:LaunchTemplate': templates } }),
-      // Whatever else the template names. Some of that, such as a Spot request, has no key to tie it to a template.
+      // The other resources that a template names. Some, such as a Spot request, have no condition key for the
+      // template.
       new PolicyStatement({ actions: ['ec2:RunInstances'], notResources: [...instances, ...templates] }),
       ...allow(['ec2:CreateTags'], ['*'], { StringEquals: { 'ec2:CreateAction': 'RunInstances' } }),
-      // The cluster's tag opens an instance to Run Command. The key covers a launch template's tags too.
+      // The cluster's tag would let replank run commands on an instance. The condition also covers a template's tags.
       new PolicyStatement({
         effect: Effect.DENY,
         actions: ['ec2:CreateTags'],
@@ -164,7 +165,7 @@ export function permissionsFor(
         { StringEquals: { 'iam:PassedToService': ['ec2.amazonaws.com', 'ec2.amazonaws.com.cn'] } },
       ),
     ],
-    // For a new instance's volumes, if they are encrypted with a customer's key.
+    // Needed if a new instance's volumes are encrypted with a customer managed key.
     encryptVolumes: allow(
       ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'],
       ['*'],
@@ -172,7 +173,7 @@ export function permissionsFor(
     ),
     terminate: [
       ...allow(['autoscaling:TerminateInstanceInAutoScalingGroup'], groups, tagged()),
-      // Only for a replacement that never got as far as its group.
+      // Only for a replacement instance that was never attached to its Auto Scaling group.
       ...allow(['ec2:TerminateInstances'], instances, { Null: { [`aws:ResourceTag/${RUN_TAG}`]: 'false' } }),
     ],
   };

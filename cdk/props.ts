@@ -34,10 +34,10 @@ export interface ReplankProps {
   readonly logRetention?: RetentionDays;
 }
 
-/** An advanced parameter holds no more. */
+/** The size limit of an advanced parameter in Parameter Store. */
 const PARAMETER_BYTES = 8192;
 
-const Stored = ClusterSettings.superRefine((settings, context) => {
+const StorableSettings = ClusterSettings.superRefine((settings, context) => {
   const text = JSON.stringify(settings);
   const bytes = Buffer.byteLength(text);
   if (bytes > PARAMETER_BYTES) {
@@ -48,12 +48,13 @@ const Stored = ClusterSettings.superRefine((settings, context) => {
   if (text.includes('{{')) context.addIssue('Parameter Store takes no value with "{{" in it; rename what has that');
 });
 
-const having = <T>(field: keyof T, what: string) => z.custom<T>((value) => field in Object(value), `must be ${what}`);
+const objectWith = <T>(field: keyof T, what: string) =>
+  z.custom<T>((value) => field in Object(value), `must be ${what}`);
 
 const Props = z.strictObject({
-  clusters: z.record(ClusterName, Stored).default({}),
-  encryptionKey: having<IKey>('keyArn', 'a key, such as Key.fromKeyArn(…)').optional(),
-  permissionsBoundary: having<IManagedPolicy>(
+  clusters: z.record(ClusterName, StorableSettings).default({}),
+  encryptionKey: objectWith<IKey>('keyArn', 'a key, such as Key.fromKeyArn(…)').optional(),
+  permissionsBoundary: objectWith<IManagedPolicy>(
     'managedPolicyArn',
     'a managed policy, such as ManagedPolicy.fromManagedPolicyName(…)',
   ).optional(),
@@ -66,8 +67,8 @@ function refuse(scope: Construct, problem: string): never {
   throw new Error(`The props of ${scope.node.path} are wrong: ${problem}`);
 }
 
-/** The props with their defaults, or an error that says what to change. */
-export function checked(scope: Construct, props: ReplankProps) {
+/** Validates the props and fills in their defaults. Throws an error that says what to change. */
+export function parseProps(scope: Construct, props: ReplankProps) {
   const { data, error } = Props.safeParse(props);
   if (error) {
     const problems = listProblems(error, Props).map(({ path, message }) => {
@@ -77,8 +78,11 @@ export function checked(scope: Construct, props: ReplankProps) {
     });
     refuse(scope, problems.join('; '));
   }
-  const [here, there] = [Stack.of(scope).region, data.encryptionKey?.env.region];
-  if (there && there !== here && ![here, there].some(Token.isUnresolved))
-    refuse(scope, `encryptionKey: is in ${there}, and no service uses a key from another region; give one in ${here}`);
+  const [stackRegion, keyRegion] = [Stack.of(scope).region, data.encryptionKey?.env.region];
+  if (keyRegion && keyRegion !== stackRegion && ![stackRegion, keyRegion].some(Token.isUnresolved))
+    refuse(
+      scope,
+      `encryptionKey: is in ${keyRegion}, and no service uses a key from another region; give one in ${stackRegion}`,
+    );
   return data;
 }

@@ -17,7 +17,9 @@ const NETWORKING = [
   'ec2:UnassignPrivateIpAddresses',
 ];
 
-/** The function in a cluster's VPC that carries the stages' requests to its endpoint. It calls nothing of AWS. */
+/**
+ * Creates the function in a cluster's VPC that forwards the stages' requests to the API server. It calls no AWS API.
+ */
 export function relayFor(scope: Construct, cluster: string, relay: RelaySettings, resources: Resources) {
   const lambda = newFunction(scope, `Relay-${cluster}`, resources, {
     description: `replank: the relay to ${cluster}`,
@@ -28,7 +30,7 @@ export function relayFor(scope: Construct, cluster: string, relay: RelaySettings
     environment: { ENDPOINT: relay.endpoint },
     initialPolicy: [
       new PolicyStatement({ actions: NETWORKING, resources: ['*'] }),
-      // Only a call from the function's own code has this key.
+      // Denies those actions to the function's own code, whose calls are the only ones with this condition key.
       new PolicyStatement({
         effect: Effect.DENY,
         actions: NETWORKING,
@@ -37,11 +39,11 @@ export function relayFor(scope: Construct, cluster: string, relay: RelaySettings
       }),
     ],
   });
-  // CDK's own props want the VPC, which Lambda finds from the subnets.
+  // Set on the CloudFormation resource, because CDK's props require a VPC and Lambda needs only the subnets.
   (lambda.node.defaultChild as CfnFunction).vpcConfig = {
     subnetIds: relay.subnets,
     securityGroupIds: relay.securityGroups,
-    // Lambda refuses this for a subnet that is not dual-stack, so only an IPv6 address asks for it.
+    // Lambda refuses this setting unless the subnets are dual-stack, so it is set only for an IPv6 endpoint.
     ipv6AllowedForDualStack: relay.endpoint.includes('[') || undefined,
   };
   return lambda;

@@ -15,29 +15,29 @@ import { workflow } from '../statemachine/workflow.ts';
 import { accessTo } from './access.ts';
 import { alarms } from './alarms.ts';
 import { dashboard } from './dashboard.ts';
-import { admitServices, grantKeyUse } from './encryption.ts';
+import { allowServicesToUseKey, grantKeyUse } from './encryption.ts';
 import { acknowledgeExceptions } from './exceptions.ts';
 import { stageFunctions } from './functions.ts';
 import { grantStages } from './grants.ts';
-import { requireRoomFor, requireWithinAwsLimits } from './limits.ts';
+import { requireWithinAwsLimits, requireWithinClusterLimit } from './limits.ts';
 import { deadLettersMetric, runsMetric } from './metrics.ts';
 import { nestedDocuments } from './nested-documents.ts';
 import { notifications, stateChangeRule } from './notifications.ts';
 import { parameters } from './parameters.ts';
-import { type ClusterProps, checked, type ReplankProps } from './props.ts';
+import { type ClusterProps, parseProps, type ReplankProps } from './props.ts';
 import { relayFor } from './relay.ts';
 import type { Resources } from './resources.ts';
 import { roleChecks } from './role-checks.ts';
 import { expireSnapshots, storage } from './storage.ts';
 import { triggers } from './triggers.ts';
 
-/** replank for the clusters of one account and region. There can be one in each. */
+/** Deploys replank for the clusters of one account and region. Each account and region can have only one. */
 export class Replank extends Construct {
   /** An execution with the input `{"cluster": "...", "to": "..."}` upgrades a cluster. */
   readonly stateMachine: IStateMachine;
-  /** So does an "Upgrade Requested" event on this bus, with the same as its detail. Orders to a run come here too. */
+  /** Takes "Upgrade Requested" events, with the state machine's input as their detail, and operator actions. */
   readonly bus: IEventBus;
-  /** Carries only what needs a person: the alarms, and runs that have stopped although nobody asked. */
+  /** Notifies when a person is needed: for every alarm, and for a run that has stopped without being asked to. */
   readonly topic: ITopic;
 
   private readonly resources: Resources;
@@ -46,9 +46,9 @@ export class Replank extends Construct {
 
   constructor(scope: Construct, id: string, props: ReplankProps = {}) {
     super(scope, id);
-    const { clusters, encryptionKey: key, permissionsBoundary, logRetention } = checked(this, props);
-    requireRoomFor(Object.keys(clusters).length);
-    if (key) admitServices(this, key);
+    const { clusters, encryptionKey: key, permissionsBoundary, logRetention } = parseProps(this, props);
+    requireWithinClusterLimit(Object.keys(clusters).length);
+    if (key) allowServicesToUseKey(this, key);
     if (permissionsBoundary) PermissionsBoundary.of(this).apply(permissionsBoundary);
 
     const sources = Lazy.list({
@@ -61,7 +61,7 @@ export class Replank extends Construct {
     };
     const functions = stageFunctions(this, shared);
     const stateMachine = new StateMachine(this, 'Upgrade', {
-      // Its role's right to a customer's key is bound to this name.
+      // The role's permission to use a customer managed key is tied to this name.
       stateMachineName: 'replank',
       definitionBody: DefinitionBody.fromChainable(workflow(new Construct(this, 'States'), functions)),
       encryptionConfiguration: key && new CustomerManagedEncryptionConfiguration(key),
@@ -89,8 +89,8 @@ export class Replank extends Construct {
   addCluster(name: string, props: ClusterProps) {
     if (Object.hasOwn(this.clusters, name))
       throw new Error(`${this.node.path} already has a cluster "${name}". Give each a name of its own.`);
-    requireRoomFor(Object.keys(this.clusters).length + 1);
-    const added = checked(this, { clusters: { [name]: props } }).clusters[name] as ClusterSettings;
+    requireWithinClusterLimit(Object.keys(this.clusters).length + 1);
+    const added = parseProps(this, { clusters: { [name]: props } }).clusters[name] as ClusterSettings;
     this.clusters[name] = added;
     const parameter = this.publishSettings(name, added);
     if (added.relay) parameter.node.addDependency(relayFor(this, name, added.relay, this.resources));
@@ -101,7 +101,7 @@ export class Replank extends Construct {
     return this.grant(grantee, 'read');
   }
 
-  /** Allows reading, `doctor`, planning, upgrading and giving orders to a run, but not approving. */
+  /** Allows reading, `doctor`, planning, upgrading and operator actions such as `pause`, but not approving. */
   grantOperate(grantee: IGrantable) {
     return this.grant(grantee, 'operate');
   }
@@ -116,7 +116,7 @@ export class Replank extends Construct {
     return stateChangeRule(this, id, this.bus, options);
   }
 
-  /** Runs that are at work. Like the other metrics, by default its maximum over one minute. */
+  /** The number of running runs. Each of these metrics defaults to the maximum over one minute. */
   metricRunsRunning(options?: MetricOptions) {
     return runsMetric('running', options);
   }
@@ -126,7 +126,7 @@ export class Replank extends Construct {
     return runsMetric('parked', options);
   }
 
-  /** Runs that could neither go on nor go back. */
+  /** Runs that could neither continue nor roll back. */
   metricRunsHalted(options?: MetricOptions) {
     return runsMetric('halted', options);
   }
@@ -141,21 +141,21 @@ export class Replank extends Construct {
     return runsMetric('suspending', options);
   }
 
-  /** Requests and orders that were not carried out, and are still in the dead-letter queue. */
+  /** Requests and operator actions that were not carried out, and are still in the dead-letter queue. */
   metricDeadLetters(options?: MetricOptions) {
     return deadLettersMetric(this.resources.deadLetterQueue, options);
   }
 
   private grant(grantee: IGrantable, access: keyof ReturnType<typeof accessTo>) {
     const { key } = this.resources;
-    const allowances = accessTo(this.resources)[access];
-    return allowances
-      .map((allowance) => Grant.addToPrincipal({ grantee, ...allowance }))
+    const grants = accessTo(this.resources)[access];
+    return grants
+      .map((options) => Grant.addToPrincipal({ grantee, ...options }))
       .concat(key ? grantKeyUse(this, key, grantee) : [])
       .reduce((all, each) => all.combine(each));
   }
 
-  /** One statement for all clusters is a fraction of the size of one for each, so policies wait for the last cluster. */
+  /** Writes the policies once all clusters are added, since one statement for all is far smaller than one for each. */
   private completeAtSynthesis() {
     let isComplete = false;
     const visit = () => {

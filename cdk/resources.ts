@@ -11,7 +11,7 @@ import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Operation } from '../ssm/operations.ts';
 import type { Stage } from './stages.ts';
 
-/** What a deployment has one of, however many clusters it serves. */
+/** The resources that all clusters of a deployment share. */
 export interface Resources {
   key?: IKey;
   table: Table;

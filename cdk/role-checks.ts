@@ -24,8 +24,8 @@ function grantsOf(stage: Stage): KnownGrants {
 }
 
 /**
- * Gives each role a second function, which only tries the role's permissions. So nobody needs the right to assume a
- * role, or to invoke a stage, in order to prove a deployment.
+ * Gives each role a second function, which only tests the role's permissions. `replank doctor` invokes these, so its
+ * user needs no permission to assume a role or to invoke a stage.
  */
 export function roleChecks(scope: Construct, resources: Resources) {
   const { table, tableKey, snapshots, queue, bus, stateMachine, functions, documents } = resources;

@@ -6,14 +6,14 @@ import { Replank } from './replank.ts';
 
 type Place = Pick<ClusterEntry, 'account' | 'region'>;
 
-const PEOPLE = { reader: 'grantRead', operator: 'grantOperate', approver: 'grantApprove' } as const;
+const USER_POLICIES = { reader: 'grantRead', operator: 'grantOperate', approver: 'grantApprove' } as const;
 
 function addStack(app: App, env: Place, entries: ClusterEntry[], options: DeploymentOptions) {
   const stack = new Stack(app, `replank-${env.account}-${env.region}`, {
     stackName: 'replank',
     description: 'replank, which upgrades kubeadm clusters',
     env,
-    // Indentation would be a quarter of CloudFormation's megabyte.
+    // Indentation would take a quarter of CloudFormation's 1 MB limit for a template.
     suppressTemplateIndentation: true,
   });
   const keyArn = options.encryptionKeys?.find((arn) => isKeyIn(env, arn));
@@ -24,8 +24,8 @@ function addStack(app: App, env: Place, entries: ClusterEntry[], options: Deploy
     permissionsBoundary: boundary ? ManagedPolicy.fromManagedPolicyName(stack, 'Boundary', boundary) : undefined,
     logRetention: options.logRetentionDays,
   });
-  // Under the construct, whose exceptions to cdk-nag then cover them. IAM's names are shared by all regions.
-  for (const [who, grant] of Object.entries(PEOPLE))
+  // The policies are children of the construct, so that its cdk-nag exceptions cover them. IAM names are global.
+  for (const [who, grant] of Object.entries(USER_POLICIES))
     replank[grant](new ManagedPolicy(replank, who, { managedPolicyName: `replank-${who}-${env.region}` }));
   new CfnOutput(stack, 'Topic', { value: replank.topic.topicArn, description: 'Subscribe whoever is on call' });
   return stack;

@@ -6,24 +6,26 @@ import type { WorkflowStage } from '../statemachine/workflow.ts';
 
 export type Stage = WorkflowStage | 'dispatch' | 'approve';
 
-interface Needs {
-  /** The documents that the stage may send. */
+interface StageNeeds {
+  /** The SSM documents that the stage may send. */
   operations?: Operation[];
-  /** Where in the table it may write. By default, the runs and their records. */
+  /** The table partitions that the stage may write. The default is the runs and their records. */
   writes?: Partition[];
-  /** False if it only ever gets single items. */
+  /** False if the stage never queries the table, and only gets single items. */
   lists?: boolean;
-  /** What it may do beyond the table. */
+  /** The stage's other permissions. */
   permissions?: Permission[];
   megabytes?: number;
 }
 
-const STACKED_GATE: Operation[] = ['etcd-status', 'witness'];
-const GATE: Operation[] = [...STACKED_GATE, 'external-etcd-status'];
+/** The document `witness` reports the status of a node's control-plane components. */
+const STACKED_HEALTH_CHECK: Operation[] = ['etcd-status', 'witness'];
+const HEALTH_CHECK: Operation[] = [...STACKED_HEALTH_CHECK, 'external-etcd-status'];
 
 const MERGING: Operation[] = ['read-manifests', 'probe-image', 'store-merged-manifest'];
+/** `repoint` updates a node's hosts file, and `invite` creates a join token. */
 const JOINING: Operation[] = ['make-key', 'repoint', 'invite', 'join'];
-/** To find out whether resuming a group's processes could terminate an instance. */
+/** Needed to find out whether resuming an Auto Scaling group's processes could terminate an instance. */
 const RESUMING: Permission[] = [
   'readGroups',
   'readRefreshes',
@@ -43,11 +45,11 @@ const REPLACING: Permission[] = [
   'enrol',
   'terminate',
 ];
-/** Lambda's processor grows with its memory, and a large cluster is many megabytes of JSON. */
-const ONE_PROCESSOR = 1769;
+/** Lambda gives a function one full vCPU at this size. A large cluster means many megabytes of JSON to parse. */
+const ONE_VCPU_MEGABYTES = 1769;
 
-/** One function and one role each. */
-export const STAGES: Record<Stage, Needs> = {
+/** Each stage has its own Lambda function and IAM role. */
+export const STAGES: Record<Stage, StageNeeds> = {
   dispatch: {
     writes: ['runs', 'journals', 'locks', 'open'],
     operations: ['witness'],
@@ -87,7 +89,7 @@ export const STAGES: Record<Stage, Needs> = {
       'probe-kubelet',
       'find-files',
     ],
-    megabytes: ONE_PROCESSOR,
+    megabytes: ONE_VCPU_MEGABYTES,
     permissions: [
       'kubernetes',
       'readInstances',
@@ -117,7 +119,7 @@ export const STAGES: Record<Stage, Needs> = {
     permissions: ['kubernetes'],
   },
   snapshot: {
-    operations: [...GATE, 'snapshot', 'snapshot-external', 'upload-snapshot'],
+    operations: [...HEALTH_CHECK, 'snapshot', 'snapshot-external', 'upload-snapshot'],
     writes: ['runs', 'journals'],
     permissions: ['readSnapshots', 'writeSnapshots'],
   },
@@ -125,11 +127,13 @@ export const STAGES: Record<Stage, Needs> = {
     operations: ['witness'],
     permissions: [...RESUMING, 'suspendProcesses', 'resumeProcesses', 'updateGroups'],
   },
-  balancer: { operations: GATE, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
-  'manifest-swap': { operations: [...GATE, ...MERGING, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
+  balancer: { operations: HEALTH_CHECK, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
+  'manifest-swap': {
+    operations: [...HEALTH_CHECK, ...MERGING, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'],
+  },
   'etcd-upgrade': {
     operations: [
-      ...STACKED_GATE,
+      ...STACKED_HEALTH_CHECK,
       ...MERGING,
       'move-leader',
       'swap',
@@ -144,7 +148,7 @@ export const STAGES: Record<Stage, Needs> = {
   },
   'self-hosted': {
     operations: [
-      ...GATE,
+      ...HEALTH_CHECK,
       'ensure-images',
       'renew-credentials',
       'raise-stand-in',
@@ -155,6 +159,7 @@ export const STAGES: Record<Stage, Needs> = {
   },
   'hash-wait': { operations: ['witness'] },
   'mirror-wait': { permissions: ['kubernetes'] },
+  // Uploads kubeadm's configuration to the cluster.
   commit: {
     lists: false,
     operations: ['store-patches', 'read-objects', 'commit'],
@@ -163,27 +168,37 @@ export const STAGES: Record<Stage, Needs> = {
   addons: { lists: false, operations: ['read-objects', 'commit'], permissions: ['kubernetes', 'readTableKey'] },
   drain: { permissions: ['kubernetes'] },
   kubelet: {
-    operations: [...GATE, 'move-leader', 'store-patches', 'upgrade-kubelet', 'restore-kubelet', 'restart-kubelet'],
+    operations: [
+      ...HEALTH_CHECK,
+      'move-leader',
+      'store-patches',
+      'upgrade-kubelet',
+      'restore-kubelet',
+      'restart-kubelet',
+    ],
     permissions: ['kubernetes', 'readTableKey'],
   },
+  // Sets an Auto Scaling group's AMI.
   image: {
     lists: false,
     permissions: ['readGroups', 'readTemplates', 'readImages', 'updateGroups', 'launch', 'changeTemplates'],
   },
   health: { lists: false, permissions: ['kubernetes', 'readInstances', 'readAlarms'] },
+  // Replaces a pool's nodes.
   replace: {
     operations: [...JOINING, 'reset', 'read-kubelet-log'],
     permissions: [...REPLACING, 'readAlarms', 'changePoolTargets'],
-    megabytes: ONE_PROCESSOR,
+    megabytes: ONE_VCPU_MEGABYTES,
   },
   'in-place': {
     operations: ['store-patches', 'upgrade-kubelet', 'restore-kubelet', 'read-kubelet-log'],
     permissions: ['kubernetes', 'readInstances', 'readTargets', 'readAlarms', 'changePoolTargets', 'readTableKey'],
-    megabytes: ONE_PROCESSOR,
+    megabytes: ONE_VCPU_MEGABYTES,
   },
+  // Replaces control-plane nodes.
   succession: {
     operations: [
-      ...STACKED_GATE,
+      ...STACKED_HEALTH_CHECK,
       ...JOINING,
       'find-files',
       'inspect',
@@ -199,7 +214,15 @@ export const STAGES: Record<Stage, Needs> = {
     permissions: ['kubernetes', 'readInstances'],
   },
   restore: {
-    operations: [...STACKED_GATE, 'make-key', 'unpack-snapshot', 'withhold', 'restore-etcd', 'swap', 'restart-kubelet'],
+    operations: [
+      ...STACKED_HEALTH_CHECK,
+      'make-key',
+      'unpack-snapshot',
+      'withhold',
+      'restore-etcd',
+      'swap',
+      'restart-kubelet',
+    ],
     permissions: ['readSnapshots'],
   },
   rollback: { operations: ['witness'], permissions: ['readSettings', 'readInstances'] },
@@ -226,6 +249,6 @@ export function permissionsOf(stage: Stage): Permission[] {
 
 export const STAGE_NAMES = Object.keys(STAGES) as Stage[];
 
-/** The handlers in lambdas/. The last two are no stages: each private cluster has a relay, and each role a check. */
+/** The handlers in lambdas/: the stages, the relay to a private cluster, and the check of a role's permissions. */
 export const BUNDLE_NAMES = [...STAGE_NAMES, 'relay', 'check-role'] as const;
 export type Bundle = (typeof BUNDLE_NAMES)[number];

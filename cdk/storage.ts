@@ -7,10 +7,12 @@ import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import type { ClusterSettings } from '../core/api/cluster-settings.ts';
 
-/** A first deployment that fails leaves nothing behind. CloudFormation names them all, so none is in the way of a second. */
+/**
+ * A failed first deployment leaves nothing behind. Retained resources have generated names, so they block no later one.
+ */
 const removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
 
-/** What outlives the stack. */
+/** Creates the resources that are retained when the stack is deleted. */
 export function storage(scope: Construct, encryptionKey: IKey | undefined, retention: RetentionDays) {
   const table = new Table(scope, 'Table', {
     partitionKey: { name: 'pk', type: AttributeType.STRING },
@@ -39,9 +41,11 @@ export function storage(scope: Construct, encryptionKey: IKey | undefined, reten
   return { table, tableKey, snapshots, logGroup };
 }
 
-/** Of two rules S3 follows the shorter, so the last one is only for the snapshots of clusters that have been removed. */
+/**
+ * Where two lifecycle rules match, S3 applies the shorter, so the last rule only affects clusters that were removed.
+ */
 export function expireSnapshots(snapshots: Bucket, clusters: Record<string, ClusterSettings>) {
-  // S3 refuses rules that overlap unless all have a filter, and a size can be written in no other way.
+  // S3 refuses overlapping rules unless each has a Filter element, and a size condition forces that element.
   const expire = (days: number, prefix?: string) =>
     snapshots.addLifecycleRule({ prefix, objectSizeGreaterThan: 1, expiration: Duration.days(days) });
   Validations.of(snapshots).acknowledge({

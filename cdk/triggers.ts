@@ -13,7 +13,7 @@ import { UPGRADE_REQUESTED } from '../core/api/request.ts';
 
 export const DISPATCH_TIMEOUT = Duration.seconds(20);
 
-/** The way in: bus, rules, queue and dispatcher. */
+/** Creates the path by which requests arrive: the event bus, its rules, and the queue that feeds the dispatcher. */
 export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStateMachine, key?: IKey) {
   const common = {
     fifo: true,
@@ -31,16 +31,17 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
   });
 
   const bus = new EventBus(scope, 'Bus', { eventBusName: 'replank', kmsKey: key });
-  // CDK's own target would open a queue with a customer's key to every rule, and not only to these.
+  // With a customer managed key, CDK's SqsQueue target would let every rule send to the queue, and not only these.
   const rule = (id: string, messageGroupId: string, props: RuleProps) =>
     new Rule(scope, id, {
       ...props,
       targets: [{ bind: () => ({ arn: queue.queueArn, sqsParameters: { messageGroupId } }) }],
     });
+  // The message group `orders` carries operator actions, and `sweeps` triggers the dispatcher's reconcile pass.
   const rules = [
-    // On the type alone, so that a malformed request reaches the dead-letter queue and does not vanish.
+    // Matches the detail type alone, so that a malformed request reaches the dead-letter queue and does not vanish.
     rule('UpgradeRequested', 'events', { eventBus: bus, eventPattern: { detailType: [UPGRADE_REQUESTED] } }),
-    // In a group of their own, so that no request that keeps failing delays an abort.
+    // Operator actions have their own message group, so that a request that keeps failing cannot delay an abort.
     rule('Ordered', 'orders', { eventBus: bus, eventPattern: { detailType: [...ORDER_EVENTS] } }),
     rule('ExecutionEnded', 'sweeps', {
       eventPattern: {
@@ -52,7 +53,7 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
         },
       },
     }),
-    // Status events are best effort.
+    // Step Functions delivers status events on a best-effort basis, so the dispatcher also reconciles each minute.
     rule('Sweep', 'sweeps', { schedule: Schedule.rate(Duration.minutes(1)) }),
   ];
   queue.addToResourcePolicy(
@@ -64,7 +65,7 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
     }),
   );
 
-  // A sweep may wait ten seconds for a node, so a batch of them would outlast the function.
+  // A reconcile pass may wait ten seconds for a node, so a batch of several could exceed the function's timeout.
   dispatch.addEventSource(new SqsEventSource(queue, { batchSize: 1, reportBatchItemFailures: true }));
   dispatch.addEnvironment('STATE_MACHINE', stateMachine.stateMachineArn);
   dispatch.addEnvironment('DEAD_LETTER_QUEUE', deadLetterQueue.queueUrl);

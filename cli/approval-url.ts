@@ -9,7 +9,7 @@ const DEADLINE_MS = 30_000;
 
 type Caller = Pick<SignatureV4Init, 'region' | 'credentials'> & { endpoint?: string };
 
-/** Calls the approval function's URL, signed. An endpoint that is set for every service holds here too. */
+/** Sends a signed request to the approval function's URL. AWS_ENDPOINT_URL redirects it, as it does SDK calls. */
 export async function callApprovalUrl(config: Caller, approvalUrl: string | undefined, request: ApprovalRequest) {
   if (!approvalUrl) throw new Declined(`"${request.cluster}" needs no approval.`);
   const origin = config.endpoint ?? process.env.AWS_ENDPOINT_URL;

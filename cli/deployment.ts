@@ -16,46 +16,47 @@ import { Table } from '../lambdas/clients/store/table.ts';
 import { openLocal } from '../local/open.ts';
 import { callApprovalUrl } from './approval-url.ts';
 
-/** What the SDK's clients are given. Without a profile they find credentials as they usually do. */
-interface Place {
+/** Configures the AWS SDK's clients. Without a profile, they use the default credential chain. */
+interface ClientConfig {
   region: string;
   profile?: string;
   endpoint?: string;
 }
 
-const placeOf = ({ region, profile }: ClusterEntry): Place => ({ region, profile });
+const clientConfigOf = ({ region, profile }: ClusterEntry): ClientConfig => ({ region, profile });
 
-const whose = ({ profile }: Place) => (profile ? `credentials of the profile "${profile}"` : 'credentials');
+const describeCredentials = ({ profile }: ClientConfig) =>
+  profile ? `credentials of the profile "${profile}"` : 'credentials';
 
-async function credentialsOf(ssm: SSMClient, place: Place, account: string) {
+async function credentialsOf(ssm: SSMClient, clientConfig: ClientConfig, account: string) {
   try {
     await ssm.config.credentials();
     return ssm.config.credentials;
   } catch (error) {
     throw new Error(
-      `Found no ${whose(place)}: ${messageOf(error).replace(/\.$/, '')}. Sign in to account ${account}, or name its profile with --profile.`,
+      `Found no ${describeCredentials(clientConfig)}: ${messageOf(error).replace(/\.$/, '')}. Sign in to account ${account}, or name its profile with --profile.`,
     );
   }
 }
 
-/** The deployment in a cluster's account and region, which serves the other clusters there too. */
-export async function reach(cluster: ClusterEntry, place = placeOf(cluster), now = () => Date.now()) {
+/** Connects to the deployment in a cluster's account and region, which also serves the other clusters there. */
+export async function reach(cluster: ClusterEntry, clientConfig = clientConfigOf(cluster), now = () => Date.now()) {
   const { name, account, region, file } = cluster;
-  const ssm = new SSMClient({ ...CLIENT, ...place });
-  // Shared, so that a role is assumed and a credential process run only once.
-  const config = { ...CLIENT, ...place, credentials: await credentialsOf(ssm, place, account) };
+  const ssm = new SSMClient({ ...CLIENT, ...clientConfig });
+  // The clients share one credential provider, so that a role is assumed, or a credential process run, only once.
+  const config = { ...CLIENT, ...clientConfig, credentials: await credentialsOf(ssm, clientConfig, account) };
   const parameter = async (Name: string) =>
     (await ssm.send(new GetParameterCommand({ Name })).catch(ignoring('ParameterNotFound')))?.Parameter?.Value;
-  const described = await parameter(DEPLOYMENT_PARAMETER);
-  if (!described) {
+  const deploymentJson = await parameter(DEPLOYMENT_PARAMETER);
+  if (!deploymentJson) {
     throw new Refused(
-      `replank is not deployed in ${region} of this account. Check that the ${whose(place)} are for ${account}, or run \`npx cdk deploy\`.`,
+      `replank is not deployed in ${region} of this account. Check that the ${describeCredentials(clientConfig)} are for ${account}, or run \`npx cdk deploy\`.`,
     );
   }
-  const deployment = Deployment.parse(JSON.parse(described));
+  const deployment = Deployment.parse(JSON.parse(deploymentJson));
   if (deployment.account !== account) {
     throw new Refused(
-      `The ${whose(place)} are for account ${deployment.account}, and ${file} puts "${name}" in ${account}. Name that account's profile, with --profile or as the cluster's "profile".`,
+      `The ${describeCredentials(clientConfig)} are for account ${deployment.account}, and ${file} puts "${name}" in ${account}. Name that account's profile, with --profile or as the cluster's "profile".`,
     );
   }
 
@@ -74,11 +75,11 @@ export async function reach(cluster: ClusterEntry, place = placeOf(cluster), now
           MessageDeduplicationId: message.id,
         }),
       ),
-    /** For the functions that check the roles. */
+    /** Invokes the functions that check the roles, for `doctor`. */
     lambda: new LambdaClient({ ...config, ...ROLE_CHECK_CLIENT }),
     approve: (request: ApprovalRequest) => callApprovalUrl(config, deployment.approvalUrl, request),
     /** Whether the run has not ended although its execution has. */
-    async isStranded(run: Run) {
+    async hasLostExecution(run: Run) {
       return (await hasLostExecution(sfn, run)) && (await runs.find(run.id))?.revision === run.revision;
     },
     async requireKnown(name: string) {
@@ -89,27 +90,27 @@ export async function reach(cluster: ClusterEntry, place = placeOf(cluster), now
 }
 export type Connection = Awaited<ReturnType<typeof reach>>;
 
-/** The deployment that serves a cluster, once it is seen to know it. */
-export async function connect(cluster: ClusterEntry, place?: Place, now?: () => number) {
-  const connection = await reach(cluster, place, now);
+/** Connects to a cluster's deployment, and checks that the cluster has been deployed to it. */
+export async function connect(cluster: ClusterEntry, clientConfig?: ClientConfig, now?: () => number) {
+  const connection = await reach(cluster, clientConfig, now);
   await connection.requireKnown(cluster.name);
   return connection;
 }
 
-/** For many clusters: those with the same account, region and profile share a connection. */
+/** Returns a function that connects to a cluster's deployment, once for each account, region and profile. */
 export function sharedConnections() {
-  const reached = new Map<string, Promise<Connection>>();
+  const connections = new Map<string, Promise<Connection>>();
   return (cluster: ClusterEntry) => {
     const key = JSON.stringify([cluster.account, cluster.region, cluster.profile]);
-    const connection = reached.get(key) ?? reach(cluster);
-    reached.set(key, connection);
+    const connection = connections.get(key) ?? reach(cluster);
+    connections.set(key, connection);
     return connection;
   };
 }
 
 /**
- * Does some work with the stack that serves a cluster: the one on AWS, or the same one on this machine. With `isHost`
- * that is in this very process, and ends with it.
+ * Calls `work` with a connection to the cluster's stack on AWS or, with --local, on this machine. `isHost` is true if
+ * the local stack runs in this process, and so stops when the command ends.
  */
 export async function withDeployment<T>(
   cluster: ClusterEntry,

@@ -3,7 +3,7 @@ import { commandsFor } from './invocation.ts';
 import type { Session } from './session.ts';
 import { say } from './terminal.ts';
 
-/** Does some work, during which Ctrl-C says what it leaves behind and ends the process. */
+/** Runs `work`. If the user presses Ctrl-C meanwhile, prints the notice and exits. */
 export async function detachable<T>(notice: string, work: () => Promise<T>) {
   const detach = () => {
     say(`\n${notice}`);
@@ -17,8 +17,8 @@ export async function detachable<T>(notice: string, work: () => Promise<T>) {
   }
 }
 
-/** What becomes of a cluster's run when this command ends. */
-export function noticeFor({ name, options, isHost }: Session) {
+/** Tells the user what happens to the cluster's run once this command has exited. */
+export function detachNotice({ name, options, isHost }: Session) {
   const command = commandsFor(name, options);
   if (isHost) {
     return [

@@ -7,7 +7,7 @@ type Schema = z.core.JSONSchema.JSONSchema;
 const inAnyCase = (word: string) => word.replace(/./g, (letter) => `[${letter}${letter.toUpperCase()}]`);
 const A_BOOLEAN = `^(${[...BOOLEANS.keys()].map(inAnyCase).join('|')})$`;
 
-/** Not every validator's regular expressions know Unicode's properties. */
+/** Some validators' regular expressions do not support Unicode property escapes. */
 const portable = (pattern: string) => pattern.replaceAll('\\p{Cc}', '\\x00-\\x1f\\x7f-\\x9f');
 
 const orNull = ({ description, ...schema }: Schema): Schema => ({
@@ -16,7 +16,7 @@ const orNull = ({ description, ...schema }: Schema): Schema => ({
   ...(schema.anyOf && schema.default !== undefined && { default: schema.default }),
 });
 
-/** An editor types a scalar by its looks. The reader does not, so this allows for every way that it takes one. */
+/** An editor types a scalar by how it looks, and replank by the schema. So allow every spelling that replank reads. */
 function lenient(schema: Schema): Schema {
   const { description, default: byDefault, ...rest } = schema;
   const either = (...anyOf: Schema[]) => ({ description, default: byDefault, anyOf });
@@ -46,7 +46,7 @@ function lenient(schema: Schema): Schema {
   return result;
 }
 
-/** The JSON Schema of a file that `readInputFile` reads, in the draft that editors know best. */
+/** The JSON Schema of a file that `readInputFile` reads. Draft 7 is the version that editors support best. */
 export const editorSchema = (title: string, schema: z.ZodType): Schema => ({
   title,
   ...lenient(z.toJSONSchema(schema, { io: 'input', target: 'draft-7' })),

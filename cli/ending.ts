@@ -9,8 +9,8 @@ import { duration, indent, print, printJson, say, secondsBetween } from './termi
 export const describeEnd = ({ state, createdAt, endedAt, outcome }: Run) =>
   `${state}${state === 'restored' ? '' : ` after ${duration(secondsBetween(createdAt, endedAt))}`}: ${outcome?.message}`;
 
-/** Says how a run that was followed has ended, and what can be done about it. Returns the exit code. */
-export async function conclude(session: Session, run: Run & { state: FinalState }, more = {}) {
+/** Prints how a run ended and, unless it succeeded, what to do next. Returns the exit code. */
+export async function reportOutcome(session: Session, run: Run & { state: FinalState }, more = {}) {
   const summary = await summaryOf(session, run, session.options);
   if (session.options.output === 'json') printJson({ ...summary, ...more });
   else print(describeEnd(run));
@@ -18,7 +18,7 @@ export async function conclude(session: Session, run: Run & { state: FinalState 
   return EXIT_CODES[run.state];
 }
 
-/** The end of a command whose question was not answered with a yes. */
+/** Ends a command whose confirmation prompt was not answered with yes. Returns the exit code. */
 export function declined() {
   say('Nothing was changed.');
   return EXIT_CODES.aborted;

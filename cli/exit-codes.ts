@@ -2,7 +2,7 @@ import type { FinalState } from '../core/api/state-changes.ts';
 
 export const FAILURE = 1;
 export const BAD_INPUT = 2;
-/** As a shell reports Ctrl-C. */
+/** The code that a shell reports for Ctrl-C. */
 export const INTERRUPTED = 130;
 
 export const EXIT_CODES: Record<FinalState, number> = {
@@ -16,5 +16,5 @@ export const EXIT_CODES: Record<FinalState, number> = {
   aborted: 4,
 };
 
-/** The command was well formed, and the run is in no state for it. It ends like a run that is blocked. */
+/** The command is valid, but the run's state does not allow it. The exit code is that of a blocked run. */
 export class Declined extends Error {}

@@ -6,28 +6,30 @@ import { type Records, stepKey } from '../lambdas/clients/store/records.ts';
 import type { Connection } from './deployment.ts';
 import { describeFailure } from './failure.ts';
 import { progressView } from './progress.ts';
-import { isSleeping } from './run/brief.ts';
+import { isAwaiting } from './run/brief-summary.ts';
 import { say } from './terminal.ts';
 
 const POLL_MS = 400;
 const SLOWEST_POLL_MS = 5000;
-const PATIENCE_MS = 180_000;
+const DISPATCH_TIMEOUT_MS = 180_000;
 const POLLS_BETWEEN_CHECKS = 25;
 
-export class NotTaken extends Error {}
+export class DispatcherTimeout extends Error {}
 
-/** Waits for the dispatcher to have acted on a message. */
-export async function untilTaken<T>(what: string, look: () => Promise<T | false | undefined>) {
-  for (const until = Date.now() + PATIENCE_MS; Date.now() < until; ) {
+/** Polls until the dispatcher has acted on a message. `problem` begins the error message after a timeout. */
+export async function awaitDispatcher<T>(problem: string, poll: () => Promise<T | false | undefined>) {
+  for (const until = Date.now() + DISPATCH_TIMEOUT_MS; Date.now() < until; ) {
     await sleep(POLL_MS);
-    const found = await look();
+    const found = await poll();
     if (found) return found;
   }
-  throw new NotTaken(`${what} after three minutes. Look in the dead-letter queue and the dispatcher's log.`);
+  throw new DispatcherTimeout(
+    `${problem} after three minutes. Look in the dead-letter queue and the dispatcher's log.`,
+  );
 }
 
-/** Shows each finished step and each turn once, in the order in which they happened. */
-function narrator(records: Records, view: ReturnType<typeof progressView>, from: Pick<Position, 'leg' | 'index'>) {
+/** Returns a function that prints each newly finished step, and why each new segment of steps began, in order. */
+function stepPrinter(records: Records, view: ReturnType<typeof progressView>, from: Pick<Position, 'leg' | 'index'>) {
   let { leg, index } = from;
   return async ({ position }: Run) => {
     for (;;) {
@@ -46,60 +48,63 @@ function narrator(records: Records, view: ReturnType<typeof progressView>, from:
   };
 }
 
-interface Following {
+interface FollowOptions {
+  /** The operator action that this command has just sent. */
   given?: Order;
-  /** A park that the run wakes from by itself is no end. */
-  throughSleep?: boolean;
-  /** A stack on this machine closes once nobody asks it anything, so the looks stay frequent. */
+  /** Keep following a run that is parked for an approval or a maintenance window, since it continues by itself. */
+  throughWaits?: boolean;
+  /** A local stack shuts down when it gets no requests, so polling must not slow down. */
   local?: boolean;
 }
 
-/** The order that a run that has ended is about to act on, if there is one. */
-async function orderDue(records: Records, run: Run, given?: Order) {
-  const order = [await records.find('order'), given].find((each) => each && each.at >= (given?.at ?? ''));
-  // The dispatcher holds a run that sleeps just after it has journalled the pause.
-  const holds = order?.verb === 'pause' && isSleeping(run) && order.at >= (run.endedAt ?? '');
-  return order?.id !== run.obeyed && (holds || wakes(order, run)) ? order : undefined;
+/** The operator action, if any, that is about to restart or change a run that has ended. */
+async function pendingAction(records: Records, run: Run, given?: Order) {
+  const action = [await records.find('order'), given].find((each) => each && each.at >= (given?.at ?? ''));
+  // The dispatcher journals a pause first, and only then stops the parked run from continuing by itself.
+  const pausesAwaitingRun = action?.verb === 'pause' && isAwaiting(run) && action.at >= (run.endedAt ?? '');
+  return action?.id !== run.obeyed && (pausesAwaitingRun || wakes(action, run)) ? action : undefined;
 }
 
-async function followWith(connection: Connection, from: Run, { given, throughSleep, local }: Following) {
-  const { runs, now, isStranded } = connection;
+async function followWith(connection: Connection, from: Run, { given, throughWaits, local }: FollowOptions) {
+  const { runs, now, hasLostExecution } = connection;
   const records = runs.recordsOf(from.id);
   const view = progressView();
-  const narrate = narrator(records, view, from.position);
-  const look = async () => {
+  const printNewSteps = stepPrinter(records, view, from.position);
+  const poll = async () => {
     const run = (await runs.find(from.id)) ?? from;
-    if (!changesNothing(run.request)) await narrate(run);
-    return { run, order: hasEnded(run) ? await orderDue(records, run, given) : undefined };
+    if (!changesNothing(run.request)) await printNewSteps(run);
+    return { run, action: hasEnded(run) ? await pendingAction(records, run, given) : undefined };
   };
-  const lostSight = (error: unknown) => {
-    throw new Error(`Lost sight of run ${from.id}, which does not stop it: ${describeFailure(error)}`);
+  const failToPoll = (error: unknown) => {
+    throw new Error(
+      `Could not read the state of run ${from.id}. That does not stop the run: ${describeFailure(error)}`,
+    );
   };
-  let patientSince = Date.now();
-  let asleep: { endedAt?: string; seenAt: number } | undefined;
+  let actionPendingSince = Date.now();
+  let awaiting: { endedAt?: string; seenAt: number } | undefined;
   try {
     for (let polls = 1; ; polls++) {
-      const { run, order } = await look().catch(lostSight);
-      if (order && Date.now() - patientSince > PATIENCE_MS)
+      const { run, action } = await poll().catch(failToPoll);
+      if (action && Date.now() - actionPendingSince > DISPATCH_TIMEOUT_MS)
         throw new Error(
-          `Run ${run.id} has not taken up its ${order.verb} after three minutes. Look in the dispatcher's log.`,
+          `Run ${run.id} has not acted on the ${action.verb} after three minutes. Look in the dispatcher's log.`,
         );
-      if (!order) patientSince = Date.now();
+      if (!action) actionPendingSince = Date.now();
       if (!hasEnded(run)) {
-        asleep = undefined;
+        awaiting = undefined;
         view.current(run, now());
-      } else if (!order) {
-        if (!throughSleep || !isSleeping(run)) return run;
-        if (asleep?.endedAt !== run.endedAt) {
-          asleep = { endedAt: run.endedAt, seenAt: Date.now() };
+      } else if (!action) {
+        if (!throughWaits || !isAwaiting(run)) return run;
+        if (awaiting?.endedAt !== run.endedAt) {
+          awaiting = { endedAt: run.endedAt, seenAt: Date.now() };
           view.line(`… parked: ${run.outcome?.message}`);
         }
       }
-      // A plan takes no lock, so no sweep comes for it.
-      if (changesNothing(run.request) && polls % POLLS_BETWEEN_CHECKS === 0 && (await isStranded(run))) {
+      // A plan takes no lock, so the dispatcher's reconcile pass does not notice when its execution dies.
+      if (changesNothing(run.request) && polls % POLLS_BETWEEN_CHECKS === 0 && (await hasLostExecution(run))) {
         throw new Error(`The execution of ${run.id} has stopped. Try again.`);
       }
-      const quietMs = asleep && !local ? Date.now() - asleep.seenAt : 0;
+      const quietMs = awaiting && !local ? Date.now() - awaiting.seenAt : 0;
       await sleep(Math.min(SLOWEST_POLL_MS, POLL_MS + quietMs / 20));
     }
   } finally {
@@ -107,12 +112,12 @@ async function followWith(connection: Connection, from: Run, { given, throughSle
   }
 }
 
-/** Follows a run from where it is now until it has ended, and no order, `given` included, is about to wake it. */
+/** Follows a run until it has ended, and no operator action, including `given`, is about to restart it. */
 export const follow = (connection: Connection, from: Run, given?: Order) => followWith(connection, from, { given });
 
-/** Follows a run until it has ended, or has parked to wait for an order. */
-export const followThroughSleep = (connection: Connection, from: Run, local?: boolean) =>
-  followWith(connection, from, { throughSleep: true, local });
+/** Follows a run, also while it awaits an approval or a window, until it ends or needs an operator action. */
+export const followThroughWaits = (connection: Connection, from: Run, local?: boolean) =>
+  followWith(connection, from, { throughWaits: true, local });
 
 /** Sends a request through the queue, and follows its run to the end. */
 export async function requestAndFollow(connection: Connection, request: UpgradeRequest) {
@@ -121,7 +126,7 @@ export async function requestAndFollow(connection: Connection, request: UpgradeR
   const runId = runIdOf(request.cluster, id);
   await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: request });
   if (!changesNothing(request)) say(`Run ${runId}: ${request.cluster}${request.to ? ` to ${request.to}` : ''}`);
-  const started = await untilTaken('The run has not started', async () => {
+  const started = await awaitDispatcher('The run has not started', async () => {
     const run = await runs.find(runId);
     return run?.state !== 'queued' && run;
   });

@@ -24,7 +24,7 @@ export interface UpgradeOptions extends Options, Amendment {
   onFailure?: string;
 }
 
-export interface OrderOptions extends Options, Amendment {
+export interface ActionOptions extends Options, Amendment {
   snapshot?: string;
   reason?: string;
   yes?: boolean;
@@ -37,7 +37,10 @@ export function requireConfirmable({ yes }: { yes?: boolean }) {
 const clustersIn = ({ clusters: file, profile }: Options) =>
   readClustersFile(file).map((cluster) => ({ ...cluster, profile: profile ?? cluster.profile }));
 
-/** The file says where a cluster is. --region can only agree, so that no command goes to a namesake elsewhere. */
+/**
+ * Finds a cluster in the clusters file. --region must agree with the file, so that no command reaches a cluster of the
+ * same name in another region.
+ */
 export function clusterNamed(name: string, options: Options) {
   const { clusters: file, region } = options;
   const all = clustersIn(options);
@@ -52,7 +55,7 @@ export function clusterNamed(name: string, options: Options) {
   return cluster;
 }
 
-/** The clusters that --selector and --region leave, in the file's order. There is at least one. */
+/** The clusters that match --selector and --region, in the file's order. Throws if there is none. */
 export function selectedClusters(options: Options & { selector?: string }) {
   const { clusters: file, region, selector } = options;
   const isSelected = selector === undefined ? () => true : labelSelector(selector);
@@ -64,13 +67,13 @@ export function selectedClusters(options: Options & { selector?: string }) {
   throw new Refused(`${file} has no cluster${wanted.filter(Boolean).join('')}. \`replank status\` lists them all.`);
 }
 
-/** Said before anything is changed. A connection has seen by then that the credentials are that account's. */
+/** Names the account and region before a change. By then the connection has checked that the credentials match. */
 export function describePlace({ account, region, profile }: ClusterEntry, { local }: Options) {
   const way = local ? ', from this machine' : profile ? `, with the profile ${profile}` : '';
   return `account ${account}, ${region}${way}`;
 }
 
-/** Makes command lines for a cluster that reach it as this one did, and so can be pasted. */
+/** Returns a function that builds command lines for the user to paste, with this command's connection options. */
 export function commandsFor(cluster: string, { clusters = defaultClustersFile(), profile, local }: Partial<Options>) {
   const common = [
     ...(clusters === defaultClustersFile() ? [] : ['--clusters', clusters]),
@@ -80,28 +83,28 @@ export function commandsFor(cluster: string, { clusters = defaultClustersFile(),
   return (verb: string, ...words: string[]) => ['replank', verb, cluster, ...words, ...common].map(forShell).join(' ');
 }
 
-export const filedRequest = ({ file }: UpgradeOptions) => (file === undefined ? {} : readRequestFile(file));
+export const requestFromFile = ({ file }: UpgradeOptions) => (file === undefined ? {} : readRequestFile(file));
 
-/** An option wins over the request file's value, and adds to its lists. */
-export function requestFor(cluster: string, options: UpgradeOptions, filed = filedRequest(options)) {
-  if (filed.cluster && filed.cluster !== cluster) {
+/** Builds the request. An option replaces the request file's value, or is appended to the file's list. */
+export function requestFor(cluster: string, options: UpgradeOptions, fromFile = requestFromFile(options)) {
+  if (fromFile.cluster && fromFile.cluster !== cluster) {
     throw new Refused(
-      `${options.file} is a request for "${filed.cluster}", and not for "${cluster}". Correct one of them.`,
+      `${options.file} is a request for "${fromFile.cluster}", and not for "${cluster}". Correct one of them.`,
     );
   }
   const {
-    to = filed.to,
-    etcdImageTag = filed.etcdImageTag,
-    reversible = filed.reversible,
-    onFailure = filed.onFailure,
-    ignoreWindows = filed.ignoreWindows,
+    to = fromFile.to,
+    etcdImageTag = fromFile.etcdImageTag,
+    reversible = fromFile.reversible,
+    onFailure = fromFile.onFailure,
+    ignoreWindows = fromFile.ignoreWindows,
     plan,
   } = options;
-  const both = (key: 'keep' | 'drop' | 'override') =>
-    (filed[key] ?? options[key]) && [...(filed[key] ?? []), ...(options[key] ?? [])];
-  const lists = { keep: both('keep'), drop: both('drop'), override: both('override') };
+  const combined = (key: 'keep' | 'drop' | 'override') =>
+    (fromFile[key] ?? options[key]) && [...(fromFile[key] ?? []), ...(options[key] ?? [])];
+  const lists = { keep: combined('keep'), drop: combined('drop'), override: combined('override') };
   const request = UpgradeRequest.safeParse({
-    ...filed,
+    ...fromFile,
     cluster,
     to,
     etcdImageTag,

@@ -17,7 +17,7 @@ function expressionOf(term: string) {
   );
 }
 
-/** As kubectl's, except that an empty one is refused: an unset variable must not select a whole fleet. */
+/** Parses a selector as kubectl does, but refuses an empty one: an unset variable must not select a whole fleet. */
 export function labelSelector(text: string) {
   const matchExpressions = text.split(COMMA_OUTSIDE_BRACKETS).map((term) => expressionOf(term.trim()));
   return (labels: Record<string, string>) => selects({ matchExpressions }, labels);

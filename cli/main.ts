@@ -1,8 +1,8 @@
 import { replank } from './program.ts';
 
-// Node 20 is supported here, so the SDK's notice that it will drop it is only noise.
+// replank supports Node 20, so the AWS SDK's notice about dropping Node 20 is only noise.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 const exitCode = await replank(process.argv.slice(2));
-// Output is flushed first. Exiting then ends whatever a stack that failed to start has left open.
+// Flush the output, then exit explicitly: a local stack that failed to start may have left handles open.
 process.stdout.write('', () => process.exit(exitCode));

@@ -4,36 +4,41 @@ import { problemsIn } from '../core/api/validation-errors.ts';
 import { Refused } from '../core/run/errors.ts';
 import type { Run } from '../core/run/run.ts';
 import type { Connection } from './deployment.ts';
-import { detachable, noticeFor } from './detaching.ts';
-import { conclude } from './ending.ts';
+import { detachable, detachNotice } from './detaching.ts';
+import { reportOutcome } from './ending.ts';
 import { Declined } from './exit-codes.ts';
-import { follow, untilTaken } from './follow.ts';
-import type { OrderOptions } from './invocation.ts';
+import { awaitDispatcher, follow } from './follow.ts';
+import type { ActionOptions } from './invocation.ts';
 import { latestRun, type Session, withSession } from './session.ts';
 import { say } from './terminal.ts';
 
-/** Does some work with a cluster's latest run, unless the dispatcher is sure to refuse this order for it. */
+/** Calls `work` with a cluster's latest run, unless the dispatcher would certainly refuse this action for that run. */
 export const withLatestRun = (
   verb: Verb,
   name: string,
-  options: OrderOptions,
+  options: ActionOptions,
   work: (session: Session, run: Run) => Promise<number>,
 ) =>
   withSession(name, options, async (session) => {
     const run = await latestRun(session);
-    const refusal = whyRefuse({ verb, reason: options.reason }, run, !run.lease || (await session.isStranded(run)));
+    const refusal = whyRefuse(
+      { verb, reason: options.reason },
+      run,
+      !run.lease || (await session.hasLostExecution(run)),
+    );
     if (refusal) throw new Declined(refusal);
     say(`Run ${run.id} of ${name}, in ${session.place}.`);
     return work(session, run);
   });
 
-/** Sends an order through the queue, and returns its entry in the journal. */
-export async function give(
+/** Sends an operator action through the queue, and returns its entry in the journal. */
+export async function sendAction(
   { send, runs }: Connection,
   verb: Verb,
   { id: runId, request: { cluster } }: Run,
-  { reason, keep, drop, override, ignoreWindows, snapshot }: Partial<OrderOptions>,
+  { reason, keep, drop, override, ignoreWindows, snapshot }: Partial<ActionOptions>,
 ) {
+  // `amendment` is the event's key for the options of a resume.
   const amendment = (keep ?? drop ?? override ?? ignoreWindows) ? { keep, drop, override, ignoreWindows } : undefined;
   const id = crypto.randomUUID();
   const message = Message.safeParse({
@@ -43,18 +48,20 @@ export async function give(
   });
   if (!message.success) throw new Refused(problemsIn(message.error).replace(/detail\.(amendment\.)?/, '--'));
   await send(message.data);
-  const order = await untilTaken(`The ${verb} has not been taken`, () => runs.journalOf(cluster).find(id));
-  if (order.refusal) throw new Declined(order.refusal);
-  return order;
-}
-
-export async function giveAndFollow(session: Session, verb: Verb, from: Run, options: OrderOptions) {
-  const run = await detachable(noticeFor(session), async () =>
-    follow(session, from, await give(session, verb, from, options)),
+  const action = await awaitDispatcher(`The dispatcher has not handled the ${verb}`, () =>
+    runs.journalOf(cluster).find(id),
   );
-  return conclude(session, run);
+  if (action.refusal) throw new Declined(action.refusal);
+  return action;
 }
 
-/** A command that needs no more than to be sent. */
-export const orderCommand = (verb: 'pause' | 'resume' | 'abort') => (name: string, options: OrderOptions) =>
-  withLatestRun(verb, name, options, (session, run) => giveAndFollow(session, verb, run, options));
+export async function sendAndFollow(session: Session, verb: Verb, from: Run, options: ActionOptions) {
+  const run = await detachable(detachNotice(session), async () =>
+    follow(session, from, await sendAction(session, verb, from, options)),
+  );
+  return reportOutcome(session, run);
+}
+
+/** A command that sends its action without a confirmation, and follows the run. */
+export const actionCommand = (verb: 'pause' | 'resume' | 'abort') => (name: string, options: ActionOptions) =>
+  withLatestRun(verb, name, options, (session, run) => sendAndFollow(session, verb, run, options));

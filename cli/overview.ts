@@ -6,39 +6,39 @@ import { type Connection, sharedConnections, withDeployment } from './deployment
 import { FAILURE } from './exit-codes.ts';
 import { describeFailure } from './failure.ts';
 import { type Options, selectedClusters } from './invocation.ts';
-import { type Brief, briefOf } from './run/brief.ts';
+import { type BriefSummary, briefSummaryOf } from './run/brief-summary.ts';
 import { colourOf, describeWait } from './run/screen.ts';
 import { columns, duration, print, printJson, say, secondsBetween } from './terminal.ts';
 
-/** The SDK's own tries at an account that does not answer would take over a minute. */
+/** Without this deadline, the SDK would retry an unreachable account for over a minute. */
 const DEADLINE_SECONDS = 8;
-const LONGEST_DETAIL = 80;
+const MAX_DETAIL_LENGTH = 80;
 
-type Answer = Omit<Partial<Brief>, 'state'> & { state: Brief['state'] | 'none' | 'unknown' };
-type Row = Answer & { cluster: string; account: string; region: string };
+type Status = Omit<Partial<BriefSummary>, 'state'> & { state: BriefSummary['state'] | 'none' | 'unknown' };
+type Row = Status & { cluster: string; account: string; region: string };
 
-async function ask(connection: Connection, { name }: ClusterEntry, options: Options): Promise<Answer> {
+async function readStatus(connection: Connection, { name }: ClusterEntry, options: Options): Promise<Status> {
   const run = await connection.runs.lastOf(name);
-  if (run) return briefOf(connection, run, options);
+  if (run) return briefSummaryOf(connection, run, options);
   await connection.requireKnown(name);
   return { state: 'none' };
 }
 
-const unknown = (error: Error): Answer => ({ state: 'unknown', message: describeFailure(error) || error.name });
+const unknown = (error: Error): Status => ({ state: 'unknown', message: describeFailure(error) || error.name });
 
 function rowsOf(clusters: ClusterEntry[], options: Options) {
   const connectionTo = sharedConnections();
-  const late = sleep(DEADLINE_SECONDS * 1000, unknown(new Error(`No answer within ${DEADLINE_SECONDS} s.`)), {
+  const timedOut = sleep(DEADLINE_SECONDS * 1000, unknown(new Error(`No answer within ${DEADLINE_SECONDS} s.`)), {
     ref: false,
   });
-  const answerOf = (cluster: ClusterEntry) =>
+  const statusOf = (cluster: ClusterEntry) =>
     options.local
-      ? withDeployment(cluster, true, (connection) => ask(connection, cluster, options))
-      : Promise.race([connectionTo(cluster).then((connection) => ask(connection, cluster, options)), late]);
+      ? withDeployment(cluster, true, (connection) => readStatus(connection, cluster, options))
+      : Promise.race([connectionTo(cluster).then((connection) => readStatus(connection, cluster, options)), timedOut]);
   return Promise.all(
     clusters.map(async (cluster): Promise<Row> => {
       const { name, account, region } = cluster;
-      return { cluster: name, account, region, ...(await answerOf(cluster).catch(unknown)) };
+      return { cluster: name, account, region, ...(await statusOf(cluster).catch(unknown)) };
     }),
   );
 }
@@ -48,7 +48,7 @@ function detailOf({ state, step, stranded, awaiting, message = '' }: Row, now: s
   const [first = ''] = message.split('\n');
   const detail = stranded ? 'its execution has stopped' : wait ? `waits for ${wait}` : (step?.name ?? first);
   if (state === 'succeeded') return '';
-  return detail.length > LONGEST_DETAIL ? `${detail.slice(0, LONGEST_DETAIL - 1)}…` : detail;
+  return detail.length > MAX_DETAIL_LENGTH ? `${detail.slice(0, MAX_DETAIL_LENGTH - 1)}…` : detail;
 }
 
 export async function showOverview(options: Options & { selector?: string }) {
@@ -79,9 +79,9 @@ export async function showOverview(options: Options & { selector?: string }) {
   ]).split('\n');
   print(head);
   for (const [index, row] of rows.entries()) print(lines[index] ?? '', colourOf(row));
-  // A cause that the table had to cut ends with its remedy.
-  const cut = unknowns.filter(({ message = '' }) => message.length > LONGEST_DETAIL || message.includes('\n'));
-  for (const cause of new Set(cut.map(({ account, region, message }) => `${account} ${region}: ${message}`)))
+  // A truncated error message has lost its remedy, so print the whole message below the table.
+  const truncated = unknowns.filter(({ message = '' }) => message.length > MAX_DETAIL_LENGTH || message.includes('\n'));
+  for (const cause of new Set(truncated.map(({ account, region, message }) => `${account} ${region}: ${message}`)))
     say(`\n${cause}`);
   return exitCode;
 }

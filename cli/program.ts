@@ -20,7 +20,7 @@ import { unlockCommand } from './commands/unlock.ts';
 import { watchCommand } from './commands/watch.ts';
 import { BAD_INPUT, Declined, EXIT_CODES, FAILURE } from './exit-codes.ts';
 import { describeFailure } from './failure.ts';
-import { orderCommand } from './operator-actions.ts';
+import { actionCommand } from './operator-actions.ts';
 import { say } from './terminal.ts';
 
 /** Runs one command line, and returns the exit code. */
@@ -52,23 +52,23 @@ export async function replank(words: string[]) {
   const selector = () =>
     new Option('-l, --selector <labels>', 'only clusters with these labels, such as env=prod,tier!=edge');
   const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
-  const amending = (self: Command) =>
+  const withPlanOverrides = (self: Command) =>
     self
       .option('--keep <[node/]component>', "make its hand edits part of kubeadm's configuration", repeated)
       .option('--drop <[node/]component>', 'let its hand edits be lost', repeated)
-      .option('--override <id>', 'go on in spite of this blocker, on record', repeated)
-      .option('--ignore-windows', 'go on outside maintenance windows, on record');
-  const upgrading = (self: Command) =>
-    amending(self)
+      .option('--override <id>', 'continue despite this blocker; recorded in the journal', repeated)
+      .option('--ignore-windows', 'continue outside maintenance windows; recorded in the journal');
+  const withUpgradeOptions = (self: Command) =>
+    withPlanOverrides(self)
       .option('--to <version>', 'the Kubernetes version, such as v1.34.3, or 1.34 for its newest patch')
       .option('-f, --file <file>', 'a request, which may also change the configuration')
       .option('--reversible', 'run the new minor emulating the old, and park until a commit or a rollback')
       .option('--etcd-image-tag <tag>', "the etcd image's tag, such as 3.5.21-0");
 
-  upgrading(
-    command('plan <cluster>', 'show what an upgrade would change, and what stands in its way', planCommand),
+  withUpgradeOptions(
+    command('plan <cluster>', 'show what an upgrade would change, and what blocks it', planCommand),
   ).addOption(output('markdown'));
-  upgrading(command('apply <cluster>', 'upgrade a cluster, and follow the run to its end', applyCommand))
+  withUpgradeOptions(command('apply <cluster>', 'upgrade a cluster, and follow the run to its end', applyCommand))
     .option('--plan <id>', 'do what this plan showed, or nothing if it has gone stale')
     .addOption(output())
     .option('-y, --yes', 'do not show the plan and ask first')
@@ -78,7 +78,9 @@ export async function replank(words: string[]) {
         "after a failure in the control plane; by default as the cluster's settings say",
       ).choices(FailurePolicy.options),
     );
-  upgrading(program.command('fleet').description('upgrade many clusters in waves, and stop at the first failure'))
+  withUpgradeOptions(
+    program.command('fleet').description('upgrade many clusters in waves, and stop at the first failure'),
+  )
     .addOption(selector())
     .option(
       '--wave <labels>',
@@ -86,7 +88,7 @@ export async function replank(words: string[]) {
       repeated,
     )
     .option('--soak <duration>', 'how long a wave has to stay healthy before the next', '15m')
-    .option('--max-parallel <count>', 'how many clusters may be begun and not finished', '3')
+    .option('--max-parallel <count>', 'how many clusters may be in progress at once', '3')
     .option('--retry', 'try again where an earlier rollout failed')
     .addOption(output())
     .option('-y, --yes', 'do not ask first')
@@ -98,9 +100,11 @@ export async function replank(words: string[]) {
     .option('--digest <digest>', 'approve without being asked, if the plan has this digest')
     .option('--reason <text>', 'why, for the journal')
     .addOption(output());
-  command('doctor <cluster>', 'prove the deployment, and its way to a cluster and its nodes', doctorCommand).addOption(
-    output(),
-  );
+  command(
+    'doctor <cluster>',
+    'check the deployment, and that it reaches a cluster and its nodes',
+    doctorCommand,
+  ).addOption(output());
   command(
     'status [cluster]',
     "show where a cluster's latest run is and what to do next, or list every cluster's",
@@ -118,16 +122,27 @@ export async function replank(words: string[]) {
   command('report <cluster>', "write a run's timeline, diffs and findings as one HTML page", reportCommand)
     .option('--run <id>', 'by default the latest')
     .option('--out <file>', 'by default replank-CLUSTER-RUN.html');
-  const ordering = (self: Command) => self.option('--reason <text>', 'why, for the journal').addOption(output());
-  const confirmed = (self: Command) => ordering(self).option('-y, --yes', 'do not ask first');
-  ordering(command('pause <cluster>', 'park the run at its next safe point', orderCommand('pause')));
-  amending(
-    ordering(command('resume <cluster>', 'plan afresh, and go on with a run that has stopped', orderCommand('resume'))),
+  const withActionOptions = (self: Command) =>
+    self.option('--reason <text>', 'why, for the journal').addOption(output());
+  const withConfirmation = (self: Command) => withActionOptions(self).option('-y, --yes', 'do not ask first');
+  withActionOptions(command('pause <cluster>', 'park the run at its next safe point', actionCommand('pause')));
+  withPlanOverrides(
+    withActionOptions(
+      command('resume <cluster>', 'plan again, and continue a run that has stopped', actionCommand('resume')),
+    ),
   );
-  ordering(command('abort <cluster>', 'end the run, and undo its cordons and group settings', orderCommand('abort')));
-  confirmed(command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand));
-  confirmed(command('rollback <cluster>', 'show what can go back, and undo what the run has changed', rollbackCommand));
-  confirmed(command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand))
+  withActionOptions(
+    command('abort <cluster>', 'end the run, and undo its cordons and group settings', actionCommand('abort')),
+  );
+  withConfirmation(
+    command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand),
+  );
+  withConfirmation(
+    command('rollback <cluster>', 'show what can go back, and undo what the run has changed', rollbackCommand),
+  );
+  withConfirmation(
+    command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand),
+  )
     .option('--run <id>', 'restore to before this run changed anything; by default the latest that took a snapshot')
     .option('--snapshot <id>', 'restore this snapshot; the command lists those that are kept');
   command('unlock <cluster>', 'end a stopped run where it is, and undo nothing', unlockCommand).requiredOption(
@@ -149,7 +164,7 @@ export async function replank(words: string[]) {
     .description("print the manifest of replank's credential in a cluster")
     .option('--surge-single-replicas', 'with the right to scale Deployments, for the setting of that name')
     .action((options) => void process.stdout.write(rbacManifest(options)));
-  command('init <cluster>', 'add a cluster to the file of clusters, from a kubeconfig', initCommand)
+  command('init <cluster>', 'add a cluster to the clusters file, from a kubeconfig', initCommand)
     .option('--kubeconfig <file>', 'by default KUBECONFIG, then ~/.kube/config')
     .option('--context <name>', "by default the kubeconfig's current one")
     .option('--account <id>', "the cluster's AWS account");

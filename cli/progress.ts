@@ -6,7 +6,10 @@ import { duration, indent, printable, say, secondsBetween } from './terminal.ts'
 
 const REPEAT_SECONDS = 15;
 
-/** A line for each finished step, and under them what the run is doing: redrawn on a terminal, and else repeated now and then. */
+/**
+ * Prints a line for each finished step, and the current step below them. On a terminal the current step is redrawn in
+ * place. Otherwise it is printed again every REPEAT_SECONDS.
+ */
 export function progressView() {
   const canRedraw = process.stderr.isTTY && process.env.TERM !== 'dumb';
   const live = canRedraw ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;

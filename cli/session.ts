@@ -9,7 +9,7 @@ export interface Session extends Connection {
   options: Options;
   /** The account and region, in words. */
   place: string;
-  /** The stack runs in this very process. */
+  /** Whether the local stack runs in this process, and so stops when the command ends. */
   isHost: boolean;
 }
 

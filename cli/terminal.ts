@@ -1,16 +1,14 @@
 import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
+import { styleText } from 'node:util';
 
-/** Text from a cluster or a file must not be able to steer the terminal. */
+/** Blanks out control characters, so that text from a cluster or a file cannot control the terminal. */
 export const printable = (text: string) => text.replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, ' ');
 
-const COLOURS = { red: 31, green: 32, yellow: 33 };
-
-/** Data goes to standard output, and everything else to standard error. */
-export function print(text: string, colour?: keyof typeof COLOURS) {
-  // `hasColors` knows NO_COLOR and TERM=dumb.
-  const isColoured = colour && process.stdout.isTTY && process.stdout.hasColors();
-  console.log(isColoured ? `\u001b[${COLOURS[colour]}m${printable(text)}\u001b[39m` : printable(text));
+/** `print` writes data to standard output. `say` writes everything else to standard error. */
+export function print(text: string, colour?: 'red' | 'green' | 'yellow') {
+  // `styleText` honours NO_COLOR and TERM=dumb, but with FORCE_COLOR it would colour a pipe too.
+  console.log(colour && process.stdout.isTTY ? styleText(colour, printable(text)) : printable(text));
 }
 export const say = (text: string) => console.error(printable(text));
 
@@ -48,8 +46,8 @@ export function duration(seconds: number) {
 export const secondsBetween = (from: string, to: string | number = Date.now()) =>
   (new Date(to).getTime() - Date.parse(from)) / 1000;
 
-/** In UTC, to the second. */
-export const moment = (time: string) => time.replace(/\.\d+Z$/, 'Z');
+/** Drops the milliseconds from an ISO timestamp. */
+export const timestamp = (time: string) => time.replace(/\.\d+Z$/, 'Z');
 
 export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 

@@ -6,7 +6,7 @@ import { BUNDLE_NAMES } from '../stages.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
-/** What CommonJS libraries expect to find, inside an ES module. */
+/** Defines `require` inside an ES module, for the CommonJS libraries that are bundled into it. */
 export const REQUIRE =
   "import { createRequire as requireFor } from 'node:module'; const require = requireFor(import.meta.url);";
 
@@ -14,9 +14,9 @@ export const FOR_NODE = {
   absWorkingDir: ROOT,
   bundle: true,
   platform: 'node',
-  // The oldest Node that runs them, which is with --local.
+  // With --local the bundles run on the user's own Node, which may be as old as 20.
   target: 'node20',
-  // The SDK's ES modules let unused commands drop out.
+  // Prefer the AWS SDK's ES modules, from which esbuild can drop unused commands.
   mainFields: ['module', 'main'],
   metafile: true,
   logLevel: 'error',
@@ -32,7 +32,7 @@ function entryPoints() {
   });
 }
 
-/** How each handler becomes `outdir`/NAME/index.mjs. */
+/** The esbuild options that bundle each handler as `outdir`/NAME/index.mjs. */
 export const handlerBundles = (outdir: string) =>
   ({
     ...FOR_NODE,
@@ -40,7 +40,7 @@ export const handlerBundles = (outdir: string) =>
     outdir,
     outExtension: { '.js': '.mjs' },
     format: 'esm',
-    // Names stay as they are, for the sake of stack traces.
+    // Identifiers are not minified, so that stack traces stay readable.
     minifyWhitespace: true,
     lineLimit: 200,
     banner: { js: REQUIRE },
@@ -56,5 +56,5 @@ export function librariesIn({ outputs }: Metafile) {
   return [...new Set(folders)];
 }
 
-/** A file beside the handlers' bundles: the folders of their libraries. */
+/** This file is written beside the handlers' bundles, and lists the folders of the bundled libraries. */
 export const LIBRARIES_FILE = 'libraries.json';

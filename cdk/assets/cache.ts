@@ -18,14 +18,14 @@ export function digestOf(root: string, paths: string[]) {
   return hash.digest('hex');
 }
 
-/** The one entry of a cache. An entry for another key is dropped as soon as this one has to be made. */
+/** The folder for a key in a cache that holds one entry. Making this entry deletes the entries of other keys. */
 export function entryOf(cache: string, key: string) {
   const name = createHash('sha256').update(key).digest('hex').slice(0, 16);
   const folder = join(cache, name);
   return {
     folder,
     exists: () => existsSync(folder),
-    /** The entry appears whole or not at all. Another process may be at the same work, in a draft of its own. */
+    /** Creates the entry atomically. Another process may be creating the same entry, in its own temporary folder. */
     make(fill: (draft: string) => void) {
       mkdirSync(cache, { recursive: true, mode: 0o700 });
       for (const other of readdirSync(cache))

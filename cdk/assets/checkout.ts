@@ -1,4 +1,4 @@
-/** What "#assets" is in a checkout, which runs from its sources. The package has packaged.ts in its place. */
+/** The module "#assets" in a source checkout. The npm package uses packaged.ts instead. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
@@ -6,15 +6,22 @@ import { BUNDLE_NAMES } from '../stages.ts';
 import { handlerBundles, LIBRARIES_FILE, librariesIn, ROOT } from './bundling.ts';
 import { digestOf, entryOf } from './cache.ts';
 
-/** The second lockfile is npm's record of what it did install. */
-const IN_HANDLERS = ['core', 'lambdas', 'ssm', 'tsconfig.json', 'package-lock.json', 'node_modules/.package-lock.json'];
+/** What the bundles depend on. node_modules/.package-lock.json is npm's record of what is really installed. */
+const HANDLER_INPUTS = [
+  'core',
+  'lambdas',
+  'ssm',
+  'tsconfig.json',
+  'package-lock.json',
+  'node_modules/.package-lock.json',
+];
 
 export const SCRIPTS = join(ROOT, 'ssm/scripts');
 
-/** Changes with anything in replank that bears on a synthesized stack. */
-export const codeDigest = () => digestOf(ROOT, ['cdk', 'statemachine', ...IN_HANDLERS]);
+/** A digest of every file of replank's that affects a synthesized stack. */
+export const codeDigest = () => digestOf(ROOT, ['cdk', 'statemachine', ...HANDLER_INPUTS]);
 
-/** A folder for what is slow to make. No cluster's name begins with a dot. */
+/** A folder for cached build output. The leading dot keeps its name apart from every cluster's folder. */
 export const cacheFolder = (name: string) => join(ROOT, '.replank', `.${name}`);
 
 function bundle(folder: string) {
@@ -24,11 +31,11 @@ function bundle(folder: string) {
 
 let bundles: ReturnType<typeof entryOf> | undefined;
 
-/** The folder of the handlers' bundles. They are made together, and again only when something in them has changed. */
+/** The folder of the handlers' bundles. They are built together, and rebuilt only when an input has changed. */
 export function handlers() {
   bundles ??= entryOf(
     cacheFolder('bundles'),
-    JSON.stringify([BUNDLE_NAMES, digestOf(ROOT, ['cdk/assets', ...IN_HANDLERS])]),
+    JSON.stringify([BUNDLE_NAMES, digestOf(ROOT, ['cdk/assets', ...HANDLER_INPUTS])]),
   );
   if (!bundles.exists()) bundles.make(bundle);
   return bundles.folder;

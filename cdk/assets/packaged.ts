@@ -1,11 +1,11 @@
-/** What "#assets" is in the package, where this code sits in a folder beside the finished handlers and the scripts. */
+/** The module "#assets" in the npm package, where the built handlers and the scripts are in sibling folders. */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type * as checkout from './checkout.ts';
 
-/** The build writes it in. */
+/** tools/build.ts defines this constant. */
 declare const CODE_DIGEST: string;
 
 const DIST = fileURLToPath(new URL('..', import.meta.url));
@@ -14,7 +14,7 @@ export const SCRIPTS: typeof checkout.SCRIPTS = join(DIST, 'documents');
 
 export const codeDigest: typeof checkout.codeDigest = () => CODE_DIGEST;
 
-/** An installed package may be read-only, so this folder is elsewhere, and ends with the process. */
+/** An installed package may be read-only, so the cache is a temporary folder that is deleted on exit. */
 export const cacheFolder: typeof checkout.cacheFolder = (name) => {
   const folder = mkdtempSync(join(tmpdir(), `replank-${name}-`));
   process.once('exit', () => rmSync(folder, { recursive: true, force: true }));

@@ -9,7 +9,7 @@ const CAUSES: Record<string, string> = {
   EACCES: 'permission is denied',
 };
 
-/** A pipe or a device has no size to ask for, so the reading itself stops past the limit. */
+/** A pipe or a device has no size to check beforehand, so the read itself stops at the limit. */
 function readAtMost(path: string, bytes: number) {
   const descriptor = openSync(path, 'r');
   try {
@@ -26,7 +26,7 @@ function readAtMost(path: string, bytes: number) {
   }
 }
 
-/** `remedy` is said when the file cannot be read at all. */
+/** Reads a file of limited size. `remedy` ends the error message if the file cannot be read at all. */
 export function readBytes(path: string, remedy: string, mebibytes = 1) {
   let bytes: Buffer;
   try {
@@ -42,6 +42,6 @@ export function readBytes(path: string, remedy: string, mebibytes = 1) {
 
 const ENCODING_BY_MARK: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
-/** Without its byte order mark. Bytes that are not of the encoding become U+FFFD, which harms no comment. */
-export const textOf = (bytes: Buffer) =>
+/** Decodes UTF-8, or UTF-16 with a byte order mark. An invalid byte becomes U+FFFD, which is harmless in a comment. */
+export const decodeText = (bytes: Buffer) =>
   new TextDecoder(ENCODING_BY_MARK[bytes.toString('hex', 0, 2)] ?? 'utf-8').decode(bytes);

@@ -2,8 +2,8 @@ import { planOf } from '../../core/api/plan.ts';
 import type { UpgradeRequest } from '../../core/api/request.ts';
 import { reviewedPlan } from '../../lambdas/intake/reviewed-plan.ts';
 import type { Connection } from '../deployment.ts';
-import { detachable, noticeFor } from '../detaching.ts';
-import { conclude, declined } from '../ending.ts';
+import { detachable, detachNotice } from '../detaching.ts';
+import { declined, reportOutcome } from '../ending.ts';
 import { EXIT_CODES } from '../exit-codes.ts';
 import { requestAndFollow } from '../follow.ts';
 import { clusterNamed, requestFor, requireConfirmable, type UpgradeOptions } from '../invocation.ts';
@@ -31,10 +31,10 @@ export function applyCommand(name: string, options: UpgradeOptions & { yes?: boo
       if (run.state !== 'planned') return EXIT_CODES.blocked;
       if (plan.changes.length === 0) return EXIT_CODES.planned;
       if (!(await confirm(`Apply this to ${name}, in ${session.place}?`))) return declined();
-      // However long the question stood, what is done is what was shown.
+      // Apply the plan by its id, so that the run does what was shown however long the user took to answer.
       request = { cluster: name, plan: run.id, onFailure: request.onFailure };
     }
-    const { run, plan } = await detachable(noticeFor(session), () => requestAndFollow(session, request));
-    return conclude(session, run, { findings: plan?.findings ?? [] });
+    const { run, plan } = await detachable(detachNotice(session), () => requestAndFollow(session, request));
+    return reportOutcome(session, run, { findings: plan?.findings ?? [] });
   });
 }

@@ -3,16 +3,16 @@ import { problemsIn } from '../../core/api/validation-errors.ts';
 import { Refused } from '../../core/run/errors.ts';
 import { describeRequest, type Run } from '../../core/run/run.ts';
 import { reviewedPlan } from '../../lambdas/intake/reviewed-plan.ts';
-import { detachable, noticeFor } from '../detaching.ts';
+import { detachable, detachNotice } from '../detaching.ts';
 import { declined, describeEnd } from '../ending.ts';
 import { Declined } from '../exit-codes.ts';
-import { follow, untilTaken } from '../follow.ts';
+import { awaitDispatcher, follow } from '../follow.ts';
 import { commandsFor, type Options } from '../invocation.ts';
 import { outlineOf } from '../plan/outline.ts';
 import { asText } from '../plan/text.ts';
-import { isSleeping } from '../run/brief.ts';
+import { isAwaiting } from '../run/brief-summary.ts';
 import { type Session, withSession } from '../session.ts';
-import { confirm, moment, print, printJson, say } from '../terminal.ts';
+import { confirm, print, printJson, say, timestamp } from '../terminal.ts';
 
 interface ApproveOptions extends Options {
   plan?: string;
@@ -25,32 +25,35 @@ const Given = ApprovalRequest.pick({ digest: true, reason: true }).partial();
 const notWaiting = (name: string) =>
   new Declined(`No run of ${name} is waiting for an approval. To approve a plan beforehand, name it with --plan.`);
 
-/** Shows a plan, and returns its digest if the approver agrees. Nobody is asked to read what is sure to be refused. */
+/** Shows a plan, and returns its digest if the approver agrees. Fails first if the approval would be refused anyway. */
 async function review({ runs, name, place, now, options }: Session, run: Run) {
   const { planOnly } = run.request;
   const plan = await runs.recordsOf(run.id).plan();
   if (!run.settings.approval.required) throw new Declined(`${name} needs no approval.`);
-  if (!plan?.review || !(planOnly || (isSleeping(run) && run.awaiting?.what === 'approval'))) throw notWaiting(name);
+  if (!plan?.review || !(planOnly || (isAwaiting(run) && run.awaiting?.what === 'approval'))) throw notWaiting(name);
   const { digest, expiresAt } = plan.review;
   if (now() > Date.parse(expiresAt)) {
     const again = planOnly ? 'Plan again.' : `\`${commandsFor(name, options)('resume')}\` plans again.`;
-    throw new Declined(`The plan expired at ${moment(expiresAt)}. ${again}`);
+    throw new Declined(`The plan expired at ${timestamp(expiresAt)}. ${again}`);
   }
   say(`${asText(outlineOf(run, plan))}\nRequested by ${run.requestedBy}: ${describeRequest(run)}\n`);
   return (await confirm(`Approve this for ${name}, in ${place}?`)) ? digest : undefined;
 }
 
-/** The stack that the run wakes in ends with this command, which therefore has to stay. */
+/** With --local the stack runs in this process, so the command must keep running until the approved run ends. */
 async function drive(session: Session, run: Run) {
   say('With --local this command drives the run.');
-  const end = await detachable(noticeFor(session), async () => {
-    await untilTaken('The run has not woken', async () => (await session.runs.find(run.id))?.revision !== run.revision);
+  const end = await detachable(detachNotice(session), async () => {
+    await awaitDispatcher(
+      'The approved run has not continued',
+      async () => (await session.runs.find(run.id))?.revision !== run.revision,
+    );
     return follow(session, run);
   });
   say(describeEnd(end));
 }
 
-/** There is no --yes: without a terminal, the approver names the digest that was reviewed. */
+/** `approve` has no --yes: without a terminal, the approver must name the digest of the reviewed plan. */
 export function approveCommand(name: string, options: ApproveOptions) {
   const given = Given.safeParse({ digest: options.digest, reason: options.reason });
   if (!given.success) throw new Refused(`--${problemsIn(given.error)}`);
@@ -61,14 +64,14 @@ export function approveCommand(name: string, options: ApproveOptions) {
     const { runs } = session;
     const run = options.plan === undefined ? await runs.lastOf(name) : await reviewedPlan(runs, name, options.plan);
     if (!run) throw notWaiting(name);
-    // A digest goes to the approval function whatever the run's state, so that a refusal is journalled.
+    // A given digest is sent whatever the run's state, so that the approval function journals any refusal.
     if (options.digest) say(`Approving for ${name}, in ${session.place}.`);
     const digest = options.digest ?? (await review(session, run));
     if (!digest) return declined();
 
     const approval = await session.approve({ cluster: name, runId: run.id, digest, reason: given.data.reason });
     if (options.output === 'json') printJson(approval);
-    else print(`Approved by ${approval.by}, for one run, until ${moment(approval.expiresAt)}.`);
+    else print(`Approved by ${approval.by}, for one run, until ${timestamp(approval.expiresAt)}.`);
 
     const command = commandsFor(name, options);
     if (run.request.planOnly) say(`\`${command('apply', '--plan', run.id)}\` uses the approval.`);

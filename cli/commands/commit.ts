@@ -1,9 +1,9 @@
 import { declined } from '../ending.ts';
-import { type OrderOptions, requireConfirmable } from '../invocation.ts';
-import { giveAndFollow, withLatestRun } from '../operator-actions.ts';
+import { type ActionOptions, requireConfirmable } from '../invocation.ts';
+import { sendAndFollow, withLatestRun } from '../operator-actions.ts';
 import { confirm, duration, say, secondsBetween } from '../terminal.ts';
 
-export const commitCommand = (name: string, options: OrderOptions) =>
+export const commitCommand = (name: string, options: ActionOptions) =>
   withLatestRun('commit', name, options, async (session, run) => {
     const soaked = duration(secondsBetween(run.endedAt ?? run.createdAt, session.now()));
     say(
@@ -11,5 +11,5 @@ export const commitCommand = (name: string, options: OrderOptions) =>
     );
     requireConfirmable(options);
     if (!options.yes && !(await confirm(`Commit ${name} to ${run.to}?`))) return declined();
-    return giveAndFollow(session, 'commit', run, options);
+    return sendAndFollow(session, 'commit', run, options);
   });

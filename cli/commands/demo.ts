@@ -6,12 +6,12 @@ import { connect } from '../deployment.ts';
 import { describeEnd } from '../ending.ts';
 import { FAILURE } from '../exit-codes.ts';
 import { follow, requestAndFollow } from '../follow.ts';
-import { give } from '../operator-actions.ts';
+import { sendAction } from '../operator-actions.ts';
 import { columns, print, say } from '../terminal.ts';
 
-const MOST_WORKERS = 1000;
+const MAX_WORKERS = 1000;
 
-/** Succeeds if the scenario ends as it should, a rollback included, with every invariant kept. */
+/** Exits with 0 if the run ends as the scenario expects, which may be a rollback, and no invariant was broken. */
 export async function demoCommand(options: { scenario: string; workers: string; list?: boolean }) {
   const scenarios = new Map<string, Scenario>(Object.entries(SCENARIOS));
   if (options.list) {
@@ -27,8 +27,8 @@ export async function demoCommand(options: { scenario: string; workers: string; 
   if (!scenario)
     throw new Refused(`There is no scenario "${options.scenario}". Choose one of ${[...scenarios.keys()].join(', ')}.`);
   const workers = /^\d+$/.test(options.workers) ? Number(options.workers) : 0;
-  if (workers < 1 || workers > MOST_WORKERS)
-    throw new Refused(`--workers is "${options.workers}". Give a number from 1 to ${MOST_WORKERS}.`);
+  if (workers < 1 || workers > MAX_WORKERS)
+    throw new Refused(`--workers is "${options.workers}". Give a number from 1 to ${MAX_WORKERS}.`);
 
   say(`This cluster is simulated, and so are the times shown. The workflow and its handlers are the real ones.`);
   say(
@@ -40,7 +40,7 @@ export async function demoCommand(options: { scenario: string; workers: string; 
     let { run } = await requestAndFollow(connection, { cluster: SIMULATED.name, to: TO, ...scenario.request });
     if (scenario.order) {
       say(`${describeEnd(run)}\n`);
-      run = await follow(connection, run, await give(connection, scenario.order, run, {}));
+      run = await follow(connection, run, await sendAction(connection, scenario.order, run, {}));
     }
     print(describeEnd(run));
     const broken = [...simulation.world().invariants.broken];

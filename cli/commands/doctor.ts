@@ -11,7 +11,7 @@ export const doctorCommand = (name: string, options: Options) =>
   withSession(name, options, async (session) => {
     say("Trying each role's permissions, which takes a minute or two and changes nothing.");
     const roles = await checkRoles(session.lambda, name);
-    const checks = [...(await checkConnection(session, name, roles.lacking)), ...roles.checks];
+    const checks = [...(await checkConnection(session, name, roles.deniedRoles)), ...roles.checks];
     const rows = checks.flatMap((check) => [
       [`${MARKS[check.state]} ${check.name}`, check.detail],
       ...(check.remedy ? [['', `Fix: ${check.remedy}`]] : []),

@@ -14,7 +14,13 @@ import { EXIT_CODES, FAILURE } from '../exit-codes.ts';
 import { Errand } from '../fleet/cluster-upgrade.ts';
 import { Rollout } from '../fleet/rollout.ts';
 import { wavesOf } from '../fleet/waves.ts';
-import { filedRequest, requestFor, requireConfirmable, selectedClusters, type UpgradeOptions } from '../invocation.ts';
+import {
+  requestFor,
+  requestFromFile,
+  requireConfirmable,
+  selectedClusters,
+  type UpgradeOptions,
+} from '../invocation.ts';
 import { columns, confirm, print, printJson, say } from '../terminal.ts';
 
 interface FleetOptions extends UpgradeOptions {
@@ -27,7 +33,8 @@ interface FleetOptions extends UpgradeOptions {
 }
 
 const Limits = z.object({ soak: Duration, 'max-parallel': matching(/^[1-9]\d{0,2}$/, 'a number from 1 to 999') });
-const GOING_ON = 'Runs that have begun go on, and no other begins. The same command takes the rollout up again.';
+const DETACH_NOTICE =
+  'Runs that have started continue, and no other run starts. Repeat the same command to continue the rollout.';
 
 function paceOf({ soak, maxParallel, retry = false }: FleetOptions) {
   const { error } = Limits.safeParse({ soak, 'max-parallel': maxParallel });
@@ -35,7 +42,7 @@ function paceOf({ soak, maxParallel, retry = false }: FleetOptions) {
   return { soakSeconds: secondsIn(soak), cap: Number(maxParallel), retry };
 }
 
-function fitForFleet(request: UpgradeRequest) {
+function checkedForFleet(request: UpgradeRequest) {
   if (request.to && !KubernetesVersion.safeParse(request.to).success)
     throw new Refused(`A later wave could get another "${request.to}" than the first did. Name a full version.`);
   if (request.reversible)
@@ -48,8 +55,8 @@ function report(waves: Errand[][], failed: Errand[], { output }: FleetOptions) {
     wave.map((upgrade) => {
       const { cluster, run } = upgrade;
       const failure = failed.find((each) => each.cluster === cluster);
-      const told = { failed: failure !== undefined, message: (failure ?? upgrade).describe() };
-      return { cluster: cluster.name, wave: index + 1, state: run?.state ?? 'not-begun', runId: run?.id, ...told };
+      const result = { failed: failure !== undefined, message: (failure ?? upgrade).describe() };
+      return { cluster: cluster.name, wave: index + 1, state: run?.state ?? 'not-begun', runId: run?.id, ...result };
     }),
   );
   if (output === 'json') return printJson({ state: failed.length > 0 ? 'stopped' : 'succeeded', clusters });
@@ -62,20 +69,23 @@ export async function fleetCommand(options: FleetOptions) {
   if (options.local) throw new Refused('A fleet needs deployments. With --local, use `replank apply` on each cluster.');
   const pace = paceOf(options);
   const clusters = selectedClusters(options);
-  // A pipe can be read only once.
-  const filed = filedRequest(options);
-  const members = clusters.map((each) => ({ ...each, request: fitForFleet(requestFor(each.name, options, filed)) }));
-  const planned = wavesOf(members, options.wave ?? []);
+  // The request file may be a pipe, so it is read only once.
+  const fromFile = requestFromFile(options);
+  const targets = clusters.map((each) => ({
+    ...each,
+    request: checkedForFleet(requestFor(each.name, options, fromFile)),
+  }));
+  const planned = wavesOf(targets, options.wave ?? []);
   requireConfirmable(options);
 
-  // Every account is reached before the first is changed.
+  // Connect to every account before changing any cluster.
   const connectionTo = sharedConnections();
-  const errandFor = async (member: (typeof members)[number]) => {
-    const connection = await connectionTo(member);
-    await connection.requireKnown(member.name);
-    return new Errand(member, connection, member.request);
+  const upgradeFor = async (target: (typeof targets)[number]) => {
+    const connection = await connectionTo(target);
+    await connection.requireKnown(target.name);
+    return new Errand(target, connection, target.request);
   };
-  const waves = await Promise.all(planned.map((wave) => Promise.all(wave.map(errandFor))));
+  const waves = await Promise.all(planned.map((wave) => Promise.all(wave.map(upgradeFor))));
   const rows = planned.flatMap((wave, index) =>
     wave.map(({ name, account, region }) => [`${index + 1}`, name, account, region]),
   );
@@ -84,8 +94,8 @@ export async function fleetCommand(options: FleetOptions) {
   if (!options.yes && !(await confirm(question))) return declined();
 
   const rollout = new Rollout(pace, { now: Date.now, wait: (seconds) => sleep(seconds * 1000), say });
-  const failed = await detachable(GOING_ON, () => rollout.through(waves)).catch((error: unknown) => {
-    say(GOING_ON);
+  const failed = await detachable(DETACH_NOTICE, () => rollout.through(waves)).catch((error: unknown) => {
+    say(DETACH_NOTICE);
     throw error;
   });
   report(waves, failed, options);

@@ -1,13 +1,13 @@
 import type { Options } from '../invocation.ts';
 import { type HistoryEntry, historyOf } from '../run/history.ts';
 import { runWithId, withSession } from '../session.ts';
-import { columns, moment, print, printJson } from '../terminal.ts';
+import { columns, print, printJson, timestamp } from '../terminal.ts';
 
-/** Further lines of a text have their first cells empty, so that none can pass for an entry. */
+/** Continuation lines have empty leading cells, so that no line of a text can be mistaken for an entry. */
 function rowsOf({ at, runId, kind, by, text, commandId, instanceId }: HistoryEntry) {
   const [first = '', ...more] = text.split('\n');
   const what = commandId ? `${commandId} ${first} (${instanceId})` : `${by ? `by ${by}: ` : ''}${first}`;
-  return [[moment(at), runId, kind, what], ...more.map((line) => ['', '', '', line])];
+  return [[timestamp(at), runId, kind, what], ...more.map((line) => ['', '', '', line])];
 }
 
 export const historyCommand = (name: string, options: Options & { run?: string; commands: boolean }) =>

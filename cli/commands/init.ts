@@ -23,19 +23,19 @@ const Arguments = z.object({
 const PLACEHOLDERS = { account: '000000000000', region: 'us-east-1' };
 type Place = typeof PLACEHOLDERS;
 
-const sole = (values: string[]) => (new Set(values).size === 1 ? values[0] : undefined);
+const onlyValue = (values: string[]) => (new Set(values).size === 1 ? values[0] : undefined);
 
 function choose(key: keyof Place, known: string | undefined, others: Place[]): Choice {
   if (known) return { value: known };
-  // us-east-1 is a real region too, and counts as a placeholder only beside the account that is one.
+  // us-east-1 is also a real region, so it counts as a placeholder only together with the placeholder account.
   const real = others.filter((other) => other.account !== PLACEHOLDERS.account || other[key] !== PLACEHOLDERS[key]);
-  const shared = sole(real.map((other) => other[key]));
+  const shared = onlyValue(real.map((other) => other[key]));
   return shared
     ? { value: shared, remark: 'taken from the other clusters; check it' }
     : { value: PLACEHOLDERS[key], remark: 'a placeholder; correct it before you deploy' };
 }
 
-/** Without the same options, the command to be pasted would go to another cluster. */
+/** The suggested kubectl command needs the same kubeconfig and context, or it would reach another cluster. */
 const kubectlFor = ({ kubeconfig, context }: InitOptions) =>
   Object.entries({ kubeconfig, context }).reduce(
     (line, [option, value]) => (value ? `${line} --${option} '${value.replaceAll("'", "'\\''")}'` : line),
@@ -52,7 +52,7 @@ Next (docs/deploying.md has the details):
 export async function initCommand(name: string, options: InitOptions) {
   const given = Arguments.safeParse({ cluster: name, '--account': options.account, '--region': options.region });
   if (!given.success) throw new Refused(problemsIn(given.error));
-  // Once to refuse before any wait, and again after it, so that an edit made meanwhile is not lost.
+  // The file is read before discovery, to fail early, and again afterwards, so that an edit made meanwhile is kept.
   openDraft(options.clusters, name);
   // Imported only now, so that other commands do not load client-node.
   const found = await (await import('../init/discovery.ts')).discover(options);
@@ -60,21 +60,22 @@ export async function initCommand(name: string, options: InitOptions) {
 
   const others = Object.values(draft.clusters);
   const account = choose('account', options.account, others);
-  const region = choose('region', options.region ?? sole(found.regions), others);
+  const region = choose('region', options.region ?? onlyValue(found.regions), others);
   const entry = newEntry(name, account, region, found);
-  for (const gap of found.gaps) say(`${gap}.`);
+  for (const warning of found.warnings) say(`${warning}.`);
   addEntry(draft, entry);
   say(`Added "${name}" to ${draft.path}${found.source ? `, from ${found.source}` : ''}.`);
   writeSchemaBeside(draft.path);
 
-  if (!found.uid) say('The entry has no uid, so replank will keep to the cluster that it first sees.');
+  if (!found.uid) say('The entry has no uid, so replank will record the UID of the first cluster that it reaches.');
   if (found.addresses.length === 0) say("The entry lacks the nodes' addresses, which only --local needs.");
   for (const [key, { value, remark }] of Object.entries({ account, region }))
     if (remark) say(`The ${key} ${value} is ${remark}.`);
   if (found.regions.some((each) => each !== region.value))
     say(`The entry's region is ${region.value}, but the Nodes are in ${found.regions.join(' and ')}. Check it.`);
-  const twin = found.uid && Object.keys(draft.clusters).find((each) => draft.clusters[each]?.uid === found.uid);
-  if (twin) say(`"${twin}" has the same uid, so both name one cluster. Check the context, and remove one of them.`);
+  const duplicate = found.uid && Object.keys(draft.clusters).find((each) => draft.clusters[each]?.uid === found.uid);
+  if (duplicate)
+    say(`"${duplicate}" has the same uid, so both name one cluster. Check the context, and remove one of them.`);
   say(nextSteps(name, entry.data.kubeconfigSecret, kubectlFor(options)));
   return 0;
 }

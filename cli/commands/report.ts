@@ -13,13 +13,16 @@ import { print } from '../terminal.ts';
 
 async function reportOf(connection: Connection, run: Run, place: string, options: Partial<Options> = {}) {
   const { runs } = connection;
-  const [summary, dossier, history] = await Promise.all([
+  const [summary, details, history] = await Promise.all([
     summaryOf(connection, run, options),
     readDossier(runs, run),
     historyOf(runs, run.request.cluster, { run: run.id, commands: false }),
   ]);
-  const turns = await inTurns([...dossier.legs.keys()], (leg) => runs.recordsOf(run.id).find('turn', String(leg)));
-  return reportPage({ summary, dossier, turns, history, place, now: connection.now() });
+  // A `turn` record says why the run began a new segment of steps, such as a rollback or a resume.
+  const turns = await inTurns([...details.legs.keys()], (segment) =>
+    runs.recordsOf(run.id).find('turn', String(segment)),
+  );
+  return reportPage({ summary, details, turns, history, place, now: connection.now() });
 }
 
 export const reportCommand = (name: string, options: Options & { run?: string; out?: string }) =>

@@ -3,16 +3,16 @@ import type { Snapshot } from '../../core/run/snapshots.ts';
 import { chooseSnapshot, runIdOfSnapshot, snapshotIdOf } from '../../core/run/snapshots.ts';
 import { declined } from '../ending.ts';
 import { Declined } from '../exit-codes.ts';
-import { type OrderOptions, requireConfirmable } from '../invocation.ts';
-import { giveAndFollow, withLatestRun } from '../operator-actions.ts';
-import { keptSnapshots } from '../run/earlier-runs.ts';
+import { type ActionOptions, requireConfirmable } from '../invocation.ts';
+import { sendAndFollow, withLatestRun } from '../operator-actions.ts';
+import { retainedSnapshots } from '../run/earlier-runs.ts';
 import { ask, columns, duration, say, secondsBetween } from '../terminal.ts';
 
-export const restoreCommand = (name: string, options: OrderOptions & { run?: string }) =>
+export const restoreCommand = (name: string, options: ActionOptions & { run?: string }) =>
   withLatestRun('restore', name, options, async (session, latest) => {
     const { runs } = session;
     if (options.run && options.snapshot) throw new Refused('Give --run or --snapshot, and not both.');
-    const kept = await keptSnapshots(session, latest);
+    const kept = await retainedSnapshots(session, latest);
     const list = (snapshots: Snapshot[]) => columns(snapshots.map((each) => [snapshotIdOf(each), each.takenAt]));
     const runId = options.snapshot
       ? runIdOfSnapshot(options.snapshot)
@@ -36,5 +36,5 @@ export const restoreCommand = (name: string, options: OrderOptions & { run?: str
     say(`Restoring it stops every API server of ${name}, and loses every write since then.\n`);
     requireConfirmable(options);
     if (!options.yes && (await ask("Type the cluster's name to restore it:")) !== name) return declined();
-    return giveAndFollow(session, 'restore', run, { ...options, snapshot: snapshotIdOf(snapshot) });
+    return sendAndFollow(session, 'restore', run, { ...options, snapshot: snapshotIdOf(snapshot) });
   });

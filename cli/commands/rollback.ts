@@ -5,16 +5,16 @@ import { isControlPlane } from '../../core/run/records.ts';
 import type { Run } from '../../core/run/run.ts';
 import { readWreck } from '../../lambdas/clients/store/run-progress.ts';
 import { declined } from '../ending.ts';
-import { type OrderOptions, requireConfirmable } from '../invocation.ts';
-import { giveAndFollow, withLatestRun } from '../operator-actions.ts';
+import { type ActionOptions, requireConfirmable } from '../invocation.ts';
+import { sendAndFollow, withLatestRun } from '../operator-actions.ts';
 import { columns, confirm, say } from '../terminal.ts';
 
 const UNSUPPORTED =
   'Every API server has served on the new minor, from which Kubernetes supports no way back. Objects written since may have fields that the old version drops.';
 
-function describeRollback({ noReturn, id }: Run, wreck: Wreck) {
-  const rows = wreck.nodes.filter(isControlPlane).flatMap(({ name, instanceId, controlPlane }) =>
-    wreck.swaps
+function describeRollback({ noReturn, id }: Run, progress: Wreck) {
+  const rows = progress.nodes.filter(isControlPlane).flatMap(({ name, instanceId, controlPlane }) =>
+    progress.swaps
       .filter((swap) => swap.instanceId === instanceId)
       .map(({ component }) => {
         const { before, after = before } = entryOf(controlPlane.manifests, component);
@@ -33,17 +33,17 @@ function describeRollback({ noReturn, id }: Run, wreck: Wreck) {
     noReturn.cluster &&
       "kubeadm's configuration, the add-ons, the AMIs and every upgraded kubelet go back too. Each such node is drained again, or replaced.",
     noReturn.etcd && `etcd passed its point of no return at ${noReturn.etcd.at}: ${noReturn.etcd.reason}`,
-    everyApiServerHasServedNewMinor(wreck) && UNSUPPORTED,
+    everyApiServerHasServedNewMinor(progress) && UNSUPPORTED,
     "etcd's data is kept as it is, so no write is lost.",
   ]
     .filter(Boolean)
     .join('\n\n');
 }
 
-export const rollbackCommand = (name: string, options: OrderOptions) =>
+export const rollbackCommand = (name: string, options: ActionOptions) =>
   withLatestRun('rollback', name, options, async (session, run) => {
     say(`${describeRollback(run, await readWreck(session.runs.recordsOf(run.id), run))}\n`);
     requireConfirmable(options);
     if (!options.yes && !(await confirm(`Roll ${name} back?`))) return declined();
-    return giveAndFollow(session, 'rollback', run, options);
+    return sendAndFollow(session, 'rollback', run, options);
   });

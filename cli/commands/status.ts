@@ -8,8 +8,8 @@ import { summaryOf } from '../run/summary.ts';
 import { withSession } from '../session.ts';
 import { indent, print, printJson } from '../terminal.ts';
 
-/** Where the output goes to no terminal. */
-const SIZE = { columns: 120, rows: 40 };
+/** The screen size to assume when standard output is not a terminal. */
+const DEFAULT_SIZE = { columns: 120, rows: 40 };
 
 export async function statusCommand(name: string | undefined, options: Options & { selector?: string }) {
   if (name === undefined) return showOverview(options);
@@ -24,14 +24,17 @@ export async function statusCommand(name: string | undefined, options: Options &
       else print(`${name} has had no run.\n\nNext:\n${indent(describeNext(next))}`);
       return 0;
     }
-    // A stack that this command has just started has no execution, however fresh the run's lease is.
-    const isStranded = session.isHost ? async () => !hasEnded(run) : session.isStranded;
-    const summary = await summaryOf({ ...session, isStranded }, run, options);
+    // If this command has just started the local stack, no execution is running, however recent the run's lease is.
+    const hasLostExecution = session.isHost ? async () => !hasEnded(run) : session.hasLostExecution;
+    const summary = await summaryOf({ ...session, hasLostExecution }, run, options);
     if (options.output === 'json') {
       printJson({ ...summary, account, region });
       return 0;
     }
-    const size = { columns: process.stdout.columns || SIZE.columns, rows: process.stdout.rows || SIZE.rows };
+    const size = {
+      columns: process.stdout.columns || DEFAULT_SIZE.columns,
+      rows: process.stdout.rows || DEFAULT_SIZE.rows,
+    };
     const state = run.state === 'running' && run.position.direction === 'back' ? 'going back' : run.state;
     print(`${name}${run.to && ` to ${run.to}`}: ${state}, in ${account} ${region}`, colourOf(run));
     print(screenOf(summary, new Date(session.now()).toISOString(), size));

@@ -1,6 +1,6 @@
-import { detachable, noticeFor } from '../detaching.ts';
-import { conclude } from '../ending.ts';
-import { followThroughSleep } from '../follow.ts';
+import { detachable, detachNotice } from '../detaching.ts';
+import { reportOutcome } from '../ending.ts';
+import { followThroughWaits } from '../follow.ts';
 import type { Options } from '../invocation.ts';
 import { latestRun, withSession } from '../session.ts';
 import { say } from '../terminal.ts';
@@ -9,6 +9,6 @@ export const watchCommand = (name: string, options: Options) =>
   withSession(name, options, async (session) => {
     const run = await latestRun(session);
     say(`Run ${run.id}: ${name}${run.to && ` to ${run.to}`}, in ${session.place}`);
-    const end = await detachable(noticeFor(session), () => followThroughSleep(session, run, options.local));
-    return conclude(session, end);
+    const end = await detachable(detachNotice(session), () => followThroughWaits(session, run, options.local));
+    return reportOutcome(session, end);
   });

@@ -1,16 +1,18 @@
-/** The half of `doctor` that is a run: its request takes the same way as an upgrade's, and its stage tries the cluster. */
+/**
+ * The part of `doctor` that is a run. Its request takes the same path as an upgrade's, and its stage tests the cluster.
+ */
 import type { Check } from '../../core/api/diagnosis.ts';
 import { some } from '../../core/api/findings.ts';
 import { STATE_MACHINE_ROLE } from '../../core/api/role-check.ts';
 import type { Connection } from '../deployment.ts';
-import { NotTaken, requestAndFollow } from '../follow.ts';
+import { DispatcherTimeout, requestAndFollow } from '../follow.ts';
 
-/** Without any of these, the request would be waited for in vain. */
-const CARRYING_ROLES = ['dispatch', 'accept', 'doctor', 'finish', STATE_MACHINE_ROLE];
+/** If any of these roles lacks a permission, the request never finishes. */
+const REQUIRED_ROLES = ['dispatch', 'accept', 'doctor', 'finish', STATE_MACHINE_ROLE];
 
 const name = 'workflow';
 
-const NOT_TAKEN: Check = {
+const NOT_STARTED: Check = {
   name,
   state: 'failed',
   detail: 'The request was queued, and no run had started after three minutes.',
@@ -18,9 +20,13 @@ const NOT_TAKEN: Check = {
     "Check that the dispatcher's event source mapping is enabled, and that its role has sqs:ReceiveMessage, sqs:DeleteMessage and sqs:GetQueueAttributes. Then look in the dead-letter queue and the dispatcher's log.",
 };
 
-/** `lacking` are the roles that are known to lack a permission. */
-export async function checkConnection(connection: Connection, cluster: string, lacking: string[]): Promise<Check[]> {
-  const needed = CARRYING_ROLES.filter((role) => lacking.includes(role));
+/** `deniedRoles` are the roles that are known to lack a permission. */
+export async function checkConnection(
+  connection: Connection,
+  cluster: string,
+  deniedRoles: string[],
+): Promise<Check[]> {
+  const needed = REQUIRED_ROLES.filter((role) => deniedRoles.includes(role));
   if (needed.length > 0)
     return [
       {
@@ -38,7 +44,7 @@ export async function checkConnection(connection: Connection, cluster: string, l
       { name, state: 'ok', detail: 'A request went through the queue and the state machine.' },
     ];
   } catch (error) {
-    if (error instanceof NotTaken) return [NOT_TAKEN];
+    if (error instanceof DispatcherTimeout) return [NOT_STARTED];
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-/** The half of `doctor` that proves the deployment: each role's permissions, the bucket and Run Command. */
+/** The part of `doctor` that checks the deployment: each role's permissions, the bucket and Run Command. */
 import type { LambdaClient } from '@aws-sdk/client-lambda';
 import { STAGE_NAMES } from '../../cdk/stages.ts';
 import type { Check } from '../../core/api/diagnosis.ts';
@@ -13,7 +13,7 @@ export type RoleAttempt = Attempt & { role: string };
 
 export const ROLES = [...STAGE_NAMES, STATE_MACHINE_ROLE];
 
-/** Each sends commands, and together they share Run Command's rate. */
+/** Each role's check sends commands, and all of them share Run Command's rate limit. */
 const ROLES_AT_ONCE = 3;
 
 const DEPLOY = 'Run `npx cdk deploy` with this version of replank.';
@@ -39,14 +39,16 @@ export const tryRole = (lambda: LambdaClient, role: string, resources: ClusterRe
 
 function remedyFor({ action, isDenied, isTransient }: Attempt) {
   if (isTransient) return 'This may pass by itself. Run doctor again.';
-  if (!isDenied) return 'Put right what the message names, and run doctor again.';
+  if (!isDenied) return 'Fix what the message names, and run doctor again.';
   const needsTag = /^(autoscaling|ec2):(?!Describe)|^ssm:SendCommand/.test(action);
   return [action === 'ec2:RunInstances' && FIX_LAUNCH_DENIAL, needsTag && FIX_TAG, FIX_DENIAL]
     .filter(Boolean)
     .join(' ');
 }
 
-/** One failed check for each action that failed, since one cause is likely to hit several roles. Otherwise one that is ok. */
+/**
+ * One failed check for each IAM action that failed, since one cause often hits several roles. Else one passed check.
+ */
 export function judge(name: Check['name'], attempts: RoleAttempt[], ifOk: string): Check[] {
   const failed = groupBy(attempts, ({ action, error }) => (error ? [action] : []));
   const checks = [...failed].flatMap(([action, [first, ...others]]): Check[] => {
@@ -91,7 +93,9 @@ async function timeRunCommand(lambda: LambdaClient, resources: ClusterResources)
   };
 }
 
-/** The first call is also the one that finds out whether the functions exist, and whether the caller may invoke them. */
+/**
+ * Explains a failure of the first call, which also shows whether the functions exist and the caller may invoke them.
+ */
 function checkWithoutResources(error: Error): Check[] {
   const name = 'permissions';
   if (error.name === 'AccessDeniedException')
@@ -108,14 +112,14 @@ function checkWithoutResources(error: Error): Check[] {
   ];
 }
 
-/** Also returns the roles that lack something. */
+/** Runs the checks, and also returns the roles that were denied a permission. */
 export async function checkRoles(lambda: LambdaClient, cluster: string) {
   const resources = await callRoleCheck(lambda, 'doctor', 'find-resources', { cluster }).catch((error: Error) => error);
   if (resources instanceof Error)
-    return { checks: checkWithoutResources(resources), lacking: resources.name === 'Error' ? ['doctor'] : [] };
+    return { checks: checkWithoutResources(resources), deniedRoles: resources.name === 'Error' ? ['doctor'] : [] };
 
   const runCommand = await timeRunCommand(lambda, resources);
-  // The role of snapshot writes the object that the role of restore reads.
+  // The snapshot stage's role goes first, because it writes the object that the restore stage's role reads.
   const attempts = await tryRole(lambda, 'snapshot', resources);
   const others = ROLES.filter((role) => role !== 'snapshot');
   attempts.push(...(await inTurns(others, (role) => tryRole(lambda, role, resources), ROLES_AT_ONCE)).flat());
@@ -125,13 +129,19 @@ export async function checkRoles(lambda: LambdaClient, cluster: string) {
   const bucket: Check[] =
     onBucket.length > 0
       ? judge('bucket', onBucket, 'An object was written to the snapshot bucket, and read back.')
-      : [{ name: 'bucket', state: 'skipped', detail: 'It needs permissions.' }];
+      : [
+          {
+            name: 'bucket',
+            state: 'skipped',
+            detail: 'No role got as far as calling S3.',
+          },
+        ];
   return {
     checks: [
       ...judge('permissions', rest, `${ROLES.length} roles made ${rest.length} harmless calls, and none was denied.`),
       ...bucket,
       runCommand,
     ],
-    lacking: attempts.flatMap(({ role, isDenied }) => (isDenied ? role : [])),
+    deniedRoles: attempts.flatMap(({ role, isDenied }) => (isDenied ? role : [])),
   };
 }

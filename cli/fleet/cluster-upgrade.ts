@@ -9,125 +9,139 @@ import { hasEnded, holdsCluster, type Run } from '../../core/run/run.ts';
 import { needsExecution } from '../../lambdas/runtime/ownership.ts';
 import type { Connection } from '../deployment.ts';
 
-/** `waiting` goes on by itself, `held` was paused by a rollout, and `failing` is on its way back. */
-export type Standing = 'pending' | 'running' | 'waiting' | 'held' | 'failing' | 'failed' | 'done';
+/** A `waiting` run continues by itself, a `paused` run was paused by a rollout, and a `failing` run is rolling back. */
+export type UpgradeStatus = 'pending' | 'running' | 'waiting' | 'paused' | 'failing' | 'failed' | 'done';
 
-export type Link = Pick<Connection, 'runs' | 'send' | 'now' | 'isStranded'>;
+export type FleetConnection = Pick<Connection, 'runs' | 'send' | 'now' | 'hasLostExecution'>;
 
-const PATIENCE_MS = 600_000;
-const SETBACKS: Reason[] = ['step-failed', 'rollback-failed', 'abort-ordered', 'rollback-ordered', 'execution-lost'];
+/** A request that has started no run after this long counts as failed. */
+const DISPATCH_TIMEOUT_MS = 600_000;
+const FAILING_REASONS: Reason[] = [
+  'step-failed',
+  'rollback-failed',
+  'abort-ordered',
+  'rollback-ordered',
+  'execution-lost',
+];
 
 /**
- * One request of a rollout to one cluster. Its id follows from the request, so the cluster's own table is all the state
- * that a rollout has, and the same command finds the same runs again.
+ * One request that a fleet rollout sends to one cluster: an upgrade, or the plan that checks health afterwards. The
+ * run's id is derived from the request, so repeating the command finds the same runs, and a rollout stores nothing of
+ * its own.
  */
 export class Errand {
   run?: Run;
-  standing: Standing = 'pending';
+  status: UpgradeStatus = 'pending';
   private attempt = 1;
   private sent?: { id: string; at: number };
 
-  /** `occasion` tells apart errands that have the same request. */
+  /** `discriminator` gives different run ids to requests that are otherwise identical. */
   constructor(
     readonly cluster: ClusterEntry,
-    private readonly link: Link,
+    private readonly connection: FleetConnection,
     private readonly request: UpgradeRequest,
-    private readonly occasion = '',
+    private readonly discriminator = '',
   ) {}
 
   private idOf(attempt: number) {
-    return `fleet-${digestOfValue([JSON.parse(JSON.stringify(this.request)), this.occasion]).slice(0, 16)}-${attempt}`;
+    return `fleet-${digestOfValue([JSON.parse(JSON.stringify(this.request)), this.discriminator]).slice(0, 16)}-${attempt}`;
   }
 
   private runOf(attempt: number) {
-    return this.link.runs.find(runIdOf(this.cluster.name, this.idOf(attempt)));
+    return this.connection.runs.find(runIdOf(this.cluster.name, this.idOf(attempt)));
   }
 
-  /** Finds the latest attempt, or makes way for a new one. */
+  /** Finds the latest attempt at this request, and moves on to a new attempt if one is needed. */
   async open(retry: boolean) {
     while (await this.runOf(this.attempt + 1)) this.attempt++;
-    await this.look();
-    if (this.run && (await this.isSpent(this.run, retry))) {
+    await this.poll();
+    if (this.run && (await this.needsNewAttempt(this.run, retry))) {
       this.attempt++;
-      await this.look();
+      await this.poll();
     }
     return this;
   }
 
-  /** A success says nothing once a later run has had the cluster. A failure stands until a retry, and while it has it. */
-  private async isSpent(run: Run, retry: boolean) {
-    if (run.state === 'succeeded') return (await this.link.runs.lastOf(this.cluster.name))?.id !== run.id;
-    return retry && this.standing === 'failed' && (run.request.planOnly || !holdsCluster(run));
+  /**
+   * A success no longer counts once a later run has changed the cluster. A failure counts until --retry, and even then
+   * while the failed run holds the cluster's lock.
+   */
+  private async needsNewAttempt(run: Run, retry: boolean) {
+    if (run.state === 'succeeded') return (await this.connection.runs.lastOf(this.cluster.name))?.id !== run.id;
+    return retry && this.status === 'failed' && (run.request.planOnly || !holdsCluster(run));
   }
 
-  async look() {
+  async poll() {
     this.run = await this.runOf(this.attempt);
-    this.standing = this.run ? await this.standingOf(this.run) : this.standingWithoutRun();
+    this.status = this.run ? await this.statusOf(this.run) : this.statusWithoutRun();
   }
 
-  private standingWithoutRun() {
+  private statusWithoutRun() {
     if (!this.sent) return 'pending';
-    return this.link.now() - this.sent.at > PATIENCE_MS ? 'failed' : 'running';
+    return this.connection.now() - this.sent.at > DISPATCH_TIMEOUT_MS ? 'failed' : 'running';
   }
 
-  private async standingOf(run: Run): Promise<Standing> {
+  private async statusOf(run: Run): Promise<UpgradeStatus> {
     if (!hasEnded(run)) {
-      // A plan takes no lock, so no sweep comes for it.
-      if (run.request.planOnly && (await this.link.isStranded(run))) return 'failed';
-      return SETBACKS.includes(run.reason) ? 'failing' : 'running';
+      // A plan takes no lock, so the dispatcher's reconcile pass does not notice when its execution dies.
+      if (run.request.planOnly && (await this.connection.hasLostExecution(run))) return 'failed';
+      return FAILING_REASONS.includes(run.reason) ? 'failing' : 'running';
     }
     if (run.state === 'succeeded' || run.state === 'planned') return 'done';
     if (run.awaiting) return 'waiting';
-    const isResumed = holdsCluster(run) && this.sent?.id === this.orderId('resume', run);
-    if (isResumed || (await needsExecution(this.link.runs, run))) return 'running';
-    return run.state === 'parked' && run.obeyed?.startsWith('fleet-pause-') ? 'held' : 'failed';
+    const isResumed = holdsCluster(run) && this.sent?.id === this.actionId('resume', run);
+    if (isResumed || (await needsExecution(this.connection.runs, run))) return 'running';
+    return run.state === 'parked' && run.obeyed?.startsWith('fleet-pause-') ? 'paused' : 'failed';
   }
 
-  private orderId(verb: 'pause' | 'resume', { id, position }: Run) {
+  private actionId(verb: 'pause' | 'resume', { id, position }: Run) {
     return `fleet-${verb}-${id}-${position.leg}`;
   }
 
   private async send(message: Message) {
-    await this.link.send(message);
-    this.sent = { id: message.id, at: this.link.now() };
+    await this.connection.send(message);
+    this.sent = { id: message.id, at: this.connection.now() };
   }
 
-  private async order(verb: 'pause' | 'resume', run: Run, reason: string) {
-    const id = this.orderId(verb, run);
+  private async act(verb: 'pause' | 'resume', run: Run, reason: string) {
+    const id = this.actionId(verb, run);
     if (this.sent?.id === id) return;
     await this.send({ id, 'detail-type': ORDERS[verb], detail: { cluster: this.cluster.name, runId: run.id, reason } });
   }
 
-  /** A request is sent only inside a window, so that no run lies in wait to begin after another has failed. */
+  /**
+   * The maintenance window. A request is sent only while it is open, or a parked run could start after another has
+   * failed.
+   */
   get window() {
-    const { request, cluster, link } = this;
-    return windowAt(request.planOnly ? undefined : maintenanceFor(cluster.settings, request), link.now());
+    const { request, cluster, connection } = this;
+    return windowAt(request.planOnly ? undefined : maintenanceFor(cluster.settings, request), connection.now());
   }
 
   async start() {
-    if (this.run) await this.order('resume', this.run, 'the rollout goes on');
+    if (this.run) await this.act('resume', this.run, 'the rollout goes on');
     else await this.send({ id: this.idOf(this.attempt), 'detail-type': UPGRADE_REQUESTED, detail: this.request });
-    this.standing = 'running';
+    this.status = 'running';
   }
 
-  async hold(reason: string) {
-    if (this.run) await this.order('pause', this.run, reason);
+  async pause(reason: string) {
+    if (this.run) await this.act('pause', this.run, reason);
   }
 
-  /** A plan of the cluster as this upgrade left it. Its blockers include nodes that are not Ready, and red gates. */
-  checkUp() {
-    return new Errand(this.cluster, this.link, { ...this.request, planOnly: true }, this.run?.id);
+  /** A plan of the cluster after this upgrade. Nodes that are not Ready, and failing health gates, block that plan. */
+  healthCheck() {
+    return new Errand(this.cluster, this.connection, { ...this.request, planOnly: true }, this.run?.id);
   }
 
-  /** In a line. */
+  /** The status in one line, for the user. */
   describe() {
-    const { run, standing, window } = this;
-    if (standing === 'pending')
+    const { run, status, window } = this;
+    if (status === 'pending')
       return window.isOpen ? 'not begun' : `not begun; its next window opens at ${window.until}`;
-    if (!run) return standing === 'failed' ? 'the request started no run. Look in the dead-letter queue' : 'requested';
-    if (run.request.planOnly && standing !== 'failed') return standing === 'done' ? 'still healthy' : 'being checked';
-    if (standing === 'running') return `running, as ${run.id}`;
-    if (standing === 'failing') return `going back: ${run.errors[0]?.split('\n')[0] ?? run.reason}`;
+    if (!run) return status === 'failed' ? 'the request started no run. Look in the dead-letter queue' : 'requested';
+    if (run.request.planOnly && status !== 'failed') return status === 'done' ? 'still healthy' : 'being checked';
+    if (status === 'running') return `running, as ${run.id}`;
+    if (status === 'failing') return `going back: ${run.errors[0]?.split('\n')[0] ?? run.reason}`;
     return `${run.state}: ${run.outcome?.message.split('\n')[0] ?? 'its execution has stopped'}`;
   }
 }

@@ -1,96 +1,102 @@
 import { describeFailure } from '../failure.ts';
-import type { Errand, Standing } from './cluster-upgrade.ts';
+import type { Errand, UpgradeStatus } from './cluster-upgrade.ts';
 
 const POLL_SECONDS = 10;
-/** An account that cannot be read may hide a failure, so nothing begins meanwhile. After this long the rollout gives up. */
-const BLIND_SECONDS = 600;
+/** An unreachable account may hide a failure, so no run starts meanwhile. After this long the rollout gives up. */
+const MAX_UNREACHABLE_SECONDS = 600;
 
 export interface Pace {
   soakSeconds: number;
-  /** How many clusters may be begun and not finished. */
+  /** How many clusters may be in progress at once. */
   cap: number;
   retry: boolean;
 }
 
-interface Bearings {
+interface Dependencies {
   now(): number;
   wait(seconds: number): Promise<unknown>;
   say(text: string): void;
 }
 
-const those = (errands: Errand[], ...standings: Standing[]) =>
-  errands.filter(({ standing }) => standings.includes(standing));
+const withStatus = (upgrades: Errand[], ...statuses: UpgradeStatus[]) =>
+  upgrades.filter(({ status }) => statuses.includes(status));
 
-/** Takes waves of clusters one after the other, and begins nothing more once anything has failed. */
+/** Upgrades waves of clusters one after the other, and starts no further run once any run has failed. */
 export class Rollout {
-  private readonly said = new Map<Errand, string>();
+  private readonly lastReported = new Map<Errand, string>();
 
   constructor(
     private readonly pace: Pace,
-    private readonly bearings: Bearings,
+    private readonly dependencies: Dependencies,
   ) {}
 
-  /** Returns the errands that failed. */
+  /** Returns the upgrades that failed. */
   async through(waves: Errand[][]) {
-    const { now, wait, say } = this.bearings;
+    const { now, wait, say } = this.dependencies;
     const everyUpgrade = waves.flat();
-    await Promise.all(everyUpgrade.map((errand) => errand.open(this.pace.retry)));
+    await Promise.all(everyUpgrade.map((upgrade) => upgrade.open(this.pace.retry)));
     for (const [index, wave] of waves.entries()) {
       say(`Wave ${index + 1} of ${waves.length}`);
-      const failed = await this.carryOut(wave, everyUpgrade);
+      const failed = await this.runAll(wave, everyUpgrade);
       if (failed.length > 0 || index === waves.length - 1) return failed;
 
       const soakEnds =
-        Math.max(...wave.map(({ run }) => Date.parse(run?.endedAt ?? ''))) + this.pace.soakSeconds * 1000;
+        Math.max(...wave.flatMap(({ run }) => (run?.endedAt ? Date.parse(run.endedAt) : []))) +
+        this.pace.soakSeconds * 1000;
       if (now() < soakEnds) say(`Soaking until ${new Date(soakEnds).toISOString()}`);
       while (now() < soakEnds) await wait(Math.min(POLL_SECONDS, (soakEnds - now()) / 1000));
-      const checks = await Promise.all(wave.map((errand) => errand.checkUp().open(this.pace.retry)));
-      const unwell = await this.carryOut(checks, everyUpgrade);
-      if (unwell.length > 0) return unwell;
+      const checks = await Promise.all(wave.map((upgrade) => upgrade.healthCheck().open(this.pace.retry)));
+      const unhealthy = await this.runAll(checks, everyUpgrade);
+      if (unhealthy.length > 0) return unhealthy;
     }
     return [];
   }
 
-  /** `others` count too: an earlier command may have had other waves. */
-  private async carryOut(errands: Errand[], others: Errand[]) {
-    const { now, wait, say } = this.bearings;
-    const all = [...new Set([...errands, ...others])];
-    for (let seenAt = now(), wasBlind = false; ; await wait(POLL_SECONDS)) {
+  /** Runs the upgrades. A failure among `others` also stops them, since an earlier command may have had other waves. */
+  private async runAll(upgrades: Errand[], others: Errand[]) {
+    const { now, wait, say } = this.dependencies;
+    const all = [...new Set([...upgrades, ...others])];
+    for (let seenAt = now(), wasUnreachable = false; ; await wait(POLL_SECONDS)) {
       try {
-        if (await this.advance(errands, all)) return those(all, 'failed');
-        [seenAt, wasBlind] = [now(), false];
+        if (await this.advance(upgrades, all)) return withStatus(all, 'failed');
+        [seenAt, wasUnreachable] = [now(), false];
       } catch (error) {
-        if (now() - seenAt > BLIND_SECONDS * 1000) throw error;
-        if (!wasBlind) say(`Nothing begins until this has passed: ${describeFailure(error)}`);
-        wasBlind = true;
+        if (now() - seenAt > MAX_UNREACHABLE_SECONDS * 1000) throw error;
+        if (!wasUnreachable) say(`No further run starts until this error clears: ${describeFailure(error)}`);
+        wasUnreachable = true;
       }
     }
   }
 
-  /** One look, and what follows from it. Returns whether there is nothing more to wait for. */
-  private async advance(errands: Errand[], all: Errand[]) {
-    const inHand = () => those(all, 'running', 'waiting', 'failing');
-    // One that is held may have been resumed, or ended, by hand.
-    const looks = await Promise.allSettled([...inHand(), ...those(all, 'held')].map((errand) => errand.look()));
-    const [culprit] = those(all, 'failed', 'failing');
-    // Wherever it can be done, even if another account cannot be reached.
-    const waking = culprit ? those(all, 'waiting') : [];
-    const holds = await Promise.allSettled(
-      waking.map((errand) => errand.hold(`the rollout stopped at ${culprit?.cluster.name}`)),
+  /** Polls the runs once, and starts or pauses runs as needed. Returns whether there is nothing more to wait for. */
+  private async advance(upgrades: Errand[], all: Errand[]) {
+    const inProgress = () => withStatus(all, 'running', 'waiting', 'failing');
+    // A paused run is polled too, because an operator may have resumed or ended it.
+    const polls = await Promise.allSettled(
+      [...inProgress(), ...withStatus(all, 'paused')].map((upgrade) => upgrade.poll()),
     );
-    for (const each of [...looks, ...holds]) if (each.status === 'rejected') throw each.reason;
-    if (!culprit) {
-      // What is half done comes first.
-      const ready = [...those(errands, 'held'), ...those(errands, 'pending')].filter(({ window }) => window.isOpen);
-      for (const errand of ready.slice(0, Math.max(0, this.pace.cap - inHand().length))) await errand.start();
+    const [firstFailure] = withStatus(all, 'failed', 'failing');
+    // After a failure, pause every waiting run that can be reached, even if another account cannot.
+    const toPause = firstFailure ? withStatus(all, 'waiting') : [];
+    const pauses = await Promise.allSettled(
+      toPause.map((upgrade) => upgrade.pause(`the rollout stopped at ${firstFailure?.cluster.name}`)),
+    );
+    for (const each of [...polls, ...pauses]) if (each.status === 'rejected') throw each.reason;
+    if (!firstFailure) {
+      // Paused runs resume before new runs start.
+      const ready = [...withStatus(upgrades, 'paused'), ...withStatus(upgrades, 'pending')].filter(
+        ({ window }) => window.isOpen,
+      );
+      for (const upgrade of ready.slice(0, Math.max(0, this.pace.cap - inProgress().length))) await upgrade.start();
     }
-    for (const errand of [...errands, ...those(all, 'failed')]) this.tell(errand);
-    return culprit ? inHand().length === 0 : those(errands, 'done').length === errands.length;
+    for (const upgrade of [...upgrades, ...withStatus(all, 'failed')]) this.report(upgrade);
+    return firstFailure ? inProgress().length === 0 : withStatus(upgrades, 'done').length === upgrades.length;
   }
 
-  private tell(errand: Errand) {
-    const news = errand.describe();
-    if (news !== this.said.get(errand) && news !== 'not begun') this.bearings.say(`  ${errand.cluster.name}: ${news}`);
-    this.said.set(errand, news);
+  private report(upgrade: Errand) {
+    const description = upgrade.describe();
+    if (description !== this.lastReported.get(upgrade) && description !== 'not begun')
+      this.dependencies.say(`  ${upgrade.cluster.name}: ${description}`);
+    this.lastReported.set(upgrade, description);
   }
 }

@@ -8,22 +8,22 @@ import { findKubeconfig } from './kubeconfig.ts';
 
 const DEADLINE_SECONDS = 10;
 
-/** What a cluster says of itself. All but `source` and `gaps` has been checked, and is safe to write as a value. */
+/** What `init` read from a cluster. Every field but `source` and `warnings` is validated, and safe to write as YAML. */
 export interface Discovery {
   source?: string;
   uid?: string;
   regions: string[];
   addresses: string[];
-  /** What could not be learnt, and why. */
-  gaps: string[];
+  /** What could not be read, and why. */
+  warnings: string[];
 }
 
-/** aws:///eu-west-1a/i-0abc, or in a Local Zone aws:///us-west-2-lax-1a/i-0abc. */
+/** A provider ID looks like aws:///eu-west-1a/i-0abc, or in a Local Zone like aws:///us-west-2-lax-1a/i-0abc. */
 const regionIn = (providerID = '') => /^aws:\/\/[^/]*\/([a-z]{2,4}(?:-[a-z]+)+-\d)/.exec(providerID)?.[1];
 
 const isAddress = (text: string) => Entry.shape.local.unwrap().shape.addresses.safeParse([text]).success;
 
-/** Not in the error's own words where those may quote a credential: a URL, a header, or what a plugin printed. */
+/** Describes an error without the parts that may quote a credential: a URL, a header, or an exec plugin's output. */
 function causeOf(error: unknown) {
   if (error instanceof ApiException) return `${error.code} ${STATUS_CODES[error.code] ?? ''}`.trim();
   if (error instanceof SyntaxError) return 'the server or the exec plugin did not answer in JSON';
@@ -35,12 +35,12 @@ function causeOf(error: unknown) {
     .slice(0, 300);
 }
 
-/** Asks the cluster of a kubeconfig about itself. Only a kubeconfig that cannot be used is an error. */
+/** Reads the UID, regions and node addresses of a kubeconfig's cluster. Throws only if the kubeconfig is unusable. */
 export async function discover(options: Parameters<typeof findKubeconfig>[0]): Promise<Discovery> {
   const found = findKubeconfig(options);
   if (!found) {
-    const gaps = ['KUBECONFIG is not set and there is no ~/.kube/config, so no cluster was asked'];
-    return { regions: [], addresses: [], gaps };
+    const warnings = ['KUBECONFIG is not set and there is no ~/.kube/config, so no cluster was asked'];
+    return { regions: [], addresses: [], warnings };
   }
   const deadline = AbortSignal.timeout(DEADLINE_SECONDS * 1000);
   const core = new CoreV1Api(
@@ -58,9 +58,9 @@ export async function discover(options: Parameters<typeof findKubeconfig>[0]): P
       ],
     }),
   );
-  // The signal ends a request, but not the wait for an exec plugin.
+  // The abort signal cancels an HTTP request, but not the wait for an exec plugin.
   const expired = once(deadline, 'abort').then(() => undefined);
-  const gaps: string[] = [];
+  const warnings: string[] = [];
   async function ask<T>(what: string, request: () => Promise<T>) {
     let cause = `no answer within ${DEADLINE_SECONDS} s`;
     try {
@@ -69,7 +69,7 @@ export async function discover(options: Parameters<typeof findKubeconfig>[0]): P
     } catch (error) {
       if (!deadline.aborted) cause = causeOf(error);
     }
-    gaps.push(`Could not ${what} at ${found?.origin}: ${cause}`);
+    warnings.push(`Could not ${what} at ${found?.origin}: ${cause}`);
     return undefined;
   }
 
@@ -90,5 +90,5 @@ export async function discover(options: Parameters<typeof findKubeconfig>[0]): P
   );
   const distinct = (key: 'region' | 'address') => [...new Set(nodes?.flatMap((node) => node[key] ?? []))];
   const source = `the context ${found.context}, at ${found.origin}`;
-  return { source, uid, regions: distinct('region'), addresses: distinct('address'), gaps };
+  return { source, uid, regions: distinct('region'), addresses: distinct('address'), warnings };
 }

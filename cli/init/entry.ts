@@ -1,13 +1,13 @@
 import { stringify } from 'yaml';
 import type { Discovery } from './discovery.ts';
 
-/** A value, and where it came from if that is worth a remark. */
+/** A value for the entry, with a remark if the value is a guess that the user should check. */
 export interface Choice {
   value: string;
   remark?: string;
 }
 
-/** YAML's readers differ on what ends a line, so a comment holds nothing but printable ASCII. */
+/** YAML parsers disagree on which characters end a line, so a comment is limited to printable ASCII. */
 const comment = (text: string) => `# ${text.replace(/[^ -~]/g, '?').slice(0, 300)}`;
 
 /** A new cluster's entry: as data, and as lines of YAML with the optional keys commented out. */
@@ -20,7 +20,7 @@ export function newEntry(name: string, account: Choice, region: Choice, { source
     remarked(`region: ${data.region}`, region),
     `kubeconfigSecret: ${data.kubeconfigSecret} # the secret in Secrets Manager that holds replank's kubeconfig`,
     uid
-      ? `uid: "${uid}" # of the namespace kube-system, which tells this cluster from any other`
+      ? `uid: "${uid}" # of the namespace kube-system, which identifies this cluster`
       : "# uid: 00000000-0000-0000-0000-000000000000 # kubectl get namespace kube-system -o jsonpath='{.metadata.uid}'",
     '# profile: default # the AWS profile with which the CLI reaches the account',
     "# labels: { env: production } # what --selector and a fleet's waves choose by",
@@ -31,7 +31,7 @@ export function newEntry(name: string, account: Choice, region: Choice, { source
     '# targetGroups: # in front of the API servers',
     `#   - arn:aws:elasticloadbalancing:${data.region}:${data.account}:targetgroup/NAME/ID`,
     '# leaveBalancerBy: deregistering # or health-checks, which is quicker and may fail requests',
-    '# pools: # workers that no pool claims are upgraded in place',
+    '# pools: # workers that are in no pool are upgraded in place',
     '#   workers:',
     `#     autoScalingGroup: ${name}-workers`,
     `#     instanceRole: ${name}-node`,

@@ -1,13 +1,13 @@
 import { isMap, isNode, isScalar, type Node, type YAMLMap } from 'yaml';
-import { documentIn, isBlank, offsetOf } from '../../cdk/input/document.ts';
+import { isBlank, offsetOf, parseYaml } from '../../cdk/input/document.ts';
 import type { NewEntry } from './entry.ts';
 
 const lineStart = (text: string, offset: number) => text.slice(0, offset).lastIndexOf('\n') + 1;
 const indentAt = (text: string, offset: number) => /^[ \t]*/.exec(text.slice(lineStart(text, offset)))?.[0] ?? '';
 const nodeOf = (value: unknown) => (isNode(value) ? value : null);
 
-/** As JSON, which is also YAML, after the last entry. */
-function intoBraces(text: string, map: YAMLMap, { name, data }: NewEntry) {
+/** In a map with braces, the entry goes after the last one and is written as JSON, which is also valid YAML. */
+function insertionInFlowMap(text: string, map: YAMLMap, { name, data }: NewEntry) {
   const last = map.items.at(-1);
   const at = nodeOf(last?.value)?.range?.[1] ?? offsetOf(map) + 1;
   const outer = indentAt(text, offsetOf(map));
@@ -17,7 +17,7 @@ function intoBraces(text: string, map: YAMLMap, { name, data }: NewEntry) {
   return { at, addition: last ? `,${entry}` : entry };
 }
 
-/** The end of a block of the top level. Comments that stand directly over the next key are that key's. */
+/** The offset at which a top-level block ends. Comments directly above the next key belong to that key. */
 function endOfBlock(text: string, from: number, next: Node | null) {
   if (!next) {
     const marker = text.slice(from).search(/^(---|\.\.\.)(\s|$)/m);
@@ -29,12 +29,12 @@ function endOfBlock(text: string, from: number, next: Node | null) {
   return end;
 }
 
-function placeOf(text: string, entry: NewEntry) {
-  const { root } = documentIn(text);
+function insertionFor(text: string, entry: NewEntry) {
+  const { root } = parseYaml(text);
   const pairs = isMap(root) ? root.items : [];
   const index = pairs.findIndex(({ key }) => isScalar(key) && key.source === 'clusters');
   const [key, clusters] = [nodeOf(pairs[index]?.key), nodeOf(pairs[index]?.value)];
-  if (isMap(clusters) && clusters.flow) return intoBraces(text, clusters, entry);
+  if (isMap(clusters) && clusters.flow) return insertionInFlowMap(text, clusters, entry);
 
   const outer = root ? indentAt(text, offsetOf(root)) : '';
   const first = isMap(clusters) ? nodeOf(clusters.items[0]?.key) : null;
@@ -48,8 +48,11 @@ function placeOf(text: string, entry: NewEntry) {
   return { at, addition: `${at === lineStart(text, at) ? '' : '\n'}${lines.join('\n')}\n` };
 }
 
-/** The text with one more cluster in it. Nothing is printed anew, so all that was there stays as it was. */
+/**
+ * Inserts a cluster's entry into the text, and changes no other byte. The library's `setIn` would print the whole
+ * document again, and so change the user's indentation, spacing and line ends.
+ */
 export function withEntry(text: string, entry: NewEntry) {
-  const { at, addition } = placeOf(text, entry);
+  const { at, addition } = insertionFor(text, entry);
   return text.slice(0, at) + addition.replaceAll('\n', /\r\n|\n/.exec(text)?.[0] ?? '\n') + text.slice(at);
 }

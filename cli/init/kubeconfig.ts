@@ -2,20 +2,20 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
-import { readBytes, textOf } from '../../cdk/input/text.ts';
+import { decodeText, readBytes } from '../../cdk/input/text.ts';
 import { Refused } from '../../core/run/errors.ts';
 
 const REMEDY = 'Name a kubeconfig with --kubeconfig.';
-const LARGEST_MEBIBYTES = 16;
+const MAX_MEBIBYTES = 16;
 
 function load(path: string) {
-  const text = textOf(readBytes(path, REMEDY, LARGEST_MEBIBYTES));
+  const text = decodeText(readBytes(path, REMEDY, MAX_MEBIBYTES));
   const config = new KubeConfig();
   try {
     if (text.trim()) config.loadFromString(text, { onInvalidEntry: 'filter' });
     config.makePathsAbsolute(dirname(resolve(path)));
   } catch {
-    // A YAML error quotes the lines around it, and with them the credential.
+    // The parser's error is not shown, because it quotes the nearby lines, which may hold the credential.
     throw new Refused(`${path} is not a valid kubeconfig. \`kubectl config view\` says what is wrong with it.`);
   }
   return config;
@@ -54,11 +54,11 @@ export function findKubeconfig({ kubeconfig, context }: { kubeconfig?: string; c
   const config = new KubeConfig();
   const [clusters, users] = [parts.flatMap((part) => part.clusters), parts.flatMap((part) => part.users)];
   config.loadFromOptions({ clusters, users, contexts, currentContext });
-  const server = config.getCurrentCluster()?.server ?? '';
-  if (!/^https?:\/\//.test(server) || !URL.canParse(server))
+  const server = config.getCurrentCluster()?.server;
+  if (!server || !/^https?:\/\//.test(server) || !URL.canParse(server))
     throw new Refused(
       `The context "${wanted}" in ${where} has no server's URL. Correct it, or give --context another.`,
     );
-  // The rest of a URL may hold a password.
+  // Messages show only `origin`, because the rest of the URL may hold a password.
   return { config, server, origin: new URL(server).origin, context: String(currentContext) };
 }

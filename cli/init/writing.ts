@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
-import { accessSync, chmodSync, constants, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { textOf } from '../../cdk/input/text.ts';
+import { accessSync, constants, existsSync } from 'node:fs';
+import writeFileAtomic from 'write-file-atomic';
+import { decodeText } from '../../cdk/input/text.ts';
 
 const ENCODERS = [
   (text: string) => Buffer.from(text),
@@ -9,21 +9,12 @@ const ENCODERS = [
   (text: string) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16(),
 ];
 
-/** Whatever turns these bytes' text back into the same bytes, if anything does. */
-export const encoderOf = (bytes: Buffer) => ENCODERS.find((encode) => encode(textOf(bytes)).equals(bytes));
+/** The encoder that reproduces a file's bytes from its text. There is none if the file has invalid bytes. */
+export const encoderOf = (bytes: Buffer) => ENCODERS.find((encode) => encode(decodeText(bytes)).equals(bytes));
 
-/** A reader sees the old file or the new one, never a part. A link stays a link, and the mode is kept. */
+/** Replaces a file in one step. A symbolic link stays a link, and the mode and owner are kept. */
 export function writeAtomically(path: string, content: Buffer | string) {
-  const old = statSync(path, { throwIfNoEntry: false });
-  const target = old ? realpathSync(path) : path;
-  // Renaming would replace a file that is read-only.
-  if (old) accessSync(target, constants.W_OK);
-  const draft = `${target}.${randomUUID()}.tmp`;
-  try {
-    writeFileSync(draft, content, { flag: 'wx', flush: true });
-    if (old) chmodSync(draft, old.mode);
-    renameSync(draft, target);
-  } finally {
-    rmSync(draft, { force: true });
-  }
+  // The final rename would replace even a read-only file.
+  if (existsSync(path)) accessSync(path, constants.W_OK);
+  writeFileAtomic.sync(path, content);
 }

@@ -1,12 +1,12 @@
 import type { Block, Outline } from './outline.ts';
 
-/** As entities, which no dialect reads as markup. An invisible space keeps a name from mentioning somebody. */
+/** Escapes markup as HTML entities, which work in every dialect. A zero-width space after @ prevents a mention. */
 const plain = (text: string) =>
   text
     .replace(/[&<>\\`*_[\]|~#!$]|(?<=:)\/(?=\/)|(?<=www)\.|^[-+=]|(?<=^\d+)[.)]/g, (mark) => `&#${mark.charCodeAt(0)};`)
     .replaceAll('@', '@&#8203;');
 
-/** What stands between backticks stays code, in which nothing has a meaning. */
+/** Text between backticks stays a code span, which needs no escaping. */
 const line = (text: string) =>
   text
     .trim()
@@ -38,7 +38,7 @@ function markdownOf(block: Block) {
   }
 }
 
-/** For a pull request. Nothing that a cluster says becomes markup. */
+/** The plan as Markdown, for a pull request. No text that comes from a cluster becomes markup. */
 export const asMarkdown = ({ title, sections }: Outline) =>
   [
     `## ${line(title)}`,

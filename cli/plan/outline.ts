@@ -11,20 +11,20 @@ export type Block =
   | { kind: 'diff'; title: string; diff: string }
   | { kind: 'finding'; label: string; id: string; message: string; remedy: string };
 
-/** A plan as it is read, in whichever format. */
+/** A plan's content for people, which text.ts and markdown.ts render. */
 export interface Outline {
   title: string;
   sections: { heading?: string; blocks: Block[] }[];
 }
 
-/** Beyond this many, the kubelets that make the same move are one row. */
-const MOST_ROWS = 8;
+/** When more nodes than this have the same current and target version of a component, they share one row. */
+const MAX_ROWS = 8;
 
 const grouped = <T>(items: T[], keyOf: (item: T) => string) => [...groupBy(items, (item) => [keyOf(item)]).values()];
 
 function versionsOf({ versions }: Plan): Block[] {
   const rows = grouped(versions, ({ component, current, target }) => [component, current, target].join()).flatMap(
-    (alike) => (alike.length > MOST_ROWS ? { ...alike[0], node: `${alike.length} nodes` } : alike),
+    (alike) => (alike.length > MAX_ROWS ? { ...alike[0], node: `${alike.length} nodes` } : alike),
   );
   const cells = rows.map(({ component, node = '', current, target }) => [component, node, current, target]);
   return cells.length > 0 ? [{ kind: 'table', rows: [['COMPONENT', 'NODE', 'CURRENT', 'TARGET'], ...cells] }] : [];
@@ -76,7 +76,7 @@ function verdictOf({ id, request: { cluster, planOnly }, to }: Run, { findings, 
   const counts = `${counted(blockers, 'blocker')} and ${counted(findings.length - blockers, 'warning')}.`;
   if (!review) return `${counts} Nothing was changed.`;
   if (changes.length === 0) return `${cluster} is at ${to} already. There is nothing to do.`;
-  // The plan of a run is that run's to carry out.
+  // Only a plan made by `replank plan` can be applied by its id. An upgrade carries out its own plan.
   const apply = planOnly
     ? `To do just this, until ${review.expiresAt.replace(/:\d\d\.\d+/, '')}: \`replank apply ${cluster} --plan ${id}\`\n`
     : '';

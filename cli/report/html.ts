@@ -1,6 +1,6 @@
 import { printable } from '../terminal.ts';
 
-/** Markup. Only `html` makes it, so whatever else goes into a page is text. */
+/** Trusted markup. Only the `html` tag creates it, so every other value in a page is escaped as text. */
 class Html {
   constructor(readonly markup: string) {}
 }
@@ -16,7 +16,7 @@ function markupOf(content: Content): string {
   return printable(String(content)).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** Values may stand between tags, or in an attribute with quotes. */
+/** A template tag that escapes its values. A value is safe between tags, or in a quoted attribute. */
 export const html = (parts: TemplateStringsArray, ...values: Content[]) =>
   new Html(String.raw({ raw: parts }, ...values.map(markupOf)));
 

@@ -1,4 +1,4 @@
-/** A run as one page that needs nothing else: no script, and nothing to fetch. */
+/** A run's report as one self-contained HTML page, with no script and nothing to fetch. */
 
 import type { Finding } from '../../core/api/findings.ts';
 import type { Plan } from '../../core/api/plan.ts';
@@ -9,37 +9,37 @@ import type { Dossier } from '../run/details.ts';
 import type { HistoryEntry } from '../run/history.ts';
 import { colourOf } from '../run/screen.ts';
 import type { Summary } from '../run/summary.ts';
-import { duration, moment, secondsBetween } from '../terminal.ts';
+import { duration, secondsBetween, timestamp } from '../terminal.ts';
 import { html, table } from './html.ts';
 import { poolNodesIn, spansOfSteps } from './spans.ts';
 import { STYLE } from './style.ts';
 import { timeline } from './timeline.ts';
 
-interface Material {
+interface ReportInput {
   summary: Summary;
-  dossier: Dossier;
-  /** By leg. */
+  details: Dossier;
+  /** For each segment of the run's steps, the record of why the segment began. */
   turns: (RecordOf<'turn'> | undefined)[];
   history: HistoryEntry[];
   place: string;
   now: number;
 }
 
-const POLICY = "default-src 'none'; style-src 'unsafe-inline'";
+const CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'";
 
-function facts({ summary, place, now }: Material) {
+function facts({ summary, place, now }: ReportInput) {
   const { startedAt, endedAt, step, snapshot, backups, consoleUrl } = summary;
   const took = duration(secondsBetween(startedAt, endedAt ?? now));
   const all = {
     Run: `${summary.runId}, in ${place}`,
-    Time: `${took} from ${moment(startedAt)}${endedAt ? ` to ${moment(endedAt)}` : ', and not over'}`,
+    Time: `${took} from ${timestamp(startedAt)}${endedAt ? ` to ${timestamp(endedAt)}` : ', and not over'}`,
     Requested: `by ${summary.requestedBy}`,
     Approved: summary.approvedBy && `by ${summary.approvedBy}`,
     Stage: step && maskText([step.name, step.waitingFor].filter(Boolean).join(': ')),
     Changed: summary.changed?.join('\n') ?? 'nothing',
     Unsettled: summary.unsettled?.join('\n'),
     'No return': summary.noReturn
-      ?.map(({ point, at, reason }) => `${point}, since ${moment(at)}: ${reason}`)
+      ?.map(({ point, at, reason }) => `${point}, since ${timestamp(at)}: ${reason}`)
       .join('\n'),
     Snapshot: snapshot,
     Backups: backups && `${backups} on the nodes`,
@@ -53,7 +53,9 @@ function diffLine(line: string) {
   return line.startsWith('-') ? html`<del>${line}</del>\n` : html`${line}\n`;
 }
 
-/** A later plan shows only what was left by then. The plans have masked them. */
+/**
+ * The diffs of all the run's plans, since a later plan shows only the remaining work. Their secrets are already masked.
+ */
 const diffs = (plans: Plan[]) =>
   diffsOf({ diffs: plans.flatMap((plan) => plan.diffs) }).map(
     ({ title, diff }) => html`<h3>${title}</h3><pre>${diff.split('\n').map(diffLine)}</pre>\n`,
@@ -75,31 +77,31 @@ function findings(plans: Plan[]) {
 
 const orNone = <T>(items: T[]) => (items.length > 0 ? items : html`<p class="quiet">None.</p>`);
 
-/** A page gets passed around, so what a cluster said is masked once more. */
-export function reportPage(material: Material) {
-  const { summary, dossier, turns, history, now } = material;
+/** Reports get shared, so text that came from the cluster is masked for secrets once more. */
+export function reportPage(input: ReportInput) {
+  const { summary, details, turns, history, now } = input;
   const { cluster, to, state, message } = summary;
-  const steps = spansOfSteps(dossier, turns, now).map((span) => ({ ...span, note: span.note && maskText(span.note) }));
-  const journal = history.map(({ at, kind, by, text }) => [moment(at), kind, by, maskText(text)]);
+  const steps = spansOfSteps(details, turns, now).map((span) => ({ ...span, note: span.note && maskText(span.note) }));
+  const journal = history.map(({ at, kind, by, text }) => [timestamp(at), kind, by, maskText(text)]);
   const title = `${cluster}${to ? ` to ${to}` : ''}`;
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta http-equiv="Content-Security-Policy" content="${CONTENT_SECURITY_POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>${title}: ${state}</title>
 ${STYLE}</head><body>
 <h1>${title}: <span class="${colourOf(summary)}">${state}</span></h1>
 ${message && html`<pre>${maskText(message)}</pre>`}
-${facts(material)}
+${facts(input)}
 <h2>Timeline</h2>
-${timeline(steps, poolNodesIn(dossier, steps, now))}
+${timeline(steps, poolNodesIn(details, steps, now))}
 <h2>Findings</h2>
-${orNone(findings(dossier.plans))}
+${orNone(findings(details.plans))}
 <h2>Diffs, as planned</h2>
-${orNone(diffs(dossier.plans))}
+${orNone(diffs(details.plans))}
 <h2>Journal</h2>
 ${table(['Time', 'Kind', 'By', 'What'], journal)}
-<p class="quiet">Written by replank at ${moment(new Date(now).toISOString())}.</p>
+<p class="quiet">Written by replank at ${timestamp(new Date(now).toISOString())}.</p>
 </body></html>
 `.markup;
 }

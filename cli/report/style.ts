@@ -1,6 +1,6 @@
 import { html } from './html.ts';
 
-/** Self-contained: the system's fonts, and no image. */
+/** The report's style sheet. It uses only system fonts and no images, so the page fetches nothing. */
 export const STYLE = html`<style>
 :root { color-scheme: light dark; --ink: #1c2128; --paper: #fff; --quiet: #59636e; --rule: #d8dee4; --wash: #f3f5f7;
   --good: #1a7f37; --warn: #9a6700; --bad: #d1242f; }

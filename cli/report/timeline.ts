@@ -1,13 +1,15 @@
-/** Nodes against time, with a colour for each stage. */
+/** The report's chart: a row for each node, time from left to right, and a colour for each stage. */
 
 import { groupBy } from '../../core/grouping.ts';
-import { counted, duration, moment } from '../terminal.ts';
+import { counted, duration, timestamp } from '../terminal.ts';
 import { type Axis, axisFor } from './axis.ts';
 import { folded, html, table } from './html.ts';
 import { type PoolNode, type Span, STAGES, type StepSpan } from './spans.ts';
 
-/** With more pool nodes than this, each pool has a chart of its own. With as many in one, its rows lose their names. */
-const MOST_NAMED = 30;
+/**
+ * With more pool nodes than this, each pool gets its own chart. A pool with more nodes than this gets unlabelled rows.
+ */
+const MAX_NAMED = 30;
 const SLOWEST_SHOWN = 5;
 const PIXELS = { axis: 22, row: 22, crowd: 500 };
 
@@ -17,12 +19,12 @@ interface Lane {
 }
 
 const percent = (value: number) => `${value.toFixed(3)}%`;
-const timeOf = (time: number) => moment(new Date(time).toISOString());
+const timeOf = (time: number) => timestamp(new Date(time).toISOString());
 const lengthOf = ({ from, until }: Span) => (until - from) / 1000;
 
 function bar(span: Span, lane: string, { xOf }: Axis, y: number, height: number) {
   const { title, stage, from, until, back, end } = span;
-  // Even an instant has to be seen.
+  // A minimum width keeps very short steps visible.
   const width = Math.max(xOf(until) - xOf(from), end === 'failed' ? 0.5 : 0.1);
   const place = html`x="${percent(Math.min(xOf(from), 100 - width))}" width="${percent(width)}" y="${y.toFixed(2)}" height="${height.toFixed(2)}"`;
   const tip = `${lane}: ${title}, ${duration(lengthOf(span))} from ${timeOf(from)}${end ? `, ${end}` : ''}`;
@@ -33,7 +35,7 @@ function bar(span: Span, lane: string, { xOf }: Axis, y: number, height: number)
 
 function chart(heading: string | undefined, lanes: Lane[]) {
   const axis = axisFor(lanes.flatMap(({ spans }) => spans));
-  const isCrowded = lanes.length > 2 * MOST_NAMED || (heading !== undefined && lanes.length > MOST_NAMED);
+  const isCrowded = lanes.length > 2 * MAX_NAMED || (heading !== undefined && lanes.length > MAX_NAMED);
   const row = isCrowded ? Math.min(PIXELS.crowd / lanes.length, 8) : PIXELS.row;
   const [gap, height] = [isCrowded ? 0 : 3, PIXELS.axis + row * lanes.length];
   const names = isCrowded
@@ -73,7 +75,7 @@ function poolChart(pool: string, nodes: PoolNode[]) {
   const hasFailed = ({ result }: PoolNode) => Number(result === 'failed');
   const notable = nodes.toSorted((a, b) => hasFailed(b) - hasFailed(a) || secondsOf(b) - secondsOf(a));
   return html`${chart(`Pool ${pool}`, nodes)}${
-    nodes.length > MOST_NAMED &&
+    nodes.length > MAX_NAMED &&
     html`<p>Those that failed, or took longest:</p>${nodeTable(notable.slice(0, SLOWEST_SHOWN))}`
   }`;
 }
@@ -95,8 +97,8 @@ const HATCHING = html`<svg width="0" height="0" class="patterns"><pattern id="ha
 export function timeline(steps: StepSpan[], nodes: PoolNode[]) {
   const isDrawnByNode = ({ step: { kind, pool } }: StepSpan) =>
     (kind === 'replace-pool' || kind === 'upgrade-pool') && nodes.some((node) => node.pool === pool);
-  const isApart = nodes.length > MOST_NAMED;
-  // A pool's step may fail between its nodes, as when a gate stays red.
+  const isApart = nodes.length > MAX_NAMED;
+  // A pool's step can fail although none of its nodes did, as when a health gate keeps failing.
   const failsAlone = (span: StepSpan) =>
     span.end === 'failed' &&
     !nodes.some(({ spans }) =>

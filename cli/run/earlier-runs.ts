@@ -1,4 +1,4 @@
-/** What a cluster's earlier runs have left that still matters, whatever its latest run did. */
+/** The snapshots and Auto Scaling suspensions that a cluster's earlier runs have left. */
 
 import { inTurns } from '../../core/concurrency.ts';
 import type { Run } from '../../core/run/run.ts';
@@ -6,14 +6,15 @@ import { isOutstanding } from '../../core/run/suspension.ts';
 import type { Runs } from '../../lambdas/clients/store/runs.ts';
 import type { Connection } from '../deployment.ts';
 import { secondsBetween } from '../terminal.ts';
+
 /** The snapshots of the last run that took any. */
 export async function latestSnapshots(runs: Runs, cluster: string) {
   const runId = await runs.journalOf(cluster).runWithLatestSnapshot();
   return runId === undefined ? [] : runs.recordsOf(runId).list('snapshot');
 }
 
-/** The snapshots of every run, as far as they are within their retention. The oldest first. */
-export async function keptSnapshots({ runs, now }: Connection, { request, settings }: Run) {
+/** The snapshots of all the cluster's runs that are still within their retention, oldest first. */
+export async function retainedSnapshots({ runs, now }: Connection, { request, settings }: Run) {
   const runIds = (await runs.journalOf(request.cluster).entries()).flatMap(({ kind, runId }) =>
     kind === 'request' ? runId : [],
   );
@@ -23,7 +24,7 @@ export async function keptSnapshots({ runs, now }: Connection, { request, settin
     .sort((a, b) => a.takenAt.localeCompare(b.takenAt));
 }
 
-/** The scheduled pass remembers a run for as long as it keeps Auto Scaling suspended. */
+/** The suspensions that earlier runs still hold. The table lists a run as open for as long as it holds any. */
 export async function earlierSuspensions(runs: Runs, latest: Run) {
   const others = await inTurns(
     (await runs.rememberedIds()).filter((id) => id !== latest.id),

@@ -4,9 +4,9 @@ import { inTurns } from '../../core/concurrency.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Entry } from '../../lambdas/clients/store/journal.ts';
 import type { Runs } from '../../lambdas/clients/store/runs.ts';
-import { moment } from '../terminal.ts';
+import { timestamp } from '../terminal.ts';
 
-/** Entries of one instant come in this order, in which each can lead to the next. */
+/** Entries with the same timestamp are sorted in this order, which puts a cause before its effect. */
 const KINDS = ['request', 'approval', 'order', 'refusal', 'override', 'state', 'eviction', 'command'] as const;
 
 export interface HistoryEntry {
@@ -15,23 +15,23 @@ export interface HistoryEntry {
   kind: (typeof KINDS)[number];
   by?: string;
   text: string;
-  /** Of an approval. */
+  /** For an approval: the run that used it. */
   usedBy?: string;
-  /** Of a command. */
+  /** For a command to a node: its Run Command id and the instance. */
   commandId?: string;
   instanceId?: string;
-  /** Of an eviction: the pod as namespace/name, and the node that it was on. */
+  /** For an eviction: the pod as namespace/name, and the node that it was on. */
   pod?: string;
   node?: string;
 }
 
 function entryOf({ at, runId, by, verb, source, amendment, reason, refusal }: Order): HistoryEntry {
-  const order = [verb, amendment && JSON.stringify(amendment), source && `from ${source}`].filter(Boolean).join(' ');
-  const text = `${order}${reason ? `: ${reason}` : ''}${refusal ? `\n${refusal}` : ''}`;
+  const action = [verb, amendment && JSON.stringify(amendment), source && `from ${source}`].filter(Boolean).join(' ');
+  const text = `${action}${reason ? `: ${reason}` : ''}${refusal ? `\n${refusal}` : ''}`;
   return { at, runId, kind: refusal ? 'refusal' : 'order', by, text };
 }
 
-/** The changes of state that the sweep has yet to journal, as it will. */
+/** The state changes that the dispatcher's reconcile pass has not journalled yet, worded as they will be. */
 const unjournalled = ({ id: runId, changes }: Run, entries: Entry[]) =>
   changes
     .map((change): HistoryEntry => ({ at: change.at, runId, kind: 'state', text: describeChange(change) }))
@@ -66,13 +66,13 @@ interface Scope {
 /** What happened to a cluster, or to one of its runs, the oldest first. */
 export async function historyOf(runs: Runs, cluster: string, { run, commands, evictions }: Scope) {
   const journal = runs.journalOf(cluster);
-  const [entries, orders, overrides, approvals] = await Promise.all([
+  const [entries, actions, overrides, approvals] = await Promise.all([
     journal.entries(run),
     journal.orders(),
     journal.overridesOf(run),
     runs.approvalsOf(cluster).list(),
   ]);
-  const ids = run ? [run] : [...new Set([...entries, ...orders].map(({ runId }) => runId))];
+  const ids = run ? [run] : [...new Set([...entries, ...actions].map(({ runId }) => runId))];
   const ofRuns = await inTurns(ids, async (id) => {
     const [found, sent, evicted] = await Promise.all([
       runs.find(id),
@@ -83,13 +83,13 @@ export async function historyOf(runs: Runs, cluster: string, { run, commands, ev
   });
   const all: HistoryEntry[] = [
     ...entries.map(({ at, runId, kind, by, text }) => ({ at, runId, kind, by, text })),
-    ...orders.map(entryOf),
+    ...actions.map(entryOf),
     ...overrides.map(
       ({ at, runId, by, finding, message }) =>
         ({ at, runId, kind: 'override', by, text: `${finding}: ${message}` }) as const,
     ),
     ...approvals.map(({ at, runId, by, digest, expiresAt, reason, usedBy }): HistoryEntry => {
-      const text = `${digest}, until ${moment(expiresAt)}${reason ? `: ${reason}` : ''}`;
+      const text = `${digest}, until ${timestamp(expiresAt)}${reason ? `: ${reason}` : ''}`;
       return { at, runId, kind: 'approval', by, text, usedBy };
     }),
     ...ofRuns.flat(),

@@ -5,8 +5,8 @@ import type { Dossier } from './details.ts';
 
 const leftover = (subject: string, condition: string, remedy: string) => ({ subject, condition, remedy });
 
-/** What a run changes only for a time, and has yet to put back. One that never reaches its end leaves it to a person. */
-export const leftoversIn = ({ nodes, swaps, pullers, surges, headroom, suspensions }: Dossier) => [
+/** A run's temporary changes that are still in place. If the run never finishes, a person has to undo them. */
+export const leftoversIn = ({ nodes, swaps, pullers, surges, raisedMaximums, suspensions }: Dossier) => [
   ...nodes
     .filter((node) => swaps.some((each) => each.instanceId === node.instanceId && !(each.hashAfter ?? each.undone)))
     .map(({ name }) => leftover(name, 'manifests half swapped', `See that every static pod on ${name} runs.`)),
@@ -19,8 +19,8 @@ export const leftoversIn = ({ nodes, swaps, pullers, surges, headroom, suspensio
     standIns.map((each) =>
       leftover(
         name,
-        `a stand-in for ${each}`,
-        `Remove the stand-in /etc/kubernetes/manifests/${each}.yaml on ${name} once its DaemonSet's pod can start.`,
+        `a temporary static pod for ${each}`,
+        `Remove the temporary static pod /etc/kubernetes/manifests/${each}.yaml on ${name} once its DaemonSet's pod can start.`,
       ),
     ),
   ),
@@ -35,7 +35,7 @@ export const leftoversIn = ({ nodes, swaps, pullers, surges, headroom, suspensio
     .map(({ namespace, name }) =>
       leftover(`${namespace}/${name}`, 'a second pod', `Scale the Deployment ${namespace}/${name} back to 1.`),
     ),
-  ...headroom.map(({ group, from }) =>
+  ...raisedMaximums.map(({ group, from }) =>
     leftover(group, 'maximum size raised', `See that the maximum size of ${group} is ${from} again once it fits.`),
   ),
   ...suspensions
@@ -49,9 +49,9 @@ export const leftoversIn = ({ nodes, swaps, pullers, surges, headroom, suspensio
     ),
 ];
 
-/** At most a line for each condition, however many subjects are in it. */
-export function describeLeftovers(dossier: Dossier) {
-  const all = leftoversIn(dossier);
+/** Describes the leftovers in at most one line for each condition, however many nodes or groups it applies to. */
+export function describeLeftovers(details: Dossier) {
+  const all = leftoversIn(details);
   const conditions = [...groupBy(all, ({ condition }) => [condition])];
   return [
     ...groupBy(conditions, ([, alike]) => [

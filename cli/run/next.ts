@@ -1,4 +1,4 @@
-/** The commands that make sense for a run as it is, the likeliest first. */
+/** Suggests the next commands for a run in its current state, the most likely first. */
 
 import { type Verb, whyRefuse } from '../../core/api/operator-actions.ts';
 import type { Run } from '../../core/run/run.ts';
@@ -11,9 +11,9 @@ export interface Next {
 }
 type Advice = [words: [verb: string, ...more: string[]], why: string];
 
-interface Circumstances {
+interface Context {
   stranded?: boolean;
-  /** An order or an approval is about to set the run going. */
+  /** An operator action or an approval is about to restart the run. */
   isWaking: boolean;
   now: number;
 }
@@ -29,26 +29,26 @@ const rollback = ({ run, swaps }: Dossier) =>
     ? ifAllowed(run, 'rollback', 'undo what the run has changed')
     : [];
 
-/** More than a version has to be asked for with the file that asked for it first. */
+/** A request that holds more than a version can only be repeated with its request file. */
 function planAgain({ intent: { configuration, pools, reversible }, to }: Run, why: string): Advice {
   if (configuration ?? pools) return [['plan', '--file', 'FILE'], why];
   return [['plan', '--to', to || 'patch', ...(reversible ? ['--reversible'] : [])], why];
 }
 
-function whileRunning(dossier: Dossier, { stranded }: Circumstances, local?: boolean): Advice[] {
-  const { direction, step } = dossier.run.position;
-  if (stranded && local) return [[['resume'], 'bring the run to a safe point, and go on'], ...rollback(dossier), ABORT];
+function whileRunning(details: Dossier, { stranded }: Context, local?: boolean): Advice[] {
+  const { direction, step } = details.run.position;
+  if (stranded && local) return [[['resume'], 'bring the run to a safe point, and go on'], ...rollback(details), ABORT];
   if (stranded || direction === 'back' || step.phase === 'restore' || step.phase === 'wrap-up') return [WATCH];
-  const [stop = ABORT] = rollback(dossier);
-  return [WATCH, [['pause'], 'park it once the nodes in hand are done'], stop];
+  const [stop = ABORT] = rollback(details);
+  return [WATCH, [['pause'], 'park it once the nodes in progress are done'], stop];
 }
 
-function whileParked(dossier: Dossier, { now }: Circumstances, local?: boolean): Advice[] {
-  const { run, plans } = dossier;
+function whileParked(details: Dossier, { now }: Context, local?: boolean): Advice[] {
+  const { run, plans } = details;
   if (run.awaiting?.what === 'approval') {
     const hasExpired = now > Date.parse(plans.at(-1)?.review?.expiresAt ?? '');
     return hasExpired
-      ? [[['resume'], 'plan afresh: this plan is too old to approve'], ABORT]
+      ? [[['resume'], 'plan again: this plan is too old to approve'], ABORT]
       : [[['approve'], 'read the plan, and let the run go ahead'], WATCH, ABORT];
   }
   if (run.awaiting) {
@@ -56,43 +56,43 @@ function whileParked(dossier: Dossier, { now }: Circumstances, local?: boolean):
       [['watch'], local ? 'wait for the window: with --local only this wakes it' : 'follow it through the next window'],
       [
         ['resume', '--ignore-windows'],
-        run.settings.approval.required ? 'go on now, with a new approval' : 'go on now, on record',
+        run.settings.approval.required ? 'go on now, with a new approval' : 'go on now; recorded in the journal',
       ],
       [['pause'], 'keep it from going on by itself'],
     ];
   }
-  if (run.soak === 'on') return [[['commit'], 'finish the upgrade for good'], ...rollback(dossier)];
+  if (run.soak === 'on') return [[['commit'], 'finish the upgrade for good'], ...rollback(details)];
   const why = run.errors.length > 0 || run.reason === 'plan-blocked' ? 'go on, once the cause is repaired' : 'go on';
-  return [[['resume'], why], ...rollback(dossier), ABORT];
+  return [[['resume'], why], ...rollback(details), ABORT];
 }
 
-function whileHalted(dossier: Dossier): Advice[] {
-  const { run, legs } = dossier;
+function whileHalted(details: Dossier): Advice[] {
+  const { run, legs } = details;
   const wasRestoring = legs.findLast(([first]) => first?.direction === 'forward')?.[0]?.step.phase === 'restore';
   const source = run.restoresFrom ? ['--snapshot', run.restoresFrom] : ['--run', run.id];
   if (wasRestoring) return [[['restore', ...source], 'try again, once the cause is repaired']];
   return [
     [['doctor'], 'see what replank can still reach'],
-    ...rollback(dossier),
+    ...rollback(details),
     [['resume'], 'go on, once the cause is repaired'],
   ];
 }
 
-function adviceFor(dossier: Dossier, circumstances: Circumstances, local?: boolean): Advice[] {
-  const { run } = dossier;
-  if (circumstances.isWaking) return [WATCH];
+function adviceFor(details: Dossier, context: Context, local?: boolean): Advice[] {
+  const { run } = details;
+  if (context.isWaking) return [WATCH];
   switch (run.state) {
     case 'queued':
     case 'running':
-      return whileRunning(dossier, circumstances, local);
+      return whileRunning(details, context, local);
     case 'parked':
-      return whileParked(dossier, circumstances, local);
+      return whileParked(details, context, local);
     case 'halted':
-      return whileHalted(dossier);
+      return whileHalted(details);
     case 'blocked':
       return run.reason === 'cluster-locked'
         ? [[['status'], 'see the run that holds the cluster']]
-        : [planAgain(run, 'see what stands in the way now')];
+        : [planAgain(run, 'see what blocks the upgrade now')];
     case 'rolled-back':
       return [REPORT, planAgain(run, 'plan again, once the cause is repaired')];
     case 'aborted':
@@ -105,14 +105,14 @@ function adviceFor(dossier: Dossier, circumstances: Circumstances, local?: boole
   }
 }
 
-const spelled = (cluster: string, options: Partial<Options>, advice: Advice[]) =>
+const withCommandLines = (cluster: string, options: Partial<Options>, advice: Advice[]) =>
   advice.map(([words, why]): Next => ({ command: commandsFor(cluster, options)(...words), why }));
 
-export const nextFor = (dossier: Dossier, circumstances: Circumstances, options: Partial<Options>) =>
-  spelled(dossier.run.request.cluster, options, adviceFor(dossier, circumstances, options.local));
+export const nextFor = (details: Dossier, context: Context, options: Partial<Options>) =>
+  withCommandLines(details.run.request.cluster, options, adviceFor(details, context, options.local));
 
 export const beforeAnyRun = (cluster: string, options: Options) =>
-  spelled(cluster, options, [
+  withCommandLines(cluster, options, [
     [['doctor'], 'see that replank reaches the cluster'],
     [['plan', '--to', 'patch'], 'see what its newest patch would change'],
   ]);

@@ -1,10 +1,10 @@
-/** A run on one screen. What does not fit is cut, but never a path, a link or a command. */
+/** Fits a run's summary on one screen. Text that does not fit is cut, but never a path, a link or a command. */
 
 import { some } from '../../core/api/findings.ts';
 import { describeOrder } from '../../core/api/operator-actions.ts';
 import { groupBy } from '../../core/grouping.ts';
-import { columns, duration, moment, secondsBetween } from '../terminal.ts';
-import type { Brief } from './brief.ts';
+import { columns, duration, secondsBetween, timestamp } from '../terminal.ts';
+import type { BriefSummary } from './brief-summary.ts';
 import type { Next } from './next.ts';
 import type { Summary } from './summary.ts';
 
@@ -16,24 +16,24 @@ interface Size {
 interface Section {
   label: string;
   text: (string | false | undefined)[];
-  /** Its share of the lines, where there are too few. Without one it is neither wrapped nor cut. */
+  /** The section's share of the lines when space is short. A section without a weight is neither wrapped nor cut. */
   weight?: number;
 }
 
 const MARGIN = 11;
 const NARROWEST = 40;
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 const CUT = '… cut to fit: -o json has it all';
 
 export const describeNext = (next: Next[]) => columns(next.map(({ command, why }) => [command, `# ${why}`]));
 
-/** Why a run is parked, where that is not a failure. */
-export function describeWait({ awaiting }: Pick<Brief, 'awaiting'>, now: string) {
+/** What a parked run is waiting for, if it is parked for an approval or a maintenance window. */
+export function describeWait({ awaiting }: Pick<BriefSummary, 'awaiting'>, now: string) {
   if (!awaiting) return undefined;
   if (awaiting.what === 'approval') return 'an approval';
   const { opensAt } = awaiting;
   const when = opensAt && (opensAt > now ? `in ${duration(secondsBetween(now, opensAt))}` : 'now');
-  return opensAt ? `the maintenance window at ${moment(opensAt)}, ${when}` : 'a maintenance window';
+  return opensAt ? `the maintenance window at ${timestamp(opensAt)}, ${when}` : 'a maintenance window';
 }
 
 export function colourOf({ state }: { state: string }) {
@@ -44,37 +44,37 @@ export function colourOf({ state }: { state: string }) {
 
 function describeNodes({ nodes = [] }: Summary, ago: (time: string) => string) {
   const named = nodes
-    .slice(0, nodes.length > MOST_NAMED ? 1 : MOST_NAMED)
+    .slice(0, nodes.length > MAX_NAMED ? 1 : MAX_NAMED)
     .map(
       ({ name, instanceId, state, since }) => `${name} (${instanceId})${state ? `, ${state} for ${ago(since)}` : ''}`,
     );
-  if (nodes.length <= MOST_NAMED) return named;
+  if (nodes.length <= MAX_NAMED) return named;
   const counts = [...groupBy(nodes, ({ state = 'other' }) => [state])].map(([state, all]) => `${all.length} ${state}`);
-  return [`${nodes.length} in hand: ${counts.join(', ')}`, `the slowest is ${named}`];
+  return [`${nodes.length} in progress: ${counts.join(', ')}`, `the slowest is ${named}`];
 }
 
 function sectionsOf(summary: Summary, now: string): Section[] {
   const { runId, startedAt, endedAt, step, snapshot, backups, orders = [], overrides = [], noReturn = [] } = summary;
   const { attempt } = summary;
   const ago = (time: string) => duration(secondsBetween(time, now));
-  const order = orders.findLast(({ refusal }) => !refusal);
+  const action = orders.findLast(({ refusal }) => !refusal);
   const wait = describeWait(summary, now);
   const run = endedAt
-    ? `stopped ${ago(endedAt)} ago at ${moment(endedAt)}`
-    : `began ${ago(startedAt)} ago at ${moment(startedAt)}`;
+    ? `stopped ${ago(endedAt)} ago at ${timestamp(endedAt)}`
+    : `began ${ago(startedAt)} ago at ${timestamp(startedAt)}`;
   const stage = step
-    ? `${step.name}, for ${ago(step.since)} since ${moment(step.since)}`
+    ? `${step.name}, for ${ago(step.since)} since ${timestamp(step.since)}`
     : summary.stoppedAt && `stopped at ${summary.stoppedAt}`;
   const points = noReturn.map(
-    ({ point, at, reason }) => `for ${point === 'etcd' ? 'etcd' : 'the cluster'} since ${moment(at)}: ${reason}`,
+    ({ point, at, reason }) => `for ${point === 'etcd' ? 'etcd' : 'the cluster'} since ${timestamp(at)}: ${reason}`,
   );
-  const said = [
-    order && `${summary.pendingOrder ? 'pending: ' : ''}${describeOrder(order)}`,
+  const journalled = [
+    action && `${summary.pendingOrder ? 'pending: ' : ''}${describeOrder(action)}`,
     summary.approvedBy && `approved by ${summary.approvedBy}`,
     overrides.length > 0 &&
       `overridden: ${some(
         overrides.map(({ finding }) => finding),
-        MOST_NAMED,
+        MAX_NAMED,
       )}`,
   ];
   const earlier = backups && attempt > 1 && `earlier attempts: the same without -${attempt}, or with a lower number`;
@@ -91,7 +91,7 @@ function sectionsOf(summary: Summary, now: string): Section[] {
     },
     { label: 'Unsettled', text: [summary.unsettled?.join('; ')], weight: 2 },
     { label: 'No return', text: points.toReversed(), weight: 1 },
-    { label: 'On record', text: said, weight: 1 },
+    { label: 'On record', text: journalled, weight: 1 },
     { label: 'Backups', text: [snapshot, backups && `${backups} on the nodes`, earlier] },
     { label: 'Console', text: [summary.consoleUrl] },
     { label: 'Next', text: [describeNext(summary.next)] },
@@ -101,7 +101,7 @@ function sectionsOf(summary: Summary, now: string): Section[] {
 const wrapped = (line: string, width: number) =>
   line.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S{${width}}`, 'g')) ?? [];
 
-/** The lines below the title. They leave room for it, and for the prompt that follows. */
+/** The lines below the title. Two rows are left free, for the title and for the shell's next prompt. */
 export function screenOf(summary: Summary, now: string, size: Size) {
   const width = Math.max(NARROWEST, size.columns - MARGIN);
   const sections = sectionsOf(summary, now).map(({ label, text, weight = 0 }) => {
@@ -113,11 +113,11 @@ export function screenOf(summary: Summary, now: string, size: Size) {
   const height = sections.flatMap(({ lines }) => lines).reduce((sum, line) => sum + rowsOf(line), 0);
   const room = size.rows - 2;
   for (let over = height > room ? height - room + 1 : 0; over > 0; over--) {
-    const [greediest] = sections
+    const [longest] = sections
       .filter(({ weight, shown }) => weight > 0 && shown > 1)
       .sort((a, b) => b.shown / b.weight - a.shown / a.weight);
-    if (!greediest) break;
-    greediest.shown--;
+    if (!longest) break;
+    longest.shown--;
   }
   const lines = sections.flatMap(({ label, lines, shown }) =>
     lines.slice(0, shown).map((line, index) => {

@@ -167,7 +167,7 @@ describe('a mistake', () => {
     expect(refusalOf(text)).toContain(message);
   });
 
-  it('would be a stand-in for the cloud that is not on this machine', () => {
+  it('such as a cloudEndpoint that is not on loopback is refused', () => {
     const local = '    local: { kubeconfig: k, nodeCommand: [ssh], cloudEndpoint: "http://cloud.test:4566" }\n';
     expect(refusalOf(GOOD + local)).toContain(':12: clusters.production.local.cloudEndpoint: must be a loopback URL');
   });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Errand, type Link } from '../../../cli/fleet/cluster-upgrade.ts';
+import { Errand, type FleetConnection } from '../../../cli/fleet/cluster-upgrade.ts';
 import { Rollout } from '../../../cli/fleet/rollout.ts';
 import { wavesOf } from '../../../cli/fleet/waves.ts';
 import { runIdOf, UPGRADE_REQUESTED } from '../../../core/api/request.ts';
@@ -14,12 +14,18 @@ const ENDS = {
 
 /** Deployments in which each run takes a minute. test/sweep/fleet.ts has the real ones. */
 function fleetOf(...waves: string[][]) {
-  const state = { now: 0, isUnreachable: false, hidden: '', sick: '', ends: {} as Record<string, keyof typeof ENDS> };
+  const state = {
+    now: 0,
+    isUnreachable: false,
+    hidden: '',
+    unhealthy: '',
+    ends: {} as Record<string, keyof typeof ENDS>,
+  };
   const sent: string[] = [];
   const stored = new Map<string, Run>();
-  const link = {
+  const connection = {
     now: () => state.now,
-    isStranded: async () => false,
+    hasLostExecution: async () => false,
     runs: {
       lastOf: async (name: string) =>
         [...stored.values()].findLast(({ request }) => request.cluster === name && !request.planOnly),
@@ -30,7 +36,7 @@ function fleetOf(...waves: string[][]) {
         if (run?.state !== 'running' || state.now < Date.parse(run.createdAt) + 60_000) return run;
         const { cluster, planOnly } = run.request;
         const end = planOnly
-          ? { state: cluster === state.sick ? 'blocked' : 'planned' }
+          ? { state: cluster === state.unhealthy ? 'blocked' : 'planned' }
           : ENDS[state.ends[cluster] ?? 'well'];
         return Object.assign(run, end, { endedAt: new Date(state.now).toISOString() });
       },
@@ -47,7 +53,7 @@ function fleetOf(...waves: string[][]) {
         stored.set(run.id, { ...run, ...running });
       }
     },
-  } as Link;
+  } as FleetConnection;
 
   async function rollOut({ retry = false, meanwhile = () => {}, to = TO, cap = 2 } = {}) {
     sent.length = 0;
@@ -55,9 +61,11 @@ function fleetOf(...waves: string[][]) {
       state.now += seconds * 1000;
       meanwhile();
     };
-    const rollout = new Rollout({ soakSeconds: 600, cap, retry }, { now: link.now, wait, say: () => {} });
-    const errands = waves.map((wave) => wave.map((name) => new Errand(entryOf(name), link, { cluster: name, to })));
-    return (await rollout.through(errands)).map(({ cluster }) => cluster.name);
+    const rollout = new Rollout({ soakSeconds: 600, cap, retry }, { now: connection.now, wait, say: () => {} });
+    const upgrades = waves.map((wave) =>
+      wave.map((name) => new Errand(entryOf(name), connection, { cluster: name, to })),
+    );
+    return (await rollout.through(upgrades)).map(({ cluster }) => cluster.name);
   }
   return { state, stored, sent, rollOut, verbs: () => sent.map((line) => line.replace(/^\d+ /, '')) };
 }
@@ -80,22 +88,22 @@ describe('a rollout', () => {
     expect(verbs().join(', ')).toBe('resume a, upgrade b, upgrade c, check a, check b, check c, upgrade d');
   });
 
-  it('stops if a cluster falls ill in the soak', async () => {
+  it('stops if a cluster becomes unhealthy during the soak', async () => {
     const { rollOut, state, verbs } = fleetOf(['a'], ['b']);
-    state.sick = 'a';
+    state.unhealthy = 'a';
     expect([await rollOut(), verbs()]).toEqual([['a'], ['upgrade a', 'check a']]);
-    state.sick = '';
+    state.unhealthy = '';
     expect([await rollOut({ retry: true }), verbs()]).toEqual([[], ['check a', 'upgrade b']]);
   });
 
-  it('asks again where another run has come since its success', async () => {
+  it('upgrades a cluster again if another run has changed it since the success', async () => {
     const { rollOut, verbs } = fleetOf(['a']);
     await rollOut();
     await rollOut({ to: 'v1.35.0' });
     expect([await rollOut(), verbs()]).toEqual([[], ['upgrade a']]);
   });
 
-  it('sees what has become of a run that it paused, before it resumes it', async () => {
+  it('reads the state of a run that it paused, before resuming that run', async () => {
     const { rollOut, state, stored, verbs } = fleetOf(['a', 'b', 'c']);
     state.ends = { a: 'waiting', b: 'waiting', c: 'badly' };
     await rollOut({ cap: 3 });

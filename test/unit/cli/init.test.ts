@@ -64,7 +64,7 @@ function kubeconfig(name: string, { context = 'admin', user = { token: TOKEN } a
 }
 const plugin = (script: string) => ({ exec: { command: process.execPath, args: ['-e', script] } });
 
-// No test may come upon a real kubeconfig.
+// No test may find the developer's real kubeconfig.
 beforeEach(() => {
   home = mkdtempSync(join(scratch.path, 'home-'));
   file = join(home, 'clusters.yaml');
@@ -119,7 +119,7 @@ describe('a new file', () => {
 const OLD = '{ account: "111111111111", region: us-east-2, kubeconfigSecret: old }';
 const BLOCK = `# ours\nclusters:   # all\n    old:  ${OLD}\n    # more to come\n`;
 
-describe('a file that is there', () => {
+describe('an existing file', () => {
   const json = { clusters: { old: { account: '111111111111', region: 'us-east-2', kubeconfigSecret: 'old' } } };
   it.each([
     ['comments and its own indentation', BLOCK],

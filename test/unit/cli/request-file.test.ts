@@ -116,7 +116,7 @@ describe('past a limit, it refuses within seconds', { timeout: 10_000 }, () => {
   it('a pipe that never ends', () => {
     const pipe = join(folder.path, 'pipe');
     execFileSync('mkfifo', [pipe]);
-    // It ends by itself when the reader closes the pipe.
+    // The writer exits by itself when the reader closes the pipe.
     spawn('sh', ['-c', 'exec yes > "$0"', pipe], { stdio: 'ignore' });
     expect(() => readRequestFile(pipe)).toThrow('larger than the limit of 1 MiB');
   });
