@@ -1,22 +1,17 @@
-/** AWS throttles at a few calls a second, and an API server should not be flooded either. */
-const AT_ONCE = 10;
+import pMap from 'p-map';
 
-/** Works on some items, a few at a time. No work is left in flight: the first error is thrown at the end. */
-export async function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>, atOnce = AT_ONCE) {
-  const results: R[] = [];
+/** AWS throttles at a few calls a second, and an API server should not be flooded either. */
+const DEFAULT_CONCURRENCY = 10;
+
+/** Maps items a few at a time. The earliest error is thrown once all have finished, so no work is left running. */
+export function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>, concurrency = DEFAULT_CONCURRENCY) {
+  // p-map's AggregateError is in the order of the items, not of the failures.
   const errors: unknown[] = [];
-  const queue = items.entries();
-  const worker = async () => {
-    for (const [index, item] of queue) {
-      await work(item).then(
-        (result) => {
-          results[index] = result;
-        },
-        (error) => errors.push(error),
-      );
-    }
+  const remember = (error: unknown) => {
+    errors.push(error);
+    throw error;
   };
-  await Promise.all(Array.from({ length: atOnce }, worker));
-  if (errors.length > 0) throw errors[0];
-  return results;
+  return pMap(items, (item) => work(item).catch(remember), { concurrency, stopOnError: false }).catch(
+    (all: AggregateError) => Promise.reject(errors[0] ?? all.errors[0]),
+  );
 }

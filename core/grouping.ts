@@ -1,4 +1,4 @@
-/** An item joins the group of each of its keys. */
+/** Unlike a library's groupBy, an item may have any number of keys, and a key may be an object. */
 export function groupBy<T, K>(items: T[], keysOf: (item: T) => K[]) {
   const groups = new Map<K, [T, ...T[]]>();
   for (const item of items) {

@@ -1,6 +1,6 @@
 import { NotYet } from './run/errors.ts';
 
-/** Like `Promise.all`, but no work is left in flight, and a real failure wins over a wait. */
+/** Like `Promise.all`, but waits for all the work before it throws, and prefers a real failure to `NotYet`. */
 export async function together<const T extends readonly unknown[]>(work: T) {
   const settled = await Promise.allSettled<readonly unknown[]>(work);
   const errors: unknown[] = settled.flatMap((each) => (each.status === 'rejected' ? [each.reason] : []));
@@ -8,5 +8,4 @@ export async function together<const T extends readonly unknown[]>(work: T) {
   return Promise.all(work);
 }
 
-/** Works on several nodes side by side. */
 export const onEach = <T, R>(nodes: T[], work: (node: T) => Promise<R>) => together(nodes.map(work));

@@ -3,7 +3,7 @@ import { ClusterName } from './cluster-settings.ts';
 import { matching } from './patterns.ts';
 import { EventVersion, RunId } from './request.ts';
 
-/** The body of a call to the approval URL. Who approves is not in it: IAM says that. */
+/** The body of a call to the approval URL. The approver's identity comes from IAM, not from the body. */
 export const ApprovalRequest = z.strictObject({
   version: EventVersion,
   cluster: ClusterName,
@@ -13,7 +13,7 @@ export const ApprovalRequest = z.strictObject({
 });
 export type ApprovalRequest = z.infer<typeof ApprovalRequest>;
 
-/** It lets one run go ahead, whose own plan has this digest. */
+/** An approval allows one run whose plan has this digest. */
 export const Approval = z.object({
   id: z.string(),
   /** The run or plan that was reviewed. */
@@ -27,7 +27,7 @@ export const Approval = z.object({
 });
 export type Approval = z.infer<typeof Approval>;
 
-/** Why an approval is of no use to a run, if it is not. */
+/** Why this run cannot use the approval, or undefined if it can. */
 export function whySpent({ by, at, expiresAt, usedBy }: Approval & { usedBy?: string }, runId?: string) {
   if (usedBy === runId && usedBy) return undefined;
   if (usedBy) return `The approval that ${by} gave at ${at} was used by run ${usedBy}.`;

@@ -16,7 +16,7 @@ export const ImageRepository = matching(
   'an image repository, such as registry.k8s.io',
 );
 
-/** What a failure in the control plane leads to: every node goes back, or only the one in hand. */
+/** After a control-plane failure, `roll-back` restores every node and `park` only the failing node. */
 export const FailurePolicy = z.enum(['roll-back', 'park']);
 export type FailurePolicy = z.infer<typeof FailurePolicy>;
 
@@ -25,7 +25,7 @@ const Gates = z.strictObject({
     .array(z.string().min(1).max(255))
     .max(100)
     .default([])
-    .describe('The names of CloudWatch alarms. One that goes off stops the run'),
+    .describe('The names of CloudWatch alarms. The run stops if any of them fires'),
   workloads: z
     .array(
       matching(
@@ -40,28 +40,28 @@ const Gates = z.strictObject({
     .min(0)
     .max(3600)
     .default(0)
-    .describe("How long the gates must hold after the first control-plane node, and after each pool's canary"),
+    .describe("How long the gates must stay healthy after the first control-plane node, and after each pool's canary"),
 });
 
 const Channel = z.strictObject({
   to: WantedVersion.describe(
-    "What to ask for each time: patch, for the newest patch of the cluster's own minor, or a minor",
+    "The version to request each time: patch, for the newest patch of the cluster's current minor, or a minor",
   ),
-  cron: CronExpression.describe('When to ask'),
+  cron: CronExpression.describe('When to request the upgrade'),
   timeZone: TimeZone.default('UTC'),
 });
 
-/** What replank is told about a cluster at deploy time. No request can change it. */
+/** A cluster's settings. They are fixed at deploy time, and no request can change them. */
 export const ClusterSettings = z.strictObject({
   kubeconfigSecret: matching(/^[\w/+=.@-]+$/, 'the name of a secret in Secrets Manager').describe(
     'The name of the secret in Secrets Manager that holds the kubeconfig',
   ),
   relay: RelaySettings.optional().describe(
-    "For a private endpoint: a function in the cluster's VPC that carries replank's requests",
+    "For a private endpoint: a Lambda function in the cluster's VPC that forwards replank's API requests",
   ),
   uid: matching(/^[0-9a-f-]{36}$/, 'the UID of the namespace kube-system')
     .optional()
-    .describe('The UID of the namespace kube-system. By default, the one that replank first saw'),
+    .describe('The UID of the namespace kube-system. By default, the UID that replank first saw'),
   binaries: matching(
     /^https?:\/\/(?=.*\{version\})(?=.*\{name\})([\w.~:/@%+=-]|\{(version|arch|name)\})+$/,
     'an http(s) URL with {version}, {name} and perhaps {arch} in it',
@@ -78,27 +78,31 @@ export const ClusterSettings = z.strictObject({
   etcdImageTags: z
     .record(KubernetesVersion, EtcdImageTag)
     .default({})
-    .describe("The etcd image tag that goes with a Kubernetes version, where it is not kubeadm's own"),
+    .describe("The etcd image tag for each Kubernetes version, to use instead of kubeadm's default"),
   etcdPatchImageTags: z
     .array(EtcdImageTag)
     .default([])
-    .describe("The etcd image tags to take on the way to etcd's next minor, where the registry lacks the usual ones"),
-  pools: z.record(name, Pool).default({}).describe('The groups of workers, each with its way of being upgraded'),
+    .describe("The etcd patch releases to install before etcd's next minor, if the registry lacks the default tags"),
+  pools: z.record(name, Pool).default({}).describe('The pools of workers, and how each pool is upgraded'),
   controlPlane: ControlPlaneSettings.prefault({}).describe('How control-plane nodes are upgraded'),
-  gates: Gates.prefault({}).describe('What must be healthy between nodes, beside the Nodes and kube-system'),
+  gates: Gates.prefault({}).describe(
+    'What must be healthy before the next node is upgraded, besides the Nodes and kube-system',
+  ),
   surgeSingleReplicas: z
     .boolean()
     .default(false)
-    .describe('Whether a drain may give a Deployment of one pod a second, so that its budget lets the first go'),
+    .describe(
+      'Whether a drain may scale a one-replica Deployment to two, so that its PodDisruptionBudget allows the eviction',
+    ),
   patchesDirectory: matching(/^(\/[\w.-]+)+\/?$/, 'an absolute path')
     .optional()
     .describe(
-      "kubeadm's patches on the nodes. If it is named, each node must have it. By default, /etc/kubernetes/patches where there is one",
+      'The directory of kubeadm patches. If set, every node must have it. By default, /etc/kubernetes/patches on nodes that have it',
     ),
   allowConfigurationChanges: z
     .boolean()
     .default(false)
-    .describe('Whether a request may have a configuration, which is as powerful as root on the control plane'),
+    .describe('Whether a request may include a configuration, which is as powerful as root on the control plane'),
   imageRepositories: z
     .array(ImageRepository)
     .default([])
@@ -109,14 +113,16 @@ export const ClusterSettings = z.strictObject({
         .boolean()
         .default(false)
         .describe('Whether a run waits for `replank approve` before it changes anything'),
-      validFor: Duration.default('3d').describe('How long an approval waits for its run, once a window is open'),
+      validFor: Duration.default('3d').describe(
+        'How long an unused approval stays valid, once a maintenance window is open',
+      ),
     })
     .prefault({})
     .describe('Whether a plan has to be approved'),
   maintenance: Maintenance.optional().describe('When the cluster may be changed. By default, at any time'),
   channel: Channel.optional().describe('An upgrade that is requested on a schedule'),
   onFailure: FailurePolicy.default('roll-back').describe(
-    'After a failure in the control plane, every node goes back (roll-back) or only the one in hand (park)',
+    'After a failure in the control plane, roll back every node (roll-back) or only the failing node (park)',
   ),
   backupRetentionDays: z
     .int()

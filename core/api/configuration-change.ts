@@ -4,9 +4,9 @@ import { ImageRepository } from './cluster-settings.ts';
 import { matching } from './patterns.ts';
 
 const FlagName = matching(/^[a-z0-9][a-z0-9._-]{0,99}$/i, "a flag's name without its dashes, such as audit-log-maxage");
-/** How replank stores a value that may be a password. */
+/** The stored form of a flag value that may be a password. */
 export const ENCRYPTED_VALUE = /^\{\{replank:encrypted:([\w-]+)\}\}$/;
-/** In the form that CloudFormation has for the same purpose. */
+/** A reference to a secret, in the syntax of CloudFormation's dynamic references. */
 export const SECRET_REFERENCE = /\{\{resolve:secretsmanager:([\w/+=.@-]+)\}\}/g;
 export const flagSecretsOf = (cluster: string) => `replank/${cluster}/flags/`;
 
@@ -29,9 +29,9 @@ export const PathType = z.enum(['Directory', 'DirectoryOrCreate', 'File', 'FileO
 
 const Volume = z.strictObject({
   hostPath: Path.describe('The folder or file on the node'),
-  mountPath: Path.describe("Where it appears in the component's container"),
-  readOnly: z.boolean().describe('Whether it is mounted read-only').optional(),
-  pathType: PathType.describe('What hostPath must be, and whether it is made if it is missing').optional(),
+  mountPath: Path.describe("The path in the component's container"),
+  readOnly: z.boolean().describe('Whether the volume is mounted read-only').optional(),
+  pathType: PathType.describe('The type that hostPath must have, and whether a missing path is created').optional(),
 });
 export type Volume = z.infer<typeof Volume>;
 
@@ -42,7 +42,7 @@ const ComponentChange = z.strictObject({
       matching(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'a name of lower-case letters, digits and dashes'),
       Volume.nullable(),
     )
-    .describe('Folders and files of the node by name. null removes one, and those that are not named stay')
+    .describe('hostPath volumes by name. null removes a volume. Volumes that are not named stay as they are')
     .optional(),
 });
 

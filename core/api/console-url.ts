@@ -3,7 +3,6 @@ const HOSTS: Record<string, string> = {
   'aws-us-gov': 'console.amazonaws-us-gov.com',
 };
 
-/** The page of an execution, or of a state machine. */
 export function consoleUrlOf(arn: string) {
   const [, partition = '', , region, , type] = arn.split(':');
   const page = type === 'execution' ? 'v2/executions/details' : 'statemachines/view';

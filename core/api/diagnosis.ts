@@ -2,11 +2,22 @@ import * as z from 'zod';
 
 export const Check = z.object({
   name: z.enum([
-    ...(['secret', 'dns', 'tcp', 'tls', 'credential', 'rbac', 'identity', 'tags', 'agents'] as const),
-    // The command makes these itself, since they must not depend on the workflow.
-    ...(['workflow', 'permissions', 'bucket', 'run-command'] as const),
+    'secret',
+    'dns',
+    'tcp',
+    'tls',
+    'credential',
+    'rbac',
+    'identity',
+    'tags',
+    'agents',
+    // The CLI runs the remaining checks itself, since they must not depend on the workflow.
+    'workflow',
+    'permissions',
+    'bucket',
+    'run-command',
   ]),
-  /** A check is skipped when one that it depends on has failed. */
+  /** A check is skipped when a check that it depends on has failed. */
   state: z.enum(['ok', 'failed', 'skipped']),
   detail: z.string(),
   remedy: z.string().optional(),

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-/** Every code, and what it does to a run. A request may name an `overridable` blocker, and go on. */
+/** Every finding code with its severity. A request can override an `overridable` blocker by its id. */
 export const FINDINGS = {
   'cluster-locked': 'blocker',
   'cannot-plan': 'blocker',
@@ -166,7 +166,7 @@ export const FINDINGS = {
 export type Code = keyof typeof FINDINGS;
 
 export const Finding = z.object({
-  /** CODE:SUBJECT. A plan has one finding of an id. */
+  /** CODE:SUBJECT, which is unique within a plan. */
   id: z.string(),
   code: z.string(),
   severity: z.enum(['blocker', 'warning']),
@@ -174,7 +174,7 @@ export const Finding = z.object({
   message: z.string(),
   remedy: z.string(),
   overridable: z.boolean().optional(),
-  /** It was a blocker, and the request has accepted it. */
+  /** The finding was a blocker, and the request has overridden it. */
   overridden: z.boolean().optional(),
 });
 export type Finding = z.infer<typeof Finding>;
@@ -189,7 +189,7 @@ export const finding = (code: Code, subject: string, message: string, remedy: st
   overridable: FINDINGS[code] === 'overridable' || undefined,
 });
 
-/** A blocker after which the plan can learn nothing more. */
+/** Thrown for a blocker that keeps the plan from gathering any more facts. */
 export class DeadEnd extends Error {
   constructor(readonly found: Finding) {
     super(found.message);
@@ -200,13 +200,13 @@ export const accepted = (blocker: Finding): Finding => ({ ...blocker, severity: 
 
 export const blockersIn = (findings: Finding[]) => findings.filter(({ severity }) => severity === 'blocker');
 
-/** Such as "a, b, c and 4 more". */
-export function some(names: string[], most = 5) {
+/** Lists names for a message, such as "a, b, c and 4 more". */
+export function some(names: string[], limit = 5) {
   const sorted = [...new Set(names)].sort();
-  return sorted.slice(0, most).join(', ') + (sorted.length > most ? ` and ${sorted.length - most} more` : '');
+  return sorted.slice(0, limit).join(', ') + (sorted.length > limit ? ` and ${sorted.length - limit} more` : '');
 }
 
-/** One finding an id, blockers first, with those that the request names let through. */
+/** Merges findings that share an id, turns overridden blockers into warnings, and sorts blockers first. */
 export function settle(findings: Finding[], overrides: string[] = []) {
   const byId = new Map<string, Finding>();
   const joined = (a: string, b: string) => (a.split('\n').includes(b) ? a : `${a}\n${b}`);
@@ -218,30 +218,30 @@ export function settle(findings: Finding[], overrides: string[] = []) {
       remedy: joined(remedy, each.remedy),
     });
   }
-  const settled = [...byId.values()].map((each) => {
+  const merged = [...byId.values()].map((each) => {
     if (!overrides.includes(each.id) || each.severity === 'warning') return each;
     return each.overridable ? accepted(each) : { ...each, remedy: `${each.remedy} This cannot be overridden.` };
   });
-  return settled.sort((a, b) => a.severity.localeCompare(b.severity));
+  return merged.sort((a, b) => a.severity.localeCompare(b.severity));
 }
 
-const MOST_OF_A_CODE = 100;
+const MAX_PER_CODE = 100;
 
-/** So that a large cluster's plan can be stored and read. Blockers come first, so one is never hidden by warnings. */
+/** Limits the findings per code, so a large plan can be stored and read. Blockers must be sorted first. */
 export function capped(findings: Finding[]) {
   const counts = new Map<string, number>();
   const shown = findings.filter(
-    ({ code }) => (counts.set(code, (counts.get(code) ?? 0) + 1).get(code) ?? 0) <= MOST_OF_A_CODE,
+    ({ code }) => (counts.set(code, (counts.get(code) ?? 0) + 1).get(code) ?? 0) <= MAX_PER_CODE,
   );
-  const more = [...counts].filter(([, count]) => count > MOST_OF_A_CODE);
+  const more = [...counts].filter(([, count]) => count > MAX_PER_CODE);
   return [
     ...shown,
     ...more.map(([code, count]) =>
       finding(
         'more-findings',
         code,
-        `${count - MOST_OF_A_CODE} more findings have this code.`,
-        'Deal with those shown, and plan again.',
+        `${count - MAX_PER_CODE} more findings have this code.`,
+        'Fix the findings that are shown, and plan again.',
       ),
     ),
   ];

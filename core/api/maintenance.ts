@@ -1,4 +1,4 @@
-/** When a cluster may be changed. Windows open by the wall clock of their zone, and last for elapsed time. */
+/** Maintenance windows and freezes. A window opens by its zone's wall clock, and its duration is elapsed time. */
 
 import { Cron } from 'croner';
 import * as z from 'zod';
@@ -6,8 +6,8 @@ import { Duration, secondsIn } from '../duration.ts';
 import { matching } from './patterns.ts';
 
 const DAY_MS = 86_400_000;
-/** More windows than this in a row are taken to end there. The run then parks, and the next sweep wakes it. */
-const MOST_JOINED = 1000;
+/** At most this many adjoining windows count as one. The run then parks until the next reconcile resumes it. */
+const MAX_ADJOINING_WINDOWS = 1000;
 
 function succeeds(attempt: () => unknown) {
   try {
@@ -35,7 +35,7 @@ export const CronExpression = matching(
   'a cron expression of five fields, such as "0 2 * * SAT"',
 ).refine((cron) => succeeds(() => nextTime(cron, 'UTC', 0)), {
   error: ({ input }) =>
-    `${JSON.stringify(input)} names no time that ever comes. Its fields are minute, hour, day, month and weekday`,
+    `${JSON.stringify(input)} never matches a real date and time. Its fields are minute, hour, day, month and weekday`,
   when: ({ issues }) => issues.length === 0,
 });
 
@@ -54,22 +54,25 @@ const Freeze = matching(
   { error: 'must name days that exist, the earlier first', when: ({ issues }) => issues.length === 0 },
 );
 
-const Window = z.strictObject({
+const MaintenanceWindow = z.strictObject({
   cron: CronExpression.describe('When the window opens'),
   duration: Duration.refine(
     (text) => secondsIn(text) >= 600,
-    'must be 10m or more, or no run could get past its plan',
-  ).describe('How long it stays open, such as 4h or 90m'),
+    'must be 10m or more, or the window would close before a run had finished planning',
+  ).describe('How long the window stays open, such as 4h or 90m'),
 });
 
 export const Maintenance = z.strictObject({
   timeZone: TimeZone,
-  windows: z.array(Window).max(20).default([]).describe('With none, every time outside a freeze will do'),
+  windows: z
+    .array(MaintenanceWindow)
+    .max(20)
+    .default([])
+    .describe('With no windows, changes are allowed at any time outside a freeze'),
   freezes: z.array(Freeze).max(50).default([]).describe('Days on which no window opens, or stays open'),
 });
 export type Maintenance = z.infer<typeof Maintenance>;
 
-/** The windows and freezes that a request has to keep to. */
 export const maintenanceFor = (settings: { maintenance?: Maintenance }, intent: { ignoreWindows?: boolean }) =>
   intent.ignoreWindows ? undefined : settings.maintenance;
 
@@ -80,14 +83,14 @@ function freezesOf({ freezes, timeZone }: Maintenance) {
   return freezes.map(daysOf).map(({ first, last }) => ({ from: startOf(first), until: startOf(dayAfter(last)) }));
 }
 
-/** The first time that the expression names after this one. In an hour that comes twice, only its first coming counts. */
+/** The next time that the expression matches. In the hour that repeats when clocks go back, only the first counts. */
 export function nextAfter(cron: string, timeZone: string, after: number) {
   let next = nextTime(cron, timeZone, after - 2 * 3_600_000);
   while (next !== undefined && next <= after) next = nextTime(cron, timeZone, next);
   return next ?? Number.POSITIVE_INFINITY;
 }
 
-/** The end of the longest-lasting window that is open at this time, or else the time itself. */
+/** The latest end of the windows that are open at `time`, or `time` itself if none is open. */
 const endOfWindowAt = ({ windows, timeZone }: Maintenance, time: number) =>
   windows.length === 0
     ? Number.POSITIVE_INFINITY
@@ -102,7 +105,7 @@ const endOfWindowAt = ({ windows, timeZone }: Maintenance, time: number) =>
 
 const isoUnlessNever = (time: number) => (Number.isFinite(time) ? new Date(time).toISOString() : undefined);
 
-/** Whether changes are allowed at this time, and when that next turns, if it ever does. */
+/** Whether changes are allowed at `now`, and until when. `until` is absent if the answer never changes. */
 export function windowAt(maintenance: Maintenance | undefined, now: number): { isOpen: boolean; until?: string } {
   if (!maintenance) return { isOpen: true };
   const freezes = freezesOf(maintenance);
@@ -117,13 +120,13 @@ export function windowAt(maintenance: Maintenance | undefined, now: number): { i
         Math.min(...maintenance.windows.map(({ cron }) => nextAfter(cron, maintenance.timeZone, time)));
     return { isOpen: false, until: isoUnlessNever(time) };
   }
-  for (let joined = 0; joined < MOST_JOINED && Number.isFinite(time); joined++) {
+  for (let joined = 0; joined < MAX_ADJOINING_WINDOWS && Number.isFinite(time); joined++) {
     const end = endOfWindowAt(maintenance, time);
     if (end === time) break;
     time = end;
   }
-  const coming = freezes.filter(({ from }) => from > now).map(({ from }) => from);
-  return { isOpen: true, until: isoUnlessNever(Math.min(time, ...coming)) };
+  const freezeStarts = freezes.filter(({ from }) => from > now).map(({ from }) => from);
+  return { isOpen: true, until: isoUnlessNever(Math.min(time, ...freezeStarts)) };
 }
 
 export function nextOpeningOf(maintenance: Maintenance | undefined) {

@@ -1,6 +1,6 @@
 export const METRICS_NAMESPACE = 'replank';
 
-/** Counts of runs, which each scheduled sweep reports. Their one dimension is `service`, with the value `replank`. */
+/** Counts of runs, reported by each scheduled reconcile. Their only dimension is `service=replank`. */
 export const METRICS = {
   running: 'RunsRunning',
   parked: 'RunsParked',

@@ -4,7 +4,7 @@ import { ClusterName } from './cluster-settings.ts';
 import { matching } from './patterns.ts';
 import { Amendment, EventVersion, RequestId, RunId } from './request.ts';
 
-/** What an operator can tell a run, and the type of the message that does so. */
+/** The actions that an operator can take on a run, each with its event's detail-type. */
 export const ORDERS = {
   pause: 'Pause Requested',
   resume: 'Resume Requested',
@@ -17,7 +17,7 @@ export const ORDERS = {
 export type Verb = keyof typeof ORDERS;
 const Verb = z.enum(Object.keys(ORDERS) as Verb[]);
 
-/** A restore loses writes, so no rule on the bus leads to one. */
+/** The actions that EventBridge may deliver. A restore is left out, because it loses writes to etcd. */
 export const ORDER_EVENTS = [
   ORDERS.pause,
   ORDERS.resume,
@@ -30,10 +30,10 @@ export const ORDER_EVENTS = [
 export const OrderDetail = z.strictObject({
   version: EventVersion,
   cluster: ClusterName,
-  /** It defaults to the cluster's latest run. */
+  /** Defaults to the cluster's latest run. */
   runId: RunId.optional(),
   reason: z.string().trim().min(1, 'must not be empty').max(1000).optional(),
-  /** Of a resume. */
+  /** The options of a resume. No other action takes them. */
   amendment: Amendment.optional(),
 });
 export type OrderDetail = z.infer<typeof OrderDetail>;
@@ -51,22 +51,23 @@ const SnapshotId = matching(/^[0-9a-f]{16}(-\d{1,4})?$/, "a snapshot's id, as `r
 export const RestoreMessage = OrderEvent.extend({
   'detail-type': z.literal(ORDERS.restore),
   detail: OrderDetail.required({ runId: true }).extend({
-    /** It defaults to the run's snapshot from before its first change. */
+    /** Defaults to the snapshot from before the run's first change. */
     snapshot: SnapshotId.optional(),
   }),
 });
 
-/** An order as the journal has it. */
+/** An operator action, as the journal stores it. */
 export const Order = z.object({
   id: z.string(),
   verb: Verb,
   runId: z.string(),
   at: z.iso.datetime(),
-  /** The IAM principal that put it on the queue, as SQS reports it. */
+  /** The IAM principal that sent the action to the queue, as SQS reports it. */
   by: z.string(),
-  /** Of an event, in its sender's own words. */
+  /** The event's `source`, which its sender chooses freely. */
   source: z.string().optional(),
   reason: z.string().optional(),
+  /** The options of a resume. */
   amendment: Amendment.optional(),
   snapshot: z.string().optional(),
   refusal: z.string().optional(),
@@ -75,43 +76,43 @@ export type Order = z.infer<typeof Order>;
 
 export const verbOf = (type: (typeof ORDERS)[Verb]) => Verb.parse(Verb.options.find((verb) => ORDERS[verb] === type));
 
-/** Why a run cannot be told this now, if it cannot. It is `adrift` if it has lost its execution. */
+/** Why the run cannot take this action now, or undefined if it can. */
 export function whyRefuse(
   { verb, reason, amendment }: Pick<Order, 'verb' | 'reason' | 'amendment'>,
   run: Run,
-  adrift = false,
+  hasLostExecution = false,
 ) {
   const { id, state, noReturn, request } = run;
   const isRunning = !hasEnded(run);
   const stopFirst = `Run ${id} is still running. Stop it first, with \`replank pause ${request.cluster}\`.`;
-  if (amendment && verb !== 'resume') return 'Only a resume takes an amendment.';
-  if (amendment && isRunning) return `${stopFirst} Then resume it with these.`;
+  if (amendment && verb !== 'resume') return 'Only a resume takes the options in "amendment".';
+  if (amendment && isRunning) return `${stopFirst} Then resume it with these options.`;
   if (verb === 'restore') return isRunning ? stopFirst : undefined;
   if (!holdsCluster(run))
     return `Run ${id} has ended as ${state}, so there is nothing to ${verb === 'rollback' ? 'roll back' : verb}.`;
   if (verb === 'commit' && (isRunning || run.soak !== 'on'))
-    return `Run ${id} is not parked for a soak, so there is nothing to commit. ${isRunning ? 'Wait for it.' : `\`replank resume ${request.cluster}\` goes on with it.`}`;
+    return `Run ${id} is not parked for a soak, so there is nothing to commit. ${isRunning ? 'Wait for the run to park.' : `\`replank resume ${request.cluster}\` continues the run.`}`;
   if (verb === 'pause' && !isRunning && !run.awaiting) return `Run ${id} is ${state} already.`;
-  if (verb === 'unlock' && isRunning && !adrift) return stopFirst;
-  if (verb === 'unlock' && !reason) return 'An unlock goes on record with its reason. Give one.';
+  if (verb === 'unlock' && isRunning && !hasLostExecution) return stopFirst;
+  if (verb === 'unlock' && !reason) return 'An unlock needs a reason, which is recorded in the journal.';
   if (verb === 'rollback' && noReturn.cluster && isIrreversible(run)) {
     return (
       `Run ${id} passed its point of no return at ${noReturn.cluster.at}: ${noReturn.cluster.reason} ` +
-      'It has no old manifests and saved objects that lead back to before that. ' +
-      `Repair what stands in the way and \`replank resume ${request.cluster}\`, end the run with \`replank abort ${request.cluster}\`, ` +
+      'The run has no backups of manifests and objects from before that point. ' +
+      `Fix the problem and \`replank resume ${request.cluster}\`, end the run with \`replank abort ${request.cluster}\`, ` +
       `or get etcd's data back with \`replank restore ${request.cluster}\`.`
     );
   }
   return undefined;
 }
 
-/** Whether an order that is pending sets a run going that has ended. The dispatcher itself carries out the other two. */
-export const wakes = (order: Order | undefined, run: Run): order is Order =>
-  order !== undefined &&
-  order.verb !== 'unlock' &&
-  order.verb !== 'pause' &&
+/** Whether a pending action restarts a run that has ended. The dispatcher handles pause and unlock itself. */
+export const wakes = (action: Order | undefined, run: Run): action is Order =>
+  action !== undefined &&
+  action.verb !== 'unlock' &&
+  action.verb !== 'pause' &&
   hasEnded(run) &&
-  whyRefuse(order, run) === undefined;
+  whyRefuse(action, run) === undefined;
 
 export const describeOrder = ({ verb, by, source, reason }: Order) =>
   `${verb} by ${by}${source ? ` from ${source}` : ''}${reason ? `: ${reason}` : ''}`;

@@ -1,4 +1,4 @@
-/** The sets of IAM statements that a stage's role can be given. The stack has the statements of each, and doctor a check. */
+/** The sets of IAM statements that a stage's role can be given. The stack defines each, and doctor checks each. */
 export type Permission =
   | 'getItems'
   | 'putItems'

@@ -11,28 +11,30 @@ export const Change = z.object({
 });
 export type Change = z.infer<typeof Change>;
 
-/** What people are shown. A plan that could not get far has its findings and no more. */
+/** A plan as people see it. A plan that stopped early has only findings. */
 export const Plan = z.object({
   findings: z.array(Finding),
   changes: z.array(Change).default([]),
-  /** Of everything, changing or not. `node` is absent for an add-on. */
+  /** The version of every component, whether or not it changes. `node` is absent for an add-on. */
   versions: z
     .array(z.object({ component: z.string(), node: z.string().optional(), current: z.string(), target: z.string() }))
     .default([]),
-  /** Where each hop leaves the cluster. */
+  /** The cluster's state after each hop, in words. */
   hops: z.array(z.string()).default([]),
-  /** `hop` counts from 1. */
+  /** The steps in order. `hop` counts from 1. */
   order: z.array(z.object({ title: z.string(), seconds: z.number(), hop: z.int().default(1) })).default([]),
-  /** Unified, and with secrets masked. */
+  /** Unified diffs, with secrets masked. */
   diffs: z.array(z.object({ subject: z.string(), component: z.string(), diff: z.string() })).default([]),
-  /** `basis` is the id of the run whose pace this goes by. */
+  /** `basis` is the id of the earlier run whose timings the estimate uses. */
   estimate: z.object({ seconds: z.number(), apiDowntimeSeconds: z.number(), basis: z.string().optional() }).optional(),
-  /** Where automatic rollback ends. */
+  /** The limits of automatic rollback, in words. */
   rollback: z.array(z.string()).default([]),
   /** The images that the plan itself pulled. */
   pulled: z.array(z.object({ node: z.string(), image: z.string() })).default([]),
   unchecked: z.array(z.string()).default([]),
-  /** Of a plan without blockers. The digest is of the request and of `facts`, which are all that it rests on. */
+  /**
+   * Set if the plan has no blockers. The digest covers the request and `facts`, the inputs that the plan depends on.
+   */
   review: z
     .object({ digest: z.string(), expiresAt: z.iso.datetime(), facts: z.record(z.string(), z.string()) })
     .optional(),

@@ -9,12 +9,14 @@ const Limit = z.union(
 const Amis = z
   .record(KubernetesVersion, Ami)
   .default({})
-  .describe("The AMI for each Kubernetes version. Without one, the group's own is used");
+  .describe(
+    "The AMI for each Kubernetes version. For a version that is not listed, the Auto Scaling group's own AMI is used",
+  );
 const InstanceRole = z
   .string()
   .min(1)
   .optional()
-  .describe("The IAM role in the instances' profile. replank may pass no other");
+  .describe("The IAM role in the instances' profile. replank may pass no other role");
 const Strategy = z.enum(['replace', 'in-place']);
 
 const needs = (context: z.RefinementCtx, key: string, what: string) =>
@@ -22,9 +24,7 @@ const needs = (context: z.RefinementCtx, key: string, what: string) =>
 
 export const Pool = z
   .strictObject({
-    strategy: Strategy.default('replace').describe(
-      'Whether nodes are replaced by new instances, or upgraded where they are',
-    ),
+    strategy: Strategy.default('replace').describe('Whether nodes are replaced by new instances, or upgraded in place'),
     autoScalingGroup: z.string().min(1).optional().describe("The Auto Scaling group's name"),
     nodeLabels: z
       .record(z.string(), z.string())
@@ -33,12 +33,14 @@ export const Pool = z
     instanceRole: InstanceRole,
     amis: Amis,
     join: z.enum(['user-data', 'replank']).default('user-data').describe('Who runs kubeadm join on a new instance'),
-    order: z.int().min(-1000).max(1000).default(0).describe('Pools go lowest first, and then by name'),
-    maxSurge: Limit.default(1).describe('How many instances the group may have extra. A percentage is rounded up'),
-    maxUnavailable: Limit.optional().describe(
-      'How many nodes may be out with no replacement: 0 by default, and 1 in place. A percentage is rounded up',
+    order: z.int().min(-1000).max(1000).default(0).describe('Pools are upgraded lowest order first, and then by name'),
+    maxSurge: Limit.default(1).describe(
+      'How many extra instances the Auto Scaling group may have. A percentage is rounded up',
     ),
-    targetGroups: TargetGroups.describe('The ARNs of target groups that have to let go of a node after its drain'),
+    maxUnavailable: Limit.optional().describe(
+      'How many nodes may be unavailable with no replacement. By default 0, or 1 for an in-place pool. A percentage is rounded up',
+    ),
+    targetGroups: TargetGroups.describe('The ARNs of target groups from which a node is deregistered after its drain'),
   })
   .superRefine(({ strategy, autoScalingGroup, nodeLabels, instanceRole }, context) => {
     if (!autoScalingGroup && (strategy === 'replace' || !nodeLabels))
@@ -57,7 +59,9 @@ export const ControlPlaneSettings = z
       .min(0)
       .max(1)
       .default(1)
-      .describe('With 1 a node is added and then one removed. With 0, which takes three nodes, the other way round'),
+      .describe(
+        'With 1, the new node is added before the old node is removed. With 0, which needs three nodes, the old node is removed first',
+      ),
     instanceRole: InstanceRole,
     amis: Amis,
   })
@@ -65,7 +69,7 @@ export const ControlPlaneSettings = z
     if (strategy === 'replace' && !instanceRole) needs(context, 'instanceRole', 'name the role that new instances get');
   });
 
-/** What a request may launch a pool from, in place of the AMI in the cluster's settings. */
+/** The AMI or launch template version that a request may give a pool, instead of the AMI in the settings. */
 export const Source = z.union(
   [
     z.strictObject({ ami: Ami.describe("An AMI of the same owner as the group's present one, or of this account") }),
@@ -74,14 +78,14 @@ export const Source = z.union(
   'must have either "ami" or "launchTemplateVersion"',
 );
 
-/** The workers that no pool claims are one too, under a name that no pool can have. */
+/** The implicit pool of the workers that match no pool. No configured pool can have this name. */
 export const OTHERS = 'other workers';
 const ONE_BY_ONE = Pool.parse({ strategy: 'in-place', nodeLabels: {} });
 
 export const poolNamed = (pools: Record<string, Pool>, name: string) =>
   (Object.hasOwn(pools, name) && pools[name]) || ONE_BY_ONE;
 
-/** The key under which a control-plane group's image and turn are kept. */
+/** The pool name under which a control-plane Auto Scaling group's AMI and rollout records are stored. */
 export const controlPlanePool = (group: string) => `control-plane/${group}`;
 
 export const inOrder = (pools: Record<string, Pool>) => [
@@ -91,20 +95,20 @@ export const inOrder = (pools: Record<string, Pool>) => [
   OTHERS,
 ];
 
-/** The pools that claim a worker. More than one is a mistake. */
+/** The pools that a worker matches. More than one is a mistake in the settings. */
 export function poolsOf(pools: Record<string, Pool>, labels: Record<string, string>, group: string | undefined) {
-  const claims = ({ autoScalingGroup, nodeLabels = {} }: Pool) =>
+  const matches = ({ autoScalingGroup, nodeLabels = {} }: Pool) =>
     (autoScalingGroup ?? group) === group && Object.entries(nodeLabels).every(([key, value]) => labels[key] === value);
-  const names = Object.entries(pools).flatMap(([name, pool]) => (claims(pool) ? name : []));
+  const names = Object.entries(pools).flatMap(([name, pool]) => (matches(pool) ? name : []));
   return names.length > 0 ? names : [OTHERS];
 }
 
-/** A window is one item of the table. */
-const WIDEST = 500;
+/** A pool's rollout lists every node being upgraded, and must fit in one DynamoDB item. */
+const MAX_NODES_AT_ONCE = 500;
 
 export function limitsOf({ strategy, maxSurge, maxUnavailable = strategy === 'replace' ? 0 : 1 }: Pool, size: number) {
   const count = (limit: number | string) =>
     typeof limit === 'number' ? limit : Math.ceil((Number.parseInt(limit, 10) * Math.max(size, 1)) / 100);
-  const surge = strategy === 'replace' ? Math.min(count(maxSurge), WIDEST) : 0;
-  return { surge, unavailable: Math.min(count(maxUnavailable), WIDEST - surge) };
+  const surge = strategy === 'replace' ? Math.min(count(maxSurge), MAX_NODES_AT_ONCE) : 0;
+  return { surge, unavailable: Math.min(count(maxUnavailable), MAX_NODES_AT_ONCE - surge) };
 }

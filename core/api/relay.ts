@@ -1,4 +1,4 @@
-/** The relay: a function in a cluster's VPC, through which the stages reach an endpoint that is private. */
+/** The relay is a Lambda function in a cluster's VPC, through which the stages reach a private API endpoint. */
 import * as z from 'zod';
 import { matching } from './patterns.ts';
 
@@ -18,21 +18,21 @@ export const RelaySettings = z.strictObject({
     .array(matching(/^sg-[0-9a-f]{8,17}$/, "a security group's id"))
     .min(1)
     .max(5)
-    .describe("The ids of the relay's security groups, which the endpoint has to let in"),
+    .describe("The ids of the relay's security groups, from which the endpoint must accept traffic"),
 });
 export type RelaySettings = z.infer<typeof RelaySettings>;
 
-/** A function's name is fixed, since a stage's environment has no room for those of many clusters. */
+/** The name is derived, since a stage's environment variables have no room for the relays of many clusters. */
 export const relayNameOf = (cluster: string) => `replank-relay-${cluster}`;
 
-/** What the endpoint's certificate is checked against: a CA, and a name if that is not the endpoint's own. */
+/** The CA that must have signed the endpoint's certificate, and the name to verify if not the endpoint's host. */
 const Trust = z.object({ ca: z.string().optional(), name: z.string().optional() });
 export type Trust = z.infer<typeof Trust>;
 
 export const Layer = z.enum(['dns', 'tcp', 'tls']);
 export type Layer = z.infer<typeof Layer>;
 
-/** No call has a place for a host, and a header that is not named here is dropped. */
+/** A call cannot name a host, and any header that is not listed here is dropped. */
 export const RelayCall = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('wake') }),
   z.object({ kind: z.literal('probe'), layer: Layer, trust: Trust }),
@@ -57,7 +57,7 @@ export const RelayCall = z.discriminatedUnion('kind', [
 export type RelayCall = z.infer<typeof RelayCall>;
 
 export const RelayAnswer = z.object({
-  /** The code of what went wrong on the way to the endpoint. */
+  /** The error code, if the relay could not reach the endpoint. */
   error: z.string().optional(),
   /** The body is gzipped, and in base64. */
   response: z.object({ status: z.int(), type: z.string(), body: z.string() }).optional(),

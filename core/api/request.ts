@@ -17,7 +17,7 @@ export const EventVersion = z
   .describe('The version of this format')
   .optional();
 
-/** SSM takes 64 KB with the script, and the configuration travels as a parameter. */
+/** SSM allows 64 KB for a script and its parameters, and the configuration is passed as a parameter. */
 const LARGEST_CONFIGURATION = 12_000;
 
 const Edited = matching(
@@ -26,18 +26,18 @@ const Edited = matching(
 );
 const FindingId = matching(/^[a-z][a-z-]{0,59}:[^\p{Cc}*]{1,600}$/u, 'the id of one finding, as CODE:SUBJECT');
 
-/** What is to be done to a cluster. A request file holds this. */
+/** The changes that a request asks for. A request file has this form. */
 export const Intent = z.strictObject({
   to: WantedVersion.describe(
-    'The Kubernetes version. A minor alone stands for its newest patch, and "patch" for that of the cluster\'s own minor',
+    'The Kubernetes version. A minor alone means its newest patch, and "patch" means the newest patch of the cluster\'s current minor',
   ).optional(),
-  etcdImageTag: EtcdImageTag.describe("Wins over the tag in the cluster's settings, and over kubeadm's").optional(),
+  etcdImageTag: EtcdImageTag.describe("Overrides the tag in the cluster's settings, and kubeadm's default").optional(),
   reversible: z
     .boolean()
-    .describe('Run the new minor emulating the old, and park until told to commit or to roll back')
+    .describe('Run the new minor while it emulates the old minor, and park until a commit or a rollback')
     .optional(),
   configuration: ConfigurationChange.refine(
-    // A value that replank has encrypted was counted before.
+    // An encrypted value is left out of the count, since it was counted before replank encrypted it.
     (change) =>
       JSON.stringify(change, (_, value) => (typeof value === 'string' && ENCRYPTED_VALUE.test(value) ? '' : value))
         .length <= LARGEST_CONFIGURATION,
@@ -48,24 +48,24 @@ export const Intent = z.strictObject({
   pools: z
     .record(ClusterName, Source)
     .describe(
-      'By pool: what new instances are launched from. Nodes from anything else are replaced, whatever their version',
+      'By pool: the AMI or launch template version for new instances. Nodes with another AMI are replaced, whatever their version',
     )
     .optional(),
   keep: z.array(Edited).max(1000).describe("Hand edits that become part of kubeadm's configuration").optional(),
   drop: z.array(Edited).max(1000).describe('Hand edits that may be lost').optional(),
-  override: z.array(FindingId).max(1000).describe('Blockers to go on in spite of, each by its id').optional(),
-  ignoreWindows: z.boolean().describe('Go on outside maintenance windows, and during a freeze').optional(),
+  override: z.array(FindingId).max(1000).describe('The ids of the blockers to override').optional(),
+  ignoreWindows: z.boolean().describe('Run outside maintenance windows, and during a freeze').optional(),
 });
 export type Intent = z.infer<typeof Intent>;
 
-/** What a resume may add to a run's intent, since its fresh plan may find what the first did not. */
+/** What a resume may add to a run's intent, since a resume plans again and may have new findings. */
 export const Amendment = Intent.pick({ keep: true, drop: true, override: true, ignoreWindows: true });
 export type Amendment = z.infer<typeof Amendment>;
 
-/** The later word on a hand edit wins. */
+/** Adds a resume's options to an intent. For each hand edit, the later choice of keep or drop wins. */
 export function amended(intent: Intent, { keep = [], drop = [], override = [], ...rest }: Amendment): Intent {
-  const merged = (old: string[] = [], more: string[], less: string[] = []) => [
-    ...new Set([...old.filter((each) => !less.includes(each)), ...more]),
+  const merged = (old: string[] = [], added: string[], removed: string[] = []) => [
+    ...new Set([...old.filter((each) => !removed.includes(each)), ...added]),
   ];
   return {
     ...intent,
@@ -84,12 +84,12 @@ export const UpgradeRequest = z
     version: EventVersion,
     cluster: ClusterName,
     ...Intent.shape,
-    plan: RunId.describe('Do what this plan showed, or nothing if it has gone stale').optional(),
-    onFailure: FailurePolicy.describe("Wins over the cluster's setting").optional(),
+    plan: RunId.describe('The id of a plan to apply. Nothing is changed if that plan is stale').optional(),
+    onFailure: FailurePolicy.describe("Overrides the cluster's setting").optional(),
     planOnly: z.boolean().describe('Plan, and change nothing').optional(),
     diagnoseOnly: z.boolean().describe('See whether replank can reach the cluster, and change nothing').optional(),
     id: RequestId.describe(
-      "Requests for one cluster with the same id start one run. By default, the event's",
+      "Requests for one cluster with the same id start one run. By default, the event's id",
     ).optional(),
   })
   .superRefine((request, context) => {
@@ -100,7 +100,7 @@ export const UpgradeRequest = z
     else if (isEmpty && !request.diagnoseOnly)
       refuse('to', 'missing; give a version such as v1.34.3, a configuration, or a plan');
     if (request.reversible && !request.to && !request.plan && !isEmpty)
-      refuse('to', 'missing; give the minor that is to be tried');
+      refuse('to', 'missing; a reversible upgrade needs a target minor');
     if (request.pools && !request.to && !request.plan)
       refuse('to', 'missing; give the version that the new instances have');
     const both = request.keep?.find((each) => request.drop?.includes(each));
@@ -111,7 +111,7 @@ export type UpgradeRequest = z.infer<typeof UpgradeRequest>;
 export const intentOf = (request: UpgradeRequest): Intent =>
   Object.fromEntries(INTENT_KEYS.flatMap((key) => (request[key] === undefined ? [] : [[key, request[key]]])));
 
-/** Such a run takes no lock. */
+/** A run that changes nothing takes no lock. */
 export const changesNothing = ({ planOnly, diagnoseOnly }: UpgradeRequest) => Boolean(planOnly || diagnoseOnly);
 
 export const UPGRADE_REQUESTED = 'Upgrade Requested';
@@ -123,10 +123,10 @@ export const UpgradeRequestedEvent = z.object({
 });
 export type UpgradeRequestedEvent = z.infer<typeof UpgradeRequestedEvent>;
 
-/** The input of an execution that goes on with a run. It grants nothing: the table says whether the run needs one. */
+/** The input of an execution that continues a run. The table, not this input, decides whether the run continues. */
 export const Continuation = z.strictObject({ cluster: ClusterName, continueRun: z.string().min(1).max(64) });
 export type Continuation = z.infer<typeof Continuation>;
 
-/** Whoever sends a request can work out which run it starts. */
+/** The id is derived, so that the sender of a request can work out which run the request starts. */
 export const runIdOf = (cluster: string, requestId: string) =>
   createHash('sha256').update(`${cluster}\n${requestId}`).digest('hex').slice(0, 16);

@@ -1,4 +1,4 @@
-/** A run's changes of state, as it keeps them and as they are announced. */
+/** A run's changes of state, as they are stored and as they are published to EventBridge. */
 
 import * as z from 'zod';
 import { ClusterName } from './cluster-settings.ts';
@@ -46,16 +46,15 @@ export const StateChange = z.object({
   state: State,
   reason: Reason,
   at: z.iso.datetime(),
-  message: z.string().describe('For people. It may be empty, and may be cut'),
+  message: z.string().describe('Text for people. It may be empty or truncated'),
   execution: z.string().optional(),
 });
 export type StateChange = z.infer<typeof StateChange>;
 
-/** As the journal has it. */
 export const describeChange = ({ state, reason, message }: StateChange) =>
   `${state} (${reason})${message && `: ${message}`}`;
 
-/** Whether nothing more happens, or something went wrong, that nobody has asked for. */
+/** Whether the run has stopped, or has been rolled back, for a reason that no operator asked for. */
 export const needsPerson = ({ state, reason }: Pick<StateChange, 'state' | 'reason'>) =>
   state === 'halted' ||
   (['blocked', 'parked', 'rolled-back'].includes(state) && reason !== 'window-closed' && !reason.endsWith('-ordered'));

@@ -1,4 +1,4 @@
-/** On every instance of a cluster, with the cluster's name. Run Command reaches no instance without it. */
+/** Every instance of a cluster has this tag, with the cluster's name. Run Command needs it to reach an instance. */
 export const CLUSTER_TAG = 'replank:cluster';
-/** On a replacement, with the id of the run that launched it. */
+/** A replacement instance has this tag, with the id of the run that launched it. */
 export const RUN_TAG = 'replank:run';

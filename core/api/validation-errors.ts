@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { formsOf, formsUnder } from '../kubeadm/flag-forms.ts';
 import { messageOf, Refused } from '../run/errors.ts';
 
-/** The keys of the map at a path. Of a union's maps, one that knows a key which was refused is not the one meant. */
+/** The keys allowed at a path. A member of a union that allows a refused key cannot be the intended member. */
 function keysAt(schema: z.ZodType, path: PropertyKey[], refused: string[]) {
   const keys = path
     .reduce(formsUnder, formsOf(schema))
@@ -14,8 +14,8 @@ function keysAt(schema: z.ZodType, path: PropertyKey[], refused: string[]) {
 
 function remedyFor(key: string, known: string[]) {
   if (known.length === 0) return 'check its spelling, or remove it';
-  const bare = (text: string) => text.slice(0, 100).toLowerCase().replace(/[-_ ]/g, '');
-  const [typed, candidates] = [bare(key), known.map(bare)];
+  const simplify = (text: string) => text.slice(0, 100).toLowerCase().replace(/[-_ ]/g, '');
+  const [typed, candidates] = [simplify(key), known.map(simplify)];
   const nearest = closest(typed, candidates);
   const meant =
     distance(typed, nearest) <= Math.max(typed.length > 3 ? 2 : 1, typed.length / 3)
@@ -26,7 +26,7 @@ function remedyFor(key: string, known: string[]) {
   return meant ? `did you mean "${known[candidates.indexOf(meant)]}"?` : `remove it, or use one of ${known.join(', ')}`;
 }
 
-/** What is wrong with some input, in words, each with the path to it. With the schema, a misspelt key is put right. */
+/** Each validation error in words, with its path. Given the schema, the message corrects a misspelt key. */
 export const listProblems = (error: z.ZodError, schema?: z.ZodType) =>
   error.issues.flatMap((issue) => {
     if (issue.code === 'unrecognized_keys') {
@@ -45,7 +45,7 @@ export const describeProblem = ({ path, message }: { path: PropertyKey[]; messag
 export const problemsIn = (error: z.ZodError, schema?: z.ZodType) =>
   listProblems(error, schema).map(describeProblem).join('; ');
 
-/** Reads what somebody sent, or refuses it. A version that is not known explains whatever else is wrong. */
+/** Parses and validates a JSON message. An unknown version is reported alone, since it explains any other error. */
 export function readJson<T>(schema: z.ZodType<T>, text: string, what: string) {
   let json: unknown;
   try {

@@ -13,15 +13,16 @@ export const Certificates = z.object({
     Component,
     z.record(z.string(), Credential.nullable()).transform((all) => Object.values(all).filter((each) => each !== null)),
   ),
-  /** In PEM. Empty if it is not where kubeadm puts it. */
+  /** The certificate in PEM. Empty if the file is not at kubeadm's path. */
   apiServerCertificate: z.string(),
 });
 
 export const daysLeft = ({ expiresAt }: { expiresAt: string }) => (Date.parse(expiresAt) - Date.now()) / 86_400_000;
 
 /**
- * Whether a component that does not change is to be restarted for its certificates alone: in the last tenth of their
- * life, or after the first if the node's API server is stopped anyway. So none is left to expire long before the rest.
+ * Whether an unchanged component should be restarted just to renew its certificates: in the last tenth of their
+ * lifetime, or after the first tenth if the node's API server stops anyway. So no certificate expires long before the
+ * others.
  */
 export function isDue(
   credentials: Credential[],
@@ -36,7 +37,7 @@ const familyOf = (address: string) => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
 const canonical = (name: string) =>
   isIP(name) ? new SocketAddress({ address: name, family: familyOf(name) }).address : name.toLowerCase();
 
-/** The names in a certificate that kubeadm would not put there unasked. */
+/** The names in a certificate that kubeadm would not add by default. */
 function extraNamesIn(pem: string, { controlPlaneEndpoint = '', networking }: ClusterConfiguration, node: NodeFacts) {
   const services = new BlockList();
   for (const subnet of (networking?.serviceSubnet ?? '10.96.0.0/12').split(',')) {
@@ -44,22 +45,22 @@ function extraNamesIn(pem: string, { controlPlaneEndpoint = '', networking }: Cl
     services.addSubnet(address, Number(prefix), familyOf(address));
   }
   const endpoint = hostOf(controlPlaneEndpoint);
-  const own = [node.name, node.advertiseAddress, endpoint].map(canonical);
-  const isKubeadms = (name: string) =>
-    own.includes(name) ||
+  const nodeNames = [node.name, node.advertiseAddress, endpoint].map(canonical);
+  const isDefaultName = (name: string) =>
+    nodeNames.includes(name) ||
     /^kubernetes($|\.default)/.test(name) ||
     (isIP(name) > 0 && services.check(name, familyOf(name)));
   const all = (new X509Certificate(pem).subjectAltName ?? '')
     .split(', ')
     .map((each) => canonical(each.replace(/^[^:]+:/, '')));
-  return { extra: all.filter((name) => !isKubeadms(name)), isKubeadms };
+  return { extra: all.filter((name) => !isDefaultName(name)), isDefaultName };
 }
 
-/** What issuing the API server's certificate afresh, with these extra names, would change. */
+/** The names that the API server's certificate would gain and lose if it were reissued with the `wanted` SANs. */
 export function reissueOf(pem: string, wanted: string[], live: ClusterConfiguration, node: NodeFacts) {
-  const { extra, isKubeadms } = extraNamesIn(pem, live, node);
+  const { extra, isDefaultName } = extraNamesIn(pem, live, node);
   const names = wanted.map(canonical);
-  const gained = names.filter((name) => !extra.includes(name) && !isKubeadms(name));
+  const gained = names.filter((name) => !extra.includes(name) && !isDefaultName(name));
   const lost = extra.filter((name) => !names.includes(name));
   return gained.length + lost.length > 0 ? { gained, lost } : undefined;
 }

@@ -1,17 +1,17 @@
 import * as z from 'zod';
 import { StepFailed } from '../run/errors.ts';
 
-/** The components that have Kubernetes' own version. */
+/** The control-plane components that share the Kubernetes version. */
 export const KUBERNETES = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 
 export const COMPONENTS = ['etcd', ...KUBERNETES] as const;
 export const Component = z.enum(COMPONENTS);
 export type Component = z.infer<typeof Component>;
 
-/** They talk to the API server on their own node, and exit when it has been gone for some seconds. */
+/** The controllers use the API server on their own node, and exit when it has been down for some seconds. */
 export const CONTROLLERS: Component[] = ['kube-controller-manager', 'kube-scheduler'];
 
-/** A label on the pods of start-pullers.sh. */
+/** The label of the DaemonSet pods that only pull images. */
 export const PULLER = 'replank/puller';
 
 export const ADDONS = ['kube-proxy', 'coredns'] as const;
@@ -25,24 +25,24 @@ export type ObjectGroup = z.infer<typeof ObjectGroup>;
 export const byComponent = <T>(value: (component: Component) => T) =>
   Object.fromEntries(COMPONENTS.map((component) => [component, value(component)])) as Record<Component, T>;
 
-/** Something for each component that a node has. Where etcd is external, it has none. */
+/** A value for each component on a node. `etcd` is absent if etcd is external. */
 export type PerComponent<T> = Record<(typeof KUBERNETES)[number], T> & { etcd?: T };
 
 export const PerComponent = <T extends z.ZodType>(each: T) =>
   z.object({ etcd: each.optional(), 'kube-apiserver': each, 'kube-controller-manager': each, 'kube-scheduler': each });
 
-export const entriesOf = <T>(some: PerComponent<T>) =>
-  COMPONENTS.flatMap((component) => (some[component] === undefined ? [] : [[component, some[component]] as const]));
+export const entriesOf = <T>(values: PerComponent<T>) =>
+  COMPONENTS.flatMap((component) => (values[component] === undefined ? [] : [[component, values[component]] as const]));
 
-export const componentsIn = (some: PerComponent<unknown>) => entriesOf(some).map(([component]) => component);
+export const componentsIn = (values: PerComponent<unknown>) => entriesOf(values).map(([component]) => component);
 
-export const mapComponents = <T, R>(some: PerComponent<T>, map: (value: T, component: Component) => R) =>
+export const mapComponents = <T, R>(values: PerComponent<T>, map: (value: T, component: Component) => R) =>
   Object.fromEntries(
-    entriesOf(some).map(([component, value]) => [component, map(value, component)]),
+    entriesOf(values).map(([component, value]) => [component, map(value, component)]),
   ) as PerComponent<R>;
 
-export function entryOf<T>(some: PerComponent<T>, component: Component): T {
-  const value = some[component];
-  if (value === undefined) throw new StepFailed(`${component} is external, and not replank's to change.`);
+export function entryOf<T>(values: PerComponent<T>, component: Component): T {
+  const value = values[component];
+  if (value === undefined) throw new StepFailed(`${component} is external, so replank cannot change it.`);
   return value;
 }

@@ -4,7 +4,7 @@ import { masked } from '../policy/masking.ts';
 
 const CONTEXT = 2;
 
-/** A text with line breaks stays on one line, so that masking it changes no other line's number. */
+/** A multi-line string stays on one line, so that masking it does not shift the other lines. */
 const linesOf = (value: unknown) =>
   stringify(value, {
     sortMapEntries: true,
@@ -18,12 +18,12 @@ const linesOf = (value: unknown) =>
     .trimEnd()
     .split('\n');
 
-/** The lines that differ, and some around them. It compares what is there and shows what is masked. */
+/** A diff with some lines of context. The real values are compared, and the masked values are shown. */
 export function maskedDiff(before: unknown, after: unknown) {
   const [old, next] = [linesOf(masked(before)), linesOf(masked(after))];
   const lines = diffArrays(linesOf(before), linesOf(after)).flatMap(({ added, removed, count }) => {
-    const [gone, come] = [added ? [] : old.splice(0, count), removed ? [] : next.splice(0, count)];
-    return removed ? gone.map((line) => `-${line}`) : come.map((line) => `${added ? '+' : ' '}${line}`);
+    const [oldLines, newLines] = [added ? [] : old.splice(0, count), removed ? [] : next.splice(0, count)];
+    return removed ? oldLines.map((line) => `-${line}`) : newLines.map((line) => `${added ? '+' : ' '}${line}`);
   });
   const isShown = (index: number) =>
     lines.slice(Math.max(0, index - CONTEXT), index + CONTEXT + 1).some((line) => !line.startsWith(' '));

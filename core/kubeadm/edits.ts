@@ -3,20 +3,18 @@ import { parse } from 'yaml';
 import { masked, maskValue } from '../policy/masking.ts';
 import { type Flag, valuesOf } from './flags.ts';
 import { DEFAULTS, essence, isBootstrapFlag, type Manifest, PROBES } from './manifest.ts';
+import { isMap } from './merging.ts';
 
-/** One thing that can be edited by hand. All but a flag and the image come with the patch that sets them. */
+/** One setting that can be edited by hand. Except for a flag or the image, it comes with the patch that sets it. */
 export type Setting = { name: string; value: unknown; byDefault?: unknown } & (
   | { kind: 'flag'; flag: string; value: string[] }
   | { kind: 'image' }
   | { kind: 'variable' | 'mount' | 'field'; patch: object }
 );
 
-const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 type Wrap = (part: object) => object;
 
-/** Every value that is not a map. A list counts as one value. */
+/** A setting for each leaf of a map. A list counts as one leaf. */
 const fieldsOf = (map: object, prefix: string, wrap: Wrap): Setting[] =>
   Object.entries(map).flatMap(([key, value]): Setting[] => {
     if (isMap(value)) return fieldsOf(value, `${prefix}${key}.`, (part) => wrap({ [key]: part }));
@@ -29,8 +27,8 @@ const flagsOf = (flags: Flag[]) =>
     .filter((flag) => !isBootstrapFlag(flag))
     .map((flag): Setting => ({ kind: 'flag', name: `--${flag}`, flag, value: valuesOf(flags, flag) }));
 
-/** A probe has one way of asking, so that is replaced whole. Its timings are fields like any other. */
-function probeOf(key: string, probe: unknown, wrap: Wrap): Setting[] {
+/** A probe has only one handler, so the handler is one setting. Each timing is a setting of its own. */
+function probeSettingsOf(key: string, probe: unknown, wrap: Wrap): Setting[] {
   if (!isMap(probe)) return [];
   const { exec = null, httpGet = null, tcpSocket = null, grpc = null, ...timings } = probe;
   const handler = { exec, httpGet, tcpSocket, grpc };
@@ -69,18 +67,18 @@ export function settingsOf({ pod, container, allFlags }: Manifest): Setting[] {
     ...volumes
       .filter((volume) => !volumeMounts.some((mount) => mount.name === volume.name))
       .map((each) => field(`the volume ${each.name}`, each, { volumes: [each] })),
-    // The component is named first, or the patch would move the other container in front of it.
+    // The patch names the component's container first, or it would move the sidecar to the front.
     ...containers.slice(1).map((each) => field(`the container ${each.name}`, each, { containers: [{ name }, each] })),
-    ...PROBES.flatMap((key) => probeOf(key, rest[key], inContainer)),
+    ...PROBES.flatMap((key) => probeSettingsOf(key, rest[key], inContainer)),
     ...fieldsOf(Object.fromEntries(Object.entries(rest).filter(([key]) => !PROBES.includes(key))), '', inContainer),
     ...fieldsOf({ metadata: pod.metadata, spec }, '', (part) => part),
   ];
 }
 
-/** kubeadm writes these for a duration or a quantity that is not set, and each release has others. */
+/** kubeadm writes these values for an unset duration or quantity, in fields that differ between releases. */
 const UNSET = ['0s', '0', ''];
 
-/** kubeadm carries the runtime's socket over by itself. A kubelet only warns of a key that is repeated. */
+/** kubeadm preserves the runtime's socket by itself. Repeated keys are allowed, since a kubelet only warns of them. */
 export const kubeletSettingsOf = (text: string) =>
   fieldsOf(parse(text, { version: '1.1', uniqueKeys: false }) ?? {}, '', (part) => part)
     .filter(({ name }) => name !== 'containerRuntimeEndpoint')
@@ -91,15 +89,15 @@ export const find = (settings: Setting[], { name }: Setting) => settings.find((e
 const has = (settings: Setting[], setting: Setting) =>
   isDeepStrictEqual(find(settings, setting)?.value ?? setting.byDefault, setting.value);
 
-/** What is live, and neither the present kubeadm would generate nor the next manifest has. */
+/** The hand edits: live settings that neither the current kubeadm generates nor the next manifest has. */
 export const editsIn = (live: Setting[], generated: Setting[], next: Setting[]) =>
   live.filter((each) => !has(generated, each) && !has(next, each));
 
-/** What kubeadm would generate already, and is not live: it was removed by hand, or has yet to be rolled out. */
+/** Settings that kubeadm already generates but that are not live: removed by hand, or not yet rolled out. */
 export const pendingIn = (live: Setting[], generated: Setting[], next: Setting[]) =>
   generated.filter((each) => !has(live, each) && !find(live, each) && find(next, each));
 
-/** With secrets masked. */
+/** Describes a setting, with secrets masked. */
 export function describeSetting(setting: Setting) {
   if (setting.kind === 'flag')
     return setting.value.map((value) => `${setting.name}=${maskValue(setting.flag, value)}`).join(' ');

@@ -26,11 +26,11 @@ const CERTIFICATES: typeof URLS = {
 
 export const tlsFlagsOf = (component: Component) => [...(URLS[component] ?? []), ...(CERTIFICATES[component] ?? [])];
 
-/** etcd's own defaults are in plain HTTP. */
+/** Whether etcd's client or peer URL is plain HTTP. An absent flag counts as HTTP, which is etcd's default. */
 export const isPlain = ({ flags }: Manifest) =>
   ['advertise-client-urls', 'initial-advertise-peer-urls'].some((flag) => !flags.get(flag)?.startsWith('https://'));
 
-/** The flags with which a member's peers reach it, and it alone would found a cluster. */
+/** A member's current peer URL flags, with an `initial-cluster` that names only this member. */
 export function peerFlagsOf({ flags }: Manifest, name: string) {
   const [listens = '', advertises = ''] = ['listen-peer-urls', 'initial-advertise-peer-urls'].map(
     (flag) => flags.get(flag) ?? 'http://localhost:2380',
@@ -42,7 +42,7 @@ export function peerFlagsOf({ flags }: Manifest, name: string) {
   };
 }
 
-/** A configuration that asks for plain HTTP gets the same addresses in TLS, and kubeadm's own certificates. */
+/** Changes any plain-HTTP etcd URLs to HTTPS, and removes the flags that disable kubeadm's certificates. */
 export function withTls(configuration: ClusterConfiguration) {
   let changed = configuration;
   for (const component of configuration.etcd.external ? [] : (['etcd', 'kube-apiserver'] as const)) {
@@ -68,7 +68,7 @@ const SAN_LISTS = ['serverCertSANs', 'peerCertSANs'] as const;
 export const unusableSans = ({ etcd }: ClusterConfiguration) =>
   SAN_LISTS.flatMap((list) => (etcd.local?.[list] ?? []).flatMap((name) => (isUsable(name) ? [] : { list, name })));
 
-/** kubeadm refuses a whole configuration for one such name. */
+/** Removes invalid SANs, since kubeadm rejects the whole configuration if it has one. */
 export function withUsableSans(configuration: ClusterConfiguration): ClusterConfiguration {
   const { local } = configuration.etcd;
   const lists = unusableSans(configuration).map(({ list }) => [list, local?.[list]?.filter(isUsable)]);

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 
-/** One thing that a value may be: text, a number, a map with certain keys, null. */
+/** One alternative that a schema accepts, such as a string, a number, a map with certain keys, or null. */
 export type Form = z.core.$ZodType;
 
-/** The forms that a schema accepts, without its wrappers and with its unions spread. */
+/** The forms that a schema accepts, with wrappers removed and unions flattened. */
 export function formsOf(schema: Form): Form[] {
   if (schema instanceof z.ZodUnion) return schema.options.flatMap(formsOf);
   if (schema instanceof z.ZodNullable) return [...formsOf(schema.unwrap()), z.null()];
@@ -20,6 +20,6 @@ function schemaUnder(form: Form, key: PropertyKey): Form | null | undefined {
   return form instanceof z.ZodArray ? form.element : undefined;
 }
 
-/** The forms that may stand under a key or at an index. None if there is no such place. */
+/** The forms that are allowed under a key or at an index. Empty if the schema has no such key. */
 export const formsUnder = (forms: Form[], key: PropertyKey) =>
   forms.flatMap((form) => schemaUnder(form, key) ?? []).flatMap(formsOf);

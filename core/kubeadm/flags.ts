@@ -17,13 +17,13 @@ export const itemsOf = (flags: Flag[], name: string) =>
     .map((item) => item.trim())
     .filter(Boolean);
 
-/** With these a program would do something other than check its arguments and exit. */
-const STEERING = ['version', 'help', 'h'];
+/** These flags would make a program skip the check of its other arguments. */
+const INFORMATION_FLAGS = ['version', 'help', 'h'];
 
-/** The flags as a program is asked about them: one gate each, and those first, since other flags depend on them. */
+/** The flags to test against a binary. Feature gates come first, one per flag, since other flags depend on them. */
 export const probeOf = (flags: Flag[]): Flag[] => [
   ...itemsOf(flags, 'feature-gates').map((gate): Flag => ['feature-gates', gate]),
-  ...flags.filter(([name]) => name !== 'feature-gates' && !STEERING.includes(name)),
+  ...flags.filter(([name]) => name !== 'feature-gates' && !INFORMATION_FLAGS.includes(name)),
 ];
 
 export const spelled = ([name, value]: Flag) => `--${name}=${value}`;

@@ -5,7 +5,7 @@ import { withSection } from './reconfiguring.ts';
 
 export const EMULATION = 'emulated-version';
 
-/** The configuration that a hop's manifests are rendered from. `peers` are the node's live flags for them. */
+/** The configuration from which a hop's manifests are rendered. `peers` holds the node's live etcd peer flags. */
 export function duringHop(configuration: ClusterConfiguration, hop: Hop, peers: Record<string, string>) {
   let changed = hop.etcdTag ? retarget(configuration, hop.renderedBy ?? hop.to, hop.etcdTag) : configuration;
   if (hop.plainPeers) changed = withSection(changed, 'etcd', { extraArgs: peers });

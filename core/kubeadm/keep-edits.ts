@@ -1,4 +1,4 @@
-/** Turning hand edits into kubeadm's own configuration. kubeadm applies it, and replank merges no YAML. */
+/** Turns hand edits into kubeadm configuration and patches. kubeadm applies them, so replank merges no YAML here. */
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import * as z from 'zod';
@@ -7,12 +7,11 @@ import type { Intent } from '../api/request.ts';
 import { base64 } from '../base64.ts';
 import type { Component } from './components.ts';
 import { find, isSecret, type Setting } from './edits.ts';
-import type { ClusterConfiguration } from './kubeadm-config.ts';
-import { isOldApi } from './kubeadm-config.ts';
+import { type ClusterConfiguration, isOldApi } from './kubeadm-config.ts';
 import { digestOf } from './manifest.ts';
 import { type SectionChange, withSection } from './reconfiguring.ts';
 
-/** What a request says of the edits to a component on a node. Naming the node wins over naming the component. */
+/** Whether a request keeps or drops a component's hand edits on a node. NODE/COMPONENT wins over COMPONENT. */
 export function choiceFor({ keep = [], drop = [] }: Intent, node: string, component: Component | 'kubelet') {
   for (const name of [`${node}/${component}`, component]) {
     if (keep.includes(name)) return 'keep';
@@ -32,7 +31,7 @@ const PlainMount = z.strictObject({
 });
 const Variable = z.looseObject({ name: z.string() });
 
-/** The edit as a change to ClusterConfiguration, if that has a place for it. */
+/** The edit as a change to ClusterConfiguration, or undefined if ClusterConfiguration has no field for it. */
 function asSectionChange(
   edit: Setting,
   component: Component,
@@ -51,9 +50,9 @@ function asSectionChange(
 }
 
 /**
- * Moves into ClusterConfiguration the edits that every node has alike. One that only some have would reach the others
- * from there, without the files that it needs. Nor does a secret go there, which every node could then read, or a
- * node's own name or address. Returns what is left of each node's.
+ * Moves the edits that are identical on every node into ClusterConfiguration, and returns each node's remaining edits.
+ * Any other edit would spread to nodes that lack the files it needs. Secrets stay out, since every node can read
+ * ClusterConfiguration, and so do values with a node's own name or address.
  */
 export function keepShared(
   configuration: ClusterConfiguration,
@@ -78,17 +77,18 @@ export function keepShared(
 }
 
 /**
- * A patch can only add a flag after kubeadm's, since their positions differ between releases. A second value replaces
- * the first in etcd and in an address or a port. Any other flag may be a list, which it would add to.
+ * The values that a patch must append for an edited flag. A patch can only append, since flag positions differ between
+ * releases. A second value replaces the first for etcd, an address or a port. Any other flag may be a list, which a
+ * second value would extend.
  */
-function appended(component: Component, edit: Setting & { kind: 'flag' }, generated: Setting[]) {
-  const kubeadms = find(generated, edit);
-  const own = kubeadms?.kind === 'flag' ? kubeadms.value : [];
-  if (own.every((value, index) => edit.value[index] === value)) return edit.value.slice(own.length);
+function valuesToAppend(component: Component, edit: Setting & { kind: 'flag' }, generated: Setting[]) {
+  const generatedFlag = find(generated, edit);
+  const defaults = generatedFlag?.kind === 'flag' ? generatedFlag.value : [];
+  if (defaults.every((value, index) => edit.value[index] === value)) return edit.value.slice(defaults.length);
   return component === 'etcd' || /(address|port)$/.test(edit.flag) ? edit.value : [];
 }
 
-/** kubeadm applies patches in the order of their names, so these come after the user's and after earlier runs'. */
+/** kubeadm applies patches in name order, so this name sorts after the user's patches and those of earlier runs. */
 function patchFile(target: string, type: string, stamp: string, documents: object[]) {
   if (documents.length === 0) return [];
   const text = documents.map((each) => stringify(each, { version: '1.1', directives: false })).join('---\n');
@@ -101,7 +101,7 @@ export function patchesFor(component: Component | 'kubelet', edits: Setting[], g
   if (component === 'kubelet') return patchFile('kubeletconfiguration', 'merge', stamp, fields);
   const additions = edits
     .flatMap((edit) =>
-      edit.kind === 'flag' ? appended(component, edit, generated).map((value) => `${edit.name}=${value}`) : [],
+      edit.kind === 'flag' ? valuesToAppend(component, edit, generated).map((value) => `${edit.name}=${value}`) : [],
     )
     .map((value) => ({ op: 'add', path: '/spec/containers/0/command/-', value }));
   return [
@@ -110,7 +110,7 @@ export function patchesFor(component: Component | 'kubelet', edits: Setting[], g
   ];
 }
 
-/** Whether kubeadm's rendering has an edit. It writes quantities in a form of its own, so a field need only be there. */
+/** Whether the rendered manifest has an edit. kubeadm reformats quantities, so a field only has to be present. */
 export function isKept(edit: Setting, rendered: Setting[]) {
   const found = find(rendered, edit);
   if (edit.kind === 'flag')

@@ -42,25 +42,16 @@ export function readConfiguration(text: string | undefined) {
 }
 
 /** The same configuration at another version, with every other field kept. */
-export const retarget = (
-  configuration: ClusterConfiguration,
-  to: string,
-  etcdImageTag: string | undefined,
-): ClusterConfiguration => ({
-  ...configuration,
-  kubernetesVersion: to,
-  etcd: configuration.etcd.external
-    ? configuration.etcd
-    : { local: { ...configuration.etcd.local, imageTag: etcdImageTag ?? configuration.etcd.local?.imageTag } },
-});
+export const retarget = (configuration: ClusterConfiguration, to: string, etcdImageTag: string | undefined) =>
+  withEtcdTag({ ...configuration, kubernetesVersion: to }, etcdImageTag ?? configuration.etcd.local?.imageTag);
 
-/** With exactly this tag for a local etcd, or with none, so that kubeadm takes its own. */
+/** Sets a local etcd's image tag. With no tag, kubeadm uses its default. */
 export const withEtcdTag = (configuration: ClusterConfiguration, imageTag: string | undefined): ClusterConfiguration =>
   configuration.etcd.external
     ? configuration
     : { ...configuration, etcd: { local: { ...configuration.etcd.local, imageTag } } };
 
-/** Flags and variables have no bearing on images or on the certificate authorities, and may hold passwords. */
+/** Removes flags and variables, which may hold passwords and affect neither the images nor the CAs. */
 export function withoutFlags({
   apiServer: _,
   controllerManager: __,
@@ -71,17 +62,17 @@ export function withoutFlags({
   return local ? { ...rest, etcd: { local: { ...local, extraArgs: undefined, extraEnvs: undefined } } } : rest;
 }
 
-/** An empty section says the same as none. */
+/** An empty section is the same as a missing section. */
 export const isSameConfiguration = (a: ClusterConfiguration, b: ClusterConfiguration) =>
   isDeepStrictEqual(essence(a), essence(b));
 
-/** Keeps kubeadm from pulling the images of add-ons that will not be upgraded. v1beta3 cannot say so. */
+/** Keeps kubeadm from pulling the images of add-ons that will not be upgraded. v1beta3 has no field for this. */
 export function withoutAddons(configuration: ClusterConfiguration, unused: { dns: boolean; proxy: boolean }) {
   if (isOldApi(configuration)) return configuration;
   return { ...configuration, dns: { ...configuration.dns, disabled: unused.dns }, proxy: { disabled: unused.proxy } };
 }
 
-/** What kubeadm would otherwise guess from the hostname and the default route. */
+/** The node's identity, which kubeadm would otherwise guess from the hostname and the default route. */
 export interface NodeFacts {
   name: string;
   advertiseAddress: string;
@@ -106,7 +97,7 @@ export function configFileFor(
   return base64((kubeletConfiguration ? [...documents, kubeletConfiguration] : documents).join('---\n'));
 }
 
-/** The least with which a node's own kubeadm, which may be three minors old, generates the kubelet's configuration. */
+/** The smallest configuration from which a node's kubeadm, up to three minors old, generates the kubelet's. */
 export const bareConfiguration = (kubernetesVersion: string) =>
   ClusterConfiguration.parse({
     apiVersion: `kubeadm.k8s.io/${compareVersions(kubernetesVersion, 'v1.31.0') < 0 ? 'v1beta3' : 'v1beta4'}`,
@@ -118,7 +109,7 @@ export const bareConfiguration = (kubernetesVersion: string) =>
 
 export const etcdHttpUrlsOf = ({ etcd }: ClusterConfiguration) => etcd.external?.httpEndpoints ?? [];
 
-/** Without its port, and an IPv6 address without its brackets. */
+/** An endpoint without its port, and without the brackets of an IPv6 address. */
 export const hostOf = (endpoint: string) => endpoint.replace(/^\[(.*)\](:\d+)?$|^([^:]*):\d+$/, '$1$3');
 
 export const patchesOf = ({ patchesDirectory = '/etc/kubernetes/patches' }: ClusterSettings) => patchesDirectory;

@@ -1,4 +1,4 @@
-/** The configuration that a kubelet is going to run with, from every file that it reads. */
+/** The configuration that a kubelet will run with, merged from every file that it reads. */
 
 import { messageOf, StepFailed } from '../run/errors.ts';
 import type { Examination } from '../run/host-facts.ts';
@@ -6,8 +6,8 @@ import { kubeletSettingsOf, type Setting } from './edits.ts';
 import { valuesOf } from './flags.ts';
 import { kubeletFlags } from './kubelet-unit.ts';
 
-/** The one file that kubeadm rewrites. A kubelet need not read it: kubespray's does not. */
-const KUBEADMS_FILE = '/var/lib/kubelet/config.yaml';
+/** The only file that kubeadm rewrites. Not every kubelet reads it: kubespray's does not. */
+const KUBEADM_FILE = '/var/lib/kubelet/config.yaml';
 
 type Node = Pick<Examination, 'units' | 'environments' | 'configurations'> & { name: string };
 
@@ -19,15 +19,15 @@ function settingsIn({ name, configurations }: Node, file: string) {
   }
 }
 
-/** Each setting with the file that has the last word on it. `rewritten` is what kubeadm's file will hold. */
+/** Each setting with the last file that sets it. `rewritten` is what kubeadm's file will hold after the upgrade. */
 export function effectiveSettings(node: Node, rewritten: Setting[]) {
   const flags = kubeletFlags(node).map(({ flag }) => flag);
-  const [main = KUBEADMS_FILE, folder] = ['config', 'config-dir'].map((name) => valuesOf(flags, name).at(-1));
+  const [main = KUBEADM_FILE, folder] = ['config', 'config-dir'].map((name) => valuesOf(flags, name).at(-1));
   const dropIns = Object.keys(node.configurations)
     .filter((file) => folder && file.startsWith(folder.replace(/\/?$/, '/')) && file.endsWith('.conf'))
     .sort();
   const all = [
-    ...(main === KUBEADMS_FILE
+    ...(main === KUBEADM_FILE
       ? rewritten.map((setting) => ({ ...setting, file: 'the kubelet-config ConfigMap' }))
       : settingsIn(node, main)),
     ...dropIns.flatMap((file) => settingsIn(node, file)),

@@ -11,7 +11,7 @@ const assignmentsIn = (lines: string[]) =>
     return key ? [{ key, value }] : [];
   });
 
-/** The unit, and then its drop-ins by name. Of two with one name, the later folder's counts. */
+/** The unit file, and then its drop-ins by name. Of two drop-ins with the same name, the later folder's wins. */
 function inOrder(units: Examination['units']) {
   const isDropIn = (path: string) => path.endsWith('.conf');
   const dropIns = new Map(
@@ -47,10 +47,10 @@ export function kubeletFlags({ units, environments }: Pick<Examination, 'units' 
   const used = words.flatMap((word) => variables.get(/^\$\{?(\w+)\}?$/.exec(word)?.[1] ?? '') ?? []);
   return (
     [{ file: command.file, words }, ...used.map(({ file, value }) => ({ file, words: wordsIn(value) }))]
-      .flatMap(({ file, words: some }) =>
-        flagsIn(some.map((word) => (word.startsWith('$') ? '-' : word))).map((flag) => ({ file, flag })),
+      .flatMap(({ file, words: fileWords }) =>
+        flagsIn(fileWords.map((word) => (word.startsWith('$') ? '-' : word))).map((flag) => ({ file, flag })),
       )
-      // What stands for a variable or a specifier cannot be asked about as it is.
+      // A value with an unexpanded variable or systemd specifier cannot be tested against the kubelet.
       .filter(({ flag: [, value] }) => !/\$\{?\w|%[a-zA-Z]/.test(value))
   );
 }

@@ -30,17 +30,17 @@ export const PROBES = ['livenessProbe', 'readinessProbe', 'startupProbe'];
 
 export const digestOf = (text: string) => createHash('sha256').update(text).digest('hex');
 
-/** In the pod of a DaemonSet, this variable is the address of its node. */
+/** In a DaemonSet's pod, this variable holds the node's address. */
 export const HOST_IP = 'HOST_IP';
 
-/** A pod's manifest, parsed to be read and compared. On a node, a static pod's only ever moves as bytes. */
+/** Parses a pod's manifest for reading and comparing. On a node, a manifest is only ever moved byte for byte. */
 export function readManifest(text: string, hostIp = '') {
   const pod = Pod.parse(parse(text, KUBERNETES_YAML));
   const [container] = pod.spec.containers;
   const allFlags = flagsIn(
     [...container.command, ...container.args].map((word) => word.replaceAll(`$(${HOST_IP})`, hostIp || '$&')),
   );
-  /** Where a path in the container is on the node, if it is. */
+  /** The path on the node for a path in the container, if a hostPath volume provides it. */
   const hostPathOf = (path = '') => {
     const mount = container.volumeMounts
       .filter(({ mountPath }) => posix.join(path, '/').startsWith(posix.join(mountPath, '/')))
@@ -62,7 +62,7 @@ export function readManifest(text: string, hostIp = '') {
 }
 export type Manifest = ReturnType<typeof readManifest>;
 
-/** What the kubelet assumes where a manifest is silent, by the field's name. */
+/** The kubelet's default for each field that a manifest may omit. */
 export const DEFAULTS: Record<string, unknown> = {
   dnsPolicy: 'ClusterFirst',
   enableServiceLinks: true,
@@ -85,10 +85,10 @@ export const DEFAULTS: Record<string, unknown> = {
   type: '',
 };
 
-/** They differ between a member that joined and one that kubeadm renders, and etcd reads them only on an empty folder. */
+/** These etcd flags differ between a joined member and a rendered manifest, and matter only to an empty data dir. */
 export const isBootstrapFlag = (flag: string) => /^initial-cluster(-state)?(=|$)/.test(flag);
 
-/** Without what is empty, is a default, or is read only at a cluster's founding. */
+/** A copy without empty values, defaults and etcd's bootstrap flags. */
 export function essence(value: unknown): unknown {
   if (value === null || typeof value !== 'object') return value ?? undefined;
   const entries = Object.entries(value)
@@ -104,8 +104,8 @@ const sorted = (_: string, value: unknown) =>
     ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
     : value;
 
-/** Whatever the order of its keys. */
+/** A digest that does not depend on the order of keys. */
 export const digestOfValue = (value: unknown) => digestOf(JSON.stringify(value ?? null, sorted));
 
-/** Whether two manifests describe one pod, whatever their layout, their order of keys and their spelled-out defaults. */
+/** Whether two manifests describe the same pod, ignoring layout, key order and explicit defaults. */
 export const describeSamePod = (a: Manifest, b: Manifest) => isDeepStrictEqual(essence(a.pod), essence(b.pod));

@@ -1,4 +1,4 @@
-/** A three-way merge of Kubernetes objects: what somebody has edited or removed stays so, and the rest follows the change. */
+/** A three-way merge of Kubernetes objects. Hand edits and removals are kept, and the rest follows the change. */
 
 import { isDeepStrictEqual } from 'node:util';
 import { parse, stringify } from 'yaml';
@@ -9,12 +9,12 @@ type Fields = Record<string, unknown>;
 export const isMap = (value: unknown): value is Fields =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** The API server fills in defaults, which are no edit. A map that is there and empty, such as `emptyDir`, counts. */
+/** A default that the API server filled in is not an edit. An empty map, such as `emptyDir`, differs from none. */
 const isSame = (a: unknown, b: unknown) =>
   isDeepStrictEqual(a, b) ||
   (((a ?? null) === null) === ((b ?? null) === null) && isDeepStrictEqual(essence(a), essence(b)));
 
-/** What makes an item of a list the same item after a change, if anything does. */
+/** The key that identifies a list item across a change, or undefined if the item has no such key. */
 function identityOf(item: unknown) {
   if (typeof item === 'string') return /^--[^=]+/.exec(item)?.[0];
   if (!isMap(item) || 'kind' in item) return undefined;
@@ -23,7 +23,7 @@ function identityOf(item: unknown) {
   return identity === undefined ? undefined : String(identity);
 }
 
-/** An item that is repeated, as a flag may be, is told apart by its count. */
+/** A repeated item, such as a repeated flag, is told apart by the number of its occurrence. */
 function byIdentity(list: unknown[]) {
   const items = new Map<string, unknown>();
   for (const item of list) {
@@ -69,11 +69,11 @@ class Merge {
 
   private ofLists(fromList: unknown[], toList: unknown[], liveList: unknown[], path: string) {
     const [from, to, live] = [byIdentity(fromList), byIdentity(toList), byIdentity(liveList)];
-    // An RBAC rule has no name, nor has a plain argument. If both sides have changed one, adding the new one would grant
-    // again what was revoked, or displace the edit.
-    const hasOwnNameless = (items: typeof live, other: typeof live) =>
+    // RBAC rules and plain arguments have no identity. If the edit and the change both altered such an item, adding
+    // the changed item would grant a revoked permission again, or displace the edit.
+    const hasOwnUnnamedItem = (items: typeof live, other: typeof live) =>
       [...items].some(([key, item]) => !identityOf(item) && !other.has(key) && !live.has(key));
-    if (hasOwnNameless(from, to) && hasOwnNameless(to, from)) {
+    if (hasOwnUnnamedItem(from, to) && hasOwnUnnamedItem(to, from)) {
       this.conflicts.push(path);
       return liveList;
     }
@@ -89,7 +89,7 @@ class Merge {
   }
 }
 
-/** Makes the change that leads from `from` to `to` in `live`, which may have been edited since it was `from`. */
+/** Applies the change between `from` and `to` to `live`, which may have been edited since it equalled `from`. */
 export function merge(from: unknown, to: unknown, live: unknown) {
   const merging = new Merge();
   return { merged: merging.of(from, to, live, ''), conflicts: merging.conflicts };

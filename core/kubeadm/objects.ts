@@ -10,7 +10,7 @@ export const ApiObject = z
   .looseObject({
     apiVersion: z.string(),
     kind: z.string(),
-    // The rest of the metadata is the API server's.
+    // The API server owns the rest of the metadata.
     metadata: z.object({
       name: z.string(),
       namespace: z.string().optional(),
@@ -21,23 +21,23 @@ export const ApiObject = z
   .overwrite(({ status: _, ...rest }) => rest);
 export type ApiObject = z.infer<typeof ApiObject>;
 
-/** One object before and after a change. Without `from` it is created, and without `to` deleted. */
+/** An object before and after a change. The change creates it if `from` is absent, and deletes it if `to` is. */
 export const ObjectChange = z.object({ from: ApiObject.optional(), to: ApiObject.optional() });
 export type ObjectChange = z.infer<typeof ObjectChange>;
 
-/** As namespace:kind:name. kubectl ignores the namespace of an object that has none. */
+/** An object's id, as namespace:kind:name. kubectl ignores the namespace of a cluster-scoped object. */
 export const idOf = ({ kind, metadata: { namespace = 'default', name } }: ApiObject) =>
   `${namespace}:${kind.toLowerCase()}:${name}`;
 
 export const KUBEADM_CONFIG = 'kube-system:configmap:kubeadm-config';
 
 /**
- * kubeadm's upgrade only writes the kubelet's and kube-proxy's settings back as it read them, and leaves cluster-info
- * alone. The Secret is the dry run's own bootstrap token.
+ * Objects that replank ignores. `kubeadm upgrade` writes the kubelet's and kube-proxy's ConfigMaps back unchanged, and
+ * does not touch cluster-info. The Secret is the dry run's own bootstrap token.
  */
-const LEFT_ALONE = /:secret:|:configmap:(kubelet-config|kube-proxy|cluster-info)$/;
+const IGNORED = /:secret:|:configmap:(kubelet-config|kube-proxy|cluster-info)$/;
 
-/** What a dry run would create. v1.31 indents each object with a tab. */
+/** The objects that a dry run would create, as YAML. kubeadm v1.31 indents each object with a tab. */
 const createdIn = (output: string) =>
   output
     .split(/^\[dryrun\] Would perform action /m)
@@ -45,18 +45,18 @@ const createdIn = (output: string) =>
     .map((action) => (action.split(/^\[.*\n/m)[1] ?? '').replace(/^\t/gm, ''))
     .join('\n---\n');
 
-/** What --print-manifest gives, without kubeadm's remarks. A patched object begins on the line of its separator. */
+/** The output of --print-manifest without kubeadm's log lines. A patched object starts on its separator's line. */
 const printedIn = (output: string) => output.replace(/^\[.*\n/gm, '').replace(/^---(?=\S)/gm, '---\n');
 
 /** The objects in what kubeadm has printed, with --dry-run or with --print-manifest. */
 export const objectsIn = (output: string) =>
   [...parseAllDocuments(output.includes('[dryrun] ') ? createdIn(output) : printedIn(output), KUBERNETES_YAML)]
     .flatMap((document) => ApiObject.safeParse(document.toJS()).data ?? [])
-    .filter((object) => !LEFT_ALONE.test(idOf(object)));
+    .filter((object) => !IGNORED.test(idOf(object)));
 
 export const subjectOfChange = ({ from, to }: ObjectChange) => ApiObject.parse(to ?? from);
 
-/** The List by which kubectl is asked for these objects. */
+/** A List that names these objects, as input for `kubectl get`. */
 export const listOf = (objects: ApiObject[]) =>
   JSON.stringify({
     apiVersion: 'v1',
@@ -84,8 +84,10 @@ const Workload = z.looseObject({
 
 export const isWorkload = (object?: ApiObject) => Workload.safeParse(object).success;
 
-/** A copy of `from` in which what the run decides itself counts as unedited: an add-on's image, and kubeadm's configuration. */
-function withRunsOwn(from: ApiObject, live: ApiObject): ApiObject {
+/**
+ * A copy of `from` with the live add-on image or ClusterConfiguration. The run sets those, so they are no hand edit.
+ */
+function withLiveManagedFields(from: ApiObject, live: ApiObject): ApiObject {
   if (idOf(from) === KUBEADM_CONFIG && isMap(live.data))
     return { ...from, data: { ClusterConfiguration: live.data.ClusterConfiguration } };
   const [generated, running] = [Workload.safeParse(from).data, Workload.safeParse(live).data];
@@ -95,14 +97,14 @@ function withRunsOwn(from: ApiObject, live: ApiObject): ApiObject {
   return { ...from, ...generated };
 }
 
-/** What kubeadm generates, as changes that start from the image and the configuration that the plan has seen. */
+/** kubeadm's generated changes, starting from the live image and configuration that the plan saw. */
 export const asPlanned = (generated: ObjectChange[], live: ApiObject[]) =>
   generated.map(({ from, to }): ObjectChange => {
     const now = from && live.find((each) => idOf(each) === idOf(from));
-    return { from: from && now ? withRunsOwn(from, now) : from, to };
+    return { from: from && now ? withLiveManagedFields(from, now) : from, to };
   });
 
-/** What each live object is to become. One that somebody has removed stays removed. */
+/** Merges each change into its live object. An object that somebody has removed stays removed. */
 export const applied = (changes: ObjectChange[], live: ApiObject[]) =>
   changes.map((change) => {
     const id = idOf(subjectOfChange(change));
@@ -127,7 +129,7 @@ function patchBetween(from: unknown, to: unknown, path = ''): object[] {
   ];
 }
 
-/** One line for each object, as commit.sh reads them. */
+/** The writes as input for the node's script, one line for each object. */
 export const writesFor = (changes: ObjectChange[]) =>
   changes
     .filter(isChanged)

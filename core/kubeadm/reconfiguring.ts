@@ -1,4 +1,4 @@
-/** Changes to kubeadm's ClusterConfiguration, in the form of its own API version and with every other field kept. */
+/** Changes to kubeadm's ClusterConfiguration. They keep its API version and every field that they do not name. */
 
 import * as z from 'zod';
 import type { ConfigurationChange, Volume } from '../api/configuration-change.ts';
@@ -37,9 +37,9 @@ function withEntries<T>(
       value === null ? [] : entriesOf(value).map((entry) => ({ name, ...entry })),
     ),
   ];
-  // Asking for what is there already moves nothing.
-  const sorted = (some: object[]) =>
-    JSON.stringify(some.map((each) => JSON.stringify(Object.entries(each).sort())).sort());
+  // If the entries are unchanged, the list keeps its original order.
+  const sorted = (items: object[]) =>
+    JSON.stringify(items.map((each) => JSON.stringify(Object.entries(each).sort())).sort());
   return sorted(entries) === sorted(Named.parse(list) ?? []) ? list : entries;
 }
 

@@ -1,4 +1,4 @@
-/** A control plane whose components are DaemonSets: their pods, made from those that kubeadm renders, and their stand-ins. */
+/** A self-hosted control plane runs as DaemonSets. Their pods and temporary static pods are derived here. */
 
 import * as z from 'zod';
 import type { Component } from './components.ts';
@@ -10,7 +10,7 @@ export const daemonSetOf = (component: Component) => `self-hosted-${component}`;
 
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 
-/** kubeadm reads a node's endpoint from this. It differs by node, so it is left out of every comparison. */
+/** kubeadm reads a node's endpoint from this annotation. It differs by node, so every comparison ignores it. */
 const ENDPOINT = 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint';
 
 const Probe = z.looseObject({ httpGet: z.looseObject({ host: z.string().optional() }) });
@@ -18,7 +18,7 @@ const Tolerations = z.array(z.looseObject({ key: z.string().optional() })).defau
 
 const withoutEndpoint = ({ metadata }: Pod) => ({ ...metadata?.annotations, [ENDPOINT]: undefined });
 
-/** The API server fills in defaults and orders keys, so the digest is of what the pod means. */
+/** The API server fills in defaults and reorders keys, so the digest is of the normalized pod. */
 function asManifest(pod: object, address: string): Manifest {
   const manifest = readManifest(JSON.stringify(pod), address);
   return { ...manifest, digest: digestOfValue(essence(manifest.pod)) };
@@ -33,7 +33,7 @@ export function readTemplate(template: string, address: string) {
   );
 }
 
-/** Each changes a rendered pod in place. */
+/** A change mutates the rendered pod. */
 type Change = (pod: Pod, live: Manifest, address: string) => void;
 
 const runOnControlPlane: Change = ({ spec }, live) => {
@@ -50,12 +50,12 @@ const resolveThroughCluster: Change = ({ spec }) => {
   spec.dnsPolicy = 'ClusterFirstWithHostNet';
 };
 
-/** One template serves every node. A probe that names no host goes to the node's address. */
-const learnOwnAddress: Change = ({ spec }, _, address) => {
+/** One template serves every node, so the address comes from the pod. A probe with no host uses the node's address. */
+const useHostIp: Change = ({ spec }, _, address) => {
   const [container] = spec.containers;
-  const own = container.command.indexOf(`--advertise-address=${address}`);
-  if (own < 0) return;
-  container.command[own] = `--advertise-address=$(${HOST_IP})`;
+  const index = container.command.indexOf(`--advertise-address=${address}`);
+  if (index < 0) return;
+  container.command[index] = `--advertise-address=$(${HOST_IP})`;
   container.env.push({ name: HOST_IP, valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'status.hostIP' } } });
   for (const key of PROBES) {
     const probe = Probe.safeParse(container[key]).data;
@@ -66,7 +66,7 @@ const learnOwnAddress: Change = ({ spec }, _, address) => {
 export const volumesFromObjects = ({ spec }: Pod) =>
   spec.volumes.filter((each) => each.secret ?? each.projected ?? each.configMap);
 
-/** A Secret is mounted as a folder, so a kubeconfig that comes from one is at another path than kubeadm's. */
+/** A Secret is mounted as a folder, so a kubeconfig from a Secret is not at kubeadm's path. */
 const mountSecrets: Change = ({ spec }, live) => {
   const [container] = spec.containers;
   for (const volume of volumesFromObjects(live.pod)) {
@@ -85,13 +85,13 @@ const mountSecrets: Change = ({ spec }, live) => {
   }
 };
 
-const CHANGES = [runOnControlPlane, tolerateControlPlane, resolveThroughCluster, learnOwnAddress, mountSecrets];
+const CHANGES = [runOnControlPlane, tolerateControlPlane, resolveThroughCluster, useHostIp, mountSecrets];
 
-/** The pod that a component's DaemonSet is to have, from the static pod that kubeadm renders. */
+/** Converts the static pod that kubeadm renders into the pod for the component's DaemonSet. */
 export function asSelfHosted(rendered: Manifest, live: Manifest, address: string) {
   const pod = structuredClone(rendered.pod);
   for (const change of CHANGES) change(pod, live, address);
-  // The live labels are those that the DaemonSet selects by.
+  // The DaemonSet's selector matches the live labels, so they must stay.
   const labels = { ...pod.metadata?.labels, ...live.pod.metadata?.labels };
   return asManifest(
     {
@@ -102,14 +102,14 @@ export function asSelfHosted(rendered: Manifest, live: Manifest, address: string
   );
 }
 
-/** `endpoint` is that of the node on which kubeadm will run. */
+/** A pod template in JSON. `endpoint` is the API endpoint of the node on which kubeadm will run. */
 export const asTemplate = ({ pod: { metadata, spec } }: Manifest, endpoint?: string) =>
   JSON.stringify({ metadata: { ...metadata, annotations: { ...metadata?.annotations, [ENDPOINT]: endpoint } }, spec });
 
 export const specPatch = (fields: object) =>
   JSON.stringify(Object.entries(fields).map(([key, value]) => ({ op: 'add', path: `/spec/${key}`, value })));
 
-/** A JSON patch for the DaemonSet. It waits for a pod to have been ready for a while before it takes the next. */
+/** A JSON patch that rolls a DaemonSet to this template, one pod at a time, once the previous pod has stayed Ready. */
 export const rollingTo = (template: string) =>
   specPatch({
     template: JSON.parse(template),
@@ -118,8 +118,9 @@ export const rollingTo = (template: string) =>
   });
 
 /**
- * A static pod that runs what a template does. It has none of its labels, or the DaemonSet would adopt it, and claims
- * no port or resources, or the DaemonSet's pod could not be placed beside it. `folder` has copies of its Secrets.
+ * A temporary static pod that runs the same container as a template. It has none of the template's labels, or the
+ * DaemonSet would adopt it. It declares no ports or resources, or the DaemonSet's pod could not be scheduled beside it.
+ * `folder` holds copies of the template's Secrets.
  */
 export function standInFor(template: string, component: Component, address: string, folder: string) {
   const { pod, container } = readManifest(template);

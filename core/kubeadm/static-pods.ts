@@ -1,4 +1,4 @@
-/** A static pod that is not kubeadm's, as far as it bears on an upgrade. */
+/** Reads what matters to an upgrade from a static pod that kubeadm does not manage. */
 
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
@@ -11,7 +11,7 @@ const StaticPod = z.object({
   spec: z.looseObject({}),
 });
 
-/** The fields of a pod's spec that name another API object, at whatever depth. */
+/** The fields of a pod's spec, at any depth, that refer to another API object. */
 const REFERENCES = [
   'serviceAccountName',
   'serviceAccount',
@@ -42,7 +42,7 @@ function referencesIn(value: unknown): string[] {
   );
 }
 
-/** Like the kubelet, it reads only a file's first document, and passes over a file that is no pod. */
+/** Like the kubelet, this reads only a file's first document, and ignores a file that is not a pod. */
 export function readStaticPod(text: string) {
   const [first] = parseAllDocuments(text, { ...KUBERNETES_YAML, uniqueKeys: false });
   const pod = first?.errors.length === 0 ? StaticPod.safeParse(first.toJS()).data : undefined;

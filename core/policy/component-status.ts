@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { sameVersion, tagOf, versionIn } from './version.ts';
 
-/** What a node sees of one component. A text is empty where there is nothing to see. */
+/** A component's status, as its node reports it. A string is empty if there is nothing to report. */
 export const Sighting = z.object({
   /** The digest of the live manifest. */
   manifest: z.string(),
   hash: z.string(),
-  /** What the running program answers to `--version`. It is asked only by a watch of some seconds. */
+  /** The running program's answer to `--version`. Only a check that watches for some seconds asks for it. */
   version: z.string(),
   healthy: z.boolean(),
   crashing: z.boolean(),
@@ -17,17 +17,17 @@ export type Sighting = z.infer<typeof Sighting>;
 export interface Expectation {
   image: string;
   digest: string;
-  /** Where this is given, any other manifest will do too: somebody may edit one that has gone back. */
+  /** If set, any manifest but these is accepted, since somebody may edit a manifest after its rollback. */
   staleDigests?: string[];
-  /** The hash of the pod that ran another image. */
+  /** The hash of the old pod, if that pod ran another image. */
   staleHash?: string;
 }
 
 export type Verdict = { state: 'proven' } | { state: 'pending' | 'crashing'; reason: string };
 
-/** The first witness: the node's own word. */
+/** The first of two checks of a swapped component: whether its node reports the expected pod as healthy. */
 export function judgeSighting(expected: Expectation, seen: Sighting | undefined): Verdict {
-  if (!seen) return { state: 'pending', reason: 'the node said nothing of it' };
+  if (!seen) return { state: 'pending', reason: 'the node reported no status for the component' };
   const log = seen.log && `. Its last log lines:\n${seen.log}`;
   const pending = (what: string): Verdict => ({
     state: 'pending',
@@ -50,11 +50,11 @@ export interface Mirror {
   ready: boolean;
 }
 
-/** The second witness: why the mirror pod does not yet agree with the node. Only its hash tells one pod from another. */
+/** The second check: why the mirror pod does not yet match the node's report. Only the hash identifies a pod. */
 export function mirrorDisagrees(expected: { hash: string; image: string }, mirror: Mirror | undefined) {
   const saw = (what: string) => `expected a Ready mirror pod with hash ${expected.hash}, and saw ${what}`;
   if (!mirror) return saw('none: the component runs, but is not mirrored');
   if (mirror.hash !== expected.hash) return saw(`hash ${mirror.hash}`);
-  if (mirror.image !== expected.image) return saw(`one running ${mirror.image}`);
-  return mirror.ready ? undefined : saw('it not Ready');
+  if (mirror.image !== expected.image) return saw(`a pod running ${mirror.image}`);
+  return mirror.ready ? undefined : saw('a pod that is not Ready');
 }

@@ -1,10 +1,9 @@
 import type { Component } from '../kubeadm/components.ts';
 import type { Direction } from '../procedures/steps.ts';
-import type { ControlPlaneNode, Swap } from '../run/records.ts';
-import { isSelfHosted, manifestsOf } from '../run/records.ts';
+import { type ControlPlaneNode, isSelfHosted, manifestsOf, type Swap } from '../run/records.ts';
 import type { Expectation } from './component-status.ts';
 
-/** What a component should be running once it has been changed in this direction. */
+/** What a component should be running after its upgrade or its rollback. */
 export function expectationFor(
   node: ControlPlaneNode,
   component: Component,
@@ -12,13 +11,13 @@ export function expectationFor(
   swap?: Swap,
 ): Expectation {
   const { before, after = before } = manifestsOf(node, component);
-  // The node has no manifest of a DaemonSet's pod.
-  const place = isSelfHosted(node, component) && { digest: '' };
+  // A DaemonSet's pod has no manifest file on the node.
+  const noManifest = isSelfHosted(node, component) && { digest: '' };
   if (direction === 'back' && !swap?.stays) {
     const staleDigests = ['', after.digest, swap?.edited?.digest ?? ''];
-    return { ...(swap?.edited?.merged ?? before), ...(place || { staleDigests }) };
+    return { ...(swap?.edited?.merged ?? before), ...(noManifest || { staleDigests }) };
   }
   if (direction === 'back') return { ...after, staleDigests: [''] };
-  // With the same image, the kubelet may find the same pod in the new bytes. It has been restarted all the same.
-  return { ...after, ...place, staleHash: after.image === before.image ? undefined : swap?.hashBefore };
+  // If the image is unchanged, the new manifest may give the same pod hash, although the pod was restarted.
+  return { ...after, ...noManifest, staleHash: after.image === before.image ? undefined : swap?.hashBefore };
 }

@@ -1,53 +1,53 @@
-/** A run reaches its target in hops. Each is planned afresh, has backups of its own, and is as far as a rollback goes. */
+/** A run reaches its target in hops. Each hop has its own plan and backups, and a rollback undoes only that hop. */
 
 import * as z from 'zod';
 import { compareVersions, minorsBetween, tagOf, versionIn } from './version.ts';
 
 export const Hop = z.object({
   /**
-   * - `version`: the control plane goes to `to`, which kubeadm's configuration then says too. No other kind writes there.
+   * - `version`: the control plane is upgraded to `to`. Only this kind uploads kubeadm's configuration.
    * - `etcd`: only etcd changes, to a patch release that its next minor requires.
-   * - `tls`: the first half of etcd's move to TLS, where one restart cannot do it all.
-   * - `emulation`: the binaries of `to` act as the old minor, and the run parks.
+   * - `tls`: the first half of etcd's TLS migration, if one restart cannot complete it.
+   * - `emulation`: the binaries of `to` emulate the old minor, and the run parks.
    */
   kind: z.enum(['version', 'etcd', 'tls', 'emulation']),
-  /** The version that it leads to, or leads towards. */
+  /** The Kubernetes version that this hop installs or prepares for. */
   to: z.string(),
-  /** Whose kubeadm renders it, if not that version's. */
+  /** The version of the kubeadm that renders the manifests, if not `to`. */
   renderedBy: z.string().optional(),
-  /** In place of the one in kubeadm's configuration. */
+  /** Overrides the etcd image tag in kubeadm's configuration. */
   etcdTag: z.string().optional(),
-  /** A minor, such as 1.33. */
+  /** The emulated minor, such as 1.33. */
   emulates: z.string().optional(),
-  /** Members get certificates with which to call each other, and go on listening in plain HTTP. */
+  /** etcd members get peer certificates, but still listen for their peers in plain HTTP. */
   plainPeers: z.boolean().optional(),
   rollsNodes: z.boolean().optional(),
   isLast: z.boolean().optional(),
 });
 export type Hop = z.infer<typeof Hop>;
 
-/** The patch release that every member must run before any moves on to a minor, by etcd's upgrade guides. */
-const STEPPING_STONES: Record<number, string> = { 6: '3.5.32-0', 7: '3.6.11-0' };
+/** By etcd 3.x minor: the patch release that every member must run first, according to etcd's upgrade guides. */
+const REQUIRED_ETCD_PATCHES: Record<number, string> = { 6: '3.5.32-0', 7: '3.6.11-0' };
 
 export const KUBELET_MAY_LAG = 3;
 
-/** The etcd releases that lie on the way between two. Any of `others` stands in for an earlier patch of its minor. */
-export const steppingStones = (from: string, to: string, others: string[] = []) =>
-  Object.entries(STEPPING_STONES).flatMap(([minor, stone]) =>
-    minorsBetween(`3.${minor}.0`, to) >= 0 && compareVersions(from, stone) < 0
-      ? (others.find((other) => minorsBetween(stone, other) === 0 && compareVersions(other, stone) >= 0) ?? stone)
+/** The etcd patch releases to install between two versions. A tag in `others` replaces an older tag of its minor. */
+export const requiredEtcdPatches = (from: string, to: string, others: string[] = []) =>
+  Object.entries(REQUIRED_ETCD_PATCHES).flatMap(([minor, patch]) =>
+    minorsBetween(`3.${minor}.0`, to) >= 0 && compareVersions(from, patch) < 0
+      ? (others.find((other) => minorsBetween(patch, other) === 0 && compareVersions(other, patch) >= 0) ?? patch)
       : [],
   );
 
-/** From v1.36 on, kubeadm gives every etcd the flags of 3.6. */
+/** From v1.36 on, kubeadm renders etcd 3.6's flags for every etcd version. */
 export const canRender = (kubeadm: string, etcdTag: string) =>
   !(compareVersions(kubeadm, 'v1.36.0') >= 0 && compareVersions(etcdTag, '3.6.0') < 0);
 
 export const minorOf = (version: string, ahead = 0) => `1.${(versionIn(version)?.minor ?? 0) + ahead}`;
 
 /**
- * The minors before the target's that need a hop. That of the API servers is one of them if an earlier hop is
- * unfinished: kubeadm's configuration is still behind it, or a kubelet would be too far behind the next.
+ * The minors before the target that need a hop. The API servers' current minor is included if an earlier hop is
+ * unfinished: kubeadm's configuration is still older, or a kubelet would be too far behind the next minor.
  */
 export function minorsOnTheWay(live: { apiServer: string; configuration: string; kubelet: string }, to: string) {
   const distance = minorsBetween(live.apiServer, to);
@@ -59,33 +59,33 @@ export function minorsOnTheWay(live: { apiServer: string; configuration: string;
   );
 }
 
-export interface Distance {
-  /** Each version on the way and then the target, with the etcd tag that goes with it. */
+export interface UpgradePathFacts {
+  /** Each intermediate version and then the target, with its etcd image tag. */
   stops: { version: string; etcdTag?: string }[];
   /** The version in kubeadm's configuration. */
   from?: string;
-  /** The etcd image tags that the settings offer as stepping stones. */
+  /** The `etcdPatchImageTags` from the cluster's settings. */
   etcdPatchTags?: string[];
-  /** The oldest member's. Absent where etcd is external. */
+  /** The image tag of the oldest etcd member. Absent if etcd is external. */
   etcdTag?: string;
-  /** The oldest. */
+  /** The oldest kubelet version. */
   kubelet: string;
-  /** A member serves its API server in plain HTTP. */
+  /** An etcd member serves its API server in plain HTTP. */
   plainClients?: boolean;
-  /** There are several members, and one could not call a peer in TLS. */
+  /** etcd has several members, and one of them has no certificate with which to call a peer over TLS. */
   lacksPeerCertificates?: boolean;
   /** The minor to emulate, for a run that is to stay reversible. */
   emulates?: string;
 }
 
-/** While the API servers may yet have to go back with it, etcd keeps its minor. */
+/** The emulation or TLS hop, if one is needed. etcd keeps its minor, since it may have to be rolled back too. */
 function firstHop({
   stops: [first],
   etcdTag,
   plainClients,
   lacksPeerCertificates,
   emulates,
-}: Distance): Hop | undefined {
+}: UpgradePathFacts): Hop | undefined {
   const crosses = minorsBetween(etcdTag ?? '', first?.etcdTag ?? '') > 0;
   if (!first || !(emulates || lacksPeerCertificates || (plainClients && crosses))) return undefined;
   return {
@@ -97,16 +97,16 @@ function firstHop({
   };
 }
 
-/** Nodes are rolled at the end, and before that only where the next hop would leave a kubelet too far behind. */
-export function layOut(distance: Distance) {
-  const hops = [firstHop(distance) ?? []].flat();
-  let { etcdTag = '', kubelet } = distance;
-  for (const [index, { version: to, etcdTag: wanted = '' }] of distance.stops.entries()) {
-    const before = distance.stops[index - 1]?.version ?? distance.from;
-    for (const stone of steppingStones(etcdTag, wanted, distance.etcdPatchTags))
-      hops.push({ kind: 'etcd', to, etcdTag: stone, renderedBy: canRender(to, stone) ? undefined : before });
+/** Nodes are upgraded in the last hop, and earlier only if the next hop would leave a kubelet too far behind. */
+export function layOut(facts: UpgradePathFacts) {
+  const hops = [firstHop(facts) ?? []].flat();
+  let { etcdTag = '', kubelet } = facts;
+  for (const [index, { version: to, etcdTag: wanted = '' }] of facts.stops.entries()) {
+    const before = facts.stops[index - 1]?.version ?? facts.from;
+    for (const patch of requiredEtcdPatches(etcdTag, wanted, facts.etcdPatchTags))
+      hops.push({ kind: 'etcd', to, etcdTag: patch, renderedBy: canRender(to, patch) ? undefined : before });
     if (compareVersions(wanted, etcdTag) > 0) etcdTag = wanted;
-    const next = distance.stops[index + 1];
+    const next = facts.stops[index + 1];
     const rollsNodes = !next || minorsBetween(kubelet, next.version) > KUBELET_MAY_LAG;
     if (rollsNodes) kubelet = to;
     hops.push({ kind: 'version', to, rollsNodes, isLast: !next });
@@ -116,7 +116,7 @@ export function layOut(distance: Distance) {
 
 export const isSameHop = (a: Hop, b: Hop) => a.kind === b.kind && a.to === b.to && a.etcdTag === b.etcdTag;
 
-/** Where a hop leaves the cluster. */
+/** The cluster's state after a hop, in words. */
 export function describeHop({ kind, to, etcdTag, emulates, plainPeers, rollsNodes }: Hop) {
   const peers = plainPeers ? ', with etcd in TLS towards its clients' : '';
   return {
@@ -127,6 +127,6 @@ export function describeHop({ kind, to, etcdTag, emulates, plainPeers, rollsNode
   }[kind];
 }
 
-/** The version that a component behaves as. */
+/** The version that a component behaves as: the emulated minor, or else its image's tag. */
 export const servedBy = ({ image, emulates }: { image: string; emulates?: string }) =>
   emulates ? `v${emulates}.0` : tagOf(image);

@@ -10,7 +10,7 @@ const IN_URL =
 /** A switch, a duration, or a path with an extension: base64 may begin with a slash, but has no dot. */
 const HARMLESS = /^(true|false|(\d+(ms|s|m|h))+|\/[\w/@+-]*\.[\w./-]+|)$/;
 const NAMES_A_PATH = /(file|dir|path)$/i;
-/** Its flags name the headers that a proxy sets, and hold no value of one. */
+/** The API server's requestheader flags hold the names of headers, never their values. */
 const NAMES_HEADERS = /^-*requestheader-/;
 
 const isSecret = (name: string, value: string) =>
@@ -19,7 +19,7 @@ const isSecret = (name: string, value: string) =>
   !HARMLESS.test(value) &&
   !(NAMES_A_PATH.test(name) && value.startsWith('/'));
 
-/** Masks what looks secret by its shape, and by the name in front of it where it reads `name=value`. */
+/** Masks values that look like secrets, and the value in any `name=value` whose name suggests a secret. */
 export const maskText = (text: string) =>
   text
     .replace(SECRET_VALUE, MASK)
@@ -30,7 +30,7 @@ export const maskText = (text: string) =>
         : whole,
     );
 
-/** A copy of some JSON in which these very values are masked, whatever they look like. */
+/** A copy of some JSON with these exact values masked in every `message` and `diff`. */
 export function withoutValues<T>(json: T, values: string[]): T {
   const forms = values.flatMap((value) => [JSON.stringify(value).slice(1, -1), value.replaceAll("'", "''"), value]);
   const mask = (text: string) => forms.reduce((masked, form) => masked.replaceAll(form, MASK), text);
@@ -49,10 +49,10 @@ function maskWord(word: string, previous: unknown) {
   return isValue ? maskValue(previous, word) : maskText(word);
 }
 
-/** These keys of Kubernetes' own hold names, and not secrets. */
+/** These Kubernetes fields hold names, not secrets. */
 const STRUCTURAL = /^(key|secretName|topologyKey)$/;
 
-/** A copy of a manifest or a configuration, or of a part of one under `key`, that may be shown. */
+/** A copy of a manifest or a configuration with secrets masked. For a part of one, `key` is the part's field name. */
 export function masked(value: unknown, key = ''): unknown {
   if (typeof value === 'string') return STRUCTURAL.test(key) ? value : maskValue(key, value);
   if (Array.isArray(value)) {
@@ -61,7 +61,7 @@ export function masked(value: unknown, key = ''): unknown {
     );
   }
   if (value === null || typeof value !== 'object') return value;
-  // A variable, a header, or one of kubeadm's extra arguments.
+  // Variables, headers and kubeadm's extraArgs are {name, value} pairs.
   const name = 'name' in value && typeof value.name === 'string' ? value.name : '';
   return Object.fromEntries(
     Object.entries(value).map(([each, entry]) => [

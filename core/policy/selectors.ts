@@ -3,7 +3,7 @@ interface Selector {
   matchExpressions?: { key: string; operator: string; values?: string[] }[];
 }
 
-/** Kubernetes' label selectors. An empty one selects everything. */
+/** Evaluates a Kubernetes label selector. An empty selector matches everything. */
 export function selects({ matchLabels = {}, matchExpressions = [] }: Selector, labels: Record<string, string>) {
   return (
     Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&

@@ -4,8 +4,8 @@ import { compareVersions, minorsBetween, versionIn } from './version.ts';
 
 const OLDEST_TARGET = 'v1.32.0';
 const NEWEST_TESTED = 'v1.34.0';
-/** How many minors each may be behind the API servers. The control plane's own components may be one. */
-const MAY_LAG: Record<string, number> = { kubelet: KUBELET_MAY_LAG, 'kube-proxy': 3 };
+/** How many minors each component may be behind the API servers. Control-plane components may be one behind. */
+const MAX_SKEW: Record<string, number> = { kubelet: KUBELET_MAY_LAG, 'kube-proxy': 3 };
 
 export interface Running {
   subject: string;
@@ -16,7 +16,7 @@ export interface Running {
 const describe = ({ component, subject, version }: Running) => `${component} on ${subject} runs ${version}`;
 const andOthers = ({ length }: Running[]) => (length > 1 ? ` (and ${length - 1} more like it)` : '');
 
-/** The target can be reached from what runs. `first` is the version of the first hop. */
+/** Checks that the running versions can be upgraded to the target. `first` is the version of the first hop. */
 export function* checkTarget(to: string, running: Running[], first = to): Iterable<Finding> {
   const oldestFirst = running.toSorted((a, b) => compareVersions(a.version, b.version));
 
@@ -47,17 +47,19 @@ export function* checkTarget(to: string, running: Running[], first = to): Iterab
     yield finding(
       'target-untested',
       to,
-      'This release is newer than any that replank was tested with.',
-      'Try it on a cluster that does not matter first.',
+      `${to} is newer than any release that replank was tested with.`,
+      'Try the upgrade on a test cluster first.',
     );
   }
 }
 
-/** Kubernetes' version skew policy, for the moment at which every API server is at the next hop's version. */
+/** Checks Kubernetes' version skew policy for the moment when every API server runs the next hop's version. */
 export function* checkLag(to: string, running: Running[]): Iterable<Finding> {
   const oldestFirst = running.toSorted((a, b) => compareVersions(a.version, b.version));
-  const behind = oldestFirst.filter(({ component, version }) => minorsBetween(version, to) > (MAY_LAG[component] ?? 1));
-  const controlPlane = behind.find(({ component }) => !(component in MAY_LAG));
+  const behind = oldestFirst.filter(
+    ({ component, version }) => minorsBetween(version, to) > (MAX_SKEW[component] ?? 1),
+  );
+  const controlPlane = behind.find(({ component }) => !(component in MAX_SKEW));
   if (controlPlane) {
     const message = `${to} would skip a minor: ${describe(controlPlane)}.`;
     yield finding(
@@ -72,7 +74,7 @@ export function* checkLag(to: string, running: Running[]): Iterable<Finding> {
       'version-skew',
       behind[0].subject,
       message,
-      "Bring it up to date first, with a run to the control plane's present version.",
+      "Upgrade that component first, with a run to the control plane's current version.",
     );
   }
 }

@@ -1,8 +1,8 @@
-/** A large cluster always has some worker that is down for reasons of its own. That is no reason to stop a run. */
+/** A large cluster always has some workers down for unrelated reasons, and they should not stop a run. */
 
 import { sameVersion } from './version.ts';
 
-const SHARE = 0.02;
+const TOLERATED_SHARE = 0.02;
 
 interface Node {
   isControlPlane: boolean;
@@ -11,16 +11,16 @@ interface Node {
 }
 
 /**
- * The workers that are not Ready, if they are too few to be a pattern, and otherwise none. Of all workers that is 2%,
- * rounded up, and a fifth at most. Of those at the run's version it is 2%, rounded down, so a canary is never excused.
+ * The NotReady workers that a run may ignore, or none if there are too many. The limit is 2% of all workers, rounded
+ * up, and at most a fifth. Among upgraded workers it is 2%, rounded down, so a failed canary is never ignored.
  */
 export function churnAmong<T extends Node>(nodes: T[], version: string): T[] {
   const workers = nodes.filter(({ isControlPlane }) => !isControlPlane);
   const down = workers.filter(({ ready }) => !ready);
-  const countUpgraded = (some: T[]) => some.filter(({ kubelet }) => sameVersion(kubelet, version)).length;
-  const isPattern =
-    down.length > Math.ceil(workers.length * SHARE) ||
+  const countUpgraded = (among: T[]) => among.filter(({ kubelet }) => sameVersion(kubelet, version)).length;
+  const areTooMany =
+    down.length > Math.ceil(workers.length * TOLERATED_SHARE) ||
     down.length * 5 > workers.length ||
-    countUpgraded(down) > countUpgraded(workers) * SHARE;
-  return isPattern ? [] : down;
+    countUpgraded(down) > countUpgraded(workers) * TOLERATED_SHARE;
+  return areTooMany ? [] : down;
 }

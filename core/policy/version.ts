@@ -6,13 +6,13 @@ export interface Version {
   patch: number;
 }
 
-/** The first x.y.z in a tag or in a program's answer. What follows is ignored: etcd's `-0` is no prerelease. */
+/** The first x.y.z in a tag or in a program's output. Any suffix is ignored, since etcd's `-0` is not a prerelease. */
 export function versionIn(text: string): Version | undefined {
   const [, major, minor, patch] = /(\d+)\.(\d+)\.(\d+)/.exec(text) ?? [];
   return patch === undefined ? undefined : { major: Number(major), minor: Number(minor), patch: Number(patch) };
 }
 
-/** Negative if `a` is older. NaN if either holds no version, so that every comparison with it is false. */
+/** Negative if `a` is older. NaN if either holds no version, so that every comparison with the result is false. */
 export function compareVersions(a: string, b: string) {
   const [x, y] = [versionIn(a), versionIn(b)];
   return x && y ? x.major - y.major || x.minor - y.minor || x.patch - y.patch : Number.NaN;
@@ -42,10 +42,10 @@ export const KubernetesVersion = z
 
 const A_WANTED = expected('a Kubernetes version, such as v1.34.3 or 1.34');
 
-/** Stands for the minor that a cluster is at. */
+/** Requests the newest patch of the cluster's current minor. */
 export const NEWEST_PATCH = 'patch';
 
-/** A minor alone stands for the newest patch that the source of binaries offers. */
+/** A minor alone means the newest patch that the source of binaries offers. */
 export const WantedVersion = z
   .string(A_WANTED)
   .trim()

@@ -1,13 +1,13 @@
 /**
  * Errors are classed by the response that they need. The names are literals so that they survive bundling, and the
- * state machine routes on them. Any other error is taken for a passing fault: retried, and then treated as a failed step.
+ * state machine routes on them. Any other error counts as transient: it is retried, and then fails the step.
  */
 export const ERRORS = {
-  /** Look again shortly. The step's deadline ends the waiting. */
+  /** Poll again shortly, until the step's deadline. */
   notYet: 'NotYet',
-  /** Trying again cannot help. Take the way back. */
+  /** A retry cannot help, so the step is rolled back. */
   stepFailed: 'StepFailed',
-  /** This execution has no right to act. Stop, and touch nothing. */
+  /** This execution has no right to act, so it stops without changing anything. */
   refused: 'Refused',
 } as const;
 
@@ -35,7 +35,7 @@ export const messageOf = (error: unknown) => (error instanceof Error ? error.mes
 
 export const timedOut = (seconds: number, reason: string) => `Timed out after ${seconds} s: ${reason}`;
 
-/** For `.catch`: an error of this name is an answer, and yields undefined. */
+/** A `.catch` handler that turns an error of this name into undefined, and rethrows any other. */
 export const ignoring = (name: string) => (error: unknown) => {
   if (error instanceof Error && error.name === name) return undefined;
   throw error;

@@ -6,16 +6,16 @@ const Disk = z.object({
   blocks: z.number(),
   blockBytes: z.number(),
   inodes: z.number(),
-  /** Zero on a file system that makes inodes as it needs them. */
+  /** The total number of inodes. Zero on a file system that allocates inodes on demand. */
   allInodes: z.number(),
 });
 
-/** What any node says of itself. */
+/** The facts that the plan gathers on each node. */
 export const Examination = z.object({
-  /** One a line. */
+  /** The required tools that the node lacks, one per line. */
   missingTools: z.string(),
   disks: z.object({ backups: Disk, binaries: Disk.optional(), images: Disk, etcd: Disk.nullable() }),
-  /** What replank's own backups take that are past their retention. */
+  /** The size of replank's own backups that are past their retention. */
   prunableBytes: z.number(),
   cgroupV2: z.boolean(),
   /** The node's time, in seconds since 1970. */
@@ -23,34 +23,34 @@ export const Examination = z.object({
   hasPatches: z.boolean(),
   /** apt or dnf installed the kubelet. */
   packaged: z.boolean(),
-  /** Empty if that offers the target, and otherwise its own words. Absent if it was not asked. */
+  /** Empty if the package manager offers the target version, and otherwise its error. Absent if it was not asked. */
   packageRefusal: z.string().optional(),
-  /** What curl said, if a worker without packages could not reach the target at the source of binaries. */
+  /** curl's error, if a worker without packages could not reach the target version at the source of binaries. */
   sourceRefusal: z.string().optional(),
-  /** There is a folder for staged binaries that is mounted neither noexec nor read-only. */
+  /** The node has a folder for staged binaries that is mounted neither noexec nor read-only. */
   canRunBinaries: z.boolean().default(true),
-  /** One a line. */
+  /** One path per line. */
   readOnlyFolders: z.string().default(''),
   readOnlyKubeletFiles: z.string().default(''),
-  /** The program that runs as the kubelet, if that is not the one that an upgrade in place replaces. */
+  /** The running kubelet's path, if an in-place upgrade would replace a different binary. */
   otherKubelet: z.string().default(''),
-  /** What the installed kubelet says of its version. A package may have replaced it since it was started. */
+  /** The installed kubelet binary's version. A package may have replaced the binary since the kubelet started. */
   installedKubelet: z.string().default(''),
-  /** The name that its kubelet would take at a restart. */
+  /** The Node name under which the kubelet would register after a restart. */
   registersAs: z.string().optional(),
-  /** The kubelet's folder of static pods, if that is not kubeadm's. */
+  /** The kubelet's static pod folder, if it is not kubeadm's default. */
   otherStaticPodPath: z.string().optional(),
-  /** By path: the files in the folder of static pods, other than the control plane's four. */
+  /** By path: the files in the static pod folder, other than the four control-plane manifests. */
   otherManifests: z.record(z.string(), z.string()).default({}),
   hasSeLinux: z.boolean().default(false),
   /** The runtime's socket, if kubeadm has no instance-config.yaml to read it from. */
   criSocket: z.string().optional(),
-  /** By path: the kubelet's unit and then its drop-ins, and the files of variables that they name. */
+  /** By path: the kubelet's systemd unit and its drop-ins, and (`environments`) the EnvironmentFiles that they name. */
   units: z.record(z.string(), z.string()),
   environments: z.record(z.string(), z.string()),
-  /** By path: each file that a --config or a --config-dir in any of those names. */
+  /** By path: each file that a --config or --config-dir flag in those files names. */
   configurations: z.record(z.string(), z.string()).default({}),
-  /** kubeadm's file of the kubelet's configuration, and what the node's kubeadm would write there. Empty if that could not be had. */
+  /** The kubelet's config.yaml, and what the node's kubeadm would write there. Each is empty if unavailable. */
   liveConfig: z.string(),
   generatedConfig: z.string(),
 });

@@ -1,12 +1,12 @@
 import * as z from 'zod';
 
-/** The longest that a stage's function can run. */
+/** The longest that a stage's Lambda function can run. */
 export const CALL_SECONDS = 300;
 
-/** A call that waits costs 9 events of the 25,000 that an execution may have. The rest is room for retries. */
+/** Each poll uses 9 of the 25,000 history events that an execution may have. The rest are left for retries. */
 export const CALLS_PER_EXECUTION = 1000;
 
-/** Step Functions may take a moment to admit to an execution that it has started. */
+/** A new execution may take a moment to appear in Step Functions' API. */
 const VISIBLE_AFTER_SECONDS = 10;
 
 /** An execution's right to act for a run. */
@@ -14,7 +14,7 @@ export const Lease = z.object({
   execution: z.string(),
   takenAt: z.iso.datetime(),
   calls: z.int(),
-  /** Set while a function is at work. Stopping an execution does not stop that function. */
+  /** Set while a Lambda function is running. Stopping an execution does not stop its function. */
   busyUntil: z.iso.datetime().optional(),
   handedOver: z.boolean().optional(),
 });
@@ -30,7 +30,7 @@ export const busy = (lease: Lease): Lease => ({
 
 export const idle = (lease: Lease): Lease => ({ ...lease, busyUntil: undefined });
 
-/** Whether nothing can act under this lease any more. `status` is absent for an execution that is not known. */
+/** Whether nothing can act under this lease any more. `status` is absent if Step Functions has no such execution. */
 export function hasLapsed({ takenAt, busyUntil }: Lease, status: string | undefined) {
   if (status === undefined) return Date.now() - Date.parse(takenAt) > VISIBLE_AFTER_SECONDS * 1000;
   return status !== 'RUNNING' && (busyUntil === undefined || Date.now() > Date.parse(busyUntil));

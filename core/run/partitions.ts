@@ -1,4 +1,7 @@
-/** The table's partition keys, as IAM patterns. Only `open` has items deleted, and only the approval function writes `approvals`. */
+/**
+ * The table's partition keys, as IAM patterns. Items are deleted only from `open`, and only the approval function
+ * writes `approvals`.
+ */
 export const PARTITIONS = {
   runs: 'run#*',
   journals: 'cluster#*',

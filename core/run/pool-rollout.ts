@@ -2,101 +2,115 @@ import * as z from 'zod';
 import { secondsSince } from '../duration.ts';
 
 const Replacement = z.object({
-  /** EC2 launches one instance for a token, however often it is asked. It is stored before it is used. */
+  /** EC2's client token, which makes the launch idempotent. The token is stored before it is used. */
   token: z.string(),
-  /** How many have been lost, or could not be launched. */
+  /** How many replacement instances have been lost, or could not be launched. */
   tries: z.int(),
-  /** Set where the group has a vacancy and launches by itself: since when. Empty for one that was there before the run. */
+  /**
+   * Set if the Auto Scaling group launches the replacement itself: the time since when the group has been an instance
+   * short. Empty if it was already short before the run.
+   */
   vacantSince: z.string().optional(),
   instanceId: z.string().optional(),
-  /** It has been given to the group, whose desired capacity counts it from then on. */
+  /** The instance is attached to the Auto Scaling group, and counts towards its desired capacity. */
   attached: z.boolean().optional(),
-  /** replank is about to terminate it, so if it is gone from here on, that is replank's doing. */
+  /** Stored before replank terminates the instance, so that its disappearance is not taken for a loss. */
   givenUp: z.boolean().optional(),
-  /** True once it has been protected from scale-in, and false once replank has removed that protection. */
+  /** Scale-in protection: true once replank has set it, and false once replank has removed it. */
   shielded: z.boolean().optional(),
   node: z.object({ name: z.string(), uid: z.string() }).optional(),
   address: z.string().optional(),
 });
 export type Replacement = z.infer<typeof Replacement>;
 
-/** One node's upgrade. A state is stored before anything is done in it. */
-const Turn = z.object({
+/** One node's upgrade. A state is saved before its work starts, so a retry continues from there. */
+export const Turn = z.object({
   name: z.string(),
   uid: z.string(),
   instanceId: z.string(),
   kubelet: z.string(),
   state: z.enum([
     'launching',
+    // The node is waiting for its drain to begin.
     'ready',
     'draining',
     'upgrading',
+    // The drained node is being reset with kubeadm.
     'retiring',
     'terminating',
+    // Only the old instance's shutdown remains.
     'leaving',
+    // The replacement is being removed again.
     'discarding',
+    // The node is getting its old kubelet back.
     'restoring',
+    // The node is being put back into service.
     'returning',
   ]),
   since: z.iso.datetime(),
-  /** Its replacement comes before its drain. Otherwise the node counts as unavailable. */
+  /** The replacement is launched before the drain. Otherwise the node counts as unavailable. */
   surge: z.boolean(),
   /** A rollback is giving the node, or its replacement, the kubelet from before the upgrade. */
   reverts: z.boolean().optional(),
   replacement: Replacement.optional(),
-  /** kubeadm has not reset the node, so its kubelet may run for as long as the instance does. */
+  /** kubeadm has not reset the node, so its kubelet may keep running until the instance stops. */
   notReset: z.boolean().optional(),
   failure: z.string().optional(),
-  /** On the way back: its `failure` keeps it from being put back, and it is left alone for the rest of this leg. */
+  /** The node's rollback ended in `failure`, so the node is left alone for the rest of this segment. */
   stuck: z.boolean().optional(),
 });
 export type Turn = z.infer<typeof Turn>;
 
-/** The nodes of a pool that are in hand. Those that have yet to come are found in the cluster each time. */
+/** A pool's rollout, as one DynamoDB item. Nodes that have not started are looked up in the cluster at each poll. */
 export const Window = z.object({
   pool: z.string(),
+  /** The nodes that are being upgraded now. */
   turns: z.array(Turn),
-  /** Each leg and each attempt begins with a canary, and with fresh deadlines. */
+  /** The run's segment. Each segment and each attempt begins with a canary, and with fresh deadlines. */
   leg: z.int(),
   attempt: z.int().optional(),
   finished: z.int(),
-  /** The latest instances that the group launched and that have filled a vacancy, so that none fills two. */
+  /** The latest instances launched by the group that were claimed as replacements, so that none is claimed twice. */
   spent: z.array(z.string()).optional(),
   canaryAt: z.iso.datetime().optional(),
   /** During the canary's soak: since when the health gates have been green without a break. */
   greenSince: z.iso.datetime().optional(),
-  /** The canary's soak is over. Gates that are red later hold up the next drain, and do not begin another soak. */
+  /** The canary's soak is over. Gates that turn red later delay the next drain, but do not start another soak. */
   soaked: z.boolean().optional(),
   redSince: z.iso.datetime().optional(),
-  /** Why each of the latest replacements that were to be discarded in this leg stays in service. */
+  /** Why each of the latest replacements that this segment should have removed stays in service. */
   spared: z.array(z.string()).optional(),
-  /** What the group launches from has yielded a working node. */
+  /** The group's current launch template version has produced a working node. */
   proven: z.boolean().optional(),
-  /** The launch template and version that gave the first such node. A rollback cannot replace nodes from it. */
+  /** The launch template and version of the first such node. A rollback cannot launch replacements from it. */
   provenTemplate: z.string().optional(),
   revision: z.int(),
 });
 export type Window = z.infer<typeof Window>;
 
-export const enter = (turn: Turn, state: Turn['state']): Turn => ({ ...turn, state, since: new Date().toISOString() });
+export const enter = (upgrade: Turn, state: Turn['state']): Turn => ({
+  ...upgrade,
+  state,
+  since: new Date().toISOString(),
+});
 
 export const isSoaking = ({ canaryAt, soaked }: Window, soakSeconds: number) =>
   canaryAt !== undefined && soakSeconds > 0 && !soaked;
 
-/** What a look at the health gates changes in a window. Only green time without a break counts towards the soak. */
-export function afterGates(window: Window, areGreen: boolean, soakSeconds: number): Partial<Window> {
+/** What a check of the health gates changes in a rollout. Only unbroken green time counts towards the soak. */
+export function afterGates(rollout: Window, areGreen: boolean, soakSeconds: number): Partial<Window> {
   const now = new Date().toISOString();
-  if (!areGreen) return { redSince: window.redSince ?? now, greenSince: undefined };
-  if (!isSoaking(window, soakSeconds)) return { redSince: undefined };
-  const greenSince = window.greenSince ?? now;
+  if (!areGreen) return { redSince: rollout.redSince ?? now, greenSince: undefined };
+  if (!isSoaking(rollout, soakSeconds)) return { redSince: undefined };
+  const greenSince = rollout.greenSince ?? now;
   return { redSince: undefined, greenSince, soaked: secondsSince(greenSince) >= soakSeconds || undefined };
 }
 
-/** How the next node may begin, if one may. One that is only waiting for its instance to go takes no room. */
-export function roomIn(window: Window, limits: { surge: number; unavailable: number }, soakSeconds: number) {
-  const open = window.turns.filter(({ state }) => state !== 'leaving');
-  if (window.canaryAt ? isSoaking(window, soakSeconds) : open.length > 0) return undefined;
-  const surging = open.filter(({ surge }) => surge).length;
+/** Which limit has room for the next node, if any. A node that only waits for its instance to stop is not counted. */
+export function roomIn(rollout: Window, limits: { surge: number; unavailable: number }, soakSeconds: number) {
+  const active = rollout.turns.filter(({ state }) => state !== 'leaving');
+  if (rollout.canaryAt ? isSoaking(rollout, soakSeconds) : active.length > 0) return undefined;
+  const surging = active.filter(({ surge }) => surge).length;
   if (surging < limits.surge) return 'surge';
-  return open.length - surging < limits.unavailable ? 'unavailable' : undefined;
+  return active.length - surging < limits.unavailable ? 'unavailable' : undefined;
 }

@@ -17,15 +17,15 @@ const Targets = z.array(
     group: z.string(),
     id: z.string(),
     port: z.int().optional(),
-    /** An address outside the target group's VPC can only be registered with this. */
+    /** Required to register an IP address outside the target group's VPC. */
     zone: z.literal('all').optional(),
   }),
 );
 
 const ControlPlane = z.object({
   /**
-   * `after` is absent where nothing changes, and equal to `before` where only certificates do. It is `placed` if an
-   * earlier attempt has swapped it in.
+   * `after` is absent if nothing changes, and equals `before` if only certificates change. `placed` means that an
+   * earlier attempt has already swapped `after` in.
    */
   manifests: PerComponent(z.object({ before: Manifest, after: Manifest.optional(), placed: z.boolean().optional() })),
   /** Absent where etcd is external. */
@@ -36,18 +36,18 @@ const ControlPlane = z.object({
       url: z.string(),
       peerUrl: z.string(),
       dataDir: z.string(),
-      /** The image that unpacks a snapshot, where the one from before the run cannot. */
+      /** The image that unpacks a snapshot, if the etcd image from before the run cannot. */
       restoreImage: z.string().optional(),
-      /** Set where the member moves to TLS: its client URL then, and its peer URL before and after. */
+      /** Set during a TLS migration: the new client URL, the new (`forward`) and the old (`back`) peer URL. */
       securing: z.object({ url: z.string(), forward: z.string(), back: z.string() }).optional(),
     })
     .optional(),
-  /** All but etcd are pods of DaemonSets. */
+  /** Every component but etcd runs as a DaemonSet. */
   selfHosted: z.boolean().optional(),
   criSocket: z.string().optional(),
-  /** The API server's certificate is to have other names. */
+  /** The API server's certificate must be reissued with other names. */
   reissue: z.boolean().optional(),
-  /** Empty for the only API server, which never leaves its load balancer. */
+  /** The node's load balancer targets. Empty for a sole API server, which is never deregistered. */
   targets: Targets,
   /** A kubeadm configuration that lists just the images that this cluster will use. */
   imagesConfig: z.string(),
@@ -59,22 +59,22 @@ const NodeRecord = z.object({
   instanceId: z.string(),
   createdAt: z.string(),
   kubelet: z.string(),
-  /** Of a worker. */
+  /** Set for a worker. */
   pool: z.string().optional(),
-  /** Of a control-plane node. */
+  /** Set for a control-plane node. */
   addresses: z.array(z.string()).optional(),
   controlPlane: ControlPlane.optional(),
-  /** The patches that keep its hand edits, as the parameter PATCH_FILES, encrypted. */
+  /** The patches that keep the node's hand edits, as the SSM parameter PATCH_FILES, encrypted. */
   patchFiles: z.string().optional(),
-  /** Of the kubelet's config.yaml that the plan compared. The node refuses to overwrite another. */
+  /** The digest of the kubelet's config.yaml as the plan saw it. The node refuses to overwrite any other content. */
   kubeletConfigDigest: z.string().optional(),
-  /** The Node's annotation of that name, if it had one. */
+  /** The Node's cri-socket annotation, if it had one. */
   criSocket: z.string().optional(),
-  /** replank has cordoned it, in this run or an earlier one, and has yet to uncordon it. */
+  /** replank has cordoned the node, in this run or an earlier run, and has not yet uncordoned it. */
   cordoned: z.boolean().optional(),
-  /** Set before the node leaves its load balancer, and cleared once it is healthy there again. */
+  /** Set before the node leaves its load balancer, and cleared once the node is healthy there again. */
   outOfService: z.boolean().optional(),
-  /** A component is added before its stand-in is raised, and taken off once that has gone. */
+  /** The components that may have a temporary static pod: added before the pod starts, and removed once it has gone. */
   standIns: z.array(Component).optional(),
 });
 export type NodeRecord = z.infer<typeof NodeRecord>;
@@ -95,70 +95,71 @@ export function memberOf({ name, controlPlane }: ControlPlaneNode) {
   return controlPlane.etcd;
 }
 
-/** Wherever its member may answer. */
+/** Every client URL at which the node's etcd member may answer. */
 export const etcdUrlsOf = ({ controlPlane: { etcd } }: ControlPlaneNode) =>
   [etcd?.url ?? [], etcd?.securing?.url ?? []].flat();
 
-/** Written before a manifest moves, so it is also the record of a withheld one. */
+/** A manifest swap. The record is written before the manifest moves, so it also covers a stopped static pod. */
 const Swap = z.object({
   instanceId: z.string(),
   component: Component,
-  /** For whoever has to put it back by hand. */
+  /** The backup's path, for an operator who has to restore the manifest by hand. */
   backup: z.string(),
   hashBefore: z.string(),
-  /** Set once the node has witnessed the new pod healthy. */
+  /** Set once the node has reported the new pod healthy. */
   hashAfter: z.string().optional(),
-  /** Set for an etcd member that cannot go back: the cluster's version has risen, or its restart would cost the quorum. */
+  /** The etcd member cannot be rolled back: the cluster version has risen, or its restart would lose quorum. */
   stays: z.boolean().optional(),
-  /** Set where the manifest was edited since: the edited one's digest, and what the component goes back to with the edit. */
+  /** Set if the manifest was edited after the swap: its digest, and the old manifest with that edit merged in. */
   edited: z.object({ digest: z.string(), merged: Manifest }).optional(),
-  /** The leg that restored the API without this controller, whose manifest somebody had removed or edited past merging. */
+  /** The segment that restored the API without this controller, whose manifest was removed or could not be merged. */
   leftAloneIn: z.int().optional(),
-  /** Set once the component has been seen back as it was. */
+  /** Set once the rolled-back component has been verified. */
   undone: z.boolean().optional(),
 });
 export type Swap = z.infer<typeof Swap>;
 export const swapKey = (instanceId: string, component: Component) => `${instanceId}#${component}`;
 
 const Cluster = z.object({
-  /** Instance ids. */
+  /** The instance ids of the control-plane nodes. */
   controlPlane: z.array(z.string()),
   certificatesDir: z.string(),
   /** Where an external etcd serves HTTP, if kubeadm's configuration says. */
   etcdHttpUrls: z.array(z.string()).default([]),
-  /** Of the ClusterConfiguration that the manifests were rendered from. */
+  /** The digest of the ClusterConfiguration that the manifests were rendered from. */
   configDigest: z.string(),
-  /** The image that each add-on is to end with. An add-on that the cluster does without is absent. */
+  /** The target image of each add-on. An add-on that the cluster does not have is absent. */
   addons: z.partialRecord(Addon, z.string()),
   /** The Services behind fail-closed webhooks that had a ready pod, each as namespace/name. */
   webhookBackends: z.array(z.string()),
-  /** By pool that is replaced: its group, and what that is to launch from if it does not already. */
+  /** By replaced pool: its Auto Scaling group, and the AMI or launch template version that the group should get. */
   sources: z.record(
     z.string(),
     z.object({
       group: z.string(),
       ami: z.string().optional(),
       version: z.string().optional(),
+      /** Nodes with another AMI are replaced, even if they run the target version. */
       replacesOthers: z.boolean().optional(),
     }),
   ),
-  /** What a node needs to join: the endpoint, whether its name is in /etc/hosts, and the files that a control-plane node must have. */
+  /** What a node needs to join: the endpoint, whether /etc/hosts resolves it, and a control-plane node's files. */
   joining: z.object({ endpoint: z.string(), viaHostsFile: z.boolean(), bindPort: z.int(), files: z.array(z.string()) }),
-  /** The images that the control plane's kubelets would pull, and those that workers are to. */
+  /** The images to pull in advance on control-plane nodes and on workers. */
   pulls: z.object({ controlPlane: z.array(z.string()), workers: z.array(z.string()) }),
-  /** By Auto Scaling group: the processes that must not run meanwhile. */
+  /** By Auto Scaling group: the processes to suspend during the run. */
   hazards: z.record(z.string(), z.array(z.string())),
   controlPlaneGroups: z.array(z.string()).default([]),
 });
 
-/** What a run stores beside itself, by kind. A kind with one record has the empty key. */
+/** The records that a run stores, by kind. "By ..." names a record's key. A kind with one record has the empty key. */
 export const RECORDS = {
-  /** Its JSON, compressed and in base64, which fits an item for the largest cluster. */
-  plan: z.object({ gzip: z.string(), at: z.iso.datetime().optional() }),
-  /** By time: a plan that a later one has replaced, which no longer shows what was done between them. */
+  /** The plan's JSON, gzipped and in base64, so that the largest cluster's plan fits in one item. */
+  plan: z.object({ gzip: z.string(), at: z.iso.datetime() }),
+  /** By time: a superseded plan, kept because the later plan no longer shows the work done in between. */
   'earlier-plan': z.object({ gzip: z.string(), at: z.iso.datetime().optional() }),
   diagnosis: Diagnosis,
-  /** By step and instance id, so that a plan of many nodes can go on where it left off. */
+  /** By step and instance id: a node's host facts, so that a plan of many nodes can continue where it stopped. */
   examination: z.object({
     instanceId: z.string(),
     result: z.union([Encrypted, Examination, z.object({ failure: z.string() })]),
@@ -166,16 +167,16 @@ export const RECORDS = {
   cluster: Cluster,
   /** The nodes on which the plan made a staging folder. */
   staging: z.object({ hosts: z.array(z.object({ name: z.string(), instanceId: z.string() })) }),
-  /** The latest order that was accepted. */
+  /** The latest operator action that was accepted. */
   order: Order,
-  /** By leg: why it was begun. */
+  /** By segment: why the run began that segment. */
   turn: z.object({
     why: z.string(),
     failed: z.boolean(),
-    /** Set on a leg that restores the API: the instance ids of the nodes on which an earlier try at that has failed. */
+    /** Set on a segment that restores the API: the instance ids of the nodes on which an earlier try failed. */
     recoversWithout: z.array(z.string()).optional(),
   }),
-  /** By leg and index. One that is done has its `seconds`. */
+  /** By segment and index. A finished step has `seconds`. */
   step: z.object({
     step: Step,
     direction: Direction,
@@ -187,19 +188,19 @@ export const RECORDS = {
   /** By instance id. */
   node: NodeRecord,
   swap: Swap,
-  /** By group: its objects as the kubeadms of two versions generate them. */
+  /** By object group: the objects as the kubeadm versions `from` and `to` generate them. */
   generated: Encrypted.extend({ from: z.string(), to: z.string() }),
-  /** By attempt and group: each object that is changed, before and after. */
+  /** By attempt and object group: each changed object, before and after. */
   written: Encrypted,
-  /** By attempt, group and leg: those changes have been undone, but for what the note names. */
+  /** By attempt, object group and segment: the written changes have been undone, except for what the note names. */
   reverted: z.object({ note: z.string().optional() }),
-  /** By component: how its DaemonSet rolled before replank changed that, as a JSON patch. */
+  /** By component: a JSON patch that restores its DaemonSet's original update strategy. */
   strategy: z.object({ patch: z.string() }),
   /** By digest: the pod template of a self-hosted component, in JSON, encrypted. */
   template: z.object({ json: z.string() }),
-  /** The node through which DaemonSets that pull images were made, until they have been removed. */
+  /** The node through which the image-pulling DaemonSets were created, and whether they have been removed. */
   pullers: z.object({ name: z.string(), instanceId: z.string(), removed: z.boolean().optional() }),
-  /** The first under the empty key, and each later attempt's under its id. */
+  /** The first etcd snapshot has the empty key, and each later snapshot has its attempt's id. */
   snapshot: z.object({
     /** The run had changed nothing yet. */
     isBeforeChanges: z.boolean().optional(),
@@ -210,16 +211,16 @@ export const RECORDS = {
     bytes: z.int(),
     sha256: z.string(),
   }),
-  /** By group: the processes that this run suspended, which were running before. */
+  /** By Auto Scaling group: the processes that this run suspended, which were running before. */
   suspension: z.object({
     group: z.string(),
     processes: z.array(z.string()),
     resumed: z.boolean().optional(),
     resumedAt: z.string().optional(),
-    /** Why resuming them was not safe when it was last tried. */
+    /** Why the processes could not safely be resumed at the last try. */
     keptBecause: z.string().optional(),
   }),
-  /** By group: a maximum size that this run raised, to make room for replacements. `last` is the one just before `to`. */
+  /** By Auto Scaling group: its maximum size, raised for replacements. `last` is the maximum just before `to`. */
   headroom: z.object({
     group: z.string(),
     from: z.int(),
@@ -227,22 +228,25 @@ export const RECORDS = {
     to: z.int(),
     restored: z.boolean().optional(),
   }),
-  /** By attempt and pool: the launch template version that the group had, how it named it, and the one made from it. */
+  /**
+   * By attempt and pool: the group's original launch template version, how the group named it (a number, `$Latest` or
+   * `$Default`), and the version that replank created with the new AMI.
+   */
   image: z.object({
     templateId: z.string(),
     version: z.string(),
     selector: z.string(),
     created: z.string().optional(),
   }),
-  /** By instance id: where a worker was registered before its drain. */
+  /** By instance id: the target groups in which a worker was registered before its drain. */
   targets: z.object({ targets: Targets }),
-  /** By step: the instances whose /etc/hosts no longer gives the API's endpoint as the node that is removed. */
+  /** By step: the instances whose /etc/hosts no longer resolves the API endpoint to the node being removed. */
   'hosts-files': z.object({ instanceIds: z.array(z.string()) }),
-  /** By pool. */
+  /** By pool: the pool's rollout. */
   window: Window,
-  /** By pool and the revision of its window that ends them. */
+  /** By pool and rollout revision: the state intervals that ended with that revision. */
   spells: z.object({ spells: z.array(Spell) }),
-  /** By namespace and name: a Deployment of one pod that a drain has given a second, for this pod to go. */
+  /** By namespace and name: a one-replica Deployment that a drain has scaled to two, in order to evict this pod. */
   surge: z.object({
     namespace: z.string(),
     name: z.string(),
@@ -252,7 +256,7 @@ export const RECORDS = {
   }),
   /** By the pod's UID: a pod that a drain has evicted. */
   eviction: z.object({ at: z.iso.datetime(), namespace: z.string(), name: z.string(), node: z.string() }),
-  /** By attempt and name: a gate that has been passed, after which the step's own work may have begun. */
+  /** By attempt and name: a step has passed this point, so the work after it may have begun. */
   checkpoint: z.object({}),
   /** By operation and instance: a Run Command that was sent, so that a later invocation can pick up its result. */
   command: z.object({
@@ -269,11 +273,11 @@ export const RECORDS = {
     node: z.string(),
     instanceId: z.string(),
   }),
-  /** The last change of state that has been announced. */
+  /** The last change of state that has been published. */
   announced: z.object({ sequence: z.int() }),
 };
 export type RecordKind = keyof typeof RECORDS;
 export type RecordOf<K extends RecordKind> = z.infer<(typeof RECORDS)[K]>;
 
-/** The checkpoint that is stored before the first taint, and before a Deployment gets a second pod. */
+/** The checkpoint for "needs cleanup", stored before the first taint and before a Deployment is scaled up. */
 export const UNTIDY = 'untidy';

@@ -1,12 +1,12 @@
 import type { RecordOf } from './records.ts';
 export type Snapshot = RecordOf<'snapshot'>;
 
-/** The attempt that took it, which is also its folder in the bucket. */
+/** The id of the attempt that took the snapshot, which is also its folder in the bucket. */
 export const snapshotIdOf = ({ url }: Snapshot) => url.split('/').at(-2) ?? '';
 
 export const runIdOfSnapshot = (snapshotId: string) => snapshotId.replace(/-.*/, '');
 
-/** The snapshot with this id among a run's. By default, the last from before the run's first change. */
+/** The run's snapshot with this id. By default, the last snapshot from before the run's first change. */
 export function chooseSnapshot(snapshots: Snapshot[], id?: string) {
   if (id) return snapshots.find((each) => snapshotIdOf(each) === id);
   const oldestFirst = snapshots.toSorted((a, b) => a.takenAt.localeCompare(b.takenAt));

@@ -1,22 +1,20 @@
-/** How long each node of a pool spent in each state. Only people read this. */
+/** How long each node of a pool spent in each state. These records are only used for reports. */
 
 import * as z from 'zod';
-import { Window } from './pool-rollout.ts';
-
-const Turn = Window.shape.turns.element;
+import { Turn, type Window } from './pool-rollout.ts';
 
 export const Spell = z.object({
   ...Turn.pick({ name: true, instanceId: true, state: true, since: true }).shape,
   pool: z.string(),
   until: z.iso.datetime(),
-  /** Absent where the node's turn ended with it. */
+  /** The next state. Absent if the node's upgrade ended with this interval. */
   next: Turn.shape.state.optional(),
-  /** The turn had failed by its end, in this spell or an earlier one. */
+  /** The node's upgrade failed in this interval or an earlier interval. */
   failed: z.boolean().optional(),
 });
 export type Spell = z.infer<typeof Spell>;
 
-/** The spells that end when one window is stored in place of another. */
+/** The intervals that end when the rollout `after` is stored in place of the previous revision. */
 export function spellsBetween({ pool, turns }: Window, after: Window) {
   return turns.flatMap(({ name, instanceId, state, since, failure }): Spell[] => {
     const now = after.turns.find((each) => each.instanceId === instanceId);
@@ -26,6 +24,6 @@ export function spellsBetween({ pool, turns }: Window, after: Window) {
   });
 }
 
-/** Whether the node had been replaced or upgraded by the spell's end. */
+/** Whether the node had been replaced or upgraded by the end of the interval. */
 export const completes = ({ state, next }: Spell) =>
   (next === 'leaving' && state !== 'leaving') || (state === 'upgrading' && next === 'returning');

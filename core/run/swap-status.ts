@@ -4,11 +4,11 @@ interface Manifest {
 }
 
 /**
- * What has become of a component that an earlier attempt swapped.
+ * The status of a component that an earlier attempt swapped.
  *
- * - `placed`: it is as this attempt would leave it, so a rollback can still go to where the run began.
- * - `undone`: it is on its old image. What is live now, repaired by hand or not, is what this attempt goes back to.
- * - `diverged`: it is upgraded and has to change again. A failure must then go back to what is live, and no further.
+ * - `placed`: the manifest is what this attempt would render, so a rollback can still restore the original.
+ * - `undone`: the component has its old image. This attempt rolls back to the live manifest, even if hand-repaired.
+ * - `diverged`: the component is upgraded and must change again. A failure then rolls back only to the live manifest.
  */
 export function fateOf(original: Manifest, live: Manifest, rendered: Manifest) {
   if (live.digest === original.digest) return 'undone';

@@ -13,11 +13,11 @@ it.each([
   ['the canary', 999, 0, 1, 1, 0],
   ['one of 49 upgraded', 951, 0, 49, 1, 0],
   ['one of 50 upgraded, and three others', 950, 3, 50, 1, 4],
-])('with %s down, the number that is excused is right', (_, old, oldDown, upgraded, upgradedDown, excused) => {
+])('with %s down, the right number of workers is tolerated', (_, old, oldDown, upgraded, upgradedDown, tolerated) => {
   const workers = [...nodes(old, 'v1.33.4', oldDown), ...nodes(upgraded, 'v1.34.3', upgradedDown)];
-  expect(churnAmong(workers, 'v1.34.3')).toHaveLength(excused);
+  expect(churnAmong(workers, 'v1.34.3')).toHaveLength(tolerated);
 });
 
-it('never excuses a control-plane node', () => {
+it('never tolerates a control-plane node', () => {
   expect(churnAmong([...nodes(3, 'v1.33.4', 1, true), ...nodes(100, 'v1.33.4', 0)], 'v1.34.3')).toEqual([]);
 });

@@ -77,7 +77,7 @@ describe('a hand edit', () => {
   });
 });
 
-describe('keeping', () => {
+describe('keeping hand edits', () => {
   const shared = editsOf(['--profiling=false'], { ...AUDIT[0], env: [{ name: 'A', value: 'b' }] }, AUDIT[1]);
   const documentsOf = (edits: Setting[]) =>
     patchesFor('kube-apiserver', edits, GENERATED, '20260101T000000Z').map(({ text }) =>
@@ -138,7 +138,7 @@ describe('keeping', () => {
     expect(patch?.text).toContain('value: "no"');
   });
 
-  it('takes the word on a node over that on a component', () => {
+  it('prefers the choice for a node to the choice for a component', () => {
     const intent = { keep: ['etcd'], drop: ['cp2/etcd'] };
     expect([
       choiceFor(intent, 'cp1', 'etcd'),

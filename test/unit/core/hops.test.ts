@@ -1,17 +1,17 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import {
-  type Distance,
   describeHop,
   layOut,
   minorsOnTheWay,
+  requiredEtcdPatches,
   servedBy,
-  steppingStones,
+  type UpgradePathFacts,
 } from '../../../core/policy/hops.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
 import { SEEDED } from './clusters.ts';
 
-const hopsOf = (more: Partial<Distance>, etcdTag = '3.5.30-0') =>
+const hopsOf = (more: Partial<UpgradePathFacts>, etcdTag = '3.5.30-0') =>
   layOut({ stops: [{ version: 'v1.34.3', etcdTag }], etcdTag: '3.5.21-0', kubelet: 'v1.33.4', ...more }).map(
     describeHop,
   );
@@ -23,9 +23,11 @@ it.each([
   ['3.6.5-0', '3.6.12-0', []],
   ['3.6.5-0', '3.7.0-0', ['3.6.11-0']],
   ['', '', []],
-])('takes etcd from %j to %j by way of %j', (from, to, stones) => expect(steppingStones(from, to)).toEqual(stones));
+])('takes etcd from %j to %j by way of %j', (from, to, patches) =>
+  expect(requiredEtcdPatches(from, to)).toEqual(patches),
+);
 
-describe('the minors on the way', () => {
+describe('the intermediate minors', () => {
   const at = (version: string) => ({ apiServer: version, configuration: version, kubelet: version });
 
   it('are those between the API servers and the target', () => {

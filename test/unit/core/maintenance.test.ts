@@ -20,7 +20,12 @@ describe('a window', () => {
     ['and after it', '0 4 * * *', '2027-03-28T00:00Z', 'closed until 2027-03-28T02:00Z'],
     ['lasts for elapsed time across one', '0 1 * * *', '2027-03-28T00:00Z', 'open until 2027-03-28T02:00Z'],
     ['opens at the change if its time is skipped', '30 2 * * *', '2027-03-28T00:00Z', 'closed until 2027-03-28T01:00Z'],
-    ['opens at the first coming of a time', '30 2 * * *', '2027-10-31T00:00Z', 'closed until 2027-10-31T00:30Z'],
+    [
+      'opens at the first occurrence of a repeated time',
+      '30 2 * * *',
+      '2027-10-31T00:00Z',
+      'closed until 2027-10-31T00:30Z',
+    ],
     ['and not again at the second', '30 2 * * *', '2027-10-31T02:30Z', 'closed until 2027-11-01T01:30Z'],
     ['is closed at its end', '0 4 * * SAT', '2027-03-27T05:00Z', 'closed until 2027-04-03T02:00Z'],
   ])('%s', (_, cron, time, expected) => expect(at(nightly(cron, '2h'), time)).toBe(expected));
@@ -76,8 +81,8 @@ describe('a window', () => {
 it.each([
   [{ timeZone: 'Europe/Berlim' }, 'not an IANA time zone'],
   [{ timeZone: '+02:00' }, 'not an IANA time zone'],
-  [nightly('0 2 30 2 *', '1h'), 'names no time that ever comes'],
-  [nightly('0 25 * * *', '1h'), 'names no time that ever comes'],
+  [nightly('0 2 30 2 *', '1h'), 'never matches a real date and time'],
+  [nightly('0 25 * * *', '1h'), 'never matches a real date and time'],
   [nightly('0 0 2 * * *', '1h'), 'five fields'],
   [nightly('0 2 * * *', '5m'), '10m or more'],
   [nightly('0 2 * * *', '4 hours'), 'such as 4h'],

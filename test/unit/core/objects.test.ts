@@ -60,7 +60,7 @@ describe("CoreDNS's upgrade", () => {
   it('moves an image that an earlier upgrade has left behind', () =>
     expect(upgrade(coreDns('1'), coreDns('2'), coreDns('0'))).toMatchObject([{ to: coreDns('2'), conflicts: [] }]));
 
-  it('keeps on the way back an edit that was made since, even one of the image', () => {
+  it('keeps in a rollback an edit that was made since, even one of the image', () => {
     const back = [{ from: coreDns('2'), to: coreDns('1') }];
     expect(applied(back, [coreDns('2', edits)])[0]?.to).toEqual(coreDns('1', edits));
     expect(applied(back, [coreDns('mine')])[0]?.to).toEqual(coreDns('mine'));
@@ -70,7 +70,7 @@ describe("CoreDNS's upgrade", () => {
     expect(writesFor(upgrade(coreDns('1'), coreDns('2')))).toBe(''));
 });
 
-describe('a right that somebody has revoked', () => {
+describe('a permission that somebody has revoked', () => {
   const approving = (...groups: string[]) => binding('kubeadm:node-autoapprove-bootstrap', ...groups);
 
   it.each([
@@ -93,7 +93,7 @@ describe('a right that somebody has revoked', () => {
 describe('the writes of an upgrade', () => {
   const added = binding('new', 'nodes');
 
-  it('create an object that is new in this release, and the way back deletes it unless it has been edited', () => {
+  it('create an object that is new in this release, and a rollback deletes it unless it has been edited', () => {
     expect(writesFor(upgrade(undefined, added))).toBe(
       `create default:clusterrolebinding:new ${JSON.stringify(added)}\n`,
     );

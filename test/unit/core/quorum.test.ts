@@ -16,7 +16,7 @@ const etcd = (...members: Partial<Member>[]) => ({
   })),
 });
 
-describe('forwards, a member', () => {
+describe('in an upgrade, an etcd member', () => {
   it.each([1, 2, 3, 5])('may stop when all %i are healthy', (size) => {
     expect(whyNotStop('1', etcd(...Array(size).fill(UP)), 'forward')).toBeUndefined();
   });
@@ -32,7 +32,7 @@ describe('forwards, a member', () => {
   });
 });
 
-describe('backwards, a member', () => {
+describe('in a rollback, an etcd member', () => {
   it.each([
     ['it is down already, quorum or not', etcd(DOWN, DOWN, UP)],
     ['none answers', etcd()],
@@ -55,7 +55,7 @@ describe('backwards, a member', () => {
 });
 
 describe('leadership', () => {
-  it('goes to a member that will not be restarted again: the newest forwards, and the oldest backwards', () => {
+  it('goes to a member that will not be restarted again: the newest in an upgrade, and the oldest in a rollback', () => {
     const cluster = etcd({ version: '3.5.21' }, { version: '3.5.21' }, { version: '3.5.9' }, { version: '3.5.16' });
     expect(successorOf('1', cluster, 'forward')?.name).toBe('cp2');
     expect(successorOf('1', cluster, 'back')?.name).toBe('cp3');

@@ -79,12 +79,12 @@ describe("a DaemonSet's pod", () => {
   });
 });
 
-describe('a stand-in', () => {
+describe('a temporary static pod', () => {
   it("has neither the DaemonSet's labels nor its ports, and is told its address", () => {
-    const { pod: standIn, container } = readManifest(
+    const { pod: temporary, container } = readManifest(
       standInFor(asTemplate(hosted), 'kube-apiserver', ADDRESS, '/copies'),
     );
-    expect(standIn.metadata?.labels).toEqual({ 'replank/stand-in': 'true' });
+    expect(temporary.metadata?.labels).toEqual({ 'replank/stand-in': 'true' });
     expect([container.ports, container.env]).toEqual([undefined, [{ name: 'HOST_IP', value: ADDRESS }]]);
   });
 

@@ -4,9 +4,9 @@ import { afterGates, roomIn, Window } from '../../../core/run/pool-rollout.ts';
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
-/** Whether the next node may begin after a look at the gates every 10 s, in spans of so many seconds. */
+/** Whether the next node may begin after a check of the gates every 10 s, in spans of so many seconds. */
 function hasRoomAfter(...spans: [colour: 'green' | 'red', seconds: number][]) {
-  const window = Window.parse({
+  const rollout = Window.parse({
     pool: 'p',
     turns: [],
     leg: 0,
@@ -16,11 +16,11 @@ function hasRoomAfter(...spans: [colour: 'green' | 'red', seconds: number][]) {
   });
   for (const [colour, seconds] of spans) {
     for (let second = 0; second < seconds; second += 10) {
-      Object.assign(window, afterGates(window, colour === 'green', 300));
+      Object.assign(rollout, afterGates(rollout, colour === 'green', 300));
       vi.advanceTimersByTime(10_000);
     }
   }
-  return roomIn(window, { surge: 1, unavailable: 0 }, 300) !== undefined;
+  return roomIn(rollout, { surge: 1, unavailable: 0 }, 300) !== undefined;
 }
 
 it('does not count red time towards a soak', () => expect(hasRoomAfter(['red', 290], ['green', 20])).toBe(false));

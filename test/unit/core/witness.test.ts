@@ -5,7 +5,7 @@ import type { Swap } from '../../../core/run/records.ts';
 import { controlPlaneNode, NEW, OLD } from './clusters.ts';
 
 const IMAGE = `registry.k8s.io/kube-apiserver:${NEW}`;
-const PROVEN = { state: 'proven' };
+const VERIFIED = { state: 'proven' };
 const node = controlPlaneNode('cp1');
 const swap: Swap = { instanceId: node.instanceId, component: 'kube-apiserver', backup: '', hashBefore: 'old' };
 
@@ -19,11 +19,11 @@ const running = (version: string, hash: string, more: Partial<Sighting> = {}): S
   ...more,
 });
 
-describe('the node as witness', () => {
+describe('the status that a node reports', () => {
   const forward = expectationFor(node, 'kube-apiserver', 'forward', swap);
 
-  it('proves a healthy pod with a new hash, whose program is of the target version', () => {
-    expect(judgeSighting(forward, running(NEW, 'new'))).toEqual(PROVEN);
+  it('verifies a healthy pod with a new hash, whose program is of the target version', () => {
+    expect(judgeSighting(forward, running(NEW, 'new'))).toEqual(VERIFIED);
   });
 
   it.each([
@@ -40,7 +40,7 @@ describe('the node as witness', () => {
     });
   });
 
-  it('takes silence for no proof', () => {
+  it('keeps waiting if the node reports nothing', () => {
     expect(judgeSighting(forward, undefined).state).toBe('pending');
   });
 
@@ -55,23 +55,23 @@ describe('the node as witness', () => {
   it('does not wait for a new hash where the manifest does not change', () => {
     const unchanged = controlPlaneNode('cp1', { changing: ['etcd'] });
     const expected = expectationFor(unchanged, 'kube-apiserver', 'forward', swap);
-    expect(judgeSighting(expected, running(NEW, 'old'))).toEqual(PROVEN);
+    expect(judgeSighting(expected, running(NEW, 'old'))).toEqual(VERIFIED);
   });
 
-  it('wants the old pod on the way back, old hash and all', () => {
+  it('wants the old pod in a rollback, old hash and all', () => {
     const back = expectationFor(node, 'kube-apiserver', 'back', swap);
-    expect(judgeSighting(back, running(OLD, 'old'))).toEqual(PROVEN);
+    expect(judgeSighting(back, running(OLD, 'old'))).toEqual(VERIFIED);
     expect(judgeSighting(back, running(NEW, 'new')).state).toBe('pending');
   });
 
-  it('wants the new etcd on the way back if that has to stay', () => {
+  it('wants the new etcd in a rollback if that has to stay', () => {
     const imageIf = (stays: boolean) =>
       expectationFor(node, 'etcd', 'back', { ...swap, component: 'etcd', stays }).image;
     expect([imageIf(false), imageIf(true)]).toEqual(['registry.k8s.io/etcd:3.5.21-0', 'registry.k8s.io/etcd:3.5.32-0']);
   });
 });
 
-describe('the mirror pod as witness', () => {
+describe('the mirror pod', () => {
   const expected = { hash: 'new', image: IMAGE };
 
   it("agrees when it is Ready with the node's hash and image", () => {
@@ -79,9 +79,9 @@ describe('the mirror pod as witness', () => {
   });
 
   it.each([
-    ["only the old one's status has changed", { hash: 'old', image: IMAGE, ready: true }, 'hash old'],
-    ['it runs another image', { hash: 'new', image: 'other:1', ready: true }, 'one running other:1'],
-    ['it is not Ready', { ...expected, ready: false }, 'it not Ready'],
+    ["only the old pod's status has changed", { hash: 'old', image: IMAGE, ready: true }, 'hash old'],
+    ['it runs another image', { hash: 'new', image: 'other:1', ready: true }, 'a pod running other:1'],
+    ['it is not Ready', { ...expected, ready: false }, 'a pod that is not Ready'],
     ['there is none, which is no crash', undefined, 'none: the component runs, but is not mirrored'],
   ])('disagrees when %s', (_, mirror, saw) => {
     expect(mirrorDisagrees(expected, mirror)).toBe(`expected a Ready mirror pod with hash new, and saw ${saw}`);
