@@ -24,13 +24,9 @@ export function alarms(scope: Construct, topic: ITopic, deadLetterQueue: IQueue)
   }
 
   return [
-    alarm(
-      'halted',
-      'A run could neither continue nor roll back, and its cluster may be impaired. Run "replank status".',
-      {
-        metric: runsMetric('halted'),
-      },
-    ),
+    alarm('halted', 'A run could neither continue nor roll back. Its cluster may be impaired. Run "replank status".', {
+      metric: runsMetric('halted'),
+    }),
     alarm(
       'scaling-suspended',
       'A run has stopped, and Auto Scaling stays suspended since it could terminate a node. Run "replank status".',
@@ -38,23 +34,15 @@ export function alarms(scope: Construct, topic: ITopic, deadLetterQueue: IQueue)
         metric: runsMetric('suspending'),
       },
     ),
-    alarm(
-      'no-progress',
-      'A run is long past the deadline of its step, so its execution is probably stuck. Run "replank status".',
-      {
-        metric: runsMetric('stalled'),
-      },
-    ),
-    alarm(
-      'silent',
-      'The dispatcher has not reconciled for ten minutes: requests and operator actions may be waiting, and the other alarms have no data.',
-      {
-        metric: runsMetric('running', { statistic: Stats.SAMPLE_COUNT, period: Duration.minutes(5) }),
-        comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
-        evaluationPeriods: 2,
-        treatMissingData: TreatMissingData.BREACHING,
-      },
-    ),
+    alarm('no-progress', 'A run is long past the deadline of its step, and is probably stuck. Run "replank status".', {
+      metric: runsMetric('stalled'),
+    }),
+    alarm('silent', 'No reconcile for ten minutes: requests and actions may be waiting, and no other alarm has data.', {
+      metric: runsMetric('running', { statistic: Stats.SAMPLE_COUNT, period: Duration.minutes(5) }),
+      comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+      evaluationPeriods: 2,
+      treatMissingData: TreatMissingData.BREACHING,
+    }),
     alarm('dead-letters', 'A request or an operator action was not carried out, and is in the dead-letter queue.', {
       metric: deadLettersMetric(deadLetterQueue),
     }),

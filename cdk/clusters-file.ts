@@ -69,9 +69,7 @@ export const ClustersFile = z.strictObject(
   { error: 'the file must have the key "clusters"' },
 );
 
-/**
- * With customer managed keys, every stack must have exactly one. Only deploying checks this, so the CLI still works.
- */
+/** With customer managed keys, every stack must have exactly one. Only a deployment is blocked by this check. */
 const Deployable = ClustersFile.superRefine(({ deployment, clusters }, context) => {
   if (!deployment?.encryptionKeys) return;
   const places = new Map(Object.values(clusters).map((each) => [`${each.account} in ${each.region}`, each]));

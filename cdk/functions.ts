@@ -36,9 +36,7 @@ export function newFunction(
 export const documentVariablesOf = (stage: Stage, documents: Resources['documents']) =>
   Object.fromEntries(operationsOf(stage).map((name) => [documentVariable(name), documents[name].ref]));
 
-/**
- * Creates a Lambda function for each stage, with the names of the table and of its SSM documents in its environment.
- */
+/** One Lambda function for each stage, whose environment names the table and the stage's SSM documents. */
 export function stageFunctions(
   scope: Construct,
   shared: Pick<Resources, 'logGroup' | 'key' | 'table' | 'tableKey' | 'documents'>,

@@ -18,10 +18,7 @@ export function stateChangeRule(scope: Construct, id: string, eventBus: IEventBu
 
 const field = (name: keyof StateChangedEvent['detail']) => EventField.fromPath(`$.detail.${name}`);
 
-/**
- * The notification omits the run's message: EventBridge inserts values unescaped, and drops a notification that a quote
- * or a line break has made invalid.
- */
+/** Omits the run's message: EventBridge inserts values unescaped, and drops a notification that becomes invalid. */
 const notice = () =>
   RuleTargetInput.fromMultilineText(
     [

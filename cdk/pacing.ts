@@ -1,8 +1,6 @@
 import type { IConstruct } from 'constructs';
 
-/**
- * SSM throttles CloudFormation, which gives up after a few tries. AWS's own solutions create five resources at once.
- */
+/** SSM throttles CloudFormation, which gives up after a few tries. AWS's own solutions use the same limit. */
 const AT_ONCE = 5;
 
 /** Returns a function that makes each resource depend on an earlier one, so that only a few deploy at once. */

@@ -37,9 +37,7 @@ const publish = (scope: Construct, id: string, parameterName: string, value: obj
     tier: ParameterTier.INTELLIGENT_TIERING,
   });
 
-/**
- * Creates the SSM parameter by which the CLI finds the deployment. Returns a function that adds a cluster's settings.
- */
+/** Publishes the deployment's location for the CLI. Returns a function that publishes a cluster's settings. */
 export function parameters(scope: Construct, { table, queue, functions, stateMachine }: Resources) {
   const { region } = Stack.of(scope);
   let approvalUrl: string | undefined;

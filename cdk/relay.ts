@@ -17,9 +17,7 @@ const NETWORKING = [
   'ec2:UnassignPrivateIpAddresses',
 ];
 
-/**
- * Creates the function in a cluster's VPC that forwards the stages' requests to the API server. It calls no AWS API.
- */
+/** The function in a cluster's VPC that forwards the stages' requests to the API server. It calls no AWS API. */
 export function relayFor(scope: Construct, cluster: string, relay: RelaySettings, resources: Resources) {
   const lambda = newFunction(scope, `Relay-${cluster}`, resources, {
     description: `replank: the relay to ${cluster}`,

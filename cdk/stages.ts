@@ -19,8 +19,8 @@ interface StageNeeds {
 }
 
 /** The document `witness` reports the status of a node's control-plane components. */
-const STACKED_HEALTH_CHECK: Operation[] = ['etcd-status', 'witness'];
-const HEALTH_CHECK: Operation[] = [...STACKED_HEALTH_CHECK, 'external-etcd-status'];
+const STACKED_HEALTH: Operation[] = ['etcd-status', 'witness'];
+const HEALTH: Operation[] = [...STACKED_HEALTH, 'external-etcd-status'];
 
 const MERGING: Operation[] = ['read-manifests', 'probe-image', 'store-merged-manifest'];
 /** `repoint` updates a node's hosts file, and `invite` creates a join token. */
@@ -119,7 +119,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
     permissions: ['kubernetes'],
   },
   snapshot: {
-    operations: [...HEALTH_CHECK, 'snapshot', 'snapshot-external', 'upload-snapshot'],
+    operations: [...HEALTH, 'snapshot', 'snapshot-external', 'upload-snapshot'],
     writes: ['runs', 'journals'],
     permissions: ['readSnapshots', 'writeSnapshots'],
   },
@@ -127,13 +127,11 @@ export const STAGES: Record<Stage, StageNeeds> = {
     operations: ['witness'],
     permissions: [...RESUMING, 'suspendProcesses', 'resumeProcesses', 'updateGroups'],
   },
-  balancer: { operations: HEALTH_CHECK, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
-  'manifest-swap': {
-    operations: [...HEALTH_CHECK, ...MERGING, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'],
-  },
+  balancer: { operations: HEALTH, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
+  'manifest-swap': { operations: [...HEALTH, ...MERGING, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
   'etcd-upgrade': {
     operations: [
-      ...STACKED_HEALTH_CHECK,
+      ...STACKED_HEALTH,
       ...MERGING,
       'move-leader',
       'swap',
@@ -148,7 +146,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
   },
   'self-hosted': {
     operations: [
-      ...HEALTH_CHECK,
+      ...HEALTH,
       'ensure-images',
       'renew-credentials',
       'raise-stand-in',
@@ -168,14 +166,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
   addons: { lists: false, operations: ['read-objects', 'commit'], permissions: ['kubernetes', 'readTableKey'] },
   drain: { permissions: ['kubernetes'] },
   kubelet: {
-    operations: [
-      ...HEALTH_CHECK,
-      'move-leader',
-      'store-patches',
-      'upgrade-kubelet',
-      'restore-kubelet',
-      'restart-kubelet',
-    ],
+    operations: [...HEALTH, 'move-leader', 'store-patches', 'upgrade-kubelet', 'restore-kubelet', 'restart-kubelet'],
     permissions: ['kubernetes', 'readTableKey'],
   },
   // Sets an Auto Scaling group's AMI.
@@ -198,7 +189,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
   // Replaces control-plane nodes.
   succession: {
     operations: [
-      ...STACKED_HEALTH_CHECK,
+      ...STACKED_HEALTH,
       ...JOINING,
       'find-files',
       'inspect',
@@ -215,7 +206,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
   },
   restore: {
     operations: [
-      ...STACKED_HEALTH_CHECK,
+      ...STACKED_HEALTH,
       'make-key',
       'unpack-snapshot',
       'withhold',

@@ -7,9 +7,7 @@ import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import type { ClusterSettings } from '../core/api/cluster-settings.ts';
 
-/**
- * A failed first deployment leaves nothing behind. Retained resources have generated names, so they block no later one.
- */
+/** A failed first deployment leaves nothing behind. Generated names keep retained resources from blocking another. */
 const removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
 
 /** Creates the resources that are retained when the stack is deleted. */
@@ -41,9 +39,7 @@ export function storage(scope: Construct, encryptionKey: IKey | undefined, reten
   return { table, tableKey, snapshots, logGroup };
 }
 
-/**
- * Where two lifecycle rules match, S3 applies the shorter, so the last rule only affects clusters that were removed.
- */
+/** Of two matching rules S3 applies the shorter, so the last rule only affects clusters that were removed. */
 export function expireSnapshots(snapshots: Bucket, clusters: Record<string, ClusterSettings>) {
   // S3 refuses overlapping rules unless each has a Filter element, and a size condition forces that element.
   const expire = (days: number, prefix?: string) =>

@@ -37,10 +37,7 @@ export function requireConfirmable({ yes }: { yes?: boolean }) {
 const clustersIn = ({ clusters: file, profile }: Options) =>
   readClustersFile(file).map((cluster) => ({ ...cluster, profile: profile ?? cluster.profile }));
 
-/**
- * Finds a cluster in the clusters file. --region must agree with the file, so that no command reaches a cluster of the
- * same name in another region.
- */
+/** --region must agree with the clusters file, so that no command reaches a same-named cluster in another region. */
 export function clusterNamed(name: string, options: Options) {
   const { clusters: file, region } = options;
   const all = clustersIn(options);

@@ -52,23 +52,23 @@ export async function replank(words: string[]) {
   const selector = () =>
     new Option('-l, --selector <labels>', 'only clusters with these labels, such as env=prod,tier!=edge');
   const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
-  const withPlanOverrides = (self: Command) =>
+  const withOverrides = (self: Command) =>
     self
       .option('--keep <[node/]component>', "make its hand edits part of kubeadm's configuration", repeated)
       .option('--drop <[node/]component>', 'let its hand edits be lost', repeated)
       .option('--override <id>', 'continue despite this blocker; recorded in the journal', repeated)
       .option('--ignore-windows', 'continue outside maintenance windows; recorded in the journal');
-  const withUpgradeOptions = (self: Command) =>
-    withPlanOverrides(self)
+  const withRequest = (self: Command) =>
+    withOverrides(self)
       .option('--to <version>', 'the Kubernetes version, such as v1.34.3, or 1.34 for its newest patch')
       .option('-f, --file <file>', 'a request, which may also change the configuration')
       .option('--reversible', 'run the new minor emulating the old, and park until a commit or a rollback')
       .option('--etcd-image-tag <tag>', "the etcd image's tag, such as 3.5.21-0");
 
-  withUpgradeOptions(
+  withRequest(
     command('plan <cluster>', 'show what an upgrade would change, and what blocks it', planCommand),
   ).addOption(output('markdown'));
-  withUpgradeOptions(command('apply <cluster>', 'upgrade a cluster, and follow the run to its end', applyCommand))
+  withRequest(command('apply <cluster>', 'upgrade a cluster, and follow the run to its end', applyCommand))
     .option('--plan <id>', 'do what this plan showed, or nothing if it has gone stale')
     .addOption(output())
     .option('-y, --yes', 'do not show the plan and ask first')
@@ -78,9 +78,7 @@ export async function replank(words: string[]) {
         "after a failure in the control plane; by default as the cluster's settings say",
       ).choices(FailurePolicy.options),
     );
-  withUpgradeOptions(
-    program.command('fleet').description('upgrade many clusters in waves, and stop at the first failure'),
-  )
+  withRequest(program.command('fleet').description('upgrade many clusters in waves, and stop at the first failure'))
     .addOption(selector())
     .option(
       '--wave <labels>',
@@ -122,27 +120,18 @@ export async function replank(words: string[]) {
   command('report <cluster>', "write a run's timeline, diffs and findings as one HTML page", reportCommand)
     .option('--run <id>', 'by default the latest')
     .option('--out <file>', 'by default replank-CLUSTER-RUN.html');
-  const withActionOptions = (self: Command) =>
-    self.option('--reason <text>', 'why, for the journal').addOption(output());
-  const withConfirmation = (self: Command) => withActionOptions(self).option('-y, --yes', 'do not ask first');
-  withActionOptions(command('pause <cluster>', 'park the run at its next safe point', actionCommand('pause')));
-  withPlanOverrides(
-    withActionOptions(
-      command('resume <cluster>', 'plan again, and continue a run that has stopped', actionCommand('resume')),
-    ),
+  const withReason = (self: Command) => self.option('--reason <text>', 'why, for the journal').addOption(output());
+  const withYes = (self: Command) => withReason(self).option('-y, --yes', 'do not ask first');
+  withReason(command('pause <cluster>', 'park the run at its next safe point', actionCommand('pause')));
+  withOverrides(
+    withReason(command('resume <cluster>', 'plan again, and continue a run that has stopped', actionCommand('resume'))),
   );
-  withActionOptions(
+  withReason(
     command('abort <cluster>', 'end the run, and undo its cordons and group settings', actionCommand('abort')),
   );
-  withConfirmation(
-    command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand),
-  );
-  withConfirmation(
-    command('rollback <cluster>', 'show what can go back, and undo what the run has changed', rollbackCommand),
-  );
-  withConfirmation(
-    command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand),
-  )
+  withYes(command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand));
+  withYes(command('rollback <cluster>', 'show what can go back, and undo what the run has changed', rollbackCommand));
+  withYes(command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand))
     .option('--run <id>', 'restore to before this run changed anything; by default the latest that took a snapshot')
     .option('--snapshot <id>', 'restore this snapshot; the command lists those that are kept');
   command('unlock <cluster>', 'end a stopped run where it is, and undo nothing', unlockCommand).requiredOption(

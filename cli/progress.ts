@@ -6,10 +6,7 @@ import { duration, indent, printable, say, secondsBetween } from './terminal.ts'
 
 const REPEAT_SECONDS = 15;
 
-/**
- * Prints a line for each finished step, and the current step below them. On a terminal the current step is redrawn in
- * place. Otherwise it is printed again every REPEAT_SECONDS.
- */
+/** Prints each finished step, then the current step: redrawn on a terminal, and otherwise repeated periodically. */
 export function progressView() {
   const canRedraw = process.stderr.isTTY && process.env.TERM !== 'dumb';
   const live = canRedraw ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;

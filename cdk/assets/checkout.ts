@@ -7,19 +7,12 @@ import { handlerBundles, LIBRARIES_FILE, librariesIn, ROOT } from './bundling.ts
 import { digestOf, entryOf } from './cache.ts';
 
 /** What the bundles depend on. node_modules/.package-lock.json is npm's record of what is really installed. */
-const HANDLER_INPUTS = [
-  'core',
-  'lambdas',
-  'ssm',
-  'tsconfig.json',
-  'package-lock.json',
-  'node_modules/.package-lock.json',
-];
+const SOURCES = ['core', 'lambdas', 'ssm', 'tsconfig.json', 'package-lock.json', 'node_modules/.package-lock.json'];
 
 export const SCRIPTS = join(ROOT, 'ssm/scripts');
 
 /** A digest of every file of replank's that affects a synthesized stack. */
-export const codeDigest = () => digestOf(ROOT, ['cdk', 'statemachine', ...HANDLER_INPUTS]);
+export const codeDigest = () => digestOf(ROOT, ['cdk', 'statemachine', ...SOURCES]);
 
 /** A folder for cached build output. The leading dot keeps its name apart from every cluster's folder. */
 export const cacheFolder = (name: string) => join(ROOT, '.replank', `.${name}`);
@@ -35,7 +28,7 @@ let bundles: ReturnType<typeof entryOf> | undefined;
 export function handlers() {
   bundles ??= entryOf(
     cacheFolder('bundles'),
-    JSON.stringify([BUNDLE_NAMES, digestOf(ROOT, ['cdk/assets', ...HANDLER_INPUTS])]),
+    JSON.stringify([BUNDLE_NAMES, digestOf(ROOT, ['cdk/assets', ...SOURCES])]),
   );
   if (!bundles.exists()) bundles.make(bundle);
   return bundles.folder;

@@ -13,9 +13,7 @@ export const allows = (forms: Form[], type: Form['_zod']['def']['type']) =>
 
 export const isNull = (node: Node | null) => node === null || (isScalar(node) && node.value === null);
 
-/**
- * Gives a scalar the type that the schema expects, whatever it looks like: as numbers, 1.40 and 030 would lose digits.
- */
+/** Types a scalar by the schema, and not by how the scalar looks: as numbers, 1.40 and 030 would lose digits. */
 export function scalarAs(forms: Form[], { source: text = '' }: Scalar) {
   const isNumber = allows(forms, 'number') && NUMBER.test(text.trim());
   // Where the schema allows a number or text, such as 2 or 25%, digits stay text only if that text is valid.

@@ -12,17 +12,13 @@ export const unlockCommand = (name: string, options: ActionOptions) =>
     await sendAction(session, 'unlock', run, options);
     await awaitDispatcher(`${name} is still locked`, async () => !holdsCluster((await runs.find(run.id)) ?? run));
     const details = await readDossier(runs, run);
-    const unfinishedNodes = details.windows
+    const nodes = details.windows
       .flatMap((each) => each.turns)
       .map(
         ({ name, state, replacement }) =>
           `${name} was left ${state}${replacement?.instanceId ? `, with the replacement ${replacement.instanceId}` : ''}.`,
       );
     const remedies = leftoversIn(details).map(({ remedy }) => remedy);
-    print(
-      [`${name} is free. A new run will do what run ${run.id} left undone.`, ...unfinishedNodes, ...remedies].join(
-        '\n',
-      ),
-    );
+    print([`${name} is free. A new run will do what run ${run.id} left undone.`, ...nodes, ...remedies].join('\n'));
     return 0;
   });

@@ -1,6 +1,4 @@
-/**
- * The part of `doctor` that is a run. Its request takes the same path as an upgrade's, and its stage tests the cluster.
- */
+/** The part of `doctor` that is a run: its request takes an upgrade's path, and its stage tests the cluster. */
 import type { Check } from '../../core/api/diagnosis.ts';
 import { some } from '../../core/api/findings.ts';
 import { STATE_MACHINE_ROLE } from '../../core/api/role-check.ts';

@@ -46,9 +46,7 @@ function remedyFor({ action, isDenied, isTransient }: Attempt) {
     .join(' ');
 }
 
-/**
- * One failed check for each IAM action that failed, since one cause often hits several roles. Else one passed check.
- */
+/** One failed check for each IAM action that failed, since one cause often hits several roles, or one that passed. */
 export function judge(name: Check['name'], attempts: RoleAttempt[], ifOk: string): Check[] {
   const failed = groupBy(attempts, ({ action, error }) => (error ? [action] : []));
   const checks = [...failed].flatMap(([action, [first, ...others]]): Check[] => {
@@ -93,9 +91,7 @@ async function timeRunCommand(lambda: LambdaClient, resources: ClusterResources)
   };
 }
 
-/**
- * Explains a failure of the first call, which also shows whether the functions exist and the caller may invoke them.
- */
+/** The first call also shows whether the functions exist, and whether the caller may invoke them. */
 function checkWithoutResources(error: Error): Check[] {
   const name = 'permissions';
   if (error.name === 'AccessDeniedException')
@@ -129,13 +125,7 @@ export async function checkRoles(lambda: LambdaClient, cluster: string) {
   const bucket: Check[] =
     onBucket.length > 0
       ? judge('bucket', onBucket, 'An object was written to the snapshot bucket, and read back.')
-      : [
-          {
-            name: 'bucket',
-            state: 'skipped',
-            detail: 'No role got as far as calling S3.',
-          },
-        ];
+      : [{ name: 'bucket', state: 'skipped', detail: 'No role got as far as calling S3.' }];
   return {
     checks: [
       ...judge('permissions', rest, `${ROLES.length} roles made ${rest.length} harmless calls, and none was denied.`),

@@ -16,18 +16,11 @@ export type FleetConnection = Pick<Connection, 'runs' | 'send' | 'now' | 'hasLos
 
 /** A request that has started no run after this long counts as failed. */
 const DISPATCH_TIMEOUT_MS = 600_000;
-const FAILING_REASONS: Reason[] = [
-  'step-failed',
-  'rollback-failed',
-  'abort-ordered',
-  'rollback-ordered',
-  'execution-lost',
-];
+const FAILING: Reason[] = ['step-failed', 'rollback-failed', 'abort-ordered', 'rollback-ordered', 'execution-lost'];
 
 /**
- * One request that a fleet rollout sends to one cluster: an upgrade, or the plan that checks health afterwards. The
- * run's id is derived from the request, so repeating the command finds the same runs, and a rollout stores nothing of
- * its own.
+ * One cluster's upgrade in a fleet rollout, or the plan that checks its health afterwards. The run's id is derived from
+ * the request, so a repeated command finds the same runs, and a rollout needs no state of its own.
  */
 export class Errand {
   run?: Run;
@@ -85,7 +78,7 @@ export class Errand {
     if (!hasEnded(run)) {
       // A plan takes no lock, so the dispatcher's reconcile pass does not notice when its execution dies.
       if (run.request.planOnly && (await this.connection.hasLostExecution(run))) return 'failed';
-      return FAILING_REASONS.includes(run.reason) ? 'failing' : 'running';
+      return FAILING.includes(run.reason) ? 'failing' : 'running';
     }
     if (run.state === 'succeeded' || run.state === 'planned') return 'done';
     if (run.awaiting) return 'waiting';
@@ -109,10 +102,7 @@ export class Errand {
     await this.send({ id, 'detail-type': ORDERS[verb], detail: { cluster: this.cluster.name, runId: run.id, reason } });
   }
 
-  /**
-   * The maintenance window. A request is sent only while it is open, or a parked run could start after another has
-   * failed.
-   */
+  /** A request is sent only in an open window. Otherwise its run would park, and might start after another failed. */
   get window() {
     const { request, cluster, connection } = this;
     return windowAt(request.planOnly ? undefined : maintenanceFor(cluster.settings, request), connection.now());

@@ -2,10 +2,7 @@ import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { Refused } from '../../core/run/errors.ts';
 import { labelSelector } from '../label-selector.ts';
 
-/**
- * Each selector picks a wave from the remaining clusters, and the rest form the last wave. Without selectors, the first
- * cluster is a canary and goes alone.
- */
+/** Each selector picks a wave from the remaining clusters. Without selectors, the first cluster is a canary. */
 export function wavesOf<C extends Pick<ClusterEntry, 'labels'>>(clusters: C[], selectors: string[]) {
   const waves = selectors.length > 0 ? [] : [clusters.slice(0, 1)];
   const left = () => clusters.filter((cluster) => !waves.some((wave) => wave.includes(cluster)));

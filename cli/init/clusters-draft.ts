@@ -35,9 +35,7 @@ export function openDraft(path: string, name: string) {
 }
 type Draft = ReturnType<typeof openDraft>;
 
-/**
- * The file's text with the entry added, or undefined unless that text is valid and the other clusters are unchanged.
- */
+/** The text with the entry added, provided that the result is valid and the other clusters are unchanged. */
 function verifiedText({ path, bytes, clusters }: Draft, entry: NewEntry) {
   const text = withEntry(decodeText(bytes), entry);
   try {

@@ -48,10 +48,7 @@ function insertionFor(text: string, entry: NewEntry) {
   return { at, addition: `${at === lineStart(text, at) ? '' : '\n'}${lines.join('\n')}\n` };
 }
 
-/**
- * Inserts a cluster's entry into the text, and changes no other byte. The library's `setIn` would print the whole
- * document again, and so change the user's indentation, spacing and line ends.
- */
+/** Inserts an entry and changes no other byte. `yaml`'s `setIn` would reformat the file, and break a JSON file. */
 export function withEntry(text: string, entry: NewEntry) {
   const { at, addition } = insertionFor(text, entry);
   return text.slice(0, at) + addition.replaceAll('\n', /\r\n|\n/.exec(text)?.[0] ?? '\n') + text.slice(at);

@@ -1,6 +1,4 @@
-/**
- * Maps time to an x position from 0 to 100. A run may be parked for days, so idle periods are folded to a fixed width.
- */
+/** Maps time to a position from 0 to 100. A run may be parked for days, so idle periods are folded. */
 
 import type { Span } from './spans.ts';
 

@@ -53,9 +53,7 @@ function diffLine(line: string) {
   return line.startsWith('-') ? html`<del>${line}</del>\n` : html`${line}\n`;
 }
 
-/**
- * The diffs of all the run's plans, since a later plan shows only the remaining work. Their secrets are already masked.
- */
+/** Takes every plan, since a later plan shows only the remaining work. Secrets in the diffs are already masked. */
 const diffs = (plans: Plan[]) =>
   diffsOf({ diffs: plans.flatMap((plan) => plan.diffs) }).map(
     ({ title, diff }) => html`<h3>${title}</h3><pre>${diff.split('\n').map(diffLine)}</pre>\n`,

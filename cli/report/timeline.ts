@@ -6,9 +6,7 @@ import { type Axis, axisFor } from './axis.ts';
 import { folded, html, table } from './html.ts';
 import { type PoolNode, type Span, STAGES, type StepSpan } from './spans.ts';
 
-/**
- * With more pool nodes than this, each pool gets its own chart. A pool with more nodes than this gets unlabelled rows.
- */
+/** With more pool nodes than this, each pool gets its own chart. A pool with more gets unlabelled rows. */
 const MAX_NAMED = 30;
 const SLOWEST_SHOWN = 5;
 const PIXELS = { axis: 22, row: 22, crowd: 500 };

@@ -23,10 +23,7 @@ function isStillApplied(swap: Swap, { finished }: Dossier) {
   return last?.step.phase === 'restore' && hashWait?.direction === 'forward';
 }
 
-/**
- * The changed control-plane components. A node's record is from the latest plan, so only earlier plans have the
- * versions that the run began with.
- */
+/** A node's record is from the latest plan, so only earlier plans have the versions that the run began with. */
 function components(details: Dossier) {
   const { nodes, plans, swaps, run } = details;
   const planned = plans.flatMap(({ changes }) => changes.filter(({ method }) => ['swap', 'renew'].includes(method)));

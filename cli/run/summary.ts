@@ -32,9 +32,7 @@ function stoppedAt({ legs, run }: Dossier) {
   return hasStopped && record && record.step.kind !== 'finish' ? describeStep(record.step, 'forward') : undefined;
 }
 
-/**
- * What `replank status` shows, and its JSON. It is read from the table alone, so it works while the cluster is down.
- */
+/** What `replank status` shows. The summary comes from the table alone, so it works while the cluster is down. */
 export async function summaryOf(connection: Connection, run: Run, options: Partial<Options> = {}) {
   const { runs, now } = connection;
   const { cluster } = run.request;
