@@ -12,16 +12,19 @@ import { revealFlags } from '../clients/store/flag-secrets.ts';
 import { whyStranger } from '../runtime/cluster-identity.ts';
 import type { StepContext } from '../runtime/step.ts';
 import { CHECKS } from './checks/index.ts';
-import { surveyApi } from './facts/api-facts.ts';
-import { survey } from './facts/cluster-facts.ts';
-import { inspect } from './facts/control-plane-facts.ts';
-import { type Probing, probe } from './facts/flag-probes.ts';
-import { examine, reachesControlPlane } from './facts/host-facts.ts';
+import { gatherApiFacts } from './facts/api-facts.ts';
+import { gatherClusterFacts } from './facts/cluster-facts.ts';
+import { gatherControlPlaneFacts } from './facts/control-plane-facts.ts';
+import { type PlanFacts, probeFlags } from './facts/flag-probes.ts';
+import { gatherHostFacts, reachesControlPlane } from './facts/host-facts.ts';
 import { generateObjects } from './facts/objects.ts';
-import { render } from './facts/rendered-manifests.ts';
-import { setCourse } from './facts/upgrade-path.ts';
+import { renderManifests } from './facts/rendered-manifests.ts';
+import { planUpgradePath } from './facts/upgrade-path.ts';
 
-/** After these, no kubeadm is staged and no image pulled: there is no point, no room, or no right to. */
+/**
+ * After one of these blockers the plan stages no kubeadm and pulls no image, since that would be useless, fail or be
+ * forbidden.
+ */
 const FORBID_RENDERING: Code[] = [
   'downgrade',
   'not-reversible',
@@ -35,17 +38,21 @@ const FORBID_RENDERING: Code[] = [
   'configuration-not-allowed',
 ];
 
-export interface Investigation {
+export interface GatheredFacts {
   findings: Finding[];
+  /** The full target version, once it is known. */
   to?: string;
-  /** The values that came from Secrets Manager. */
+  /** The values of secret flags, which must be masked in the plan's output. */
   secrets: string[];
-  /** Absent if it did not get to its end. */
-  probing?: Probing;
+  /** Absent if a blocker ended the plan early. */
+  facts?: PlanFacts;
 }
 
-/** What the API says, provided that the cluster is free and is the right one. */
-async function askApi(context: StepContext, findings: Finding[]) {
+/**
+ * Reads the API's facts. Adds a blocker instead if another run holds the cluster, or the API is unreachable or another
+ * cluster's.
+ */
+async function readApi(context: StepContext, findings: Finding[]) {
   const { run, runs } = context;
   const { cluster } = run.request;
   const refuse = (code: Code, { message, remedy }: { message: string; remedy: string }) =>
@@ -54,8 +61,8 @@ async function askApi(context: StepContext, findings: Finding[]) {
   if (last && last.id !== run.id && holdsCluster(last)) return refuse('cluster-locked', lockedBy(last));
   const api = await connect(run);
   try {
-    const stranger = await whyStranger(context, await readClusterUid(api), api.server);
-    return stranger ? refuse('wrong-cluster', stranger) : await surveyApi(api, run.settings);
+    const mismatch = await whyStranger(context, await readClusterUid(api), api.server);
+    return mismatch ? refuse('wrong-cluster', mismatch) : await gatherApiFacts(api, run.settings);
   } catch (error) {
     if (!(error instanceof NotYet)) throw error;
     return refuse('api-unreachable', {
@@ -70,47 +77,56 @@ const valuesOfFlags = (configuration: ClusterConfiguration, flags: string[]) =>
     value && flags.includes(flag) ? value : [],
   );
 
-async function learn(stored: StepContext, known: Investigation) {
+async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
   const { intent, secrets, secretFlags } = await revealFlags(stored.run);
   const journal = stored.runs.journalOf(stored.run.request.cluster);
   for (const flag of secretFlags) await journal.noteSecretFlag(flag);
-  known.secrets = secrets;
+  gathered.secrets = secrets;
   const context = { ...stored, run: { ...stored.run, intent } };
   const { run, records } = context;
-  const { findings } = known;
+  const { findings } = gathered;
   const check = <Facts>(checks: ((facts: Facts) => Iterable<Finding>)[], facts: Facts) => {
     for (const each of checks) for (const found of each(facts)) findings.push(found);
     return facts;
   };
-  const fromApi = await askApi(context, findings);
+  const fromApi = await readApi(context, findings);
   if (!fromApi) return;
   const hosts = new Hosts(run, records);
-  const surveyed = check(CHECKS.survey, await survey(context, hosts, fromApi));
-  known.to = surveyed.to;
-  // Side by side, and heard in turn: the examination says best why a node cannot be inspected.
-  const [examining, inspecting] = [examine(context, hosts, surveyed), inspect(hosts, surveyed, run.soak === 'over')];
+  const clusterFacts = check(CHECKS.cluster, await gatherClusterFacts(context, hosts, fromApi));
+  gathered.to = clusterFacts.to;
+  // Both run at once. The hosts are checked first, since their findings best explain why a node cannot be inspected.
+  const [examining, inspecting] = [
+    gatherHostFacts(context, hosts, clusterFacts),
+    gatherControlPlaneFacts(hosts, clusterFacts, run.soak === 'over'),
+  ];
   await Promise.allSettled([examining, inspecting]);
-  const examined = check(CHECKS.examination, await examining);
-  if (!reachesControlPlane(examined)) return;
-  const inspection = check(CHECKS.inspection, { ...examined, ...(await inspecting) });
-  known.secrets.push(...valuesOfFlags(inspection.kubeadm, await journal.secretFlags()));
+  const hostFacts = check(CHECKS.hosts, await examining);
+  if (!reachesControlPlane(hostFacts)) return;
+  const controlPlaneFacts = check(CHECKS.controlPlane, { ...hostFacts, ...(await inspecting) });
+  gathered.secrets.push(...valuesOfFlags(controlPlaneFacts.kubeadm, await journal.secretFlags()));
   const blockers = blockersIn(settle(findings, run.intent.override));
   if (FORBID_RENDERING.some((code) => blockers.some((each) => each.code === code))) return;
-  const course = check(CHECKS.course, await setCourse(hosts, inspection, context));
-  const rendering = check(CHECKS.rendering, await render(hosts, course, stampOf(run)));
-  const [probed, objects] = await together([probe(hosts, rendering), generateObjects(records, hosts, rendering)]);
-  known.probing = check(CHECKS.probing, { ...probed, objects });
+  const pathFacts = check(CHECKS.upgradePath, await planUpgradePath(hosts, controlPlaneFacts, context));
+  const manifestFacts = check(CHECKS.manifests, await renderManifests(hosts, pathFacts, stampOf(run)));
+  const [probed, objects] = await together([
+    probeFlags(hosts, manifestFacts),
+    generateObjects(records, hosts, manifestFacts),
+  ]);
+  gathered.facts = check(CHECKS.all, { ...probed, objects });
 }
 
-/** Learns all that can be learnt, and checks each thing as soon as it is known, so that one fault hides as few others as may be. */
-export async function investigate(context: StepContext) {
-  const known: Investigation = { findings: [], secrets: [] };
-  await learn(context, known).catch((error: unknown) => {
-    if (error instanceof DeadEnd) return void known.findings.push(error.found);
+/**
+ * Gathers the facts in layers, and runs each layer's checks as soon as it is known, so that one blocker hides as few
+ * findings as possible.
+ */
+export async function gatherFacts(context: StepContext) {
+  const gathered: GatheredFacts = { findings: [], secrets: [] };
+  await gatherLayers(context, gathered).catch((error: unknown) => {
+    if (error instanceof DeadEnd) return void gathered.findings.push(error.found);
     if (!(error instanceof StepFailed)) throw error;
-    known.findings.push(
-      finding('cannot-plan', context.run.request.cluster, error.message, 'Put that right, and plan again.'),
+    gathered.findings.push(
+      finding('cannot-plan', context.run.request.cluster, error.message, 'Fix that, and plan again.'),
     );
   });
-  return known;
+  return gathered;
 }

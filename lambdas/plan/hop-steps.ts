@@ -1,25 +1,26 @@
 import { inOrder, limitsOf, poolNamed } from '../../core/api/pool.ts';
 import { mapComponents } from '../../core/kubeadm/components.ts';
 import type { Hop } from '../../core/policy/hops.ts';
-import { route } from '../../core/procedures/route.ts';
+import { type Work as ProcedureInput, route } from '../../core/procedures/route.ts';
 import { isControlPlane, type NodeRecord } from '../../core/run/records.ts';
-import { addonImages } from './facts/addon-images.ts';
-import { successionsOf } from './facts/control-plane-replacements.ts';
-import { gist } from './facts/earlier-attempt.ts';
-import type { Rendering } from './facts/rendered-manifests.ts';
+import { upgradedAddons } from './facts/addon-images.ts';
+import { replacementsOf } from './facts/control-plane-replacements.ts';
+import { manifestReference } from './facts/earlier-attempt.ts';
+import type { LaunchSource } from './facts/group-facts.ts';
+import type { ManifestFacts } from './facts/rendered-manifests.ts';
 
-/** What a hop's route takes from the plan, whether the hop is the first or a later one. */
-export function routingOf(
-  { intent, settings, nodes, etcd, controlPlane }: Rendering,
+/** The inputs of a hop's list of steps that are worked out alike for the first hop and the later hops. */
+export function procedureInputOf(
+  { intent, settings, nodes, etcd, controlPlane }: ManifestFacts,
   hop: Hop,
-  sources: Rendering['sources'],
+  sources: LaunchSource[],
   openPools: string[] = [],
-) {
+): Omit<ProcedureInput, 'nodes' | 'addons' | 'configurationChanges'> {
   const servers = controlPlane.flatMap(({ externalEtcd = [] }) => externalEtcd);
   const pools = inOrder(settings.pools).map((name) => {
-    const [pool, members] = [poolNamed(settings.pools, name), nodes.filter((node) => node.pool === name)];
-    const { surge, unavailable } = limitsOf(pool, members.length);
-    const due = hop.rollsNodes ? members.filter(({ rolls }) => rolls).length : 0;
+    const [pool, poolNodes] = [poolNamed(settings.pools, name), nodes.filter((node) => node.pool === name)];
+    const { surge, unavailable } = limitsOf(pool, poolNodes.length);
+    const due = hop.rollsNodes ? poolNodes.filter(({ needsUpgrade }) => needsUpgrade).length : 0;
     const waves = due ? 1 + Math.ceil((due - 1) / Math.max(1, surge + unavailable)) : Number(openPools.includes(name));
     return { name, strategy: pool.strategy, waves };
   });
@@ -35,19 +36,19 @@ export function routingOf(
   };
 }
 
-/** About the steps that the later hops will have, for their order and their time. */
-export function laterSteps(rendering: Rendering, { nodes }: { nodes: NodeRecord[] }) {
-  const addons = addonImages(rendering).flatMap(({ addon, from, to }) => (from === to ? [] : addon));
-  return rendering.later.map(({ hop, sources, live, next }) => {
+/** The approximate steps of each later hop, which the report needs for its order and its estimate. */
+export function laterSteps(facts: ManifestFacts, { nodes }: { nodes: NodeRecord[] }) {
+  const addons = upgradedAddons(facts).map(({ addon }) => addon);
+  return facts.laterHops.map(({ hop, sources, live, next }) => {
     const manifests = mapComponents(live, (manifest, each) => ({
-      before: gist(manifest),
-      after: next[each] && gist(next[each]),
+      before: manifestReference(manifest),
+      after: next[each] && manifestReference(next[each]),
     }));
     return route({
-      ...routingOf(rendering, hop, sources),
+      ...procedureInputOf(facts, hop, sources),
       addons,
       configurationChanges: true,
-      successions: successionsOf({ ...rendering, hop }),
+      successions: replacementsOf({ ...facts, hop }),
       nodes: nodes.map((node) =>
         isControlPlane(node)
           ? {

@@ -10,57 +10,58 @@ import { type Run, secondsAt } from '../../core/run/run.ts';
 import { isOutstanding } from '../../core/run/suspension.ts';
 import { encrypt } from '../clients/store/encryption.ts';
 import { type Consequence, done, type StepContext, type StepFunction, waiting } from '../runtime/step.ts';
-import { clear } from './approval-and-window.ts';
-import { inherit } from './facts/earlier-attempt.ts';
-import type { Probing } from './facts/flag-probes.ts';
+import { checkApprovalAndWindow } from './approval-and-window.ts';
+import { readEarlierAttempt } from './facts/earlier-attempt.ts';
+import type { PlanFacts } from './facts/flag-probes.ts';
 import { storeObjects } from './facts/objects.ts';
-import { investigate } from './gather-facts.ts';
+import { gatherFacts } from './gather-facts.ts';
 import { reportOf } from './output/report.ts';
 import { checkStillHolds, reviewOf } from './output/review.ts';
-import type { Work } from './planned-work.ts';
-import { workFor } from './planned-work.ts';
+import { type PlannedWork, workFor } from './planned-work.ts';
 
 const UNFINISHED = 'Everything that comes after the blockers below, which kept the plan from its end.';
 
-async function conclude(context: StepContext, probing: Probing, findings: Finding[]) {
+/** Turns complete facts into the steps, the report and the review, and the findings that depend on those. */
+async function buildPlan(context: StepContext, facts: PlanFacts, findings: Finding[]) {
   const { run, runs, records } = context;
   const { plan: reviewedId, cluster } = run.request;
-  const inherited = await inherit(context, probing);
+  const earlierAttempt = await readEarlierAttempt(context, facts);
   const openPools = (await records.list('window')).flatMap(({ pool, turns }) => (turns.length > 0 ? pool : []));
-  const work = workFor(probing, inherited, run.resumedFrom !== undefined, openPools);
-  // A run that had nothing to do, or was blocked, took no snapshot and sets no pace.
+  const work = workFor(facts, earlierAttempt, run.resumedFrom !== undefined, openPools);
+  // The estimate uses the timings of the latest run with a snapshot. A run that was blocked or had nothing to do took
+  // none.
   const lastId = (await runs.journalOf(cluster).runWithLatestSnapshot()) ?? (await runs.lastOf(cluster))?.id;
   const earlier = lastId === undefined ? undefined : { id: lastId, steps: await runs.recordsOf(lastId).list('step') };
-  const review = reviewOf(probing, findings);
-  // Something, such as a patch, undoes what the hop is for, and it would be taken for ever.
-  const isStuck = probing.passed && isSameHop(probing.passed, probing.hop);
+  const review = reviewOf(facts, findings);
+  // If a finished hop is due again, something such as a patch undoes it, and the run would repeat the hop for ever.
+  const isStuck = facts.previousHop && isSameHop(facts.previousHop, facts.hop);
   const stuck = isStuck
     ? [
         finding(
           'cannot-plan',
           cluster,
-          `The hop to ${describeHop(probing.hop)} is done, and still due.`,
+          `The hop to ${describeHop(facts.hop)} is done, but the cluster still needs it.`,
           "Look for a patch that sets etcd's image or flags.",
         ),
       ]
     : [];
-  // A run that has begun has moved things itself.
+  // A run that has begun has changed the facts itself, so they are no longer compared with the reviewed plan.
   const hasBegun = (run.noReturn.cluster ?? run.reached) !== undefined || (await records.list('swap')).length > 0;
   const stale =
     reviewedId && !hasBegun
       ? [...checkStillHolds(reviewedId, (await runs.recordsOf(reviewedId).plan())?.review, review)]
       : [];
   const unused = (run.intent.override ?? []).map((id) =>
-    finding('override-unused', id, 'No blocker has this id.', 'Check its spelling, or leave it out.'),
+    finding('override-unused', id, 'No blocker has this id.', "Check the override's spelling, or leave it out."),
   );
   return {
-    ...inherited,
+    ...earlierAttempt,
     ...work,
     review,
     hasBegun,
     stale: [...stale, ...stuck],
     unused,
-    report: reportOf(probing, work, run.onFailure, earlier),
+    report: reportOf(facts, work, run.onFailure, earlier),
   };
 }
 
@@ -82,8 +83,8 @@ function outcomeOf({ request, resumedFrom }: Run, { findings, changes }: Plan, t
   return changes.length > 0 || resumedFrom ? undefined : { state: 'succeeded', message: nothing };
 }
 
-/** What a cluster shows for a moment after the upheaval that a resume may follow at once. */
-const PASSING: string[] = [
+/** Blockers that a cluster may show briefly after a failure or a rollback. A resumed run waits for them to clear. */
+const TRANSIENT: string[] = [
   'api-unreachable',
   'node-not-ready',
   'addon-unhealthy',
@@ -108,8 +109,11 @@ async function journalOverrides({ run, runs }: StepContext, findings: Finding[])
   }
 }
 
-/** Patches and pod templates may hold passwords. An annotation that kubeadm has removed is still needed to go back. */
-async function storeWork({ records }: StepContext, { nodes, templates }: Work) {
+/**
+ * Patches and pod templates may hold passwords, so they are encrypted. A node's CRI socket is kept from the earlier
+ * record, since a rollback needs the annotation even after kubeadm has removed it.
+ */
+async function storeWork({ records }: StepContext, { nodes, templates }: PlannedWork) {
   const earlier = new Map((await records.list('node')).map(({ instanceId, criSocket }) => [instanceId, criSocket]));
   const stored = nodes.map(
     async (node): Promise<[string, NodeRecord]> => [
@@ -127,9 +131,9 @@ async function storeWork({ records }: StepContext, { nodes, templates }: Work) {
 
 export const plan: StepFunction = async (context) => {
   const { run, records } = context;
-  const { to = run.to, probing, secrets, ...known } = await investigate(context);
-  const work = probing && (await conclude(context, probing, known.findings));
-  const found = [...(work?.stale ?? []), ...known.findings];
+  const { to = run.to, facts, secrets, ...gathered } = await gatherFacts(context);
+  const work = facts && (await buildPlan(context, facts, gathered.findings));
+  const found = [...(work?.stale ?? []), ...gathered.findings];
   const unused = work?.unused.filter(({ subject }) => !blockersIn(found).some(({ id }) => id === subject)) ?? [];
   const findings = withoutValues(settle([...found, ...unused], run.intent.override), secrets).map((each) => ({
     ...each,
@@ -142,7 +146,7 @@ export const plan: StepFunction = async (context) => {
     first &&
     run.resumedFrom &&
     secondsAt(run.position) < SETTLING_SECONDS &&
-    blockers.every(({ code }) => PASSING.includes(code))
+    blockers.every(({ code }) => TRANSIENT.includes(code))
   ) {
     return waiting(`${first.subject}: ${first.message}`);
   }
@@ -156,16 +160,16 @@ export const plan: StepFunction = async (context) => {
   const note = `${shown.changes.length} changes${run.intent.to && run.intent.to !== to ? `, to ${to}` : ''}${shown.hops.length > 1 ? `, in ${shown.hops.length} hops` : ''}`;
   await records.putPlan(shown);
   const end = async (consequence: Consequence) => {
-    // Auto Scaling stays suspended from one hop to the next, and for as long as a run is halted.
+    // Auto Scaling processes stay suspended from one hop to the next, and for as long as a run is halted.
     const suspensions = consequence.outcome?.state === 'halted' ? [] : await records.list('suspension');
     const steps = [...when(suspensions.some(isOutstanding), RESTORE_SCALING), FINISH];
     await records.putSteps(run.position, steps, run.position.index + 1);
     return done(note, { ...consequence, to });
   };
-  if (!probing || !work || outcome) return end({ outcome, reason: first ? 'plan-blocked' : 'up-to-date' });
-  const clearance = await clear(context, work.review.digest, work.hasBegun);
-  if (clearance.outcome) return end(clearance);
-  // A repeat of this step would no longer see why the run cannot go back, once the swaps have been let go.
+  if (!facts || !work || outcome) return end({ outcome, reason: first ? 'plan-blocked' : 'up-to-date' });
+  const approvalCheck = await checkApprovalAndWindow(context, work.review.digest, work.hasBegun);
+  if (approvalCheck.outcome) return end(approvalCheck);
+  // The point of no return is saved first. Once the swaps are marked as undone, a retry could no longer see its reason.
   if (work.noReturn.cluster && !run.noReturn.cluster)
     return waiting('the run is past its point of no return', undefined, {
       noReturn: work.noReturn,
@@ -173,22 +177,24 @@ export const plan: StepFunction = async (context) => {
     });
 
   await journalOverrides(context, findings);
-  // In this order, so that each record is whole before another leads to it.
+  // Each record is written before the records that refer to it.
   await records.putAll('swap', work.swaps);
   await storeWork(context, work);
-  if (probing.objects) await storeObjects(records, probing.objects);
-  const { namedTag } = probing.stops.find(({ version }) => version === probing.hop.to) ?? {};
-  if (namedTag) await context.runs.journalOf(run.request.cluster).noteEtcdTag(probing.hop.to, namedTag);
+  if (facts.objects) await storeObjects(records, facts.objects);
+  const { namedTag } = facts.pathVersions.find(({ version }) => version === facts.hop.to) ?? {};
+  if (namedTag) await context.runs.journalOf(run.request.cluster).noteEtcdTag(facts.hop.to, namedTag);
   await records.put('cluster', '', work.cluster);
   await records.putSteps(run.position, work.steps, run.position.index + 1);
-  // A new hop has a way back of its own, as far as where the last one ended.
-  const past = probing.passed ? { reached: describeHop(probing.passed), noReturn: {} } : { noReturn: work.noReturn };
+  // A new hop can be rolled back again, but only to where the previous hop ended.
+  const rollbackLimit = facts.previousHop
+    ? { reached: describeHop(facts.previousHop), noReturn: {} }
+    : { noReturn: work.noReturn };
   return done(note, {
-    ...past,
-    ...clearance,
+    ...rollbackLimit,
+    ...approvalCheck,
     to,
-    hop: probing.hop,
-    via: probing.via,
+    hop: facts.hop,
+    via: facts.via,
     hasOldManifests: work.isReversible && (work.manifests.size > 0 || work.steps.some(({ phase }) => swapsIn(phase))),
     resumedFrom: run.resumedFrom && 'parked',
   });

@@ -15,21 +15,31 @@ import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { asTemplate } from '../../core/kubeadm/self-hosting.ts';
 import { tagOf } from '../../core/policy/version.ts';
 import { route } from '../../core/procedures/route.ts';
+import type { Step } from '../../core/procedures/steps.ts';
 import { type ControlPlaneNode, type NodeRecord, type RecordOf, swapKey } from '../../core/run/records.ts';
 import type { Group } from '../clients/ec2/groups.ts';
 import { CORDONED_BY, CRI_SOCKET } from '../clients/kubernetes/nodes.ts';
 import { etcdIdentityOf } from '../control-plane/membership.ts';
 import { addonImages } from './facts/addon-images.ts';
 import { targetsFor } from './facts/control-plane-facts.ts';
-import { successionsOf } from './facts/control-plane-replacements.ts';
-import { gist, type Inheritance } from './facts/earlier-attempt.ts';
-import { filesToBring } from './facts/new-files.ts';
-import type { Rendering } from './facts/rendered-manifests.ts';
+import { replacementsOf } from './facts/control-plane-replacements.ts';
+import { type EarlierAttempt, manifestReference } from './facts/earlier-attempt.ts';
+import { requiredFiles } from './facts/new-files.ts';
+import type { ManifestFacts, RenderedNode } from './facts/rendered-manifests.ts';
 import { restoreImageOf } from './facts/restore-image.ts';
-import { routingOf } from './hop-steps.ts';
+import { procedureInputOf } from './hop-steps.ts';
 
-/** A member that an earlier attempt has moved to TLS still has that attempt's way back. */
-function memberRecord(node: Rendering['controlPlane'][number], earlier: ControlPlaneNode[]) {
+/** The steps of a hop, and the records that the stages read to carry them out. */
+export interface PlannedWork {
+  steps: Step[];
+  nodes: NodeRecord[];
+  cluster: RecordOf<'cluster'>;
+  /** By digest: the pod templates of a self-hosted control plane. */
+  templates: [string, RecordOf<'template'>][];
+}
+
+/** If an earlier attempt migrated the member to TLS, that attempt's record is kept, since a rollback needs its old peer URL. */
+function etcdMemberRecord(node: RenderedNode, earlier: ControlPlaneNode[]) {
   const { name, instance, live, next, member } = node;
   if (!live.etcd) return undefined;
   const [now, after] = [etcdIdentityOf(live.etcd, name), etcdIdentityOf(next.etcd ?? live.etcd, name)];
@@ -46,12 +56,14 @@ function memberRecord(node: Rendering['controlPlane'][number], earlier: ControlP
   };
 }
 
-/** Each DaemonSet's template as it is and as it will be. kubeadm runs on the node that is first by instance id. */
-function templatesOf({ controlPlane, daemonSets }: Rendering): [string, RecordOf<'template'>][] {
+/**
+ * Each DaemonSet's present and next pod template. The next is the one rendered on the node with the lowest instance id.
+ */
+function templatesOf({ controlPlane, daemonSets }: ManifestFacts): [string, RecordOf<'template'>][] {
   const [node] = controlPlane.toSorted((a, b) => (a.instance.id < b.instance.id ? -1 : 1));
   return [...daemonSets].flatMap(([component, { template }]): [string, RecordOf<'template'>][] => {
     if (!node) return [];
-    const { advertiseAddress: address, bindPort } = node.facts;
+    const { advertiseAddress: address, bindPort } = node.nodeConfig;
     const endpoint =
       component === 'kube-apiserver' ? `${isIP(address) === 6 ? `[${address}]` : address}:${bindPort}` : undefined;
     const next = node.next[component];
@@ -61,58 +73,64 @@ function templatesOf({ controlPlane, daemonSets }: Rendering): [string, RecordOf
 }
 
 function controlPlaneRecord(
-  rendering: Rendering,
-  node: Rendering['controlPlane'][number],
+  facts: ManifestFacts,
+  node: RenderedNode,
   upgraded: Addon[],
-  { manifests: carried, earlier }: Inheritance,
+  { manifests: swapped, earlier }: EarlierAttempt,
 ) {
-  const pulled = retarget(rendering.target, rendering.hop.to, tagOf((node.next.etcd ?? node.live.etcd)?.image ?? ''));
+  const pulled = retarget(facts.target, facts.hop.to, tagOf((node.next.etcd ?? node.live.etcd)?.image ?? ''));
   const unused = { dns: !upgraded.includes('coredns'), proxy: !upgraded.includes('kube-proxy') };
   return {
     manifests: mapComponents(node.live, (live, component) => {
       const next = node.next[component];
       return (
-        carried.get(swapKey(node.instance.id, component)) ?? {
-          before: gist(live),
-          after: next && gist(next),
+        swapped.get(swapKey(node.instance.id, component)) ?? {
+          before: manifestReference(live),
+          after: next && manifestReference(next),
         }
       );
     }),
-    etcd: memberRecord(node, earlier),
-    selfHosted: rendering.isSelfHosted || undefined,
-    criSocket: node.facts.criSocket,
+    etcd: etcdMemberRecord(node, earlier),
+    selfHosted: facts.isSelfHosted || undefined,
+    criSocket: node.nodeConfig.criSocket,
     reissue: node.reissue && true,
     targets:
-      rendering.controlPlane.length > 1 || successionsOf(rendering)
-        ? targetsFor(rendering, node).map(({ state: _, ...target }) => target)
+      facts.controlPlane.length > 1 || replacementsOf(facts)
+        ? targetsFor(facts, node).map(({ state: _, ...target }) => target)
         : [],
-    imagesConfig: configFileFor(node.facts, withoutFlags(withoutAddons(pulled, unused))),
+    imagesConfig: configFileFor(node.nodeConfig, withoutFlags(withoutAddons(pulled, unused))),
   };
 }
 
 /**
- * The processes that could terminate an undrained node because of the upgrade. Workers keep their EC2 health checks,
- * which an upgrade does not trip. A control-plane node has an etcd disk to lose, so it keeps none.
+ * The Auto Scaling processes that could terminate an undrained node because of the upgrade. A worker group keeps its
+ * EC2 health checks, which an upgrade does not fail. A control-plane group keeps none, since a termination would lose
+ * etcd's disk.
  */
-function hazardsOf({ name, checksInstancesOnly }: Group, { controlPlane }: Rendering) {
+function processesToSuspend({ name, checksInstancesOnly }: Group, { controlPlane }: ManifestFacts) {
   const keepsHealthChecks = checksInstancesOnly && !controlPlane.some(({ instance }) => instance.group === name);
   return ['AZRebalance', 'InstanceRefresh', ...(keepsHealthChecks ? [] : ['HealthCheck', 'ReplaceUnhealthy'])];
 }
 
-/** What is to be done, as records and steps for the stages. */
-export function workFor(rendering: Rendering, carried: Inheritance, resumed: boolean, openPools: string[]) {
-  const { hop, kubeadm, target, controlPlane, kubelets, hopSources: sources, webhooks, dead } = rendering;
-  const addons = hop.kind === 'version' ? addonImages(rendering) : [];
+/** `openPools` are the pools in which an earlier attempt left nodes half upgraded. */
+export function workFor(
+  facts: ManifestFacts,
+  earlierAttempt: EarlierAttempt,
+  resumed: boolean,
+  openPools: string[],
+): PlannedWork {
+  const { hop, kubeadm, target, controlPlane, kubelets, hopSources: sources, webhooks, dead } = facts;
+  const addons = hop.kind === 'version' ? addonImages(facts) : [];
   const upgraded = addons.flatMap((each) => (each.from === each.to ? [] : each.addon));
   const examined = new Map(kubelets.map((node) => [node.uid, node]));
 
-  // A worker that is replaced needs no record: the pool's loop finds it in the cluster.
-  const recorded = rendering.nodes.filter(
+  // A worker that is replaced needs no record, since the pool rollout finds it in the cluster.
+  const recorded = facts.nodes.filter(
     ({ isControlPlane, replaced, annotations }) => isControlPlane || !replaced || CORDONED_BY in annotations,
   );
   const nodes = recorded.map(
     ({ name, uid, createdAt, kubelet, pool, instance, annotations, addresses }): NodeRecord => {
-      const served = controlPlane.find((node) => node.uid === uid);
+      const controlPlaneNode = controlPlane.find((node) => node.uid === uid);
       const { patches = [], liveConfig, criSocket } = examined.get(uid) ?? {};
       return {
         name,
@@ -123,10 +141,10 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
         instanceId: instance.id,
         cordoned: CORDONED_BY in annotations,
         criSocket: annotations[CRI_SOCKET] ?? criSocket,
-        addresses: served && addresses,
-        patchFiles: asPatchFiles([...(served?.patches ?? []), ...patches]) || undefined,
+        addresses: controlPlaneNode && addresses,
+        patchFiles: asPatchFiles([...(controlPlaneNode?.patches ?? []), ...patches]) || undefined,
         kubeletConfigDigest: liveConfig ? digestOf(liveConfig) : undefined,
-        controlPlane: served && controlPlaneRecord(rendering, served, upgraded, carried),
+        controlPlane: controlPlaneNode && controlPlaneRecord(facts, controlPlaneNode, upgraded, earlierAttempt),
       };
     },
   );
@@ -141,8 +159,8 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
     })),
   );
   const [first] = controlPlane;
-  const named = kubeadm.controlPlaneEndpoint ?? first?.facts.advertiseAddress ?? '';
-  const bindPort = first?.facts.bindPort ?? 6443;
+  const named = kubeadm.controlPlaneEndpoint ?? first?.nodeConfig.advertiseAddress ?? '';
+  const bindPort = first?.nodeConfig.bindPort ?? 6443;
   const cluster: RecordOf<'cluster'> = {
     sources: Object.fromEntries(
       sources.map(({ name, groupName: group, ami, version, replacesOthers }) => [
@@ -154,12 +172,12 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
       endpoint: /:\d+$/.test(named) ? named : `${named}:${bindPort}`,
       bindPort,
       viaHostsFile: !isIP(hostOf(named)) && controlPlane.some(({ hostNames }) => hostNames.includes(hostOf(named))),
-      files: filesToBring(first ? entriesOf(first.rendered).map(([, manifest]) => manifest) : []),
+      files: requiredFiles(first ? entriesOf(first.rendered).map(([, manifest]) => manifest) : []),
     },
     controlPlane: controlPlane.map(({ instance }) => instance.id).sort(),
     certificatesDir: kubeadm.certificatesDir,
     etcdHttpUrls: etcdHttpUrlsOf(kubeadm),
-    configDigest: digestOf(rendering.configuration ?? ''),
+    configDigest: digestOf(facts.configuration ?? ''),
     addons: Object.fromEntries(addons.map((each) => [each.addon, each.to])),
     webhookBackends: [
       ...new Set(webhooks.flatMap(({ service, nodes: ready }) => (service && ready?.length ? service : []))),
@@ -173,19 +191,17 @@ export function workFor(rendering: Rendering, carried: Inheritance, resumed: boo
       ],
       workers: addons.flatMap(({ addon, from, to }) => (addon === 'kube-proxy' && from !== to ? to : [])),
     },
-    hazards: Object.fromEntries(rendering.groups.map((group) => [group.name, hazardsOf(group, rendering)])),
+    hazards: Object.fromEntries(facts.groups.map((group) => [group.name, processesToSuspend(group, facts)])),
     controlPlaneGroups: [...new Set(controlPlane.flatMap(({ instance }) => instance.group ?? []))],
   };
   const steps = route({
-    ...routingOf(rendering, hop, sources, openPools),
+    ...procedureInputOf(facts, hop, sources, openPools),
     nodes,
     resumed,
     addons: upgraded,
-    successions: successionsOf(rendering),
+    successions: replacementsOf(facts),
     configurationChanges:
       !isSameConfiguration(kubeadm, target) || controlPlane.some(({ patches }) => patches.length > 0),
   });
-  return { nodes, cluster, steps, templates: templatesOf(rendering) };
+  return { nodes, cluster, steps, templates: templatesOf(facts) };
 }
-
-export type Work = ReturnType<typeof workFor>;

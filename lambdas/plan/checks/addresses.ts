@@ -1,11 +1,11 @@
 import { isIPv6 } from 'node:net';
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import { type Inspection, targetsFor } from '../facts/control-plane-facts.ts';
+import { type ControlPlaneFacts, targetsFor } from '../facts/control-plane-facts.ts';
 
 /** The snapshot's URL is IPv4 only. A new control-plane node joins, and is registered as a target, by its IPv4 address. */
-export function* checkIpv4(inspection: Inspection): Iterable<Finding> {
-  for (const node of inspection.controlPlane) {
-    const { name, instance, facts, replaced } = node;
+export function* checkIpv4(facts: ControlPlaneFacts): Iterable<Finding> {
+  for (const node of facts.controlPlane) {
+    const { name, instance, nodeConfig, replaced } = node;
     if (!instance.address) {
       yield finding(
         'ipv4-required',
@@ -14,7 +14,7 @@ export function* checkIpv4(inspection: Inspection): Iterable<Finding> {
         'Run the control plane in dual-stack subnets.',
       );
     }
-    const ipv6 = [facts.advertiseAddress, ...targetsFor(inspection, node).map(({ id }) => id)].find(isIPv6);
+    const ipv6 = [nodeConfig.advertiseAddress, ...targetsFor(facts, node).map(({ id }) => id)].find(isIPv6);
     if (replaced && ipv6) {
       yield finding(
         'ipv4-required',

@@ -1,10 +1,10 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
-import type { Inspection } from '../facts/control-plane-facts.ts';
-import { targetsFor } from '../facts/control-plane-facts.ts';
+import { type ControlPlaneFacts, targetsFor } from '../facts/control-plane-facts.ts';
+import { listNames } from '../list-names.ts';
 
-/** Each API server is a healthy target, so that any one of them can leave. */
-export function* checkBalancer(inspection: Inspection): Iterable<Finding> {
-  const { controlPlane, apiTargetGroups, cluster } = inspection;
+/** Each API server is a healthy target, so that any of them can be taken out of the load balancer. */
+export function* checkBalancer(facts: ControlPlaneFacts): Iterable<Finding> {
+  const { controlPlane, apiTargetGroups, cluster } = facts;
   if (controlPlane.length < 2) return;
   if (apiTargetGroups.length === 0) {
     yield finding(
@@ -16,43 +16,57 @@ export function* checkBalancer(inspection: Inspection): Iterable<Finding> {
   }
   for (const node of controlPlane) {
     for (const group of apiTargetGroups) {
-      const state = targetsFor(inspection, node).find((target) => target.group === group)?.state ?? 'not registered';
+      const state = targetsFor(facts, node).find((target) => target.group === group)?.state ?? 'not registered';
       if (state === 'healthy') continue;
-      yield finding('target-unhealthy', node.name, `It is ${state} in ${group}.`, 'Make it a healthy target first.');
+      yield finding(
+        'target-unhealthy',
+        node.name,
+        `${node.name} is ${state} in ${group}.`,
+        `Make ${node.name} a healthy target of that target group first.`,
+      );
     }
   }
 }
 
-/** Health checks take a while to notice a stop, and only an API server that lingers meanwhile fails no request. */
-export function* checkShutdownDelay({ controlPlane, settings, cluster, isSelfHosted }: Inspection): Iterable<Finding> {
+/** Health checks take a while to notice a stop. Requests fail meanwhile, unless the API server has a shutdown delay. */
+export function* checkShutdownDelay({
+  controlPlane,
+  settings,
+  cluster,
+  isSelfHosted,
+}: ControlPlaneFacts): Iterable<Finding> {
   if (controlPlane.length < 2 || isSelfHosted || settings.leaveBalancerBy !== 'health-checks') return;
-  const hasty = controlPlane.filter(
+  const withoutDelay = controlPlane.filter(
     ({ live }) => !/[1-9]/.test(live['kube-apiserver'].flags.get('shutdown-delay-duration') ?? ''),
   );
-  if (hasty.length === 0) return;
+  if (withoutDelay.length === 0) return;
   yield finding(
     'no-shutdown-delay',
     cluster,
-    `The API server stops at once on ${some(hasty.map(({ name }) => name))}, and gets new connections until its health checks have failed.`,
-    'Give it a --shutdown-delay-duration that outlasts them, of 25s at most, or set "leaveBalancerBy: deregistering".',
+    `The API server stops at once on ${listNames(withoutDelay)}, and gets new connections until its health checks have failed.`,
+    'Give the API server a --shutdown-delay-duration that outlasts the health checks, of 25s at most, or set "leaveBalancerBy: deregistering".',
   );
 }
 
 /** A Network Load Balancer is reported to open new connections to a target for about this long after it was deregistered. */
 const SAFE_DELAY_SECONDS = 120;
 
-/** A Network Load Balancer sends each client to another API server while one is out. */
-export function* checkNetworkBalancing({ controlPlane, networkBalancing, settings }: Inspection): Iterable<Finding> {
+/** A Network Load Balancer can send every client to another API server while a node is deregistered. */
+export function* checkNetworkBalancing({
+  controlPlane,
+  networkBalancing,
+  settings,
+}: ControlPlaneFacts): Iterable<Finding> {
   if (controlPlane.length < 2) return;
-  const alone = controlPlane.filter(
+  const aloneInZone = controlPlane.filter(
     (node) => !controlPlane.some((other) => other !== node && other.instance.zone === node.instance.zone),
   );
   for (const { targetGroup, isCrossZone, deregistrationSeconds } of networkBalancing) {
-    if (!isCrossZone && alone.length > 0) {
+    if (!isCrossZone && aloneInZone.length > 0) {
       yield finding(
         'zone-without-target',
         targetGroup,
-        `Cross-zone load balancing is off, and no other API server shares the zone of ${some(alone.map(({ name, instance }) => `${name} (${instance.zone})`))}. While one is out, connections to that zone's address fail: for about a minute through DNS, and all the time for clients of a fixed address.`,
+        `Cross-zone load balancing is off, and no other API server shares the zone of ${some(aloneInZone.map(({ name, instance }) => `${name} (${instance.zone})`))}. While such an API server is stopped, connections to that zone's address fail: for about a minute through DNS, and all the time for clients of a fixed address.`,
         'Set the attribute load_balancing.cross_zone.enabled to true on the target group.',
       );
     }

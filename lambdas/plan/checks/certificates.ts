@@ -1,7 +1,7 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
 import { daysLeft } from '../../../core/kubeadm/certificates.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
 const WARNING_DAYS = 90;
 
@@ -12,8 +12,8 @@ function expiring(node: string, { file, expiresAt }: { file: string; expiresAt: 
   return [finding(days < 0 ? 'certificate-expired' : 'certificate-expiring', node, message, remedy)];
 }
 
-/** Says which certificates are near their end, and what the run will and will not do about them. */
-export function* checkCertificates({ controlPlane, isSelfHosted }: Rendering): Iterable<Finding> {
+/** Reports the certificates that expire soon, and whether the run renews them. */
+export function* checkCertificates({ controlPlane, isSelfHosted }: ManifestFacts): Iterable<Finding> {
   for (const { name, certificates, next, reissue } of controlPlane) {
     const all = COMPONENTS.flatMap((component) =>
       certificates.credentials[component].map((each) => ({ ...each, component })),
@@ -24,12 +24,12 @@ export function* checkCertificates({ controlPlane, isSelfHosted }: Rendering): I
         const otherwise =
           isSelfHosted && component !== 'etcd'
             ? `Renew it with \`kubeadm certs renew\`: a run does so only when it changes the DaemonSet of ${component}.`
-            : 'None yet: a run renews it in the last tenth of its life.';
+            : 'None yet: a run renews the certificate in the last tenth of its life.';
         const remedy = next[component] ? `None: this run renews the certificates of ${component}.` : otherwise;
         yield finding(
           'certificate-expiring',
           name,
-          `${certificate.file} lasts until ${certificate.expiresAt.slice(0, 10)}.`,
+          `${certificate.file} is valid until ${certificate.expiresAt.slice(0, 10)}.`,
           remedy,
         );
       }
@@ -42,7 +42,7 @@ export function* checkCertificates({ controlPlane, isSelfHosted }: Rendering): I
       yield finding(
         'ca-key-missing',
         name,
-        `${authority.file} has no key beside it or is not their issuer, so replank will not renew ${signed}.`,
+        `${authority.file} has no key on the node or is not the issuer, so replank will not renew ${signed}.`,
         'Renew them with your certificate authority, or put the key back.',
       );
     }
@@ -50,17 +50,17 @@ export function* checkCertificates({ controlPlane, isSelfHosted }: Rendering): I
       yield finding(
         'certificate-cannot-be-issued',
         name,
-        "The API server's certificate is to have other names, and the node has no CA key to sign it with.",
+        `The request gives the API server's certificate other names, and ${name} has no CA key to sign it with.`,
         'Issue it with your certificate authority first.',
       );
     }
     for (const lost of reissue?.lost ?? []) {
-      const message = "The API server's certificate would lose this name, and no client that uses it could connect.";
+      const message = `The API server's certificate would lose the name ${lost}, and no client that uses that name could connect.`;
       yield finding(
         'certificate-names-lost',
         lost,
         message,
-        "Add it to the request's certSANs, or see that nothing uses it, replank's own kubeconfig included.",
+        "Add the name to the request's certSANs, or check that nothing uses it, including replank's own kubeconfig.",
       );
     }
   }

@@ -4,10 +4,10 @@ import { type Finding, finding } from '../../../core/api/findings.ts';
 import { entriesOf } from '../../../core/kubeadm/components.ts';
 import { valuesOf } from '../../../core/kubeadm/flags.ts';
 import { changeOf } from '../../../core/kubeadm/reconfiguring.ts';
-import type { Probing } from '../facts/flag-probes.ts';
+import type { PlanFacts } from '../facts/flag-probes.ts';
 
-/** What the request sets is what the components will run with, and the files that it names are there. */
-export function* checkConfiguration({ controlPlane, intent, missingFiles, hop }: Probing): Iterable<Finding> {
+/** The components will run with what the request sets, and the files that their flags name exist. */
+export function* checkConfiguration({ controlPlane, intent, missingFiles, hop }: PlanFacts): Iterable<Finding> {
   for (const { name, live, next } of controlPlane) {
     for (const [component, manifest] of entriesOf(live)) {
       if (hop.kind === 'etcd' && component !== 'etcd') continue;
@@ -30,14 +30,14 @@ export function* checkConfiguration({ controlPlane, intent, missingFiles, hop }:
           'flag-stays',
           `${name}/${component}`,
           `--${flag} stays, since kubeadm itself or one of the node's patches sets it.`,
-          'Give it another value, or remove it from the patch.',
+          'Give the flag another value, or remove it from the patch.',
         );
       }
       if (overruled.length === 0) continue;
       yield finding(
         'configuration-overruled',
         `${name}/${component}`,
-        `It would not run with ${overruled.join(', ')} as the request has it.`,
+        `${component} on ${name} would not run with ${overruled.join(', ')} as the request sets it.`,
         "Check the value, and whether one of the node's patches sets it too. For an etcd that is newer than kubeadm's, name its tag.",
       );
     }

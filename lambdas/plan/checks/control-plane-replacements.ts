@@ -1,20 +1,22 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { hostOf } from '../../../core/kubeadm/kubeadm-config.ts';
-import { successionsOf } from '../facts/control-plane-replacements.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import { replacementsOf } from '../facts/control-plane-replacements.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
-/** Control-plane nodes can be replaced: others can be launched and can join, and the cluster can be found afterwards. */
-export function* checkSuccessions(rendering: Rendering): Iterable<Finding> {
-  const { cluster, controlPlane, dead, kubelets, kubeadm, settings, server } = rendering;
-  const successions = successionsOf(rendering) ?? [];
-  if (successions.length === 0) return;
+/**
+ * Control-plane nodes can be replaced: new nodes can be launched and can join, and the API stays reachable afterwards.
+ */
+export function* checkControlPlaneReplacements(facts: ManifestFacts): Iterable<Finding> {
+  const { cluster, controlPlane, dead, kubelets, kubeadm, settings, server } = facts;
+  const replacements = replacementsOf(facts) ?? [];
+  if (replacements.length === 0) return;
   const inPlace = 'or set "controlPlane.strategy" to in-place';
-  const size = controlPlane.length + successions.filter(({ old }) => !old || old.dead).length;
+  const size = controlPlane.length + replacements.filter(({ old }) => !old || old.dead).length;
   if (settings.controlPlane.maxSurge === 0 && size < 3) {
     yield finding(
       'surge-needed',
       cluster,
-      'With fewer than three control-plane nodes, etcd cannot do without one.',
+      'With fewer than three control-plane nodes, etcd loses quorum if an old node is removed before its replacement has joined.',
       `Set "controlPlane.maxSurge" to 1, ${inPlace}.`,
     );
   }
@@ -29,26 +31,26 @@ export function* checkSuccessions(rendering: Rendering): Iterable<Finding> {
     yield finding(
       'endpoint-is-a-node',
       cluster,
-      "kubeadm's controlPlaneEndpoint is missing, or is the address or the name of a node that would go.",
-      `Give the cluster a load balancer or a name, ${inPlace}.`,
+      "kubeadm's controlPlaneEndpoint is missing, or is the address or the name of a node that would be terminated.",
+      `Give the cluster a load balancer or a DNS name, ${inPlace}.`,
     );
   }
   const hostname = hostOf(new URL(server).host);
-  const isByNode = isAddressOfNode(hostname);
-  if (isByNode && settings.relay) {
+  const usesNodeAddress = isAddressOfNode(hostname);
+  if (usesNodeAddress && settings.relay) {
     yield finding(
       'endpoint-is-a-node',
       hostname,
-      "The relay's endpoint is the address of a node that would go, and is fixed at deploy time.",
-      `Give the relay and the kubeconfig a load balancer or a name, ${inPlace}.`,
+      `The relay's endpoint ${hostname} is the address of a node that would be terminated, and is fixed at deploy time.`,
+      `Give the relay and the kubeconfig a load balancer or a DNS name, ${inPlace}.`,
     );
   }
-  if (rendering.apiTargetGroups.length === 0 && !isByNode) {
+  if (facts.apiTargetGroups.length === 0 && !usesNodeAddress) {
     yield finding(
       'endpoint-may-not-follow',
       hostname,
-      'replank reaches the API by this, and knows of no target group that would lead it to the new nodes.',
-      'Name the target groups in clusters.yaml, or see that it follows by itself.',
+      `replank reaches the API at ${hostname}, and knows of no target group that would route that name to the new nodes.`,
+      'Name the target groups in clusters.yaml, or override this if the name will lead to the new nodes without replank.',
     );
   }
   for (const { name, instance, patches, uid, certificates } of controlPlane) {
@@ -56,15 +58,15 @@ export function* checkSuccessions(rendering: Rendering): Iterable<Finding> {
       yield finding(
         'control-plane-without-group',
         name,
-        'It is in no Auto Scaling group, so there is nothing to launch its successor from.',
-        `Put it in one, ${inPlace}.`,
+        `${name} is in no Auto Scaling group, so there is nothing to launch its replacement from.`,
+        `Attach its instance to an Auto Scaling group, ${inPlace}.`,
       );
     if (patches.length > 0 || kubelets.some((each) => each.uid === uid && each.patches.length > 0)) {
       yield finding(
         'edit-cannot-be-kept',
         name,
-        'The edit would be a patch on this node, which is to be replaced.',
-        `Make it a patch that the AMI or the user data has too, ${inPlace}.`,
+        `The hand edit would be kept as a patch on ${name}, and that node is to be replaced.`,
+        `Make the edit a patch that the AMI or the user data has too, ${inPlace}.`,
       );
     }
     if (
@@ -75,7 +77,7 @@ export function* checkSuccessions(rendering: Rendering): Iterable<Finding> {
       yield finding(
         'certificate-cannot-be-issued',
         name,
-        "A CA's key is missing, so a new node could not get its certificates.",
+        `A CA's key is missing on ${name}, so a new node could not get its certificates.`,
         `Put the key back, ${inPlace}.`,
       );
     }
@@ -84,8 +86,8 @@ export function* checkSuccessions(rendering: Rendering): Iterable<Finding> {
     yield finding(
       'control-plane-node-dead',
       name,
-      'It is not Ready, and Run Command does not reach it. Its member would be removed and its instance terminated, undrained.',
-      'Override this if it is dead for good, or else repair it.',
+      `${name} is not Ready, and Run Command does not reach it. Its etcd member would be removed and its instance terminated, undrained.`,
+      'Override this if the node is dead for good, or else repair it.',
     );
   }
 }

@@ -1,11 +1,14 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { componentsIn } from '../../../core/kubeadm/components.ts';
-import type { Inspection } from '../facts/control-plane-facts.ts';
+import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
-/** A manifest that is merged with an edit travels to its node, encrypted, within the 64 KB of one command. */
+/**
+ * A manifest that is merged with a hand edit is sent to its node encrypted, and must fit in the 64 KB of one SSM
+ * command.
+ */
 export const MOST_MANIFEST_BYTES = 28 * 1024;
 
-export function* checkAdminConf({ controlPlane }: Inspection): Iterable<Finding> {
+export function* checkAdminConf({ controlPlane }: ControlPlaneFacts): Iterable<Finding> {
   for (const { name, isAdminForbidden } of controlPlane)
     if (isAdminForbidden)
       yield finding(
@@ -16,28 +19,28 @@ export function* checkAdminConf({ controlPlane }: Inspection): Iterable<Finding>
       );
 }
 
-export function* checkManifestSizes({ controlPlane }: Inspection): Iterable<Finding> {
+export function* checkManifestSizes({ controlPlane }: ControlPlaneFacts): Iterable<Finding> {
   for (const { name, manifestBytes } of controlPlane) {
     for (const [component, bytes] of Object.entries(manifestBytes))
       if (bytes > MOST_MANIFEST_BYTES)
         yield finding(
           'manifest-too-large',
           `${name}/${component}`,
-          `The manifest has ${bytes} bytes, and replank's limit is ${MOST_MANIFEST_BYTES}.`,
+          `The manifest of ${component} on ${name} has ${bytes} bytes, and replank's limit is ${MOST_MANIFEST_BYTES}.`,
           'Remove comments from it, or move long values into files that it mounts.',
         );
   }
 }
 
 /** Each component is healthy, and has its mirror pod. */
-export function* checkControlPlane({ controlPlane, mirrorOf, daemonSets }: Inspection): Iterable<Finding> {
+export function* checkControlPlane({ controlPlane, mirrorOf, daemonSets }: ControlPlaneFacts): Iterable<Finding> {
   for (const { name, healthy, live } of controlPlane) {
     for (const component of componentsIn(live).filter((each) => !healthy[each])) {
       yield finding(
         'component-unhealthy',
         `${name}/${component}`,
-        `${component} is not running, or fails its health check.`,
-        'Repair it first.',
+        `${component} is not running on ${name}, or fails its health check.`,
+        `Repair ${component} first.`,
       );
     }
     for (const component of componentsIn(live).filter(
@@ -47,7 +50,7 @@ export function* checkControlPlane({ controlPlane, mirrorOf, daemonSets }: Inspe
         'mirror-pod-stale',
         `${name}/${component}`,
         `${component} has no mirror pod with the image in its manifest.`,
-        'Restart the kubelet there, and check that no admission webhook refuses mirror pods.',
+        `Restart the kubelet on ${name}, and check that no admission webhook refuses mirror pods.`,
       );
     }
   }

@@ -1,5 +1,5 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { Inspection } from '../facts/control-plane-facts.ts';
+import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 import { mebibytes } from './etcd-space.ts';
 
 const MIB = 1024 ** 2;
@@ -9,9 +9,9 @@ const IMAGES = 900 * MIB;
 const INODES = 20_000;
 
 /** Each file system has room for all that the run puts on it. Backups that are past their retention are pruned first. */
-export function* checkDisks({ examined, controlPlane }: Inspection): Iterable<Finding> {
+export function* checkDisks({ examined, controlPlane }: ControlPlaneFacts): Iterable<Finding> {
   const database = Math.max(0, ...controlPlane.map(({ member }) => member?.bytes ?? 0));
-  // An external etcd's snapshot arrives in base64, and is then decoded beside that.
+  // An external etcd's snapshot arrives in base64, and the decoded copy is written to the same disk.
   const external =
     2.4 * Math.max(0, ...controlPlane.flatMap(({ externalEtcd = [] }) => externalEtcd.map(({ bytes }) => bytes)));
   for (const { name, isControlPlane, disks, prunableBytes } of examined) {
@@ -34,7 +34,7 @@ export function* checkDisks({ examined, controlPlane }: Inspection): Iterable<Fi
       if (!disk) continue;
       const here = needs.filter((need) => need.disk?.device === disk.device);
       const [needed, free] = [here.reduce((sum, { bytes }) => sum + bytes, 0), disk.blocks * disk.blockBytes];
-      const remedy = 'Free some there, or grow the volume.';
+      const remedy = `Free some space in ${disk.folder} on ${name}, or grow the volume.`;
       if (free < needed) {
         const what = here.map((need) => need.what).join(', ');
         yield finding(

@@ -1,58 +1,59 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
 import { groupBy } from '../../../core/grouping.ts';
 import { type Budget, budgetsOver, deploymentOf, type Pod, workloadOf } from '../../clients/kubernetes/workloads.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import { listNames } from '../list-names.ts';
 
 const nameOf = ({ namespace, name }: Pod | Budget) => `${namespace}/${name}`;
 
 const KUBERNETES_CONTROLLERS = ['Deployment', 'ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
-const isOperators = (kind?: string) => kind !== undefined && !KUBERNETES_CONTROLLERS.includes(kind);
+const isCustomController = (kind?: string) => kind !== undefined && !KUBERNETES_CONTROLLERS.includes(kind);
 
-/** Storage and database operators hold a pod with a budget until its node is cordoned, and then move its work. */
+/**
+ * Storage and database operators protect a pod with a PodDisruptionBudget until its node is cordoned, and then move its
+ * work.
+ */
 function operatorOf(budget: Budget, kindsOfPods: (string | undefined)[]) {
-  const kind = isOperators(budget.ownerKind) ? budget.ownerKind : kindsOfPods.every(isOperators) && kindsOfPods[0];
+  const kind = isCustomController(budget.ownerKind)
+    ? budget.ownerKind
+    : kindsOfPods.every(isCustomController) && kindsOfPods[0];
   return kind ? `${budget.namespace}/${kind}` : undefined;
 }
 
 function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterable<Finding> {
   const byNamespace = groupBy(budgets, ({ namespace }) => [namespace]);
-  const guarded = pods.map((pod) => ({
+  const covered = pods.map((pod) => ({
     name: nameOf(pod),
     ownerKind: pod.ownerKind,
     canSurge: deploymentOf(pod) !== undefined,
     over: budgetsOver(pod, byNamespace.get(pod.namespace) ?? []),
   }));
-  const names = (all: typeof guarded) =>
-    some(
-      all.map(({ name }) => name),
-      3,
-    );
 
-  const operated: [operator: string, budget: string][] = [];
-  for (const [budget, under] of groupBy(guarded, ({ over }) => over)) {
+  const managedByOperators: [operator: string, budget: string][] = [];
+  for (const [budget, selected] of groupBy(covered, ({ over }) => over)) {
     const { needed, expected, healthy } = budget;
-    const canSurge = budget.needsOne && expected === 1 && under.every((each) => each.canSurge);
+    const canSurge = budget.needsOne && expected === 1 && selected.every((each) => each.canSurge);
     if (canSurge && surges) continue;
     const operator = operatorOf(
       budget,
-      under.map(({ ownerKind }) => ownerKind),
+      selected.map(({ ownerKind }) => ownerKind),
     );
     if (operator && !canSurge && healthy <= needed) {
-      operated.push([operator, budget.name]);
+      managedByOperators.push([operator, budget.name]);
     } else if (expected > 0 && needed >= expected) {
-      const message = `It needs ${needed} healthy pods of ${expected}, so it never lets ${names(under)} go.`;
+      const message = `PodDisruptionBudget ${nameOf(budget)} allows no eviction (it needs ${needed} of ${expected} pods healthy), so a drain would hang on ${listNames(selected, 3)}.`;
       yield finding(
         'budget-allows-no-eviction',
         nameOf(budget),
         message,
-        `Add a replica, ${canSurge ? 'set "surgeSingleReplicas: true", ' : ''}or relax the budget. With an override, the drain waits for you to.`,
+        `Add a replica, ${canSurge ? 'set "surgeSingleReplicas: true", ' : ''}or relax the PodDisruptionBudget. With an override, the drain waits until you do.`,
       );
     } else if (healthy <= needed) {
-      const message = `It needs ${needed} healthy pods and has ${healthy} of ${expected}, so for now it lets none go.`;
+      const message = `PodDisruptionBudget ${nameOf(budget)} allows no eviction at present: it needs ${needed} healthy pods and has ${healthy} of ${expected}.`;
       yield finding('budget-exhausted', nameOf(budget), message, 'Repair its pods, or the drain will wait for them.');
     }
   }
-  for (const [operator, own] of groupBy(operated, ([each]) => [each]))
+  for (const [operator, own] of groupBy(managedByOperators, ([each]) => [each]))
     yield finding(
       'budget-of-operator',
       operator,
@@ -62,20 +63,20 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
       )} allows no eviction now. An operator manages it or its pods, and is expected to lift it once the node is cordoned.`,
       'None, if the operator does so. Otherwise the drain times out, and the run parks.',
     );
-  const overlaps = groupBy(guarded, ({ over }) =>
+  const overlaps = groupBy(covered, ({ over }) =>
     over.length > 1 ? [over.map(nameOf).sort().slice(0, 2).join('+')] : [],
   );
-  for (const [pair, under] of overlaps) {
+  for (const [pair, selected] of overlaps) {
     yield finding(
       'budgets-overlap',
       pair,
-      `Both select ${names(under)}, and Kubernetes evicts no pod that has two budgets.`,
-      'Narrow one selector, or delete one budget.',
+      `Both PodDisruptionBudgets select ${listNames(selected, 3)}, and Kubernetes evicts no pod that has two budgets.`,
+      'Narrow one selector, or delete one PodDisruptionBudget.',
     );
   }
 }
 
-function* checkAnnotations(pods: Pod[], { timeouts }: Survey['settings']): Iterable<Finding> {
+function* checkAnnotations(pods: Pod[], { timeouts }: ClusterFacts['settings']): Iterable<Finding> {
   for (const [workload, own] of groupBy(pods, (pod) => (pod.doNotDisrupt ? [workloadOf(pod)] : []))) {
     const names = some(
       own.map(({ name, node }) => `${name} on ${node}`),
@@ -87,7 +88,7 @@ function* checkAnnotations(pods: Pod[], { timeouts }: Survey['settings']): Itera
           'job-holds-drain',
           workload,
           `${annotated}, so the drain waits until the pod has finished, and the run parks if that takes over ${timeouts.drainSeconds} s.`,
-          'Upgrade once it has finished, or raise "timeouts.drainSeconds".',
+          'Upgrade once the pod has finished, or raise "timeouts.drainSeconds".',
         )
       : finding(
           'pod-not-to-be-disrupted',
@@ -99,7 +100,7 @@ function* checkAnnotations(pods: Pod[], { timeouts }: Survey['settings']): Itera
 }
 
 /** Every pod on a node that is to be drained can be evicted, and starts again elsewhere. */
-export function* checkDrains({ evicted, budgets, settings }: Survey): Iterable<Finding> {
+export function* checkDrains({ evicted, budgets, settings }: ClusterFacts): Iterable<Finding> {
   yield* checkBudgets(evicted, budgets, settings.surgeSingleReplicas);
   yield* checkAnnotations(evicted, settings);
   for (const pod of evicted) {
@@ -107,8 +108,8 @@ export function* checkDrains({ evicted, budgets, settings }: Survey): Iterable<F
       yield finding(
         'pod-without-controller',
         nameOf(pod),
-        `Nothing would start this pod again after it left ${pod.node}.`,
-        'Move it, or override this to have it evicted for good.',
+        `The pod ${nameOf(pod)} has no controller, so nothing would start it again after its eviction from ${pod.node}.`,
+        'Move the pod, or override this to have it evicted for good.',
       );
     }
   }
@@ -116,10 +117,7 @@ export function* checkDrains({ evicted, budgets, settings }: Survey): Iterable<F
     scratch.length > 0 ? [`${namespace}/${owner ?? name}`] : [],
   );
   for (const [owner, pods] of withScratch) {
-    const message = `An eviction empties the emptyDir ${some(pods.flatMap(({ scratch }) => scratch))} of ${some(
-      pods.map(({ name }) => name),
-      3,
-    )}.`;
-    yield finding('local-data', owner, message, 'See that nothing there is needed.');
+    const message = `An eviction empties the emptyDir ${some(pods.flatMap(({ scratch }) => scratch))} of ${listNames(pods, 3)}.`;
+    yield finding('local-data', owner, message, 'Check that no data in that volume is needed.');
   }
 }

@@ -1,12 +1,17 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { Inspection } from '../facts/control-plane-facts.ts';
+import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
 /** etcd's members and the control-plane nodes are the same set, and all are healthy voters. */
-export function* checkEtcdMembers({ controlPlane, dead, etcd }: Inspection): Iterable<Finding> {
+export function* checkEtcdMembers({ controlPlane, dead, etcd }: ControlPlaneFacts): Iterable<Finding> {
   if (!etcd) return;
   for (const { name, member, etcdUrl } of controlPlane) {
     if (member?.healthy || member?.learner) continue;
-    yield finding('etcd-member-unhealthy', name, `No healthy etcd member answers at ${etcdUrl}.`, 'Repair it first.');
+    yield finding(
+      'etcd-member-unhealthy',
+      name,
+      `No healthy etcd member answers at ${etcdUrl}.`,
+      `Repair the etcd member on ${name} first.`,
+    );
   }
   for (const { id, name, learner } of etcd.members) {
     const hex = BigInt(id).toString(16);
@@ -15,7 +20,7 @@ export function* checkEtcdMembers({ controlPlane, dead, etcd }: Inspection): Ite
       yield finding(
         'etcd-learner',
         name || hex,
-        'This member is a learner, as after a join that stopped half way.',
+        `The etcd member ${name || hex} is a learner, as happens when a join stops half way.`,
         remedy,
       );
     }
@@ -28,7 +33,7 @@ export function* checkEtcdMembers({ controlPlane, dead, etcd }: Inspection): Ite
     yield finding(
       'etcd-member-without-node',
       name || hex,
-      'etcd lists this member, and no control-plane node runs it. It counts towards quorum all the same.',
+      `etcd lists the member ${name || hex}, and no control-plane node runs it. It still counts towards quorum.`,
       `If its node is gone for good, run \`etcdctl member remove ${hex}\`.`,
     );
   }

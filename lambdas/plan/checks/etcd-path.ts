@@ -2,10 +2,13 @@ import { type Finding, finding } from '../../../core/api/findings.ts';
 import { isPlain } from '../../../core/kubeadm/etcd-tls.ts';
 import { canRender } from '../../../core/policy/hops.ts';
 import { compareVersions, minorsBetween, tagOf, versionIn } from '../../../core/policy/version.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
-import type { Course } from '../facts/upgrade-path.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
+import type { UpgradePathFacts } from '../facts/upgrade-path.ts';
 
-/** With any of these changed, etcd would start on an empty folder, as a stranger to its peers, or where the run does not look. */
+/**
+ * If one of these flags changed, etcd would start on an empty folder, as an unknown member, or at a URL that the run
+ * does not check.
+ */
 const IDENTITY = [
   'name',
   'data-dir',
@@ -16,12 +19,15 @@ const IDENTITY = [
   'listen-client-http-urls',
 ];
 
-/** On the way to TLS the URLs change by design, and a name is only what a member calls itself. */
+/**
+ * A TLS migration changes the URLs on purpose, and a member's name does not identify it, so only these are compared
+ * then.
+ */
 const LOCATION = ['data-dir', 'wal-dir', 'config-file'];
 
 /** The new etcd can start from the old one's data, and is the same member. */
-export function* checkEtcdPath({ controlPlane, later, stops }: Rendering): Iterable<Finding> {
-  const { namedTag } = stops.at(-1) ?? {};
+export function* checkEtcdPath({ controlPlane, laterHops, pathVersions }: ManifestFacts): Iterable<Finding> {
+  const { namedTag } = pathVersions.at(-1) ?? {};
   for (const {
     name,
     live: { etcd: live },
@@ -41,7 +47,7 @@ export function* checkEtcdPath({ controlPlane, later, stops }: Rendering): Itera
     member,
     live: { etcd: live },
     next: { etcd: next },
-  } of [...controlPlane, ...later]) {
+  } of [...controlPlane, ...laterHops]) {
     if (!live || !next) continue;
     const [from, to] = [versionIn(tagOf(live.image)) ? tagOf(live.image) : (member?.version ?? ''), tagOf(next.image)];
     if (minorsBetween(from, to) > 1)
@@ -55,7 +61,7 @@ export function* checkEtcdPath({ controlPlane, later, stops }: Rendering): Itera
       yield finding(
         'etcd-identity',
         name,
-        'With --force-new-cluster, this member would leave the others and found a cluster of its own.',
+        `With --force-new-cluster, the etcd member on ${name} would leave the others and start a cluster of its own.`,
         'Remove that flag.',
       );
     }
@@ -78,27 +84,27 @@ export function* checkEtcdPath({ controlPlane, later, stops }: Rendering): Itera
   }
 }
 
-/** Each version's kubeadm knows the flags of the etcd that goes with it. */
-export const checkEtcdAge = ({ stops }: Course) =>
-  stops.flatMap(({ version, etcdTag = '' }) =>
+/** The etcd at each version of the path accepts the flags that the version's kubeadm renders. */
+export const checkEtcdAge = ({ pathVersions }: UpgradePathFacts) =>
+  pathVersions.flatMap(({ version, etcdTag = '' }) =>
     canRender(version, etcdTag)
       ? []
       : finding(
           'etcd-too-old',
           version,
-          `Its kubeadm starts etcd with the flags of 3.6, which ${etcdTag} rejects.`,
+          `The kubeadm of ${version} starts etcd with the flags of 3.6, which ${etcdTag} rejects.`,
           'Remove etcd.local.imageTag from the kubeadm-config ConfigMap, or name a tag of 3.6 for this version under "etcdImageTags".',
         ),
   );
 
-/** kubeadm moves etcd along with Kubernetes, unless its configuration names a tag. */
-export function* checkEtcdPin({ stops, kubeadm, to }: Course): Iterable<Finding> {
-  const { storedTag, namedTag } = stops.at(-1) ?? {};
+/** kubeadm upgrades etcd along with Kubernetes, unless its configuration names an image tag. */
+export function* checkEtcdPin({ pathVersions, kubeadm, to }: UpgradePathFacts): Iterable<Finding> {
+  const { storedTag, namedTag } = pathVersions.at(-1) ?? {};
   if (!storedTag || namedTag || !(minorsBetween(kubeadm.kubernetesVersion, to) > 0)) return;
   yield finding(
     'etcd-pinned',
     storedTag,
-    `kubeadm-config names this etcd image tag, so etcd does not move to the one that goes with ${to}.`,
+    `kubeadm-config pins etcd to the image tag ${storedTag}, so etcd is not upgraded to the version that goes with ${to}.`,
     'Remove etcd.local.imageTag from the ConfigMap, or name a tag for this version under "etcdImageTags".',
   );
 }

@@ -1,8 +1,8 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { Probing } from '../facts/flag-probes.ts';
+import type { PlanFacts } from '../facts/flag-probes.ts';
 import { restoreImageOf } from '../facts/restore-image.ts';
 
-/** Kubernetes' own images of early 3.6, for where an image cannot be run and asked. */
+/** The official etcd images that lack etcdutl. Used when an image could not be probed. */
 const WITHOUT_ETCDUTL = /etcd:3\.6\.[0-4]-\d+$/;
 
 const cannotRestore = (node: string, image = '', program: string, remedy: string) =>
@@ -10,17 +10,17 @@ const cannotRestore = (node: string, image = '', program: string, remedy: string
     'etcd-cannot-restore',
     node,
     `${image} has no ${program}, so replank could not restore a snapshot while etcd has this image.`,
-    `${remedy} The official images have it from 3.6.5-0 on.`,
+    `${remedy} The official images have ${program} from 3.6.5-0 on.`,
   );
 
-/** A snapshot can be restored with the image that etcd has, and with each that it gets. */
-export function* checkEtcdRestore({ controlPlane, probes }: Probing): Iterable<Finding> {
+/** A snapshot can be restored with etcd's present image, and with each image that the run gives it. */
+export function* checkEtcdRestore({ controlPlane, probes }: PlanFacts): Iterable<Finding> {
   for (const node of controlPlane.filter((each) => each.missingRestorer && !restoreImageOf(each)))
     yield cannotRestore(
       node.name,
       node.live.etcd?.image,
       node.missingRestorer,
-      'Name a later patch of its minor as "etcdImageTag".',
+      'Name a later patch of the same etcd minor as "etcdImageTag".',
     );
   for (const { node, program, missingRestorer, rejected } of probes)
     if (missingRestorer || (!rejected && WITHOUT_ETCDUTL.test(program)))
@@ -35,6 +35,6 @@ export function* checkEtcdRestore({ controlPlane, probes }: Probing): Iterable<F
       'etcd-cannot-restore',
       name,
       'etcd has --wal-dir, and replank restores a snapshot only into a data folder that holds the write-ahead log too.',
-      "Override this if you would restore it by hand, with etcdutl's --wal-dir.",
+      "Override this if you would restore a snapshot by hand, with etcdutl's --wal-dir.",
     );
 }

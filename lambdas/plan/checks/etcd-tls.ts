@@ -1,8 +1,8 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
 import { isPlain, unusableSans } from '../../../core/kubeadm/etcd-tls.ts';
-import type { Inspection } from '../facts/control-plane-facts.ts';
+import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
-export function* checkEtcdTls({ cluster, kubeadm, controlPlane }: Inspection): Iterable<Finding> {
+export function* checkEtcdTls({ cluster, kubeadm, controlPlane }: ControlPlaneFacts): Iterable<Finding> {
   const plain = controlPlane.flatMap(({ name, live }) => (live.etcd && isPlain(live.etcd) ? name : []));
   if (plain.length > 0) {
     const message = `etcd on ${some(plain)} is in plain HTTP. The run moves it to TLS, after which every client needs a certificate.`;
@@ -10,16 +10,16 @@ export function* checkEtcdTls({ cluster, kubeadm, controlPlane }: Inspection): I
       'etcd-moves-to-tls',
       cluster,
       message,
-      `Give any other client, such as a backup job, one from ${kubeadm.certificatesDir}/etcd/ca.crt.`,
+      `Give any other etcd client, such as a backup job, a certificate signed by ${kubeadm.certificatesDir}/etcd/ca.crt.`,
     );
   }
   for (const { list, name } of unusableSans(kubeadm)) {
-    const message = `It is in etcd.local.${list}, and is neither an address nor a DNS name. The run leaves it out of certificates, and of kubeadm-config.`;
+    const message = `${name} in etcd.local.${list} is neither an address nor a DNS name. The run leaves it out of certificates, and of kubeadm-config.`;
     yield finding(
       'etcd-san-unusable',
       name,
       message,
-      'Correct it in the kubeadm-config ConfigMap, if a client needs it.',
+      'Correct the name in the kubeadm-config ConfigMap, if a client needs it.',
     );
   }
 }

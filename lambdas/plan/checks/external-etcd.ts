@@ -1,21 +1,30 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { whyExternalIsSick } from '../../clients/run-command/etcd.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
-/** Every API server reaches a healthy etcd that each hop's kubeadm takes, and that gives a snapshot. */
-export function* checkExternalEtcd({ controlPlane, later, cluster }: Rendering): Iterable<Finding> {
+/**
+ * Every API server reaches a healthy external etcd, which each hop's kubeadm accepts and of which replank can take a
+ * snapshot.
+ */
+export function* checkExternalEtcd({ controlPlane, laterHops, cluster }: ManifestFacts): Iterable<Finding> {
   for (const { name, externalEtcd } of controlPlane) {
     const fault = externalEtcd && whyExternalIsSick(externalEtcd);
     if (fault)
-      yield finding('etcd-member-unhealthy', name, `With its API server's certificate, ${fault}.`, 'Repair it first.');
+      yield finding(
+        'etcd-member-unhealthy',
+        name,
+        `Checked from ${name} with the API server's certificate, ${fault}.`,
+        'Repair the external etcd first.',
+      );
   }
-  for (const { etcdObjection, rendered } of [...controlPlane, ...later]) {
+  for (const { etcdObjection, rendered } of [...controlPlane, ...laterHops]) {
     if (!etcdObjection) continue;
+    const version = tagOf(rendered['kube-apiserver'].image);
     yield finding(
       'external-etcd-too-old',
-      tagOf(rendered['kube-apiserver'].image),
-      `Its kubeadm says: ${etcdObjection}`,
+      version,
+      `The kubeadm of ${version} refuses the external etcd: ${etcdObjection}`,
       'Upgrade etcd first.',
     );
   }
@@ -23,6 +32,6 @@ export function* checkExternalEtcd({ controlPlane, later, cluster }: Rendering):
   if (servers.some(({ healthy }) => healthy) && !servers.some(({ hasGateway }) => hasGateway)) {
     const message =
       "etcd's JSON gateway is off, or closed to the API server's certificate, so replank can take no snapshot.";
-    yield finding('external-etcd-no-snapshot', cluster, message, 'Take one yourself, and override this.');
+    yield finding('external-etcd-no-snapshot', cluster, message, 'Take a snapshot yourself, and override this.');
   }
 }

@@ -1,17 +1,17 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
-import type { Examined } from '../facts/host-facts.ts';
+import type { HostFacts } from '../facts/host-facts.ts';
 
-/** Each node can be written to, and can run a staged program, wherever the run needs that. */
-export function* checkFileSystems({ examined }: Examined): Iterable<Finding> {
-  for (const { name, isControlPlane, rolls, replaced, ...node } of examined) {
+/** On each node, the run can write to the folders that it needs, and can execute the binaries that it stages. */
+export function* checkFileSystems({ examined }: HostFacts): Iterable<Finding> {
+  for (const { name, isControlPlane, needsUpgrade, replaced, ...node } of examined) {
     if (node.readOnlyFolders)
       yield finding(
         'read-only-file-system',
         name,
         `The run has to write to ${some(node.readOnlyFolders.split('\n'))}, which root cannot.`,
-        'Mount it writable.',
+        `Mount that file system writable on ${name}.`,
       );
-    if (node.readOnlyKubeletFiles && rolls && !replaced)
+    if (node.readOnlyKubeletFiles && needsUpgrade && !replaced)
       yield finding(
         'cannot-upgrade-in-place',
         name,

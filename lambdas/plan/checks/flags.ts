@@ -1,12 +1,12 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { itemsOf } from '../../../core/kubeadm/flags.ts';
 import { maskValue } from '../../../core/policy/masking.ts';
-import type { Probing } from '../facts/flag-probes.ts';
+import type { PlanFacts } from '../facts/flag-probes.ts';
 
 const PLUGIN_FLAGS = ['enable-admission-plugins', 'disable-admission-plugins', 'admission-control'];
 
 /** The target's own programs accept every flag, feature gate and admission plugin that they will be started with. */
-export function* checkFlags({ probes }: Probing): Iterable<Finding> {
+export function* checkFlags({ probes }: PlanFacts): Iterable<Finding> {
   for (const {
     node,
     component,
@@ -30,28 +30,28 @@ export function* checkFlags({ probes }: Probing): Iterable<Finding> {
       yield finding(
         'image-needs-credentials',
         program,
-        `Its registry wants credentials, which only a kubelet can give, so its flags were not checked: ${unavailable}`,
-        'None, if the kubelets have them: the run pulls through them before any change.',
+        `The registry of ${program} wants credentials, which only a kubelet can give, so the image's flags were not checked: ${unavailable}`,
+        'None, if the kubelets have the credentials: the run pulls the image through them before any change.',
       );
     else if (unavailable)
       yield finding(
         'image-unavailable',
         program,
-        `It could not be pulled: ${unavailable}`,
+        `The image ${program} could not be pulled: ${unavailable}`,
         'Check its tag, and that the nodes can pull from its registry.',
       );
     for (const {
       flag: [name, value],
-      said,
+      error,
       source,
     } of rejected) {
       const shown = maskValue(name, value);
-      const words = shown === value ? said : said.replaceAll(value, shown);
+      const maskedError = shown === value ? error : error.replaceAll(value, shown);
       yield finding(
         'flag-rejected',
         subject,
-        `${program} rejects --${name}=${shown}: ${words}`,
-        `Correct or remove it in ${source}.`,
+        `${program} rejects --${name}=${shown}: ${maskedError}`,
+        `Correct or remove the flag in ${source}.`,
       );
     }
     const plugins = admissionPlugins.length > 0 ? PLUGIN_FLAGS.flatMap((flag) => itemsOf(flags, flag)) : [];

@@ -1,5 +1,5 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
 const KINDS = {
   'cluster-api': 'Cluster API owns',
@@ -7,15 +7,17 @@ const KINDS = {
   windows: "Windows, where replank's scripts do not run, is on",
 };
 
-/** replank leaves these alone. They come and go, so there is one finding for a kind. */
-export function* checkForeignNodes({ nodes, foreign, intent }: Survey): Iterable<Finding> {
+/**
+ * replank does not upgrade these nodes. They come and go, so there is one finding for each kind and not for each node.
+ */
+export function* checkForeignNodes({ nodes, foreign, intent }: ClusterFacts): Iterable<Finding> {
   for (const { name, foreign: kind } of nodes) {
     if (kind)
       yield finding(
         'foreign-control-plane',
         name,
-        `${KINDS[kind]} this node, and would undo replank's work.`,
-        'Upgrade the cluster by that means.',
+        `${KINDS[kind]} the control-plane node ${name}, and would undo replank's work.`,
+        'Upgrade the cluster with the tool that manages that node.',
       );
   }
   for (const [kind, phrase] of Object.entries(KINDS)) {
@@ -25,7 +27,7 @@ export function* checkForeignNodes({ nodes, foreign, intent }: Survey): Iterable
       'foreign-nodes',
       kind,
       `${phrase} ${some(names)}. replank would not upgrade them.`,
-      'Override this to leave them as they are, and upgrade them by their own means afterwards.',
+      'Override this to leave those nodes as they are, and upgrade them with their own tools afterwards.',
     );
   }
 }

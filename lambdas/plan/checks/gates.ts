@@ -1,22 +1,22 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
-/** A gate that is red now would stop the run after its first node. */
-export function* checkGates({ redGates, sickSystemPods }: Survey): Iterable<Finding> {
-  for (const { subject, message } of redGates) {
+/** A health gate that fails now would stop the run after its first node. */
+export function* checkGates({ failingGates, unhealthySystemPods }: ClusterFacts): Iterable<Finding> {
+  for (const { subject, message } of failingGates) {
     yield finding(
       'gate-red',
       subject,
       `A health gate is red: ${message}.`,
-      'Put that right, or take it out of "gates" in clusters.yaml.',
+      `Fix ${subject}, or take it out of "gates" in clusters.yaml.`,
     );
   }
-  for (const { subject, message } of sickSystemPods) {
+  for (const { subject, message } of unhealthySystemPods) {
     yield finding(
       'system-pod-unhealthy',
       subject,
       `${message}.`,
-      "Repair it. With an override, the gates ignore its owner's pods.",
+      "Repair the pod. With an override, the health gates ignore its owner's pods.",
     );
   }
 }

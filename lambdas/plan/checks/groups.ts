@@ -1,26 +1,26 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { isTaggedFor } from '../../clients/ec2/groups.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
-/** Each Auto Scaling group is replank's to act on, and each pool can launch a node of the target version. */
-export function* checkGroups({ cluster, to, groups, sources, nodes }: Survey): Iterable<Finding> {
+/** Each Auto Scaling group is tagged for replank, and each pool can launch a node of the target version. */
+export function* checkGroups({ cluster, to, groups, sources, nodes }: ClusterFacts): Iterable<Finding> {
   for (const group of groups) {
     const { name, refreshing } = group;
     if (refreshing) {
       yield finding(
         'instance-refresh',
         name,
-        'An instance refresh is under way, and terminates nodes without draining them.',
-        'Wait for it to end, or cancel it.',
+        `An instance refresh is under way in the Auto Scaling group ${name}, and terminates nodes without draining them.`,
+        'Wait for the refresh to end, or cancel it.',
       );
     }
     if (!isTaggedFor(group, cluster)) {
       yield finding(
         'group-not-tagged',
         name,
-        'replank may not act on this Auto Scaling group, or on the instances that it gains.',
-        `Tag it ${CLUSTER_TAG}=${cluster}, propagated at launch.`,
+        `replank may not act on the Auto Scaling group ${name}, or on the instances that the group launches.`,
+        `Tag the group ${CLUSTER_TAG}=${cluster}, propagated at launch.`,
       );
     }
   }
@@ -30,7 +30,7 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: Survey): I
       'ami-not-applied',
       name,
       `The Auto Scaling group ${groupName} keeps ${currentAmi}. The settings name ${unapplied} for ${to}, and replank changes a group's AMI only together with its nodes.`,
-      `To replace the nodes, ask for it in a request file, as "pools: { ${name}: { ami: ${unapplied} } }". Otherwise correct "amis" in clusters.yaml.`,
+      `To replace the nodes, name the AMI in a request file, as "pools: { ${name}: { ami: ${unapplied} } }". Otherwise correct "amis" in clusters.yaml.`,
     );
   }
   for (const { group, templateTag, givesTag } of sources) {
@@ -41,7 +41,7 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: Survey): I
       givesTag
         ? `The launch template of ${group.name} gives instances the tag ${CLUSTER_TAG}, which replank may not set.`
         : `replank may neither launch from the launch template of ${group.name} nor change it.`,
-      `Tag the template itself ${CLUSTER_TAG}=${cluster}, and leave that tag out of its tag specifications: the group gives it.`,
+      `Tag the template itself ${CLUSTER_TAG}=${cluster}, and leave that tag out of its tag specifications: the group adds it to instances.`,
     );
   }
 
@@ -71,16 +71,16 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: Survey): I
         'template-shared',
         name,
         `${follower.name} follows $Latest of the same launch template, and would launch from this pool's new AMI too.`,
-        'Set that group to a version by its number.',
+        `Set ${follower.name} to a launch template version by its number.`,
       );
     }
-    const outdated = nodes.filter(({ instance, rolls }) => rolls && instance.group === groupName);
+    const outdated = nodes.filter(({ instance, needsUpgrade }) => needsUpgrade && instance.group === groupName);
     if (group.hasWarmPool && (changes || outdated.length > 0)) {
       yield finding(
         'warm-pool',
         groupName,
-        `The instances in its warm pool keep their AMI, such as ${currentAmi}, so a later scale-out would bring old kubelets back.`,
-        'Remove it with `aws autoscaling delete-warm-pool`, and add it again after the run.',
+        `The instances in the warm pool of ${groupName} keep their AMI, such as ${currentAmi}, so a later scale-out would bring old kubelets back.`,
+        'Remove the warm pool with `aws autoscaling delete-warm-pool`, and add it again after the run.',
       );
     }
     if (!ami && !version && outdated.length > 0 && outdated.every(({ instance }) => instance.imageId === currentAmi)) {
@@ -88,21 +88,21 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: Survey): I
         'ami-not-named',
         name,
         `No AMI is named for ${to}, and the group still has ${currentAmi}, which its old nodes came from.`,
-        'Name one under "amis" in clusters.yaml or in the request. If the user data installs the version, override this.',
+        'Name an AMI under "amis" in clusters.yaml or in the request. If the user data installs the version, override this.',
       );
     } else if ((ami || version) && !amiAvailable) {
       yield finding(
         'ami-unavailable',
         name,
         `${ami ?? `Version ${version} of the launch template`} is not available in this account and region.`,
-        'Correct it, or share the AMI.',
+        'Correct the request or "amis" in clusters.yaml, or share the AMI with this account.',
       );
     } else if (!amiTrusted) {
       yield finding(
         'ami-untrusted',
         name,
         `${ami} belongs neither to this account nor to the owner of the group's present AMI.`,
-        'Name it under "amis" in clusters.yaml, and deploy.',
+        'Name the AMI under "amis" in clusters.yaml, and deploy.',
       );
     }
   }

@@ -1,11 +1,11 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { Examined } from '../facts/host-facts.ts';
+import type { HostFacts } from '../facts/host-facts.ts';
 
-/** A command is good for ten minutes, and Kubernetes backdates a certificate by five. */
+/** A command expires after ten minutes, and Kubernetes backdates a certificate by five. */
 const MOST_SKEW_SECONDS = 120;
 
 /** Each node that replank works on has what the scripts and kubeadm need. */
-export function* checkHosts({ examined, unexamined, settings }: Examined): Iterable<Finding> {
+export function* checkHosts({ examined, unexamined, settings }: HostFacts): Iterable<Finding> {
   for (const { name, failure } of unexamined) {
     yield finding(
       'node-unexamined',
@@ -15,12 +15,12 @@ export function* checkHosts({ examined, unexamined, settings }: Examined): Itera
     );
   }
   for (const { name, secondsAhead } of examined.filter((node) => Math.abs(node.secondsAhead) > MOST_SKEW_SECONDS)) {
-    const message = `The node's clock is ${Math.round(Math.abs(secondsAhead))} s ${secondsAhead > 0 ? 'ahead' : 'behind'}. By it the node decides whether a command has come too late, and dates its certificates.`;
+    const message = `The node's clock is ${Math.round(Math.abs(secondsAhead))} s ${secondsAhead > 0 ? 'ahead' : 'behind'}. The node uses that clock to decide whether a command has expired, and to date its certificates.`;
     yield finding(
       'clock-skew',
       name,
       message,
-      'Synchronize it, for example with chrony and the Amazon Time Sync Service.',
+      'Synchronize the clock, for example with chrony and the Amazon Time Sync Service.',
     );
   }
   for (const { name, missingTools, hasPatches, isControlPlane, registersAs = name } of examined) {
@@ -37,10 +37,10 @@ export function* checkHosts({ examined, unexamined, settings }: Examined): Itera
         'tool-missing',
         name,
         `The node lacks ${tools}, which replank's scripts need.`,
-        'Install it there.',
+        `Install the missing tools on ${name}.`,
       );
     }
-    // A worker has nothing to patch but its kubelet, and a patch that it has lost shows as a hand edit.
+    // Only a worker's kubelet is patched, and a patch that the worker has lost is reported as a hand edit.
     if (settings.patchesDirectory && !hasPatches && isControlPlane) {
       yield finding(
         'patches-missing',

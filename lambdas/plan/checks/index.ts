@@ -1,10 +1,11 @@
 import { checkAddons } from './addons.ts';
 import { checkIpv4 } from './addresses.ts';
+import { checkApiDowntime } from './api-downtime.ts';
 import { checkBalancer, checkNetworkBalancing, checkShutdownDelay } from './balancer.ts';
 import { checkCertificates } from './certificates.ts';
 import { checkConfiguration } from './configuration.ts';
 import { checkAdminConf, checkControlPlane, checkManifestSizes } from './control-plane.ts';
-import { checkSuccessions } from './control-plane-replacements.ts';
+import { checkControlPlaneReplacements } from './control-plane-replacements.ts';
 import { checkDisks } from './disks.ts';
 import { checkDrains } from './drains.ts';
 import { checkEtcdMembers } from './etcd-members.ts';
@@ -23,6 +24,7 @@ import { checkHandEdits } from './hand-edits.ts';
 import { checkHosts } from './hosts.ts';
 import { checkKubeletConfig, checkKubeletDrift } from './kubelet-config.ts';
 import {
+  checkBinarySource,
   checkCgroups,
   checkCriO,
   checkKubeletPrograms,
@@ -30,7 +32,6 @@ import {
   checkRuntimeKinds,
   checkRuntimes,
   checkSeLinux,
-  checkSource,
 } from './kubelets.ts';
 import { checkLaunches } from './launches.ts';
 import { checkNodes } from './nodes.ts';
@@ -41,15 +42,14 @@ import { checkRemovedApis } from './removed-apis.ts';
 import { checkEmulation, checkReversible } from './reversible.ts';
 import { checkSelfHosted } from './self-hosted.ts';
 import { checkShape } from './shape.ts';
-import { checkSideEffects } from './side-effects.ts';
 import { checkReferences, checkStaticPods, checkWorkerRoles } from './static-pods.ts';
-import { checkStorage } from './storage.ts';
+import { checkStorageFlags } from './storage-flags.ts';
 import { checkPinnedPods, checkTerminations } from './terminations.ts';
 import { checkHops, checkVersions } from './versions.ts';
 
-/** Every check, by how much must be known before it can run. */
+/** Every check, under the layer of facts that it needs. */
 export const CHECKS = {
-  survey: [
+  cluster: [
     checkPermission,
     checkNodes,
     checkForeignNodes,
@@ -68,17 +68,17 @@ export const CHECKS = {
     checkPinnedPods,
     checkExtensions,
   ],
-  examination: [
+  hosts: [
     checkHosts,
     checkStaticPods,
     checkFileSystems,
     checkKubeletPrograms,
     checkPackages,
-    checkSource,
+    checkBinarySource,
     checkSeLinux,
     checkKubeletDrift,
   ],
-  inspection: [
+  controlPlane: [
     checkVersions,
     checkShape,
     checkReversible,
@@ -95,8 +95,8 @@ export const CHECKS = {
     checkDisks,
     checkRemovedApis,
   ],
-  course: [checkHops, checkEtcdPin, checkEtcdAge],
-  rendering: [
+  upgradePath: [checkHops, checkEtcdPin, checkEtcdAge],
+  manifests: [
     checkEtcdPath,
     checkExternalEtcd,
     checkSelfHosted,
@@ -104,10 +104,10 @@ export const CHECKS = {
     checkHandEdits,
     checkCgroups,
     checkReferences,
-    checkStorage,
-    checkSuccessions,
+    checkStorageFlags,
+    checkControlPlaneReplacements,
     checkCertificates,
-    checkSideEffects,
+    checkApiDowntime,
   ],
-  probing: [checkFlags, checkEtcdRestore, checkConfiguration, checkObjects],
+  all: [checkFlags, checkEtcdRestore, checkConfiguration, checkObjects],
 };

@@ -1,13 +1,14 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding } from '../../../core/api/findings.ts';
 import { groupBy } from '../../../core/grouping.ts';
 import { valuesOf } from '../../../core/kubeadm/flags.ts';
 import { kubeletFlags } from '../../../core/kubeadm/kubelet-unit.ts';
 import { compareVersions, minorsBetween } from '../../../core/policy/version.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
-import type { Examined } from '../facts/host-facts.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { HostFacts } from '../facts/host-facts.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
+import { listNames } from '../list-names.ts';
 
-export const checkPackages = ({ examined, to }: Examined) =>
+export const checkPackages = ({ examined, to }: HostFacts) =>
   examined.flatMap(({ name, packageRefusal }) =>
     packageRefusal
       ? finding(
@@ -19,22 +20,22 @@ export const checkPackages = ({ examined, to }: Examined) =>
       : [],
   );
 
-export const checkSource = ({ examined, to, settings }: Examined) =>
+export const checkBinarySource = ({ examined, to, settings }: HostFacts) =>
   examined.flatMap(({ name, sourceRefusal }) =>
     sourceRefusal
       ? finding(
           'binaries-unavailable',
           name,
           `The node cannot download the kubelet ${to} from ${settings.binaries}: ${sourceRefusal}`,
-          'Give it a way there, or name a mirror under "binaries" in clusters.yaml.',
+          'Give the node network access to that source, or name a mirror under "binaries" in clusters.yaml.',
         )
       : [],
   );
 
 /** A restart brings up the kubelet that the run expects. */
-export function* checkKubeletPrograms({ examined, to }: Examined): Iterable<Finding> {
-  for (const { name, kubelet, otherKubelet, installedKubelet, rolls, replaced } of examined) {
-    if (otherKubelet && rolls && !replaced)
+export function* checkKubeletPrograms({ examined, to }: HostFacts): Iterable<Finding> {
+  for (const { name, kubelet, otherKubelet, installedKubelet, needsUpgrade, replaced } of examined) {
+    if (otherKubelet && needsUpgrade && !replaced)
       yield finding(
         'cannot-upgrade-in-place',
         name,
@@ -51,7 +52,7 @@ export function* checkKubeletPrograms({ examined, to }: Examined): Iterable<Find
   }
 }
 
-export function* checkCgroups({ kubelets, to }: Rendering): Iterable<Finding> {
+export function* checkCgroups({ kubelets, to }: ManifestFacts): Iterable<Finding> {
   if (compareVersions(to, 'v1.35.0') < 0) return;
   for (const node of kubelets.filter(({ cgroupV2, replaced }) => !cgroupV2 && !replaced)) {
     const flags = kubeletFlags(node).map(({ flag }) => flag);
@@ -62,65 +63,64 @@ export function* checkCgroups({ kubelets, to }: Rendering): Iterable<Finding> {
       'cgroup-v1',
       node.name,
       `The node uses cgroup v1, on which the ${to} kubelet does not start.`,
-      "Move it to cgroup v2, or set failCgroupV1: false in the kubelet's configuration.",
+      "Move the node to cgroup v2, or set failCgroupV1: false in the kubelet's configuration.",
     );
   }
 }
 
 /** From v1.37 on, a volume is mounted with one pod's SELinux label, and no longer relabelled for each. */
-export function* checkSeLinux({ examined, to, cluster }: Examined): Iterable<Finding> {
+export function* checkSeLinux({ examined, to, cluster }: HostFacts): Iterable<Finding> {
   const nodes = examined.filter(({ hasSeLinux, kubelet }) => hasSeLinux && compareVersions(kubelet, 'v1.37.0') < 0);
   if (nodes.length > 0 && compareVersions(to, 'v1.37.0') >= 0)
     yield finding(
       'selinux-mount',
       cluster,
-      `SELinux is on at ${some(nodes.map(({ name }) => name))}, and v1.37 turns the feature SELinuxMount on. Of two pods that share a volume with different labels, one then does not start.`,
-      "Find them with the controller manager's selinux-warning-controller, and give them seLinuxChangePolicy: Recursive.",
+      `SELinux is enabled on ${listNames(nodes)}, and v1.37 turns the feature SELinuxMount on. Of two pods that share a volume with different labels, one then does not start.`,
+      "Find such pods with the controller manager's selinux-warning-controller, and give them seLinuxChangePolicy: Recursive.",
     );
 }
 
-/** The runtime of a worker that is replaced is asked nothing. */
-export function* checkRuntimeKinds({ nodes }: Survey): Iterable<Finding> {
+/** The scripts never use the container runtime of a worker that is replaced, so any runtime is accepted there. */
+export function* checkRuntimeKinds({ nodes }: ClusterFacts): Iterable<Finding> {
   const others = nodes.filter(
-    ({ isControlPlane, rolls, replaced, runtime }) =>
-      (isControlPlane || (rolls && !replaced)) && !/^(containerd|cri-o):/.test(runtime),
+    ({ isControlPlane, needsUpgrade, replaced, runtime }) =>
+      (isControlPlane || (needsUpgrade && !replaced)) && !/^(containerd|cri-o):/.test(runtime),
   );
-  for (const [runtime, on] of groupBy(others, (node) => [node.runtime.split(':')[0] ?? '']))
+  for (const [runtime, affected] of groupBy(others, (node) => [node.runtime.split(':')[0] ?? '']))
     yield finding(
       'container-runtime-unsupported',
       runtime,
-      `replank knows containerd and CRI-O, and this is the runtime of ${some(on.map(({ name }) => name))}.`,
-      'Move to one of them, or try the upgrade on a cluster that does not matter and then override this.',
+      `The container runtime of ${listNames(affected)} is ${runtime}, and replank supports only containerd and CRI-O.`,
+      'Move to containerd or CRI-O, or try the upgrade on a cluster that does not matter and then override this.',
     );
 }
 
-/** containerd lists no 1.x release for Kubernetes v1.36, and the kubelet's fallback for it is due to go in v1.38. */
 /** CRI-O has a release for each minor of Kubernetes. */
-export function* checkCriO({ nodes, to }: Survey): Iterable<Finding> {
-  const kept = nodes.filter(
-    ({ rolls, replaced, runtime }) =>
-      rolls && !replaced && runtime.startsWith('cri-o:') && minorsBetween(runtime, to) > 0,
+export function* checkCriO({ nodes, to }: ClusterFacts): Iterable<Finding> {
+  const outdated = nodes.filter(
+    ({ needsUpgrade, replaced, runtime }) =>
+      needsUpgrade && !replaced && runtime.startsWith('cri-o:') && minorsBetween(runtime, to) > 0,
   );
-  for (const [runtime, on] of groupBy(kept, (node) => [node.runtime.replace('://', '-')]))
+  for (const [runtime, affected] of groupBy(outdated, (node) => [node.runtime.replace('://', '-')]))
     yield finding(
       'container-runtime-old',
       runtime,
-      `CRI-O supports the Kubernetes of its own minor, and an upgrade in place to ${to} leaves this one on ${some(on.map(({ name }) => name))}.`,
-      'Upgrade CRI-O there afterwards, or have the nodes replaced.',
+      `CRI-O supports the Kubernetes of its own minor, and an upgrade in place to ${to} leaves ${runtime} on ${listNames(affected)}.`,
+      'Upgrade CRI-O on those nodes afterwards, or have the nodes replaced.',
     );
 }
 
 /** containerd lists no 1.x release for Kubernetes v1.36, and the kubelet's fallback for it is due to go in v1.38. */
-export function* checkRuntimes({ nodes, to }: Survey): Iterable<Finding> {
+export function* checkRuntimes({ nodes, to }: ClusterFacts): Iterable<Finding> {
   if (compareVersions(to, 'v1.36.0') < 0) return;
-  const kept = nodes.filter(
-    ({ rolls, replaced, runtime }) => rolls && !replaced && /^containerd:\/\/v?1\./.test(runtime),
+  const outdated = nodes.filter(
+    ({ needsUpgrade, replaced, runtime }) => needsUpgrade && !replaced && /^containerd:\/\/v?1\./.test(runtime),
   );
-  for (const [runtime, on] of groupBy(kept, (node) => [node.runtime.replace('://', '-')]))
+  for (const [runtime, affected] of groupBy(outdated, (node) => [node.runtime.replace('://', '-')]))
     yield finding(
       compareVersions(to, 'v1.38.0') < 0 ? 'container-runtime-old' : 'container-runtime-too-old',
       runtime,
-      `containerd 1.x does not support Kubernetes ${to}, and an upgrade in place leaves it on ${some(on.map(({ name }) => name))}.`,
-      'Upgrade containerd there first, or have the nodes replaced from an AMI with containerd 2.',
+      `containerd 1.x does not support Kubernetes ${to}, and an upgrade in place leaves it on ${listNames(affected)}.`,
+      'Upgrade containerd on those nodes first, or have the nodes replaced from an AMI with containerd 2.',
     );
 }

@@ -1,21 +1,21 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
 import type { PlannedLaunch } from '../facts/launch-facts.ts';
 
-/** The remedy for whatever only the group's own launches honour. */
+/** The remedy for a setting that applies only to instances that the Auto Scaling group launches itself. */
 const withoutSurge = ({ isControlPlane }: PlannedLaunch) =>
   isControlPlane
     ? 'Set "controlPlane.maxSurge" to 0, so that the group launches each new node itself, or set "controlPlane.strategy" to in-place.'
     : 'Give the pool "maxSurge: 0" and a "maxUnavailable", so that the group launches each new node itself, or upgrade the pool in place.';
 
-/** What keeps the group from getting a new node, whoever launches it. */
+/** Settings that keep the group from getting a new node, whether replank or the group launches it. */
 function* checkGroupLaunches({ group, isControlPlane, launches }: PlannedLaunch): Iterable<Finding> {
   const { name, suspended, capacityType, overrides = [] } = group;
   if (launches && suspended.includes('Launch')) {
     yield finding(
       'cannot-launch',
       name,
-      'The Launch process of this Auto Scaling group is suspended, so the group can neither launch an instance nor have one attached.',
+      `The Launch process of the Auto Scaling group ${name} is suspended, so the group can neither launch an instance nor have one attached.`,
       `Run \`aws autoscaling resume-processes --scaling-processes Launch\` for the group.`,
     );
   }
@@ -68,8 +68,11 @@ function* checkSurge(launch: PlannedLaunch): Iterable<Finding> {
   }
 }
 
-/** Each group whose nodes are replaced can get a new node, and that node is like one of the group's own. */
-export function* checkLaunches({ launches }: Survey): Iterable<Finding> {
+/**
+ * Each group whose nodes are replaced can get a new node, and that node is set up like an instance that the group
+ * launches.
+ */
+export function* checkLaunches({ launches }: ClusterFacts): Iterable<Finding> {
   for (const launch of launches) {
     yield* checkGroupLaunches(launch);
     if (launch.surge) yield* checkSurge(launch);

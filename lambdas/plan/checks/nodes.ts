@@ -1,42 +1,45 @@
 import { finding } from '../../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { churnAmong } from '../../../core/policy/unavailable-workers.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
-/** The few workers that are down in any large cluster, as far as the run needs nothing of them. */
-function churnIn({ nodes, unbound, to, settings }: Survey) {
+/**
+ * The few workers that are down in any large cluster. A worker that must be upgraded in place is never counted among
+ * them.
+ */
+function toleratedWorkers({ nodes, withoutInstance, to, settings }: ClusterFacts) {
   const pools = Object.values(settings.pools);
-  // A Node with no running instance shows no group, so it could be of any pool.
+  // A Node with no running instance has no known Auto Scaling group, so it could belong to any pool.
   const areAllReplaced = pools.length > 0 && pools.every(({ strategy }) => strategy === 'replace');
   const needed = new Set([
-    ...nodes.filter(({ rolls, replaced }) => rolls && !replaced),
-    ...(areAllReplaced ? [] : unbound),
+    ...nodes.filter(({ needsUpgrade, replaced }) => needsUpgrade && !replaced),
+    ...(areAllReplaced ? [] : withoutInstance),
   ]);
-  return churnAmong([...nodes, ...unbound], to).flatMap((node) => (needed.has(node) ? [] : node.name));
+  return churnAmong([...nodes, ...withoutInstance], to).flatMap((node) => (needed.has(node) ? [] : node.name));
 }
 
 /** Every Node is Ready, is an instance of this cluster, and can be reached. */
-export function checkNodes(survey: Survey) {
-  const { cluster, online } = survey;
-  const churn = churnIn(survey);
-  const isJudged = ({ name }: { name: string }) => !churn.includes(name);
-  const [nodes, unbound] = [survey.nodes.filter(isJudged), survey.unbound.filter(isJudged)];
+export function checkNodes(facts: ClusterFacts) {
+  const { cluster, online } = facts;
+  const tolerated = toleratedWorkers(facts);
+  const isChecked = ({ name }: { name: string }) => !tolerated.includes(name);
+  const [nodes, withoutInstance] = [facts.nodes.filter(isChecked), facts.withoutInstance.filter(isChecked)];
   const readyFirst = nodes.toSorted((a, b) => Number(b.ready) - Number(a.ready));
   const firstOn = new Map(readyFirst.toReversed().map((node) => [node.instance.id, node]));
   return [
-    ...churn.map((name) =>
+    ...tolerated.map((name) =>
       finding(
         'worker-down',
         name,
-        'The Node is not Ready. So few workers that are down stop no run, and an outdated one is replaced in its turn if its instance runs.',
-        'Look at it first if you want to know why it failed.',
+        `The Node ${name} is not Ready. A few workers that are down do not stop a run, and an outdated worker is replaced as usual if its instance is running.`,
+        'Look at the node first if you want to know why it failed.',
       ),
     ),
-    ...unbound.map(({ name }) =>
+    ...withoutInstance.map(({ name }) =>
       finding(
         'node-without-instance',
         name,
-        `No running instance tagged ${CLUSTER_TAG}=${cluster} has this Node's provider id or address.`,
+        `No running instance tagged ${CLUSTER_TAG}=${cluster} has the provider id or the address of the Node ${name}.`,
         'Tag its instance, or delete the Node if the instance is gone.',
       ),
     ),
@@ -52,7 +55,9 @@ export function checkNodes(survey: Survey) {
       ),
     ...nodes
       .filter(({ ready }) => !ready)
-      .map(({ name }) => finding('node-not-ready', name, 'The Node is not Ready.', 'Repair it or remove it first.')),
+      .map(({ name }) =>
+        finding('node-not-ready', name, `The Node ${name} is not Ready.`, 'Repair the node or remove it first.'),
+      ),
     ...nodes
       .filter(({ instance }) => !online.has(instance.id))
       .map(({ name, instance }) =>

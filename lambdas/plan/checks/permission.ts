@@ -1,8 +1,11 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
-/** A request chooses among what was fixed at deploy time. Nothing of it reaches a node before this has passed. */
-export function* checkPermission({ cluster, intent: { configuration }, settings }: Survey): Iterable<Finding> {
+/**
+ * A request may only choose among what was allowed at deploy time. None of its configuration reaches a node unless this
+ * check passes.
+ */
+export function* checkPermission({ cluster, intent: { configuration }, settings }: ClusterFacts): Iterable<Finding> {
   if (configuration && !settings.allowConfigurationChanges) {
     yield finding(
       'configuration-not-allowed',
@@ -16,7 +19,7 @@ export function* checkPermission({ cluster, intent: { configuration }, settings 
     yield finding(
       'configuration-not-allowed',
       repository,
-      'The cluster does not allow this image repository.',
+      `The cluster does not allow the image repository ${repository}.`,
       'Add it to "imageRepositories" in clusters.yaml, and deploy.',
     );
   }

@@ -1,32 +1,31 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
 import { limitsOf, OTHERS } from '../../../core/api/pool.ts';
 import { groupBy } from '../../../core/grouping.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import { listNames } from '../list-names.ts';
 
-const names = (nodes: { name: string }[]) => some(nodes.map(({ name }) => name));
-
-/** Each worker is in one pool, and each pool has nodes and a window that lets one through. */
-export function* checkPools({ settings, intent, nodes, groups }: Survey): Iterable<Finding> {
-  for (const [pools, members] of groupBy(nodes, (node) => (node.pools.length > 1 ? [node.pools.join('+')] : []))) {
+/** Each worker is in exactly one pool, and each pool has nodes and limits that let at least one node be upgraded. */
+export function* checkPools({ settings, intent, nodes, groups }: ClusterFacts): Iterable<Finding> {
+  for (const [pools, poolNodes] of groupBy(nodes, (node) => (node.pools.length > 1 ? [node.pools.join('+')] : []))) {
     yield finding(
       'node-in-two-pools',
       pools,
-      `Each of these pools claims ${names(members)}.`,
-      'Give each a group or labels of its own.',
+      `More than one pool selects ${listNames(poolNodes)}.`,
+      'Give each pool an Auto Scaling group or labels of its own.',
     );
   }
-  const others = nodes.filter(({ pool, rolls }) => pool === OTHERS && rolls);
+  const others = nodes.filter(({ pool, needsUpgrade }) => pool === OTHERS && needsUpgrade);
   if (others.length > 0) {
     yield finding(
       'worker-in-no-pool',
       'workers',
-      `No pool claims ${names(others)}, so each will be upgraded in place, one at a time and last.`,
+      `No pool selects ${listNames(others)}, so each will be upgraded in place, one at a time and last.`,
       'Name their group or their labels under "pools".',
     );
   }
   for (const [name, pool] of Object.entries(settings.pools)) {
-    const members = nodes.filter((node) => node.pools.includes(name));
-    const { surge, unavailable } = limitsOf(pool, members.length);
+    const poolNodes = nodes.filter((node) => node.pools.includes(name));
+    const { surge, unavailable } = limitsOf(pool, poolNodes.length);
     if (pool.autoScalingGroup && !groups.some((group) => group.name === pool.autoScalingGroup)) {
       yield finding(
         'group-missing',
@@ -34,21 +33,26 @@ export function* checkPools({ settings, intent, nodes, groups }: Survey): Iterab
         `There is no Auto Scaling group "${pool.autoScalingGroup}".`,
         'Correct the pool in clusters.yaml.',
       );
-    } else if (pool.nodeLabels && members.length === 0) {
-      yield finding('pool-empty', name, 'No worker has its labels.', 'Check "nodeLabels" in clusters.yaml.');
+    } else if (pool.nodeLabels && poolNodes.length === 0) {
+      yield finding(
+        'pool-empty',
+        name,
+        `No worker has the labels of the pool ${name}.`,
+        'Check "nodeLabels" in clusters.yaml.',
+      );
     }
     if (surge + unavailable === 0) {
       yield finding(
         'pool-cannot-move',
         name,
-        'Its limits let no node be upgraded.',
+        `The limits of the pool ${name} let no node be upgraded.`,
         `Raise ${pool.strategy === 'replace' ? '"maxSurge" or ' : ''}"maxUnavailable" above 0.`,
       );
-    } else if (pool.strategy === 'replace' && surge === 0 && members.some(({ rolls }) => rolls)) {
+    } else if (pool.strategy === 'replace' && surge === 0 && poolNodes.some(({ needsUpgrade }) => needsUpgrade)) {
       yield finding(
         'no-surge',
         name,
-        'Even the canary is terminated before its replacement has shown that the AMI works.',
+        `The pool ${name} has no surge, so even the canary is terminated before its replacement has shown that the AMI works.`,
         'Set "maxSurge" to 1, if there is capacity for that.',
       );
     }
@@ -58,7 +62,7 @@ export function* checkPools({ settings, intent, nodes, groups }: Survey): Iterab
     yield finding(
       'pool-unknown',
       name,
-      'The request names this pool, and the cluster has none of that name whose nodes are replaced.',
+      `The request names the pool ${name}, and the cluster has no pool of that name whose nodes are replaced.`,
       replaced.length > 0
         ? `Name one of: ${some(replaced, 20)}.`
         : 'Leave "pools" out: no pool has its nodes replaced.',

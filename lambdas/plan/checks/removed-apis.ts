@@ -1,12 +1,15 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
-import type { Inspection } from '../facts/control-plane-facts.ts';
+import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
 const labelsOf = (series: string) =>
   Object.fromEntries([...series.matchAll(/(\w+)="([^"]*)"/g)].map(([, name, value]) => [name, value]));
 
-/** No API server has been asked for an API that the target no longer serves. Each counts only its own requests. */
-export function* checkRemovedApis({ controlPlane, to }: Inspection): Iterable<Finding> {
+/**
+ * No client has requested an API that the target no longer serves. Each API server counts only its own requests, so all
+ * are read.
+ */
+export function* checkRemovedApis({ controlPlane, to }: ControlPlaneFacts): Iterable<Finding> {
   const calls = controlPlane.flatMap(({ name, deprecations }) =>
     deprecations.series
       .map(labelsOf)
@@ -21,7 +24,7 @@ export function* checkRemovedApis({ controlPlane, to }: Inspection): Iterable<Fi
     yield finding(
       'removed-api',
       api,
-      `Kubernetes ${release} removes this API, and the API server on ${servers} has been asked for it since it started.`,
+      `Kubernetes ${release} removes ${api}, and the API server on ${servers} has had requests for that API since it started.`,
       'Find the client in the audit log, by the annotation k8s.io/removed-release, and update it. Then override this, since only a restart resets the metric.',
     );
   }

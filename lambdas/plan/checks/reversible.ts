@@ -5,13 +5,13 @@ import { EMULATION } from '../../../core/kubeadm/hop-configuration.ts';
 import type { Manifest } from '../../../core/kubeadm/manifest.ts';
 import { minorOf, servedBy } from '../../../core/policy/hops.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
-import type { Inspection } from '../facts/control-plane-facts.ts';
-import { gist } from '../facts/earlier-attempt.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
+import { manifestReference } from '../facts/earlier-attempt.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
 const WITHOUT = 'or upgrade without --reversible.';
 
-/** Emulation leads from one minor to the next, from a cluster that has yet to set out, and has no alpha features. */
+/** A reversible upgrade goes to the next minor only, and starts from a control plane that is not partly upgraded. */
 export function* checkReversible({
   intent,
   cluster,
@@ -19,7 +19,7 @@ export function* checkReversible({
   kubeadm,
   controlPlane,
   isCommitting,
-}: Inspection): Iterable<Finding> {
+}: ControlPlaneFacts): Iterable<Finding> {
   if (!intent.reversible || isCommitting) return;
   const from = kubeadm.kubernetesVersion;
   const distance = minorsBetween(from, to);
@@ -34,15 +34,15 @@ export function* checkReversible({
     yield finding(
       'not-reversible',
       cluster,
-      `${to} is no new minor for a cluster at ${from}, so there is nothing to emulate.`,
+      `${to} is not a newer minor for a cluster at ${from}, so there is nothing to emulate.`,
       'Leave --reversible out.',
     );
   for (const { name, live } of distance === 1 ? controlPlane : []) {
-    if (minorsBetween(from, servedBy(gist(live['kube-apiserver']))) === 0) continue;
+    if (minorsBetween(from, servedBy(manifestReference(live['kube-apiserver']))) === 0) continue;
     yield finding(
       'not-reversible',
       name,
-      `Its API server does not serve ${minorOf(from)}, which kubeadm-config names.`,
+      `The API server on ${name} does not serve ${minorOf(from)}, which kubeadm-config names.`,
       `Finish the upgrade that was begun, without --reversible.`,
     );
   }
@@ -57,22 +57,23 @@ function alphaIn({ allFlags }: Manifest, alphaGates: string[]) {
   ];
 }
 
-export function* checkEmulation({ controlPlane, hop, later, intent, nodes }: Rendering): Iterable<Finding> {
+/** No alpha feature is on during emulation, and emulation ends before a kubelet is upgraded. */
+export function* checkEmulation({ controlPlane, hop, laterHops, intent, nodes }: ManifestFacts): Iterable<Finding> {
   for (const { name, rendered, deprecations } of hop.emulates ? controlPlane : []) {
     for (const component of KUBERNETES) {
       const alpha = alphaIn(rendered[component], deprecations.alphaGates);
       if (alpha.length === 0) continue;
-      const message = `It has ${some(alpha)} switched on, and Kubernetes emulates nothing that is alpha in ${hop.emulates}.`;
+      const message = `${component} on ${name} has ${some(alpha)} switched on, and Kubernetes emulates nothing that is alpha in ${hop.emulates}.`;
       yield finding('not-reversible', `${name}/${component}`, message, `Switch that off first, ${WITHOUT}`);
     }
   }
-  const { name = '', rendered } = later.at(-1) ?? controlPlane[0] ?? {};
-  const { emulates } = rendered ? gist(rendered['kube-apiserver']) : {};
+  const { name = '', rendered } = laterHops.at(-1) ?? controlPlane[0] ?? {};
+  const { emulates } = rendered ? manifestReference(rendered['kube-apiserver']) : {};
   if (
     emulates &&
     intent.to &&
-    nodes.some(({ rolls }) => rolls) &&
-    minorsBetween(`${emulates}.0`, (later.at(-1)?.hop ?? hop).to) > 0
+    nodes.some(({ needsUpgrade }) => needsUpgrade) &&
+    minorsBetween(`${emulates}.0`, (laterHops.at(-1)?.hop ?? hop).to) > 0
   ) {
     yield finding(
       'emulation-stays',

@@ -1,21 +1,27 @@
 import { type Finding, finding, some } from '../../../core/api/findings.ts';
 import { entryOf } from '../../../core/kubeadm/components.ts';
 import { daemonSetOf, volumesFromObjects } from '../../../core/kubeadm/self-hosting.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
+import { listNames } from '../list-names.ts';
 
-/** Each DaemonSet runs whole on the control plane, and one template can stand for what kubeadm renders on every node. */
-export function* checkSelfHosted({ daemonSets, controlPlane }: Rendering): Iterable<Finding> {
+/**
+ * Each DaemonSet has a ready pod on every control-plane node, and kubeadm renders the same pod template on every node.
+ */
+export function* checkSelfHosted({ daemonSets, controlPlane }: ManifestFacts): Iterable<Finding> {
   for (const [component, { wanted, unfinished }] of daemonSets) {
     const name = daemonSetOf(component);
     const fault =
       wanted === controlPlane.length
         ? unfinished
-        : `It has ${wanted} pods for ${controlPlane.length} control-plane nodes`;
-    if (fault) yield finding('component-unhealthy', name, `${fault}.`, 'Repair it, or let its rollout finish.');
-    const [model, ...others] = controlPlane;
-    const odd = others.filter(({ rendered }) => rendered[component]?.digest !== model?.rendered[component]?.digest);
-    if (odd.length > 0) {
-      const message = `kubeadm renders another pod on ${some(odd.map((node) => node.name))} than on ${model?.name}.`;
+        : `The DaemonSet ${name} has ${wanted} pods for ${controlPlane.length} control-plane nodes`;
+    if (fault)
+      yield finding('component-unhealthy', name, `${fault}.`, 'Repair the DaemonSet, or let its rollout finish.');
+    const [first, ...others] = controlPlane;
+    const differing = others.filter(
+      ({ rendered }) => rendered[component]?.digest !== first?.rendered[component]?.digest,
+    );
+    if (differing.length > 0) {
+      const message = `kubeadm renders a different ${component} pod on ${listNames(differing)} than on ${first?.name}.`;
       yield finding(
         'self-hosted-pods-differ',
         name,
@@ -23,13 +29,13 @@ export function* checkSelfHosted({ daemonSets, controlPlane }: Rendering): Itera
         "Give the nodes the same patches, and have each API server advertise its Node's own address.",
       );
     }
-    const volumes = model ? volumesFromObjects(entryOf(model.live, component).pod).map((volume) => volume.name) : [];
+    const volumes = first ? volumesFromObjects(entryOf(first.live, component).pod).map((volume) => volume.name) : [];
     if (volumes.length > 0)
       yield finding(
         'certificates-in-secrets',
         name,
-        `Its volume ${some(volumes)} comes from Secrets, whose certificates replank neither reads nor renews.`,
-        'Renew them yourself.',
+        `The volume ${some(volumes)} of ${name} comes from Secrets, whose certificates replank neither reads nor renews.`,
+        'Renew those certificates yourself.',
       );
   }
 }

@@ -1,7 +1,7 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { Inspection } from '../facts/control-plane-facts.ts';
+import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
-/** The ways of upgrading that do not go together. */
+/** Combinations of control-plane layout, upgrade strategy and request that replank does not support. */
 export function* checkShape({
   cluster,
   etcd,
@@ -10,7 +10,7 @@ export function* checkShape({
   replacesControlPlane,
   intent,
   controlPlane,
-}: Inspection): Iterable<Finding> {
+}: ControlPlaneFacts): Iterable<Finding> {
   const unusual = [
     !etcd && 'external etcd',
     isSelfHosted && 'self-hosted components',
@@ -27,7 +27,7 @@ export function* checkShape({
     yield finding(
       'shape-unsupported',
       cluster,
-      'etcd is in plain HTTP, and a DaemonSet cannot follow it to TLS a node at a time.',
+      "etcd is in plain HTTP, and the API server's DaemonSet cannot be switched to TLS one node at a time.",
       'Move etcd to TLS by hand first.',
     );
   if (isSelfHosted && intent.configuration?.apiServer?.certSANs)
@@ -35,7 +35,7 @@ export function* checkShape({
       'shape-unsupported',
       cluster,
       "replank does not give a self-hosted API server's certificate other names.",
-      'Issue it yourself, and leave certSANs out.',
+      'Issue the certificate yourself, and leave certSANs out.',
     );
   const urls = controlPlane.flatMap(({ etcdUrl }) => etcdUrl ?? []);
   if (new Set(urls).size < urls.length)
@@ -46,5 +46,10 @@ export function* checkShape({
       "Give --advertise-client-urls each node's own address, and have any --listen-client-http-urls listen there too.",
     );
   if (!etcd && (intent.etcdImageTag ?? intent.configuration?.etcd))
-    yield finding('shape-unsupported', cluster, 'The request changes etcd, which is external.', 'Leave that out.');
+    yield finding(
+      'shape-unsupported',
+      cluster,
+      'The request changes etcd, which is external.',
+      'Leave the etcd settings out of the request.',
+    );
 }

@@ -3,22 +3,22 @@ import { COMPONENTS, Component, entriesOf } from '../../../core/kubeadm/componen
 import { standInFor } from '../../../core/kubeadm/self-hosting.ts';
 import { readStaticPod } from '../../../core/kubeadm/static-pods.ts';
 import { compareVersions } from '../../../core/policy/version.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
-import type { Examined } from '../facts/host-facts.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { HostFacts } from '../facts/host-facts.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
 /** The first kubelet that refuses a static pod which names an API object. */
 const REFUSES_REFERENCES = 'v1.34.0';
 
-/** The kubelet takes the control plane from kubeadm's four files alone. */
-export function* checkStaticPods({ examined }: Examined): Iterable<Finding> {
+/** The kubelet reads the control plane's static pods only from kubeadm's four manifests. */
+export function* checkStaticPods({ examined }: HostFacts): Iterable<Finding> {
   for (const { name, otherStaticPodPath, otherManifests } of examined.filter(({ isControlPlane }) => isControlPlane)) {
     if (otherStaticPodPath)
       yield finding(
         'shape-unsupported',
         name,
         `The kubelet takes its static pods from ${otherStaticPodPath}, and kubeadm writes to /etc/kubernetes/manifests.`,
-        "Set the kubelet's staticPodPath to that folder, or make the one a symbolic link to the other.",
+        "Set the kubelet's staticPodPath to that folder, or make one folder a symbolic link to the other.",
       );
     for (const [file, text] of Object.entries(otherManifests)) {
       const pod = readStaticPod(text);
@@ -27,7 +27,7 @@ export function* checkStaticPods({ examined }: Examined): Iterable<Finding> {
           'duplicate-manifest',
           name,
           `${file} defines a control-plane pod too, and the kubelet may prefer it to the upgraded manifest.`,
-          'Move it out of that folder.',
+          'Move the file out of the static pod folder.',
         );
     }
   }
@@ -41,12 +41,15 @@ function refused(node: string, what: string, text: string, kubelet: string) {
         'static-pod-refused',
         `${node}/${name}`,
         `${what} names an API object, with ${some(references)}. The ${kubelet} kubelet does not run such a static pod.`,
-        'Remove that from the pod. A static pod can have its files from a hostPath volume.',
+        'Remove that reference from the pod. A static pod can have its files from a hostPath volume.',
       );
 }
 
-/** The target's kubelet runs every static pod that the node is to have. One that its present kubelet refuses is no loss. */
-export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Rendering) {
+/**
+ * The target kubelet will run every static pod on the node. A pod that the present kubelet already refuses is not
+ * reported.
+ */
+export function checkReferences({ kubelets, controlPlane, daemonSets, to }: ManifestFacts) {
   if (compareVersions(to, REFUSES_REFERENCES) < 0) return [];
   const others = kubelets
     .filter(({ kubelet, replaced }) => !replaced && compareVersions(kubelet, REFUSES_REFERENCES) < 0)
@@ -56,7 +59,12 @@ export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Rend
   const own = controlPlane.flatMap(({ name, rendered }) =>
     entriesOf(rendered).flatMap(([component, { pod }]) =>
       daemonSets.has(component)
-        ? refused(name, `The stand-in for ${component}`, standInFor(JSON.stringify(pod), component, '', ''), to)
+        ? refused(
+            name,
+            `The temporary static pod for ${component}`,
+            standInFor(JSON.stringify(pod), component, '', ''),
+            to,
+          )
         : refused(name, `The manifest of ${component}`, JSON.stringify(pod), to),
     ),
   );
@@ -64,8 +72,10 @@ export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Rend
 }
 
 /** A worker runs no API server, and is replaced only if it runs no part of a control plane at all. */
-export function* checkWorkerRoles({ nodes, mirrorOf }: Survey): Iterable<Finding> {
-  for (const { name, replaced } of nodes.filter(({ isControlPlane, rolls }) => !isControlPlane && rolls)) {
+export function* checkWorkerRoles({ nodes, mirrorOf }: ClusterFacts): Iterable<Finding> {
+  for (const { name, replaced } of nodes.filter(
+    ({ isControlPlane, needsUpgrade }) => !isControlPlane && needsUpgrade,
+  )) {
     const running = COMPONENTS.filter((component) => mirrorOf(name, component));
     if (running.includes('kube-apiserver') || (replaced && running.length > 0))
       yield finding(

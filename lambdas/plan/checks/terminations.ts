@@ -4,20 +4,24 @@ import { isShielded } from '../../clients/kubernetes/nodes.ts';
 import { isPinnedTo } from '../../clients/kubernetes/volumes.ts';
 import { claimsOf, workloadOf } from '../../clients/kubernetes/workloads.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf } from '../../nodes/termination-findings.ts';
-import type { Survey } from '../facts/cluster-facts.ts';
+import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
-/** The nodes whose instances the run would terminate. A dead control-plane node still has its disks while it has one. */
-function dueIn({ nodes, dead, intent }: Survey) {
+/**
+ * The nodes whose instances the run would terminate. A dead control-plane node is included while its instance, and so
+ * its disks, exist.
+ */
+function nodesToTerminate({ nodes, dead, intent }: ClusterFacts) {
   const replaced = nodes.filter(
-    ({ replaced, rolls, isControlPlane }) => replaced && (rolls || (isControlPlane && intent.configuration)),
+    ({ replaced, needsUpgrade, isControlPlane }) =>
+      replaced && (needsUpgrade || (isControlPlane && intent.configuration)),
   );
   return [...replaced, ...dead].flatMap(({ instance, ...node }) =>
     instance ? { ...node, instanceId: instance.id, group: instance.group, isShielded: isShielded(node) } : [],
   );
 }
 
-/** Most of what a DaemonSet keeps on its node is about that node, but some are storage servers. */
-function* agentsWithHostPaths(nodes: { name: string }[], pods: Survey['podsWithStorage']): Iterable<Finding> {
+/** Most DaemonSets keep only data about their own node, but some are storage servers, so this is a warning. */
+function* daemonSetsWithHostPaths(nodes: { name: string }[], pods: ClusterFacts['podsWithStorage']): Iterable<Finding> {
   const names = new Set(nodes.map(({ name }) => name));
   const writers = pods.filter(
     ({ node, ownerKind, namespace, hostPaths }) =>
@@ -28,25 +32,25 @@ function* agentsWithHostPaths(nodes: { name: string }[], pods: Survey['podsWithS
       'daemon-set-host-path',
       workload,
       `${workload} can write to the hostPath ${some(own.flatMap(({ hostPaths }) => hostPaths))}, which is empty on a replacement.`,
-      'If it keeps data there that has no replica elsewhere, upgrade the pool in place.',
+      'If the DaemonSet keeps data there that has no replica elsewhere, upgrade the pool in place.',
     );
 }
 
 /** No instance that is to be terminated holds data, is protected from scale-in or is on standby. */
-export function* checkTerminations(survey: Survey): Iterable<Finding> {
-  const { volumes, podsWithStorage, groups } = survey;
-  const due = dueIn(survey);
-  yield* localVolumesOn(due, volumes, podsWithStorage);
-  yield* hostPathsOn(due, podsWithStorage);
-  yield* agentsWithHostPaths(due, podsWithStorage);
+export function* checkTerminations(facts: ClusterFacts): Iterable<Finding> {
+  const { volumes, podsWithStorage, groups } = facts;
+  const terminated = nodesToTerminate(facts);
+  yield* localVolumesOn(terminated, volumes, podsWithStorage);
+  yield* hostPathsOn(terminated, podsWithStorage);
+  yield* daemonSetsWithHostPaths(terminated, podsWithStorage);
   for (const group of groups) {
-    const members = due.filter((node) => node.group === group.name);
-    yield* protectionsOf(members, group);
+    const groupNodes = terminated.filter((node) => node.group === group.name);
+    yield* protectionsOf(groupNodes, group);
   }
 }
 
 /** A node that is upgraded in place keeps its data, but a pod that needs the data cannot start elsewhere meanwhile. */
-export function* checkPinnedPods({ nodes, evicted, volumes }: Survey): Iterable<Finding> {
+export function* checkPinnedPods({ nodes, evicted, volumes }: ClusterFacts): Iterable<Finding> {
   const inPlace = new Map(nodes.flatMap((node) => (node.replaced ? [] : [[node.name, node] as const])));
   const bound = new Map(volumes.flatMap((volume) => (volume.isBound ? [[volume.claim, volume] as const] : [])));
   for (const pod of evicted) {
@@ -57,7 +61,7 @@ export function* checkPinnedPods({ nodes, evicted, volumes }: Survey): Iterable<
       yield finding(
         'local-data',
         claim,
-        `${pod.namespace}/${pod.name} has this claim on a disk of ${pod.node}, so the pod is down until that node is back.`,
+        `${pod.namespace}/${pod.name} has the PersistentVolumeClaim ${claim} on a disk of ${pod.node}, so the pod is down until that node is back.`,
         'Move the data, or see that it has a replica elsewhere.',
       );
     }

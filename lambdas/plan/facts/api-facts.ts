@@ -1,4 +1,5 @@
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
+import type { Addon } from '../../../core/kubeadm/components.ts';
 import type { Api } from '../../clients/kubernetes/api.ts';
 import {
   readClusterConfiguration,
@@ -7,15 +8,50 @@ import {
   readSelfHosted,
 } from '../../clients/kubernetes/control-plane.ts';
 import { listFailClosedWebhooks, listUnavailableApis } from '../../clients/kubernetes/extensions.ts';
-import { listNodes } from '../../clients/kubernetes/nodes.ts';
+import { listNodes, type Node } from '../../clients/kubernetes/nodes.ts';
 import { readRollout } from '../../clients/kubernetes/rollouts.ts';
-import { listVolumes } from '../../clients/kubernetes/volumes.ts';
-import { listBudgets, listNamespaceLabels, listPods } from '../../clients/kubernetes/workloads.ts';
+import { listVolumes, type Volume } from '../../clients/kubernetes/volumes.ts';
+import {
+  type Budget,
+  listBudgets,
+  listNamespaceLabels,
+  listPods,
+  type Pod,
+} from '../../clients/kubernetes/workloads.ts';
 import { alarmsOff, sickSystemPods, sickWorkloads } from '../../nodes/health.ts';
 
-/** The cluster as its API describes it. Every list is read in pages, and only a summary of each object is kept. */
-export async function surveyApi(api: Api, settings: ClusterSettings) {
-  const [listed, mirrorOf, configuration, kubeletConfiguration, proxy, coredns, daemonSets] = await Promise.all([
+/** The first layer of facts: what the Kubernetes API and the health gates report. */
+export interface ApiFacts {
+  /** The API server's URL in replank's kubeconfig. */
+  server: string;
+  allNodes: Node[];
+  /** Without the pods that a drain leaves on their node. */
+  pods: Pod[];
+  /** Includes finished pods and the pods of DaemonSets. */
+  podsWithStorage: Pod[];
+  budgets: Budget[];
+  volumes: Volume[];
+  /** Each namespace's labels. */
+  namespaces: Map<string | undefined, Record<string, string>>;
+  /** The YAML in the kubeadm-config ConfigMap. */
+  configuration?: string;
+  /** The YAML in the kubelet-config ConfigMap. */
+  kubeletConfiguration?: string;
+  addons: Record<Addon, Awaited<ReturnType<typeof readRollout>>>;
+  /** Looks up a component's mirror pod on a node. */
+  mirrorOf: Awaited<ReturnType<typeof readMirrors>>;
+  /** The DaemonSets of a self-hosted control plane. */
+  daemonSets: Awaited<ReturnType<typeof readSelfHosted>>;
+  /** Only the admission webhooks that fail closed. */
+  webhooks: Awaited<ReturnType<typeof listFailClosedWebhooks>>;
+  unavailableApis: { name: string; why?: string }[];
+  failingGates: { subject: string; message: string }[];
+  unhealthySystemPods: { subject: string; message: string }[];
+}
+
+/** Every list is read in pages, and only a summary of each object is kept. */
+export async function gatherApiFacts(api: Api, settings: ClusterSettings): Promise<ApiFacts> {
+  const [allNodes, mirrorOf, configuration, kubeletConfiguration, proxy, coredns, daemonSets] = await Promise.all([
     listNodes(api),
     readMirrors(api),
     readClusterConfiguration(api),
@@ -32,27 +68,26 @@ export async function surveyApi(api: Api, settings: ClusterSettings) {
     listFailClosedWebhooks(api),
     listUnavailableApis(api),
   ]);
-  const [systemPods, workloads, alarms] = await Promise.all([
+  const [unhealthySystemPods, workloads, alarms] = await Promise.all([
     sickSystemPods(
       api,
-      listed.filter(({ ready, foreign }) => ready && !foreign),
+      allNodes.filter(({ ready, foreign }) => ready && !foreign),
     ),
-    // Whether so many nodes may be down is for another check to say.
-    sickWorkloads(api, settings, listed.filter(({ ready }) => !ready).length),
+    // checkNodes reports the nodes that are not Ready, so a workload may be short of one pod for each.
+    sickWorkloads(api, settings, allNodes.filter(({ ready }) => !ready).length),
     alarmsOff(settings),
   ]);
   return {
     server: api.server,
-    sickSystemPods: systemPods,
-    redGates: [...alarms, ...workloads],
-    listed,
+    unhealthySystemPods,
+    failingGates: [...alarms, ...workloads],
+    allNodes,
     mirrorOf,
     daemonSets,
     configuration,
     kubeletConfiguration,
     addons: { 'kube-proxy': proxy, coredns },
     pods: pods.filter(({ belongsToNode }) => !belongsToNode),
-    /** Finished pods and those of DaemonSets are among these. */
     podsWithStorage: pods.filter(
       ({ claims, ephemeral, hostPaths }) => claims.length + ephemeral.length + hostPaths.length > 0,
     ),
@@ -63,4 +98,3 @@ export async function surveyApi(api: Api, settings: ClusterSettings) {
     unavailableApis,
   };
 }
-export type ApiSurvey = Awaited<ReturnType<typeof surveyApi>>;

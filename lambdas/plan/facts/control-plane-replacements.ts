@@ -1,36 +1,40 @@
 import { controlPlanePool } from '../../../core/api/pool.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { oldestFirst, type Succession } from '../../../core/procedures/route.ts';
-import type { Rendering } from './rendered-manifests.ts';
+import type { ManifestFacts } from './rendered-manifests.ts';
 
-/** A dead node goes first, then vacancies are filled, and then the nodes that have anything to change are replaced, oldest first. */
-export function successionsOf({
+/**
+ * The replacements in order: a dead node first, then new nodes for groups below their desired capacity, and then the
+ * nodes that have anything to change, oldest first. Absent if the hop is done in place.
+ */
+export function replacementsOf({
   replacesControlPlane,
   controlPlane,
   dead,
   sources,
   settings,
   hop,
-}: Rendering): Succession[] | undefined {
-  // A node joins from kubeadm's configuration, so a hop that leaves that alone is made in place.
+}: ManifestFacts): Succession[] | undefined {
+  // A new node joins with the settings in kubeadm-config, so a hop that does not change that ConfigMap is done in
+  // place.
   if (!replacesControlPlane || hop.kind !== 'version') return undefined;
-  const vacancies = sources.flatMap(({ name: pool, groupName, group }) => {
-    const held = [...controlPlane, ...dead].filter(({ instance }) => instance?.group === groupName).length;
+  const unfilled = sources.flatMap(({ name: pool, groupName, group }) => {
+    const present = [...controlPlane, ...dead].filter(({ instance }) => instance?.group === groupName).length;
     return pool === controlPlanePool(groupName)
-      ? Array.from({ length: Math.max(0, (group?.desired ?? 0) - held) }, () => pool)
+      ? Array.from({ length: Math.max(0, (group?.desired ?? 0) - present) }, () => pool)
       : [];
   });
   const anyPool = controlPlanePool(controlPlane[0]?.instance.group ?? '');
   return [
     ...dead.map(({ name, uid, instance }) => ({
-      // Where its instance is gone, its group has a vacancy.
-      pool: instance?.group ? controlPlanePool(instance.group) : (vacancies.shift() ?? anyPool),
+      // If the dead node's instance is gone, its group is below its desired capacity.
+      pool: instance?.group ? controlPlanePool(instance.group) : (unfilled.shift() ?? anyPool),
       old: { name, instanceId: instance?.id ?? uid, dead: true },
       surge: false,
     })),
-    ...vacancies.map((pool) => ({ pool, surge: false })),
+    ...unfilled.map((pool) => ({ pool, surge: false })),
     ...oldestFirst(controlPlane)
-      .filter(({ rolls, next }) => rolls || COMPONENTS.some((component) => next[component]))
+      .filter(({ needsUpgrade, next }) => needsUpgrade || COMPONENTS.some((component) => next[component]))
       .map(({ host, instance }) => ({
         pool: controlPlanePool(instance.group ?? ''),
         old: host,

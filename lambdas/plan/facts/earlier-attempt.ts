@@ -3,77 +3,85 @@ import { EMULATION } from '../../../core/kubeadm/hop-configuration.ts';
 import type { Manifest } from '../../../core/kubeadm/manifest.ts';
 import { describeHop } from '../../../core/policy/hops.ts';
 import { sameVersion, tagOf } from '../../../core/policy/version.ts';
-import { type Swap, swapKey } from '../../../core/run/records.ts';
-import { pastNoReturn } from '../../../core/run/run.ts';
+import { type ControlPlaneNode, type Swap, swapKey } from '../../../core/run/records.ts';
+import { pastNoReturn, type Run } from '../../../core/run/run.ts';
 import { fateOf } from '../../../core/run/swap-status.ts';
 import type { StepContext } from '../../runtime/step.ts';
-import type { Rendering } from './rendered-manifests.ts';
+import type { ManifestFacts } from './rendered-manifests.ts';
 
-export const gist = ({ image, digest, flags }: Manifest) => ({
+/** What a plan takes over from the earlier attempts of a resumed run. */
+export interface EarlierAttempt {
+  /** The manifest backups can still be used for a rollback. A new hop makes its own backups, so it always can. */
+  isReversible: boolean;
+  noReturn: Run['noReturn'];
+  /** The earlier records of the nodes whose etcd stays upgraded. */
+  earlier: ControlPlaneNode[];
+  /** By swap key: the manifests that stay swapped, each with the manifest that a rollback restores. */
+  manifests: Map<string, ControlPlaneNode['controlPlane']['manifests']['etcd']>;
+  /** The earlier swaps by key. Those that this attempt does not take over are marked as undone. */
+  swaps: [string, Swap][];
+}
+
+/** The part of a manifest that is stored in a node's record. */
+export const manifestReference = ({ image, digest, flags }: Manifest) => ({
   image,
   digest,
   emulates: /1\.\d+/.exec(flags.get(EMULATION) ?? '')?.[0],
 });
 
-/** Why components that the run has upgraded can no longer go back, although it has committed nothing itself. */
-function whyOutrun({ kubeadm, nodes, hop: { to } }: Rendering, fates: string[], movesVersion: boolean) {
-  if (fates.includes('diverged'))
+/** Why a change made outside the run keeps the components that the run has upgraded from being rolled back. */
+function whySuperseded({ kubeadm, nodes, hop: { to } }: ManifestFacts, statuses: string[], changesVersion: boolean) {
+  if (statuses.includes('diverged'))
     return 'an upgraded manifest, or the configuration that it comes from, was changed by hand.';
-  const isFollowed =
+  const isRestAtTarget =
     sameVersion(kubeadm.kubernetesVersion, to) || nodes.some(({ kubelet }) => sameVersion(kubelet, to));
-  return isFollowed && movesVersion ? "kubeadm's configuration or a kubelet is at the target." : undefined;
+  return isRestAtTarget && changesVersion ? "kubeadm's configuration or a kubelet is at the target." : undefined;
 }
 
-/** What a plan takes over from the run's earlier attempts, in the light of what it has just seen. */
-export async function inherit({ run, records }: StepContext, rendering: Rendering) {
+export async function readEarlierAttempt({ run, records }: StepContext, facts: ManifestFacts): Promise<EarlierAttempt> {
   const [earlier, swaps] = await Promise.all([records.controlPlane(), records.swaps()]);
   const found = swaps.map((swap) => {
     const { instanceId, component } = swap;
     const before = earlier.find((each) => each.instanceId === instanceId)?.controlPlane.manifests[component]?.before;
-    const node = rendering.controlPlane.find(({ instance }) => instance.id === instanceId);
+    const node = facts.controlPlane.find(({ instance }) => instance.id === instanceId);
     const key = swapKey(instanceId, component);
-    if (!before || !node) return { key, swap, fate: 'undone' };
-    const after = gist(entryOf(node.rendered, component));
-    const hashAfter = rendering.daemonSets.has(component)
-      ? swap.hashAfter
-      : rendering.mirrorOf(node.name, component)?.hash;
-    // A kubelet's upgrade gives a pod another hash.
+    if (!before || !node) return { key, swap, status: 'undone' };
+    const after = manifestReference(entryOf(node.rendered, component));
+    const hashAfter = facts.daemonSets.has(component) ? swap.hashAfter : facts.mirrorOf(node.name, component)?.hash;
+    // A kubelet upgrade changes a static pod's hash, so the hash is read again.
     return {
       key,
       swap: { ...swap, hashAfter, edited: undefined },
-      fate: fateOf(before, entryOf(node.live, component), after),
+      status: fateOf(before, entryOf(node.live, component), after),
       manifests: { before, after, placed: true },
     };
   });
-  const outrun = rendering.passed
-    ? `it went on from ${describeHop(rendering.passed)}.`
-    : whyOutrun(
-        rendering,
-        found.map(({ fate }) => fate),
+  const superseded = facts.previousHop
+    ? `it went on from ${describeHop(facts.previousHop)}.`
+    : whySuperseded(
+        facts,
+        found.map(({ status }) => status),
         found.some(
-          ({ fate, swap, manifests }) =>
-            fate === 'placed' &&
+          ({ status, swap, manifests }) =>
+            status === 'placed' &&
             swap.component !== 'etcd' &&
-            !sameVersion(tagOf(manifests?.before.image ?? ''), rendering.hop.to),
+            !sameVersion(tagOf(manifests?.before.image ?? ''), facts.hop.to),
         ),
       );
-  const noReturn = outrun ? pastNoReturn(run, 'cluster', outrun) : run.noReturn;
-  // Past the point of no return, a failure on a node whose API server restarts once more must go back to what is live,
-  // and no further. Its backups then no longer lead to where the hop began.
-  const restarts = rendering.controlPlane.some(({ next }) => next.etcd ?? next['kube-apiserver']);
-  const isDiverged = found.some(({ fate }) => fate === 'diverged');
+  const noReturn = superseded ? pastNoReturn(run, 'cluster', superseded) : run.noReturn;
+  // Past the point of no return, if an API server restarts again and fails, it must be rolled back to its live manifest
+  // and no further. The backups then no longer hold the manifests from the start of the hop.
+  const restarts = facts.controlPlane.some(({ next }) => next.etcd ?? next['kube-apiserver']);
+  const isDiverged = found.some(({ status }) => status === 'diverged');
   const isReversible =
     !noReturn.cluster ||
-    Boolean(run.noReturn.cluster && run.hasOldManifests && !rendering.passed && !restarts && !isDiverged);
-  const carried = found.filter(({ fate }) => fate === 'placed' && isReversible);
+    Boolean(run.noReturn.cluster && run.hasOldManifests && !facts.previousHop && !restarts && !isDiverged);
+  const kept = found.filter(({ status }) => status === 'placed' && isReversible);
   return {
-    /** A new hop begins with backups of its own. */
-    isReversible: isReversible || rendering.passed !== undefined,
+    isReversible: isReversible || facts.previousHop !== undefined,
     noReturn,
-    /** The nodes whose etcd stays upgraded, as they were on record. */
-    earlier: earlier.filter(({ instanceId }) => carried.some(({ key }) => key === swapKey(instanceId, 'etcd'))),
-    manifests: new Map(carried.map(({ key, manifests }) => [key, manifests])),
-    swaps: found.map((each): [string, Swap] => [each.key, { ...each.swap, undone: !carried.includes(each) }]),
+    earlier: earlier.filter(({ instanceId }) => kept.some(({ key }) => key === swapKey(instanceId, 'etcd'))),
+    manifests: new Map(kept.map(({ key, manifests }) => [key, manifests])),
+    swaps: found.map((each): [string, Swap] => [each.key, { ...each.swap, undone: !kept.includes(each) }]),
   };
 }
-export type Inheritance = Awaited<ReturnType<typeof inherit>>;

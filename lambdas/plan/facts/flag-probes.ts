@@ -8,40 +8,58 @@ import { asWords } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { findMissingFiles } from './new-files.ts';
 import type { GeneratedObjects } from './objects.ts';
-import type { Rendering } from './rendered-manifests.ts';
+import type { ManifestFacts } from './rendered-manifests.ts';
 
-interface Answer {
-  /** By index. Absent if the program could not be asked. */
+/** The operation's answer. `rejections` maps a flag's index to its error, and is absent if the program could not be run. */
+interface ProbeResult {
   rejections?: Record<string, string> | null;
+  /** Why the program neither accepted nor rejected the flags. */
   failure?: string;
   admissionPlugins?: string[];
+  /** The program that restores a snapshot, if this is an etcd image that lacks it. */
   missingRestorer?: string;
+  /** The registry's error, if the image could not be pulled. */
   unavailable?: string;
   wantsCredentials?: boolean;
   pulled?: boolean;
 }
 
-interface Question {
+/** One run of a target version's program, with the flags that a node will give it. */
+interface ProbeRequest {
   node: string;
   component: Component | 'kubelet';
   /** The image, or the kubelet with its version. */
   program: string;
   flags: Flag[];
+  /** Where each flag is set. */
   sources: string[];
-  /** Questions that differ only in a node's own names and addresses have one key, and are asked once. */
+  /** Probes that differ only in the node's name and address share a key, and run once. */
   key: string;
-  ask(attempt: string): Promise<Answer>;
+  send(attempt: string): Promise<ProbeResult>;
 }
 
-const componentQuestions = (hosts: Hosts, { controlPlane, later }: Rendering) =>
-  [...controlPlane, ...later].flatMap(({ name, host, live, next, facts }) =>
-    COMPONENTS.flatMap((component): Question[] => {
+interface FlagProbe extends ProbeRequest, Omit<ProbeResult, 'rejections'> {
+  /** Absent if the program could not be run. */
+  rejected?: { flag: Flag; error: string; source?: string }[];
+}
+
+/** The last layer, with every fact: also the results of the flag probes, and the API objects that kubeadm generates. */
+export interface PlanFacts extends ManifestFacts {
+  probes: FlagProbe[];
+  missingFiles: { subject: string; message: string }[];
+  /** Absent if the hop changes no API object, or no API server is healthy. */
+  objects?: GeneratedObjects;
+}
+
+const componentProbes = (hosts: Hosts, { controlPlane, laterHops }: ManifestFacts) =>
+  [...controlPlane, ...laterHops].flatMap(({ name, host, live, next, nodeConfig }) =>
+    COMPONENTS.flatMap((component): ProbeRequest[] => {
       const manifest = next[component];
       if (!manifest || manifest === live[component]) return [];
       const flags = probeOf(manifest.allFlags);
       const words = flags.map(spelled);
       const parameters = {
-        CRI_SOCKET: facts.criSocket ?? '',
+        CRI_SOCKET: nodeConfig.criSocket ?? '',
         COMPONENTS: component,
         IMAGES: manifest.image,
         WORDS: asWords(words),
@@ -55,21 +73,28 @@ const componentQuestions = (hosts: Hosts, { controlPlane, later }: Rendering) =>
           sources: flags.map(
             () => `the extra arguments of ${component}, in the request's configuration or in kubeadm-config`,
           ),
-          key: [manifest.image, ...words].join(' ').replaceAll(facts.advertiseAddress, '').replaceAll(`=${name}`, '='),
-          ask: (attempt) => hosts.run(host, 'probe-image', parameters, attempt),
+          key: [manifest.image, ...words]
+            .join(' ')
+            .replaceAll(nodeConfig.advertiseAddress, '')
+            .replaceAll(`=${name}`, '='),
+          send: (attempt) => hosts.run(host, 'probe-image', parameters, attempt),
         },
       ];
     }),
   );
 
-/** The upgrade takes this one out of the file that kubeadm wrote it to, from the first version on that rejects it. */
-const isKubeadmsOwn = (file: string, [name]: Flag) =>
+/**
+ * The upgrade removes this flag from kubeadm-flags.env, from the first version that rejects it, so it is not probed.
+ */
+const isRemovedByUpgrade = (file: string, [name]: Flag) =>
   file.endsWith('/kubeadm-flags.env') && name === 'pod-infra-container-image';
 
-/** One control-plane node answers for all, so that no worker has to download a kubelet for a plan. */
-const kubeletQuestions = (hosts: Hosts, { controlPlane, kubelets, settings, to }: Rendering) =>
-  kubelets.flatMap((node): Question[] => {
-    const asked = controlPlane.at(-1);
+/**
+ * Every kubelet's flags are probed on one control-plane node, so that no worker has to download a kubelet for a plan.
+ */
+const kubeletProbes = (hosts: Hosts, { controlPlane, kubelets, settings, to }: ManifestFacts) =>
+  kubelets.flatMap((node): ProbeRequest[] => {
+    const prober = controlPlane.at(-1);
     const gates = node.settings
       .filter(({ name }) => name.startsWith('featureGates.'))
       .map(({ name, value, file }) => ({
@@ -77,47 +102,44 @@ const kubeletQuestions = (hosts: Hosts, { controlPlane, kubelets, settings, to }
         flag: ['feature-gates', `${name.slice('featureGates.'.length)}=${value}`] as Flag,
       }));
     const given = [...gates, ...kubeletFlags(node)]
-      .filter(({ file, flag }) => !isKubeadmsOwn(file, flag))
+      .filter(({ file, flag }) => !isRemovedByUpgrade(file, flag))
       .flatMap(({ file, flag }) => probeOf([flag]).map((each) => ({ file, flag: each })))
       .sort((a, b) => Number(b.flag[0] === 'feature-gates') - Number(a.flag[0] === 'feature-gates'));
     const flags = given.map(({ flag }) => flag);
     const parameters = { SOURCE: settings.binaries, VERSION: to, WORDS: asWords(flags.map(spelled)) };
-    return !asked
-      ? []
-      : [
-          {
-            node: node.name,
-            component: 'kubelet',
-            program: `kubelet ${to}`,
-            flags,
-            sources: given.map(({ file }) => file),
-            key: flags.map((flag) => (flag[0] === 'feature-gates' ? flag[1] : flag[0])).join(' '),
-            ask: (attempt) => hosts.run(asked.host, 'probe-kubelet', parameters, attempt),
-          },
-        ];
+    if (!prober) return [];
+    return [
+      {
+        node: node.name,
+        component: 'kubelet',
+        program: `kubelet ${to}`,
+        flags,
+        sources: given.map(({ file }) => file),
+        key: flags.map((flag) => (flag[0] === 'feature-gates' ? flag[1] : flag[0])).join(' '),
+        send: (attempt) => hosts.run(prober.host, 'probe-kubelet', parameters, attempt),
+      },
+    ];
   });
 
-/** The rendering, and what the target's programs say to the arguments that they are to get. */
-export async function probe(hosts: Hosts, rendering: Rendering) {
-  const questions = [...componentQuestions(hosts, rendering), ...kubeletQuestions(hosts, rendering)];
-  // A node does one thing at a time, so the nodes that could answer take turns.
-  const distinct = [...groupBy(questions, ({ key }) => [key]).values()].flatMap(
-    (alike, turn) => alike[turn % alike.length] ?? [],
+export async function probeFlags(hosts: Hosts, facts: ManifestFacts): Promise<PlanFacts> {
+  const requests = [...componentProbes(hosts, facts), ...kubeletProbes(hosts, facts)];
+  // A node runs one probe at a time, so the probes are spread over the nodes that can run them.
+  const distinct = [...groupBy(requests, ({ key }) => [key]).values()].flatMap(
+    (alike, index) => alike[index % alike.length] ?? [],
   );
   const [answered, missingFiles] = await together([
-    onEach(distinct, async ({ key, ask }) => [key, await ask(digestOf(key).slice(0, 12))] as const),
-    findMissingFiles(hosts, rendering),
+    onEach(distinct, async ({ key, send }) => [key, await send(digestOf(key).slice(0, 12))] as const),
+    findMissingFiles(hosts, facts),
   ]);
   const answers = new Map(answered);
-  const probes = questions.map((question) => {
-    const { rejections, pulled, ...answer } = answers.get(question.key) ?? {};
+  const probes = requests.map((request) => {
+    const { rejections, pulled, ...answer } = answers.get(request.key) ?? {};
     const rejected = rejections
-      ? question.flags.flatMap((flag, index) =>
-          index in rejections ? { flag, said: rejections[index] ?? '', source: question.sources[index] } : [],
+      ? request.flags.flatMap((flag, index) =>
+          index in rejections ? { flag, error: rejections[index] ?? '', source: request.sources[index] } : [],
         )
       : undefined;
-    return { ...question, ...answer, rejected, pulled: pulled && distinct.includes(question) };
+    return { ...request, ...answer, rejected, pulled: pulled && distinct.includes(request) };
   });
-  return { ...rendering, probes, missingFiles };
+  return { ...facts, probes, missingFiles };
 }
-export type Probing = Awaited<ReturnType<typeof probe>> & { objects?: GeneratedObjects };

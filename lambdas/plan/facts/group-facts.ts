@@ -9,18 +9,24 @@ import { describeImage } from '../../clients/ec2/images.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
 import { tagsOfTemplate, templateOf } from '../../clients/ec2/templates.ts';
 
-async function surveyGroup(name: string) {
+export interface GroupFacts extends Group {
+  /** An instance refresh is under way. */
+  refreshing: boolean;
+}
+
+async function readGroup(name: string): Promise<GroupFacts[]> {
   const group = await findGroup(name);
   return group ? [{ ...group, refreshing: await isRefreshing(group) }] : [];
 }
 
-/** A request must not be able to launch a stranger's image into the cluster. */
+/** A request must not be able to launch an AMI of an unknown AWS account into the cluster. */
 async function isTrusted(ami: string, currentAmi: string | undefined) {
   const owner = (await describeImage(currentAmi))?.OwnerId;
   return (await describeImage(ami, ['self', ...(owner ? [owner] : [])])) !== undefined;
 }
 
-interface Wanted {
+interface WantedSource {
+  /** The pool's name. For a control-plane group, the name from `controlPlanePool`. */
   name: string;
   groupName: string;
   ami?: string;
@@ -28,13 +34,35 @@ interface Wanted {
   asked?: { ami: string } | { launchTemplateVersion: number };
 }
 
-/** What each group whose nodes are replaced is to launch from at a version. */
-export const wantedAt = (
+/** What an Auto Scaling group whose nodes are replaced launches from now, and is to launch from afterwards. */
+export interface LaunchSource extends Omit<WantedSource, 'asked'> {
+  /** Absent if no Auto Scaling group has the name. */
+  group?: Group;
+  currentAmi?: string;
+  /** The launch template version that the request names. */
+  version?: string;
+  /** The request names the AMI or version, so nodes from any other AMI are replaced even if their kubelet is current. */
+  replacesOthers: boolean;
+  /** The group gets another launch template version. */
+  changes: boolean;
+  /** The value of the cluster tag on the launch template itself. */
+  templateTag?: string;
+  /** The launch template's tag specifications include the cluster tag. */
+  givesTag: boolean;
+  hasInstanceRequirements: boolean;
+  amiAvailable: boolean;
+  amiTrusted: boolean;
+  /** The AMI that the settings name, if the group keeps its current AMI instead. */
+  unapplied?: string;
+}
+
+/** The AMI that the settings or the request name at a Kubernetes version, for each group whose nodes are replaced. */
+export const wantedSourcesAt = (
   version: string | undefined,
   { pools, controlPlane }: ClusterSettings,
   controlPlaneGroups: string[],
   asked: Intent['pools'] = {},
-): Wanted[] => [
+): WantedSource[] => [
   ...Object.entries(pools).flatMap(([name, { strategy, autoScalingGroup: groupName = '', amis }]) =>
     strategy === 'replace'
       ? { name, groupName, ami: version && amis[version], asked: Object.hasOwn(asked, name) ? asked[name] : undefined }
@@ -47,7 +75,7 @@ export const wantedAt = (
   })),
 ];
 
-async function surveySource({ name, groupName, asked, ...wanted }: Wanted, group: Group | undefined) {
+async function readSource({ name, groupName, asked, ...wanted }: WantedSource, group?: Group): Promise<LaunchSource> {
   const current = group?.template && (await templateOf(group));
   const version = asked && 'launchTemplateVersion' in asked ? String(asked.launchTemplateVersion) : undefined;
   const named =
@@ -58,7 +86,7 @@ async function surveySource({ name, groupName, asked, ...wanted }: Wanted, group
     ));
   const ami = version ? (named ? named.data.ImageId : undefined) : asked && 'ami' in asked ? asked.ami : wanted.ami;
   const currentAmi = current?.data.ImageId;
-  const given = [current, named || undefined].flatMap((each) => each?.data.TagSpecifications ?? []);
+  const tagSpecifications = [current, named || undefined].flatMap((each) => each?.data.TagSpecifications ?? []);
   return {
     name,
     groupName,
@@ -70,51 +98,46 @@ async function surveySource({ name, groupName, asked, ...wanted }: Wanted, group
     changes: version ? version !== current?.version : ami !== undefined && ami !== currentAmi,
     templateTag: current && (await tagsOfTemplate(current.templateId))[CLUSTER_TAG],
     // IAM reads a tag's name without regard to case.
-    givesTag: given.some(({ Tags = [] }) => Tags.some(({ Key }) => Key?.toLowerCase() === CLUSTER_TAG)),
+    givesTag: tagSpecifications.some(({ Tags = [] }) => Tags.some(({ Key }) => Key?.toLowerCase() === CLUSTER_TAG)),
     hasInstanceRequirements: (named || current)?.data.InstanceRequirements !== undefined,
     amiAvailable: (await describeImage(ami)) !== undefined,
     amiTrusted: !asked || !('ami' in asked) || (await isTrusted(asked.ami, currentAmi)),
   };
 }
 
-export const surveySources = (wanted: Wanted[], groups: Group[]) =>
+export const readSources = (wanted: WantedSource[], groups: Group[]) =>
   Promise.all(
     wanted.map((each) =>
-      surveySource(
+      readSource(
         each,
         groups.find(({ name }) => name === each.groupName),
       ),
     ),
   );
 
-export type Source = Awaited<ReturnType<typeof surveySource>> & {
-  /** The AMI that the settings name, where the group keeps its own. */
-  unapplied?: string;
-};
-
 /**
- * An AMI from the settings goes onto a group only if a canary will prove it. It never takes the place of
- * one that is proven at this version, which may well be newer. What a request names is always used.
+ * An AMI from the settings is applied to a group only if a canary will test it. It never replaces an AMI that already
+ * has Ready nodes at this version, since that AMI may be newer. What a request names is always applied.
  */
-export const withProvenAmis = (
-  sources: Source[],
+export const keepVerifiedAmis = (
+  sources: LaunchSource[],
   nodes: { instance: Instance; kubelet: string; ready: boolean }[],
   to: string,
 ) =>
-  sources.map((source): Source => {
+  sources.map((source): LaunchSource => {
     const { groupName, ami, currentAmi, changes, replacesOthers } = source;
-    const members = nodes.filter(({ instance }) => instance.group === groupName);
-    const outdated = members.filter(({ kubelet }) => !sameVersion(kubelet, to));
-    // An AMI that outdated nodes come from too is an old one, whose node was upgraded in place.
-    const isProven = (id?: string) =>
-      members.some(({ instance, ready }) => ready && instance.imageId === id) &&
+    const groupNodes = nodes.filter(({ instance }) => instance.group === groupName);
+    const outdated = groupNodes.filter(({ kubelet }) => !sameVersion(kubelet, to));
+    // If outdated nodes have the same AMI, that AMI is old, and the up-to-date node was upgraded in place.
+    const isVerified = (id?: string) =>
+      groupNodes.some(({ instance, ready }) => ready && instance.imageId === id) &&
       !outdated.some(({ instance }) => instance.imageId === id);
-    const applies = replacesOthers || !changes || (!isProven(currentAmi) && outdated.length > 0);
+    const applies = replacesOthers || !changes || (!isVerified(currentAmi) && outdated.length > 0);
     return applies ? source : { ...source, ami: currentAmi, changes: false, amiAvailable: true, unapplied: ami };
   });
 
-/** The Auto Scaling groups that hold the cluster's nodes or are named by its pools, and what each that is replaced is to launch from. */
-export async function surveyGroups(names: string[], wanted: Wanted[]) {
-  const groups = (await Promise.all([...new Set(names)].map(surveyGroup))).flat();
-  return { groups, sources: await surveySources(wanted, groups) };
+/** Reads the named Auto Scaling groups, and the launch source of each group whose nodes are replaced. */
+export async function readGroups(names: string[], wanted: WantedSource[]) {
+  const groups = (await Promise.all([...new Set(names)].map(readGroup))).flat();
+  return { groups, sources: await readSources(wanted, groups) };
 }

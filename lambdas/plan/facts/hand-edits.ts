@@ -12,23 +12,38 @@ import { EMULATION } from '../../../core/kubeadm/hop-configuration.ts';
 import { choiceFor, keepShared, type PatchFile, patchesFor } from '../../../core/kubeadm/keep-edits.ts';
 import type { ClusterConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
 import { effectiveSettings } from '../../../core/kubeadm/kubelet-configuration.ts';
-import type { Manifest } from '../../../core/kubeadm/manifest.ts';
-import { changeOf } from '../../../core/kubeadm/reconfiguring.ts';
-import type { Inspection } from './control-plane-facts.ts';
-import type { Examined } from './host-facts.ts';
 
-export interface Edited {
+import { changeOf } from '../../../core/kubeadm/reconfiguring.ts';
+import type { ControlPlaneFacts, Manifests } from './control-plane-facts.ts';
+import type { ExaminedNode, HostFacts } from './host-facts.ts';
+
+/** How a manifest or a kubelet's configuration differs from what kubeadm generates. */
+export interface HandEdits {
+  /** The settings that were added or changed by hand, which the upgrade would lose. */
   edits: Setting[];
+  /** The settings that kubeadm generates and the file lacks, which the upgrade would add. */
   pending: Setting[];
+  /** The request's --keep or --drop. */
   choice?: 'keep' | 'drop';
 }
 
-type Manifests = PerComponent<Manifest>;
+/** An examined node whose kubelet needs an upgrade. */
+export interface KubeletUpgrade extends ExaminedNode {
+  /** Absent if the kubelet's configuration could not be compared. */
+  edited?: HandEdits;
+  /** The settings after the upgrade, each with the file that it comes from. */
+  settings: (Setting & { file: string })[];
+  /** The patches that keep the hand edits. */
+  patches: PatchFile[];
+}
 
-/** What the request or a hop itself sets or removes is not lost by accident. */
+/**
+ * A setting that the request or the hop itself sets or removes changes on purpose, so it is not reported as a hand
+ * edit.
+ */
 function isRequested(
   setting: Setting,
-  { intent: { configuration, reversible }, movesToTls }: Inspection,
+  { intent: { configuration, reversible }, movesToTls }: ControlPlaneFacts,
   component: Component,
 ) {
   const { extraArgs = {}, extraVolumes = {}, imageRepository } = changeOf(configuration, component) ?? {};
@@ -38,38 +53,42 @@ function isRequested(
   return setting.kind === 'mount' && Object.hasOwn(extraVolumes, (setting.value as { name: string }).name);
 }
 
-/** `current` is what the kubeadm of the live version generates, and `plain` what the node would get with no edit kept. */
+/**
+ * `current` is what the running version's kubeadm generates. `withoutEdits` is what the node gets if no edit is kept.
+ */
 export const manifestEdits = (
-  inspection: Inspection,
+  facts: ControlPlaneFacts,
   name: string,
   live: Manifests,
   current: Manifests | undefined,
-  plain: Manifests,
+  withoutEdits: Manifests,
 ) =>
-  mapComponents(live, (_, component): Edited => {
+  mapComponents(live, (_, component): HandEdits => {
     const settingsIn = (manifests: Manifests) => settingsOf(entryOf(manifests, component));
-    const lists = [settingsIn(live), settingsIn(current ?? live), settingsIn(plain)] as const;
-    const unasked = (settings: Setting[]) => settings.filter((each) => !isRequested(each, inspection, component));
+    const lists = [settingsIn(live), settingsIn(current ?? live), settingsIn(withoutEdits)] as const;
+    const unrequested = (settings: Setting[]) => settings.filter((each) => !isRequested(each, facts, component));
     // A DaemonSet's template never had the labels of kubeadm's static pod, so nobody has removed them.
-    const isHosted = inspection.isSelfHosted && component !== 'etcd';
+    const isDaemonSet = facts.isSelfHosted && component !== 'etcd';
     return {
-      edits: unasked(editsIn(...lists)),
-      pending: unasked(pendingIn(...lists)).filter(({ name }) => !(isHosted && name.startsWith('metadata.labels.'))),
-      choice: choiceFor(inspection.intent, name, component),
+      edits: unrequested(editsIn(...lists)),
+      pending: unrequested(pendingIn(...lists)).filter(
+        ({ name }) => !(isDaemonSet && name.startsWith('metadata.labels.')),
+      ),
+      choice: choiceFor(facts.intent, name, component),
     };
   });
 
-const keptOf = (edited?: Edited) => (edited?.choice === 'keep' ? edited.edits : []);
+const keptOf = (edited?: HandEdits) => (edited?.choice === 'keep' ? edited.edits : []);
 
-/** The configuration and each node's patches with which kubeadm renders the edits that are kept. */
+/** The kubeadm configuration, and the patches for each node, that make kubeadm render the kept edits. */
 export function keepManifestEdits(
   asked: ClusterConfiguration,
-  nodes: { name: string; addresses: string[]; edited: PerComponent<Edited>; plain: Manifests }[],
+  nodes: { name: string; addresses: string[]; edited: PerComponent<HandEdits>; withoutEdits: Manifests }[],
   stamp: string,
 ) {
   let target = asked;
   const patches = nodes.map((): PatchFile[] => []);
-  for (const component of nodes[0] ? componentsIn(nodes[0].plain) : []) {
+  for (const component of nodes[0] ? componentsIn(nodes[0].withoutEdits) : []) {
     const { configuration, left } = keepShared(
       target,
       component,
@@ -77,18 +96,20 @@ export function keepManifestEdits(
       nodes.flatMap(({ name, addresses }) => [name, ...addresses]),
     );
     target = configuration;
-    for (const [index, { plain }] of nodes.entries()) {
-      patches[index]?.push(...patchesFor(component, left[index] ?? [], settingsOf(entryOf(plain, component)), stamp));
+    for (const [index, { withoutEdits }] of nodes.entries()) {
+      patches[index]?.push(
+        ...patchesFor(component, left[index] ?? [], settingsOf(entryOf(withoutEdits, component)), stamp),
+      );
     }
   }
   return { target, patches };
 }
 
-export function kubeletEdits({ name, liveConfig, generatedConfig }: Examined['examined'][number], intent: Intent) {
+export function kubeletEdits({ name, liveConfig, generatedConfig }: ExaminedNode, intent: Intent) {
   if (!liveConfig || !generatedConfig) return undefined;
   try {
     const [live, generated] = [kubeletSettingsOf(liveConfig), kubeletSettingsOf(generatedConfig)];
-    const edited: Edited = {
+    const edited: HandEdits = {
       edits: editsIn(live, generated, generated),
       pending: pendingIn(live, generated, generated),
       choice: choiceFor(intent, name, 'kubelet'),
@@ -99,10 +120,9 @@ export function kubeletEdits({ name, liveConfig, generatedConfig }: Examined['ex
   }
 }
 
-/** The kubelets that are upgraded in place, each with the settings that it is to have. A kept edit is a patch on its node. */
-export const kubeletsOf = ({ examined, intent }: Pick<Examined, 'examined' | 'intent'>, stamp: string) =>
+export const kubeletsOf = ({ examined, intent }: HostFacts, stamp: string): KubeletUpgrade[] =>
   examined
-    .filter(({ rolls }) => rolls)
+    .filter(({ needsUpgrade }) => needsUpgrade)
     .map((node) => {
       const { edited, settings = [] } = kubeletEdits(node, intent) ?? {};
       return {

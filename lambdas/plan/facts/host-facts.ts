@@ -9,24 +9,40 @@ import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { decryptJson, encryptJson } from '../../clients/store/encryption.ts';
 import { stepKey } from '../../clients/store/records.ts';
 import type { StepContext } from '../../runtime/step.ts';
-import type { BoundNode, Survey } from './cluster-facts.ts';
+import type { ClusterFacts, ClusterNode } from './cluster-facts.ts';
 
 /** Run Command throttles at a few calls a second. */
 const AT_ONCE = 10;
-/** Of one invocation's five minutes. The next goes on with the nodes that are left. */
-const BUDGET_MS = 90_000;
+/** How much of a Lambda invocation's five minutes this may take. The next invocation examines the remaining nodes. */
+const TIME_LIMIT_MS = 90_000;
 
-/** Where nothing is to change, so many nodes of each pool are compared with the kubelet-config ConfigMap. */
-export const COMPARED_IN_A_POOL = 20;
+/** When no kubelet needs an upgrade, this many nodes of each pool are compared with the kubelet-config ConfigMap. */
+const COMPARED_IN_A_POOL = 20;
 
-/** How far the node's clock is ahead, or behind if negative, beyond what the command's travel can explain. */
+/**
+ * `secondsAhead` is the skew of the node's clock, beyond the command's round trip. It is negative if the clock is
+ * behind.
+ */
 const Answer = z.union([
   Examination.extend({ secondsAhead: z.number().default(0) }),
   z.object({ failure: z.string() }),
 ]);
 
-function ask(hosts: Hosts, { settings, kubeletConfiguration, to }: Survey, node: BoundNode) {
-  const facts = {
+/** A node, with its answer to the `examine` operation. */
+export type ExaminedNode = ClusterNode & Examination & { secondsAhead: number };
+
+/** The cluster's facts, with what the nodes report of their operating system, disks and kubelet. */
+export interface HostFacts extends ClusterFacts {
+  /** The control-plane nodes, and the workers that are upgraded in place. A worker that is replaced is not examined. */
+  examined: ExaminedNode[];
+  /** The nodes on which the operation failed. */
+  unexamined: (ClusterNode & { failure: string })[];
+  /** The nodes that are checked for drift from kubelet-config. Empty unless every kubelet is at the target. */
+  compared: ExaminedNode[];
+}
+
+function examineNode(hosts: Hosts, { settings, kubeletConfiguration, to }: ClusterFacts, node: ClusterNode) {
+  const nodeConfig = {
     name: node.name,
     advertiseAddress: node.addresses[0] ?? '',
     bindPort: 6443,
@@ -35,11 +51,11 @@ function ask(hosts: Hosts, { settings, kubeletConfiguration, to }: Survey, node:
   const sentAt = Date.now() / 1000;
   return hosts
     .run(node.host, 'examine', {
-      CONFIG: configFileFor(facts, bareConfiguration(node.kubelet), kubeletConfiguration),
+      CONFIG: configFileFor(nodeConfig, bareConfiguration(node.kubelet), kubeletConfiguration),
       SOURCE: settings.binaries,
       PATCHES: patchesOf(settings),
       KEEP_DAYS: String(settings.backupRetentionDays),
-      PACKAGE_VERSION: node.rolls && !node.replaced ? to : '',
+      PACKAGE_VERSION: node.needsUpgrade && !node.replaced ? to : '',
     })
     .then(({ clock = sentAt, ...rest }) => ({
       ...rest,
@@ -51,35 +67,42 @@ function ask(hosts: Hosts, { settings, kubeletConfiguration, to }: Survey, node:
     });
 }
 
-/** The survey, and what the nodes that replank will work on say of themselves. One that is replaced is not asked. */
-export async function examine({ run, records }: StepContext, hosts: Hosts, survey: Survey) {
-  const online = survey.nodes.filter(({ instance }) => survey.online.has(instance.id));
-  const worked = online.filter(({ isControlPlane, replaced, rolls }) => isControlPlane || (rolls && !replaced));
-  const isAtTarget = survey.intent.to !== undefined && !run.resumedFrom && !survey.nodes.some(({ rolls }) => rolls);
+/** Each answer is saved, so that a large cluster can be examined over several invocations. */
+export async function gatherHostFacts(
+  { run, records }: StepContext,
+  hosts: Hosts,
+  facts: ClusterFacts,
+): Promise<HostFacts> {
+  const online = facts.nodes.filter(({ instance }) => facts.online.has(instance.id));
+  const required = online.filter(
+    ({ isControlPlane, replaced, needsUpgrade }) => isControlPlane || (needsUpgrade && !replaced),
+  );
+  const isAtTarget =
+    facts.intent.to !== undefined && !run.resumedFrom && !facts.nodes.some(({ needsUpgrade }) => needsUpgrade);
   const pools = groupBy(isAtTarget ? oldestFirst(online) : [], ({ pool }) => (pool ? [pool] : []));
-  const due = [...worked, ...[...pools.values()].flatMap((members) => members.slice(0, COMPARED_IN_A_POOL))];
+  const due = [...required, ...[...pools.values()].flatMap((poolNodes) => poolNodes.slice(0, COMPARED_IN_A_POOL))];
   const prefix = `${stepKey(run.position.leg, run.position.index)}#`;
   const results = new Map<string, z.infer<typeof Answer>>();
   for (const { instanceId, result } of await records.list('examination', prefix))
     results.set(instanceId, 'encrypted' in result ? await decryptJson(Answer, result) : Answer.parse(result));
   const left = due.filter(({ instance }) => !results.has(instance.id));
-  const until = Date.now() + BUDGET_MS;
+  const until = Date.now() + TIME_LIMIT_MS;
   await onEach(Array.from({ length: AT_ONCE }), async () => {
     for (let node = left.shift(); node; node = left.shift()) {
       if (Date.now() > until)
         throw new NotYet(`${results.size} of ${due.length} nodes have been examined`, results.size);
-      const [instanceId, result] = [node.instance.id, await ask(hosts, survey, node)];
+      const [instanceId, result] = [node.instance.id, await examineNode(hosts, facts, node)];
       await records.put('examination', prefix + instanceId, { instanceId, result: await encryptJson(result) });
       results.set(instanceId, result);
     }
   });
-  const answerOf = (node: BoundNode) => ({
+  const answerOf = (node: ClusterNode) => ({
     node,
-    result: results.get(node.instance.id) ?? { failure: 'It was not asked.' },
+    result: results.get(node.instance.id) ?? { failure: `${node.name} was not examined.` },
   });
-  const answers = worked.map(answerOf);
+  const answers = required.map(answerOf);
   return {
-    ...survey,
+    ...facts,
     examined: answers.flatMap(({ node, result }) => ('failure' in result ? [] : { ...node, ...result })),
     compared: (isAtTarget ? due : [])
       .map(answerOf)
@@ -87,9 +110,8 @@ export async function examine({ run, records }: StepContext, hosts: Hosts, surve
     unexamined: answers.flatMap(({ node, result }) => ('failure' in result ? { ...node, ...result } : [])),
   };
 }
-export type Examined = Awaited<ReturnType<typeof examine>>;
 
-/** Whether every control-plane node can be worked on. A worker that cannot leaves the rest of the plan as it is. */
-export const reachesControlPlane = ({ controlPlane, examined, unbound }: Examined) =>
-  !unbound.some(({ isControlPlane }) => isControlPlane) &&
+/** Whether scripts can run on every control-plane node. A worker on which they cannot does not stop the plan early. */
+export const reachesControlPlane = ({ controlPlane, examined, withoutInstance }: HostFacts) =>
+  !withoutInstance.some(({ isControlPlane }) => isControlPlane) &&
   controlPlane.every(({ uid }) => examined.some((node) => node.uid === uid && !node.missingTools));

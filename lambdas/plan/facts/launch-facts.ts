@@ -9,28 +9,29 @@ import { type Group, launchHooksOf } from '../../clients/ec2/groups.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
 import { likeNoInstance } from '../../clients/ec2/launch-request.ts';
 import { templateOf, volumesWith } from '../../clients/ec2/templates.ts';
-import type { Source } from './group-facts.ts';
+import type { LaunchSource } from './group-facts.ts';
 
 const lambda = new LambdaClient(ROLE_CHECK_CLIENT);
 
-/** EC2 takes two calls of RunInstances a second from the whole account. */
+/** EC2 allows two RunInstances calls a second for the whole account. */
 const GROUPS_AT_ONCE = 2;
 
 /** A group that gets new nodes in this run, or a new launch template version. */
 export interface PlannedLaunch {
   group: Group;
   isControlPlane: boolean;
-  /** Some of its nodes are replaced. */
+  /** The run replaces some of the group's nodes. */
   launches: boolean;
   /** replank launches the new nodes. Otherwise the group does. */
   surge: boolean;
+  /** The names of the group's launch lifecycle hooks. */
   hooks: string[];
   hasInstanceRequirements: boolean;
   /** The first stage whose role failed a dry run of the launch. */
   refusal?: Attempt & { stage: string };
 }
 
-/** The plan's own role may launch nothing, so each dry run is made by the role that will need the right. */
+/** The plan's role may not launch instances, so each dry run is made by the role of the stage that will launch. */
 async function firstRefusal(stages: string[], launch: Launch) {
   for (const stage of stages) {
     const attempt = await callRoleCheck(lambda, stage, 'try-launch', { launch }).catch(
@@ -44,12 +45,12 @@ async function firstRefusal(stages: string[], launch: Launch) {
   return undefined;
 }
 
-/** A dry run would only repeat, in EC2's words, what the plan says of these sources in its own. */
-const isLaunchable = ({ group, templateTag, givesTag, ami, version, amiAvailable }: Source, cluster: string) =>
+/** checkGroups already reports a source that fails this test, and a dry run would only repeat that finding. */
+const isLaunchable = ({ group, templateTag, givesTag, ami, version, amiAvailable }: LaunchSource, cluster: string) =>
   group?.template && templateTag === cluster && !givesTag && (amiAvailable || !(ami || version));
 
 async function dryRunOf(
-  { ami, version, changes }: Source,
+  { ami, version, changes }: LaunchSource,
   group: Group,
   like: Launch['like'],
   surge: boolean,
@@ -65,20 +66,20 @@ async function dryRunOf(
 }
 
 /** `replaced` are the nodes that this run replaces. */
-export async function surveyLaunches(
+export async function planLaunches(
   cluster: string,
   { pools, controlPlane }: ClusterSettings,
-  sources: Source[],
+  sources: LaunchSource[],
   replaced: { instance?: Instance }[],
 ) {
-  async function survey(source: Source): Promise<PlannedLaunch[]> {
+  async function planLaunch(source: LaunchSource): Promise<PlannedLaunch[]> {
     const { name, group, changes, hasInstanceRequirements } = source;
     const instances = replaced.flatMap(({ instance }) => (instance && instance.group === group?.name ? instance : []));
     if (!group || (instances.length === 0 && !changes)) return [];
     const isControlPlane = name === controlPlanePool(group.name);
     const maxSurge = isControlPlane ? controlPlane.maxSurge : limitsOf(poolNamed(pools, name), instances.length).surge;
     const surge = instances.length > 0 && maxSurge > 0;
-    // Auto Scaling asks whoever changes a group's launch template for the right to launch from it.
+    // Auto Scaling requires a caller that changes a group's launch template to have permission to launch from it.
     const stages = [...(surge ? [isControlPlane ? 'succession' : 'replace'] : []), ...(changes ? ['image'] : [])];
     const like = instances[0] ?? likeNoInstance(group);
     const refusal = isLaunchable(source, cluster)
@@ -87,5 +88,5 @@ export async function surveyLaunches(
     const hooks = await launchHooksOf(group);
     return [{ group, isControlPlane, launches: instances.length > 0, surge, hooks, hasInstanceRequirements, refusal }];
   }
-  return (await inTurns(sources, survey, GROUPS_AT_ONCE)).flat();
+  return (await inTurns(sources, planLaunch, GROUPS_AT_ONCE)).flat();
 }

@@ -5,11 +5,14 @@ import type { Manifest } from '../../../core/kubeadm/manifest.ts';
 import { onEach } from '../../../core/together.ts';
 import { asWords } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
-import type { Rendering } from './rendered-manifests.ts';
+import type { ManifestFacts } from './rendered-manifests.ts';
 
 const READS_A_FILE = /(?<!log-)file$|config$|certificate$|-key$|-authority$/;
 
-/** What the next manifest needs of the node and the live one did not. `path` is absent for a file that is not mounted. */
+/**
+ * The files and volumes that the next manifest needs and the live manifest did not. `path` is the path on the node, and
+ * is absent for a file that the pod does not mount.
+ */
 function needsOf(live: Manifest, next: Manifest) {
   const files = next.allFlags
     .filter(([name, value]) => READS_A_FILE.test(name) && value.startsWith('/'))
@@ -32,14 +35,14 @@ function needsOf(live: Manifest, next: Manifest) {
 }
 
 /** The files that a changed manifest names, and that its component would not find. */
-export async function findMissingFiles(hosts: Hosts, { controlPlane, settings, movesToTls }: Rendering) {
+export async function findMissingFiles(hosts: Hosts, { controlPlane, settings, movesToTls }: ManifestFacts) {
   const byNode = await onEach(controlPlane, async ({ name, host, live, next }) => {
     const needs = entriesOf(live)
       .flatMap(([each, manifest]) =>
         needsOf(manifest, next[each] ?? manifest).map((need) => ({ ...need, subject: `${name}/${each}` })),
       )
-      // The run issues these.
-      .filter(({ path = '' }) => !(movesToTls && KUBEADMS_OWN.test(path)));
+      // The TLS migration issues these certificates.
+      .filter(({ path = '' }) => !(movesToTls && WRITTEN_BY_KUBEADM.test(path)));
     const paths = needs.flatMap(({ path }) => path ?? []);
     const found =
       paths.length > 0
@@ -55,12 +58,15 @@ export async function findMissingFiles(hosts: Hosts, { controlPlane, settings, m
   return byNode.flat();
 }
 
-/** kubeadm join writes these itself. */
-const KUBEADMS_OWN =
+/** `kubeadm join` writes these files itself. */
+const WRITTEN_BY_KUBEADM =
   /\/(ca|sa|apiserver(-kubelet-client|-etcd-client)?|front-proxy-(ca|client)|etcd\/(server|peer))\.(crt|key|pub)$|\/(scheduler|controller-manager)\.conf$/;
 
-/** What a new control-plane node must bring along: every file that a flag names, and every volume that is not made for it. */
-export const filesToBring = (manifests: Manifest[]) => [
+/**
+ * The paths that a new control-plane node must already have: every file that a flag names, and every hostPath that the
+ * kubelet does not create.
+ */
+export const requiredFiles = (manifests: Manifest[]) => [
   ...new Set(
     manifests
       .flatMap(({ allFlags, hostPathOf, pod }) => [
@@ -71,6 +77,6 @@ export const filesToBring = (manifests: Manifest[]) => [
           hostPath && !String(hostPath.type).endsWith('OrCreate') ? hostPath.path : [],
         ),
       ])
-      .filter((path) => !KUBEADMS_OWN.test(path)),
+      .filter((path) => !WRITTEN_BY_KUBEADM.test(path)),
   ),
 ];

@@ -1,10 +1,7 @@
-/** kubeadm's ConfigMap, RBAC and add-ons: as the old kubeadm generates them, as the target does, and as they are. */
-
 import { base64 } from '../../../core/base64.ts';
 import { ObjectGroup } from '../../../core/kubeadm/components.ts';
 import { withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
-import type { ClusterConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
-import { configFileFor, patchesOf, retarget } from '../../../core/kubeadm/kubeadm-config.ts';
+import { type ClusterConfiguration, configFileFor, patchesOf, retarget } from '../../../core/kubeadm/kubeadm-config.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
 import { applied, asPlanned, idOf, type ObjectChange, objectsIn, writesFor } from '../../../core/kubeadm/objects.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../../core/policy/version.ts';
@@ -14,11 +11,30 @@ import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { encryptJson } from '../../clients/store/encryption.ts';
 import type { Records } from '../../clients/store/records.ts';
 import { readObjects } from '../../cluster/objects.ts';
-import { addonImages } from './addon-images.ts';
-import type { Rendering } from './rendered-manifests.ts';
+import { upgradedAddons } from './addon-images.ts';
+import type { ManifestFacts } from './rendered-manifests.ts';
 
-/** The kubeadm that the objects come from. An earlier attempt remembers it, since that may have upgraded some of them. */
-async function originOf(records: Records, { kubeadm, addons, hop }: Rendering) {
+/** The API objects that kubeadm generates: its ConfigMap and RBAC, kube-proxy, and CoreDNS. */
+export interface GeneratedObjects {
+  /** The versions of the old and the new kubeadm. */
+  from: string;
+  to: string;
+  groups: {
+    group: ObjectGroup;
+    /** Each object as the old and the new kubeadm generate it. */
+    changes: ObjectChange[];
+    /** Each live object before and after its change, with the fields that conflict with a hand edit. */
+    outcomes: ReturnType<typeof applied>;
+    /** Why the new or the old kubeadm printed no objects. */
+    error?: string;
+    oldError?: string;
+    /** The API server's error in a dry run of the change, or empty. */
+    refusal: string;
+  }[];
+}
+
+/** The version of the kubeadm that generated the live objects. It is saved, since an earlier attempt may have upgraded some of them. */
+async function oldKubeadmVersion(records: Records, { kubeadm, addons, hop }: ManifestFacts) {
   const earlier = await records.find('generated', 'configuration');
   const versions = [
     kubeadm.kubernetesVersion,
@@ -28,33 +44,37 @@ async function originOf(records: Records, { kubeadm, addons, hop }: Rendering) {
   return versions.flatMap((each) => KubernetesVersion.safeParse(each).data ?? []).sort(compareVersions)[0] ?? hop.to;
 }
 
-export async function generateObjects(records: Records, hosts: Hosts, rendering: Rendering) {
-  const { controlPlane, settings, kubeadm, target, hop } = rendering;
+export async function generateObjects(
+  records: Records,
+  hosts: Hosts,
+  facts: ManifestFacts,
+): Promise<GeneratedObjects | undefined> {
+  const { controlPlane, settings, kubeadm, target, hop } = facts;
   // With no API server healthy the plan is blocked anyway.
   const node = controlPlane.findLast(({ healthy }) => healthy['kube-apiserver']);
   if (!node || hop.kind !== 'version') return undefined;
-  const from = await originOf(records, rendering);
-  const render = (configuration: ClusterConfiguration, ASIDE: string) => {
+  const from = await oldKubeadmVersion(records, facts);
+  const renderObjects = (configuration: ClusterConfiguration, ASIDE: string) => {
     const parameters = {
       SOURCE: settings.binaries,
       VERSION: configuration.kubernetesVersion,
-      CONFIG: configFileFor(node.facts, configuration),
+      CONFIG: configFileFor(node.nodeConfig, configuration),
       PATCHES: patchesOf(settings),
       ASIDE,
     };
     return hosts.run(node.host, 'render-objects', parameters, digestOfValue(parameters).slice(0, 12));
   };
   const [old, next] = await together([
-    render(retarget(withUsableSans(kubeadm), from, undefined), from).catch((error: unknown) => {
+    renderObjects(retarget(withUsableSans(kubeadm), from, undefined), from).catch((error: unknown) => {
       if (!(error instanceof StepFailed)) throw error;
       const failed = { error: error.message };
       return { configuration: failed, 'kube-proxy': failed, coredns: failed };
     }),
-    render(target, ''),
+    renderObjects(target, ''),
   ]);
   const groups = ObjectGroup.options.map((group) => {
     const [was, wanted] = [old[group], next[group]].map((each) => ('output' in each ? objectsIn(each.output) : []));
-    // Without the old kubeadm's word, every difference counts as an edit, and every missing object as removed.
+    // Without the old kubeadm's output, every difference counts as a hand edit, and every missing object as removed.
     const changes = (wanted ?? []).map(
       (to): ObjectChange => ({ from: was?.length ? was.find((each) => idOf(each) === idOf(to)) : to, to }),
     );
@@ -66,18 +86,16 @@ export async function generateObjects(records: Records, hosts: Hosts, rendering:
     node.host,
     groups.flatMap(({ changes }) => changes),
   );
-  const moving = addonImages(rendering).flatMap((each) => (each.from === each.to ? [] : each.addon));
-  const judged = await onEach(groups, async (each) => {
+  const upgraded = upgradedAddons(facts).map(({ addon }) => addon);
+  const dryRuns = await onEach(groups, async (each) => {
     const changes = asPlanned(each.changes, live);
     const outcomes = applied(changes, live);
-    const writes = each.group === 'configuration' || moving.includes(each.group) ? writesFor(outcomes) : '';
+    const writes = each.group === 'configuration' || upgraded.includes(each.group) ? writesFor(outcomes) : '';
     const { refusal } = writes ? await hosts.run(node.host, 'try-objects', { PATCH: base64(writes) }) : { refusal: '' };
     return { ...each, changes, outcomes, refusal };
   });
-  return { from, to: hop.to, groups: judged };
+  return { from, to: hop.to, groups: dryRuns };
 }
-
-export type GeneratedObjects = NonNullable<Awaited<ReturnType<typeof generateObjects>>>;
 
 export async function storeObjects(records: Records, { from, to, groups }: GeneratedObjects) {
   for (const { group, changes } of groups)

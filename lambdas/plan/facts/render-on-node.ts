@@ -1,41 +1,45 @@
 import { DeadEnd, finding } from '../../../core/api/findings.ts';
 import { mapComponents } from '../../../core/kubeadm/components.ts';
-import type { PatchFile } from '../../../core/kubeadm/keep-edits.ts';
-import { asPatchFiles } from '../../../core/kubeadm/keep-edits.ts';
-import type { ClusterConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
-import { configFileFor, patchesOf } from '../../../core/kubeadm/kubeadm-config.ts';
+import { asPatchFiles, type PatchFile } from '../../../core/kubeadm/keep-edits.ts';
+import { type ClusterConfiguration, configFileFor, patchesOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import { digestOf, readManifest } from '../../../core/kubeadm/manifest.ts';
 import { asSelfHosted } from '../../../core/kubeadm/self-hosting.ts';
 import { messageOf } from '../../../core/run/errors.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
-import type { InspectedNode, Inspection } from './control-plane-facts.ts';
+import type { ControlPlaneFacts, InspectedNode } from './control-plane-facts.ts';
 
-/** kubeadm's own words for a configuration that has outlived its version, which only a person or an earlier run can change. */
-function outdatedIn(said: string, version: string) {
-  const gate = /(\w+) is not a valid feature name/.exec(said)?.[1];
+/**
+ * Recognizes kubeadm's errors about an outdated kubeadm-config, which only a person or an upgrade to an earlier minor
+ * can fix.
+ */
+function outdatedIn(error: string, version: string) {
+  const gate = /(\w+) is not a valid feature name/.exec(error)?.[1];
   if (gate)
     return finding(
       'kubeadm-config-outdated',
       gate,
-      `kubeadm-config sets this feature gate, which the kubeadm of ${version} no longer has.`,
+      `kubeadm-config sets the feature gate ${gate}, which the kubeadm of ${version} no longer has.`,
       'Remove it from featureGates, with `kubectl -n kube-system edit configmap kubeadm-config`.',
     );
-  const api = /uses an old API spec: \\?"kubeadm\.k8s\.io\/(\w+)/.exec(said)?.[1];
+  const api = /uses an old API spec: \\?"kubeadm\.k8s\.io\/(\w+)/.exec(error)?.[1];
   return (
     api &&
     finding(
       'kubeadm-config-outdated',
       api,
-      `kubeadm-config is in this API version, which the kubeadm of ${version} no longer reads.`,
-      'Upgrade to an earlier minor first, which stores it in a newer one.',
+      `kubeadm-config is in the API version ${api}, which the kubeadm of ${version} no longer reads.`,
+      'Upgrade to an earlier minor first, which stores kubeadm-config in a newer API version.',
     )
   );
 }
 
-/** The last rendering that is not `aside` is the one that stays staged, and is swapped in. */
+/**
+ * Has kubeadm render the manifests on a node. With `aside` they go to a separate folder, only to be read. The last
+ * manifests rendered without it stay staged, and the run swaps those in.
+ */
 export async function renderOn(
   hosts: Hosts,
-  { settings, isSelfHosted: isHosted }: Inspection,
+  { settings, isSelfHosted }: ControlPlaneFacts,
   node: InspectedNode,
   configuration: ClusterConfiguration,
   more: { patches?: PatchFile[]; aside?: string } = {},
@@ -43,7 +47,7 @@ export async function renderOn(
   const parameters = {
     SOURCE: settings.binaries,
     VERSION: configuration.kubernetesVersion,
-    CONFIG: configFileFor(node.facts, configuration),
+    CONFIG: configFileFor(node.nodeConfig, configuration),
     PATCHES: patchesOf(settings),
     PATCH_FILES: asPatchFiles(more.patches ?? []),
     ASIDE: more.aside ?? '',
@@ -56,7 +60,7 @@ export async function renderOn(
     });
   const rendered = mapComponents(node.live, (live, component) => {
     const manifest = readManifest(manifests[component] ?? '');
-    return isHosted && component !== 'etcd' ? asSelfHosted(manifest, live, node.addresses[0] ?? '') : manifest;
+    return isSelfHosted && component !== 'etcd' ? asSelfHosted(manifest, live, node.addresses[0] ?? '') : manifest;
   });
   return { ...rest, rendered };
 }

@@ -1,79 +1,128 @@
 import { isDue, reissueOf } from '../../../core/kubeadm/certificates.ts';
-import type { Component, PerComponent } from '../../../core/kubeadm/components.ts';
-import { entryOf, KUBERNETES, mapComponents } from '../../../core/kubeadm/components.ts';
+import {
+  type Component,
+  entryOf,
+  KUBERNETES,
+  mapComponents,
+  type PerComponent,
+} from '../../../core/kubeadm/components.ts';
 import { isPlain, peerFlagsOf, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
 import { duringHop } from '../../../core/kubeadm/hop-configuration.ts';
 import type { PatchFile } from '../../../core/kubeadm/keep-edits.ts';
-import type { ClusterConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
-import { retarget, withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
-import type { Manifest } from '../../../core/kubeadm/manifest.ts';
-import { describeSamePod } from '../../../core/kubeadm/manifest.ts';
+import { type ClusterConfiguration, retarget, withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
+import { describeSamePod, type Manifest } from '../../../core/kubeadm/manifest.ts';
 import { withChange } from '../../../core/kubeadm/reconfiguring.ts';
 import type { Hop } from '../../../core/policy/hops.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../../core/policy/version.ts';
 import { ERRORS } from '../../../core/run/errors.ts';
 import { onEach, together } from '../../../core/together.ts';
+import type { ResultOf } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
-import type { InspectedNode } from './control-plane-facts.ts';
-import { keepManifestEdits, kubeletsOf, manifestEdits } from './hand-edits.ts';
+import type { InspectedNode, Manifests } from './control-plane-facts.ts';
+import type { LaunchSource } from './group-facts.ts';
+import { type HandEdits, type KubeletUpgrade, keepManifestEdits, kubeletsOf, manifestEdits } from './hand-edits.ts';
 import { renderOn } from './render-on-node.ts';
-import type { Course } from './upgrade-path.ts';
+import type { UpgradePathFacts } from './upgrade-path.ts';
 
-type Manifests = PerComponent<Manifest>;
+/** A control-plane node, with what a hop's kubeadm renders for it. */
+interface NodeInHop extends InspectedNode, Omit<ResultOf<'render'>, 'manifests'> {
+  /** Each component's manifest after the hop. */
+  rendered: Manifests;
+  /** Only the components that restart. One that restarts just to renew its certificates has its live manifest here. */
+  next: PerComponent<Manifest | undefined>;
+}
 
-/** By the kubeadm of the node's oldest component. Whatever is at the target already is as the target renders it. */
+/** A control-plane node in the first hop. */
+export interface RenderedNode extends NodeInHop {
+  edited: PerComponent<HandEdits>;
+  /** Why the manifests could not be checked for hand edits. */
+  whyNotCompared?: string;
+  /** The patches that keep this node's hand edits. */
+  patches: PatchFile[];
+  /** The names that the API server's certificate gains and loses, if it is reissued. */
+  reissue?: ReturnType<typeof reissueOf>;
+}
+
+/** A preview of a later hop on one node. `live` holds the manifests that the hop before leaves. */
+interface HopPreview extends NodeInHop {
+  hop: Hop;
+  sources: LaunchSource[];
+  target: ClusterConfiguration;
+}
+
+/** The upgrade path, with the manifests that kubeadm renders for it and the hand edits that they would lose. */
+export interface ManifestFacts extends UpgradePathFacts {
+  /** The first hop that is left. This plan's steps carry it out. */
+  hop: Hop;
+  /** What the Auto Scaling groups launch from during `hop`. */
+  hopSources: LaunchSource[];
+  /** kubeadm-config after `hop`. */
+  target: ClusterConfiguration;
+  controlPlane: RenderedNode[];
+  kubelets: KubeletUpgrade[];
+  laterHops: HopPreview[];
+}
+
+/**
+ * Renders the manifests with the kubeadm of the node's oldest component, to find hand edits. A component that is
+ * already at the target is compared with the target's manifest.
+ */
 async function renderCurrent(
   hosts: Hosts,
-  course: Course,
+  facts: UpgradePathFacts,
   node: InspectedNode,
-): Promise<{ current?: Manifests; uncompared?: string }> {
+): Promise<{ current?: Manifests; whyNotCompared?: string }> {
   const [oldest = ''] = KUBERNETES.map((each) => /v1\.\d+\.\d+/.exec(tagOf(node.live[each].image))?.[0] ?? '').sort(
     compareVersions,
   );
-  if (!KubernetesVersion.safeParse(oldest).success) return { uncompared: "an image's tag is no Kubernetes version." };
+  if (!KubernetesVersion.safeParse(oldest).success)
+    return { whyNotCompared: "an image's tag is no Kubernetes version." };
   const configuration = retarget(
-    withUsableSans(course.kubeadm),
+    withUsableSans(facts.kubeadm),
     oldest,
     tagOf(node.live.etcd?.image ?? '') || undefined,
   );
-  return renderOn(hosts, course, node, configuration, { aside: 'current' }).then(
+  return renderOn(hosts, facts, node, configuration, { aside: 'current' }).then(
     ({ rendered }) => ({ current: rendered }),
     (error: Error) => {
       if (error.name !== ERRORS.stepFailed) throw error;
-      return { uncompared: error.message };
+      return { whyNotCompared: error.message };
     },
   );
 }
 
-/** Like kubeadm, leave alone an etcd that is newer than the target's, and also one that the hop holds back. A hop of etcd's own leaves all else alone. */
-function within(hop: Hop, live: Manifests, rendered: Manifests) {
+/**
+ * Keeps the live manifests that a hop does not change. Like kubeadm, no hop downgrades etcd. A hop may also hold etcd
+ * at its tag, and an etcd hop changes nothing but etcd.
+ */
+function limitToHop(hop: Hop, live: Manifests, rendered: Manifests) {
   const isDowngrade = compareVersions(tagOf(rendered.etcd?.image ?? ''), tagOf(live.etcd?.image ?? '')) < 0;
   const isHeld = live.etcd && hop.etcdTag === tagOf(live.etcd.image) && !isPlain(live.etcd);
   return { ...(hop.kind === 'etcd' ? live : rendered), etcd: isDowngrade || isHeld ? live.etcd : rendered.etcd };
 }
 
-/** What each component is to be restarted with: a new manifest, or its own where only its certificates change. */
-function nextOf(node: InspectedNode, rendered: Manifests, course: Course, hop: Hop) {
-  const { kubeadm, intent } = course;
+/** The manifest that each component restarts with: a new manifest, or the live one if only its certificates change. */
+function nextOf(node: InspectedNode, rendered: Manifests, facts: UpgradePathFacts, hop: Hop) {
+  const { kubeadm, intent } = facts;
   const {
     live,
     certificates: { credentials, apiServerCertificate: pem },
   } = node;
   const names = hop.kind !== 'etcd' && intent.configuration?.apiServer?.certSANs;
-  const reissue = names && pem ? reissueOf(pem, names, kubeadm, node.facts) : undefined;
+  const reissue = names && pem ? reissueOf(pem, names, kubeadm, node.nodeConfig) : undefined;
   const changed = mapComponents(rendered, (manifest, each) =>
     describeSamePod(entryOf(live, each), manifest) ? undefined : manifest,
   );
   const nodeStops =
     Boolean(changed.etcd ?? changed['kube-apiserver'] ?? reissue) ||
     isDue([...credentials.etcd, ...credentials['kube-apiserver']], kubeadm, false);
-  // Only a member's own turn corrects the URL at which its peers call it.
-  const isMislisted = live.etcd && !isPlain(live.etcd) && node.member?.peerUrls?.[0]?.startsWith('http:');
+  // A member's peer URL in etcd's member list is corrected only when that member is restarted.
+  const hasStalePeerUrl = live.etcd && !isPlain(live.etcd) && node.member?.peerUrls?.[0]?.startsWith('http:');
   // A DaemonSet whose template stays the same restarts nothing.
   const renews = (each: Component) =>
-    (each === 'etcd' || !course.isSelfHosted) &&
+    (each === 'etcd' || !facts.isSelfHosted) &&
     (isDue(credentials[each], kubeadm, nodeStops) ||
-      (each === 'etcd' ? isMislisted : each === 'kube-apiserver' && reissue));
+      (each === 'etcd' ? hasStalePeerUrl : each === 'kube-apiserver' && reissue));
   return {
     reissue,
     next: mapComponents(live, (manifest, each) => changed[each] ?? (renews(each) ? manifest : undefined)),
@@ -84,69 +133,77 @@ const configurationOn = ({ name, live }: InspectedNode, configuration: ClusterCo
   duringHop(configuration, hop, live.etcd ? peerFlagsOf(live.etcd, name) : {});
 
 /** The same configuration at a hop's version, with the etcd tag that goes with it. */
-const configurationAt = (configuration: ClusterConfiguration, { stops }: Course, { to }: Hop) =>
-  withEtcdTag({ ...configuration, kubernetesVersion: to }, stops.find(({ version }) => version === to)?.storedTag);
+const configurationAt = (configuration: ClusterConfiguration, { pathVersions }: UpgradePathFacts, { to }: Hop) =>
+  withEtcdTag(
+    { ...configuration, kubernetesVersion: to },
+    pathVersions.find(({ version }) => version === to)?.storedTag,
+  );
 
-/** What the later hops will give one node, so that their trouble is found now too. Each is planned again in its turn. */
-async function foresee(
+/**
+ * Renders the later hops on one node, so that their blockers are found now. Each hop is planned in full before it
+ * starts.
+ */
+async function previewLaterHops(
   hosts: Hosts,
-  course: Course,
+  facts: UpgradePathFacts,
   target: ClusterConfiguration,
-  node: InspectedNode & { rendered: Manifests; patches: PatchFile[] },
+  node: RenderedNode,
 ) {
-  const foreseen = [];
+  const previews: HopPreview[] = [];
   let live = node.rendered;
-  for (const { hop, sources } of course.hops.slice(1)) {
-    const configuration = configurationAt(target, course, hop);
-    const { rendered: all, ...rest } = await renderOn(hosts, course, node, configurationOn(node, configuration, hop), {
+  for (const { hop, sources } of facts.hops.slice(1)) {
+    const configuration = configurationAt(target, facts, hop);
+    const { rendered: all, ...rest } = await renderOn(hosts, facts, node, configurationOn(node, configuration, hop), {
       patches: node.patches,
       aside: hop.renderedBy ?? hop.to,
     });
-    const [before, rendered] = [live, within(hop, live, all)];
+    const [before, rendered] = [live, limitToHop(hop, live, all)];
     const next = mapComponents(rendered, (manifest, each) =>
       describeSamePod(entryOf(before, each), manifest) ? undefined : manifest,
     );
-    foreseen.push({ ...node, ...rest, hop, sources, target: configuration, live, rendered, next });
+    previews.push({ ...node, ...rest, hop, sources, target: configuration, live, rendered, next });
     live = rendered;
   }
-  return foreseen;
+  return previews;
 }
 
-/** The course, the edits that were made by hand, and the manifests and images that the first hop's kubeadm has for each node. */
-export async function render(hosts: Hosts, course: Course, stamp: string) {
+export async function renderManifests(hosts: Hosts, facts: UpgradePathFacts, stamp: string): Promise<ManifestFacts> {
   const {
     intent,
     kubeadm,
     hops: [first],
-  } = course;
-  if (!first) throw new Error('A course has at least one hop.');
+  } = facts;
+  if (!first) throw new Error('An upgrade path has at least one hop.');
   const { hop, sources } = first;
-  const asked = configurationAt(withChange(withTls(withUsableSans(kubeadm)), intent.configuration), course, hop);
-  const compared = await onEach(course.controlPlane, async (node) => {
-    const [{ current, uncompared }, unkept] = await together([
-      renderCurrent(hosts, course, node),
-      renderOn(hosts, course, node, configurationOn(node, asked, hop)),
+  const asked = configurationAt(withChange(withTls(withUsableSans(kubeadm)), intent.configuration), facts, hop);
+  const compared = await onEach(facts.controlPlane, async (node) => {
+    const [{ current, whyNotCompared }, unedited] = await together([
+      renderCurrent(hosts, facts, node),
+      renderOn(hosts, facts, node, configurationOn(node, asked, hop)),
     ]);
-    const plain = within(hop, node.live, unkept.rendered);
-    return { ...node, plain, uncompared, edited: manifestEdits(course, node.name, node.live, current, plain) };
+    const withoutEdits = limitToHop(hop, node.live, unedited.rendered);
+    return {
+      ...node,
+      withoutEdits,
+      whyNotCompared,
+      edited: manifestEdits(facts, node.name, node.live, current, withoutEdits),
+    };
   });
   const { target, patches } = keepManifestEdits(asked, compared, stamp);
   const controlPlane = await onEach(compared, async (node) => {
-    const own = patches[compared.indexOf(node)] ?? [];
-    // With nothing kept this is the rendering above, whose answer is stored.
-    const final = await renderOn(hosts, course, node, configurationOn(node, target, hop), { patches: own });
-    const rendered = within(hop, node.live, final.rendered);
-    return { ...node, ...final, rendered, patches: own, ...nextOf(node, rendered, course, hop) };
+    const nodePatches = patches[compared.indexOf(node)] ?? [];
+    // If no edit is kept, this is the same command as above, and its stored answer is reused.
+    const final = await renderOn(hosts, facts, node, configurationOn(node, target, hop), { patches: nodePatches });
+    const rendered = limitToHop(hop, node.live, final.rendered);
+    return { ...node, ...final, rendered, patches: nodePatches, ...nextOf(node, rendered, facts, hop) };
   });
   return {
-    ...course,
+    ...facts,
     hop,
     hopSources: sources,
     target,
     controlPlane,
-    kubelets: kubeletsOf(course, stamp),
-    later: controlPlane[0] ? await foresee(hosts, course, target, controlPlane[0]) : [],
+    kubelets: kubeletsOf(facts, stamp),
+    laterHops: controlPlane[0] ? await previewLaterHops(hosts, facts, target, controlPlane[0]) : [],
   };
 }
-
-export type Rendering = Awaited<ReturnType<typeof render>>;

@@ -1,12 +1,15 @@
 import { compareVersions, minorsBetween, tagOf } from '../../../core/policy/version.ts';
-import type { Rendering } from './rendered-manifests.ts';
+import type { RenderedNode } from './rendered-manifests.ts';
 
-/** The first that can raise a restored cluster's revision. */
+/** The first etcd version that can bump the revision of a restored cluster. */
 const BUMPS_REVISION = '3.5.10';
 
-/** Neither an earlier image nor 3.6.4-0 can restore a snapshot. The next one can in its place, if it writes the same minor's format. */
-export function restoreImageOf({ missingRestorer, live, next }: Rendering['controlPlane'][number]) {
+/**
+ * An older image cannot restore a snapshot, and neither can 3.6.4-0. The upgrade's new image is used instead, if it is
+ * of the same minor and so writes the same format.
+ */
+export function restoreImageOf({ missingRestorer, live, next }: RenderedNode) {
   const [from = '', to = ''] = [live.etcd?.image, next.etcd?.image];
-  const cannot = missingRestorer || compareVersions(tagOf(from), BUMPS_REVISION) < 0;
-  return cannot && to !== from && minorsBetween(tagOf(from), tagOf(to)) === 0 ? to : undefined;
+  const cannotRestore = missingRestorer || compareVersions(tagOf(from), BUMPS_REVISION) < 0;
+  return cannotRestore && to !== from && minorsBetween(tagOf(from), tagOf(to)) === 0 ? to : undefined;
 }

@@ -5,27 +5,27 @@ import type { Run } from '../../../core/run/run.ts';
 import type { Host } from '../../clients/run-command/host.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 
-/** A node is asked about the source of binaries, which Lambda may be unable to reach. */
-async function newestOf(MINOR: string, SOURCE: string, hosts: Hosts, asked?: Host) {
-  if (!asked)
+/** A node queries the source of binaries, since Lambda may be unable to reach it. */
+async function newestOf(MINOR: string, SOURCE: string, hosts: Hosts, host?: Host) {
+  if (!host)
     throw new StepFailed(
       `No control-plane node can be asked for the newest patch of ${MINOR}. Run \`replank doctor\`.`,
     );
-  const newest = (await hosts.run(asked, 'find-release', { SOURCE, MINOR })).offered.at(-1);
+  const newest = (await hosts.run(host, 'find-release', { SOURCE, MINOR })).offered.at(-1);
   if (!newest) throw new StepFailed(`${SOURCE} offers no release of ${MINOR}.`);
   return newest;
 }
 
-/** The full version that a run goes to. */
-export async function targetOf({ to, settings }: Run, configuration: string | undefined, hosts: Hosts, asked?: Host) {
+/** The full version that a run upgrades to. */
+export async function targetOf({ to, settings }: Run, configuration: string | undefined, hosts: Hosts, host?: Host) {
   const exact = KubernetesVersion.safeParse(to).data;
   if (exact) return exact;
-  if (to && to !== NEWEST_PATCH) return newestOf(to, settings.binaries, hosts, asked);
+  if (to && to !== NEWEST_PATCH) return newestOf(to, settings.binaries, hosts, host);
 
   const named = readConfiguration(configuration).kubernetesVersion;
   const current = KubernetesVersion.safeParse(named).data;
   if (!current) throw new StepFailed(`kubeadm-config names the version "${named}", so the request has to name one.`);
   if (!to) return current;
-  const newest = await newestOf(current.replace(/\.\d+$/, ''), settings.binaries, hosts, asked);
+  const newest = await newestOf(current.replace(/\.\d+$/, ''), settings.binaries, hosts, host);
   return compareVersions(newest, current) > 0 ? newest : current;
 }

@@ -1,24 +1,45 @@
-/** The hops by which a run gets from what is live to its target. */
-
 import { DeadEnd, finding } from '../../../core/api/findings.ts';
 import { isPlain, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
 import { withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
 import { withChange } from '../../../core/kubeadm/reconfiguring.ts';
-import type { Hop } from '../../../core/policy/hops.ts';
-import { isSameHop, layOut, minorOf, minorsOnTheWay } from '../../../core/policy/hops.ts';
+import { type Hop, isSameHop, layOut, minorOf, minorsOnTheWay } from '../../../core/policy/hops.ts';
 import { compareVersions, tagOf, versionIn } from '../../../core/policy/version.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import type { StepContext } from '../../runtime/step.ts';
-import type { InspectedNode, Inspection } from './control-plane-facts.ts';
-import { runningIn } from './control-plane-facts.ts';
-import { surveySources, wantedAt, withProvenAmis } from './group-facts.ts';
+import { type ControlPlaneFacts, type InspectedNode, runningIn } from './control-plane-facts.ts';
+import { keepVerifiedAmis, type LaunchSource, readSources, wantedSourcesAt } from './group-facts.ts';
 import { renderOn } from './render-on-node.ts';
+
+/** A Kubernetes version on the upgrade path, with its etcd image tags. */
+interface PathVersion {
+  version: string;
+  /** The tag that the request or the settings name for this version. */
+  namedTag?: string;
+  /** The tag that kubeadm-config is to have. */
+  storedTag?: string;
+  /** The tag that this version's kubeadm then renders. */
+  etcdTag?: string;
+}
+
+/** The control plane's facts, with the hops that lead from the running versions to the target. */
+export interface UpgradePathFacts extends ControlPlaneFacts {
+  /** The hops that are left, each with what the Auto Scaling groups launch from during it. */
+  hops: { hop: Hop; sources: LaunchSource[] }[];
+  /** The intermediate versions. */
+  via: string[];
+  /** The intermediate versions, and then the target. */
+  pathVersions: PathVersion[];
+  /** The run's previous hop, if that is over. */
+  previousHop?: Hop;
+}
 
 const oldest = (versions: string[]) => versions.toSorted(compareVersions)[0];
 
-/** A minor on the way is taken at the patch that an API server has, that the run chose before, or else the newest. */
-async function versionsOnTheWay(hosts: Hosts, inspection: Inspection, via: string[] = []) {
-  const { controlPlane, nodes, kubeadm, settings, intent, to } = inspection;
+/**
+ * An intermediate minor gets the patch that an API server runs or that the run chose earlier, or else its newest patch.
+ */
+async function intermediateVersions(hosts: Hosts, facts: ControlPlaneFacts, via: string[] = []) {
+  const { controlPlane, nodes, kubeadm, settings, intent, to } = facts;
   const apiServers = controlPlane.map(
     ({ live }) => /v1\.\d+\.\d+/.exec(tagOf(live['kube-apiserver'].image))?.[0] ?? '',
   );
@@ -41,13 +62,13 @@ async function versionsOnTheWay(hosts: Hosts, inspection: Inspection, via: strin
       ).offered;
     const version = (known.length > 0 || !controlPlane[0] ? known : await ask(controlPlane[0])).at(-1);
     if (!version) {
-      const message = `The way to ${to} leads through this minor, of which ${settings.binaries} offers no release.`;
+      const message = `The upgrade to ${to} has to pass through v${minor}, and ${settings.binaries} offers no release of that minor.`;
       throw new DeadEnd(
         finding(
           'hop-unavailable',
           `v${minor}`,
           message,
-          'Add its kubeadm, kubelet and kubectl to the source of binaries.',
+          `Add kubeadm, kubelet and kubectl of v${minor} to the source of binaries.`,
         ),
       );
     }
@@ -56,33 +77,38 @@ async function versionsOnTheWay(hosts: Hosts, inspection: Inspection, via: strin
   return versions;
 }
 
-/** Whether the etcd image tag in kubeadm-config is one that a run stored there for the present version. */
-async function isReplanksTag({ runs }: StepContext, { cluster, kubeadm, settings }: Inspection) {
+/** Whether an earlier run, and not a person, stored kubeadm-config's etcd image tag for the present version. */
+async function isTagFromEarlierRun({ runs }: StepContext, { cluster, kubeadm, settings }: ControlPlaneFacts) {
   const { kubernetesVersion: version, etcd } = kubeadm;
   const tag = etcd.local?.imageTag;
   if (!tag) return false;
   const journal = runs.journalOf(cluster);
   if (settings.etcdImageTags[version] === tag || (await journal.hasEtcdTag(version, tag))) return true;
-  // Release 0.1.0 noted nothing in the journal, but its run has the request and the settings.
+  // A run of release 0.1.0 did not write the tag to the journal, but its stored request and settings have the tag.
   const last = await runs.find((await journal.runWithLatestSnapshot()) ?? '');
   return last?.to === version && [last.intent.etcdImageTag, last.settings.etcdImageTags[version]].includes(tag);
 }
 
 /**
- * For each version: the etcd image tag that kubeadm-config is to have, and the etcd that its kubeadm then renders.
- * A tag that is named for one version does not outlive it. A person's own stays until one is named in its place.
+ * A tag that the request or the settings name for one version is removed at the next version. A tag that a person put
+ * in kubeadm-config stays until another tag is named.
  */
-async function stopsAt(hosts: Hosts, inspection: Inspection, versions: string[], isNamed: boolean) {
+async function withEtcdTags(
+  hosts: Hosts,
+  facts: ControlPlaneFacts,
+  versions: string[],
+  isNamed: boolean,
+): Promise<PathVersion[]> {
   const {
     controlPlane: [first],
     intent,
     settings,
     kubeadm,
     to,
-  } = inspection;
+  } = facts;
   let asked = withChange(withTls(withUsableSans(kubeadm)), intent.configuration);
   let expires = isNamed;
-  const stops = [];
+  const pathVersions = [];
   for (const version of versions) {
     const namedTag =
       (version === to ? intent.etcdImageTag : undefined) ?? (intent.to && settings.etcdImageTags[version]);
@@ -90,51 +116,55 @@ async function stopsAt(hosts: Hosts, inspection: Inspection, versions: string[],
     const storedTag = namedTag ?? inherited;
     expires ||= namedTag !== undefined;
     asked = withEtcdTag({ ...asked, kubernetesVersion: version }, storedTag);
-    const render = async (node: InspectedNode) =>
-      (await renderOn(hosts, inspection, node, asked, { aside: version })).rendered.etcd;
-    const etcdTag = first?.live.etcd && (asked.etcd.local?.imageTag || tagOf((await render(first))?.image ?? ''));
-    stops.push({ version, namedTag, storedTag, etcdTag });
+    const renderEtcd = async (node: InspectedNode) =>
+      (await renderOn(hosts, facts, node, asked, { aside: version })).rendered.etcd;
+    const etcdTag = first?.live.etcd && (asked.etcd.local?.imageTag || tagOf((await renderEtcd(first))?.image ?? ''));
+    pathVersions.push({ version, namedTag, storedTag, etcdTag });
   }
-  return stops;
+  return pathVersions;
 }
 
-/** What the groups launch from during a hop. Only those whose nodes it replaces count. */
-async function sourcesDuring(hop: Hop, { sources, groups, settings, controlPlaneGroups, nodes }: Inspection) {
+/** What the Auto Scaling groups launch from during a hop. Only the groups whose nodes the hop replaces are included. */
+async function sourcesDuring(hop: Hop, { sources, groups, settings, controlPlaneGroups, nodes }: ControlPlaneFacts) {
   if (hop.isLast) return sources;
-  const wanted = wantedAt(hop.to, hop.rollsNodes ? settings : { ...settings, pools: {} }, controlPlaneGroups);
-  return withProvenAmis(await surveySources(hop.kind === 'version' ? wanted : [], groups), nodes, hop.to);
+  const wanted = wantedSourcesAt(hop.to, hop.rollsNodes ? settings : { ...settings, pools: {} }, controlPlaneGroups);
+  return keepVerifiedAmis(await readSources(hop.kind === 'version' ? wanted : [], groups), nodes, hop.to);
 }
 
-/** The inspection, and the hops that are left. */
-export async function setCourse(hosts: Hosts, inspection: Inspection, context: StepContext) {
+export async function planUpgradePath(
+  hosts: Hosts,
+  facts: ControlPlaneFacts,
+  context: StepContext,
+): Promise<UpgradePathFacts> {
   const { via, hop } = context.run;
-  const { controlPlane, nodes, kubeadm, intent, to } = inspection;
-  // A hop lasts until it has been verified, although the cluster may show nothing of it that is left to do.
-  const isOvertaken = runningIn(inspection).some(({ version }) => compareVersions(version, hop?.to ?? '') > 0);
-  const open = hop?.isDone || isOvertaken ? undefined : hop;
-  const onTheWay = await versionsOnTheWay(hosts, inspection, via);
-  const versions = open && ![...onTheWay, to].includes(open.to) ? [open.to, ...onTheWay] : onTheWay;
-  const stops = await stopsAt(hosts, inspection, [...versions, to], await isReplanksTag(context, inspection));
+  const { controlPlane, nodes, kubeadm, intent, to } = facts;
+  // A hop stays open until it has been verified, even if the cluster shows no work left for it.
+  const isSuperseded = runningIn(facts).some(({ version }) => compareVersions(version, hop?.to ?? '') > 0);
+  const openHop = hop?.isDone || isSuperseded ? undefined : hop;
+  const intermediate = await intermediateVersions(hosts, facts, via);
+  const versions =
+    openHop && ![...intermediate, to].includes(openHop.to) ? [openHop.to, ...intermediate] : intermediate;
+  const pathVersions = await withEtcdTags(hosts, facts, [...versions, to], await isTagFromEarlierRun(context, facts));
   const members = controlPlane.flatMap(({ live, member }) =>
     live.etcd ? { manifest: live.etcd, version: member?.version ?? '' } : [],
   );
-  const [eldest] = members.toSorted((a, b) => compareVersions(a.version, b.version));
+  const [oldestMember] = members.toSorted((a, b) => compareVersions(a.version, b.version));
   const laidOut = layOut({
     from: kubeadm.kubernetesVersion,
-    etcdPatchTags: inspection.settings.etcdPatchImageTags,
-    stops,
+    etcdPatchTags: facts.settings.etcdPatchImageTags,
+    stops: pathVersions,
     kubelet: oldest(nodes.map(({ kubelet }) => kubelet)) ?? '',
-    etcdTag: eldest && (versionIn(tagOf(eldest.manifest.image)) ? tagOf(eldest.manifest.image) : eldest.version),
+    etcdTag:
+      oldestMember &&
+      (versionIn(tagOf(oldestMember.manifest.image)) ? tagOf(oldestMember.manifest.image) : oldestMember.version),
     plainClients: members.some(({ manifest }) => !manifest.flags.get('advertise-client-urls')?.startsWith('https:')),
     lacksPeerCertificates:
       members.length > 1 && members.some(({ manifest }) => isPlain(manifest) && !manifest.flags.get('peer-cert-file')),
-    emulates: intent.reversible && !inspection.isCommitting ? minorOf(kubeadm.kubernetesVersion) : undefined,
+    emulates: intent.reversible && !facts.isCommitting ? minorOf(kubeadm.kubernetesVersion) : undefined,
   });
-  if (open && !laidOut.some((each) => isSameHop(each, open))) laidOut.unshift(open);
+  if (openHop && !laidOut.some((each) => isSameHop(each, openHop))) laidOut.unshift(openHop);
   const hops = await Promise.all(
-    laidOut.map(async (each) => ({ hop: each, sources: await sourcesDuring(each, inspection) })),
+    laidOut.map(async (each) => ({ hop: each, sources: await sourcesDuring(each, facts) })),
   );
-  return { ...inspection, via: versions, stops, hops, passed: open ? undefined : hop };
+  return { ...facts, via: versions, pathVersions, hops, previousHop: openHop ? undefined : hop };
 }
-
-export type Course = Awaited<ReturnType<typeof setCourse>>;

@@ -1,22 +1,23 @@
-/** What a plan does not promise. */
+/** The limits of a plan: where automatic rollback ends, and what could not be checked. */
 
 import { some } from '../../../core/api/findings.ts';
 import type { Component } from '../../../core/kubeadm/components.ts';
 import { servedBy } from '../../../core/policy/hops.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
-import { gist } from '../facts/earlier-attempt.ts';
-import type { Probing } from '../facts/flag-probes.ts';
-import type { Work } from '../planned-work.ts';
+import { manifestReference } from '../facts/earlier-attempt.ts';
+import type { PlanFacts } from '../facts/flag-probes.ts';
+import { listNames } from '../list-names.ts';
+import type { PlannedWork } from '../planned-work.ts';
 
 const when = (condition: unknown, text: string) => (condition ? [text] : []);
 
 /** Where automatic rollback ends, in the order in which the run gets there. */
-export function rollbackLimits({ controlPlane, hop, hops }: Probing, { steps }: Work, policy: string) {
+export function rollbackLimits({ controlPlane, hop, hops }: PlanFacts, { steps }: PlannedWork, policy: string) {
   const lastToCross = (component: Component) =>
     steps.findLast(({ kind, components, node }) => {
       const { live, next } = controlPlane.find(({ name }) => name === node?.name) ?? {};
       const [before = '', after = ''] = [live, next].map(
-        (each) => each?.[component] && servedBy(gist(each[component])),
+        (each) => each?.[component] && servedBy(manifestReference(each[component])),
       );
       const crosses = minorsBetween(before, after) > 0;
       return kind === 'wait-for-hash' && components?.includes(component) && crosses;
@@ -26,15 +27,15 @@ export function rollbackLimits({ controlPlane, hop, hops }: Probing, { steps }: 
   return [
     ...when(
       hop.kind === 'emulation',
-      `Until \`replank commit\`, \`replank rollback\` goes back to ${hop.emulates} by a way that Kubernetes supports, and keeps every write.`,
+      `Until \`replank commit\`, \`replank rollback\` goes back to ${hop.emulates} in a way that Kubernetes supports, and keeps every write.`,
     ),
     ...when(
       hops.length > 1,
-      'A rollback goes no further than where its hop began. What follows is of the first hop, and holds for the others alike.',
+      'A rollback goes no further than where its hop began. The limits below are those of the first hop, and the other hops have the same.',
     ),
     ...when(
       has('control-plane') || has('self-hosted'),
-      `A failure in the control plane puts ${policy === 'park' ? 'the node in hand back, and parks the run' : 'every node back'}.`,
+      `A failure in the control plane puts ${policy === 'park' ? 'the current node back, and parks the run' : 'every node back'}.`,
     ),
     ...when(etcd, `Once etcd has started on ${etcd}, it stays on its new minor whatever else goes back.`),
     ...when(
@@ -43,7 +44,7 @@ export function rollbackLimits({ controlPlane, hop, hops }: Probing, { steps }: 
     ),
     ...when(
       has('replacement'),
-      'Until the first old control-plane node leaves etcd, a failure removes the newcomer and puts the configuration back. ' +
+      'Until the first old control-plane node leaves etcd, a failure removes the new node and puts the configuration back. ' +
         'After that there is no rollback, since the old instance is gone: a failure removes a node that is half joined, and parks the run.',
     ),
     ...when(
@@ -57,26 +58,28 @@ export function rollbackLimits({ controlPlane, hop, hops }: Probing, { steps }: 
   ];
 }
 
-export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubelets, later, to }: Probing) {
-  const unasked = probes.filter(({ rejected, unavailable }) => !rejected && !unavailable);
-  const silent = controlPlane.filter(({ deprecations }) => !deprecations.answered);
-  const pools = nodes.flatMap(({ pool = 'the control plane', rolls, replaced }) => (replaced && rolls ? pool : []));
+export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubelets, laterHops, to }: PlanFacts) {
+  const unprobed = probes.filter(({ rejected, unavailable }) => !rejected && !unavailable);
+  const withoutMetrics = controlPlane.filter(({ deprecations }) => !deprecations.answered);
+  const pools = nodes.flatMap(({ pool = 'the control plane', needsUpgrade, replaced }) =>
+    replaced && needsUpgrade ? pool : [],
+  );
   return [
     ...when(
-      unasked.length > 0,
-      `The flags of ${some(unasked.map(({ node, component }) => `${node}/${component}`))}: the program could not be run. An image needs containerd's ctr.`,
+      unprobed.length > 0,
+      `The flags of ${some(unprobed.map(({ node, component }) => `${node}/${component}`))}: the program could not be run. An image needs containerd's ctr.`,
     ),
     ...when(
-      later.length > 0,
-      `The later hops on any node but ${later[0]?.name}. Each is planned in full before it begins.`,
+      laterHops.length > 0,
+      `The later hops on any node but ${laterHops[0]?.name}. Each is planned in full before it begins.`,
     ),
     ...when(
-      silent.length > 0,
-      `Calls to removed APIs on ${some(silent.map(({ name }) => name))}, whose metrics could not be read with admin.conf.`,
+      withoutMetrics.length > 0,
+      `Calls to removed APIs on ${listNames(withoutMetrics)}, whose metrics could not be read with admin.conf.`,
     ),
     ...when(
       pools.length > 0,
-      `What is on the AMI of ${some(pools)}, and whether the nodes that it replaces have files that it lacks. The first replacement is the test.`,
+      `What is on the AMI of ${some(pools)}, and whether the old nodes have files that the AMI lacks. The first replacement tests that.`,
     ),
     ...when(
       pools.length > 0,
@@ -107,7 +110,7 @@ export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubel
       `Whether the network plugin, storage drivers, operators and container runtime support the target${addons['kube-proxy'] ? ", and kube-proxy's own flags and gates" : ''}.`,
     ),
     ...when(
-      nodes.some(({ rolls }) => rolls),
+      nodes.some(({ needsUpgrade }) => needsUpgrade),
       'Whether the other nodes have room for evicted pods.',
     ),
   ];

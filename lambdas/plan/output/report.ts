@@ -10,11 +10,11 @@ import { describeHop } from '../../../core/policy/hops.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { downtimeOf, orderOf, paceOf } from '../../../core/procedures/estimate.ts';
 import { isControlPlane, type RecordOf } from '../../../core/run/records.ts';
-import { addonImages } from '../facts/addon-images.ts';
-import { successionsOf } from '../facts/control-plane-replacements.ts';
-import type { Probing } from '../facts/flag-probes.ts';
+import { addonImages, upgradedAddons } from '../facts/addon-images.ts';
+import { replacementsOf } from '../facts/control-plane-replacements.ts';
+import type { PlanFacts } from '../facts/flag-probes.ts';
 import { laterSteps } from '../hop-steps.ts';
-import type { Work } from '../planned-work.ts';
+import type { PlannedWork } from '../planned-work.ts';
 import { rollbackLimits, uncheckedIn } from './limits.ts';
 
 const change = (method: Change['method'], subject: string, component: string, from: string, to: string): Change => ({
@@ -25,8 +25,11 @@ const change = (method: Change['method'], subject: string, component: string, fr
   method,
 });
 
-/** Each component of each node, with the manifest that the first hop gives it, and the one that the last leaves. */
-const componentsOf = ({ controlPlane, later }: Probing) =>
+/**
+ * Each component of each node, with its manifest now (`live`), after the first hop (`next`) and after the last hop
+ * (`last`).
+ */
+const componentsOf = ({ controlPlane, laterHops }: PlanFacts) =>
   controlPlane.flatMap(({ name, live: all, next: nexts }) =>
     entriesOf(all).map(([component, live]) => {
       const next = nexts[component];
@@ -35,23 +38,23 @@ const componentsOf = ({ controlPlane, later }: Probing) =>
         component,
         live,
         next,
-        last: later.findLast((hop) => hop.next[component])?.next[component] ?? next,
+        last: laterHops.findLast((hop) => hop.next[component])?.next[component] ?? next,
       };
     }),
   );
 
-const finalAddons = (probing: Probing) => addonImages(probing, probing.later.at(-1)?.images);
+const finalAddons = (facts: PlanFacts) => addonImages(facts, facts.laterHops.at(-1)?.images);
 
-function changesIn(probing: Probing, { nodes }: Work): Change[] {
-  const { to, kubeadm, sources, controlPlane, kubelets } = probing;
-  const { target } = probing.later.at(-1) ?? probing;
+function changesIn(facts: PlanFacts, { nodes }: PlannedWork): Change[] {
+  const { to, kubeadm, sources, controlPlane, kubelets } = facts;
+  const { target } = facts.laterHops.at(-1) ?? facts;
   const [etcdTag, nextEtcdTag] = [kubeadm, target].map(({ etcd }) => etcd.local?.imageTag);
   const hasSettings = !isSameConfiguration(withEtcdTag({ ...kubeadm, kubernetesVersion: to }, nextEtcdTag), target);
   return [
-    ...componentsOf(probing).flatMap(({ name, component, live, last }) =>
+    ...componentsOf(facts).flatMap(({ name, component, live, last }) =>
       last
         ? change(
-            probing.replacesControlPlane ? 'replace' : last === live ? 'renew' : 'swap',
+            facts.replacesControlPlane ? 'replace' : last === live ? 'renew' : 'swap',
             name,
             component,
             tagOf(live.image),
@@ -70,13 +73,13 @@ function changesIn(probing: Probing, { nodes }: Work): Change[] {
     ...[...controlPlane, ...kubelets].flatMap(({ name, patches }) =>
       patches.map((patch) => change('update', name, 'patch', 'none', patch.name)),
     ),
-    ...finalAddons(probing).flatMap(({ addon, from, to: image }) =>
+    ...finalAddons(facts).flatMap(({ addon, from, to: image }) =>
       from === image ? [] : change('update', 'cluster', addon, tagOf(from), tagOf(image)),
     ),
-    ...probing.nodes.flatMap(({ name, kubelet, replaced, rolls }) =>
-      rolls ? change(replaced ? 'replace' : 'in-place', name, 'kubelet', kubelet, to) : [],
+    ...facts.nodes.flatMap(({ name, kubelet, replaced, needsUpgrade }) =>
+      needsUpgrade ? change(replaced ? 'replace' : 'in-place', name, 'kubelet', kubelet, to) : [],
     ),
-    ...(successionsOf(probing) ?? []).flatMap(({ pool, old }) =>
+    ...(replacementsOf(facts) ?? []).flatMap(({ pool, old }) =>
       !old || old.dead ? change('replace', old?.name ?? pool, 'node', old ? 'dead' : 'vacant', to) : [],
     ),
     ...nodes.flatMap(({ name, cordoned }) =>
@@ -86,10 +89,10 @@ function changesIn(probing: Probing, { nodes }: Work): Change[] {
 }
 
 /** In the order of `kubeadm upgrade plan`. */
-function versionsIn(probing: Probing): Plan['versions'] {
-  const { controlPlane, nodes, foreign, to } = probing;
+function versionsIn(facts: PlanFacts): Plan['versions'] {
+  const { controlPlane, nodes, foreign, to } = facts;
   const of = (component: Component) =>
-    componentsOf(probing)
+    componentsOf(facts)
       .filter((each) => each.component === component)
       .map(({ name, live, last = live }) => ({
         component,
@@ -99,7 +102,7 @@ function versionsIn(probing: Probing): Plan['versions'] {
       }));
   return [
     ...KUBERNETES.flatMap(of),
-    ...finalAddons(probing).map(({ addon, from, to: image }) => ({
+    ...finalAddons(facts).map(({ addon, from, to: image }) => ({
       component: addon,
       current: tagOf(from),
       target: tagOf(image),
@@ -111,20 +114,22 @@ function versionsIn(probing: Probing): Plan['versions'] {
       current: version,
       target: version,
     })),
-    ...[...nodes, ...foreign.map((node) => ({ ...node, rolls: false }))].map(({ name, kubelet, rolls }) => ({
-      component: 'kubelet',
-      node: name,
-      current: kubelet,
-      target: rolls ? to : kubelet,
-    })),
+    ...[...nodes, ...foreign.map((node) => ({ ...node, needsUpgrade: false }))].map(
+      ({ name, kubelet, needsUpgrade }) => ({
+        component: 'kubelet',
+        node: name,
+        current: kubelet,
+        target: needsUpgrade ? to : kubelet,
+      }),
+    ),
   ];
 }
 
-/** The add-ons that move, and kubeadm's RBAC. Its ConfigMap has a diff of its own. */
-function objectDiffsIn(probing: Probing) {
-  const moves = (group: string) => addonImages(probing).some(({ addon, from, to }) => addon === group && from !== to);
-  return (probing.objects?.groups ?? [])
-    .filter(({ group }) => group === 'configuration' || moves(group))
+/** The diffs of the upgraded add-ons and of kubeadm's RBAC. diffsIn adds the diff of kubeadm-config. */
+function objectDiffsIn(facts: PlanFacts) {
+  const upgraded = upgradedAddons(facts).map(({ addon }) => addon);
+  return (facts.objects?.groups ?? [])
+    .filter(({ group }) => group === 'configuration' || upgraded.includes(group))
     .flatMap(({ outcomes }) => outcomes.filter(({ id }) => id !== KUBEADM_CONFIG))
     .map(({ id, from, to }) => ({
       subject: 'cluster',
@@ -133,21 +138,21 @@ function objectDiffsIn(probing: Probing) {
     }));
 }
 
-const diffsIn = (probing: Probing): Plan['diffs'] =>
+const diffsIn = (facts: PlanFacts): Plan['diffs'] =>
   [
-    ...componentsOf(probing).map(({ name, component, live, next = live }) => ({
+    ...componentsOf(facts).map(({ name, component, live, next = live }) => ({
       subject: name,
       component,
       diff: maskedDiff(essence(live.pod), essence(next.pod)),
     })),
-    ...probing.later.flatMap(({ name, live, next }, index) =>
+    ...facts.laterHops.flatMap(({ name, live, next }, index) =>
       entriesOf(live).map(([component, { pod }]) => ({
         subject: `${name} in hop ${index + 2}`,
         component,
         diff: maskedDiff(essence(pod), essence(next[component]?.pod ?? pod)),
       })),
     ),
-    ...probing.controlPlane.map(({ name, reissue }) => ({
+    ...facts.controlPlane.map(({ name, reissue }) => ({
       subject: name,
       component: 'apiserver.crt',
       diff: [
@@ -155,18 +160,18 @@ const diffsIn = (probing: Probing): Plan['diffs'] =>
         ...(reissue?.gained ?? []).map((each) => `+${each}`),
       ].join('\n'),
     })),
-    ...objectDiffsIn(probing),
+    ...objectDiffsIn(facts),
     {
       subject: 'cluster',
       component: 'kubeadm-config',
-      diff: maskedDiff(essence(probing.kubeadm), essence((probing.later.at(-1) ?? probing).target)),
+      diff: maskedDiff(essence(facts.kubeadm), essence((facts.laterHops.at(-1) ?? facts).target)),
     },
   ].filter(({ diff }) => diff !== '');
 
-/** `earlier` is the cluster's last run, which sets the pace. */
+/** `earlier` is an earlier run of the cluster, whose timings the estimate uses. */
 export function reportOf(
-  probing: Probing,
-  work: Work,
+  facts: PlanFacts,
+  work: PlannedWork,
   policy: string,
   earlier?: { id: string; steps: RecordOf<'step'>[] },
 ): Omit<Plan, 'findings'> {
@@ -174,25 +179,25 @@ export function reportOf(
   const pace = paceOf(
     earlier?.steps ?? [],
     controlPlane.some((node) => node.controlPlane.targets.length > 0),
-    probing.settings.gates.soakSeconds,
+    facts.settings.gates.soakSeconds,
   );
-  const routes = [work.steps, ...laterSteps(probing, work)];
-  const order = routes.flatMap((steps, index) => orderOf(steps, pace).map((part) => ({ ...part, hop: index + 1 })));
-  const changes = changesIn(probing, work);
-  const wentFar = earlier?.steps.some(({ step, seconds }) => step.node && seconds !== undefined);
+  const stepsByHop = [work.steps, ...laterSteps(facts, work)];
+  const order = stepsByHop.flatMap((steps, index) => orderOf(steps, pace).map((part) => ({ ...part, hop: index + 1 })));
+  const changes = changesIn(facts, work);
+  const hasTimings = earlier?.steps.some(({ step, seconds }) => step.node && seconds !== undefined);
   return {
-    hops: probing.hops.map(({ hop }) => describeHop(hop)),
+    hops: facts.hops.map(({ hop }) => describeHop(hop)),
     changes,
     order,
-    versions: versionsIn(probing),
-    diffs: diffsIn(probing),
-    unchecked: uncheckedIn(probing),
+    versions: versionsIn(facts),
+    diffs: diffsIn(facts),
+    unchecked: uncheckedIn(facts),
     estimate: {
       seconds: order.reduce((sum, { seconds }) => sum + seconds, 0),
-      apiDowntimeSeconds: downtimeOf(routes.flat(), controlPlane, pace),
-      basis: wentFar ? earlier?.id : undefined,
+      apiDowntimeSeconds: downtimeOf(stepsByHop.flat(), controlPlane, pace),
+      basis: hasTimings ? earlier?.id : undefined,
     },
-    rollback: rollbackLimits(probing, work, policy),
-    pulled: probing.probes.flatMap(({ pulled, node, program }) => (pulled ? { node, image: program } : [])),
+    rollback: rollbackLimits(facts, work, policy),
+    pulled: facts.probes.flatMap(({ pulled, node, program }) => (pulled ? { node, image: program } : [])),
   };
 }

@@ -5,12 +5,15 @@ import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
 import { describeHop } from '../../../core/policy/hops.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { addonImages } from '../facts/addon-images.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
 const LIFETIME_HOURS = 72;
 const MOST_SHOWN = 10;
-/** What these say changes only if the nodes' files do. Other messages name pods and sizes, which change all the time. */
-const SETTLED: string[] = [
+/**
+ * The messages of these findings change only if the nodes' files do, so an override of one is part of the digest.
+ * Rewording them invalidates approvals. Other messages name pods and sizes, which change all the time.
+ */
+const STABLE_MESSAGES: string[] = [
   'flag-rejected',
   'admission-plugin-unknown',
   'duplicate-manifest',
@@ -19,15 +22,19 @@ const SETTLED: string[] = [
 
 const short = (value: unknown) => digestOfValue(value).slice(0, 12);
 
-/** What a plan rests on. A worker in an Auto Scaling group counts only through its group, and workloads not at all. */
-function factsOf(rendering: Rendering, findings: Finding[]): [what: string, value: string][] {
-  const { controlPlane, nodes, kubelets, sources, settings } = rendering;
+/**
+ * The facts that a plan's digest covers. Their names are hashed too, so they must not change. A worker in an Auto
+ * Scaling group counts only through its group, and workloads do not count.
+ */
+function coveredFacts(facts: ManifestFacts, findings: Finding[]): [what: string, value: string][] {
+  const { controlPlane, nodes, kubelets, sources, settings } = facts;
   const named = nodes.filter(({ isControlPlane, instance }) => isControlPlane || !instance.group);
   return [
     ["the cluster's settings", short(settings)],
-    ['the way', rendering.hops.map(({ hop }) => describeHop(hop)).join(', then ')],
-    ['kubeadm-config', short(rendering.configuration)],
-    ['kubelet-config', short(rendering.kubeletConfiguration)],
+    // The upgrade path.
+    ['the way', facts.hops.map(({ hop }) => describeHop(hop)).join(', then ')],
+    ['kubeadm-config', short(facts.configuration)],
+    ['kubelet-config', short(facts.kubeletConfiguration)],
     ...named.map(({ name, instance, kubelet }): [string, string] => [
       `the node ${name}`,
       `${instance.id} at ${kubelet}`,
@@ -41,7 +48,7 @@ function factsOf(rendering: Rendering, findings: Finding[]): [what: string, valu
         ],
       ]),
     ),
-    // Without their nodes, since one that a group launches has the same edits as the others.
+    // Node names are left out, since a node that a group launches later has the same edits as the others.
     [
       "the kubelets' hand edits",
       short(
@@ -52,22 +59,22 @@ function factsOf(rendering: Rendering, findings: Finding[]): [what: string, valu
         ].sort(),
       ),
     ],
-    ...settle(findings, rendering.intent.override)
-      .filter(({ overridden, code }) => overridden && SETTLED.includes(code))
+    ...settle(findings, facts.intent.override)
+      .filter(({ overridden, code }) => overridden && STABLE_MESSAGES.includes(code))
       .map(({ id, message }): [string, string] => [`what the override ${id} covers`, short(message)]),
-    ...addonImages(rendering).map(({ addon, from }): [string, string] => [`the image of ${addon}`, from]),
+    ...addonImages(facts).map(({ addon, from }): [string, string] => [`the image of ${addon}`, from]),
     ...sources.map(({ name, currentAmi = 'none' }): [string, string] => [`the AMI of ${name}`, currentAmi]),
   ];
 }
 
-export function reviewOf(rendering: Rendering, findings: Finding[]): NonNullable<Plan['review']> {
-  const facts = Object.fromEntries(factsOf(rendering, findings));
-  const { cluster, to, intent } = rendering;
+export function reviewOf(facts: ManifestFacts, findings: Finding[]): NonNullable<Plan['review']> {
+  const covered = Object.fromEntries(coveredFacts(facts, findings));
+  const { cluster, to, intent } = facts;
   const expiresAt = new Date(Date.now() + LIFETIME_HOURS * 3_600_000).toISOString();
-  return { digest: `sha256:${digestOfValue({ cluster, to, intent, facts })}`, expiresAt, facts };
+  return { digest: `sha256:${digestOfValue({ cluster, to, intent, facts: covered })}`, expiresAt, facts: covered };
 }
 
-/** Why the plan that a request names no longer holds, if it does not. */
+/** Blocks a request that names a reviewed plan, if that plan has expired or its facts have changed. */
 export function* checkStillHolds(
   id: string,
   reviewed: Plan['review'],
@@ -78,10 +85,10 @@ export function* checkStillHolds(
     yield finding('plan-stale', id, `The plan expired at ${reviewed?.expiresAt}.`, remedy);
     return;
   }
-  const moved = Object.keys({ ...reviewed.facts, ...facts })
+  const changed = Object.keys({ ...reviewed.facts, ...facts })
     .filter((what) => reviewed.facts[what] !== facts[what])
     .map((what) => `\n- ${what} was ${reviewed.facts[what] ?? 'not there'}, and is ${facts[what] ?? 'gone'}`);
-  const more = moved.length > MOST_SHOWN ? `\n- and ${moved.length - MOST_SHOWN} more` : '';
-  if (moved.length > 0)
-    yield finding('plan-stale', id, `Since the plan:${moved.slice(0, MOST_SHOWN).join('')}${more}`, remedy);
+  const more = changed.length > MOST_SHOWN ? `\n- and ${changed.length - MOST_SHOWN} more` : '';
+  if (changed.length > 0)
+    yield finding('plan-stale', id, `Since the plan:${changed.slice(0, MOST_SHOWN).join('')}${more}`, remedy);
 }

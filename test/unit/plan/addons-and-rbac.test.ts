@@ -14,7 +14,7 @@ describe('an add-on', () => {
   const unfinished = 'coredns has 2 of 2 pods updated and 1 available';
   const otherManager = 'it has meta.helm.sh/release-name: dns';
 
-  it("is fine if it is kubeadm's and whole, or if the cluster does without it", () => {
+  it("is fine if it is kubeadm's and fully rolled out, or if the cluster does without it", () => {
     expect(found({})).toEqual([]);
   });
 
@@ -135,7 +135,7 @@ describe("kubeadm's RBAC", () => {
     return found({
       ...generated(groupOf('configuration', changes, live)),
       settings,
-      nodes: [{ rolls: true, ...node }],
+      nodes: [{ needsUpgrade: true, ...node }],
     });
   }
   const IN_PLACE = { pool: 'other workers', replaced: false };
@@ -172,7 +172,7 @@ describe("kubeadm's RBAC", () => {
 
   it.each([
     ['bootstrap tokens if no node joins', JOINS, IN_PLACE],
-    ['bootstrap tokens if the pool is at the target', JOINS, { pool: 'joined', replaced: true, rolls: false }],
+    ['bootstrap tokens if the pool is at the target', JOINS, { pool: 'joined', replaced: true, needsUpgrade: false }],
     ['reading the configuration if only the control plane changes, in place', READS, { isControlPlane: true }],
   ])('may lack the binding for %s', (_, removed, node) => expect(without(removed, node)).toEqual([]));
 });

@@ -5,7 +5,7 @@ import { blocker, checking } from './findings.ts';
 const instance = { id: 'i-1', address: '10.0.0.1', addresses: ['10.0.0.1', 'fd00::1'] };
 const found = (replaced: boolean, advertiseAddress: string, target: string) =>
   checking(checkIpv4)({
-    controlPlane: [{ name: 'cp1', instance, replaced, facts: { advertiseAddress } }],
+    controlPlane: [{ name: 'cp1', instance, replaced, nodeConfig: { advertiseAddress } }],
     apiTargetGroups: ['api'],
     targets: [{ group: 'api', id: target }],
   });

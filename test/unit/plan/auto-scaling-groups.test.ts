@@ -25,7 +25,7 @@ function found({ group = {}, source = {}, node = {}, others = [] as object[] } =
   return checking(checkGroups)({
     groups: [own, ...others],
     sources: [{ ...SOURCE, group: own, ...source }],
-    nodes: [{ name: 'w1', rolls: true, instance: { group: 'workers', imageId: 'ami-old' }, ...node }],
+    nodes: [{ name: 'w1', needsUpgrade: true, instance: { group: 'workers', imageId: 'ami-old' }, ...node }],
   });
 }
 
@@ -38,7 +38,7 @@ describe('an Auto Scaling group', () => {
     expect(found({ group: { hasWarmPool: true } })).toEqual([
       overridable('warm-pool:workers', ['warm pool', 'ami-old'], 'delete-warm-pool'),
     ]);
-    expect(found({ group: { hasWarmPool: true }, node: { rolls: false }, source: NO_AMI })).toEqual([]);
+    expect(found({ group: { hasWarmPool: true }, node: { needsUpgrade: false }, source: NO_AMI })).toEqual([]);
   });
 
   it('blocks while an instance refresh is under way', () => {
@@ -89,7 +89,11 @@ describe('a launch template', () => {
 
   it('blocks if it is to get a new version, and another group follows its latest', () => {
     expect(found({ others: batch('lt-1', '$Latest') })).toEqual([
-      overridable('template-shared:blue', 'batch follows $Latest', 'a version by its number'),
+      overridable(
+        'template-shared:blue',
+        'batch follows $Latest',
+        'Set batch to a launch template version by its number',
+      ),
     ]);
   });
 
@@ -111,7 +115,7 @@ describe('the AMI', () => {
 
   it('need not be named if the group has been given another, or its nodes are at the target', () => {
     expect(found({ source: { ...NO_AMI, currentAmi: 'ami-new' } })).toEqual([]);
-    expect(found({ source: NO_AMI, node: { rolls: false } })).toEqual([]);
+    expect(found({ source: NO_AMI, node: { needsUpgrade: false } })).toEqual([]);
   });
 
   it.each([
@@ -127,7 +131,7 @@ describe('the AMI', () => {
     ]);
   });
 
-  it("blocks if the request names a stranger's", () => {
+  it('blocks if the request names one of an unknown account', () => {
     expect(found({ source: { amiTrusted: false } })).toEqual([
       blocker('ami-untrusted:blue', 'ami-new belongs neither to this account', ['"amis"', 'deploy']),
     ]);

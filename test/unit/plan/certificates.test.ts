@@ -106,7 +106,7 @@ describe("new names for the API server's certificate", () => {
     const names = ['old.example.com', '203.0.113.7'];
     expect(found({ node: losing(...names) })).toEqual(
       names.map((name) =>
-        overridable(`certificate-names-lost:${name}`, 'would lose this name', ['certSANs', 'kubeconfig']),
+        overridable(`certificate-names-lost:${name}`, `would lose the name ${name}`, ['certSANs', 'kubeconfig']),
       ),
     );
   });

@@ -8,7 +8,7 @@ import { checkDrains } from '../../../lambdas/plan/checks/drains.ts';
 import { checkEtcdPath } from '../../../lambdas/plan/checks/etcd-path.ts';
 import { checkForeignNodes } from '../../../lambdas/plan/checks/foreign-nodes.ts';
 import { checkRemovedApis } from '../../../lambdas/plan/checks/removed-apis.ts';
-import { checkStorage } from '../../../lambdas/plan/checks/storage.ts';
+import { checkStorageFlags } from '../../../lambdas/plan/checks/storage-flags.ts';
 import { apiServer } from '../core/pods.ts';
 
 const ids = (check: (facts: never) => Iterable<Finding>, facts: object) =>
@@ -24,7 +24,7 @@ it('blocks on a control plane that Cluster API owns, even for a change of config
   ).toEqual(['foreign-control-plane:cp1']);
 });
 
-it('hears of a removed API from any API server, and not of one that goes later or never', () => {
+it('finds a removed API on any API server, and not of one that goes later or never', () => {
   const series = (resource: string, release: string) =>
     `apiserver_requested_deprecated_apis{group="a.io",removed_release="${release}",resource="${resource}",subresource="",version="v1beta1"} 1`;
   const controlPlane = [
@@ -36,7 +36,7 @@ it('hears of a removed API from any API server, and not of one that goes later o
   ]);
 });
 
-describe('a budget', () => {
+describe('a PodDisruptionBudget', () => {
   const pod = { name: 'web-1', namespace: 'a', labels: {}, owner: 'web', node: 'w1', claims: [], scratch: [] };
   const under = (budget: object) =>
     ids(checkDrains, {
@@ -84,7 +84,7 @@ it.each([
 describe('a flag that no rollback undoes', () => {
   const changing = (component: string, now: string[], after: string[]) => {
     const [live, next] = [now, after].map((flags) => ({ [component]: readManifest(stringify(apiServer(flags))) }));
-    return { controlPlane: [{ name: 'cp1', live, next }], later: [], stops: [] };
+    return { controlPlane: [{ name: 'cp1', live, next }], laterHops: [], pathVersions: [] };
   };
 
   it.each([
@@ -92,7 +92,7 @@ describe('a flag that no rollback undoes', () => {
     [['--etcd-prefix=/a'], [], ['storage-changes:etcd-prefix']],
     [['--etcd-prefix=/a'], ['--etcd-prefix=/a', '--v=2'], []],
   ])('of the API server, from %j to %j, gives %j', (now, after, expected) =>
-    expect(ids(checkStorage, changing('kube-apiserver', now, after))).toEqual(expected),
+    expect(ids(checkStorageFlags, changing('kube-apiserver', now, after))).toEqual(expected),
   );
 
   it.each(['--force-new-cluster', '--wal-dir=/wal'])("is etcd's %s", (flag) =>

@@ -1,6 +1,6 @@
 /** What the plan says of a control plane whose nodes are to be replaced. */
 import { expect, it } from 'vitest';
-import { checkSuccessions } from '../../../lambdas/plan/checks/control-plane-replacements.ts';
+import { checkControlPlaneReplacements } from '../../../lambdas/plan/checks/control-plane-replacements.ts';
 import { worker } from '../core/clusters.ts';
 import { blocker, checking, overridable, settingsWith } from './findings.ts';
 
@@ -18,7 +18,7 @@ const node = (n: number, more = {}) => ({
   host: { name: `cp${n}` },
   addresses: [`10.0.0.${n}`],
   instance: instanceOf(n),
-  rolls: true,
+  needsUpgrade: true,
   next: {},
   patches: [],
   certificates: signedBy({ hasKey: true }),
@@ -28,7 +28,7 @@ const withThird = (more: object) => ({ controlPlane: [node(1), node(2), node(3, 
 const surging = (maxSurge: number) =>
   settingsWith({ controlPlane: { strategy: 'replace', instanceRole: 'node', maxSurge } });
 
-const found = checking(checkSuccessions, {
+const found = checking(checkControlPlaneReplacements, {
   ...withThird({}),
   replacesControlPlane: true,
   hop: { kind: 'version' },
@@ -47,10 +47,10 @@ it('three nodes of a group behind a load balancer can be replaced, with a surge 
 });
 
 it.each(['203.0.113.2:6443', '[fd00::3]:6443', 'fd00::3', 'cp2:6443', 'IP-10-0-0-1.ec2.internal'])(
-  'the endpoint %s is a node that would go',
+  'the endpoint %s is a node that would be terminated',
   (controlPlaneEndpoint) =>
     expect(found({ kubeadm: { controlPlaneEndpoint } })).toEqual([
-      blocker('endpoint-is-a-node:production', 'a node that would go', IN_PLACE),
+      blocker('endpoint-is-a-node:production', 'a node that would be terminated', IN_PLACE),
     ]),
 );
 
@@ -65,7 +65,7 @@ it('two nodes can be replaced only with a surge', () => {
   expect(found({ controlPlane })).toEqual([]);
 });
 
-it('two nodes need no surge if their group has a vacancy for a third', () => {
+it('two nodes need no surge if their group has capacity for a third', () => {
   const sources = [{ name: 'control-plane/masters', groupName: 'masters', group: { desired: 3 } }];
   expect(found({ controlPlane: [node(1), node(2)], settings: surging(0), sources })).toEqual([]);
 });
@@ -102,7 +102,7 @@ it("a kubeconfig with a name and no known target group blocks, and one with a no
 
 it('a node in no Auto Scaling group blocks', () => {
   expect(found(withThird({ instance: { ...instanceOf(3), group: undefined } }))).toEqual([
-    blocker('control-plane-without-group:cp3', 'no Auto Scaling group', ['Put it in one', IN_PLACE]),
+    blocker('control-plane-without-group:cp3', 'no Auto Scaling group', ['Attach its instance', IN_PLACE]),
   ]);
 });
 
@@ -113,7 +113,7 @@ it.each([
   ["the kubelet's configuration", { kubelets: [{ uid: 'uid-cp3', patches }] }],
 ])('an edit to %s that would be kept as a patch on the old node blocks', (_, facts) => {
   expect(found(facts)).toEqual([
-    blocker('edit-cannot-be-kept:cp3', ['patch on this node', 'replaced'], ['AMI or the user data', IN_PLACE]),
+    blocker('edit-cannot-be-kept:cp3', ['patch on cp3', 'replaced'], ['AMI or the user data', IN_PLACE]),
   ]);
 });
 
@@ -121,7 +121,7 @@ it("a patch for a worker's kubelet is no obstacle", () => {
   expect(found({ kubelets: [{ uid: 'uid-w1', patches }] })).toEqual([]);
 });
 
-it("a node without a CA's key blocks, since its successor could get no certificates", () => {
+it("a node without a CA's key blocks, since its replacement could get no certificates", () => {
   expect(found(withThird({ certificates: signedBy({ hasKey: false }) }))).toEqual([
     blocker('certificate-cannot-be-issued:cp3', ['key is missing', 'new node'], ['Put the key back', IN_PLACE]),
   ]);

@@ -1,10 +1,10 @@
 /** What the plan says of the control plane's health, its load balancer and its shape. */
 import { describe, expect, it } from 'vitest';
+import { checkApiDowntime } from '../../../lambdas/plan/checks/api-downtime.ts';
 import { checkBalancer } from '../../../lambdas/plan/checks/balancer.ts';
 import { checkAdminConf, checkControlPlane } from '../../../lambdas/plan/checks/control-plane.ts';
 import { checkSelfHosted } from '../../../lambdas/plan/checks/self-hosted.ts';
 import { checkShape } from '../../../lambdas/plan/checks/shape.ts';
-import { checkSideEffects } from '../../../lambdas/plan/checks/side-effects.ts';
 import { blocker, checking, manifest, overridable, warning } from './findings.ts';
 
 describe('a static pod of the control plane', () => {
@@ -90,10 +90,10 @@ describe("the API's load balancer", () => {
 
 describe('downtime of the API', () => {
   const nodes = (count: number, more: object) => ({
-    controlPlane: Array.from({ length: count }, () => ({ rolls: false, next: {}, ...more })),
+    controlPlane: Array.from({ length: count }, () => ({ needsUpgrade: false, next: {}, ...more })),
   });
   const changing = (component: string) => ({ next: { [component]: manifest() } });
-  const found = checking(checkSideEffects, {
+  const found = checking(checkApiDowntime, {
     kubeadm: { etcd: {} },
     hop: { kind: 'version' },
     replacesControlPlane: false,
@@ -101,7 +101,7 @@ describe('downtime of the API', () => {
 
   it.each([
     ['the only API server changes', nodes(1, changing('kube-apiserver'))],
-    ["the only control-plane node's kubelet changes", nodes(1, { rolls: true })],
+    ["the only control-plane node's kubelet changes", nodes(1, { needsUpgrade: true })],
     ['etcd changes on two nodes', nodes(2, changing('etcd'))],
     [
       'etcd moves by itself on a single node that is replaced later',
@@ -114,13 +114,13 @@ describe('downtime of the API', () => {
   });
 
   it.each([
-    ['there are three nodes', nodes(3, { rolls: true, ...changing('etcd') })],
+    ['there are three nodes', nodes(3, { needsUpgrade: true, ...changing('etcd') })],
     [
-      'two API servers take turns over an external etcd',
-      { ...nodes(2, { rolls: true }), kubeadm: { etcd: { external: {} } } },
+      'two API servers restart in turn with an external etcd',
+      { ...nodes(2, { needsUpgrade: true }), kubeadm: { etcd: { external: {} } } },
     ],
     ['only the scheduler changes', nodes(1, changing('kube-scheduler'))],
-    ['the only node is replaced', { ...nodes(1, { rolls: true }), replacesControlPlane: true }],
+    ['the only node is replaced', { ...nodes(1, { needsUpgrade: true }), replacesControlPlane: true }],
   ])('is not announced if %s', (_, facts) => expect(found(facts)).toEqual([]));
 });
 
@@ -134,7 +134,7 @@ describe('a self-hosted API server', () => {
   const set = (state: object) => ({ daemonSets: new Map([['kube-apiserver', state]]) });
   const found = checking(checkSelfHosted, { controlPlane: [node('cp1'), node('cp2')], ...set({ wanted: 2 }) });
 
-  it('is fine if its DaemonSet is whole, and kubeadm renders the same pod on every node', () => {
+  it('is fine if its DaemonSet is fully rolled out, and kubeadm renders the same pod on every node', () => {
     expect(found()).toEqual([]);
   });
 
@@ -158,7 +158,11 @@ describe('a self-hosted API server', () => {
       return found({ controlPlane: [node('cp1', pod), node('cp2', pod)] });
     };
     expect(from({ secret: { secretName: 'apiserver' } })).toEqual([
-      warning(`certificates-in-secrets:${NAME}`, ['k8s-certs', 'neither reads nor renews'], 'Renew them yourself'),
+      warning(
+        `certificates-in-secrets:${NAME}`,
+        ['k8s-certs', 'neither reads nor renews'],
+        'Renew those certificates yourself',
+      ),
     ]);
     expect(from({ hostPath: { path: '/etc/kubernetes/pki' } })).toEqual([]);
   });
@@ -177,7 +181,7 @@ describe("the control plane's shape", () => {
     ['replaced nodes with an external etcd', REPLACED, EXTERNAL, 'with external etcd', IN_PLACE],
     ['replaced nodes with self-hosting', REPLACED, SELF_HOSTED, 'with self-hosted components', IN_PLACE],
     ['replaced nodes with etcd in plain HTTP', REPLACED, PLAIN, 'with etcd in plain HTTP', IN_PLACE],
-    ['self-hosting with etcd in plain HTTP', SELF_HOSTED, PLAIN, 'DaemonSet cannot follow', 'TLS by hand'],
+    ['self-hosting with etcd in plain HTTP', SELF_HOSTED, PLAIN, 'DaemonSet cannot be switched to TLS', 'TLS by hand'],
     [
       'self-hosting with new names in the certificate',
       SELF_HOSTED,
@@ -190,14 +194,14 @@ describe("the control plane's shape", () => {
       EXTERNAL,
       { intent: { etcdImageTag: '3.6.5-0' } },
       'etcd, which is external',
-      'Leave that out',
+      'Leave the etcd settings out',
     ],
     [
       'an external etcd with new flags',
       EXTERNAL,
       asking({ etcd: { extraArgs: { 'log-level': 'warn' } } }),
       'etcd, which is external',
-      'Leave that out',
+      'Leave the etcd settings out',
     ],
   ])('rules out %s, though either alone is fine', (_, one, other, message, remedy) => {
     expect(found({ ...one, ...other })).toEqual([blocker('shape-unsupported:production', message, remedy)]);

@@ -61,7 +61,7 @@ it('an external etcd blocks if one of its servers is not healthy, and only that 
       { url: 'https://etcd1:2379', healthy: true, hasGateway: true },
       { url: 'https://etcd2:2379', healthy, hasGateway: true },
     ];
-    return checking(checkExternalEtcd)({ controlPlane: [{ name: 'cp1', externalEtcd }], later: [] });
+    return checking(checkExternalEtcd)({ controlPlane: [{ name: 'cp1', externalEtcd }], laterHops: [] });
   };
   expect(found(false)).toEqual([blocker('etcd-member-unhealthy:cp1', 'not healthy at https://etcd2:2379.', 'Repair')]);
   expect(found(true)).toEqual([]);
@@ -116,21 +116,21 @@ describe("etcd's database", () => {
 });
 
 describe("etcd's next version", () => {
-  const found = checking(checkEtcdPath, { controlPlane: [CP1], later: [], stops: [] });
+  const found = checking(checkEtcdPath, { controlPlane: [CP1], laterHops: [], pathVersions: [] });
   const moving = (from: string, to: string) => [
     { ...CP1, live: { etcd: etcdManifest(from) }, next: { etcd: etcdManifest(to) } },
   ];
 
   it('blocks if the tag that is named is older than what runs, even by a patch', () => {
-    expect(found({ stops: [{ namedTag: '3.5.20-0' }] })).toEqual([
+    expect(found({ pathVersions: [{ namedTag: '3.5.20-0' }] })).toEqual([
       blocker('etcd-downgrade:cp1', '3.5.20-0 is older than the 3.5.21', 'Name 3.5.21 or a later tag'),
     ]);
-    expect(found({ stops: [{ namedTag: '3.5.21-0' }] })).toEqual([]);
+    expect(found({ pathVersions: [{ namedTag: '3.5.21-0' }] })).toEqual([]);
   });
 
   it.each([
     ['the first hop', 'controlPlane'],
-    ['a later hop', 'later'],
+    ['a later hop', 'laterHops'],
   ])('blocks if %s would skip a minor', (_, hop) => {
     expect(found({ [hop]: moving('3.5.21-0', '3.7.0-0') })).toEqual([
       blocker('etcd-skipped-minor:cp1', 'from 3.5.21-0 to 3.7.0-0', 'the next minor'),

@@ -17,20 +17,20 @@ describe("the target's API server", () => {
 
   it('blocks if it rejects a flag, with its own words and the place where the flag is set', () => {
     const rejected = [
-      { flag: ['cloud-provider', 'aws'], said: 'unknown flag: --cloud-provider', source: 'kubeadm-config' },
+      { flag: ['cloud-provider', 'aws'], error: 'unknown flag: --cloud-provider', source: 'kubeadm-config' },
     ];
     expect(found({ rejected })).toEqual([
       overridable(
         'flag-rejected:cp1/kube-apiserver',
         `${program} rejects --cloud-provider=aws: unknown flag: --cloud-provider`,
-        'remove it in kubeadm-config',
+        'remove the flag in kubeadm-config',
       ),
     ]);
   });
 
   it('does not have the secret value of a rejected flag repeated in the finding', () => {
     const rejected = [
-      { flag: ['oidc-client-secret', 'hunter2'], said: 'invalid argument "hunter2"', source: 'kubeadm-config' },
+      { flag: ['oidc-client-secret', 'hunter2'], error: 'invalid argument "hunter2"', source: 'kubeadm-config' },
     ];
     const findings = found({ rejected });
     expect(findings).toEqual([
@@ -51,12 +51,12 @@ describe("the target's API server", () => {
     ]);
   });
 
-  it('only gets a warning if the pull failed for want of credentials, which a kubelet may have', () => {
+  it('only gets a warning if the pull failed for lack of credentials, which a kubelet may have', () => {
     expect(found({ rejected: undefined, unavailable: '401 Unauthorized', wantsCredentials: true })).toEqual([
       warning(
         `image-needs-credentials:${program}`,
         ['flags were not checked', '401 Unauthorized'],
-        'if the kubelets have them',
+        'if the kubelets have the credentials',
       ),
     ]);
   });
@@ -103,8 +103,8 @@ describe('an API server with --emulated-version', () => {
   const found = checking(checkEmulation, {
     controlPlane: renderedWith('--emulated-version=1.33'),
     hop: { to: NEW },
-    later: [],
-    nodes: [{ rolls: true }],
+    laterHops: [],
+    nodes: [{ needsUpgrade: true }],
   });
 
   it('blocks if the flag would stay while the kubelets move past it', () => {
@@ -113,8 +113,8 @@ describe('an API server with --emulated-version', () => {
 
   it.each([
     ['the upgrade removes the flag', { controlPlane: renderedWith() }],
-    ['a later hop removes the flag', { later: renderedWith().map((node) => ({ ...node, hop: { to: NEW } })) }],
+    ['a later hop removes the flag', { laterHops: renderedWith().map((node) => ({ ...node, hop: { to: NEW } })) }],
     ["the flag names the target's own minor", { controlPlane: renderedWith('--emulated-version=1.34') }],
-    ['no kubelet changes', { nodes: [{ rolls: false }] }],
+    ['no kubelet changes', { nodes: [{ needsUpgrade: false }] }],
   ])('is fine if %s', (_, change) => expect(found(change)).toEqual([]));
 });

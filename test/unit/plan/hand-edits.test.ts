@@ -62,9 +62,9 @@ describe("an API server's manifest", () => {
   });
 
   it('blocks if there was no kubeadm of the present version to compare it with, and says why', () => {
-    const uncompared = 'kubeadm v1.33.4 could not be downloaded.';
-    expect(comparing(manifest(), { node: { uncompared } })).toEqual([
-      overridable('hand-edits-unchecked:cp1', ['would be lost', uncompared], 'compare the files yourself'),
+    const whyNotCompared = 'kubeadm v1.33.4 could not be downloaded.';
+    expect(comparing(manifest(), { node: { whyNotCompared } })).toEqual([
+      overridable('hand-edits-unchecked:cp1', ['would be lost', whyNotCompared], 'compare the files yourself'),
     ]);
   });
 });

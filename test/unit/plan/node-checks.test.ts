@@ -11,12 +11,12 @@ import { checkEtcdRestore } from '../../../lambdas/plan/checks/etcd-restore.ts';
 import { checkFileSystems } from '../../../lambdas/plan/checks/file-systems.ts';
 import { checkHosts } from '../../../lambdas/plan/checks/hosts.ts';
 import {
+  checkBinarySource,
   checkCgroups,
   checkCriO,
   checkKubeletPrograms,
   checkRuntimes,
   checkSeLinux,
-  checkSource,
 } from '../../../lambdas/plan/checks/kubelets.ts';
 import { etcdManifest } from './findings.ts';
 
@@ -84,21 +84,21 @@ it.each([
   ['v1.38.0', 'containerd://2.2.0', false, []],
   ['v1.38.0', 'cri-o://1.35.0', false, []],
 ])('%s with %s on a node that is replaced: %s, gives %j', (to, runtime, replaced, expected) => {
-  expect(ids(checkRuntimes, { to, nodes: [{ name: 'w1', rolls: true, replaced, runtime }] })).toEqual(expected);
+  expect(ids(checkRuntimes, { to, nodes: [{ name: 'w1', needsUpgrade: true, replaced, runtime }] })).toEqual(expected);
 });
 
 it.each([
   [{ readOnlyKubeletFiles: '/usr/bin/kubelet' }, ['cannot-upgrade-in-place:cp1']],
   [{ readOnlyKubeletFiles: '/usr/bin/kubelet', replaced: true }, []],
-  [{ readOnlyKubeletFiles: '/usr/bin/kubelet', rolls: false }, []],
-  [{ readOnlyFolders: '/etc/kubernetes/pki', rolls: false }, ['read-only-file-system:cp1']],
+  [{ readOnlyKubeletFiles: '/usr/bin/kubelet', needsUpgrade: false }, []],
+  [{ readOnlyFolders: '/etc/kubernetes/pki', needsUpgrade: false }, ['read-only-file-system:cp1']],
   [{ canRunBinaries: false }, ['noexec-file-system:cp1']],
   [{ canRunBinaries: false, packaged: true }, []],
   [{ canRunBinaries: false, packaged: true, isControlPlane: true }, ['noexec-file-system:cp1']],
 ])('a node with %j gives %j', (node, expected) => {
-  expect(ids(checkFileSystems, { examined: [{ name: 'cp1', rolls: true, canRunBinaries: true, ...node }] })).toEqual(
-    expected,
-  );
+  expect(
+    ids(checkFileSystems, { examined: [{ name: 'cp1', needsUpgrade: true, canRunBinaries: true, ...node }] }),
+  ).toEqual(expected);
 });
 
 it.each([
@@ -129,7 +129,7 @@ it.each([
   expect(otherManagerOf('coredns', { metadata, spec } as never)).toBe(expected);
 });
 
-it('the cgroups of a node that is replaced say nothing of its successor', () => {
+it('the cgroups of a node that is replaced say nothing of its replacement', () => {
   const kubelets = [{ ...nodeWith(''), cgroupV2: false, replaced: true, settings: [] }];
   expect(ids(checkCgroups, { to: 'v1.35.0', kubelets })).toEqual([]);
 });
@@ -169,7 +169,7 @@ it.each([
   [{ installedKubelet: 'Kubernetes v1.35.0' }, ['version-skew:cp1']],
   [{ installedKubelet: 'Kubernetes v1.34.3' }, []],
 ])('a kubelet with %j gives %j', (more, expected) => {
-  const node = { name: 'cp1', kubelet: 'v1.33.4', installedKubelet: 'Kubernetes v1.33.4', rolls: true, ...more };
+  const node = { name: 'cp1', kubelet: 'v1.33.4', installedKubelet: 'Kubernetes v1.33.4', needsUpgrade: true, ...more };
   expect(ids(checkKubeletPrograms, { to: 'v1.34.3', examined: [node] })).toEqual(expected);
 });
 
@@ -178,14 +178,14 @@ it.each([
   ['cri-o://1.34.0', []],
   ['containerd://1.7.24', []],
 ])('%s, on the way to v1.34, gives %j', (runtime, expected) => {
-  expect(ids(checkCriO, { to: 'v1.34.3', nodes: [{ name: 'w1', rolls: true, runtime }] })).toEqual(expected);
+  expect(ids(checkCriO, { to: 'v1.34.3', nodes: [{ name: 'w1', needsUpgrade: true, runtime }] })).toEqual(expected);
 });
 
 it.each([
   ['curl: (28) Connection timed out', ['binaries-unavailable:w1']],
   ['', []],
 ])('a worker whose try at the source of binaries says %j gives %j', (sourceRefusal, expected) => {
-  expect(ids(checkSource, { settings: {}, examined: [{ name: 'w1', sourceRefusal }] })).toEqual(expected);
+  expect(ids(checkBinarySource, { settings: {}, examined: [{ name: 'w1', sourceRefusal }] })).toEqual(expected);
 });
 
 it.each([

@@ -13,7 +13,7 @@ describe('a Node', () => {
   const node = (name: string, more = {}) => ({ name, ready: true, instance: { id: `i-${name}` }, ...more });
   const found = checking(checkNodes, {
     nodes: [node('w1'), node('w2')],
-    unbound: [],
+    withoutInstance: [],
     online: new Set(['i-w1', 'i-w2']),
   });
 
@@ -22,7 +22,7 @@ describe('a Node', () => {
   });
 
   it("blocks if no instance with the cluster's tag is behind it", () => {
-    expect(found({ nodes: [node('w1')], unbound: [{ name: 'w2' }] })).toEqual([
+    expect(found({ nodes: [node('w1')], withoutInstance: [{ name: 'w2' }] })).toEqual([
       blocker('node-without-instance:w2', 'tagged replank:cluster=production', ['Tag its instance', 'delete the Node']),
     ]);
   });
@@ -35,7 +35,7 @@ describe('a Node', () => {
 
   it('blocks if it is not Ready', () => {
     expect(found({ nodes: [node('w1'), node('w2', { ready: false })] })).toEqual([
-      blocker('node-not-ready:w2', 'not Ready', ['Repair it', 'remove it']),
+      blocker('node-not-ready:w2', 'not Ready', ['Repair the node', 'remove it']),
     ]);
   });
 
@@ -46,12 +46,12 @@ describe('a Node', () => {
       node('w5', { kubelet: 'v1.33.4', ready: false }),
     ];
     for (const facts of [
-      { nodes: others, unbound: [down], settings: { pools: { workers: { strategy: 'replace' } } } },
-      { nodes: [...others, { ...down, rolls: true, replaced: true }] },
+      { nodes: others, withoutInstance: [down], settings: { pools: { workers: { strategy: 'replace' } } } },
+      { nodes: [...others, { ...down, needsUpgrade: true, replaced: true }] },
     ])
-      expect(found({ online, ...facts })).toEqual([warning('worker-down:w5', 'not Ready', 'Look at it')]);
+      expect(found({ online, ...facts })).toEqual([warning('worker-down:w5', 'not Ready', 'Look at the node')]);
     const inPlace = { pools: { workers: { strategy: 'in-place' } } };
-    expect(found({ online, nodes: others, unbound: [down], settings: inPlace })).toMatchObject([
+    expect(found({ online, nodes: others, withoutInstance: [down], settings: inPlace })).toMatchObject([
       { id: 'node-without-instance:w5' },
     ]);
   });

@@ -8,27 +8,27 @@ const REPLACED = { autoScalingGroup: 'workers', instanceRole: 'node' };
 const labelled = (team: string, more = {}) => ({ strategy: 'in-place', nodeLabels: { team }, ...more });
 
 /** The workers w1 and w2, of the group "workers" and the team "shop", under these pools. */
-function found(given: object, { rolls = true, ...more }: Record<string, unknown> = {}) {
+function found(given: object, { needsUpgrade = true, ...more }: Record<string, unknown> = {}) {
   const settings = settingsWith({ pools: given });
   const pools = poolsOf(settings.pools, { team: 'shop' }, 'workers');
-  const nodes = ['w1', 'w2'].map((name) => ({ name, pools, pool: pools[0], rolls }));
+  const nodes = ['w1', 'w2'].map((name) => ({ name, pools, pool: pools[0], needsUpgrade }));
   return checking(checkPools)({ settings, nodes, groups: [{ name: 'workers' }], ...more });
 }
 
-it('workers that one pool claims, by their group or by their labels, are fine', () => {
+it('workers that one pool selects, by their group or by their labels, are fine', () => {
   expect(found({ blue: REPLACED })).toEqual([]);
   expect(found({ shop: labelled('shop') })).toEqual([]);
 });
 
-it('workers that two pools claim block once, under the names of both', () => {
+it('workers that two pools select block once, under the names of both', () => {
   expect(found({ blue: REPLACED, shop: labelled('shop') })).toEqual([
-    blocker('node-in-two-pools:blue+shop', 'claims w1, w2', 'a group or labels of its own'),
+    blocker('node-in-two-pools:blue+shop', 'selects w1, w2', 'Auto Scaling group or labels of its own'),
   ]);
 });
 
-it('workers that no pool claims get a warning, unless they are at the target already', () => {
+it('workers that no pool selects get a warning, unless they are at the target already', () => {
   expect(found({})).toEqual([warning('worker-in-no-pool:workers', ['w1, w2', 'in place, one at a time'], '"pools"')]);
-  expect(found({}, { rolls: false })).toEqual([]);
+  expect(found({}, { needsUpgrade: false })).toEqual([]);
 });
 
 it('a pool whose Auto Scaling group does not exist blocks', () => {
@@ -39,7 +39,7 @@ it('a pool whose Auto Scaling group does not exist blocks', () => {
 
 it('a pool whose labels no worker has gets a warning, and one whose group is scaled to zero gets none', () => {
   expect(found({ blue: REPLACED, search: labelled('search') })).toEqual([
-    warning('pool-empty:search', 'No worker has its labels', '"nodeLabels"'),
+    warning('pool-empty:search', 'No worker has the labels of the pool search', '"nodeLabels"'),
   ]);
   expect(found({ blue: REPLACED }, { nodes: [] })).toEqual([]);
 });
@@ -66,14 +66,14 @@ it('a pool can move with a percentage that comes to less than one node', () => {
 it('a pool that is replaced without a surge gets a warning, unless it is at the target already', () => {
   const pools = { blue: { ...REPLACED, maxSurge: 0, maxUnavailable: 1 } };
   expect(found(pools)).toEqual([warning('no-surge:blue', 'canary is terminated before', '"maxSurge" to 1')]);
-  expect(found(pools, { rolls: false })).toEqual([]);
+  expect(found(pools, { needsUpgrade: false })).toEqual([]);
 });
 
 const askingFor = (pool: string) => ({ intent: { pools: { [pool]: { ami: 'ami-new' } } } });
 
 it('a request that names a pool which does not exist blocks, and is told of the one that does', () => {
   expect(found({ blue: REPLACED }, askingFor('bleu'))).toEqual([
-    blocker('pool-unknown:bleu', 'none of that name', 'Name one of: blue.'),
+    blocker('pool-unknown:bleu', 'no pool of that name', 'Name one of: blue.'),
   ]);
   expect(found({ blue: REPLACED }, askingFor('blue'))).toEqual([]);
 });

@@ -23,14 +23,14 @@ describe('beside the control plane', () => {
       '/m/etcd.yaml.bak': podOf('etcd'),
       '/m/old.json': `\uFEFF${podOf('kube-scheduler').replaceAll('\n', '\r\n')}`,
     };
-    expect(found(files)).toEqual([overridable('duplicate-manifest:cp1', Object.keys(files), 'Move it out')]);
+    expect(found(files)).toEqual([overridable('duplicate-manifest:cp1', Object.keys(files), 'Move the file out')]);
   });
 
   it.each([
     ['whose name only begins alike, and whose container is called etcd', podOf('etcd-events')],
     ['of another namespace', podOf('etcd', {}, 'storage')],
     ['that is not YAML', 'containers: [ name: etcd'],
-  ])('a file %s is none of its business', (_, text) => expect(found({ '/m/other': text })).toEqual([]));
+  ])('a file %s is ignored', (_, text) => expect(found({ '/m/other': text })).toEqual([]));
 
   it("a kubelet that reads another folder than kubeadm's blocks, but not on a worker", () => {
     expect(found({}, { otherStaticPodPath: '/etc/pods' })).toEqual([
@@ -67,7 +67,7 @@ describe('a static pod that names an API object', () => {
     ).toEqual([]);
   });
 
-  it("blocks if it is the control plane's own, unless a DaemonSet runs that and its stand-in does without", () => {
+  it("blocks if it is the control plane's own, unless a DaemonSet runs that and its temporary static pod does without", () => {
     const rendered = { 'kube-apiserver': readManifest(podOf('kube-apiserver', { imagePullSecrets: [{ name: 'a' }] })) };
     const own = checking(checkReferences, { to: 'v1.34.3', kubelets: [], controlPlane: [{ name: 'cp1', rendered }] });
     expect(own({ daemonSets: new Map() })).toMatchObject([{ id: 'static-pod-refused:cp1/kube-apiserver' }]);
@@ -77,7 +77,7 @@ describe('a static pod that names an API object', () => {
 
 it('a worker that runs etcd is not replaced', () => {
   const found = checking(checkWorkerRoles, { mirrorOf: (_: string, component: string) => component === 'etcd' });
-  const node = { name: 'w1', rolls: true };
+  const node = { name: 'w1', needsUpgrade: true };
   expect(found({ nodes: [{ ...node, replaced: true }] })).toEqual([
     blocker('shape-unsupported:w1', 'runs etcd', 'label'),
   ]);

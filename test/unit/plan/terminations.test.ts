@@ -15,7 +15,7 @@ const node = (name: string, more = {}) => ({
   annotations: {},
   instance: { id: `i-${name}`, group: 'workers' },
   replaced: true,
-  rolls: true,
+  needsUpgrade: true,
   ...more,
 });
 
@@ -38,7 +38,7 @@ const affinity = (key: string, values: string[], list = 'matchExpressions', oper
 });
 
 /** w1 is to be terminated, and w2 is up to date. */
-const NODES = [node('w1'), node('w2', { rolls: false })];
+const NODES = [node('w1'), node('w2', { needsUpgrade: false })];
 const found = (facts: object) => [
   ...checkTerminations({
     nodes: NODES,
@@ -91,7 +91,7 @@ describe('a PersistentVolume', () => {
       [],
     ],
     [
-      'only shuns the node',
+      'only excludes the node',
       volume({ ...CSI, ...affinity('kubernetes.io/hostname', ['w1'], 'matchExpressions', 'NotIn') }),
       [],
     ],

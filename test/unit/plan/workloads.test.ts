@@ -32,7 +32,11 @@ describe('a pod that is to be evicted', () => {
     ['an owner that is no controller', ownedBy('ConfigMap', 'web', false)],
   ])('blocks if it has %s, where one of a ReplicaSet is fine', (_, owners) => {
     expect(found({ evicted: [web(owners)] })).toEqual([
-      overridable('pod-without-controller:shop/web-1', ['Nothing would start', 'w1'], 'evicted for good'),
+      overridable(
+        'pod-without-controller:shop/web-1',
+        ['shop/web-1 has no controller', 'nothing would start', 'w1'],
+        'evicted for good',
+      ),
     ]);
     expect(found()).toEqual([]);
   });
@@ -57,7 +61,7 @@ const extensions = checking(checkExtensions, {
   unavailableApis: [],
   evicted: [web()],
   namespaces: new Map([['shop', { policy: 'on' }]]),
-  nodes: ['w1', 'w2', 'w3'].map((name) => ({ name, rolls: name !== 'w3' })),
+  nodes: ['w1', 'w2', 'w3'].map((name) => ({ name, needsUpgrade: name !== 'w3' })),
 });
 
 describe('a webhook that fails closed', () => {
@@ -81,11 +85,11 @@ describe('a webhook that fails closed', () => {
 
   it('gets a warning if all its pods are on one node that is to be drained', () => {
     expect(found({ nodes: ['w1', 'w1'] })).toEqual([
-      warning(`webhook-on-one-node:${name}`, 'behind policy/webhook is on w1', ['two nodes', 'disruption budget']),
+      warning(`webhook-on-one-node:${name}`, 'behind policy/webhook is on w1', ['two nodes', 'PodDisruptionBudget']),
     ]);
   });
 
-  it("blocks if it has no ready pod, and would be asked about an evicted pod's successor", () => {
+  it("blocks if it has no ready pod, and would be asked about an evicted pod's replacement", () => {
     expect(found({ nodes: [], namespaceSelector: { matchLabels: { policy: 'on' } } })).toEqual([
       overridable(
         `webhook-down:${name}`,
@@ -117,13 +121,13 @@ it('an aggregated API that is not available gets a warning, with the reason', ()
   expect(extensions()).toEqual([]);
 });
 
-const gates = checking(checkGates, { redGates: [], sickSystemPods: [] });
+const gates = checking(checkGates, { failingGates: [], unhealthySystemPods: [] });
 const answering = (answer: unknown) => ({ call: async () => answer }) as never;
 
 describe('a workload that is named as a health gate', () => {
   const NAME = 'shop/statefulset/db';
   const found = async (set?: object) =>
-    gates({ redGates: await sickWorkloads(answering(set), settingsWith({ gates: { workloads: [NAME] } })) });
+    gates({ failingGates: await sickWorkloads(answering(set), settingsWith({ gates: { workloads: [NAME] } })) });
   const withReady = (readyReplicas: number) => ({ spec: { replicas: 3 }, status: { readyReplicas } });
 
   it('is fine if all its pods are ready', async () => {
@@ -145,7 +149,7 @@ describe('a pod of kube-system', () => {
       spec: { nodeName: 'w1' },
       status: { conditions: [{ type: 'Ready', status }] },
     };
-    return gates({ sickSystemPods: await sickSystemPods(answering({ items: [pod] }), [{ name: 'w1' }] as never) });
+    return gates({ unhealthySystemPods: await sickSystemPods(answering({ items: [pod] }), [{ name: 'w1' }] as never) });
   }
 
   it('blocks under the name of its Deployment if it is not ready', async () => {

@@ -1,8 +1,8 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { valuesOf } from '../../../core/kubeadm/flags.ts';
-import type { Rendering } from '../facts/rendered-manifests.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
-const ELSEWHERE = 'Leave it as it is, unless the same data is to be found under the new value.';
+const ELSEWHERE = 'Leave the flag as it is, unless the same data is to be found under the new value.';
 
 const REMEDIES = {
   'encryption-provider-config':
@@ -11,8 +11,11 @@ const REMEDIES = {
   'etcd-servers-overrides': ELSEWHERE,
 };
 
-/** Putting a manifest back does not undo what was written under it, so these flags change only on purpose. */
-export function* checkStorage({ controlPlane }: Rendering): Iterable<Finding> {
+/**
+ * Restoring a manifest does not undo what the API server wrote to etcd meanwhile, so a change of these flags needs an
+ * override.
+ */
+export function* checkStorageFlags({ controlPlane }: ManifestFacts): Iterable<Finding> {
   for (const [flag, remedy] of Object.entries(REMEDIES)) {
     const changes = controlPlane.some(({ live, next }) => {
       const [now, after] = [live, next].map((each) =>
