@@ -17,17 +17,19 @@ import {
 
 const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, change: 1800 };
 
-const ANSWERING = 'source lib/answering.sh';
-
 const read = (path: string) => readFileSync(join(SCRIPTS, path), 'utf8');
 
-const withLibraries = (script: string): string =>
-  script.replace(/^source (\S+)$/gm, (_, path: string) => withLibraries(read(path)));
+/** Replaces each `source` line with the library's text, so that each library appears once, after its dependencies. */
+function withLibraries(script: string, included = new Set<string>()): string {
+  return script.replace(/^source (\S+)$/gm, (_, path: string) =>
+    included.has(path) ? '' : withLibraries(read(path), included.add(path)),
+  );
+}
 
-/** A function at the top of a script, on one line or on several. */
+/** A top-level shell function, on one line or on several. */
 const FUNCTION = /^(\w+)\(\) (?:\{ .*\}|[{(]\n(?:.*\n)*?[})])\n/gm;
 
-/** Leaves out each function whose name occurs nowhere else, until there is none. */
+/** Repeatedly removes the functions whose names occur nowhere else in the script. */
 function withoutUnusedFunctions(script: string): string {
   const shorter = script.replace(FUNCTION, (definition, name: string) =>
     new RegExp(`\\b${name}\\b`).test(script.replace(definition, '')) ? definition : '',
@@ -35,16 +37,18 @@ function withoutUnusedFunctions(script: string): string {
   return shorter === script ? script : withoutUnusedFunctions(shorter);
 }
 
-/** An operation's script with what it uses of its libraries, and no comments: CloudFormation takes 1 MB for all of them. */
+/**
+ * An operation's script with its libraries. Comments and unused functions are removed, because all the documents
+ * together must fit in CloudFormation's 1 MB template.
+ */
 function scriptOf(name: Operation) {
-  const own = read(`${name}.sh`);
-  const whole = withLibraries(own.includes(ANSWERING) ? own : `${own}${ANSWERING}\n`).replace(/^ *(#.*)?\n/gm, '');
+  const whole = withLibraries(`${read(`${name}.sh`)}source lib/answering.sh\n`).replace(/^ *(#.*)?\n/gm, '');
   return withoutUnusedFunctions(`${whole}answer as_${OPERATIONS[name].mode} </dev/null`);
 }
 
 /**
- * The content of an operation's SSM document. `sources` are the only URLs that it will take binaries from. A parameter that
- * a document gains needs a default, since for a moment in a deployment the functions are older than it.
+ * The content of an operation's SSM document. `sources` are the only URLs from which the document will download
+ * binaries. A new parameter needs a default, because during a deployment the old Lambdas briefly call the new document.
  */
 export function documentContent(name: Operation, sources: string[], defaultSource = sources[0]) {
   const { mode, parameters: own } = OPERATIONS[name];
@@ -55,7 +59,7 @@ export function documentContent(name: Operation, sources: string[], defaultSourc
     return new RegExp(allowedPattern).test('') ? { allowedPattern, default: '' } : { allowedPattern };
   };
   const runCommand = [
-    // The agent starts a script under sh.
+    // The SSM agent runs a script with sh, and these scripts need bash.
     "exec bash <<'END_OF_REPLANK_SCRIPT'",
     ...parameters.map((parameter) => `${parameter}='{{ ${ssmName(parameter)} }}'`),
     '[[ -z $DRY_RUN ]] || exit 0',

@@ -1,4 +1,4 @@
-/** The parts of operations' answers that nothing but their readers need to know. */
+/** Schemas for parts of the JSON that the node scripts print. */
 import * as z from 'zod';
 
 export const lines = z.string().transform((text) => text.split('\n').filter(Boolean));
@@ -31,9 +31,9 @@ export const EtcdAnswers = z.object({
 });
 
 export const Probe = z.object({
-  /** What a program said of each argument that it rejects, by index. null if it could not be run. */
+  /** The program's error for each argument that it rejects, by the argument's index. null if the program did not run. */
   rejections: z.record(z.string(), z.string()).nullable(),
-  /** Why it neither accepted nor rejected them. */
+  /** Why the program neither accepted nor rejected the arguments, such as a timeout. */
   failure: z.string().optional(),
 });
 
@@ -42,7 +42,7 @@ export const ImageProbe = z.union([
   Probe.extend({
     pulled: z.boolean(),
     admissionPlugins: lines,
-    /** The program that would restore a snapshot, if this is an image of etcd that lacks it. */
+    /** The name of the program that restores snapshots, if this is an etcd image that lacks that program. */
     missingRestorer: z.string().default(''),
   }),
 ]);

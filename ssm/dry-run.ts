@@ -1,6 +1,6 @@
 import { MODES, OPERATIONS, type Operation, PARAMETERS } from './operations.ts';
 
-/** Each required parameter gets the first of these that its pattern admits. As an expiry, the third is long past. */
+/** Each required parameter gets the first value that matches its pattern. As EXPIRES, the third value is long past. */
 const PLACEHOLDERS = [
   '1',
   '0'.repeat(16),
@@ -16,7 +16,7 @@ const PLACEHOLDERS = [
   'coredns',
 ];
 
-/** The parameters with which a document ends before its script has done anything. */
+/** Valid parameters that make an operation's document exit before its script does anything. */
 export function dryRunParametersOf(operation: Operation): Record<string, string> {
   const { mode, parameters } = OPERATIONS[operation];
   const given = [...MODES[mode], ...parameters].map((name) => {

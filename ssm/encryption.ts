@@ -1,4 +1,4 @@
-/** Encryption between a function and a node, as ssm/scripts/lib/answering.sh does it: ECDH on P-256, and `openssl enc`. */
+/** The Lambda's side of the encryption in ssm/scripts/lib/answering.sh: ECDH on P-256, and the format of `openssl enc`. */
 
 import {
   createCipheriv,
@@ -13,12 +13,12 @@ import {
 const MAGIC = Buffer.from('Salted__');
 const sha256 = (...parts: Buffer[]) => createHash('sha256').update(Buffer.concat(parts)).digest();
 
-/** One end's key. It is never stored, so nothing in SSM's history can be read once both ends have dropped theirs. */
+/** A key pair that is never stored. SSM's history cannot be decrypted once the Lambda's and the node's keys are gone. */
 export class ExchangeKey {
   private readonly pair = generateKeyPairSync('ec', { namedCurve: 'prime256v1' });
   readonly publicKey = this.pair.publicKey.export({ type: 'spki', format: 'der' }).toString('base64');
 
-  /** The key and the IV that `openssl enc -md sha256` makes of a passphrase and a salt. */
+  /** The key and the IV that `openssl enc -md sha256` derives from a passphrase and a salt. */
   private derive(peerKey: string, salt: Buffer) {
     const publicKey = createPublicKey({ key: Buffer.from(peerKey, 'base64'), type: 'spki', format: 'der' });
     const passphrase = Buffer.from(diffieHellman({ privateKey: this.pair.privateKey, publicKey }).toString('base64'));
@@ -41,7 +41,7 @@ export class ExchangeKey {
 
 export const ENCRYPTED = 'encrypted:';
 
-/** One page of an encrypted answer, or nothing if the output is not one. `bytes` is the size of the whole answer. */
+/** Parses a page of an encrypted answer, if the output is encrypted. `bytes` is the size of the whole answer. */
 export function pageIn(output: string) {
   if (!output.startsWith(ENCRYPTED)) return undefined;
   const [, nodeKey = '', text = '', callerKey, name = '', bytes] = output.trim().split(':');

@@ -17,7 +17,9 @@ const FOLDER = '^(/[A-Za-z0-9_.-]+)+/?$';
  */
 export const PARAMETERS = {
   RUN: '^[0-9a-f]{16}$',
+  /** The id under which the node stores the result, so that a repeated command does not run again. */
   OPERATION: '^[a-z0-9-]{1,64}$',
+  /** The Unix time after which the node refuses the command. */
   EXPIRES: '^[1-9][0-9]{9}$',
   FENCE: '^[1-9][0-9]{0,11}$',
   BACKUP: BACKUP_FOLDER,
@@ -27,22 +29,26 @@ export const PARAMETERS = {
   PATCHES: FOLDER,
   PATCH_FILES: '^[A-Za-z0-9+/=:. -]*$',
   CALLER_KEY: '^[A-Za-z0-9+/=]*$',
+  /** Set during a rollback. */
   BACK: '^(true)?$',
-  /** Every document takes this, and then ends at once. */
+  /** Every document has this parameter, and exits at once if it is set. */
   DRY_RUN: '^(true)?$',
+  /** Set when the command takes a node that the run has already upgraded back to its earlier version. */
   EARLIER: '^(true)?$',
   /** The components that are left alone, with no error, if somebody has changed their manifests. */
   OPTIONAL: COMPONENT_LIST,
-  /** The digests that a file may have, if it is to be overwritten. With none, any. */
+  /** A file is overwritten only if it has one of these digests. An empty list allows any content. */
   KNOWN: '^([0-9a-f]{64} ?)*$',
   OFFSET: '^(0|[1-9][0-9]{0,8})$',
   MANIFEST: '^[A-Za-z0-9+/=:]*$',
   LIST: '^[A-Za-z0-9+/=]+$',
+  /** A subfolder of the staging folder to render in, so that the manifests staged for the swap are not replaced. */
   ASIDE: '^(current|v1\\.[0-9]{1,3}\\.[0-9]{1,3})?$',
   MINOR: '^v1\\.[0-9]{1,3}$',
-  /** Each ended by a zero byte, and all in base64. */
+  /** A list of arguments or paths, as `encodeList` writes it. */
   WORDS: '^[A-Za-z0-9+/=:]*$',
   RENEW: COMPONENT_LIST,
+  /** The certificate to issue from scratch and not renew, because its subject alternative names change. */
   REISSUE: '^(apiserver)?$',
   VERSION: '^v1\\.[0-9]{1,3}\\.[0-9]{1,3}$',
   /** The version that the node asks its package manager or the source of binaries for, if any. */
@@ -50,6 +56,7 @@ export const PARAMETERS = {
   SOURCE: undefined,
   CONFIG: '^[A-Za-z0-9+/=:]+$',
   COMPONENTS: COMPONENT_LIST,
+  /** The components that run as static pods on the node. */
   STATIC: COMPONENT_LIST,
   COMPONENT: '^kube-(apiserver|controller-manager|scheduler)$',
   POD: '^[A-Za-z0-9+/=:]+$',
@@ -59,8 +66,9 @@ export const PARAMETERS = {
   SEALED_CA: '^[A-Za-z0-9+/= ]+$',
   UPGRADE: COMPONENT_LIST,
   RESTORE: COMPONENT_LIST,
+  /** Answer as soon as the API server has closed its listener, without waiting for the process to exit. */
   EARLY: '^(true)?$',
-  /** What has to be healthy first, and at which version. Otherwise the command is deferred. */
+  /** The command is deferred unless these components are healthy, at AFTER_VERSION if that is set. */
   AFTER: COMPONENT_LIST,
   AFTER_VERSION: '^([0-9]+\\.[0-9]+\\.[0-9]+)?$',
   WATCH_SECONDS: '^(0|[1-9][0-9]?)$',
@@ -75,8 +83,10 @@ export const PARAMETERS = {
   RESTORE_IMAGE: '^[A-Za-z0-9._:/@-]*$',
   CRI_SOCKET: '^(unix://(/[A-Za-z0-9_.-]+)+)?$',
   KEEP_DAYS: '^([1-9][0-9]{0,3})?$',
+  /** The encrypted bootstrap token and certificate key. A "sealed" value is encrypted for the key of `make-key`. */
   SEALED: '^[A-Za-z0-9+/=]+$',
   PUBLIC_KEY: '^[A-Za-z0-9+/=]+$',
+  /** The SHA-256 of the cluster CA's public key, which kubeadm join verifies. */
   AUTHORITY: '^[0-9a-f]{64}$',
   ENDPOINT: '^[A-Za-z0-9.:\\[\\]-]+$',
   PORT: '^[1-9][0-9]{0,4}$',
@@ -85,17 +95,18 @@ export const PARAMETERS = {
   SEALED_URL: '^[A-Za-z0-9+/= ]+$',
   NAME: '^[A-Za-z0-9_.-]+$',
   PEERS: '^[A-Za-z0-9_.=:/,\\[\\]-]+$',
+  /** How many revisions a restored etcd skips. */
   BUMP: '^[1-9][0-9]{0,14}$',
 } as const;
 export type Parameter = keyof typeof PARAMETERS;
 
-/** These carry manifests, flags or kubeadm's configuration, any of which may hold a password. */
+/** These parameters carry manifests, flags or kubeadm's configuration, any of which may hold a password. */
 export const isEncrypted = (parameter: string) =>
   ['CONFIG', 'WORDS', 'PATCH_FILES', 'POD', 'PATCH', 'MANIFEST'].includes(parameter);
 
 /** The parameters that every operation of a mode carries. */
 export const MODES = {
-  /** Short, harmless to repeat, and asked afresh each time. */
+  /** Short and harmless to repeat. The node stores no result. */
   observation: ['RUN', 'CALLER_KEY'],
   /** Writes only to the run's own staging folder, and runs once. */
   preparation: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES'],
@@ -116,7 +127,7 @@ const operation = <const P extends Parameter[], R extends z.ZodType>(
 export const OPERATIONS = {
   'read-key': operation('observation', [], z.object({ publicKey: z.string() })),
   'read-answer': operation('observation', ['NAME', 'OFFSET'], z.string()),
-  /** By digest. */
+  /** The result maps each digest to the manifest's text. */
   'read-manifests': operation('observation', ['COMPONENTS', 'KNOWN'], z.record(z.string(), z.string())),
   'read-objects': operation('observation', ['LIST'], z.object({ found: z.array(z.unknown()) })),
   'try-objects': operation('observation', ['PATCH'], z.object({ refusal: z.string() })),
@@ -135,7 +146,7 @@ export const OPERATIONS = {
       criSocket: z.string(),
       hostNames: lines,
       isAdminForbidden: z.boolean().default(false),
-      /** The program that would restore a snapshot, if etcd's image lacks it. */
+      /** The name of the program that restores snapshots, if etcd's image lacks that program. */
       missingRestorer: z.string().default(''),
     }),
   ),
@@ -151,6 +162,7 @@ export const OPERATIONS = {
   'find-release': operation('preparation', ['SOURCE', 'MINOR'], z.object({ offered: lines })),
   'probe-image': operation('preparation', ['CRI_SOCKET', 'COMPONENTS', 'IMAGES', 'WORDS'], ImageProbe),
   'probe-kubelet': operation('preparation', ['SOURCE', 'VERSION', 'WORDS'], Probe),
+  /** Reports the status of control-plane components. */
   witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, Sighting)),
   'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),
   'external-etcd-status': operation('observation', ['HTTP_URLS'], z.record(z.string(), EtcdAnswers.nullable())),
@@ -182,9 +194,11 @@ export const OPERATIONS = {
   'share-etcd-ca': operation('change', ['PKI', 'PUBLIC_KEY'], z.object({ sealed: z.string() })),
   'issue-etcd-certificates': operation('change', ['PKI', 'SEALED_CA'], Nothing),
   'renew-credentials': operation('change', ['PKI', 'COMPONENTS'], Nothing),
+  /** This operation starts, and the next stops, a temporary static pod for a self-hosted component. */
   'raise-stand-in': operation('change', ['COMPONENT', 'POD'], Nothing),
   'dismiss-stand-in': operation('change', ['PKI', 'COMPONENT'], Nothing),
   'patch-daemon-set': operation('change', ['COMPONENT', 'PATCH'], Nothing),
+  /** Stops static pods by removing their manifests. */
   withhold: operation(
     'change',
     ['PKI', 'COMPONENTS', 'EARLY', 'KNOWN', 'OPTIONAL'],
@@ -197,9 +211,11 @@ export const OPERATIONS = {
   ),
   'restart-kubelet': operation('change', ['AFTER'], Nothing),
   'store-patches': operation('change', ['PATCHES', 'PATCH_FILES'], Nothing),
+  /** Writes kubeadm's configuration or an add-on to the API. */
   commit: operation('change', ['OBJECTS', 'PATCH'], z.object({ refusal: z.string() })),
   'upgrade-kubelet': operation('change', ['SOURCE', 'VERSION', 'PATCHES', 'KNOWN'], Nothing),
   'restore-kubelet': operation('change', ['EARLIER'], Nothing),
+  /** Creates a join token. */
   invite: operation(
     'change',
     ['PKI', 'PUBLIC_KEY', 'ADDRESS'],
@@ -210,12 +226,13 @@ export const OPERATIONS = {
     ['VERSION', 'EARLIER', 'PATCHES', 'SEALED', 'AUTHORITY', 'ENDPOINT', 'ADDRESS', 'PORT'],
     Nothing,
   ),
+  /** Updates the hosts file. */
   repoint: operation('change', ['NAME', 'OLD_ADDRESS', 'ADDRESS'], Nothing),
   'remove-member': operation('change', ['MEMBER'], Nothing),
   reset: operation('change', [], Nothing),
 };
 
-/** The exit code of an operation that came before its time, and has stored no answer. */
+/** The exit code of an operation whose components in AFTER were not healthy yet. The node has stored no result. */
 export const DEFERRED = 75;
 
 /** The exit code of an operation whose parameters were encrypted for a key that the node no longer has. */
@@ -223,7 +240,7 @@ export const WRONG_KEY = 76;
 
 export type Operation = keyof typeof OPERATIONS;
 
-/** Their answers are encrypted, as every error and every log line is. */
+/** The operations whose answers are always encrypted. Errors and log lines are encrypted for every operation. */
 export const CONFIDENTIAL: Operation[] = [
   'inspect',
   'examine',
@@ -238,9 +255,10 @@ export const CONFIDENTIAL: Operation[] = [
   'commit',
 ];
 
-/** What it takes to send encrypted parameters and to read encrypted answers. Every stage that reaches nodes has these. */
+/** The operations that encrypted parameters and answers need. Every stage that reaches nodes may send them. */
 export const ENCRYPTING: Operation[] = ['read-key', 'read-answer'];
-/** Their patterns admit an empty value, which is their default. */
+
+/** The parameters that a caller may omit. Their patterns admit an empty value, which is the default. */
 type Optional =
   | 'PATCH_FILES'
   | 'ASIDE'
@@ -258,9 +276,10 @@ export type ParametersOf<O extends Operation> = Record<Exclude<NamesOf<O>, Optio
   Partial<Record<Extract<NamesOf<O>, Optional>, string>>;
 export type ResultOf<O extends Operation> = z.infer<(typeof OPERATIONS)[O]['result']>;
 
-/** The variable of a function's environment that names an operation's document. */
+/** The Lambda environment variable that holds the name of an operation's document. */
 export const documentVariable = (name: Operation) => `DOCUMENT_${name.toUpperCase().replaceAll('-', '_')}`;
 
+/** Ends each item with a zero byte, and encodes the whole list in base64. */
 export const asWords = (words: string[]) => base64(words.map((word) => `${word}\0`).join(''));
 
 /** SSM allows only letters and digits in a parameter's name. */

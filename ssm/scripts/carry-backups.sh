@@ -1,14 +1,14 @@
 #!/bin/bash
-# Copies the backups of these components, and of any that replank has withheld, to the folder of the run's next attempt.
+# Copies the backups of these components, and of any that replank has stopped, to the backup folder of the run's next attempt.
 source lib/protocol.sh
-source lib/pods.sh
 source lib/backups.sh
+source lib/pods.sh
 
 main() {
   local component file
   for component in $STATIC; do
-    if is_withheld "$component"; then
-      # Somebody else has moved it, and the backup may be of an older version.
+    if lacks_manifest "$component"; then
+      # Without the marker, somebody else has moved the manifest, and the backup may be of an older version.
       [[ -e $BACKUP/withheld/$component ]] || die "$MANIFESTS/$component.yaml is missing, and replank did not take it. Put it back."
       install_file "$BACKUP/withheld/$component" "$NEXT_BACKUP/withheld/$component"
     elif [[ " $COMPONENTS " != *" $component "* ]]; then
@@ -18,8 +18,8 @@ main() {
     mkdir -p "$NEXT_BACKUP"/{withheld,merged}
     for file in "$BACKUP/credentials/$component"/*; do install_file "$file" "$NEXT_BACKUP${file#"$BACKUP"}"; done
     file=$BACKUP/manifests/$component.yaml
-    ! is_withheld "$component" || file=$(old_manifest_of "$component")
-    # The manifest comes last, and so marks the backup as whole.
+    ! lacks_manifest "$component" || file=$(old_manifest_of "$component")
+    # The manifest is copied last, so its presence shows that the backup is complete.
     install_file "$file" "$NEXT_BACKUP/manifests/$component.yaml"
   done
   echo '{}'

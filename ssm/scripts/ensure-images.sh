@@ -1,5 +1,5 @@
 #!/bin/bash
-# Makes sure that the container runtime has these images and its sandbox's, and pulls any that it lacks and may.
+# Pulls any of these images, and the sandbox image, that the container runtime lacks. Skips an image that needs credentials.
 source lib/protocol.sh
 source lib/runtime.sh
 

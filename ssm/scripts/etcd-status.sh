@@ -1,10 +1,10 @@
 #!/bin/bash
-# Asks each etcd member about itself. Changes nothing.
+# Reports each etcd member's version, health, status and member list. Changes nothing.
 source lib/protocol.sh
+source lib/etcd-member-status.sh
 source lib/pods.sh
-source lib/etcd-answers.sh
 
-reach() { etcd_curl "$PKI/etcd" "$@"; }
+etcd_request() { etcd_curl "$PKI/etcd" "$@"; }
 
 main() {
   local endpoints

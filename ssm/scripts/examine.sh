@@ -1,11 +1,8 @@
 #!/bin/bash
 # Reports a node's tools, disks and cgroups, and how its kubelet is set up. Changes nothing.
 source lib/protocol.sh
-source lib/pods.sh
 source lib/binaries.sh
-source lib/kubelet.sh
-source lib/packages.sh
-source lib/offers.sh
+source lib/package-availability.sh
 source lib/patches.sh
 source lib/retention.sh
 source lib/runtime.sh
@@ -14,18 +11,19 @@ missing_tools() {
   local tool
   for tool in curl findmnt flock nsenter openssl pgrep setpriv systemctl; do type -P "$tool" >/dev/null || echo "$tool"; done
   [[ $(systemctl show --property=LoadState kubelet 2>/dev/null) == *=loaded ]] || echo 'the systemd unit kubelet.service'
-# It is how the container runtime is asked for images.
+  # The scripts call the container runtime over HTTP/2.
   ! type -P curl >/dev/null || [[ $(curl --version) == *HTTP2* ]] || echo 'curl with HTTP/2'
 }
 
-# The runtime's answer has one text, which is the folder. One that does not answer has a finding of its own.
+# The folder is the only string in the runtime's response. If the runtime does not answer, a separate finding reports
+# that.
 image_folder() (
   RUNTIME_SOCKET=$(runtime_endpoint) RUNTIME_SOCKET=${RUNTIME_SOCKET#unix://}
   (cri ImageService/ImageFsInfo '') 2>/dev/null || true
   if [[ $(tr -c '[:graph:]' '\n' <"$CRI_ANSWER") =~ /[[:alpha:]][[:alnum:]/._-]+ ]]; then echo "${BASH_REMATCH[0]}"; else echo /var/lib; fi
 )
 
-# Of the file system that the folder is on, or would be.
+# Prints the free space and inodes of the file system that holds, or would hold, this kind of data.
 disk_of() {
   local folder=$STATE pid
   case $1 in
@@ -42,14 +40,14 @@ disk_of() {
     "$(stat -f -c '"blocks":%a,"blockBytes":%S,"inodes":%d,"allInodes":%c' "$folder")"
 }
 
-# Of the folders that a run writes to on this node, those that even root cannot.
+# Prints the folders that a run must write to on this node, but that even root cannot write to.
 read_only_folders() {
   local folder folders=("$STATE")
   [[ ! -e /etc/kubernetes/admin.conf ]] || folders+=(/etc/kubernetes/pki "$MANIFESTS" /etc/systemd/system)
   for folder in "${folders[@]}"; do [[ -w $(nearest_folder "$folder") ]] || echo "$folder"; done
 }
 
-# Each is replaced by a rename, which a file that is a mount point refuses too.
+# Each kubelet file is replaced by a rename, which also fails if the file is a mount point.
 read_only_kubelet_files() {
   local file
   for file in $(kubelet_files); do
@@ -57,8 +55,9 @@ read_only_kubelet_files() {
   done
 }
 
-# The program that runs as the kubelet, if an upgrade in place would replace another. A wrapper may start it.
-other_kubelet() {
+# Prints the running kubelet's binary if it is not the file that an in-place upgrade would replace, as when a wrapper
+# starts the kubelet.
+unexpected_kubelet_path() {
   local pid path
   for pid in $(kubelet_pids); do
     path=$(readlink "/proc/$pid/exe") || continue
@@ -72,7 +71,8 @@ prunable_bytes() {
   echo "$total"
 }
 
-# Only what can bear on the kubelet's arguments, since other variables may be secrets. Continued lines are joined.
+# Reports only the lines that can affect the kubelet's arguments, since other variables may be secrets. Continued lines
+# are joined.
 arguments_in() {
   local line text=''
   # shellcheck disable=SC2162
@@ -82,7 +82,8 @@ arguments_in() {
   json_string "$text"
 }
 
-# Every KubeletConfiguration that --config or --config-dir names in these files. The caller works out which of them count.
+# Prints every KubeletConfiguration file that --config or --config-dir names in these files. The caller works out which
+# of them apply.
 configurations_named_in() {
   local text name file pattern="--config(-dir)?[= ]+[\"']?(/[^[:space:]\"'\\]+)(.*)"
   text=$(cat /dev/null "$@")
@@ -93,7 +94,7 @@ configurations_named_in() {
   done
 }
 
-# From the disk and not from systemd, which may have yet to reload them.
+# The units are read from disk, because systemd may not have reloaded them yet.
 unit_files() {
   local units environments=() configurations unit line
   units=("$(systemctl show --property=FragmentPath kubelet | cut -d = -f 2-)" /{lib,usr/lib,run,etc}/systemd/system/kubelet.service.d/*.conf)
@@ -110,7 +111,8 @@ unit_files() {
 
 static_pod_path() { kubelet_setting staticPodPath pod-manifest-path "$MANIFESTS"; }
 
-# The kubelet loads every file there whose name does not begin with a dot. The control plane's own four are left out.
+# The kubelet loads every file in its static pod folder whose name does not begin with a dot. The four control-plane
+# manifests are left out here.
 other_manifests() {
   local file files=()
   for file in "$(static_pod_path)"/*; do
@@ -120,7 +122,8 @@ other_manifests() {
   json_object json_file "${files[@]}"
 }
 
-# What the node's own kubeadm would make of the cluster's kubelet configuration and the node's patches.
+# Prints the config.yaml that the node's own kubeadm would generate from the cluster's kubelet configuration and the
+# node's patches.
 generated_config() {
   local STAGING
   STAGING=$(mktemp -d /run/replank-examine.XXXXXX)
@@ -145,17 +148,17 @@ main() {
   [[ $(static_pod_path) -ef $MANIFESTS ]] || printf '"otherStaticPodPath":%s,' "$(json_string "$(static_pod_path)")"
   printf '"registersAs":%s,"otherManifests":%s,"hasSeLinux":%s,' "$(json_string "$NODE_NAME")" "$(other_manifests)" \
     "$(json_test test -e /sys/fs/selinux/enforce)"
-  if [[ -n $PACKAGE_VERSION ]] && refusal=$(refusal_of "$PACKAGE_VERSION"); then
+  if [[ -n $PACKAGE_VERSION ]] && refusal=$(missing_package "$PACKAGE_VERSION"); then
     printf '"packageRefusal":%s,' "$(json_string "$refusal")"
   fi
-  # A control-plane node has to download kubeadm for the plan itself.
+  # Only workers need this check, because a control-plane node downloads kubeadm during the plan.
   if [[ -n $VERSION && -z $(package_manager) ]] && ! has_static_pod kube-apiserver; then
     printf '"sourceRefusal":%s,' "$(json_string "$(curl --silent --show-error --fail --location --retry 1 --max-time 8 \
       --output /dev/null "$(url_of kubelet "$VERSION").sha256" 2>&1)")"
   fi
-printf '"otherKubelet":%s,"installedKubelet":%s,' "$(json_string "$(other_kubelet)")" \
+  printf '"otherKubelet":%s,"installedKubelet":%s,' "$(json_string "$(unexpected_kubelet_path)")" \
     "$(json_string "$(timeout 10 "$(installed_path_of kubelet)" --version 2>/dev/null)")"
-printf '"clock":%s,' "$(date +%s)"
+  printf '"clock":%s,' "$(date +%s)"
   printf '%s,"liveConfig":%s,"generatedConfig":%s}' "$(unit_files)" \
     "$(json_string "$(cat /var/lib/kubelet/config.yaml 2>/dev/null)")" "$(json_string "$(generated_config)")"
 }

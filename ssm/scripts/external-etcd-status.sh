@@ -1,11 +1,10 @@
 #!/bin/bash
-# Asks each server of an external etcd about itself, with the API server's own certificate. Changes nothing.
+# Reports the status of each server of an external etcd, using the API server's client certificate. Changes nothing.
 source lib/protocol.sh
-source lib/pods.sh
+source lib/etcd-member-status.sh
 source lib/external-etcd.sh
-source lib/etcd-answers.sh
 
 main() {
-  learn_from_api_server
+  read_etcd_client_flags
   json_object describe_member "${SERVERS[@]}"
 }

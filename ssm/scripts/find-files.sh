@@ -1,5 +1,5 @@
 #!/bin/bash
-# Reports the digest of some files and of the node's patches. It is empty for a path that does not exist. Changes nothing.
+# Reports the digests of the files in WORDS and of the node's patches, or an empty string for a missing path. Changes nothing.
 source lib/protocol.sh
 
 describe() { if [[ -f $1 ]]; then json_string "$(digest_of "$1")"; elif [[ -e $1 ]]; then json_string exists; else json_string ''; fi; }

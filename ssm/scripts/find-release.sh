@@ -3,7 +3,7 @@
 source lib/protocol.sh
 source lib/binaries.sh
 
-# A mirror may have gaps, so each is asked for. No minor has come near this many.
+# Every patch number is requested, because a mirror may have gaps. No minor has come near this many patch releases.
 LAST_PATCH=30
 
 main() {
@@ -15,7 +15,7 @@ main() {
   for ((patch = 0; patch <= LAST_PATCH; patch++)); do
     case ${statuses[patch]:-000} in
     200) offered+=$MINOR.$patch$'\n' ;;
-    # S3 says 403 of what it does not have.
+    # S3 answers 403 for an object that does not exist.
     403 | 404) ;;
     *) die "$(url_of kubeadm "$MINOR.$patch").sha256 gave no answer (status ${statuses[patch]:-000}). Name a full version, or check the source of binaries." ;;
     esac

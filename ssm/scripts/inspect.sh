@@ -1,15 +1,15 @@
 #!/bin/bash
 # Reports what the plan needs to know about a control-plane node. Changes nothing.
 source lib/protocol.sh
-source lib/pods.sh
 source lib/credentials.sh
-source lib/restorer.sh
+source lib/etcd-restore-program.sh
+source lib/pods.sh
 
-manifest_text() { if is_withheld "$1"; then printf null; else json_file "$MANIFESTS/$1.yaml"; fi; }
+manifest_text() { if lacks_manifest "$1"; then printf null; else json_file "$MANIFESTS/$1.yaml"; fi; }
 
 health() { json_test is_healthy "$1" "$(serving_pid_of "$1")"; }
 
-# Only the API server's own "no" counts. One that does not answer has a finding of its own.
+# Only an explicit denial counts. If the API server does not answer, a separate finding reports that.
 is_admin_forbidden() {
   local pid admin=/etc/kubernetes/admin.conf
   pid=$(serving_pid_of kube-apiserver)
@@ -21,7 +21,7 @@ is_admin_forbidden() {
 missing_restorer() {
   local pid restorer
   pid=$(pid_of etcd)
-  [[ -n $pid ]] && ! is_withheld etcd || return 0
+  [[ -n $pid ]] && ! lacks_manifest etcd || return 0
   restorer=$(restorer_in "$(<"$MANIFESTS/etcd.yaml")")
   in_container "$pid" "$restorer" snapshot restore --help &>/dev/null || echo "$restorer"
 }

@@ -1,15 +1,15 @@
 #!/bin/bash
-# Makes a bootstrap token that lasts for minutes, and for a control-plane node a key to the CAs, sealed to a new node's key.
+# Creates a 15-minute bootstrap token and, for a control-plane node, a certificate key. Encrypts both for the new node.
 source lib/protocol.sh
-source lib/pods.sh
 source lib/kubeadm.sh
+source lib/local-api-server.sh
 
 main() {
   local token key='' sealed
-  use_own_api_server
+  use_local_api_server
   token=$(kubeadm token create --ttl=15m --description="replank run $RUN" --kubeconfig="$ADMIN_CONF")
   if [[ -n $ADDRESS ]]; then
-    # kubeadm stores the CAs in a Secret, encrypted with this key, and deletes that after two hours.
+    # kubeadm uploads the CAs to a Secret, encrypted with this key. The Secret is deleted after two hours.
     key=$(openssl rand -hex 32)
     trap 'rm -f "$ADMIN_CONF" "$ADMIN_CONF.yaml"' EXIT
     { echo "certificateKey: '$key'" && cat "$STAGING/images.yaml"; } >"$ADMIN_CONF.yaml"

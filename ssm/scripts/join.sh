@@ -1,12 +1,13 @@
 #!/bin/bash
-# Runs the node's own kubeadm join with a sealed invitation: as a control-plane node if it is given its ADDRESS.
+# Runs the node's own kubeadm join with the encrypted token from invite.sh. With an ADDRESS, the node joins the control plane.
 source lib/protocol.sh
 source lib/secrets.sh
 
-# The body of a JoinConfiguration's nodeRegistration, for a name, labels, taints or kubelet flags. User data may write it.
+# User data may write this file, to set a name, labels, taints or kubelet flags. It holds the body of a
+# JoinConfiguration's nodeRegistration.
 REGISTRATION=/etc/kubernetes/node-registration.yaml
 
-# In memory, since it holds the token.
+# This file is in memory, since it holds the token.
 CONFIGURATION=/run/replank-join.yaml
 
 configuration() {
@@ -23,7 +24,7 @@ configuration() {
 main() {
   local name version token key
   ! type -P cloud-init >/dev/null || timeout 600 cloud-init status --wait &>/dev/null || true
-  [[ ! -e /etc/kubernetes/kubelet.conf ]] || die "The node has joined a cluster already. Its user data must not, where replank does."
+  [[ ! -e /etc/kubernetes/kubelet.conf ]] || die "The node has joined a cluster already. With 'join: replank', the node's user data must not run kubeadm join."
   for name in 'kubeadm version --output=short' 'kubelet --version'; do
     version=$($name) || die "The node has no ${name%% *}. Check its AMI."
     if [[ "$version+" == *"$VERSION"[+-]* ]]; then

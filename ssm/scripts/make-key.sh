@@ -1,5 +1,5 @@
 #!/bin/bash
-# Makes a key that never leaves the node, so that a secret can be sent here through SSM's logs.
+# Generates an RSA key that never leaves the node, so that a secret can be sent to the node without showing in SSM's logs.
 source lib/protocol.sh
 
 main() {

@@ -1,12 +1,11 @@
 #!/bin/bash
-# Asks this node's etcd member, which leads, to hand over to another, and says whom it then takes for the leader.
+# Transfers etcd leadership from this node's member to MEMBER, and reports which member leads afterwards.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/own-member.sh
+source lib/local-etcd.sh
 
 main() {
   local leader=''
-  tell_own_member maintenance/transfer-leadership "{\"targetID\":\"$MEMBER\"}" >/dev/null
-  [[ ! $(tell_own_member maintenance/status '{}') =~ \"leader\":\"([0-9]+) ]] || leader=${BASH_REMATCH[1]}
+  post_to_local_etcd maintenance/transfer-leadership "{\"targetID\":\"$MEMBER\"}" >/dev/null
+  [[ ! $(post_to_local_etcd maintenance/status '{}') =~ \"leader\":\"([0-9]+) ]] || leader=${BASH_REMATCH[1]}
   printf '{"leader":"%s"}' "$leader"
 }

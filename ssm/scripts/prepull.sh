@@ -1,5 +1,5 @@
 #!/bin/bash
-# Pulls the target's images and stages its kubelet and kubectl, so that nothing later waits for the network.
+# Pulls the target version's images and stages its kubeadm, kubelet and kubectl, so that no later step waits for a download.
 source lib/protocol.sh
 source lib/binaries.sh
 source lib/kubeadm.sh
@@ -9,7 +9,7 @@ main() {
   local refusal
   prune
   base64 --decode <<<"$CONFIG" >"$STAGING/images.yaml"
-  stage kubeadm kubelet kubectl
+  stage_binaries kubeadm kubelet kubectl
   refusal=$( (quietly kubeadm config images pull --config="$STAGING/images.yaml") 2>&1) || true
   printf '{"refusal":%s}' "$(json_string "$refusal")"
 }

@@ -1,16 +1,16 @@
 #!/bin/bash
-# Pulls a component's image, and asks its program which arguments it rejects. It gets no network and no file of the node.
+# Pulls a component's image, and reports which arguments its program rejects. The container has no network and no host files.
 source lib/protocol.sh
-source lib/runtime.sh
+source lib/etcd-restore-program.sh
 source lib/probing.sh
-source lib/restorer.sh
+source lib/runtime.sh
 
-in_runtime() { in_time ctr --address "$RUNTIME_SOCKET" --namespace k8s.io "$@"; }
+in_runtime() { with_probe_timeout ctr --address "$RUNTIME_SOCKET" --namespace k8s.io "$@"; }
 
-contained() {
-  local said status=0 name=replank-$RUN-$RANDOM
-  said=$(in_runtime run --rm --read-only --cgroup '' "$IMAGES" "$name" "$COMPONENTS" "$@") || status=$?
-  echo "$said"
+run_in_image() {
+  local printed status=0 name=replank-$RUN-$RANDOM
+  printed=$(in_runtime run --rm --read-only --cgroup '' "$IMAGES" "$name" "$COMPONENTS" "$@") || status=$?
+  echo "$printed"
   if ((status == NO_ANSWER)); then
     PROBE_SECONDS=5 in_runtime tasks delete --force "$name" >/dev/null || true
     PROBE_SECONDS=5 in_runtime containers delete "$name" >/dev/null || true
@@ -18,19 +18,19 @@ contained() {
   return "$status"
 }
 
-# With --version it checks its arguments, and exits.
-accepts() { contained --version "$@"; }
+# With --version the program checks its arguments and exits.
+accepts() { run_in_image --version "$@"; }
 
 admission_plugins() {
-  [[ $COMPONENTS == kube-apiserver && $(contained --help) =~ list\ of\ admission\ plugins:\ ([A-Za-z0-9, ]+) ]] || return 0
+  [[ $COMPONENTS == kube-apiserver && $(run_in_image --help) =~ list\ of\ admission\ plugins:\ ([A-Za-z0-9, ]+) ]] || return 0
   tr -s ', ' '\n' <<<"${BASH_REMATCH[1]}"
 }
 
-# Only the runtime's word that there is no such program counts.
+# The restore program counts as missing only if the runtime reports that the executable was not found.
 missing_restorer() {
   local restorer
   restorer=$(restorer_in "image: $IMAGES")
-  [[ $COMPONENTS != etcd || $(COMPONENTS=$restorer contained version) != *'executable file not found'* ]] || echo "$restorer"
+  [[ $COMPONENTS != etcd || $(COMPONENTS=$restorer run_in_image version) != *'executable file not found'* ]] || echo "$restorer"
 }
 
 main() {

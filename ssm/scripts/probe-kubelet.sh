@@ -1,23 +1,24 @@
 #!/bin/bash
-# Stages the target kubelet, and asks it which arguments it rejects. It runs as nobody, and cannot start.
+# Stages the target kubelet, and reports which arguments it rejects. That kubelet runs as the user nobody, and cannot start.
 source lib/protocol.sh
 source lib/binaries.sh
 source lib/probing.sh
 
 NO_FILE=/dev/null/replank
 
-# It checks its flags and gates before it reads its configuration, so to miss that file is to have accepted them.
+# The kubelet checks its flags and feature gates before it reads its configuration file, so an error about the missing
+# file means that the arguments were accepted.
 accepts() {
-  local said status=0
-  # Through a descriptor, since the staging folder is closed to all but root.
-  said=$(in_time setpriv --reuid=65534 --regid=65534 --clear-groups --no-new-privs \
+  local printed status=0
+  # The binary is passed as a file descriptor, since only root can enter the staging folder.
+  printed=$(with_probe_timeout setpriv --reuid=65534 --regid=65534 --clear-groups --no-new-privs \
     /proc/self/fd/3 "$@" --config="$NO_FILE" 3<"$STAGING/bin/kubelet") || status=$?
-  echo "$said"
+  echo "$printed"
   ((status != NO_ANSWER)) || return "$status"
-  [[ $said == *"$NO_FILE"* ]]
+  [[ $printed == *"$NO_FILE"* ]]
 }
 
 main() {
-  stage kubelet
+  stage_binaries kubelet
   printf '{%s}' "$(rejections)"
 }

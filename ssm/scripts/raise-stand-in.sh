@@ -1,13 +1,10 @@
 #!/bin/bash
-# Starts a static pod that stands in for a self-hosted component, with copies of the files that come from Secrets.
+# Starts a temporary static pod in place of a self-hosted component, with copies of the files that come from Secrets.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/proof.sh
-source lib/backups.sh
 source lib/kubelet.sh
-source lib/stand-in.sh
+source lib/temporary-pod.sh
 
-# Once: after a reboot with no API, the kubelet has none of them.
+# The volumes are copied only once, because after a reboot with no API server the kubelet no longer has them.
 copy_volumes() {
   local logs volume folder=$BACKUP/volumes/$COMPONENT
   [[ ! -d $folder ]] || return 0
@@ -25,9 +22,9 @@ main() {
   copy_volumes
   mkdir -p "$BACKUP/manifests"
   base64 --decode <<<"$POD" | write_file "$STAND_IN"
-  take_over ||
+  switch_to_temporary_pod ||
     die "The stand-in for $COMPONENT is not healthy after two minutes. It said: $(last_lines_of "$POD_LOGS/kube-system_$COMPONENT-$NODE_NAME"_*/*/*.log)"
-  # It would otherwise back off from the API server that it has just lost, and hear of no new pod.
+  # Without a restart, the kubelet would back off from the API server that it has just lost, and not learn of new pods.
   [[ $COMPONENT != kube-apiserver ]] || restart_kubelet
   echo '{}'
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Gives a page of an earlier operation's encrypted answer. Changes nothing.
+# Returns a page of an earlier operation's encrypted answer. Changes nothing.
 source lib/protocol.sh
 source lib/answering.sh
 

@@ -1,17 +1,17 @@
 #!/bin/bash
 # Reports when the control plane's certificates expire, and whether this node can renew them. Changes nothing.
 source lib/protocol.sh
-source lib/pods.sh
 source lib/credentials.sh
+source lib/pods.sh
 
 expiry_of() { date -ud "$(openssl x509 -noout -enddate | cut -d = -f 2)" +%FT%TZ; }
 
-can_renew() { [[ -e $(authority_of "$1").key ]] && ! is_foreign "$1"; }
+can_renew() { [[ -e $(ca_path_of "$1").key ]] && ! has_external_issuer "$1"; }
 
 describe_credential() {
   local file pem authority
   file=$(files_of "$1" | head -n 1)
-  authority=$(authority_of "$1")
+  authority=$(ca_path_of "$1")
   if [[ $file == *.conf ]]; then pem=$(embedded_in "$file" certificate || true); else pem=$(cat "$file" 2>/dev/null || true); fi
   [[ $pem == *'BEGIN CERTIFICATE'* && -e $authority.crt ]] || { printf null && return; }
   printf '{"file":%s,"expiresAt":"%s","authority":{"file":%s,"expiresAt":"%s","hasKey":%s}}' "$(json_string "$file")" \

@@ -1,10 +1,11 @@
 #!/bin/bash
-# Reports which deprecated APIs this node's API server has been asked for, and which of its gates are alpha. Changes nothing.
+# Reports which deprecated APIs this node's API server has served, and which of its feature gates are alpha. Changes nothing.
 source lib/protocol.sh
-source lib/pods.sh
 source lib/credentials.sh
+source lib/pods.sh
 
-# The lines of one metric, which come together. There are megabytes, and bash is slow to read them line by line.
+# Prints the lines of one metric, which are adjacent. One regular expression does this, because bash is slow to read
+# megabytes line by line.
 series_in() { [[ ! $1 =~ ($'\n'$2\{[^$'\n']*)+ ]] || echo "${BASH_REMATCH[0]:1}"; }
 
 main() {

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Reports the public key under which parameters can be encrypted for this node. It is kept in memory.
+# Reports the public key with which parameters are encrypted for this node. The node keeps the key in memory.
 source lib/protocol.sh
 source lib/answering.sh
 

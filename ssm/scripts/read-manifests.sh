@@ -1,5 +1,5 @@
 #!/bin/bash
-# Reports a component's live manifest, and those copies of it that the run has kept whose digests are in KNOWN. Changes nothing.
+# Reports those copies of a component's manifest (live, staged or backed up) whose digests are in KNOWN. Changes nothing.
 source lib/protocol.sh
 source lib/pods.sh
 

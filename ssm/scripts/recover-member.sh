@@ -1,15 +1,7 @@
 #!/bin/bash
-# Starts a lone etcd member on the snapshot from after its API server stopped, if that can lose no write.
+# Restores a single-member etcd from the snapshot that was taken after its API server stopped, if no write can be lost.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/exiting.sh
-source lib/proof.sh
-source lib/credentials.sh
-source lib/backups.sh
-source lib/guard.sh
-source lib/reserve.sh
-source lib/withholding.sh
-source lib/unpacking.sh
+source lib/etcd-data.sh
 
 main() {
   if [[ ! -d $UNPACKED || -d $UNPACKED/member ]]; then

@@ -1,10 +1,9 @@
 #!/bin/bash
-# Asks this node's etcd member to remove another. The caller looks at the list of members afterwards.
+# Removes MEMBER from etcd, through this node's member. The caller checks the member list afterwards.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/own-member.sh
+source lib/local-etcd.sh
 
 main() {
-  tell_own_member cluster/member/remove "{\"ID\":\"$MEMBER\"}" >/dev/null
+  post_to_local_etcd cluster/member/remove "{\"ID\":\"$MEMBER\"}" >/dev/null
   echo '{}'
 }

@@ -1,11 +1,7 @@
 #!/bin/bash
-# Undoes a renewal that was cut off, and renews the certificates that this node holds for these self-hosted components.
+# Undoes any interrupted renewal, and renews the certificates that this node holds for these self-hosted components.
 source lib/protocol.sh
-source lib/side-by-side.sh
-source lib/credentials.sh
-source lib/backups.sh
-source lib/kubeadm.sh
-source lib/issuing.sh
+source lib/renewal.sh
 
 main() {
   local component BACKUP=$BACKUP/renewal
@@ -14,7 +10,7 @@ main() {
   done
   for component in $COMPONENTS; do
     back_up_credentials "$component"
-    renew "$component"
+    renew_component "$component"
     sync -f /etc/kubernetes
   done
   echo '{}'

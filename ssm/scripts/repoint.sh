@@ -1,9 +1,9 @@
 #!/bin/bash
-# Gives a name in /etc/hosts another address: where it has OLD_ADDRESS, or in any case if that is empty.
+# Points NAME at ADDRESS in /etc/hosts. If OLD_ADDRESS is set, only entries with that address change.
 source lib/protocol.sh
 source lib/settings.sh
 
-repointed() {
+updated_hosts() {
   local line address names found=false
   while IFS= read -r line || [[ -n $line ]]; do
     read -r address names <<<"${line%%#*}"
@@ -11,7 +11,7 @@ repointed() {
       found=true
       names=" ${names//$'\t'/ } "
       names=${names/" $NAME "/ }
-      # The line's other names are the old node's own.
+      # The other names on the line belong to the old node, and keep its address.
       [[ -z ${names// /} ]] || echo "$address${names% }"
       line="$ADDRESS $NAME"
     fi
@@ -22,9 +22,10 @@ repointed() {
 
 main() {
   local file text
-  # A pod on the host's network, such as kube-proxy, has a copy of its own. It is mounted, so it has to stay the same file.
+  # A pod on the host network, such as kube-proxy, has its own copy of the hosts file. The copy is bind-mounted, so it
+  # must be overwritten in place.
   for file in /etc/hosts "$KUBELET_ROOT"/pods/*/etc-hosts; do
-    text=$(repointed "$file")
+    text=$(updated_hosts "$file")
     if [[ $text == "$(<"$file")" ]]; then
       continue
     elif [[ $file == /etc/hosts ]]; then

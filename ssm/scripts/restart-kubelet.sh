@@ -1,16 +1,15 @@
 #!/bin/bash
 # Restarts the kubelet, which otherwise backs off from its restarted API server and lets mirror pods lag by minutes.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/starting.sh
 source lib/kubelet.sh
-source lib/guard.sh
+source lib/startup.sh
+source lib/watchdog.sh
 
 main() {
   await_health "$AFTER"
   restart_kubelet
   await_health "$AFTER"
-  # This is the last thing that happens to a node, after each of its components has been seen healthy.
-  anything_withheld || disarm_guard
+  # The watchdog can stop now: this is a node's last control-plane operation, and each component has been seen healthy.
+  any_manifest_removed || disarm_watchdog
   echo '{}'
 }

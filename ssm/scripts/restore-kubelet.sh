@@ -1,16 +1,15 @@
 #!/bin/bash
-# Puts back the kubelet, its configuration, kubeadm and kubectl as they were before the run, unless edited since.
+# Restores the kubelet, its configuration, kubeadm and kubectl from their backups, except for files edited since the upgrade.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/exiting.sh
 source lib/binaries.sh
-source lib/kubelet.sh
+source lib/changed-kubelet.sh
 source lib/packages.sh
 
-# A file that is neither the old one nor the upgrade's is somebody's own. An upgrade that was cut off left no digests.
+# A file that matches neither the backup nor the upgrade was edited by somebody, and is kept. An interrupted upgrade
+# recorded no digests, so then every file is restored.
 restore_file() {
   local digest saved=$BACKUP/kubelet/${1##*/} draft=${1%/*}/.replank-${1##*/}
-  # Left by an upgrade that was cut off, and perhaps as large as a program.
+  # An interrupted upgrade may have left a temporary file as large as a binary.
   [[ ! -e $draft ]] || rm -f "$draft"
   if [[ -e $1 ]]; then
     digest=$(quick_digest_of "$1")
@@ -19,7 +18,7 @@ restore_file() {
   fi
   if [[ ! -e $saved ]]; then
     rm -f "$1"
-  # A program is too large for the reserve, and a second name for its backup takes no room.
+  # A binary is too large for the reserved disk space, but a hard link to its backup takes no space.
   elif [[ -x $saved ]] && (($(stat -f -c '%a * %S' "${1%/*}") < $(stat -c %s "$saved"))); then
     ln "$saved" "$draft"
     mv -fT "$draft" "$1"
@@ -38,8 +37,9 @@ main() {
   if [[ -d $BACKUP/kubelet ]]; then
     for file in $(kubelet_files); do restore_file "$file"; done
     restore_repositories
-    start_other_kubelet
-    # The node is back without the network. The package database follows if the old packages can still be had.
+    restart_changed_kubelet
+    # The rollback is complete by now, and has needed no network. The package database is corrected only if the old
+    # packages are still available.
     if [[ -n $(package_manager) ]]; then
       version=$("$(installed_path_of kubelet)" --version | cut -d ' ' -f 2)
       (install_packages "$version" kubeadm kubelet kubectl) 2>/dev/null || true

@@ -1,7 +1,6 @@
 #!/bin/bash
-# Takes a snapshot through etcd itself, verifies it, and keeps it in the backup folder.
+# Takes a snapshot of this node's etcd member, verifies it, and keeps it in the backup folder.
 source lib/protocol.sh
-source lib/pods.sh
 source lib/snapshots.sh
 
 main() {

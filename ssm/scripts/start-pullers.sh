@@ -1,10 +1,11 @@
 #!/bin/bash
-# Has the kubelets of the control plane, or of the workers, pull images: through a DaemonSet that runs nothing of them.
+# Creates a DaemonSet that makes the kubelets of the control plane, or of the workers, pull images without running them.
 source lib/protocol.sh
-source lib/pods.sh
 source lib/kubeadm.sh
+source lib/local-api-server.sh
 
-# The command does not exist, so an image needs no shell. A container that fails to start has had its image pulled.
+# The containers' command does not exist, so an image needs no shell. The kubelet pulls an image before its container
+# fails to start.
 daemon_set() {
   local image count=0 operator=Exists labels="{ replank/puller: $NODES }"
   [[ $NODES == control-plane ]] || operator=DoesNotExist
@@ -20,7 +21,7 @@ daemon_set() {
 }
 
 main() {
-  use_own_api_server
+  use_local_api_server
   quietly kubectl delete --namespace=kube-system "daemonset/replank-puller-$NODES" --ignore-not-found --cascade=foreground --timeout=60s
   daemon_set | quietly kubectl create --validate=false --filename=-
   echo '{}'

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Adds patches that keep hand edits to the node's own, so that every later kubeadm applies them.
+# Adds patches that preserve hand edits to the node's patches folder, so that every later kubeadm applies them.
 source lib/protocol.sh
 source lib/patches.sh
 

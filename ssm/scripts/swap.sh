@@ -1,26 +1,18 @@
 #!/bin/bash
-# Gives the components in UPGRADE their staged manifests, those in RENEW only new certificates, and those in RESTORE their backups.
+# Installs staged manifests for the components in UPGRADE, new certificates for those in RENEW, and backups for those in RESTORE.
 source lib/protocol.sh
-source lib/side-by-side.sh
-source lib/pods.sh
-source lib/exiting.sh
-source lib/starting.sh
-source lib/proof.sh
-source lib/credentials.sh
-source lib/backups.sh
-source lib/guard.sh
-source lib/reserve.sh
-source lib/withholding.sh
-source lib/kubeadm.sh
-source lib/issuing.sh
+source lib/renewal.sh
+source lib/startup.sh
+source lib/stop-static-pods.sh
 
-# If it is, an earlier try may have been cut off before it could take its mark away.
-is_live() { ! is_withheld "$1" && [[ $(digest_of "$2") == "$(digest_of "$MANIFESTS/$1.yaml")" ]] && rm -f "$BACKUP/withheld/$1"; }
+# Whether this manifest is already installed. If so, this also removes the marker file that an interrupted try may have
+# left.
+is_live() { ! lacks_manifest "$1" && [[ $(digest_of "$2") == "$(digest_of "$MANIFESTS/$1.yaml")" ]] && rm -f "$BACKUP/withheld/$1"; }
 
-# The manifest that each component is due to get.
+# The manifest to install for each component.
 declare -A due=()
 
-find_due() {
+find_manifests_to_install() {
   local component
   for component in $UPGRADE; do
     [[ -e $STAGING/manifests/$component.yaml ]] || die "$STAGING/manifests/$component.yaml is gone."
@@ -36,20 +28,21 @@ find_due() {
   done
 }
 
-# Credentials change while the component is stopped, and while the kubelet tidies up and those in AFTER start.
+# Credentials change while the component is stopped. That work overlaps with the kubelet's cleanup and with the start of
+# the components in AFTER.
 main() {
   local component components=()
-  find_due
+  find_manifests_to_install
   for component in "${ALL_COMPONENTS[@]}"; do [[ -z ${due[$component]:-} ]] || components+=("$component"); done
   if ((${#components[@]} > 0)); then
-    take_away "${components[@]}"
-    see_off "${components[@]}"
+    remove_manifests "${components[@]}"
+    await_pods_stopped "${components[@]}"
     for component in "${components[@]}"; do
-      if [[ " $RESTORE " == *" $component "* ]]; then restore_credentials "$component"; else renew "$component"; fi
+      if [[ " $RESTORE " == *" $component "* ]]; then restore_credentials "$component"; else renew_component "$component"; fi
     done
-    await_tidying
+    await_kubelet_cleanup
     await_health "$AFTER" "$AFTER_VERSION"
-    for component in "${components[@]}"; do place "$component" "${due[$component]}"; done
+    for component in "${components[@]}"; do install_manifest "$component" "${due[$component]}"; done
   fi
   if [[ $UPGRADE$RENEW$RESTORE == etcd ]] && is_self_hosted; then await_next_etcd ''; fi
   echo '{}'

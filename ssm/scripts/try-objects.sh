@@ -1,11 +1,10 @@
 #!/bin/bash
-# Has the API server judge the writes in PATCH with a dry run, which passes authorization and admission. Changes nothing.
+# Tests the writes in PATCH with a server-side dry run, which includes authorization and admission. Changes nothing.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/kubeadm.sh
+source lib/local-api-server.sh
 source lib/objects.sh
 
 main() {
-  use_own_api_server_unlocked
-  write_all --dry-run=server
+  use_local_api_server_unlocked
+  apply_writes --dry-run=server
 }

@@ -1,10 +1,8 @@
 #!/bin/bash
-# Makes a data folder from a snapshot, beside the one in use: from the node's own copy, or else from S3.
+# Builds an etcd data folder beside the folder in use, from the node's own copy of a snapshot or else from the copy in S3.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/proof.sh
-source lib/unpacking.sh
 source lib/secrets.sh
+source lib/unpacking.sh
 
 main() {
   local file snapshot='' downloaded=false url
@@ -14,7 +12,7 @@ main() {
     snapshot=$BACKUP/etcd.db
     downloaded=true
     url=$(unseal "$SEALED_URL")
-    # On standard input, where no process list shows it.
+    # The URL is passed on standard input, so that no process list shows it.
     quietly curl --silent --show-error --fail --retry 3 --connect-timeout 10 --output "$snapshot.draft" --config - <<<"url = \"$url\""
     [[ $(checksum_of "$snapshot.draft") == "$SHA256" ]] || die "What came from S3 is not the snapshot that the run took."
     mv -fT "$snapshot.draft" "$snapshot"

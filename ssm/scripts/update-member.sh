@@ -1,5 +1,5 @@
 #!/bin/bash
-# Has etcd give a member another peer URL, through the first endpoint that will. The caller looks at the list afterwards.
+# Changes an etcd member's peer URL, through the first endpoint that accepts. The caller checks the member list afterwards.
 source lib/protocol.sh
 source lib/pods.sh
 

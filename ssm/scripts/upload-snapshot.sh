@@ -1,5 +1,5 @@
 #!/bin/bash
-# Sends the snapshot to a presigned URL that accepts no content but this.
+# Uploads the snapshot to a presigned S3 URL, which accepts only content with the checksum SHA256.
 source lib/protocol.sh
 
 main() {

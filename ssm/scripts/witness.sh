@@ -1,13 +1,12 @@
 #!/bin/bash
-# Watches components for some seconds, until each is healthy or crashing, and says what it saw.
+# Watches components for some seconds, until each is healthy or crashing, and reports their status.
 source lib/protocol.sh
-source lib/pods.sh
-source lib/starting.sh
+source lib/startup.sh
 
-last_words() {
+recent_log_lines() {
   local log
   log=$(latest_log "$1")
-  ! is_withheld "$1" || log=$(latest_hosted_log "$1")
+  ! lacks_manifest "$1" || log=$(latest_self_hosted_log "$1")
   if [[ -s $log ]]; then
     cut -d ' ' -f 4- "$log" | last_lines 8
   elif [[ -e $STATE/placed/$1 ]]; then
@@ -19,8 +18,8 @@ last_words() {
 
 declare -A healthy_pid=() holds=() versions=()
 
-# Health holds when the same process is healthy in two looks, half a second apart.
-look() {
+# A component counts as healthy once the same process has passed two polls, half a second apart.
+poll_health() {
   local pid
   pid=$(serving_pid_of "$1")
   holds[$1]=false
@@ -32,8 +31,9 @@ look() {
   fi
 }
 
-# The half second between two looks, in which a watch that is more than a glance asks each healthy process its version.
-pause() {
+# Waits half a second between polls. Unless WATCH_SECONDS is 0, that time is used to read the version of each healthy
+# process.
+wait_between_polls() {
   local component pid
   sleep 0.5 &
   for component in "${!healthy_pid[@]}"; do
@@ -46,11 +46,11 @@ pause() {
 describe() {
   local pid version='' manifest='' log=''
   pid=$(serving_pid_of "$1")
-  is_withheld "$1" || manifest=$(digest_of "$MANIFESTS/$1.yaml")
+  lacks_manifest "$1" || manifest=$(digest_of "$MANIFESTS/$1.yaml")
   if ${holds[$1]}; then
     version=${versions[${pid:-0}]:-}
   else
-    log=$(last_words "$1" || true)
+    log=$(recent_log_lines "$1" || true)
   fi
   printf '{"manifest":"%s","hash":"%s","version":%s,"healthy":%s,"crashing":%s,"log":%s}' \
     "$manifest" "$(hash_of_process "${pid:-0}" || uid_of_process "${pid:-0}" || true)" "$(json_string "$version")" "${holds[$1]}" \
@@ -58,13 +58,13 @@ describe() {
 }
 
 main() {
-  local components component settled=false looks=0
+  local components component settled=false polls=0
   read -ra components <<<"$COMPONENTS"
-  until $settled || ((looks >= 2 && SECONDS >= WATCH_SECONDS)); do
-    ((looks++ == 0)) || pause
+  until $settled || ((polls >= 2 && SECONDS >= WATCH_SECONDS)); do
+    ((polls++ == 0)) || wait_between_polls
     settled=true
     for component in "${components[@]}"; do
-      look "$component"
+      poll_health "$component"
       ${holds[$component]} || is_crashing "$component" || settled=false
     done
   done

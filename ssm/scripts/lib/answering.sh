@@ -1,13 +1,16 @@
 # shellcheck shell=bash
-# SSM logs parameters and output, and manifests, kubeadm's configuration and error messages may hold passwords. So they
-# are encrypted, with a secret that the caller's CALLER_KEY and this node's key agree on. Every document has this file.
+# SSM logs a command's parameters and output, and manifests, kubeadm's configuration and error messages may hold
+# passwords. This library encrypts them with an ECDH secret, derived from CALLER_KEY and this node's key.
+# cdk/documents.ts adds it to every document.
+source lib/protocol.sh
 
 NODE_KEY=$MEMORY/node.key
 ANSWER=$MEMORY/answers/$$-$RANDOM$RANDOM
-# In base64 this fits the 24,000 characters of output that SSM returns. read-answer.sh gives the rest.
+# A page of this size, in base64, fits the 24,000 characters of output that SSM returns. read-answer.sh returns the
+# later pages.
 PAGE_BYTES=17400
 
-# The key lasts until the node reboots. Of two operations that make one at once, the first wins.
+# The node's key lasts until the next reboot. If two operations generate a key at once, both use the first key.
 public_key() {
   type -P openssl >/dev/null || die "The node lacks openssl, which replank's scripts need."
   if [[ ! -e $NODE_KEY ]]; then
@@ -24,7 +27,8 @@ cipher() {
   openssl enc -aes-256-cbc -md sha256 -pass fd:3 "$@" 3<<<"$secret" 2>/dev/null
 }
 
-# Each parameter that is encrypted reads NODE'S KEY:CIPHERTEXT, after a mark. Status 76 asks for it under today's key.
+# An encrypted parameter has the form encrypted:NODE_PUBLIC_KEY:CIPHERTEXT. Exit status 76 tells the caller to encrypt
+# the parameter again, for the node's current key.
 decrypt_parameters() {
   local name key text
   for name in $ENCRYPTED; do
@@ -44,7 +48,8 @@ print_page() {
   echo "encrypted:$key:$text:$CALLER_KEY:${1##*/}:$(stat -c %s "$1")"
 }
 
-# An encrypted answer stays for an hour, since another function may pick the command up, with a key of its own.
+# An encrypted answer is kept for an hour, because another Lambda invocation, which has a different key, may need to
+# read it.
 answer_encrypted() {
   local file
   touch --date='1 hour ago' "$ANSWER.oldest"
@@ -53,7 +58,8 @@ answer_encrypted() {
   print_page "$ANSWER" 0
 }
 
-# Runs the operation. Without a CALLER_KEY, as when a person sends the document, nothing is encrypted.
+# Runs the operation and prints its answer. Without a CALLER_KEY, as when a person sends the document, nothing is
+# encrypted.
 answer() {
   local status
   mkdir -p "$MEMORY/answers"

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# A component's manifest and credentials as they were before the run. A backup is written once.
+# Backups of a component's manifest and credentials, as they were before the run. A backup is never overwritten.
+source lib/protocol.sh
+source lib/credentials.sh
 
 back_up_credentials() {
   local credential file
@@ -8,53 +10,15 @@ back_up_credentials() {
   done
 }
 
-# The digests of the manifests that replank's caller has seen on this node.
+# The digests of the manifests that the caller has seen on this node.
 KNOWN=${KNOWN:-}
 
-# What a component goes back to: its backup, with any edit that was made since the upgrade merged in.
+# The manifest that a rollback installs: the backup, merged with any edit that was made since the upgrade.
 old_manifest_of() {
   if [[ -e $BACKUP/merged/$1.yaml ]]; then echo "$BACKUP/merged/$1.yaml"; else echo "$BACKUP/manifests/$1.yaml"; fi
 }
 
-# Whether the manifest is as replank last saw it or left it. A DaemonSet's component has none of its own.
-is_untouched() {
-  local digest known=$KNOWN hosted=("$POD_LOGS"/kube-system_self-hosted-"$1"-*)
-  if is_withheld "$1"; then
-    [[ -e $BACKUP/withheld/$1 ]] || ((${#hosted[@]} > 0))
-    return
-  fi
-  digest=$(digest_of "$MANIFESTS/$1.yaml")
-  [[ ! -e $BACKUP/manifests/$1.yaml ]] || known+=" $(digest_of "$BACKUP/manifests/$1.yaml") $(cat "$STATE/placed/$1" 2>/dev/null || true)"
-  # A placing that was cut off has noted its own manifest already, and left the upgrade's where it was.
-  [[ -z $known || $known == *"$digest"* || ! -e $BACKUP/upgraded/$1.yaml ]] || known+=" $(digest_of "$BACKUP/upgraded/$1.yaml")"
-  [[ -z $known || $known == *"$digest"* ]]
-}
-
-require_untouched() {
-  is_untouched "$1" || die "Somebody has changed or removed $MANIFESTS/$1.yaml since replank last saw it, so it was left alone."
-}
-
-back_up() {
-  [[ ! -e $BACKUP/manifests/$1.yaml ]] || return 0
-  back_up_credentials "$1"
-  # The way back may find no room for a new folder.
-  mkdir -p "$BACKUP/merged"
-  # The manifest comes last, and so marks the backup as whole.
-  install_file "$MANIFESTS/$1.yaml" "$BACKUP/manifests/$1.yaml"
-}
-
-# On an empty data folder etcd would found a new cluster. The mark outlives runs, until some data has been moved in.
-lacks_data() { [[ $1 == etcd && -e $STATE/moving-data ]]; }
-
-place() {
-  ! lacks_data "$1" || die "etcd's data was being replaced when replank was cut off. Finish that with replank restore."
-  is_withheld "$1" || require_untouched "$1"
-  digest_of "$2" | write_file "$STATE/placed/$1"
-  keeping_proof install_file "$2" "$MANIFESTS/$1.yaml"
-  rm -f "$BACKUP/withheld/$1"
-}
-
-# Within a day. A run may have been parked for weeks since it made the backup.
+# Whether the certificate expires within a day. A run may have been parked for weeks since it made the backup.
 is_expiring() {
   local pem
   [[ -e $1 ]] || return 1
@@ -62,14 +26,15 @@ is_expiring() {
   [[ $pem == *'BEGIN CERTIFICATE'* && $(openssl x509 -noout -checkend 86400 <<<"$pem" 2>&1) == *'will expire'* ]]
 }
 
-# Renews a component's credentials with a command. The note is empty meanwhile, and then has the digests of the new files.
-noting_renewal() {
-  local credential file note=$BACKUP/credentials/$1/renewed
-  write_file "$note" </dev/null
+# record_renewal COMPONENT COMMAND... Runs a command that renews the component's credentials. The file "renewed" is
+# empty while the command runs, and afterwards holds the digests of the new files.
+record_renewal() {
+  local credential file record_file=$BACKUP/credentials/$1/renewed
+  write_file "$record_file" </dev/null
   "${@:2}"
   for credential in $(credentials_of "$1"); do
     for file in $(files_of "$credential"); do digest_of "$file"; done
-  done | write_file "$note"
+  done | write_file "$record_file"
 }
 
 # Whether somebody has replaced a file of this credential since replank renewed it.
@@ -82,7 +47,7 @@ is_replaced() {
   return 1
 }
 
-# Undoes replank's own renewal. One that was cut off leaves a key that does not match its certificate.
+# Undoes replank's own renewal. An interrupted renewal can leave a key that does not match its certificate.
 restore_credentials() {
   local credential file saved
   [[ -e $BACKUP/credentials/$1/renewed ]] || return 0
@@ -94,9 +59,4 @@ restore_credentials() {
     done
   done
   rm -f "$BACKUP/credentials/$1/renewed"
-}
-
-restore() {
-  restore_credentials "$1"
-  place "$1" "$(old_manifest_of "$1")"
 }

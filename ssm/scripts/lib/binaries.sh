@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The target release's binaries, in this run's staging folder.
+# Downloads the target release's binaries into this run's staging folder.
+source lib/protocol.sh
 
 architecture() {
   case $(uname -m) in
@@ -9,17 +10,18 @@ architecture() {
   esac
 }
 
-# For large files: several times as fast as digest_of where the processor has instructions for it, but slower to start.
+# For large files. With the processor's SHA instructions this is several times as fast as digest_of, but it starts more
+# slowly.
 quick_digest_of() { openssl dgst -sha256 -r <"$1" | cut -c 1-64; }
 
-# The folder itself, or else the nearest above it that exists.
+# Prints the folder if it exists, or else its nearest ancestor that exists.
 nearest_folder() {
   local folder=$1
   while [[ ! -d $folder ]]; do folder=$(dirname "$folder"); done
   echo "$folder"
 }
 
-# Prints nothing if programs can be run from neither.
+# Prints nothing if both folders are mounted noexec or read-only.
 folder_for_binaries() {
   local folder
   for folder in "$STATE" "$STATE_IN_OPT"; do
@@ -46,25 +48,26 @@ url_of() {
   echo "${url//'{name}'/$1}"
 }
 
-# A run that is resumed may find that the source has been repaired. One that does not answer is no reason to stop.
-is_current() {
+# is_staged_and_current FILE URL. The checksum is fetched again, because the source may have been repaired before the
+# run was resumed. If the source does not answer, the staged file is used.
+is_staged_and_current() {
   [[ -e $1 ]] || return 1
   curl --silent --fail --location --max-time 5 --output "$1.sha256" "$2.sha256" || return 0
   [[ $(head -c 64 "$1.sha256") == "$(quick_digest_of "$1")" ]]
 }
 
-# One that the node has installed already is not downloaded.
-stage() {
-  local name url file expected own
+# A binary that the node already has installed, with the right checksum, is copied and not downloaded.
+stage_binaries() {
+  local name url file expected installed_path
   make_bin_folder
   for name; do
     file=$STAGING/bin/$name
     url=$(url_of "$name" "$VERSION")
-    ! is_current "$file" "$url" || continue
+    ! is_staged_and_current "$file" "$url" || continue
     download "$url.sha256" "$file.sha256"
     expected=$(head -c 64 "$file.sha256")
-    if own=$(type -P "$name") && [[ $(quick_digest_of "$own") == "$expected" ]]; then
-      cp "$own" "$file.draft"
+    if installed_path=$(type -P "$name") && [[ $(quick_digest_of "$installed_path") == "$expected" ]]; then
+      cp "$installed_path" "$file.draft"
     else
       download "$url" "$file.draft"
     fi
@@ -75,13 +78,14 @@ stage() {
   done
 }
 
-# The source of binaries need not offer a version that is being left, if the node has it.
-borrow_kubeadm() {
-  local own
-  for own in $(type -aP kubeadm); do
-    [[ $("$own" version --output=short) == "$VERSION" ]] || continue
+# Uses the node's own kubeadm if it has VERSION, so that the source of binaries need not offer the cluster's old
+# version.
+link_installed_kubeadm() {
+  local installed_path
+  for installed_path in $(type -aP kubeadm); do
+    [[ $("$installed_path" version --output=short) == "$VERSION" ]] || continue
     make_bin_folder
-    ln -sfT "$own" "$STAGING/bin/kubeadm"
+    ln -sfT "$installed_path" "$STAGING/bin/kubeadm"
     return
   done
   return 1

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The certificates and kubeconfigs that kubeadm issues for the control plane.
 
-# What `kubeadm certs renew` calls a component's credentials.
+# The names that `kubeadm certs renew` uses for a component's credentials.
 credentials_of() {
   case $1 in
   etcd) echo etcd-server etcd-peer etcd-healthcheck-client ;;
@@ -11,15 +11,15 @@ credentials_of() {
   esac
 }
 
-# The files of one credential that this node has.
+# Prints those files of a credential that exist on this node.
 files_of() {
   local file files=("$PKI/${1/#etcd-/etcd/}".{crt,key})
   [[ $1 != *.conf ]] || files=("/etc/kubernetes/$1")
   for file in "${files[@]}"; do [[ ! -e $file ]] || echo "$file"; done
 }
 
-# Without its extension, the file of the authority that signs a credential.
-authority_of() {
+# The path, without .crt or .key, of the CA that signs a credential.
+ca_path_of() {
   case $1 in
   etcd-* | apiserver-etcd-client) echo "$PKI/etcd/ca" ;;
   front-proxy-client) echo "$PKI/front-proxy-ca" ;;
@@ -27,12 +27,12 @@ authority_of() {
   esac
 }
 
-# A certificate from another authority, such as a company's, is not kubeadm's to renew.
-is_foreign() {
+# kubeadm must not renew a certificate that another CA, such as a company's, has issued.
+has_external_issuer() {
   local pem file=$PKI/${1/#etcd-/etcd/}.crt
   if [[ $1 == *.conf ]]; then pem=$(embedded_in "/etc/kubernetes/$1" certificate || true); else pem=$(cat "$file" 2>/dev/null || true); fi
   [[ $pem == *'BEGIN CERTIFICATE'* ]] || return 1
-  [[ $(openssl x509 -noout -issuer_hash <<<"$pem" 2>/dev/null) != "$(openssl x509 -noout -subject_hash -in "$(authority_of "$1").crt")" ]] &&
+  [[ $(openssl x509 -noout -issuer_hash <<<"$pem" 2>/dev/null) != "$(openssl x509 -noout -subject_hash -in "$(ca_path_of "$1").crt")" ]] &&
     openssl x509 -noout <<<"$pem" 2>/dev/null
 }
 

@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# Having the target kubeadm issue and renew certificates.
+# Issues certificates with the target kubeadm.
+source lib/kubeadm.sh
 
-# issue NAME... kubeadm issues afresh only into a folder that has none, so it is shown one with just the authorities.
-issue() {
+# issue_certificates NAME... kubeadm does not overwrite a certificate, so it works in a temporary folder that has only
+# the CAs.
+issue_certificates() {
   local line name file folder=$STAGING/pki
   rm -rf "$folder"
   mkdir -p "$folder/etcd"
@@ -16,16 +18,4 @@ issue() {
     for file in "${name/#etcd-/etcd/}".{key,crt}; do install_file "$folder/$file" "$PKI/$file"; done
   done
   rm -rf "$folder"
-}
-
-# A renewal keeps a certificate's names, so the one in REISSUE is issued afresh.
-renew_credential() {
-  [[ -n $(files_of "$1") && -e $(authority_of "$1").key ]] && ! is_foreign "$1" || return 0
-  if [[ $1 == "${REISSUE:-}" ]]; then issue "$1"; else quietly kubeadm certs renew "$1" --config="$STAGING/kubeadm.yaml"; fi
-}
-
-renew() {
-  local credentials
-  read -ra credentials <<<"$(credentials_of "$1")"
-  noting_renewal "$1" side_by_side renew_credential "${credentials[@]}"
 }

@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# The writes in PATCH, one a line: VERB NAMESPACE:KIND:NAME JSON.
+# Applies the writes to API objects that PATCH lists, one per line: VERB NAMESPACE:KIND:NAME JSON.
+source lib/kubeadm.sh
 
-# write VERB NAMESPACE:KIND:NAME JSON FLAGS... A patch tests each value that it replaces, so it overwrites no edit.
-write() {
+# apply_write VERB NAMESPACE:KIND:NAME JSON FLAGS... A JSON patch tests each value that it replaces, so it cannot
+# overwrite an edit.
+apply_write() {
   local namespace kind name
   IFS=: read -r namespace kind name <<<"$2"
   case $1 in
@@ -12,11 +14,11 @@ write() {
   esac
 }
 
-# write_all FLAGS... The first refusal ends it, and is its answer.
-write_all() {
-  local verb object json said refusal=''
+# apply_writes FLAGS... Stops at the first write that fails, and reports that error as "refusal".
+apply_writes() {
+  local verb object json printed refusal=''
   while read -r verb object json; do
-    said=$(write "$verb" "$object" "$json" "$@" 2>&1) || { refusal="$object: ${said:0:600}" && break; }
+    printed=$(apply_write "$verb" "$object" "$json" "$@" 2>&1) || { refusal="$object: ${printed:0:600}" && break; }
   done < <(base64 --decode <<<"$PATCH")
   printf '{"refusal":%s}' "$(json_string "$refusal")"
 }

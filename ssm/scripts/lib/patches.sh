@@ -1,16 +1,17 @@
 # shellcheck shell=bash
-# kubeadm's patches. PATCHES is the node's folder of them, and PATCH_FILES has more, each as NAME:BASE64.
+# kubeadm's patches. PATCHES is the node's patches folder, and PATCH_FILES lists further patches, each as NAME:BASE64.
+source lib/protocol.sh
 
 write_patches() {
   local file
   for file in $PATCH_FILES; do
-    [[ ${file%%:*} =~ ^[a-z-]+zz-replank-[0-9A-Za-z-]+\+[a-z]+\.yaml$ ]] || die "${file%%:*} is not a patch of replank's."
+    [[ ${file%%:*} =~ ^[a-z-]+zz-replank-[0-9A-Za-z-]+\+[a-z]+\.yaml$ ]] || die "${file%%:*} is not the name of a patch that replank generates."
     base64 --decode <<<"${file#*:}" >"$STAGING/patch"
     install_file "$STAGING/patch" "$1/${file%%:*}"
   done
 }
 
-# The configuration files that replank writes name the folder "patches", beside them.
+# The kubeadm configuration files that replank writes refer to a folder "patches" beside them.
 copy_patches() {
   local file
   rm -rf "$STAGING/patches"

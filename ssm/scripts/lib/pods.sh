@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# Static pods as the node itself sees them, with no API server and under any container runtime.
-
+# Finds control-plane pods and checks their health from the node alone, with no API server and under any container
+# runtime.
 source lib/settings.sh
 
 MANIFESTS=/etc/kubernetes/manifests
-# shellcheck disable=SC2034 # for the operations
+# shellcheck disable=SC2034 # other files use it
 ALL_COMPONENTS=(etcd kube-apiserver kube-controller-manager kube-scheduler)
 
 # A static pod's UID is its hash: 32 hex digits, where other pods' UIDs have dashes or underscores.
@@ -12,12 +12,13 @@ hash_of_process() {
   [[ $(cat "/proc/$1/cgroup" 2>/dev/null) =~ pod([0-9a-f]{32}) ]] && echo "${BASH_REMATCH[1]}"
 }
 
-# The UID of any other pod. systemd's cgroups write it with underscores.
+# The UID of a pod that is not static. systemd's cgroup names have underscores in place of its dashes.
 uid_of_process() {
   [[ $(cat "/proc/$1/cgroup" 2>/dev/null) =~ pod([0-9a-f]{8}[_-][0-9a-f_-]{27}) ]] && echo "${BASH_REMATCH[1]//_/-}"
 }
 
-# The hashes of this component's pods that the kubelet still has logs of. etcd-events, for one, is another pod.
+# The hashes of this component's pods for which the kubelet still has logs. The whole pod name must match, to exclude a
+# pod such as etcd-events.
 hashes_of() {
   local folder
   for folder in "$POD_LOGS/kube-system_$1"-{"$NODE_NAME","$FORMER_NODE_NAME"}_*/"$1"; do
@@ -26,7 +27,8 @@ hashes_of() {
   true
 }
 
-# Prints nothing if the component is not running. A workload that runs a program of the same name is not taken for it.
+# The PID of a component's static pod, or nothing if that pod is not running. A workload that runs a program of the same
+# name does not match.
 pid_of() {
   local pid hash
   for pid in $(pgrep -f "^([^ ]*/)?$1( |\$)"); do
@@ -38,8 +40,8 @@ pid_of() {
   done
 }
 
-# The same for a component that runs as a pod of its DaemonSet.
-hosted_pid_of() {
+# The PID of a self-hosted component, which runs in a pod of its DaemonSet.
+self_hosted_pid_of() {
   local pid uid folders
   for pid in $(pgrep -f "^([^ ]*/)?$1( |\$)"); do
     uid=$(uid_of_process "$pid") || continue
@@ -51,7 +53,7 @@ hosted_pid_of() {
   done
 }
 
-latest_hosted_log() {
+latest_self_hosted_log() {
   local log latest=''
   for log in "$POD_LOGS"/kube-system_self-hosted-"$1"-?????_*/"$1"/*.log; do
     [[ -n $latest && ! $log -nt $latest ]] || latest=$log
@@ -59,29 +61,29 @@ latest_hosted_log() {
   echo "$latest"
 }
 
-# Of the static pod, or else of the DaemonSet's.
+# The PID of the static pod or, if there is no manifest, of the self-hosted pod.
 serving_pid_of() {
   local pid
   pid=$(pid_of "$1")
-  if [[ -z $pid ]] && is_withheld "$1"; then hosted_pid_of "$1"; else echo "$pid"; fi
+  if [[ -z $pid ]] && lacks_manifest "$1"; then self_hosted_pid_of "$1"; else echo "$pid"; fi
 }
 
-# The file that a flag names, as the process sees it: it may come from a Secret.
+# The path of the file that a flag names, inside the process's root, since the file may be mounted from a Secret.
 file_of() { echo "/proc/$1/root$(flag_of "$1" "$2")"; }
 
-# Runs a program of the pod's own image. It does not get the SSM agent's environment, which may name a proxy.
+# Runs a program from the pod's image, without the SSM agent's environment, which may name a proxy.
 in_container() (
   for name in $(compgen -e); do [[ $name == PATH ]] || export -n "${name?}"; done
   nsenter --target "$1" --mount --root -- "${@:2}"
 )
 
-# send_signal NAME PID. On Ubuntu the SSM agent is a snap, from which AppArmor lets no signal into a container. A unit
-# of systemd's is not confined.
+# send_signal NAME PID. On Ubuntu the SSM agent is a snap, and AppArmor blocks its signals to containers. The fallback
+# is a transient systemd unit, which is not confined.
 send_signal() {
-  local said
+  local printed
   kill -s "$1" "$2" 2>/dev/null || [[ ! -e /proc/$2 ]] ||
-    said=$(systemd-run --quiet --wait --collect kill -s "$1" "$2" 2>&1) || [[ ! -e /proc/$2 ]] ||
-    die "Root could not signal the process $2, either from the SSM agent or through systemd-run: $said"
+    printed=$(systemd-run --quiet --wait --collect kill -s "$1" "$2" 2>&1) || [[ ! -e /proc/$2 ]] ||
+    die "Root could not signal the process $2, either from the SSM agent or through systemd-run: $printed"
 }
 
 local_curl() { curl --silent --noproxy '*' --connect-timeout 2 --max-time 4 "$@"; }
@@ -93,7 +95,7 @@ etcd_curl() {
   local_curl "${tls[@]}" "${@:2}"
 }
 
-# host:port at which a Kubernetes component listens on this node.
+# The host:port at which a Kubernetes component listens on this node.
 listener_of() {
   local port=6443
   [[ $1 != kube-controller-manager ]] || port=10257
@@ -118,17 +120,18 @@ is_healthy() {
   case $component in
   etcd) [[ $(etcd_curl "$(etcd_certificates_of "$pid")" "$(etcd_http_url_of "$pid")/health") == *'"health":"true"'* ]] ;;
   kube-apiserver)
-    # With a client certificate, for clusters that have turned anonymous requests off.
+    # The request has a client certificate, because a cluster may have turned off anonymous requests.
     [[ $(local_curl --insecure --cert "$(file_of "$pid" kubelet-client-certificate)" \
       --key "$(file_of "$pid" kubelet-client-key)" "https://$(listener_of "$component" "$pid")/readyz") == ok ]]
     ;;
-  # A scheduler that cannot fill its caches is alive, and schedules nothing. The controller manager has no /readyz.
+  # A scheduler that cannot fill its caches passes /healthz but schedules nothing. The controller manager has no
+  # /readyz.
   kube-scheduler) [[ $(local_curl --insecure "https://$(listener_of "$component" "$pid")/readyz") == ok ]] ;;
   *) [[ $(local_curl --insecure "https://$(listener_of "$component" "$pid")/healthz") == ok ]] ;;
   esac
 }
 
-is_withheld() { [[ ! -e $MANIFESTS/$1.yaml ]]; }
+lacks_manifest() { [[ ! -e $MANIFESTS/$1.yaml ]]; }
 
-# A worker may have a manifest of the same file name, for a proxy to the API.
-has_static_pod() { ! is_withheld "$1" && [[ -n $(hashes_of "$1") ]]; }
+# The file name alone is not enough: a worker may have a kube-apiserver.yaml that runs a proxy to the API.
+has_static_pod() { ! lacks_manifest "$1" && [[ -n $(hashes_of "$1") ]]; }

@@ -1,12 +1,14 @@
 # shellcheck shell=bash
-# Finding the arguments in WORDS that a program rejects. The operation defines `accepts`, which prints the objection.
+# Finds the arguments in WORDS that a program rejects. The script must define `accepts`, which runs the program with
+# some arguments and prints its output.
+source lib/protocol.sh
 
 PROBE_SECONDS=30
-# The exit status of `accepts` if the program has neither accepted nor rejected its arguments. It prints why.
+# `accepts` returns this status, and prints the reason, if the program neither accepted nor rejected its arguments.
 NO_ANSWER=124
 
-# The first line that is no part of the usage text, which some programs print before their error and some after.
-objection_in() {
+# Prints the first error line. Some programs print their usage text before the error, and some after.
+error_line_in() {
   local line
   while IFS= read -r line; do
     [[ ! $line =~ ^(Error:\ |panic:\ |E[0-9]{4}\ [^]]*\]\ |flag\ |invalid\ ) ]] || break
@@ -15,36 +17,39 @@ objection_in() {
   cut -c 1-400 <<<"${line#E[0-9]*] }"
 }
 
-# Runs a program, and prints what it says. The first signal may only be passed on to a container that ignores it.
-in_time() {
-  local said status=0 began=$SECONDS
-  said=$(timeout --kill-after=2 "$PROBE_SECONDS" "$@" 2>&1) || status=$?
+# Runs a program with a time limit, and prints its output. SIGKILL follows SIGTERM, which may only be forwarded to a
+# container that ignores it.
+with_probe_timeout() {
+  local printed status=0 began=$SECONDS
+  printed=$(timeout --kill-after=2 "$PROBE_SECONDS" "$@" 2>&1) || status=$?
   if ((status == 124 || (status == 137 && SECONDS - began >= PROBE_SECONDS))); then
     echo "The probe hung: it gave no answer in $PROBE_SECONDS s."
     return "$NO_ANSWER"
   fi
-  echo "$said"
+  echo "$printed"
   return "$status"
 }
 
-# Leaves the program's words in $said. If it gives no answer, `rejections` ends, and blames no argument.
+# Leaves the program's output in $printed. If the program gives no answer, this exits `rejections` without blaming any
+# argument.
 is_accepted() {
   local status=0
-  said=$(accepts "$@") || status=$?
+  printed=$(accepts "$@") || status=$?
   if ((status == NO_ANSWER)); then
-    printf '"rejections":null,"failure":%s' "$(json_string "${said:0:400}")"
+    printf '"rejections":null,"failure":%s' "$(json_string "${printed:0:400}")"
     exit 0
   fi
   return "$status"
 }
 
-# "rejections": {"argument's index": "what the program said", ...}, or null if it does not even start without arguments.
-# A program names only its first complaint, in words of its own, so each culprit is found by halving.
+# Prints "rejections": {"argument's index": "the program's error", ...}, or null if the program fails even without
+# arguments. A program reports only its first error, in no fixed format, so each rejected argument is found by
+# bisection.
 rejections() (
-  local word words=() known=() good=0 bad middle said last found=''
+  local word words=() known=() good=0 bad middle printed last found=''
   while IFS= read -r -d '' word; do words+=("$word"); done < <(base64 --decode <<<"$WORDS")
   until is_accepted "${known[@]}" "${words[@]:good}"; do
-    bad=${#words[@]} last=$said
+    bad=${#words[@]} last=$printed
     ((good > 0)) || is_accepted || { printf '"rejections":null' && return; }
     while ((bad - good > 1)); do
       middle=$(((good + bad) / 2))
@@ -52,10 +57,10 @@ rejections() (
         known+=("${words[@]:good:middle-good}")
         good=$middle
       else
-        bad=$middle last=$said
+        bad=$middle last=$printed
       fi
     done
-    found+=${found:+,}\"$good\":$(json_string "$(objection_in "$last")")
+    found+=${found:+,}\"$good\":$(json_string "$(error_line_in "$last")")
     good=$bad
     ((good < ${#words[@]})) || break
   done

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# How every operation answers, and how one that changes the node is kept from running twice or late.
-# Parameters arrive as upper-case variables. Nothing here needs grep, sed, awk or jq.
+# The base of every script: errors, JSON output, atomic writes, and the lock, expiry, fence and stored result that keep
+# a change from running twice or late. Parameters arrive as upper-case variables. No script needs grep, sed, awk or jq.
 
 set -euo pipefail
 shopt -s nullglob
@@ -10,15 +10,16 @@ export LC_ALL=C HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bi
 STATE=/var/lib/replank
 STAGING=$STATE/staging/$RUN
 # Where binaries are staged on a node whose /var is mounted noexec.
-# shellcheck disable=SC2034 # for the operations
+# shellcheck disable=SC2034 # other files use it
 STATE_IN_OPT=/opt/replank
-# In memory: for what must not reach the disk, and for what has to work while the disk is full.
+# A folder in memory, for data that must not reach the disk, and for writes that must work while the disk is full.
 MEMORY=/run/replank
-# Before 5.1, bash writes each here-string to a file.
+# Before version 5.1, bash writes each here-string to a temporary file.
 TMPDIR=/run
-# Set while the run is going back.
+# BACK is set during a rollback.
 BACK=${BACK:-}
-# In memory, since it holds the administrator's key. An operation that is killed leaves it for the next to remove.
+# This copy of admin.conf is in memory, since it holds the administrator's key. If an operation is killed, the next
+# change removes the copy.
 ADMIN_CONF=/run/replank-admin.conf
 
 die() {
@@ -26,13 +27,15 @@ die() {
   exit 1
 }
 
-# Ends an operation that is not due yet. It stores no answer, and replank sends it again when it is.
+# Ends an operation whose precondition does not hold yet. No result is stored, and replank sends the operation again
+# later.
 defer() {
   printf '%s\n' "Deferred: $*" >&2
   exit 75
 }
 
-# last_lines COUNT, of a log. The line that says why a program ended comes first, since a stack trace may follow it.
+# last_lines COUNT. Prints the end of the log on standard input. The fatal error comes first, because a long stack trace
+# may follow it in the log.
 last_lines() {
   local lines index cause=-1
   mapfile -t lines < <(tail -n 3000)
@@ -47,10 +50,10 @@ last_lines() {
   done
 }
 
-# Not %3N, for which the date of uutils prints nine digits.
+# This avoids %3N, for which the date command of uutils prints nine digits.
 milliseconds() { echo $(($(date +%s%N) / 1000000)); }
 
-# Runs a command quietly. If it fails, so does the operation, with the command's last words.
+# Runs a command and hides its output. If the command fails, the operation fails with the last lines of that output.
 quietly() {
   local output
   output=$("$@" 2>&1) || die "${1##*/} failed: $(last_lines 15 <<<"$output")"
@@ -64,7 +67,7 @@ json_string() {
   printf '"%s"' "${text//[[:cntrl:]]/ }"
 }
 
-# A file's text, to its last line break.
+# Prints a file's text as a JSON string, including its final line break.
 json_file() {
   local text
   [[ -e $1 ]] || die "$1 is missing."
@@ -74,7 +77,7 @@ json_file() {
 
 json_test() { if "$@"; then printf true; else printf false; fi; }
 
-# {"key": <what the function prints for that key>, ...}
+# json_object FUNCTION KEY... Prints {"key": <what the function prints for that key>, ...}
 json_object() {
   local describe=$1 key separator=
   shift
@@ -88,10 +91,11 @@ json_object() {
 }
 
 digest_of() { sha256sum <"$1" | cut -c 1-64; }
-# The same as S3 writes it.
+# The SHA-256 in base64, which is how S3 writes checksums.
 checksum_of() { openssl dgst -sha256 -binary "$1" | base64; }
 
-# Replaces a file by one rename. The draft's name begins with a dot, so the kubelet does not load it.
+# Replaces a file atomically. The temporary file's name begins with a dot, so the kubelet does not load it as a
+# manifest.
 install_file() {
   local error draft=${2%/*}/.replank-${2##*/}
   mkdir -p "${2%/*}"
@@ -112,10 +116,10 @@ write_file() {
   rm -f "$text"
 }
 
-# Each may be a mount of its own.
+# Each of these folders may be a separate mount, and a rename cannot cross mounts.
 folders_with_reserve() { echo "$STATE" /etc/kubernetes /etc/kubernetes/manifests /etc/kubernetes/pki; }
 
-# The folder of spare files from which one can be renamed into a folder. lib/reserve.sh fills it.
+# Prints the folder of spare files that is on the same mount as this folder. disk-reserve.sh creates the spare files.
 reserve_of() {
   local folder mount
   mount=$(stat -c %m "$1")
@@ -125,15 +129,16 @@ reserve_of() {
   echo "$folder/.replank-reserve"
 }
 
-# A spare file has its blocks and its inode already, so to overwrite it takes no free space.
-# Not `1<>`: the guard's script comes from `declare -f`, which drops the 1.
+# A spare file already has its blocks and its inode, so overwriting it needs no free space. The redirection avoids
+# `1<>`, because the watchdog's script comes from `declare -f`, which drops the 1.
 copy_into_reserve() {
   local spares=("$(reserve_of "${2%/*}")"/spare-*)
   ((${#spares[@]} > 0)) && mv -fT "${spares[0]}" "$2" && cat "$1" 3<>"$2" >&3 && truncate --reference="$1" "$2" &&
     chown --reference="$1" "$2" && chmod --reference="$1" "$2"
 }
 
-# The kubelet and the container runtime need some room too, if they are to start a pod.
+# On a nearly full disk, deletes the preallocated file "ballast". The kubelet and the container runtime need that space
+# to start a pod.
 release_ballast() {
   [[ ! -e $STATE/.replank-reserve/ballast ]] || (($(stat -f -c '%a * %S' "$STATE") > 32 * 1024 * 1024)) ||
     rm -f "$STATE/.replank-reserve/ballast"
@@ -146,10 +151,11 @@ lock() {
 
 current_fence() { cat "$STATE/fence" 2>/dev/null || echo 0; }
 
-# Tells the guard that the run is alive.
-check_in() { touch --no-create "$STATE/guard/heard-from-$RUN" 2>/dev/null || true; }
+# Tells the watchdog that the run is alive.
+send_heartbeat() { touch --no-create "$STATE/guard/heard-from-$RUN" 2>/dev/null || true; }
 
-# An operation that has succeeded before only repeats its answer. On a full disk it is done again, as if it had been cut off.
+# An operation that has already succeeded only prints its stored result. If the disk was too full to store the result,
+# the operation runs again, as it would after an interruption.
 run_once() {
   local result=$1/$OPERATION
   [[ ! -e $result ]] || { cat "$result" && return; }
@@ -162,10 +168,10 @@ refuse_if_late() {
   (($(date +%s) <= EXPIRES)) || die "Refused: this command expired at $(date -ud "@$EXPIRES" +%FT%TZ) by the node's clock."
 }
 
-# The three ways in. A document's last line has lib/answering.sh call one of them.
+# The entry points, one for each mode in ssm/operations.ts. A document's last line passes one of them to `answer`.
 
 as_observation() {
-  check_in
+  send_heartbeat
   main
 }
 
@@ -186,7 +192,7 @@ as_change() {
   [[ -z $BACK ]] || release_ballast
   [[ $FENCE == "$(current_fence)" ]] || write_file "$STATE/fence" <<<"$FENCE"
   [[ ! -e $ADMIN_CONF ]] || rm -f "$ADMIN_CONF"
-  check_in
+  send_heartbeat
   run_once "$STATE/results/$RUN"
-  check_in
+  send_heartbeat
 }

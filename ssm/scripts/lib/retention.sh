@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Backups hold keys, and snapshots every Secret, so they do not stay for ever.
+# Removes old files, because backups hold private keys and snapshots hold every Secret.
+source lib/protocol.sh
 
 # Other runs' backups, staging folders and results that have not changed for KEEP_DAYS.
 expired_folders() {

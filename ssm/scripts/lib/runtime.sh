@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The container runtime, through the interface that the kubelet uses.
+# Calls the container runtime through the Container Runtime Interface (CRI), as the kubelet does.
+source lib/protocol.sh
 
 RUNTIME_SOCKET=${CRI_SOCKET:-unix:///run/containerd/containerd.sock}
 RUNTIME_SOCKET=${RUNTIME_SOCKET#unix://}
@@ -10,7 +11,8 @@ varint() { if (($1 < 128)); then printf '\\x%02x' "$1"; else printf '\\x%02x\\x%
 length_of() { printf '%b' "$1" | wc -c; }
 first_field() { printf '\\x0a%s%s' "$(varint "$(length_of "$1")")" "$1"; }
 
-# cri METHOD MESSAGE. Any runtime answers this way, and no node needs crictl. The answer is left in $CRI_ANSWER.
+# cri METHOD MESSAGE. Makes a gRPC call with curl, which works with any runtime and needs no crictl. The response is
+# left in $CRI_ANSWER.
 cri() {
   local size headers
   size=$(length_of "$2")
@@ -23,7 +25,7 @@ cri() {
   [[ ! $headers =~ grpc-message:\ ([[:print:]]+) ]] || die "${BASH_REMATCH[1]}"
 }
 
-# The answer for an image that is absent is an empty message in its frame of five bytes.
+# For an absent image the response is an empty message, so it has only the five bytes of the gRPC frame.
 has_image() {
   cri ImageService/ImageStatus "$(first_field "$(first_field "$1")")"
   (($(stat -c %s "$CRI_ANSWER") > 5))
@@ -31,5 +33,6 @@ has_image() {
 
 pull_image() { (cri ImageService/PullImage "$(first_field "$(first_field "$1")")"); }
 
-# The runtime has no credentials of its own. The kubelet hands it some with each pull, if it has them.
+# Whether a pull failed for lack of credentials. The runtime has no registry credentials of its own: the kubelet passes
+# them with each pull.
 wants_credentials() { [[ ${1,,} =~ unauthorized|authorization\ failed|credentials|403\ forbidden ]]; }

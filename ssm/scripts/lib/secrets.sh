@@ -1,7 +1,9 @@
 # shellcheck shell=bash
-# Secrets that travel through SSM's logs, as blocks that only the key of make-key.sh opens.
+# Encrypts ("seals") a secret for another node, in RSA blocks, because the secret passes through SSM's logs. Only the
+# private key that make-key.sh made on that node can decrypt the blocks.
+source lib/protocol.sh
 
-# seal PUBLIC_KEY_FILE, from standard input.
+# seal PUBLIC_KEY_FILE. Reads the secret from standard input.
 seal() {
   # shellcheck disable=SC2016
   KEY=$1 SHELL=$BASH split --bytes=190 \

@@ -1,7 +1,9 @@
 # shellcheck shell=bash
-# The settings that programs run with. A kubelet takes its file, then the drop-ins of --config-dir, and then its flags.
+# Reads the settings that programs run with. The kubelet applies its configuration file, then the drop-ins of
+# --config-dir, and then its flags.
+source lib/protocol.sh
 
-# The command line with which the kubelet was last seen, for when it is not running.
+# This file holds the kubelet's last known command line, for use while the kubelet is not running.
 KUBELET_ARGUMENTS=$MEMORY/kubelet-arguments
 
 # flag_in COMMAND_LINE_FILE NAME [DEFAULT]
@@ -18,7 +20,7 @@ flag_in() {
 # flag_of PID NAME [DEFAULT]
 flag_of() { flag_in "/proc/$1/cmdline" "${@:2}"; }
 
-# A kubelet that a workload runs, as kind does, has another root folder.
+# Skips a kubelet that runs inside a workload, such as kind. Such a kubelet has another root folder.
 kubelet_pids() {
   local pid
   for pid in $(pgrep -f '^([^ ]*/)?kubelet( |$)' 2>/dev/null); do
@@ -26,7 +28,7 @@ kubelet_pids() {
   done
 }
 
-note_kubelet_arguments() {
+save_kubelet_arguments() {
   local pid draft=$KUBELET_ARGUMENTS.$BASHPID
   for pid in $(kubelet_pids); do
     mkdir -p "$MEMORY"
@@ -55,7 +57,7 @@ runtime_endpoint() {
   echo "unix://${endpoint#unix://}"
 }
 
-# The host in a URL by which this node reaches what is bound to an address.
+# Prints the host to put in a URL, to reach a server on this node that is bound to this address.
 host_for() {
   case $1 in
   0.0.0.0 | ::) echo 127.0.0.1 ;;
@@ -64,7 +66,7 @@ host_for() {
   esac
 }
 
-# The name under which the kubelet registers, and which ends the name of each static pod.
+# The kubelet registers under this name, and appends it to the name of each static pod.
 node_name() {
   local name
   name=$(flag_in "$KUBELET_ARGUMENTS" hostname-override)
@@ -72,7 +74,8 @@ node_name() {
   echo "${name,,}"
 }
 
-# The name in the kubelet's certificate, if that is another. Its pods keep it when the hostname changes under them.
+# The node name in the kubelet's certificate, if it differs from NODE_NAME. Running pods keep that name when the
+# hostname changes.
 former_node_name() {
   local subject certificate
   certificate=$(flag_in "$KUBELET_ARGUMENTS" cert-dir /var/lib/kubelet/pki)/kubelet-client-current.pem
@@ -80,9 +83,9 @@ former_node_name() {
   [[ ! $subject =~ system:node:([a-z0-9.-]+) || ${BASH_REMATCH[1]} == "$NODE_NAME" ]] || echo "${BASH_REMATCH[1]}"
 }
 
-note_kubelet_arguments
+save_kubelet_arguments
 NODE_NAME=$(node_name)
-# shellcheck disable=SC2034 # for the operations
+# shellcheck disable=SC2034 # other files use it
 FORMER_NODE_NAME=$(former_node_name)
-# shellcheck disable=SC2034 # for the operations
+# shellcheck disable=SC2034 # other files use it
 POD_LOGS=$(kubelet_setting podLogsDir '' /var/log/pods) KUBELET_ROOT=$(flag_in "$KUBELET_ARGUMENTS" root-dir /var/lib/kubelet)

@@ -1,14 +1,15 @@
 # shellcheck shell=bash
-# Snapshots, taken through etcd itself and verified.
+# Takes etcd snapshots with etcdctl, and verifies them.
+source lib/pods.sh
 
-# etcd ends a snapshot with the SHA-256 of all that comes before.
-is_whole() {
+# etcd ends a snapshot with the SHA-256 of all the preceding bytes.
+has_valid_checksum() {
   [[ $(head -c -32 "$1" | sha256sum | cut -c 1-64) == "$(tail -c 32 "$1" | od -An -v -tx1 | tr -d ' \n')" ]]
 }
 
 describe_snapshot() { printf '{"path":"%s","bytes":%s,"sha256":"%s"}' "$1" "$(stat -c %s "$1")" "$(checksum_of "$1")"; }
 
-# A snapshot that is there already stays.
+# An existing snapshot is verified and kept.
 take_snapshot() {
   local pid certificates draft status tls=()
   pid=$(pid_of etcd)
@@ -22,12 +23,12 @@ take_snapshot() {
     [[ $(etcd_url_of "$pid") == http:* ]] ||
       tls=(--cacert="$certificates/ca.crt" --cert="$certificates/healthcheck-client.crt" --key="$certificates/healthcheck-client.key")
     quietly in_container "$pid" etcdctl --endpoints="$(etcd_url_of "$pid")" "${tls[@]}" --command-timeout=20m snapshot save "$draft"
-    is_whole "/proc/$pid/root$draft" || die "The snapshot does not match its own checksum."
+    has_valid_checksum "/proc/$pid/root$draft" || die "The snapshot does not match its own checksum."
     # Older images have no etcdutl, and newer ones have no `etcdctl snapshot status`.
     status=$(in_container "$pid" etcdutl snapshot status "$draft" 2>&1 ||
       in_container "$pid" etcdctl snapshot status "$draft" 2>&1) || die "etcd cannot read the snapshot: $status"
     install_file "/proc/$pid/root$draft" "$1"
   fi
   rm -f "/proc/$pid/root$draft"
-  is_whole "$1" || die "$1 does not match its own checksum."
+  has_valid_checksum "$1" || die "$1 does not match its own checksum."
 }

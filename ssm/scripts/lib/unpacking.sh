@@ -1,21 +1,23 @@
 # shellcheck shell=bash
-# Making a member's data folder from a snapshot. The program for it is in etcd's image and perhaps nowhere else, so the kubelet
-# runs it, as a static pod. It works inside the data folder, which may be a disk of its own.
-source lib/restorer.sh
+# Builds an etcd data folder from a snapshot. The restore program may exist only in etcd's image, so the kubelet runs it
+# as a static pod. The pod writes inside the data folder, which may be a separate disk.
+source lib/etcd-restore-program.sh
+source lib/no-writes-proof.sh
 
 UNPACKED=${DATA_DIR%/}/replank-${BACKUP##*/}
 UNPACKER=$MANIFESTS/replank-unpack.yaml
 
 etcd_image() {
   local manifest=$MANIFESTS/etcd.yaml
-  ! is_withheld etcd || manifest=$BACKUP/manifests/etcd.yaml
+  ! lacks_manifest etcd || manifest=$BACKUP/manifests/etcd.yaml
   [[ $(<"$manifest") != *--wal-dir* ]] ||
     die "etcd has --wal-dir, and would start on a restored database with its old write-ahead log. Restore it by hand, with etcdutl's --wal-dir."
   [[ $(<"$manifest") =~ [^[:alnum:]]image\"?:\ *\"?([A-Za-z0-9._:/@-]+) ]] || die "$manifest names no image."
   echo "${RESTORE_IMAGE:-${BASH_REMATCH[1]}}"
 }
 
-# unpacker SNAPSHOT IMAGE FOLDER FLAGS... Its second container starts only once the first has succeeded.
+# unpacker SNAPSHOT IMAGE FOLDER FLAGS... Prints the static pod's manifest. The main container starts only after the
+# init container has succeeded, so a log of the main container signals success.
 unpacker() {
   local restorer
   restorer=$(restorer_in "image: $2")
@@ -39,7 +41,7 @@ await_unpacker() {
       cat /dev/null "$POD_LOGS"/kube-system_replank-unpack-*/"unpack-$1"/*.log | cut -d ' ' -f 4- | last_lines 5 >&2
       return 1
     fi
-    check_in
+    send_heartbeat
     sleep 0.3
   done
 }
@@ -52,7 +54,7 @@ unpack() {
     IFS=, read -ra peers <<<"$PEERS"
     for peer in "${peers[@]}"; do [[ $peer != "$NAME="* ]] || url=${peer#*=}; done
     mkdir -p "$DATA_DIR"
-    # The token gives the restored cluster an identity of its own, so that no member with the old data can join it.
+    # The token gives the restored cluster a new cluster id, so that no member with the old data can join.
     unpacker "$1" "$image" "$try" "--name=$NAME" "--initial-cluster=$PEERS" "--initial-advertise-peer-urls=$url" \
       "--initial-cluster-token=${BACKUP##*/}" "${@:2}" >"$BACKUP/unpacker.yaml"
     keeping_proof install_file "$BACKUP/unpacker.yaml" "$UNPACKER"
@@ -62,26 +64,4 @@ unpack() {
   keeping_proof rm -f "$UNPACKER"
   rm -rf "$UNPACKED.draft"
   ((outcome == 0)) || exit 1
-}
-
-# The data that the member had is set aside, and never removed.
-start_on_unpacked_data() {
-  [[ -d $UNPACKED ]] || die "$UNPACKED is gone, so there is no data to start etcd on."
-  if [[ -d $UNPACKED/member ]]; then
-    # etcd need not run as root.
-    chown -R --reference="$DATA_DIR" "$UNPACKED/member"
-    withhold etcd
-    write_file "$STATE/moving-data" </dev/null
-    [[ ! -e $DATA_DIR/member ]] || mv -T --backup=numbered "$DATA_DIR/member" "$UNPACKED/replaced"
-    mv -T "$UNPACKED/member" "$DATA_DIR/member"
-    sync "$DATA_DIR"
-  fi
-  rm -f "$STATE/moving-data"
-  if ! is_withheld etcd; then
-    rm -f "$BACKUP/withheld/etcd"
-    return
-  fi
-  # The kubelet would otherwise hold back a pod that kept exiting, for up to five minutes.
-  quietly systemctl restart kubelet
-  restore etcd
 }

@@ -1,25 +1,25 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { documentContent } from '../../../cdk/documents.ts';
 import { scriptFor } from '../../../local/services/run-command.ts';
 import { dryRunParametersOf } from '../../../ssm/dry-run.ts';
 import { ExchangeKey } from '../../../ssm/encryption.ts';
 import { OPERATIONS, type Operation, PARAMETERS, type Parameter, ssmName } from '../../../ssm/operations.ts';
-import { documentContent } from '../../../ssm/scripts.ts';
 
 const SOURCE = 'https://mirror.test/{version}/{arch}/{name}';
-/** SSM's limit is on a document and its parameters together. The rest is for a kubeadm configuration. */
-const ROOM = 64 * 1024 - 24 * 1024;
+/** SSM's limit is on a document and its parameters together. 24 KB are left for a kubeadm configuration. */
+const MAX_BYTES = 64 * 1024 - 24 * 1024;
 
 describe.each(Object.keys(OPERATIONS) as Operation[])('the document %s', (name) => {
   const content = documentContent(name, [SOURCE]);
   const lines = content.mainSteps.flatMap(({ inputs }) => inputs.runCommand);
-  /** What bash is given, without the here-document that hands it over from sh. */
+  /** The bash script, without the first and last lines of the here-document that sh passes to bash. */
   const body = lines.slice(1, -1);
   const code = body.filter((line) => !/^\s*#/.test(line));
 
   it('leaves room for its parameters within 64 KB', () => {
-    expect(Buffer.byteLength(JSON.stringify(content))).toBeLessThan(ROOM);
+    expect(Buffer.byteLength(JSON.stringify(content))).toBeLessThan(MAX_BYTES);
   });
 
   it('is one whole bash script', () => {
@@ -41,6 +41,11 @@ describe.each(Object.keys(OPERATIONS) as Operation[])('the document %s', (name) 
     expect(new Set(definedIn(text))).toEqual(new Set(all.filter((each) => named.has(each ?? ''))));
   });
 
+  it('includes each library once', () => {
+    const functions = code.flatMap((line) => /^\w+(?=\(\) )/.exec(line) ?? []);
+    expect(functions).toEqual([...new Set(functions)]);
+  });
+
   it('has SSM paste in each parameter once, between single quotes, and nothing else', () => {
     const pasted = lines.filter((line) => line.includes('{{')).map((line) => /^\w+='\{\{ (\w+) \}\}'$/.exec(line)?.[1]);
     expect(pasted).toEqual(Object.keys(content.parameters));
@@ -51,7 +56,7 @@ describe.each(Object.keys(OPERATIONS) as Operation[])('the document %s', (name) 
       value ? [[ssmName(key), value]] : [],
     );
     const { script } = scriptFor(content, Object.fromEntries(given));
-    // The trace shows each command before it is run.
+    // The trace shows each command before bash runs it.
     const input = script.split('\n').slice(1, -2).join('\n');
     const { status, stdout, stderr } = spawnSync('bash', ['-x'], {
       input: input.replace(/^set -e.*/m, 'exit 9'),
@@ -139,10 +144,10 @@ describe('parameters', () => {
     const [pattern, good] = [new RegExp(PARAMETERS[name]), GOOD[name]];
     expect(good, 'a new parameter needs an example above').toBeDefined();
     expect(good).toMatch(pattern);
-    const spoilt = [...`'"\`\n\r`].flatMap((bad) =>
+    const corrupted = [...`'"\`\n\r`].flatMap((bad) =>
       [...good, ''].flatMap((_, at) => [0, 1].map((cut) => good.slice(0, at) + bad + good.slice(at + cut))),
     );
-    expect(spoilt.filter((value) => pattern.test(value))).toEqual([]);
+    expect(corrupted.filter((value) => pattern.test(value))).toEqual([]);
   });
 
   it('name no source of binaries but those of the deployment', () => {

@@ -1,26 +1,26 @@
 import { describe, expect, it } from 'vitest';
 import { DEFERRED } from '../../../ssm/operations.ts';
-import { amended, MANIFESTS, render, restartKubelet, upgrade, withhold } from './commands.ts';
+import { MANIFESTS, render, restartKubelet, upgrade, withhold, withParameters } from './commands.ts';
 import { manifest } from './initial-files.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
-const IN_TURN = amended(upgrade('kube-controller-manager'), { OPERATION: 'the-same' });
-const AHEAD = amended(IN_TURN, { AFTER: 'kube-scheduler' });
+const AFTER_VERIFYING = withParameters(upgrade('kube-controller-manager'), { OPERATION: 'the-same' });
+const AHEAD = withParameters(AFTER_VERIFYING, { AFTER: 'kube-scheduler' });
 const FILE = `${MANIFESTS}/kube-controller-manager.yaml`;
 const NEW = manifest('kube-controller-manager', 'new');
 
 describe.runIf(IS_LINUX)('a command that is sent ahead', () => {
-  it('acts once what it builds on is healthy', () =>
+  it('acts once the components in AFTER are healthy', () =>
     onNode((node) => {
       node.run(render, AHEAD);
       expect(node.read(FILE)).toBe(NEW);
     }));
 
-  it('is deferred while that is down, and acts when it is sent again in its turn', () =>
+  it('is deferred while a component in AFTER is down, and acts when it is sent again without AFTER', () =>
     onNode((node) => {
       node.run(render, withhold('kube-controller-manager', 'kube-scheduler'));
       expect([node.send(AHEAD).exitCode, node.read(FILE)]).toEqual([DEFERRED, undefined]);
-      node.run(IN_TURN);
+      node.run(AFTER_VERIFYING);
       expect(node.read(FILE)).toBe(NEW);
     }));
 
@@ -32,22 +32,22 @@ describe.runIf(IS_LINUX)('a command that is sent ahead', () => {
       expect(node.read(FILE)).not.toBe(NEW);
     }));
 
-  it('is deferred while that has another version', () =>
+  it('is deferred while a component in AFTER has another version', () =>
     onNode((node) => {
       node.run(render, withhold('kube-controller-manager'));
-      const { exitCode } = node.send(amended(AHEAD, { AFTER_VERSION: '1.34.1' }));
+      const { exitCode } = node.send(withParameters(AHEAD, { AFTER_VERSION: '1.34.1' }));
       expect([exitCode, node.read(FILE)]).toEqual([DEFERRED, undefined]);
     }));
 
-  it('leaves the guard armed for a component that has not come up', () =>
+  it('leaves the watchdog armed for a component that has not come up', () =>
     onNode((node) => {
       node.run(render, upgrade('kube-scheduler'));
-      const { exitCode } = node.send(amended(restartKubelet, { AFTER: 'kube-scheduler' }));
-      expect([exitCode, node.isGuarded]).toEqual([DEFERRED, true]);
+      const { exitCode } = node.send(withParameters(restartKubelet, { AFTER: 'kube-scheduler' }));
+      expect([exitCode, node.isWatchdogArmed]).toEqual([DEFERRED, true]);
     }));
 });
 
-it.runIf(IS_LINUX)('etcd keeps its manifest until an API server that is on its way out has gone', () =>
+it.runIf(IS_LINUX)('etcd keeps its manifest until an API server that is shutting down has exited', () =>
   onNode(
     (node) => {
       node.run(render, withhold('kube-apiserver'));

@@ -2,7 +2,7 @@ import { assert, describe, expect, it } from 'vitest';
 import { digestOf } from '../../../core/kubeadm/manifest.ts';
 import { ENCRYPTED, ExchangeKey, pageIn } from '../../../ssm/encryption.ts';
 import { OPERATIONS, WRONG_KEY } from '../../../ssm/operations.ts';
-import { amended, BACKUP, type Command, MANIFESTS, storeMerged, upgradeKubelet } from './commands.ts';
+import { BACKUP, type Command, MANIFESTS, storeMerged, upgradeKubelet, withParameters } from './commands.ts';
 import { IS_LINUX, onNode, scriptOf, type TemporaryNode } from './temporary-node.ts';
 
 const PASSWORD = 'correct-horse-battery';
@@ -10,14 +10,14 @@ const SECRET = `value: https://proxy:${PASSWORD}@proxy.test\n`;
 const STORED = `${BACKUP}/merged/etcd.yaml`;
 const SSM_OUTPUT_LIMIT = 24_000;
 
-/** The password as it is, and as it reads in base64 wherever in a text it begins. */
+/** The password in clear, and in base64 at each of the three possible alignments. */
 const FORMS = [PASSWORD, ...[0, 1, 2].map((skipped) => btoa(PASSWORD.slice(skipped, skipped + 18)))];
 
 const caller = new ExchangeKey();
 
-/** Sends a command as a function does, and checks all that SSM would log. */
+/** Sends a command as a Lambda does, and checks that the password is in nothing that SSM would log. */
 function send(node: TemporaryNode, command: Command, key = caller) {
-  const keyed = amended(command, { CALLER_KEY: key.publicKey });
+  const keyed = withParameters(command, { CALLER_KEY: key.publicKey });
   const result = node.send(keyed);
   const logged = [scriptOf(keyed), result.stdout, result.stderr].join('\n');
   expect(FORMS.filter((form) => logged.includes(form))).toEqual([]);
@@ -30,7 +30,7 @@ const keyOf = (node: TemporaryNode) =>
     .publicKey;
 
 const storeSecret = (nodeKey: string) =>
-  amended(storeMerged('etcd', ''), {
+  withParameters(storeMerged('etcd', ''), {
     MANIFEST: `${ENCRYPTED}${nodeKey}:${caller.encrypt(Buffer.from(btoa(SECRET)), nodeKey)}`,
   });
 
@@ -85,7 +85,7 @@ describe.runIf(IS_LINUX)('a password that SSM must not see', () => {
       expect(open(stdout).plain.toString()).toContain(PASSWORD);
     }));
 
-  it('comes back in a long answer page by page, also to another function than the one that asked', () =>
+  it('comes back in a long answer page by page, also to a Lambda other than the sender', () =>
     onNode((node) => {
       const text = `${SECRET}# ${'€'.repeat(20)}\n`.repeat(400);
       const { name, bytes, plain } = readManifest(node, text);

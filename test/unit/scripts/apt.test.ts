@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { later, MANIFESTS, restoreKubelet, upgradeKubelet } from './commands.ts';
+import { inRollback, MANIFESTS, restoreKubelet, upgradeKubelet } from './commands.ts';
 import { killBefore } from './kill-points.ts';
 import { IS_LINUX, onNode, type TemporaryNode } from './temporary-node.ts';
 
 type Sources = Record<string, string>;
 const FOLDER = '/etc/apt/sources.list.d';
-const RESTORE = later(restoreKubelet);
+const RESTORE = inRollback(restoreKubelet);
 
 const url = (minor: number) => `https://packages.test/core:/stable:/v1.${minor}/deb/`;
 const line = (minor: number, key = 'kubernetes') => `deb [signed-by=/keys/${key}.gpg] ${url(minor)} /\n`;

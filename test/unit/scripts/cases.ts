@@ -3,21 +3,21 @@ import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { seal } from '../../../lambdas/clients/run-command/sealing.ts';
 import { OPERATIONS, type Operation } from '../../../ssm/operations.ts';
 import * as commands from './commands.ts';
-import { BACKUP, type Command, DATA_DIR, later, MANIFESTS, NEXT_BACKUP, RUN, STATE } from './commands.ts';
+import { BACKUP, type Command, DATA_DIR, inRollback, MANIFESTS, NEXT_BACKUP, RUN, STATE } from './commands.ts';
 import { DATABASE, manifest } from './initial-files.ts';
 import type { TemporaryNode } from './temporary-node.ts';
 
 export interface Case {
   operation: Operation;
   variant?: string;
-  /** Brings a node to where the operation is due, and gives its command. */
+  /** Brings a node to the state just before the operation, and returns the operation's command. */
   prepare(node: TemporaryNode): Command;
   /** What some files hold after an undisturbed run, so that a script which does nothing cannot pass. */
   outcome: Record<string, string | RegExp | undefined>;
-  wayBack?: Command[];
-  /** Files that a kill may leave different for good. */
+  rollbackCommands?: Command[];
+  /** Files that may still differ after a killed operation has been run again. */
   mayDiffer?: RegExp[];
-  /** What it may say, in place of finishing, when the kill has broken the proof. */
+  /** The error with which a retry may fail if the kill has invalidated the no-writes proof. */
   refusal?: string;
 }
 
@@ -46,7 +46,7 @@ function unpackOwnSnapshot(node: TemporaryNode) {
 function unpackSnapshotFromS3(node: TemporaryNode) {
   const data = Buffer.from('writes from S3\n');
   const snapshot = Buffer.concat([data, createHash('sha256').update(data).digest()]);
-  // Longer than one block of the key, as a presigned URL is.
+  // Longer than one RSA block, as a presigned URL is.
   const address = `bucket.test/${'folder/'.repeat(4)}${'x'.repeat(200)}`;
   node.write(`/outside/web/${address}`, snapshot);
   const { publicKey } = OPERATIONS['make-key'].result.parse(JSON.parse(node.run(commands.makeKey)));
@@ -90,14 +90,17 @@ export const CASES: Case[] = [
       [`${BACKUP}/manifests/kube-apiserver.yaml`]: manifest('kube-apiserver', 'old'),
       [`${BACKUP}/credentials/kube-apiserver/apiserver.key`]: 'original\n',
     },
-    wayBack: [later(commands.restore('kube-apiserver', 'kube-scheduler')), later(commands.restartKubelet)],
+    rollbackCommands: [
+      inRollback(commands.restore('kube-apiserver', 'kube-scheduler')),
+      inRollback(commands.restartKubelet),
+    ],
   },
   {
     operation: 'swap',
     variant: 'of etcd',
     prepare: after(commands.render, commands.upgrade('etcd')),
     outcome: { [`${MANIFESTS}/etcd.yaml`]: manifest('etcd', 'new'), [`${commands.PKI}/etcd/server.key`]: 'renewed\n' },
-    wayBack: [later(commands.restore('etcd')), later(commands.restartKubelet)],
+    rollbackCommands: [inRollback(commands.restore('etcd')), inRollback(commands.restartKubelet)],
   },
   {
     operation: 'swap',
@@ -107,13 +110,13 @@ export const CASES: Case[] = [
       [`${MANIFESTS}/kube-apiserver.yaml`]: manifest('kube-apiserver', 'old'),
       [`${commands.PKI}/apiserver.crt`]: 'reissued\n',
       '/etc/kubernetes/admin.conf': 'renewed\n',
-      // Its authority has no key here.
+      // The front proxy's CA has no key on this node.
       [`${commands.PKI}/front-proxy-client.crt`]: 'original\n',
     },
-    wayBack: [
-      later(commands.withhold('kube-apiserver')),
-      later(commands.restore('kube-apiserver')),
-      later(commands.restartKubelet),
+    rollbackCommands: [
+      inRollback(commands.withhold('kube-apiserver')),
+      inRollback(commands.restore('kube-apiserver')),
+      inRollback(commands.restartKubelet),
     ],
   },
   {
@@ -146,7 +149,7 @@ export const CASES: Case[] = [
     operation: 'upgrade-kubelet',
     prepare: after(commands.prepull(), commands.upgradeKubelet),
     outcome: { '/run/running-kubelet': 'new kubelet\nnew\n', [`${BACKUP}/kubelet/kubelet`]: 'old kubelet\n' },
-    wayBack: [later(commands.restoreKubelet)],
+    rollbackCommands: [inRollback(commands.restoreKubelet)],
   },
   {
     operation: 'restore-kubelet',
@@ -195,7 +198,7 @@ export const CASES: Case[] = [
       [`${MANIFESTS}/etcd.yaml`]: manifest('etcd', 'old'),
       [`${MANIFESTS}/replank-unpack.yaml`]: undefined,
     },
-    // Once the data has been moved, nothing asks for the proof.
+    // Once the data has been moved, nothing reads the proof.
     mayDiffer: [/\/(\.replank-)?proof$/],
     refusal: 'cannot prove that no API server has run',
   },
@@ -210,7 +213,7 @@ export const CASES: Case[] = [
     variant: 'from S3',
     prepare: unpackSnapshotFromS3,
     outcome: { [`${UNPACKED}/member/snap/db`]: 'writes from S3\n', [DATABASE]: 'first writes\n' },
-    // A second try that finds the first one's download answers that it downloaded nothing.
+    // A second try that finds the first try's download answers that it downloaded nothing.
     mayDiffer: [/^\/var\/lib\/replank\/results\//],
   },
   {

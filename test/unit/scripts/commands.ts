@@ -21,13 +21,13 @@ const command = <O extends Operation>(operation: O, parameters: ParametersOf<O>)
   parameters,
 });
 
-export const amended = ({ operation, parameters }: Command, changes: Command['parameters']): Command => ({
+export const withParameters = ({ operation, parameters }: Command, changes: Command['parameters']): Command => ({
   operation,
   parameters: { ...parameters, ...changes },
 });
 
-/** As a rollback sends it. Other commands have the fencing number 10. */
-export const later = (earlier: Command) => amended(earlier, { FENCE: '20', BACK: 'true' });
+/** The command as a rollback sends it. Other commands have the fencing number 10. */
+export const inRollback = (earlier: Command) => withParameters(earlier, { FENCE: '20', BACK: 'true' });
 
 const release = { SOURCE, VERSION, CONFIG: btoa('kind: ClusterConfiguration\ncertificatesDir: pki\n') };
 const member = { DATA_DIR, NAME: 'node', PEERS: 'node=https://127.0.0.1:2380' };

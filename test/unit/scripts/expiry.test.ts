@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
-import { later, PKI, render, restore, upgrade } from './commands.ts';
+import { inRollback, PKI, render, restore, upgrade } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
 const FILES = [`${PKI}/apiserver.crt`, `${PKI}/apiserver.key`, '/etc/kubernetes/admin.conf'];
@@ -27,7 +27,7 @@ describe.runIf(IS_LINUX)('a rollback', () => {
       node.run(render, upgrade('kube-apiserver'));
       const renewed = read();
       expect(renewed.filter((text) => old.includes(text))).toEqual([]);
-      node.run(later(restore('kube-apiserver')));
+      node.run(inRollback(restore('kube-apiserver')));
       expect(read()).toEqual(days === 1 ? renewed : old);
     }),
   );

@@ -1,4 +1,4 @@
-/** A component is known by its pod's whole name, under either version and either driver of cgroups. */
+/** A component is identified by its pod's whole name, under cgroup v1 or v2 and either cgroup driver. */
 import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
 import { type Command, MANIFESTS, snapshot, unpackSnapshot, upgradeKubelet } from './commands.ts';

@@ -25,7 +25,7 @@ const OBJECTS = [
   'kube-system:deployment:coredns',
 ];
 
-/** The scripts give some programs an empty environment. */
+/** A stub sets its own variables, because the scripts give some programs an empty environment. */
 export const programOf = (root: string, stub: string) =>
   `#!${root}/bin/bash\nROOT=${root} VERSION=${VERSION}\n. '${STUBS}/${stub}.sh'\n`;
 
@@ -41,7 +41,7 @@ function release(root: string) {
   ]);
 }
 
-/** A control-plane node before a run. Under /outside is what it reaches over the network. */
+/** A control-plane node before a run. /outside holds what the node reaches over the network. */
 export const initialFiles = (root: string): Record<string, string> =>
   Object.fromEntries([
     ...COMPONENTS.map((component) => [`${MANIFESTS}/${component}.yaml`, manifest(component, 'old')]),

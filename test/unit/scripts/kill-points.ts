@@ -34,16 +34,16 @@ export function sampleOf(total: number, size: number) {
   return fc.sample(choice, { seed: SEED + total, numRuns: 1 }).flat();
 }
 
-/** Kills a command at each point, and gives each of `sequels` the node as that kill left it. */
-export function killAtEach(node: TemporaryNode, command: Command, points: number[], sequels: (() => void)[]) {
+/** Kills a command at each point, and runs each of `followUps` on the node as that kill left it. */
+export function killAtEach(node: TemporaryNode, command: Command, points: number[], followUps: (() => void)[]) {
   const toStart = node.checkpoint();
   for (const point of points) {
     const operation = kill(node, command, point);
-    const toKill = sequels.length > 1 ? node.checkpoint() : undefined;
+    const toKill = followUps.length > 1 ? node.checkpoint() : undefined;
     try {
-      for (const [index, sequel] of sequels.entries()) {
+      for (const [index, followUp] of followUps.entries()) {
         if (index > 0) toKill?.();
-        sequel();
+        followUp();
       }
     } catch (error) {
       if (error instanceof Error) error.message = `Killed at point ${point} (${operation}): ${error.message}`;

@@ -1,16 +1,24 @@
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../core/kubeadm/manifest.ts';
-import { amended, BACKUP, later, NEXT_BACKUP, prepull, restoreKubelet, upgradeKubelet } from './commands.ts';
+import {
+  BACKUP,
+  inRollback,
+  NEXT_BACKUP,
+  prepull,
+  restoreKubelet,
+  upgradeKubelet,
+  withParameters,
+} from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
 const CONFIG = '/var/lib/kubelet/config.yaml';
 const RUNNING = '/run/running-kubelet';
-const FROM_A_LATER_ATTEMPT = amended(later(restoreKubelet), { BACKUP: `${BACKUP}-3`, EARLIER: 'true' });
+const FROM_A_LATER_ATTEMPT = withParameters(inRollback(restoreKubelet), { BACKUP: `${BACKUP}-3`, EARLIER: 'true' });
 
 describe.runIf(IS_LINUX)("the kubelet's upgrade", () => {
   it('is refused if the configuration was edited after the plan, and goes ahead if it was not', () =>
     onNode((node) => {
-      const planned = amended(upgradeKubelet, { KNOWN: digestOf('old') });
+      const planned = withParameters(upgradeKubelet, { KNOWN: digestOf('old') });
       node.write(CONFIG, 'edited\n');
       expect(node.send(planned).stderr).toContain('was edited after the plan');
       expect([node.read(CONFIG), node.read('/usr/bin/kubelet')]).toEqual(['edited\n', 'old kubelet\n']);
@@ -26,11 +34,11 @@ describe.runIf(IS_LINUX)('a kubelet that skips minors', () => {
   const BEFORE = 'KUBELET_KUBEADM_ARGS="--node-ip=10.0.0.1 --pod-infra-container-image=registry.test/pause:3.10"\n';
   const AFTER = 'KUBELET_KUBEADM_ARGS="--node-ip=10.0.0.1"\n';
 
-  it('lends the kubeadm of v1.35.0 a flag where there is none, and takes it out again', () =>
+  it('adds a flag to an empty flags file for kubeadm v1.35.0, and removes the flag again', () =>
     onNode(
       (node) => {
         node.write(FLAGS, 'KUBELET_KUBEADM_ARGS=""\n');
-        node.run(prepull(), amended(upgradeKubelet, { VERSION: 'v1.35.0' }));
+        node.run(prepull(), withParameters(upgradeKubelet, { VERSION: 'v1.35.0' }));
         expect([node.read('/run/flags-seen'), node.read(FLAGS)]).toEqual([
           expect.stringContaining('"--'),
           'KUBELET_KUBEADM_ARGS=""\n',
@@ -50,10 +58,10 @@ describe.runIf(IS_LINUX)('a kubelet that skips minors', () => {
         (node) => {
           node.write(FLAGS, BEFORE);
           node.write(CONFIG, 'containerRuntimeEndpoint: unix:///run/crio.sock\n');
-          node.run(prepull(), amended(upgradeKubelet, { VERSION }));
+          node.run(prepull(), withParameters(upgradeKubelet, { VERSION }));
           expect([node.read(FLAGS), node.read(INSTANCE)]).toEqual([flags, instance]);
           expect(node.read('/run/flags-seen')).toBe(BEFORE);
-          node.run(later(restoreKubelet));
+          node.run(inRollback(restoreKubelet));
           expect([node.read(FLAGS), node.read(INSTANCE)]).toEqual([BEFORE, undefined]);
         },
         (script) => script.replace('quietly kubeadm upgrade node', `cp ${FLAGS} /run/flags-seen; true`),
@@ -67,7 +75,7 @@ describe.runIf(IS_LINUX)("the kubelet's rollback", () => {
       const edited = [CONFIG, '/var/lib/kubelet/instance-config.yaml', '/etc/kubernetes/kubelet.conf'];
       node.run(upgradeKubelet);
       for (const path of edited) node.write(path, 'edited\n');
-      node.run(later(restoreKubelet));
+      node.run(inRollback(restoreKubelet));
       expect(edited.map((path) => node.read(path))).toEqual(edited.map(() => 'edited\n'));
       expect(node.read(RUNNING)).toBe('old kubelet\nedited\n');
       expect(node.read('/var/lib/kubelet/kubeadm-flags.env')).toBe('old\n');
@@ -78,7 +86,7 @@ describe.runIf(IS_LINUX)("the kubelet's rollback", () => {
       node.run(upgradeKubelet, restoreKubelet);
       node.age(`${BACKUP}/kubelet`, 60);
       node.write(CONFIG, 'edited between the attempts\n');
-      node.run(amended(upgradeKubelet, { BACKUP: NEXT_BACKUP }), FROM_A_LATER_ATTEMPT);
+      node.run(withParameters(upgradeKubelet, { BACKUP: NEXT_BACKUP }), FROM_A_LATER_ATTEMPT);
       expect(node.read(RUNNING)).toBe('old kubelet\nedited between the attempts\n');
     }));
 

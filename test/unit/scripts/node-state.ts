@@ -1,10 +1,10 @@
 import { BACKUP, DATA_DIR, MANIFESTS, STATE } from './commands.ts';
 import type { TemporaryNode } from './temporary-node.ts';
 
-/** The kubelet's own records, what an operation keeps in memory, spare files, locks, and a manifest with a random name in it. */
+/** Files that comparisons ignore: processes, logs, files in memory, spare files, locks, and a manifest with a random name in it. */
 const INCIDENTAL = /^\/(proc|var\/log|run\/replank)\/|\/\.replank-reserve\/|\/lock$|\/unpacker\.yaml$/;
 
-/** A proof's text is a time, which no two runs share. */
+/** The no-writes proof holds a time, which differs between runs, so only its validity is compared. */
 function proofOf(node: TemporaryNode) {
   const { mtimeNs } = node.stat(MANIFESTS);
   const second = new Date(Number(mtimeNs / 1_000_000n)).toISOString().slice(0, 19).replace('T', ' ');
@@ -18,15 +18,15 @@ export function filesOf(node: TemporaryNode, ...ignored: RegExp[]) {
   return Object.fromEntries(paths.map((path) => [path, `${node.stat(path).mode.toString(8)} ${contentOf(path)}`]));
 }
 
-/** The backups, snapshots and saved objects that are whole, with their times, so that an equal rewrite shows too. */
+/** The backups, snapshots and saved objects that are complete, with their times, so that even an identical rewrite shows. */
 export function backupsOf(node: TemporaryNode) {
-  const isWhole = (path: string) => {
+  const isComplete = (path: string) => {
     const [, folder, component] = /^(.*)\/credentials\/([^/]+)\//.exec(path) ?? [];
     return !component || node.read(`${folder}/manifests/${component}.yaml`) !== undefined;
   };
   const paths = node
     .paths()
-    .filter((path) => path.startsWith(`${STATE}/backups/`) && isWhole(path))
+    .filter((path) => path.startsWith(`${STATE}/backups/`) && isComplete(path))
     .filter(
       (path) =>
         !/\.draft|\/\.replank-|\/withheld\/|\/(proof|renewed|kubelet-upgraded|moving-data|unpacker\.yaml)$/.test(path),

@@ -3,7 +3,7 @@ import { asWords } from '../../../ssm/operations.ts';
 import { RUN, SOURCE, STATE, VERSION } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
-/** It stands in for setpriv and the kubelet that it runs. */
+/** A stub of setpriv and of the kubelet that it runs. */
 const KUBELET = `for word; do case $word in
   --bad*) echo "Error: unknown flag: $word"; exit 1 ;;
   --panics) printf '%s\\n' 'panic: no such gate' 'goroutine 1 [running]:' 'main.main()'; exit 2 ;;

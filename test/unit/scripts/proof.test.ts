@@ -1,16 +1,16 @@
 import { describe, expect, it } from 'vitest';
-import { later, MANIFESTS, recoverMember, restore, snapshotMember, withhold } from './commands.ts';
+import { inRollback, MANIFESTS, recoverMember, restore, snapshotMember, withhold } from './commands.ts';
 import { DATABASE, manifest } from './initial-files.ts';
 import { IS_LINUX, onNode, type TemporaryNode } from './temporary-node.ts';
 
 type Disturbance = (node: TemporaryNode) => void;
 const STOP = withhold('kube-apiserver');
 
-const byReplank: Disturbance = (node) => node.run(restore('kube-apiserver'), later(STOP));
+const byReplank: Disturbance = (node) => node.run(restore('kube-apiserver'), inRollback(STOP));
 
-const byTheGuard: Disturbance = (node) => {
-  node.silence(130);
-  node.run(later(STOP));
+const byTheWatchdog: Disturbance = (node) => {
+  node.staySilentFor(130);
+  node.run(inRollback(STOP));
 };
 
 const byHand: Disturbance = (node) => {
@@ -22,7 +22,7 @@ function recoverAfter(disturb: Disturbance, node: TemporaryNode) {
   node.run(STOP, snapshotMember);
   disturb(node);
   node.write(DATABASE, 'later writes\n');
-  const { stderr } = node.send(later(recoverMember));
+  const { stderr } = node.send(inRollback(recoverMember));
   return { data: node.read(DATABASE), stderr };
 }
 
@@ -32,7 +32,7 @@ const refusesAfter = (disturb: Disturbance) => (node: TemporaryNode) =>
     stderr: expect.stringContaining('cannot prove that no API server has run'),
   });
 
-describe.runIf(IS_LINUX)('the proof', () => {
+describe.runIf(IS_LINUX)('the proof that no API server has run', () => {
   it('holds while replank changes other pods', () =>
     onNode((node) => {
       const changeScheduler = () => node.run(withhold('kube-scheduler'), restore('kube-scheduler'));
@@ -41,17 +41,17 @@ describe.runIf(IS_LINUX)('the proof', () => {
 
   it.each([
     ['by replank', byReplank],
-    ['by the guard', byTheGuard],
+    ['by the watchdog', byTheWatchdog],
     ['by hand', byHand],
   ])("is broken by an API server's manifest that is placed %s and removed again", (_, disturb) =>
     onNode(refusesAfter(disturb)),
   );
 
-  it('is not mended by asking for the snapshot again', () =>
+  it('is not made valid again by asking for the snapshot again', () =>
     onNode(
       refusesAfter((node) => {
         byHand(node);
-        node.run(later(snapshotMember));
+        node.run(inRollback(snapshotMember));
       }),
     ));
 

@@ -9,11 +9,11 @@ const foldersOf = (run: string) => [
 ];
 const EXPIRED = foldersOf('aaaaaaaaaaaaaaaa');
 const RECENT = foldersOf('bbbbbbbbbbbbbbbb');
-const AS_OLD = [BACKUP, NEXT_BACKUP, `${STATE}/results/${RUN}`, `${STATE}/placed`];
+const OLD_BUT_IN_USE = [BACKUP, NEXT_BACKUP, `${STATE}/results/${RUN}`, `${STATE}/placed`];
 
 const removedBy = (command: Command) =>
   onNode((node) => {
-    const folders = [...EXPIRED, ...RECENT, ...AS_OLD];
+    const folders = [...EXPIRED, ...RECENT, ...OLD_BUT_IN_USE];
     for (const folder of folders) {
       node.write(`${folder}/file`, '');
       node.age(folder, (RECENT.includes(folder) ? 29 : 31) * 86_400);

@@ -3,11 +3,11 @@ import { describe, expect, it } from 'vitest';
 import { withhold } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
-/** The API server closes its listener and stays, until systemd-run, if it works, has ended it. */
+/** The API server closes its listener but keeps running, until systemd-run, if that works, kills the process. */
 const confined = (systemdRun: string) => (script: string) =>
   script.replace(
     /^answer as_change/m,
-    `has_closed() { :; }; kubelet_turn() { :; }; IN_FLIGHT_SECONDS=0
+    `is_listener_closed() { :; }; kubelet_sync() { :; }; IN_FLIGHT_SECONDS=0
 kill() { echo 'kill: Permission denied' >&2 && return 1; }
 systemd-run() { ${systemdRun}; }
 $&`,

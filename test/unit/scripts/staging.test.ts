@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { amended, prepull, RUN, STATE, VERSION } from './commands.ts';
+import { prepull, RUN, STATE, VERSION, withParameters } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
 const OFFERED = `/outside/web/releases.test/${VERSION}/kubelet`;
 const STAGED = `${STATE}/staging/${RUN}/bin/kubelet`;
-const again = amended(prepull(), { OPERATION: 'of-a-resume' });
+const again = withParameters(prepull(), { OPERATION: 'of-a-resume' });
 
 describe.runIf(IS_LINUX)('a binary that is staged already', () => {
   it('is downloaded again once its source has been repaired', () =>
@@ -17,7 +17,7 @@ describe.runIf(IS_LINUX)('a binary that is staged already', () => {
       expect(node.read(STAGED)).toBe('repaired\n');
     }));
 
-  it('serves when its source no longer answers', () =>
+  it('is still used when its source no longer answers', () =>
     onNode((node) => {
       node.run(prepull());
       node.delete('/outside/web');

@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
-import { amended, BACKUP, type Command, later, MANIFESTS, render, restore, upgrade } from './commands.ts';
+import { BACKUP, type Command, inRollback, MANIFESTS, render, restore, upgrade, withParameters } from './commands.ts';
 import { manifest } from './initial-files.ts';
 import { killAtEach, SWEEPS_ALL, sampleOf } from './kill-points.ts';
 import { IS_LINUX, onNode, type TemporaryNode } from './temporary-node.ts';
 
 const SAMPLE_SIZE = 5;
 const UPGRADE = upgrade('kube-scheduler');
-const RESTORE = later(restore('kube-scheduler'));
+const RESTORE = inRollback(restore('kube-scheduler'));
 const OLD = { manifest: manifest('kube-scheduler', 'old'), credential: 'original\n', strays: [] };
 const NEW = { manifest: manifest('kube-scheduler', 'new'), credential: 'renewed\n', strays: [] };
 
@@ -17,14 +17,14 @@ const stateOf = (node: TemporaryNode) => ({
   strays: node.paths(MANIFESTS).filter((path) => !/\/(\.[^/]+|(etcd|kube-[a-z-]+)\.yaml)$/.test(path)),
 });
 
-function killEverywhere(node: TemporaryNode, command: Command, ...sequels: (() => void)[]) {
+function killEverywhere(node: TemporaryNode, command: Command, ...followUps: (() => void)[]) {
   const rewind = node.checkpoint();
   const total = node.send(command).operations.length;
   rewind();
   expect(total).toBeGreaterThan(15);
-  const checked = sequels.map((sequel) => () => {
+  const checked = followUps.map((followUp) => () => {
     expect([undefined, OLD.manifest, NEW.manifest]).toContain(stateOf(node).manifest);
-    sequel();
+    followUp();
     expect([undefined, OLD.manifest]).toContain(node.read(`${BACKUP}/manifests/kube-scheduler.yaml`));
   });
   killAtEach(node, command, sampleOf(total, SAMPLE_SIZE), checked);
@@ -36,7 +36,7 @@ function expectAfter(node: TemporaryNode, command: Command, wanted: object) {
   expect(stateOf(node)).toEqual(wanted);
 }
 
-function goesThereAndBack(node: TemporaryNode) {
+function upgradesAndRollsBack(node: TemporaryNode) {
   node.run(render);
   expectAfter(node, UPGRADE, NEW);
   expectAfter(node, RESTORE, OLD);
@@ -49,30 +49,30 @@ function refusesALateSwap(node: TemporaryNode) {
   expect(stderr).toContain('fencing number 10 and the node is at 20');
 }
 
-function isLeftWhole(node: TemporaryNode) {
+function isRecoveredByWatchdog(node: TemporaryNode) {
   const killed = stateOf(node);
-  const wasWithheld = node.isWithheld('kube-scheduler');
-  if (!wasWithheld) node.startProcesses('kube-scheduler');
-  node.silence(60);
+  const lackedManifest = node.lacksManifest('kube-scheduler');
+  if (!lackedManifest) node.startProcesses('kube-scheduler');
+  node.staySilentFor(60);
   expect(stateOf(node)).toEqual(killed);
-  node.silence(70);
+  node.staySilentFor(70);
   expect([OLD, NEW]).toContainEqual(stateOf(node));
-  expect(stateOf(node)).toEqual(wasWithheld ? OLD : killed);
-  if (wasWithheld) expect(node.send(UPGRADE).stderr).toContain('the node is at 11');
+  expect(stateOf(node)).toEqual(lackedManifest ? OLD : killed);
+  if (lackedManifest) expect(node.send(UPGRADE).stderr).toContain('the node is at 11');
 }
 
 describe.runIf(IS_LINUX)('the swap script', { timeout: 1_200_000 }, () => {
-  it('upgrades a component, and puts it back with its credentials', () => onNode(goesThereAndBack));
+  it('upgrades a component, and puts it back with its credentials', () => onNode(upgradesAndRollsBack));
 
   it('refuses a command from before the rollback', () => onNode(refusesALateSwap));
 
   it('does not undo a rollback when the upgrade is delivered again', () =>
     onNode((node) => {
-      node.run(render, UPGRADE, amended(RESTORE, { FENCE: '10' }));
+      node.run(render, UPGRADE, withParameters(RESTORE, { FENCE: '10' }));
       expectAfter(node, UPGRADE, OLD);
     }));
 
-  it('killed anywhere in an upgrade, can be run again, rolled back, or left to the guard', () =>
+  it('killed anywhere in an upgrade, can be run again, rolled back, or left to the watchdog', () =>
     onNode((node) => {
       node.run(render);
       killEverywhere(
@@ -80,7 +80,7 @@ describe.runIf(IS_LINUX)('the swap script', { timeout: 1_200_000 }, () => {
         UPGRADE,
         () => expectAfter(node, UPGRADE, NEW),
         () => expectAfter(node, RESTORE, OLD),
-        () => isLeftWhole(node),
+        () => isRecoveredByWatchdog(node),
       );
     }));
 
@@ -91,7 +91,7 @@ describe.runIf(IS_LINUX)('the swap script', { timeout: 1_200_000 }, () => {
     }));
 
   it.each([
-    ['write-once backups', '[[ ! -e $BACKUP/manifests/$1.yaml ]] || return 0', goesThereAndBack],
+    ['write-once backups', '[[ ! -e $BACKUP/manifests/$1.yaml ]] || return 0', upgradesAndRollsBack],
     ['fencing', '((FENCE >= $(current_fence)))', refusesALateSwap],
   ])('would fail these tests without %s', (_, line, test) => {
     expect(() => onNode(test, (script) => script.replace(line, 'true'))).toThrow(/to deeply equal/);

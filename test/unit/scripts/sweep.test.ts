@@ -1,20 +1,20 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { OPERATIONS } from '../../../ssm/operations.ts';
 import { CASES } from './cases.ts';
-import { amended, BACKUP, type Command, STATE } from './commands.ts';
+import { BACKUP, type Command, STATE, withParameters } from './commands.ts';
 import { DATABASE } from './initial-files.ts';
 import { killAtEach, SWEEPS_ALL, sampleOf } from './kill-points.ts';
 import { backupsOf, databasesOf, filesOf } from './node-state.ts';
 import { IS_LINUX, TemporaryNode } from './temporary-node.ts';
 
 const SAMPLE_SIZE = 2;
-const REPLANKS_OWN = /^\/var\/lib\/replank\/|^\/run\/replank-guard$/;
+const REPLANK_FILES = /^\/var\/lib\/replank\/|^\/run\/replank-guard$/;
 const BOOKKEEPING = /^mkdir |^rm -f \/run\/replank\/|\/fence(\.draft)?$|\/heard-from-\w+$/;
 
 const named = CASES.map((each) => [[each.operation, each.variant].join(' ').trim(), each] as const);
 
 describe.runIf(IS_LINUX).each(named)('%s', (name, each) => {
-  const { operation, prepare, outcome, wayBack, mayDiffer = [], refusal } = each;
+  const { operation, prepare, outcome, rollbackCommands, mayDiffer = [], refusal } = each;
   const { mode } = OPERATIONS[operation];
   let node: TemporaryNode;
   let command: Command;
@@ -40,7 +40,7 @@ describe.runIf(IS_LINUX).each(named)('%s', (name, each) => {
   });
 
   if (mode !== 'observation') {
-    it('only repeats its answer when delivered twice', () => {
+    it('only repeats its stored answer when delivered twice', () => {
       toEnd();
       const files = filesOf(node);
       const { exitCode, stdout, operations } = node.send(command);
@@ -51,7 +51,7 @@ describe.runIf(IS_LINUX).each(named)('%s', (name, each) => {
 
     it('changes nothing once it has expired', () => {
       toStart();
-      expectRefusal(amended(command, { EXPIRES: '1000000000' }), 'expired');
+      expectRefusal(withParameters(command, { EXPIRES: '1000000000' }), 'expired');
     });
   }
 
@@ -62,10 +62,10 @@ describe.runIf(IS_LINUX).each(named)('%s', (name, each) => {
       expectRefusal(command, 'fencing number 10 and the node is at 11');
     });
 
-    it('overwrites no backup when it is asked for anew', () => {
+    it('overwrites no backup when it is sent again under a new operation id', () => {
       toEnd();
       const backups = backupsOf(node);
-      node.run(amended(command, { OPERATION: 'anew' }));
+      node.run(withParameters(command, { OPERATION: 'anew' }));
       expect(backupsOf(node)).toEqual(backups);
     });
   }
@@ -76,23 +76,23 @@ describe.runIf(IS_LINUX).each(named)('%s', (name, each) => {
     expect(filesOf(node)).toEqual(files);
   }
 
-  it(`killed anywhere, can be run again${wayBack ? ' or rolled back' : ''}`, { timeout: 1_200_000 }, () => {
+  it(`killed anywhere, can be run again${rollbackCommands ? ' or rolled back' : ''}`, { timeout: 1_200_000 }, () => {
     toEnd();
     const finished = filesOf(node, ...mayDiffer);
     toStart();
-    const original = filesOf(node, REPLANKS_OWN, ...mayDiffer);
+    const original = filesOf(node, REPLANK_FILES, ...mayDiffer);
     const [data, earlierBackups] = [node.read(DATABASE), backupsOf(node)];
     let refusals = 0;
 
     const expectNothingLost = (backups: object) => {
       expect(backupsOf(node)).toMatchObject(backups);
       expect(databasesOf(node)).toContain(data);
-      if (!node.isWithheld('etcd')) expect(node.read(DATABASE), 'the data that etcd starts on').toBeDefined();
+      if (!node.lacksManifest('etcd')) expect(node.read(DATABASE), 'the data that etcd starts on').toBeDefined();
     };
-    const losingNothing = (sequel: () => void) => () => {
+    const losingNothing = (followUp: () => void) => () => {
       expectNothingLost(earlierBackups);
       const backups = backupsOf(node);
-      sequel();
+      followUp();
       expectNothingLost(backups);
     };
     const runAgain = () => {
@@ -107,12 +107,12 @@ describe.runIf(IS_LINUX).each(named)('%s', (name, each) => {
       }
     };
     const rollBack = () => {
-      node.run(...(wayBack ?? []));
-      expect(filesOf(node, REPLANKS_OWN, ...mayDiffer)).toEqual(original);
+      node.run(...(rollbackCommands ?? []));
+      expect(filesOf(node, REPLANK_FILES, ...mayDiffer)).toEqual(original);
     };
 
     const points = sampleOf(undisturbed.operations.length, SAMPLE_SIZE);
-    killAtEach(node, command, points, (wayBack ? [runAgain, rollBack] : [runAgain]).map(losingNothing));
+    killAtEach(node, command, points, (rollbackCommands ? [runAgain, rollBack] : [runAgain]).map(losingNothing));
     if (SWEEPS_ALL) console.info(`${name}: ${points.length} kill points, ${refusals} refusals`);
   });
 });

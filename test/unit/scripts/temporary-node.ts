@@ -11,10 +11,10 @@ import { BACKUP, type Command, DATA_DIR, MANIFESTS, RUN, SOURCE, STATE } from '.
 import { initialFiles, programOf, STUBS } from './initial-files.ts';
 import { movePaths } from './moved-paths.ts';
 
-/** All that a script finds of this machine. With its whole PATH, upgrade-kubelet would replace the real kubectl. */
+/** The only real programs that a script can find. With the full PATH, upgrade-kubelet would replace the real kubectl. */
 const REAL_PROGRAMS =
   'base64 bash cat chmod chown cp cut date dirname env flock head ln mkdir mv od openssl readlink rm setsid sh sha256sum split stat tail timeout touch tr truncate uname';
-/** Above the highest that Linux gives out, so that a script's `kill` can reach no real process. */
+/** Above the highest PID that Linux assigns, so that a script's `kill` can reach no real process. */
 const FIRST_PID = 5_000_000;
 const UNITS = '/etc/systemd/system';
 
@@ -34,7 +34,7 @@ export function scriptOf(command: Command) {
   return scriptFor(documentContent(command.operation, [SOURCE]), Object.fromEntries(given)).script;
 }
 
-/** A folder that stands in for a node's root. The real documents run there, with their paths moved. */
+/** A temporary folder that acts as a node's root. The real documents run against it, with their paths rewritten. */
 export class TemporaryNode {
   private readonly home = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'replank-node-')));
   private readonly root = `${this.home}/root`;
@@ -79,7 +79,7 @@ export class TemporaryNode {
     });
   }
 
-  /** Each runs until its manifest is gone. */
+  /** Each fake process runs until its manifest is removed. */
   startProcesses(...components: Component[]) {
     for (const component of components) {
       const index = COMPONENTS.indexOf(component);
@@ -92,14 +92,14 @@ export class TemporaryNode {
     }
   }
 
-  /** With `hasOwnRoot` it is a workload's, such as one of kind. */
+  /** With `hasOwnRoot`, the kubelet runs inside a workload, such as kind. */
   startKubelet(flags: string[], hasOwnRoot = false) {
     const folder = `/proc/${FIRST_PID + 10 + Number(hasOwnRoot)}`;
     this.write(`${folder}/cmdline`, ['/usr/bin/kubelet', '--kubeconfig=kubelet.conf', ...flags, ''].join('\0'));
     fs.symlinkSync(hasOwnRoot ? '.' : '../..', `${this.root}${folder}/root`);
   }
 
-  /** Where a path of the node is, for a file that names it. */
+  /** The real location of a path on the node, for use in a file's content. */
   resolve(path: string) {
     return this.root + path;
   }
@@ -113,22 +113,22 @@ export class TemporaryNode {
     fs.writeFileSync(`${this.home}/full`, '');
   }
 
-  /** Makes one of the stubs a program of this node. */
+  /** Installs a stub in the node's /usr/bin under each of these names. */
   install(stub: string, ...names: string[]) {
     for (const name of names) this.write(`/usr/bin/${name}`, programOf(this.root, stub));
   }
 
-  isWithheld(component: Component) {
+  lacksManifest(component: Component) {
     return this.read(`${MANIFESTS}/${component}.yaml`) === undefined;
   }
 
-  get isGuarded() {
+  get isWatchdogArmed() {
     return this.read(`${UNITS}/timers.target.wants/replank-guard.timer`) !== undefined;
   }
 
-  /** In a session of its own, so that the fuse's `kill 0` reaches nothing else. */
+  /** Runs the script in a new session, so that the `kill 0` in kill-point.sh reaches no other process. */
   private execute(script: string, killAt = 0) {
-    fs.writeFileSync(`${this.home}/fuse`, `${killAt}\n`);
+    fs.writeFileSync(`${this.home}/countdown`, `${killAt}\n`);
     fs.writeFileSync(`${this.home}/operations`, '');
     const { status, stdout, stderr, error } = spawnSync('setsid', ['--wait', 'sh'], {
       input: script,
@@ -149,12 +149,12 @@ export class TemporaryNode {
     return { exitCode: status, stdout, stderr, operations };
   }
 
-  /** With `killAt`, the script is killed in place of its nth file operation. */
+  /** With `killAt`, the script is killed just before its nth file operation. */
   send(command: Command, killAt?: number) {
     return this.execute(movePaths(this.mutate(scriptOf(command)), this.root), killAt);
   }
 
-  /** Sends commands that have to succeed, and gives the last one's answer. */
+  /** Sends commands that have to succeed, and returns the last command's answer. */
   run(...commands: Command[]) {
     let answer = '';
     for (const command of commands) {
@@ -165,16 +165,16 @@ export class TemporaryNode {
     return answer;
   }
 
-  /** Lets this much more time pass without a word from replank, and fires the guard's timer if it is armed. */
-  silence(seconds: number) {
-    if (!this.isGuarded) return;
+  /** Lets this many more seconds pass without a command, and fires the watchdog's timer if it is armed. */
+  staySilentFor(seconds: number) {
+    if (!this.isWatchdogArmed) return;
     this.age(`${STATE}/guard/heard-from-${RUN}`, seconds);
     const start = this.read(`${UNITS}/replank-guard.service`)?.match(/^ExecStart=(.*)$/m)?.[1];
     const { exitCode, stderr } = this.execute(start ?? 'false');
-    if (exitCode !== 0) throw new Error(`The guard exited with ${exitCode}: ${stderr}`);
+    if (exitCode !== 0) throw new Error(`The watchdog exited with ${exitCode}: ${stderr}`);
   }
 
-  /** Returns a way back to this moment. The copy is by cp, since the proof needs times to the nanosecond. */
+  /** Returns a function that restores the present files. `cp -a` keeps the nanoseconds that the no-writes proof needs. */
   checkpoint() {
     const copy = `${fs.mkdtempSync(`${this.home}/checkpoint-`)}/root`;
     execFileSync('cp', ['-a', this.root, copy]);

@@ -1,14 +1,14 @@
 # shellcheck shell=bash
-# apt and dpkg, by the name under which they are called. They offer v1.33.5 and v1.34.1, each if some source lists its minor.
+# apt and dpkg, chosen by the name under which this stub is called. They offer v1.33.5 and v1.34.1, each if some source lists its minor.
 set -eu
 shopt -s nullglob
-source "${BASH_SOURCE%/*}/fuse.sh"
+source "${BASH_SOURCE%/*}/kill-point.sh"
 
 fail() { echo "E: $*" >&2 && exit 100; }
 
 declare -A keys=()
 
-# Like apt, it refuses two entries for one repository that name different keys.
+# Like apt, this refuses two entries for one repository that name different keys.
 read_sources() {
   local file line key minor
   for file in "$ROOT"/etc/apt/sources.list.d/*.{list,sources}; do

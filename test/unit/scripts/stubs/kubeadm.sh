@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# The target release's kubeadm, over the node's files.
+# A stub of the target release's kubeadm, which works on the node's files.
 set -eu
-source "${BASH_SOURCE%/*}/fuse.sh"
+source "${BASH_SOURCE%/*}/kill-point.sh"
 
 rewrite() {
-  tear kubeadm "$1"
+  write_halfway kubeadm "$1"
   echo "$2" >"$1"
 }
 

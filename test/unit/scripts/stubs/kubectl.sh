@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# kubectl over the folder /outside/objects. An object's first line is its name.
+# A stub of kubectl that keeps objects in /outside/objects. An object's first line is its name.
 set -eu
-source "${BASH_SOURCE%/*}/fuse.sh"
+source "${BASH_SOURCE%/*}/kill-point.sh"
 
 fail() { echo "$*" >&2 && exit 1; }
 

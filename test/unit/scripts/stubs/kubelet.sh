@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# What the kubelet does while a script waits. It starts no component: whether one comes up is for each test to say.
+# What the kubelet does while a script waits. This stub starts no component: each test decides which components come up.
 
-kubelet_turn() {
+kubelet_sync() {
   local file program
   for file in "$ROOT"/proc/*/cmdline; do
     read -r -d '' program <"$file"

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# The node's programs. They are functions, loaded through BASH_ENV, since starting processes is most of a sweep's cost.
-source "${BASH_SOURCE%/*}/fuse.sh"
+# Stubs of the node's programs. They are functions, loaded through BASH_ENV, since starting processes is most of a sweep's cost.
+source "${BASH_SOURCE%/*}/kill-point.sh"
 source "${BASH_SOURCE%/*}/kubelet.sh"
 
-# Catches the paths that a script puts together as it runs, which no reading of its text can.
+# Catches a path outside the temporary root that a script builds at run time, which moved-paths.ts cannot see.
 file_operation() {
   local argument
   for argument; do
@@ -37,7 +37,7 @@ fi
 
 stat() { if [[ $1 == -f && -e $ROOT/../full ]]; then echo '0 * 4096'; else command stat "$@"; fi; }
 split() { file_operation split "$@" && has_room split "${*: -1}" && command split "$@"; }
-cp() { file_operation cp "$@" && has_room cp "${*: -1}" && tear cp "${*: -1}" && command cp "$@"; }
+cp() { file_operation cp "$@" && has_room cp "${*: -1}" && write_halfway cp "${*: -1}" && command cp "$@"; }
 mv() { file_operation mv "$@" && command mv "$@"; }
 rm() { file_operation rm "$@" && command rm "$@"; }
 touch() { file_operation touch "$@" && has_room_for_new touch "$@" && command touch "$@"; }
@@ -55,7 +55,7 @@ uname() { if [[ $1 == -n ]]; then echo Node; else command uname "$@"; fi; }
 
 sleep() {
   SECONDS=$((SECONDS + 1))
-  kubelet_turn
+  kubelet_sync
 }
 
 pgrep() {
@@ -83,7 +83,7 @@ systemctl() {
   esac
 }
 
-# /outside/noexec lists the folders that are mounted so.
+# /outside/noexec lists the folders that are mounted noexec.
 findmnt() {
   local folder options=rw,relatime
   [[ ! -e $ROOT/outside/noexec ]] || for folder in $(<"$ROOT/outside/noexec"); do
@@ -106,7 +106,7 @@ curl() {
   [[ $* =~ --output\ ([^ ]+) ]] && output=${BASH_REMATCH[1]}
   url=${url%%\?*}
   [[ -e $ROOT/outside/web/${url#https://} ]] || { echo 'curl: (22) 404' >&2 && return 22; }
-  tear curl "$output"
+  write_halfway curl "$output"
   cat "$ROOT/outside/web/${url#https://}" >"$output"
 }
 
@@ -115,7 +115,7 @@ nsenter() {
   case $* in
   *'etcdctl '*' snapshot save '*)
     [[ -z $(env | while IFS='=' read -r name _; do [[ ${name,,} != *_proxy ]] || echo "$name"; done) ]] || { echo 'The proxy does not answer' && return 1; }
-    tear etcdctl "$root$file.part"
+    write_halfway etcdctl "$root$file.part"
     { cat "$root/var/lib/etcd/member/snap/db" && openssl dgst -sha256 -binary "$root/var/lib/etcd/member/snap/db"; } >"$root$file.part"
     command mv "$root$file.part" "$root$file"
     ;;
@@ -124,7 +124,7 @@ nsenter() {
   esac
 }
 
-# The kubelet has also had the time since the last command.
+# The kubelet also acts between two commands.
 shopt -s nullglob
-kubelet_turn
+kubelet_sync
 shopt -u nullglob

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# side_by_side FUNCTION ITEM... As many at a time as there are processors. If one fails, so does the operation.
-side_by_side() {
+# in_parallel FUNCTION ITEM... Calls the function for each item, with one call per processor at a time. If any call
+# fails, the operation fails.
+in_parallel() {
   local item pids=() ended=0 status=0 most
   most=$(nproc)
   for item in "${@:2}"; do

@@ -1,39 +1,41 @@
 # shellcheck shell=bash
-# Waiting for components that have been told to stop. An API server closes its listener, and then sits out its whole
-# grace period on open watches. So once the listener is closed, requests in flight get some seconds and it is ended.
+# Waits for components that have been told to stop. An API server closes its listener, and then waits out its whole
+# grace period because of open watches. So once the listener is closed, requests in flight get a few seconds, and then
+# the process is killed.
+source lib/pods.sh
 
 IN_FLIGHT_SECONDS=3
 
-has_closed() {
+is_listener_closed() {
   local status=0
   local_curl --insecure --output /dev/null "https://$(listener_of kube-apiserver "$1")/livez" || status=$?
   ((status == 7))
 }
 
-# await_closing PID SECONDS. Fails if the process has gone, or still listens.
-await_closing() {
+# await_listener_closed PID SECONDS. Fails if the process has exited, or still listens at the deadline.
+await_listener_closed() {
   local deadline=$((SECONDS + $2))
   while [[ -e /proc/$1 ]] && ((SECONDS < deadline)); do
-    ! has_closed "$1" || return 0
+    ! is_listener_closed "$1" || return 0
     sleep 0.1
   done
   return 1
 }
 
-end_api_server() {
+kill_after_grace_period() {
   local until=$(($(milliseconds) + IN_FLIGHT_SECONDS * 1000))
   while (($(milliseconds) < until)); do
     [[ -e /proc/$1 ]] || return 0
     sleep 0.05
   done
-  # One that was only starting listens by now.
-  if has_closed "$1" && [[ $(pid_of kube-apiserver) == "$1" ]]; then send_signal KILL "$1"; fi
+  # Checked again, because an API server that was only starting would be listening by now.
+  if is_listener_closed "$1" && [[ $(pid_of kube-apiserver) == "$1" ]]; then send_signal KILL "$1"; fi
 }
 
 # await_api_server_exit PID SECONDS
 await_api_server_exit() {
   local deadline=$((SECONDS + $2))
-  while await_closing "$1" $((deadline - SECONDS)); do end_api_server "$1"; done
+  while await_listener_closed "$1" $((deadline - SECONDS)); do kill_after_grace_period "$1"; done
 }
 
 await_exit() {
@@ -48,12 +50,13 @@ await_exit() {
   done
 }
 
-# await_next_etcd OLD_PID. A kubelet starts no static pod while it waits for an answer about its mirror pod, and an API
-# server without its etcd takes minutes to give one. A self-hosted one cannot be withheld, so it is ended meanwhile.
+# await_next_etcd OLD_PID. The kubelet does not start a static pod while it waits for the API server to answer about the
+# mirror pod, and an API server without etcd takes minutes to answer. A self-hosted API server has no manifest to
+# remove, so its process is killed until the new etcd runs.
 await_next_etcd() {
   local pid deadline=$((SECONDS + 45))
   while [[ $(pid_of etcd) =~ ^($1)?$ ]] && ((SECONDS < deadline)); do
-    pid=$(hosted_pid_of kube-apiserver)
+    pid=$(self_hosted_pid_of kube-apiserver)
     [[ -z $pid ]] || send_signal KILL "$pid"
     sleep 0.3
   done

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# Disk space that is set aside before a component stops, so that going back works on a disk that has filled since.
+# Reserves disk space before a component stops, so that a rollback works even if the disk has filled since.
+source lib/protocol.sh
 
-# Each is large enough for a manifest, a kubeconfig or the guard's script.
+# Each spare file is large enough for a manifest, a kubeconfig or the watchdog's script.
 SPARES=40 SPARE_BYTES=65536
 
 reserves() {
@@ -16,7 +17,7 @@ fill_reserves() {
     mkdir -p "$reserve"
     head -c $((SPARES * SPARE_BYTES)) /dev/zero | split --bytes=$SPARE_BYTES --numeric-suffixes - "$reserve/spare-"
   done
-  # Not every file system can allocate without writing, and the spare files are what matters.
+  # Some file systems do not support fallocate. A failure is ignored, because the spare files matter more.
   [[ -s $STATE/.replank-reserve/ballast ]] || fallocate --length 64MiB "$STATE/.replank-reserve/ballast" 2>/dev/null || true
 }
 

@@ -2,29 +2,29 @@ import { describe, expect, it } from 'vitest';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { readyToRestoreEtcd } from './cases.ts';
 import * as commands from './commands.ts';
-import { amended, DATA_DIR, later, MANIFESTS, NEXT_BACKUP } from './commands.ts';
+import { DATA_DIR, inRollback, MANIFESTS, NEXT_BACKUP, withParameters } from './commands.ts';
 import { DATABASE } from './initial-files.ts';
 import { killBefore } from './kill-points.ts';
 import { IS_LINUX, onNode, type TemporaryNode } from './temporary-node.ts';
 
 const MOVING_DATA_IN = /^mv .* \/var\/lib\/etcd\/member$/;
 
-const startsOnNothing = (node: TemporaryNode) => !node.isWithheld('etcd') && node.read(DATABASE) === undefined;
+const startsOnNothing = (node: TemporaryNode) => !node.lacksManifest('etcd') && node.read(DATABASE) === undefined;
 
 describe.runIf(IS_LINUX)('after a kill', () => {
   it('a swap does not start etcd on an empty data folder', () =>
     onNode((node) => {
       node.run(commands.withhold('kube-apiserver'), commands.snapshotMember);
       killBefore(node, commands.recoverMember, MOVING_DATA_IN);
-      node.send(later(commands.restore('etcd')));
+      node.send(inRollback(commands.restore('etcd')));
       expect(startsOnNothing(node)).toBe(false);
     }));
 
-  it("the next attempt's guard does not start etcd on an empty data folder", () =>
+  it("the next attempt's watchdog does not start etcd on an empty data folder", () =>
     onNode((node) => {
       killBefore(node, readyToRestoreEtcd(node), MOVING_DATA_IN);
-      node.run(commands.carryBackups(), amended(commands.withhold(...COMPONENTS), { BACKUP: NEXT_BACKUP }));
-      node.silence(130);
+      node.run(commands.carryBackups(), withParameters(commands.withhold(...COMPONENTS), { BACKUP: NEXT_BACKUP }));
+      node.staySilentFor(130);
       expect(startsOnNothing(node)).toBe(false);
     }));
 
@@ -43,7 +43,7 @@ describe.runIf(IS_LINUX)('after a kill', () => {
       expect(node.paths(DATA_DIR)).toEqual([DATABASE]);
     }));
 
-  it('a manifest that replank has put back, and somebody else then moves, is not taken for withheld', () =>
+  it('a manifest that replank has put back, and somebody else then moves, is not treated as removed by replank', () =>
     onNode((node) => {
       node.run(commands.render);
       killBefore(node, commands.upgrade('etcd'), /^rm .*\/withheld\/etcd$/);

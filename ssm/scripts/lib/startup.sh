@@ -1,7 +1,9 @@
 # shellcheck shell=bash
-# How a component fares whose manifest has been placed.
+# Checks whether a component has started since its manifest was installed.
+source lib/pods.sh
 
-# The log of the latest container that has started since the manifest was placed. The kubelet may keep no other.
+# The log of the latest container that has started since the manifest was installed. The kubelet may have deleted
+# earlier logs.
 latest_log() {
   local log latest=$STATE/placed/$1
   for log in "$POD_LOGS/kube-system_$1"-{"$NODE_NAME","$FORMER_NODE_NAME"}_*/"$1"/*.log; do
@@ -10,20 +12,22 @@ latest_log() {
   [[ $latest != *.log ]] || echo "$latest"
 }
 
-# Restarted, and not running. A log is named after the restart count, and exists, empty, a moment before its process does.
+# Whether the component has been restarted and is not running. A log is named after the restart count, and exists,
+# empty, a moment before the process starts.
 is_crashing() {
   local log quiet_for
   log=$(latest_log "$1")
-  [[ -e $STATE/placed/$1 && -n $log && $log != */0.log ]] && ! is_withheld "$1" || return 1
+  [[ -e $STATE/placed/$1 && -n $log && $log != */0.log ]] && ! lacks_manifest "$1" || return 1
   quiet_for=$(($(date +%s) - $(stat -c %Y "$log" 2>/dev/null || date +%s)))
   [[ -s $log ]] || ((quiet_for >= 10)) || return 1
-  # Last, so that a process that starts during this very check is seen.
+  # This test comes last, so that it sees a process that started during the other tests.
   [[ -z $(pid_of "$1") ]]
 }
 
 version_of() { in_container "$1" "$(readlink "/proc/$1/exe")" --version 2>/dev/null | head -n 1 || true; }
 
-# await_health COMPONENTS [VERSION]. For a command that was sent ahead of its turn, and builds on these components.
+# await_health COMPONENTS [VERSION]. For a command that was sent before the previous step was verified. Defers the
+# command unless these components become healthy.
 await_health() {
   local component pid deadline=$((SECONDS + 20))
   for component in $1; do

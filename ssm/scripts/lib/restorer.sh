@@ -1,4 +1,0 @@
-# shellcheck shell=bash
-# The program of an etcd image that restores a snapshot. Kubernetes' own images up to 3.5.21-0 have no etcdutl, and
-# from 3.6 on etcdctl cannot do it.
-restorer_in() { if [[ $1 =~ image\"?:\ *[\"\']?[^[:space:]]*:v?3\.[45]\. ]]; then echo etcdctl; else echo etcdutl; fi; }
