@@ -20,7 +20,7 @@ const NODE_FILES = ['results', 'staging', 'backups', 'kubeletBackups', 'snapshot
 
 type SavedMachine = Pick<
   Machine,
-  'name' | 'id' | 'address' | 'isControlPlane' | 'kubelet' | 'running' | 'kubeletRuns' | 'node' | 'fence' | 'proof'
+  'name' | 'id' | 'address' | 'isControlPlane' | 'kubelet' | 'running' | 'kubeletRuns' | 'node' | 'fence'
 > &
   Record<(typeof NODE_FILES)[number], object> & { pods: Record<Component, StaticPod & { placedAt: number }> };
 
@@ -50,12 +50,11 @@ export function readFixture(name: string) {
 export type Fixture = ReturnType<typeof readFixture>;
 
 function loadMachine(world: World, saved: SavedMachine) {
-  const { name, id, address, isControlPlane, kubelet, running, kubeletRuns, node, fence, proof } = saved;
+  const { name, id, address, isControlPlane, kubelet, running, kubeletRuns, node, fence } = saved;
   const machine = world.machine(id) ?? new Machine(world, name, id, address, isControlPlane, kubelet);
   if (!world.machines.includes(machine)) world.machines.push(machine);
   Object.assign(machine, { kubelet, running, kubeletRuns, node, fence });
   for (const [component, pod] of Object.entries(saved.pods)) machine.place(component as Component, pod, pod.placedAt);
-  machine.proof = proof;
   for (const kind of NODE_FILES) Object.assign(machine, { [kind]: new Map(Object.entries(saved[kind])) });
 }
 
@@ -69,7 +68,7 @@ export function loadWorld(world: World, saved: Fixture) {
   workload.pods = saved.pods.map((pod) => ({ ...pod, name: `old-${pod.name}`, machine: named(pod.machine) }));
 
   // Each snapshot was taken before the run changed any API object.
-  for (const { text } of saved.bucket) apiObjects.remember(Number(text));
+  for (const { text } of saved.bucket) apiObjects.saveSnapshot(Number(text));
   apiObjects.stored = new ApiObjects(tagOf(saved.objects['kube-proxy']), saved.objects.configuration).stored;
 
   for (const group of saved.groups)
