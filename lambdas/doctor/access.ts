@@ -1,4 +1,4 @@
-/** What the credential may do in the cluster. */
+/** Checks that the API server accepts replank's credential, and that RBAC allows what replank needs. */
 import type { V1ResourceAttributes } from '@kubernetes/client-node';
 import { some } from '../../core/api/findings.ts';
 import { inTurns } from '../../core/concurrency.ts';
@@ -7,23 +7,23 @@ import { rightsFor } from '../clients/kubernetes/rights.ts';
 import type { StepContext } from '../runtime/step.ts';
 import { failed, ok } from './verdict.ts';
 
-/** Anyone who is authenticated may ask this of themselves, so a refusal is about the credential. */
-const may = (api: Api, resourceAttributes: V1ResourceAttributes) =>
+/** Any authenticated user may create a SelfSubjectAccessReview, so a 401 or 403 means that the credential is bad. */
+const canI = (api: Api, resourceAttributes: V1ResourceAttributes) =>
   api.call(
-    'ask for its rights',
+    'review its RBAC permissions',
     ({ authorization }) =>
       authorization
         .createSelfSubjectAccessReview({ body: { spec: { resourceAttributes } } })
         .then(({ status }) => status?.allowed ?? false),
-    { 401: () => 'rejects the credential', 403: () => 'takes the caller for anonymous' },
+    { 401: () => 'rejects the credential', 403: () => 'treats the caller as anonymous' },
   );
 
 export async function checkCredential(api: Api) {
-  const answer = await may(api, { verb: 'list', resource: 'nodes' });
+  const answer = await canI(api, { verb: 'list', resource: 'nodes' });
   return typeof answer === 'string'
     ? failed(
         `The API server ${answer}.`,
-        'Store a kubeconfig with the present token of the Secret kube-system/replank, which `replank rbac` creates.',
+        'Store a kubeconfig with the current token of the Secret kube-system/replank, which `replank rbac` creates.',
       )
     : ok('The API server accepts the credential.');
 }
@@ -38,7 +38,14 @@ export async function checkRbac(api: Api, { run: { settings } }: StepContext) {
     );
   const lacking = await inTurns(wanted, async ({ group, path, verb, name }) => {
     const [resource, subresource] = path.split('/');
-    const allowed = await may(api, { group, resource, subresource, verb, name, namespace: name && 'kube-system' });
+    const allowed = await canI(api, {
+      group,
+      resource,
+      subresource,
+      verb,
+      name,
+      namespace: name && 'kube-system',
+    });
     return allowed === true ? [] : [[verb, path, name].filter(Boolean).join(' ')];
   });
   return lacking.flat().length > 0

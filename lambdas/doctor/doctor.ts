@@ -15,14 +15,14 @@ import { failed, ok, type Verdict } from './verdict.ts';
 
 async function checkIdentity(api: Api, context: StepContext) {
   const uid = await readClusterUid(api);
-  const stranger = await whyStranger(context, uid, api.server);
-  return stranger
-    ? failed(stranger.message, stranger.remedy)
-    : ok(`It is the cluster whose kube-system has the UID ${uid}.`);
+  const wrongCluster = await whyStranger(context, uid, api.server);
+  return wrongCluster
+    ? failed(wrongCluster.message, wrongCluster.remedy)
+    : ok(`This is the expected cluster: its kube-system has the UID ${uid}.`);
 }
 
-/** Each needs those before it. */
-const LAYERS: [Check['name'], (api: Api, context: StepContext) => Promise<Verdict>][] = [
+/** The checks of the API endpoint, in order. A check is skipped once an earlier check has failed. */
+const API_CHECKS: [Check['name'], (api: Api, context: StepContext) => Promise<Verdict>][] = [
   ['dns', checkDns],
   ['tcp', checkTcp],
   ['tls', checkTls],
@@ -31,7 +31,7 @@ const LAYERS: [Check['name'], (api: Api, context: StepContext) => Promise<Verdic
   ['identity', checkIdentity],
 ];
 
-const unanswered = (error: unknown) => {
+const failIfUnanswered = (error: unknown) => {
   if (!(error instanceof NotYet)) throw error;
   return failed(`replank ${error.message}.`, 'Check that the API servers and etcd are healthy.');
 };
@@ -40,42 +40,42 @@ async function checkApi(context: StepContext) {
   const checks: Check[] = [];
   const api = await connect(context.run).catch((error: unknown) => {
     if (!(error instanceof StepFailed)) throw error;
-    checks.push({
-      name: 'secret',
-      ...failed(error.message, 'Correct the secret, or "kubeconfigSecret" in clusters.yaml.'),
-    });
+    const remedy = 'Correct the secret, or "kubeconfigSecret" in clusters.yaml.';
+    checks.push({ name: 'secret', ...failed(error.message, remedy) });
   });
-  if (api) checks.push({ name: 'secret', ...ok(`It holds a kubeconfig for ${maskText(api.server)}.`) });
-  const fault = () => checks.find(({ state }) => state === 'failed');
-  for (const [name, check] of LAYERS) {
+  if (api) checks.push({ name: 'secret', ...ok(`The secret holds a kubeconfig for ${maskText(api.server)}.`) });
+  const firstFailure = () => checks.find(({ state }) => state === 'failed');
+  for (const [name, check] of API_CHECKS) {
     const verdict: Verdict =
-      api && !fault()
-        ? await check(api, context).catch(unanswered)
-        : { state: 'skipped', detail: `It needs ${fault()?.name}.` };
+      api && !firstFailure()
+        ? await check(api, context).catch(failIfUnanswered)
+        : { state: 'skipped', detail: `Skipped, because the ${firstFailure()?.name} check failed.` };
     checks.push({ name, ...verdict });
   }
-  return { checks, nodes: api && !fault() ? await listNodes(api) : [] };
+  return { checks, nodes: api && !firstFailure() ? await listNodes(api) : [] };
 }
 
-/** From where the stages run, and with their credential, since a person's own machine may see something else. */
+/** Runs the checks in Lambda with the stages' credential, since an operator's own machine may get different results. */
 export const diagnose: StepFunction = async (context) => {
   const { run, records } = context;
   const [{ checks, nodes }, instances] = await Promise.all([checkApi(context), instancesOf(run.request.cluster)]);
   checks.push({ name: 'tags', ...(await checkTags(run, instances, nodes)) });
   checks.push({
     name: 'agents',
-    ...(instances.length > 0 ? await checkAgents(instances, nodes) : { state: 'skipped', detail: 'It needs tags.' }),
+    ...(instances.length > 0
+      ? await checkAgents(instances, nodes)
+      : { state: 'skipped', detail: 'Skipped, because no running instance is tagged.' }),
   });
 
   await records.put('diagnosis', '', { checks });
   await records.putSteps(run.position, [FINISH], run.position.index + 1);
-  const faults = checks
+  const failures = checks
     .filter(({ state }) => state === 'failed')
     .map(({ name, detail, remedy }) => `${name}: ${detail} ${remedy}`);
   return done(undefined, {
     outcome:
-      faults.length > 0
-        ? { state: 'blocked', message: faults.join('\n') }
+      failures.length > 0
+        ? { state: 'blocked', message: failures.join('\n') }
         : { state: 'planned', message: 'replank can reach the cluster and its nodes.' },
   });
 };

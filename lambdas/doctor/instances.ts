@@ -1,39 +1,35 @@
-/** The way to the nodes. */
+/** Checks that Run Command can reach the nodes: their instances are tagged, and their SSM agents are connected. */
 
 import { some } from '../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../core/api/tags.ts';
 import type { Run } from '../../core/run/run.ts';
 import { binderFor } from '../clients/ec2/binding.ts';
-import { findGroup, isTaggedFor } from '../clients/ec2/groups.ts';
+import { findClusterGroups, isTaggedFor } from '../clients/ec2/groups.ts';
 import type { Instance } from '../clients/ec2/instances.ts';
 import type { Node } from '../clients/kubernetes/nodes.ts';
 import { onlineAmong } from '../clients/run-command/ssm.ts';
 import { failed, ok } from './verdict.ts';
 
-/** `nodes` is empty if the API could not be asked. */
+/** `nodes` is empty if the Kubernetes API could not be reached. */
 export async function checkTags({ request: { cluster }, settings }: Run, instances: Instance[], nodes: Node[]) {
   const tag = `${CLUSTER_TAG}=${cluster}`;
   const instanceOf = binderFor(instances);
   const untagged = nodes.filter((node) => !node.foreign && !instanceOf(node));
-  const names = new Set([
-    ...instances.flatMap(({ group }) => group ?? []),
-    ...Object.values(settings.pools).flatMap((pool) => pool.autoScalingGroup ?? []),
-  ]);
-  const groups = await Promise.all([...names].map(findGroup));
-  const faults = [
+  const groups = await findClusterGroups(instances, settings);
+  const problems = [
     ...(instances.length === 0 ? [`No running instance is tagged ${tag}.`] : []),
     ...(untagged.length > 0
       ? [
-          `No running instance with that tag is behind ${some(untagged.map(({ name, instanceId }) => (instanceId ? `${name} (${instanceId})` : name)))}.`,
+          `No running instance tagged ${tag} was found for ${some(untagged.map(({ name, instanceId }) => (instanceId ? `${name} (${instanceId})` : name)))}.`,
         ]
       : []),
-    ...groups.flatMap((group) =>
-      group && !isTaggedFor(group, cluster) ? `The group ${group.name} does not propagate it.` : [],
-    ),
+    ...groups
+      .filter((group) => !isTaggedFor(group, cluster))
+      .map(({ name }) => `The Auto Scaling group ${name} does not propagate the tag ${tag}.`),
   ];
-  return faults.length > 0
+  return problems.length > 0
     ? failed(
-        faults.join(' '),
+        problems.join(' '),
         `Tag every instance ${tag}, and every Auto Scaling group too, propagated at launch. Delete a Node whose instance is gone.`,
       )
     : ok(`${instances.length} running instances are tagged ${tag}.`);
@@ -51,5 +47,5 @@ export async function checkAgents(instances: Instance[], nodes: Node[]) {
         `The SSM agent is not connected on ${some(offline)}.`,
         "Start amazon-ssm-agent, give the instance's role AmazonSSMManagedInstanceCore, and let it reach the ssm and ssmmessages endpoints.",
       )
-    : ok(`The SSM agent is connected on all ${instances.length}.`);
+    : ok(`The SSM agent is connected on all ${instances.length} instances.`);
 }

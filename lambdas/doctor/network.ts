@@ -1,4 +1,4 @@
-/** The way to the API endpoint, as the stages take it: from the relay, if the cluster has one. */
+/** Checks DNS, TCP and TLS to the API endpoint by the stages' own route: through the relay, if there is one. */
 import { isIP } from 'node:net';
 import type { Layer } from '../../core/api/relay.ts';
 import { messageOf } from '../../core/run/errors.ts';
@@ -6,9 +6,9 @@ import type { Api } from '../clients/kubernetes/api.ts';
 import { addressOf, probe } from '../clients/kubernetes/probe.ts';
 import { failed, ok, type Verdict } from './verdict.ts';
 
-const firstHop = ({ server, cluster }: Api) => addressOf(cluster?.proxyUrl ?? server);
+const proxyOrServerOf = ({ server, cluster }: Api) => addressOf(cluster?.proxyUrl ?? server);
 
-/** Has `judge` say what the layer's error, or the lack of one, means. */
+/** Probes one layer. `judge` turns the error code, or undefined on success, into a verdict. */
 function check(api: Api, layer: Layer, judge: (error?: string) => Verdict) {
   const { relay, cluster } = api;
   const ca = cluster?.caData && String(Buffer.from(cluster.caData, 'base64'));
@@ -18,25 +18,25 @@ function check(api: Api, layer: Layer, judge: (error?: string) => Verdict) {
       return failed(`${relay.name} cannot be invoked: ${messageOf(error)}`, remedy);
     });
   }
-  const { host, port } = firstHop(api);
+  const { host, port } = proxyOrServerOf(api);
   const name = cluster?.tlsServerName ?? host;
   const servername = isIP(name) ? undefined : name;
   return probe(layer, { host, port, ca, servername, rejectUnauthorized: !cluster?.skipTLSVerify }).then(judge);
 }
 
 export async function checkDns(api: Api) {
-  const { host } = firstHop(api);
-  if (isIP(host)) return ok(`${host} is an address.`);
+  const { host } = proxyOrServerOf(api);
+  if (isIP(host)) return ok(`${host} is an IP address.`);
   const remedy = api.relay
     ? "Correct the relay's endpoint and the kubeconfig, or associate the name's private zone with the relay's VPC."
-    : 'Correct the server in the kubeconfig, publish the name, or give the cluster a "relay": only that sees a private zone.';
+    : 'Correct the server in the kubeconfig, publish the name, or give the cluster a "relay": only a relay can resolve a name in a private zone.';
   return check(api, 'dns', (error) =>
     error ? failed(`${host} does not resolve (${error}).`, remedy) : ok(`${host} resolves.`),
   );
 }
 
 export function checkTcp(api: Api) {
-  const { host, port } = firstHop(api);
+  const { host, port } = proxyOrServerOf(api);
   const from = api.relay ? ` from ${api.relay.name}` : '';
   return check(api, 'tcp', (error) => {
     if (!error) return ok(`${host} accepts connections on port ${port}${from}.`);
@@ -49,21 +49,22 @@ export function checkTcp(api: Api) {
     return failed(
       `${host} cannot be reached on port ${port}${from} (${error}).`,
       api.relay
-        ? "Open its security group and network ACL to the relay's, and check the routes of the relay's subnets."
-        : 'Open its security group and network ACL to replank\'s functions, which are in no VPC, or give the cluster a "relay".',
+        ? "Open the endpoint's security group and network ACL to the relay's, and check the routes of the relay's subnets."
+        : 'Open the endpoint\'s security group and network ACL to replank\'s functions, which are in no VPC, or give the cluster a "relay".',
     );
   });
 }
 
 const TLS_REMEDIES: Record<string, string> = {
   ERR_TLS_CERT_ALTNAME_INVALID:
-    "Use a name that the API server's certificate has, set tls-server-name in the kubeconfig, or add this one to certSANs.",
+    "Use a name that the API server's certificate has, set tls-server-name in the kubeconfig, or add this name to certSANs.",
   CERT_HAS_EXPIRED: 'Renew the certificates with `kubeadm certs renew all`, and restart the control plane.',
 };
 
 export async function checkTls(api: Api) {
   const { server, cluster } = api;
-  if (cluster?.proxyUrl || server.startsWith('http:')) return ok('It is not looked at apart from the next check.');
+  if (cluster?.proxyUrl || server.startsWith('http:'))
+    return ok('Not tested: the kubeconfig uses a proxy or plain HTTP. The credential check tests the connection.');
   const name = cluster?.tlsServerName ?? addressOf(server).host;
   return check(api, 'tls', (error) => {
     if (!error)

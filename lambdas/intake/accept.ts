@@ -14,7 +14,7 @@ import { admit } from './admission.ts';
 export const AcceptInput = z.object({ execution: z.string(), startedAt: z.string(), request: z.unknown() });
 type AcceptInput = z.infer<typeof AcceptInput>;
 
-async function turnAway(runs: Runs, run: Run, holder: Run) {
+async function endAsBlocked(runs: Runs, run: Run, holder: Run) {
   const { message, remedy } = lockedBy(holder);
   const findings = [finding('cluster-locked', run.request.cluster, message, remedy)];
   await runs.recordsOf(run.id).putPlan(planOf(findings));
@@ -35,20 +35,20 @@ async function start(runs: Runs, { execution, startedAt, request: input }: Accep
   if (run.lease?.execution !== execution) throw new Refused(`This request has started run ${run.id} already.`);
   if (run.state !== 'queued') return progressOf(run);
 
-  const claim = changesNothing(run.request) ? { fence: 0 } : await runs.takeCluster(run);
-  if ('holder' in claim) return progressOf(await turnAway(runs, run, claim.holder));
+  const lock = changesNothing(run.request) ? { fence: 0 } : await runs.takeCluster(run);
+  if ('holder' in lock) return progressOf(await endAsBlocked(runs, run, lock.holder));
   const position = { ...run.position, since: new Date().toISOString() };
-  return progressOf(await runs.update(run, { state: 'running', reason: 'started', fence: claim.fence, position }));
+  return progressOf(await runs.update(run, { state: 'running', reason: 'started', fence: lock.fence, position }));
 }
 
-/** Anyone may start an execution with this input, so it gets the run only if the table shows that nobody has it. */
+/** Anyone may start an execution with this input, so the lease is given only if the run needs an execution. */
 async function takeOver(runs: Runs, execution: string, { cluster, continueRun }: Continuation) {
   const run = await runs.lastOf(cluster);
   if (run?.id !== continueRun) throw new Refused(`Run ${continueRun} is not the latest run of "${cluster}".`);
   if (run.lease?.execution === execution) return toDecide(run);
   if (!(await needsExecution(runs, run)))
     throw new Refused(`Run ${run.id} is ${run.state}, and is not waiting for an execution.`);
-  // A step's time does not count while nobody was there to do it.
+  // The time without an execution does not count towards the step's timeout.
   const position = run.interrupted
     ? { ...run.position, since: new Date().toISOString(), advanced: undefined }
     : run.position;
@@ -58,7 +58,7 @@ async function takeOver(runs: Runs, execution: string, { cluster, continueRun }:
   );
 }
 
-/** Gives this execution the run that its input stands for, and that run its cluster. */
+/** Gives this execution the lease of the run that its input names, and locks the cluster for a new run. */
 export function accept(runs: Runs, input: AcceptInput) {
   const { data: continuation } = Continuation.safeParse(input.request);
   return continuation ? takeOver(runs, input.execution, continuation) : start(runs, input);

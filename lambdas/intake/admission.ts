@@ -7,10 +7,11 @@ import type { Runs } from '../clients/store/runs.ts';
 import { settingsOf } from '../clients/store/settings.ts';
 import { reviewedPlan } from './reviewed-plan.ts';
 
-const gist = ({ planOnly = false, diagnoseOnly = false, version: _, ...rest }: UpgradeRequest) =>
+/** A request in a form that can be compared: with its defaults, and without its version or undefined fields. */
+const normalize = ({ planOnly = false, diagnoseOnly = false, version: _, ...rest }: UpgradeRequest) =>
   JSON.parse(JSON.stringify({ ...rest, planOnly, diagnoseOnly }));
 
-/** The run that a request stands for. It is created the first time that the request is seen. */
+/** Returns the run of a request, and creates that run the first time the request is seen. */
 export async function admit(runs: Runs, given: UpgradeRequest & { id: string }, requestedBy: string) {
   const request = await withFlagsEncrypted(given);
   const { cluster, plan } = request;
@@ -30,9 +31,9 @@ export async function admit(runs: Runs, given: UpgradeRequest & { id: string }, 
       movedServer: (await runs.lastOf(cluster))?.movedServer,
     }),
   );
-  if (!isDeepStrictEqual(gist(await withFlagsEncrypted(run.request)), gist(request))) {
+  if (!isDeepStrictEqual(normalize(await withFlagsEncrypted(run.request)), normalize(request))) {
     throw new Refused(
-      `The id "${request.id}" was used for another request, which started run ${run.id}. Give this one a new id.`,
+      `The id "${request.id}" was used for another request, which started run ${run.id}. Give this request a new id.`,
     );
   }
   if (run.state === 'queued' && !changesNothing(request)) {

@@ -1,5 +1,5 @@
 import { lambda } from '../runtime/lambda.ts';
 import { deployedRuns } from '../runtime/ownership.ts';
-import { answer, UrlCall } from './approve.ts';
+import { respond, UrlCall } from './approve.ts';
 
-export const handler = lambda(UrlCall, (call) => answer(deployedRuns(), call));
+export const handler = lambda(UrlCall, (call) => respond(deployedRuns(), call));

@@ -1,17 +1,15 @@
 import * as z from 'zod';
 import { Approval, ApprovalRequest, whySpent } from '../../core/api/approval.ts';
 import { maintenanceFor, nextOpeningOf } from '../../core/api/maintenance.ts';
-import { APPROVAL_GIVEN } from '../../core/api/queue-message.ts';
 import { readJson } from '../../core/api/validation-errors.ts';
 import { secondsIn } from '../../core/duration.ts';
 import { messageOf, Refused } from '../../core/run/errors.ts';
 import { hasEnded, type Run } from '../../core/run/run.ts';
-import { environment } from '../clients/aws/client.ts';
-import { enqueue } from '../clients/aws/queue.ts';
+import { requestReconcile } from '../clients/aws/queue.ts';
 import type { Runs } from '../clients/store/runs.ts';
 import { logger } from '../runtime/lambda.ts';
 
-/** A call to the function's URL. Lambda fills in the caller, once it has checked the signature. */
+/** A request to the function URL. Lambda verifies the signature and fills in the caller's identity. */
 export const UrlCall = z.object({
   requestContext: z.object({ requestId: z.string(), authorizer: z.object({ iam: z.object({ userArn: z.string() }) }) }),
   body: z.string().default(''),
@@ -19,29 +17,30 @@ export const UrlCall = z.object({
 });
 type UrlCall = z.infer<typeof UrlCall>;
 
-/** Stores the one approval that a plan can have. To ask again while that stands changes nothing. */
+/** Stores a plan's only approval. Approving again while that approval is valid changes nothing. */
 async function grant(runs: Runs, run: Run, { cluster, digest, reason }: ApprovalRequest, by: string) {
-  const again = `\`replank ${run.request.planOnly ? 'plan' : 'resume'} ${cluster}\` plans again.`;
+  const remedy = `\`replank ${run.request.planOnly ? 'plan' : 'resume'} ${cluster}\` plans again.`;
   if (!run.settings.approval.required) throw new Refused(`"${cluster}" needs no approval.`);
   if (!hasEnded(run) || (run.state !== 'planned' && run.awaiting?.what !== 'approval'))
     throw new Refused(`Run ${run.id} is ${run.state}, and is not waiting for an approval.`);
   const review = (await runs.recordsOf(run.id).plan())?.review;
   if (review?.digest !== digest)
     throw new Refused(`The plan of ${run.id} does not have the digest ${digest}. Review it again.`);
-  if (Date.now() > Date.parse(review.expiresAt)) throw new Refused(`The plan expired at ${review.expiresAt}. ${again}`);
+  if (Date.now() > Date.parse(review.expiresAt))
+    throw new Refused(`The plan expired at ${review.expiresAt}. ${remedy}`);
 
   const approvals = runs.approvalsOf(cluster);
   const id = `${run.id}-${run.position.leg}`;
-  // Otherwise no approval could last until a weekly window.
+  // Validity counts from the next maintenance window, or an approval would expire before a weekly window opens.
   const usableAt = nextOpeningOf(maintenanceFor(run.settings, run.intent));
   const expiresAt = new Date(
     (usableAt ? Date.parse(usableAt) : Date.now()) + secondsIn(run.settings.approval.validFor) * 1000,
   ).toISOString();
   await approvals.add({ id, runId: run.id, digest, by, at: new Date().toISOString(), expiresAt, reason });
-  const standing = (await approvals.list(digest)).find((each) => each.id === id);
-  const flaw = standing && whySpent(standing);
-  if (flaw) throw new Refused(`${flaw} ${again}`);
-  return Approval.parse(standing);
+  const stored = (await approvals.list(digest)).find((each) => each.id === id);
+  const problem = stored && whySpent(stored);
+  if (problem) throw new Refused(`${problem} ${remedy}`);
+  return Approval.parse(stored);
 }
 
 async function approve(runs: Runs, { body, isBase64Encoded, requestContext }: UrlCall) {
@@ -57,17 +56,13 @@ async function approve(runs: Runs, { body, isBase64Encoded, requestContext }: Ur
     throw error;
   });
   logger.info('Approved a plan', { runId, cluster, by });
-  // Otherwise the next sweep finds it.
-  const id = requestContext.requestId;
-  await enqueue(environment('QUEUE'), {
-    id,
-    group: 'sweeps',
-    body: JSON.stringify({ id, 'detail-type': APPROVAL_GIVEN }),
-  }).catch((error) => logger.warn(messageOf(error)));
+  // This message wakes the run at once. If sending fails, the next scheduled reconcile finds the approval.
+  await requestReconcile(requestContext.requestId).catch((error) => logger.warn(messageOf(error)));
   return approval;
 }
 
-export async function answer(runs: Runs, call: UrlCall) {
+/** A refusal is a 400 with its reason. Any other error fails the invocation, which Lambda returns as a 502. */
+export async function respond(runs: Runs, call: UrlCall) {
   const json = (statusCode: number, body: object) => ({
     statusCode,
     headers: { 'content-type': 'application/json' },

@@ -12,7 +12,7 @@ import { done, type StepContext, type StepFunction } from '../runtime/step.ts';
 
 const CLEANING_MS = 200_000;
 
-/** A folder that is left behind costs some disk and nothing else, so a failure here does not fail the run. */
+/** A leftover staging folder only costs disk space, so a failure here does not fail the run. */
 async function removeStaging({ run, records }: StepContext) {
   const [staging, nodes] = await Promise.all([records.find('staging'), records.nodes()]);
   const controlPlane = nodes.filter(isControlPlane);
@@ -24,13 +24,13 @@ async function removeStaging({ run, records }: StepContext) {
   const until = Date.now() + CLEANING_MS;
   const KEEP_DAYS = run.request.planOnly ? '' : String(run.settings.backupRetentionDays);
   await inTurns([...(controlPlane.length > 0 ? controlPlane : (staging?.hosts ?? [])), ...inPlace], async (host) => {
-    const leave = (why: unknown) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(why)}`);
-    if (Date.now() > until) leave('there was no time');
-    else await hosts.run(host, 'clean', { KEEP_DAYS }).catch(leave);
+    const warn = (why: unknown) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(why)}`);
+    if (Date.now() > until) warn('there was no time');
+    else await hosts.run(host, 'clean', { KEEP_DAYS }).catch(warn);
   });
 }
 
-/** Says how the run ended, the first error first. Storing that also frees the cluster, unless it is parked or halted. */
+/** Writes the outcome, first error first. Storing it also frees the cluster, unless the run is parked or halted. */
 export const finish: StepFunction = async (context) => {
   const { run, records } = context;
   const { state, message } = run.outcome ?? { state: 'halted', message: 'The run reached its end without an outcome.' };
@@ -48,15 +48,15 @@ export const finish: StepFunction = async (context) => {
     .filter(({ leftAloneIn }) => leftAloneIn !== undefined)
     .map(
       ({ component, instanceId, backup }) =>
-        `The manifest of ${component} on ${instanceId} was left alone, since somebody has removed it or its edit does not fit the old version. The old one is ${backup}.`,
+        `The manifest of ${component} on ${instanceId} was left alone, since somebody has removed it, or has edited it in a way that does not apply to the old version. The old manifest is ${backup}.`,
     );
   const why = run.noReturn.etcd
-    ? 'minor, since the old one can no longer start'
+    ? 'minor, since the old minor can no longer start'
     : 'version, since restarting a member would cost the quorum';
-  const exception = stays ? [`The exception is etcd, which stays on its new ${why}.`] : [];
+  const etcdNote = stays ? [`The exception is etcd, which stays on its new ${why}.`] : [];
   const suspended = (state === 'halted' ? [] : await records.list('suspension'))
     .filter(isOutstanding)
-    .map((each) => `${describeSuspension(each)} replank resumes that by itself once it is safe.`);
+    .map((each) => `${describeSuspension(each)} replank resumes those processes by itself once that is safe.`);
   const moved =
     run.movedServer && !changesNothing(run.request)
       ? [
@@ -66,7 +66,7 @@ export const finish: StepFunction = async (context) => {
   return done(undefined, {
     outcome: {
       state,
-      message: [...run.errors, message, ...exception, ...leftAlone, ...suspended, ...moved, ...pullers].join('\n'),
+      message: [...run.errors, message, ...etcdNote, ...leftAlone, ...suspended, ...moved, ...pullers].join('\n'),
     },
   });
 };

@@ -1,7 +1,7 @@
 import { Refused } from '../../core/run/errors.ts';
 import type { Runs } from '../clients/store/runs.ts';
 
-/** A standalone plan that found no blocker. Whether it still holds is for the new run's own plan to say. */
+/** Finds a plan-only run that had no blockers. The new run's own plan checks that the reviewed plan still holds. */
 export async function reviewedPlan(runs: Runs, cluster: string, id: string) {
   const run = await runs.find(id);
   if (run?.request.cluster !== cluster || !run.request.planOnly) {

@@ -1,5 +1,6 @@
 import { environment } from '../clients/aws/client.ts';
 import { relay } from './relay.ts';
 
-// Without the other functions' middleware, which a variable can tell to log the event.
+// The relay omits the other functions' middleware, because an environment variable can make that middleware log the
+// event, and the event contains the cluster's credential.
 export const handler = (event: unknown) => relay(environment('ENDPOINT'), event);

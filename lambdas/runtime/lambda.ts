@@ -7,7 +7,7 @@ import { messageOf, Refused } from '../../core/run/errors.ts';
 
 export const logger = new Logger({ serviceName: 'replank' });
 
-/** A Lambda handler around a plain function of its parsed input. */
+/** Makes a Lambda handler of a plain function. Input that does not match the schema is a `Refused` error. */
 export const lambda = <Input, Output>(schema: z.ZodType<Input>, run: (input: Input) => Promise<Output>) =>
   middy<unknown, Output>()
     .use(injectLambdaContext(logger, { resetKeys: true }))

@@ -1,4 +1,4 @@
-/** The bucket of etcd snapshots. Nodes have no rights to it, and are given presigned URLs. */
+/** The S3 bucket of etcd snapshots. Nodes have no IAM permissions on the bucket, so they use presigned URLs. */
 import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { CLIENT, environment } from './client.ts';
@@ -10,7 +10,7 @@ export const s3 = new S3Client(CLIENT);
 
 export const objectAt = (Key: string) => ({ Bucket: environment('SNAPSHOT_BUCKET'), Key });
 
-/** SSM logs the URL. With the checksum signed, all that a reader can do with it is upload these very bytes. */
+/** SSM logs the URL. The checksum is signed, so whoever reads the log can upload only these same bytes. */
 export const uploadUrl = (key: string, ChecksumSHA256: string) =>
   getSignedUrl(s3, new PutObjectCommand({ ...objectAt(key), ChecksumSHA256 }), {
     expiresIn,

@@ -1,4 +1,4 @@
-/** For every AWS client. By default the SDK would wait for an answer for ever. */
+/** The configuration of every AWS client. By default the SDK would wait for a response forever. */
 export const CLIENT = {
   maxAttempts: 5,
   requestHandler: { connectionTimeout: 5000, requestTimeout: 15_000, throwOnRequestTimeout: true },

@@ -3,7 +3,7 @@ import { ignoring } from '../../../core/run/errors.ts';
 import { hasLapsed } from '../../../core/run/lease.ts';
 import { hasEnded, type Run } from '../../../core/run/run.ts';
 
-/** Whether a run has not ended, although the execution that holds it has. */
+/** Whether the run is unfinished although the Step Functions execution that holds its lease has ended. */
 export async function hasLostExecution(sfn: SFNClient, run: Run) {
   const { lease } = run;
   if (hasEnded(run) || !lease || lease.handedOver) return false;

@@ -9,13 +9,13 @@ import {
 } from '../../../core/api/role-check.ts';
 import { CLIENT } from './client.ts';
 
-/** For a Lambda client that calls such a function, which may take minutes to answer. */
+/** The configuration of a Lambda client that invokes a role-check function, which may take minutes to respond. */
 export const ROLE_CHECK_CLIENT = {
   ...CLIENT,
   requestHandler: { ...CLIENT.requestHandler, requestTimeout: (ROLE_CHECK_SECONDS + 10) * 1000 },
 };
 
-/** Calls the function that checks a role. If the function throws, so does this, with the function's message. */
+/** Invokes the function that checks an IAM role. An error in that function is rethrown here with its message. */
 export async function callRoleCheck<K extends RoleCheckRequest['kind']>(
   lambda: LambdaClient,
   role: string,

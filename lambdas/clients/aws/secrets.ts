@@ -4,7 +4,7 @@ import { CLIENT } from './client.ts';
 
 const secrets = new SecretsManagerClient(CLIENT);
 
-/** The text of a secret in Secrets Manager, or nothing if it is missing or empty. */
+/** Reads a secret from Secrets Manager. Returns undefined if the secret is missing or empty. */
 export async function readSecret(SecretId: string) {
   const secret = await secrets
     .send(new GetSecretValueCommand({ SecretId }))

@@ -2,7 +2,7 @@ import { isServerError, isThrottlingError, isTransientError } from '@smithy/core
 
 type SdkError = Parameters<typeof isTransientError>[0];
 
-/** Whether an error of the SDK is throttling, or a fault of the network or of AWS's servers. */
+/** Whether an AWS SDK error is throttling, a network failure or a server error. */
 export const isTransient = (error: unknown) =>
   error instanceof Error &&
   [isThrottlingError, isTransientError, isServerError].some((test) => test(error as SdkError));

@@ -4,22 +4,25 @@ import {
   paginateDescribeAutoScalingGroups,
   paginateDescribeInstanceRefreshes,
 } from '@aws-sdk/client-auto-scaling';
+import { compact, uniq } from 'es-toolkit';
+import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
 import { CLIENT } from '../aws/client.ts';
 import { itemsOf } from '../aws/paging.ts';
+import type { Instance } from './instances.ts';
 
 export const autoScaling = new AutoScalingClient(CLIENT);
 
-/** How long a group is given to show a write, where nothing else tells whether there was one. */
+/** Reads of an Auto Scaling group lag. When nothing else tells whether a write happened, replank waits this long. */
 export const STALE_SECONDS = 30;
 
-/** A ValidationError is also what a write gets that was decided on a stale read, or names something too new to be known. */
-const MAY_PASS = ['ScalingActivityInProgressFault', 'ResourceContentionFault', 'ResourceInUseFault', 'ValidationError'];
+/** Auto Scaling also returns ValidationError for a write that is based on a stale read or names a very new resource. */
+const RETRIED = ['ScalingActivityInProgressFault', 'ResourceContentionFault', 'ResourceInUseFault', 'ValidationError'];
 
-/** For `.catch` on a write to a group: it is decided afresh at the next look, until the step's time is up. */
+/** For `.catch` on a write to a group. After a transient error, the step's next poll decides whether to write. */
 export function lookAgain(error: unknown): never {
-  throw error instanceof Error && MAY_PASS.includes(error.name)
+  throw error instanceof Error && RETRIED.includes(error.name)
     ? new NotYet(`Auto Scaling says ${error.name}: ${error.message}`)
     : error;
 }
@@ -37,11 +40,11 @@ export async function findGroup(name: string) {
     desired: group.DesiredCapacity ?? 0,
     max: group.MaxSize ?? 0,
     min: group.MinSize ?? 0,
-    /** Absent too where an instance type has a template of its own, which one AMI cannot stand for. */
+    /** Also undefined if an instance type has its own launch template, since one AMI cannot cover that group. */
     template: id && !Overrides.some((each) => each.LaunchTemplateSpecification) ? { id, version } : undefined,
-    /** Set for a mixed instances policy. */
+    /** The instance type overrides, if the group has a mixed instances policy. */
     overrides: mixed && Overrides,
-    /** What its sizes count: `units`, `vcpu` or `memory-mib`. */
+    /** The unit of the group's sizes: `units`, `vcpu` or `memory-mib`. */
     capacityType: group.DesiredCapacityType ?? 'units',
     subnetIds: group.VPCZoneIdentifier?.split(',') ?? [],
     placementGroup: group.PlacementGroup,
@@ -57,7 +60,7 @@ export async function findGroup(name: string) {
     protected: (group.Instances ?? []).flatMap((each) => (each.ProtectedFromScaleIn && each.InstanceId) || []),
     /** The ids of the instances that the group has marked for replacement. */
     unhealthy: (group.Instances ?? []).flatMap((each) => (each.HealthStatus === 'Unhealthy' && each.InstanceId) || []),
-    /** The lifecycle state of each instance. */
+    /** The lifecycle state of each instance, by instance id. */
     members: new Map((group.Instances ?? []).map((each) => [each.InstanceId, each.LifecycleState])),
   };
 }
@@ -71,17 +74,17 @@ export async function getGroup(name: string) {
 
 export const isTerminating = (id: string, group?: Group) => group?.members.get(id)?.startsWith('Terminat') ?? false;
 
-const REFRESH_OVER = ['Successful', 'Failed', 'Cancelled', 'RollbackFailed', 'RollbackSuccessful'];
+const FINAL_REFRESH_STATUSES = ['Successful', 'Failed', 'Cancelled', 'RollbackFailed', 'RollbackSuccessful'];
 
 export async function isRefreshing({ name }: Group) {
   const refreshes = await itemsOf(
     paginateDescribeInstanceRefreshes({ client: autoScaling }, { AutoScalingGroupName: name }),
     (page) => page.InstanceRefreshes,
   );
-  return refreshes.some(({ Status = '' }) => !REFRESH_OVER.includes(Status));
+  return refreshes.some(({ Status = '' }) => !FINAL_REFRESH_STATUSES.includes(Status));
 }
 
-/** The names of the lifecycle hooks that hold an instance which the group launches. */
+/** The names of the group's lifecycle hooks that pause an instance at launch. */
 export async function launchHooksOf({ name }: Group) {
   const { LifecycleHooks = [] } = await autoScaling.send(
     new DescribeLifecycleHooksCommand({ AutoScalingGroupName: name }),
@@ -89,6 +92,12 @@ export async function launchHooksOf({ name }: Group) {
   return LifecycleHooks.flatMap(({ LifecycleHookName = '', LifecycleTransition }) =>
     LifecycleTransition === 'autoscaling:EC2_INSTANCE_LAUNCHING' ? LifecycleHookName : [],
   );
+}
+
+/** The Auto Scaling groups that a cluster's instances belong to or that its pools name, as far as they exist. */
+export async function findClusterGroups(instances: Instance[], { pools }: ClusterSettings) {
+  const names = [...instances.map(({ group }) => group), ...Object.values(pools).map((pool) => pool.autoScalingGroup)];
+  return compact(await Promise.all(uniq(compact(names)).map(findGroup)));
 }
 
 export const isTaggedFor = ({ tags }: Group, cluster: string) =>

@@ -1,7 +1,7 @@
 import { DescribeImagesCommand } from '@aws-sdk/client-ec2';
 import { ec2 } from './instances.ts';
 
-/** The AMI, if it is available, and belongs to one of these owners where any are given. */
+/** Returns the AMI if it is available and, when `Owners` is given, belongs to one of those owners. */
 export async function describeImage(ami: string | undefined, Owners?: string[]) {
   if (!ami?.startsWith('ami-')) return undefined;
   const { Images = [] } = await ec2.send(

@@ -1,6 +1,8 @@
 import { type Instance as Described, EC2Client, type Filter, paginateDescribeInstances } from '@aws-sdk/client-ec2';
+import { chunk } from 'es-toolkit';
 import { CLUSTER_TAG, RUN_TAG } from '../../../core/api/tags.ts';
 import { CLIENT } from '../aws/client.ts';
+import { itemsOf } from '../aws/paging.ts';
 
 export const ec2 = new EC2Client(CLIENT);
 
@@ -22,9 +24,9 @@ const summarize = (instance: Described) => ({
   imageId: instance.ImageId,
   type: instance.InstanceType,
   isSpot: instance.InstanceLifecycle === 'spot',
-  /** replank launched it, and not its group. */
+  /** Whether replank launched the instance, as opposed to its Auto Scaling group. */
   isOurs: instance.Tags?.some(({ Key }) => Key === RUN_TAG) ?? false,
-  /** Run Command may reach it. */
+  /** Whether the instance has the cluster's tag, without which IAM denies Run Command on it. */
   isTagged: instance.Tags?.some(({ Key }) => Key === CLUSTER_TAG) ?? false,
   subnetId: instance.SubnetId,
   zone: instance.Placement?.AvailabilityZone,
@@ -32,25 +34,21 @@ const summarize = (instance: Described) => ({
 });
 export type Instance = ReturnType<typeof summarize>;
 
-// By filter and not by id: EC2 answers with an error for an id that it does not know yet, or no longer.
-async function describe(...Filters: Filter[]) {
-  const instances: Instance[] = [];
-  for await (const { Reservations = [] } of paginateDescribeInstances({ client: ec2, pageSize: 1000 }, { Filters })) {
-    instances.push(...Reservations.flatMap(({ Instances = [] }) => Instances.map(summarize)));
-  }
-  return instances;
-}
+// Instances are selected by filter, because EC2 returns an error for an id that it does not know yet, or any more.
+const describe = (...Filters: Filter[]) =>
+  itemsOf(paginateDescribeInstances({ client: ec2, pageSize: 1000 }, { Filters }), ({ Reservations = [] }) =>
+    Reservations.flatMap(({ Instances = [] }) => Instances.map(summarize)),
+  );
 
 export const instancesOf = (cluster: string) =>
   describe({ Name: `tag:${CLUSTER_TAG}`, Values: [cluster] }, { Name: 'instance-state-name', Values: ['running'] });
 
 export const findInstance = async (id: string) => (await describe({ Name: 'instance-id', Values: [id] }))[0];
 
-/** A filter takes 200 values. */
+/** An EC2 filter takes at most 200 values. */
 export async function findInstances(ids: string[]) {
   const found: Instance[] = [];
-  for (let start = 0; start < ids.length; start += 200)
-    found.push(...(await describe({ Name: 'instance-id', Values: ids.slice(start, start + 200) })));
+  for (const Values of chunk(ids, 200)) found.push(...(await describe({ Name: 'instance-id', Values })));
   return found;
 }
 

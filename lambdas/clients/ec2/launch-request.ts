@@ -4,29 +4,29 @@ import { CLUSTER_TAG, RUN_TAG } from '../../../core/api/tags.ts';
 import type { Group } from './groups.ts';
 import type { Template } from './templates.ts';
 
-/** Like for like, which keeps a mixed group's shares of types and of Spot. Each further try takes the policy's next type. */
-function typeAndMarket({ overrides }: Group, like: Launch['like'], tries: number) {
+/** Keeps the old instance's type and Spot choice, and so a mixed group's shares. Each retry takes the next type. */
+function typeAndMarket({ overrides }: Group, old: Launch['like'], tries: number) {
   if (!overrides) return {};
-  const types = [...new Set([like.type ?? [], overrides.flatMap(({ InstanceType }) => InstanceType ?? [])].flat())];
+  const types = [...new Set([old.type ?? [], overrides.flatMap(({ InstanceType }) => InstanceType ?? [])].flat())];
   return {
     InstanceType: types[tries % types.length] as _InstanceType,
-    InstanceMarketOptions: like.isSpot ? ({ MarketType: 'spot' } as const) : undefined,
+    InstanceMarketOptions: old.isSpot ? ({ MarketType: 'spot' } as const) : undefined,
   };
 }
 
-/** What a dry run goes by in a group that has no instance. */
+/** Takes the place of the old instance in a dry run for an Auto Scaling group that has no instances. */
 export const likeNoInstance = ({ subnetIds: [subnetId] }: Group): Launch['like'] => ({ subnetId, isSpot: false });
 
-/** Asks for one instance from the group's own template, in the subnet of the instance that it replaces, so that zones stay balanced. */
+/** Requests one instance from the group's launch template, in the old instance's subnet to keep zones balanced. */
 export function launchRequest(
-  like: Launch['like'],
+  old: Launch['like'],
   group: Group,
   { templateId, version, data }: Template,
   tries: number,
   runId: string,
 ): RunInstancesRequest {
-  const interfaces = data.NetworkInterfaces?.map((each) => ({ ...each, SubnetId: like.subnetId }));
-  // The cluster's tag opens an instance to Run Command. Only the group may give it, which it does on attaching.
+  const interfaces = data.NetworkInterfaces?.map((each) => ({ ...each, SubnetId: old.subnetId }));
+  // The cluster's tag allows Run Command on an instance, so only the group may set it, when the instance is attached.
   const tags = group.tags.filter(
     ({ Key = '', PropagateAtLaunch }) => PropagateAtLaunch && Key !== CLUSTER_TAG && !Key.startsWith('aws:'),
   );
@@ -34,12 +34,12 @@ export function launchRequest(
     LaunchTemplate: { LaunchTemplateId: templateId, Version: version },
     MinCount: 1,
     MaxCount: 1,
-    ...typeAndMarket(group, like, tries),
-    // EC2 takes a subnet either on the instance or on its interfaces.
+    ...typeAndMarket(group, old, tries),
+    // EC2 accepts a subnet either on the instance or on its network interfaces, but not on both.
     ...(interfaces?.length
       ? { NetworkInterfaces: interfaces as InstanceNetworkInterfaceSpecification[] }
-      : { SubnetId: like.subnetId }),
-    // The group's placement group outranks the template's.
+      : { SubnetId: old.subnetId }),
+    // The Auto Scaling group's placement group overrides the launch template's.
     Placement: group.placementGroup ? { Tenancy: data.Placement?.Tenancy, GroupName: group.placementGroup } : undefined,
     TagSpecifications: [
       {

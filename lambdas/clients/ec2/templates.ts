@@ -5,7 +5,7 @@ import type { Group } from './groups.ts';
 import { describeImage } from './images.ts';
 import { ec2 } from './instances.ts';
 
-/** The launch template version that a group launches from, with `$Latest` and `$Default` resolved to a number. */
+/** The launch template version that an Auto Scaling group uses, with `$Latest` and `$Default` resolved to a number. */
 export async function templateOf({ name, template }: Group) {
   if (!template) throw new StepFailed(`The Auto Scaling group "${name}" has no launch template of its own.`);
   const { LaunchTemplateVersions: [found] = [] } = await ec2.send(
@@ -23,8 +23,8 @@ export async function templateOf({ name, template }: Group) {
 export type Template = Awaited<ReturnType<typeof templateOf>>;
 
 /**
- * A template version's volumes as they are to be with another AMI, or nothing if they name no snapshot. A snapshot on
- * the root device is the old AMI's, and is left out.
+ * The block device mappings that a launch template version needs with another AMI, or undefined if no mapping names a
+ * snapshot. A snapshot on the root device belongs to the old AMI, so it is removed.
  */
 export async function volumesWith(
   ami: string | undefined,

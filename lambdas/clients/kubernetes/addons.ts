@@ -14,17 +14,17 @@ const MANAGER_KEYS = [
   'addonmanager.kubernetes.io/mode',
 ];
 
-/** A selector cannot be changed, so one that differs was not written by kubeadm. */
-const KUBEADMS_SELECTORS = { 'kube-proxy': { 'k8s-app': 'kube-proxy' }, coredns: { 'k8s-app': 'kube-dns' } };
+/** A selector is immutable, so an add-on with a different selector was not created by kubeadm. */
+const KUBEADM_SELECTORS = { 'kube-proxy': { 'k8s-app': 'kube-proxy' }, coredns: { 'k8s-app': 'kube-dns' } };
 
-/** What shows that something other than kubeadm manages an add-on, if anything does. */
+/** The evidence that a tool other than kubeadm manages an add-on, or undefined if there is none. */
 export function otherManagerOf(addon: Addon, { metadata = {}, spec }: V1DaemonSet | V1Deployment) {
   const marks = { ...metadata.annotations, ...metadata.labels };
   const key = MANAGER_KEYS.find((each) => each in marks);
   const [owner] = metadata.ownerReferences ?? [];
   if (key) return `it has ${key}: ${marks[key]}`;
   if (owner) return `it is owned by the ${owner.kind} ${owner.name}`;
-  return isDeepStrictEqual({ ...spec?.selector.matchLabels }, KUBEADMS_SELECTORS[addon])
+  return isDeepStrictEqual({ ...spec?.selector.matchLabels }, KUBEADM_SELECTORS[addon])
     ? undefined
     : "its selector is not kubeadm's";
 }
@@ -38,14 +38,16 @@ interface Counts {
 
 function rolloutOf({ metadata, spec, status }: V1DaemonSet | V1Deployment, counts: Counts) {
   const { wanted = 0, total = 0, updated = 0, available = 0 } = counts;
-  const seen = (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
-  const complete = seen && updated >= wanted && available >= wanted && total <= updated;
-  const progress = seen ? `${updated} of ${wanted} pods updated and ${available} available` : 'not begun its rollout';
+  const observed = (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
+  const complete = observed && updated >= wanted && available >= wanted && total <= updated;
+  const progress = observed
+    ? `${updated} of ${wanted} pods updated and ${available} available`
+    : 'not begun its rollout';
   return {
     image: spec?.template.spec?.containers[0]?.image ?? '',
     wanted,
-    updated: seen ? updated : 0,
-    /** What the rollout still lacks, if it is not complete. */
+    updated: observed ? updated : 0,
+    /** A description of the rollout's progress, or undefined once the rollout is complete. */
     unfinished: complete ? undefined : `${metadata?.name} has ${progress}`,
   };
 }
@@ -61,7 +63,7 @@ const countsOf = ({ status }: V1DaemonSet): Counts => ({
   available: status?.numberAvailable,
 });
 
-/** One of kube-system, if it exists. */
+/** Reads a DaemonSet in kube-system. Returns undefined if the DaemonSet does not exist. */
 export async function readDaemonSet(api: Api, name: string) {
   const set = await findDaemonSet(api, name);
   return (
@@ -75,28 +77,29 @@ export async function readDaemonSet(api: Api, name: string) {
 
 export type AddonRollout = ReturnType<typeof rolloutOf> & {
   otherManager?: string;
-  /** Its pods change only when somebody deletes them, or resumes its rollout. */
+  /** The add-on is an OnDelete DaemonSet or a paused Deployment, so a new template does not replace its pods. */
   isHeld?: boolean;
-  /** What a DaemonSet's updated pods have in their label pod-template-generation. */
+  /** The value of the label pod-template-generation on a DaemonSet's updated pods. */
   generation?: string;
 };
 
-/** With OnDelete, a pod of any template is as its operator wants it. */
-async function readProxy(api: Api): Promise<AddonRollout | undefined> {
+/** With the OnDelete strategy the operator decides when pods are replaced, so every pod counts as updated. */
+async function readKubeProxy(api: Api): Promise<AddonRollout | undefined> {
   const set = await findDaemonSet(api, 'kube-proxy');
   if (!set) return undefined;
-  const [counts, isHeld] = [countsOf(set), set.spec?.updateStrategy?.type === 'OnDelete'];
+  const counts = countsOf(set);
+  const isOnDelete = set.spec?.updateStrategy?.type === 'OnDelete';
   return {
-    ...rolloutOf(set, isHeld ? { ...counts, updated: counts.wanted } : counts),
+    ...rolloutOf(set, isOnDelete ? { ...counts, updated: counts.wanted } : counts),
     otherManager: otherManagerOf('kube-proxy', set),
-    isHeld,
+    isHeld: isOnDelete,
     generation: set.metadata?.annotations?.['deprecated.daemonset.template.generation'],
   };
 }
 
-/** Returns nothing for an add-on that the cluster does without. */
+/** Returns undefined if the cluster does not have the add-on. */
 export async function readAddon(api: Api, name: Addon): Promise<AddonRollout | undefined> {
-  if (name === 'kube-proxy') return readProxy(api);
+  if (name === 'kube-proxy') return readKubeProxy(api);
   const deployment = await api.call(
     `read ${name}`,
     ({ apps }) => apps.readNamespacedDeployment({ namespace: 'kube-system', name }),
@@ -104,10 +107,10 @@ export async function readAddon(api: Api, name: Addon): Promise<AddonRollout | u
   );
   const { replicas: total, updatedReplicas: updated, availableReplicas: available } = deployment?.status ?? {};
   if (!deployment) return undefined;
-  const { replicas: wanted, paused: isHeld = false } = deployment.spec ?? {};
+  const { replicas: wanted, paused = false } = deployment.spec ?? {};
   return {
-    ...rolloutOf(deployment, isHeld ? { wanted, updated: wanted, available } : { wanted, total, updated, available }),
+    ...rolloutOf(deployment, paused ? { wanted, updated: wanted, available } : { wanted, total, updated, available }),
     otherManager: otherManagerOf(name, deployment),
-    isHeld,
+    isHeld: paused,
   };
 }

@@ -21,7 +21,7 @@ import { Relay } from './relay.ts';
 
 const DEADLINE_SECONDS = 15;
 
-/** The API server's own words, from an error body that client-node hands over as text. */
+/** Parses the API server's Status object from an error body, which client-node provides as text. */
 export function statusOf(error: ApiException<unknown>): {
   message?: string;
   details?: { causes?: { message?: string }[] };
@@ -44,11 +44,11 @@ const clientsFor = (configuration: Configuration) => ({
   authorization: new AuthorizationV1Api(configuration),
 });
 
-/** Throws the reason, which never quotes the credential. */
+/** Throws if replank cannot use the kubeconfig. The error never quotes the credential. */
 function requireUsable(config: KubeConfig, relay?: Relay) {
   const [user, cluster] = [config.getCurrentUser(), config.getCurrentCluster()];
   if (user?.exec || user?.authProvider) throw new Error('it names a program to run, and replank runs none');
-  // The HTTP client's own refusal would repeat the header.
+  // The HTTP client's own error for an invalid header would quote the token.
   if (user?.token && !/^[!-~]+$/.test(user.token)) throw new Error('its token has a space or a line break in it');
   if (!cluster?.server) throw new Error('it has no current context with a server');
   if (!URL.canParse(cluster.server)) throw new Error('its server is not a URL');
@@ -61,7 +61,7 @@ function requireUsable(config: KubeConfig, relay?: Relay) {
     throw new Error('it has insecure-skip-tls-verify or proxy-url, and the relay takes neither');
 }
 
-/** The Kubernetes API, with a deadline on every request and its errors classed by what to do about them. */
+/** A Kubernetes API client that puts a deadline on every request and turns failures into NotYet. */
 export class Api {
   private readonly clients: ReturnType<typeof clientsFor>;
   readonly server: string;
@@ -101,11 +101,11 @@ export class Api {
     this.clients = clientsFor(configuration);
   }
 
-  /** Makes a request. `answers` turns the status codes that the caller expects into values. */
+  /** Makes a request. `what` completes "could not …" in errors. `onStatus` turns expected status codes into values. */
   async call<T, A = never>(
     what: string,
     request: (clients: Api['clients']) => Promise<T>,
-    answers: Record<number, (error: ApiException<unknown>) => A> = {},
+    onStatus: Record<number, (error: ApiException<unknown>) => A> = {},
   ): Promise<T | A> {
     try {
       return await request(this.clients);
@@ -115,15 +115,15 @@ export class Api {
         const why = aborted ? `no answer within ${DEADLINE_SECONDS} s` : messageOf(error);
         throw new NotYet(`could not ${what} at ${this.server}: ${why}`);
       }
-      const answer = answers[error.code];
-      if (answer) return answer(error);
-      // An API server that has just started refuses good credentials for a moment, so no status is taken as final.
+      const handle = onStatus[error.code];
+      if (handle) return handle(error);
+      // An API server that has just started rejects valid credentials for a moment, so every status is retried.
       throw new NotYet(`could not ${what}: ${error.code} ${statusOf(error).message}`);
     }
   }
 }
 
-/** What it takes to reach a cluster's API. A run has it. */
+/** The fields of a run that are needed to reach the cluster's API. */
 type Access = Pick<Run, 'settings' | 'movedServer'> & { request: { cluster: string } };
 
 async function open({ request, settings: { kubeconfigSecret, relay }, movedServer }: Access) {
@@ -133,33 +133,33 @@ async function open({ request, settings: { kubeconfigSecret, relay }, movedServe
   try {
     return new Api(kubeconfig, movedServer, relay && new Relay(request.cluster, relay.endpoint));
   } catch (error) {
-    // A YAML error quotes the lines around it, and with them the credential.
+    // A YAML error quotes the surrounding lines, which may contain the credential.
     const why = error instanceof Error && error.name === 'Error' ? error.message : 'it is not valid YAML';
     throw new StepFailed(`The kubeconfig in the secret "${kubeconfigSecret}" is unusable: ${why}. ${remedy}`);
   }
 }
 
-/** Throws NotYet while a relay wakes. Every run and every resume begins with a plan, so that is before any change. */
+/** Throws NotYet while an idle relay starts. That precedes any change, as a run or resume begins with a plan. */
 export async function connect(access: Access) {
   const api = await open(access);
   await api.relay?.wake();
   return api;
 }
 
-/** Every item of a list, read in pages. */
+/** Reads every page of a Kubernetes list, and keeps only the summary of each item. */
 export async function allOf<Item, T>(
   page: (options: {
     limit: number;
     _continue?: string;
   }) => Promise<{ items: Item[]; metadata?: { _continue?: string } }>,
-  keep: (item: Item) => T,
+  summarize: (item: Item) => T,
 ) {
-  const kept: T[] = [];
+  const summaries: T[] = [];
   let _continue: string | undefined;
   do {
     const { items, metadata } = await page({ limit: 250, _continue });
-    kept.push(...items.map(keep));
+    summaries.push(...items.map(summarize));
     _continue = metadata?._continue || undefined;
   } while (_continue);
-  return kept;
+  return summaries;
 }

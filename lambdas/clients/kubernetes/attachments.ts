@@ -1,4 +1,4 @@
-/** How a volume is recognized among those that a Node lists under status.volumesAttached. */
+/** The names that volumes have in a Node's status.volumesAttached. */
 import type { V1PersistentVolumeSpec } from '@kubernetes/client-node';
 
 type Source = Pick<V1PersistentVolumeSpec, 'awsElasticBlockStore' | 'iscsi' | 'fc'> & {
@@ -7,8 +7,8 @@ type Source = Pick<V1PersistentVolumeSpec, 'awsElasticBlockStore' | 'iscsi' | 'f
 
 const EBS_DRIVER = 'kubernetes.io/csi/ebs.csi.aws.com';
 
-/** The name under which a PersistentVolume or an inline volume is listed. NFS and inline CSI volumes have none. */
-export function attachmentOf({ csi, awsElasticBlockStore: ebs, iscsi, fc }: Source) {
+/** The name of a PersistentVolume or an inline volume in that list. NFS and inline CSI volumes are not listed. */
+export function attachmentNameOf({ csi, awsElasticBlockStore: ebs, iscsi, fc }: Source) {
   if (csi?.volumeHandle) return `kubernetes.io/csi/${csi.driver}^${csi.volumeHandle}`;
   // The CSI driver attaches in-tree EBS volumes too, by their id without the zone.
   if (ebs) return `${EBS_DRIVER}^${ebs.volumeID.split('/').at(-1)}`;

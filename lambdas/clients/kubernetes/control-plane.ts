@@ -6,7 +6,7 @@ import { type Api, allOf } from './api.ts';
 
 const namespace = 'kube-system';
 
-/** Looks up the mirror pod of a component on a node. */
+/** Lists the control plane's mirror pods, and returns a function that finds the pod of a component on a node. */
 export async function readMirrors(api: Api) {
   const labelSelector = 'tier=control-plane';
   const mirrors = new Map(
@@ -26,7 +26,7 @@ export async function readMirrors(api: Api) {
   return (nodeName: string, component: Component) => mirrors.get(`${component}-${nodeName}`);
 }
 
-/** The DaemonSets of those components that are self-hosted. */
+/** The DaemonSets of the self-hosted control-plane components. */
 export async function readSelfHosted(api: Api) {
   const sets = await Promise.all(KUBERNETES.map((component) => readDaemonSet(api, daemonSetOf(component))));
   return new Map(
@@ -48,12 +48,12 @@ async function readConfigMap(api: Api, name: string, key: string) {
   return found?.data?.[key];
 }
 
-/** The text of kubeadm's ClusterConfiguration, or nothing in a cluster that kubeadm did not build. */
+/** The text of kubeadm's ClusterConfiguration, or undefined in a cluster that kubeadm did not create. */
 export const readClusterConfiguration = (api: Api) => readConfigMap(api, 'kubeadm-config', 'ClusterConfiguration');
 
 export const readKubeletConfiguration = (api: Api) => readConfigMap(api, 'kubelet-config', 'kubelet');
 
-/** kube-system cannot be deleted, so its UID stands for the cluster. */
+/** The namespace kube-system cannot be deleted, so its UID identifies the cluster. */
 export async function readClusterUid(api: Api) {
   const found = await api.call(`read the namespace ${namespace}`, ({ core }) =>
     core.readNamespace({ name: namespace }),

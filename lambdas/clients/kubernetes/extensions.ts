@@ -1,4 +1,4 @@
-/** What the API server itself calls: admission webhooks and aggregated APIs. */
+/** The services that the API server itself calls: admission webhooks and aggregated APIs. */
 import type { V1MutatingWebhookConfiguration, V1RuleWithOperations } from '@kubernetes/client-node';
 import { type Api, allOf } from './api.ts';
 
@@ -22,7 +22,7 @@ const failClosedIn = ({ metadata, webhooks = [] }: V1MutatingWebhookConfiguratio
       matchesNewPods: rules.some(matchesNewPods),
     }));
 
-/** The node of each ready pod behind a Service. A pod that is on its way out does not count. */
+/** The node of each ready pod behind a Service. Terminating pods are left out. */
 async function nodesBehind(api: Api, service: string) {
   const [namespace = '', name] = service.split('/');
   const labelSelector = `kubernetes.io/service-name=${name}`;
@@ -37,7 +37,7 @@ async function nodesBehind(api: Api, service: string) {
   return slices.flat().map(({ nodeName }) => nodeName ?? '');
 }
 
-/** The webhooks that refuse a request when they cannot be reached. `nodes` is absent for one that is called by URL. */
+/** The webhooks whose failure rejects a request. `nodes` is undefined for a webhook that is called by URL. */
 export async function listFailClosedWebhooks(api: Api) {
   const configurations = await Promise.all([
     allOf(
@@ -53,7 +53,7 @@ export async function listFailClosedWebhooks(api: Api) {
   const webhooks = configurations.flat(2);
   const services = [...new Set(webhooks.flatMap(({ service }) => service ?? []))];
   const nodes = await Promise.all(services.map((service) => nodesBehind(api, service)));
-  return webhooks.map((webhook) => ({ ...webhook, nodes: nodes[services.indexOf(webhook.service ?? '')] }));
+  return webhooks.map((each) => ({ ...each, nodes: each.service ? nodes[services.indexOf(each.service)] : undefined }));
 }
 
 export async function listUnavailableApis(api: Api) {

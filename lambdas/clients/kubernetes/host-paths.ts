@@ -10,7 +10,7 @@ const mayHoldData = ({ path, type = '' }: V1HostPathVolumeSource) =>
   !path.endsWith('.sock') &&
   !WITHOUT_DATA.some((directory) => posix.normalize(`${path}/`).startsWith(`${directory}/`));
 
-/** The paths on its node where a pod can keep data: the hostPath volumes that some container mounts without readOnly. */
+/** The paths on the node where a pod can store data: the hostPath volumes that a container mounts without readOnly. */
 export function writableHostPaths({ volumes = [], containers = [], initContainers = [] }: Partial<V1PodSpec>) {
   const isWritten = (volume: string) =>
     [...containers, ...initContainers].some(({ volumeMounts = [] }) =>

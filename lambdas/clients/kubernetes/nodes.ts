@@ -3,18 +3,18 @@ import * as z from 'zod';
 import { NotYet } from '../../../core/run/errors.ts';
 import { type Api, allOf } from './api.ts';
 
-/** On a Node that replank has cordoned, with the run's id. A cordon without it is someone else's, and stays. */
+/** The annotation on a Node that replank cordoned, holding the run's id. replank never lifts a cordon without it. */
 export const CORDONED_BY = 'replank/cordoned-by';
 
 export const CRI_SOCKET = 'kubeadm.alpha.kubernetes.io/cri-socket';
 
-/** A name alone is not enough: addresses get reused, and node names with them. */
+/** A Node's name is not enough to identify it: IP addresses are reused, and so are the names derived from them. */
 interface NodeIdentity {
   name: string;
   uid: string;
 }
 
-/** Why replank must leave a node alone, if it must. */
+/** The kind of a "foreign" node, which replank must not change: another tool manages the node, or it runs Windows. */
 function foreignKindOf({
   labels = {},
   annotations = {},
@@ -24,14 +24,14 @@ function foreignKindOf({
   return labels['kubernetes.io/os'] === 'windows' ? 'windows' : undefined;
 }
 
-/** The field manager of a label that replank has copied from a replaced node, so that the next one gets it too. */
-const COPIER = 'replank-label-copy';
+/** The field manager of labels that replank copied from a replaced node, so that a later replacement gets them too. */
+const LABEL_COPY_MANAGER = 'replank-label-copy';
 const OwnedLabels = z.object({ 'f:metadata': z.object({ 'f:labels': z.record(z.string(), z.unknown()) }) });
 
-/** The API server notes which program set each label. Any other than kubectl will label the next node too. */
+/** The labels that kubectl set or replank copied. Any other field manager will label the new node by itself. */
 const labelsSetByHand = ({ managedFields = [] }: V1ObjectMeta) =>
   managedFields
-    .filter(({ manager }) => manager === COPIER || manager?.startsWith('kubectl'))
+    .filter(({ manager }) => manager === LABEL_COPY_MANAGER || manager?.startsWith('kubectl'))
     .flatMap(({ fieldsV1 }) => Object.keys(OwnedLabels.safeParse(fieldsV1).data?.['f:metadata']['f:labels'] ?? {}))
     .map((field) => field.replace(/^f:/, ''));
 
@@ -66,7 +66,7 @@ export async function findNode(api: Api, { name, uid }: NodeIdentity) {
 }
 
 interface Change {
-  /** In these two, undefined removes an entry. */
+  /** In `annotations` and `labels`, undefined removes an entry. */
   annotations?: Record<string, string | undefined>;
   labels?: Record<string, string | undefined>;
   taints?: V1Taint[];
@@ -74,7 +74,7 @@ interface Change {
   fieldManager?: string;
 }
 
-/** Changes a Node, provided that it is still as it was read, and returns it as it is then. */
+/** Patches a Node, provided that the Node has not changed since it was read. Returns the patched Node. */
 async function patch(
   api: Api,
   node: Node,
@@ -99,94 +99,94 @@ async function patch(
   return summarize(patched);
 }
 
-/** Load balancer controllers let go of a Node that has this label. */
-const NO_BALANCING = 'node.kubernetes.io/exclude-from-external-load-balancers';
-const NO_SCALE_DOWN = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
-/** Says that the annotation above is replank's. */
-const SHIELDED = 'replank/shielded';
+/** Load balancer controllers deregister a Node that has this label. */
+const EXCLUDE_FROM_LBS = 'node.kubernetes.io/exclude-from-external-load-balancers';
+const SCALE_DOWN_DISABLED = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
+/** This annotation records that replank set scale-down-disabled, and so may remove it. */
+const SCALE_DOWN_DISABLED_BY_REPLANK = 'replank/shielded';
 const OUTDATED = { key: 'replank/outdated', effect: 'PreferNoSchedule' };
 
-export const isShielded = ({ annotations }: Pick<Node, 'annotations'>) => SHIELDED in annotations;
+export const isShielded = ({ annotations }: Pick<Node, 'annotations'>) => SCALE_DOWN_DISABLED_BY_REPLANK in annotations;
 export const isCordonedBy = ({ annotations }: Node, runId: string) => annotations[CORDONED_BY] === runId;
 
 export const isTainted = ({ taints }: Node) => taints.some(({ key }) => key === OUTDATED.key);
-const untainted = ({ taints }: Node) => taints.filter(({ key }) => key !== OUTDATED.key);
+const otherTaintsOf = ({ taints }: Node) => taints.filter(({ key }) => key !== OUTDATED.key);
 
 export async function cordon(api: Api, node: Node, runId: string) {
-  const labels = { [NO_BALANCING]: node.labels[NO_BALANCING] ?? 'replank' };
+  const labels = { [EXCLUDE_FROM_LBS]: node.labels[EXCLUDE_FROM_LBS] ?? 'replank' };
   if (!node.cordoned) await patch(api, node, { annotations: { [CORDONED_BY]: runId }, labels, cordoned: true });
 }
 
-/** Lifts replank's own cordon, and its taint. */
+/** Removes replank's own cordon and its outdated taint. */
 export async function uncordon(api: Api, node: Node) {
-  const labels = node.labels[NO_BALANCING] === 'replank' ? { [NO_BALANCING]: undefined } : {};
-  const isOurs = CORDONED_BY in node.annotations;
-  if (!isOurs && !isTainted(node)) return;
+  const labels = node.labels[EXCLUDE_FROM_LBS] === 'replank' ? { [EXCLUDE_FROM_LBS]: undefined } : {};
+  const isOurCordon = CORDONED_BY in node.annotations;
+  if (!isOurCordon && !isTainted(node)) return;
   await patch(api, node, {
     annotations: { [CORDONED_BY]: undefined },
     labels,
-    taints: untainted(node),
-    cordoned: node.cordoned && !isOurs,
+    taints: otherTaintsOf(node),
+    cordoned: node.cordoned && !isOurCordon,
   });
 }
 
-/** So that an evicted pod goes to a node that is finished, if one has room, and moves only once. */
+/** The taint steers evicted pods to upgraded nodes that have room, so that each pod moves only once. */
 export const setTaint = async (api: Api, node: Node, wanted: boolean) =>
   isTainted(node) === wanted
     ? node
-    : patch(api, node, { taints: wanted ? [...node.taints, OUTDATED] : untainted(node) });
+    : patch(api, node, { taints: wanted ? [...node.taints, OUTDATED] : otherTaintsOf(node) });
 
-/** A new node is empty at first, which is just what the cluster autoscaler removes. */
+/** Protects a new node from the cluster autoscaler, which would remove the node while it is still empty. */
 export async function setShield(api: Api, node: Node, wanted: boolean) {
-  if (wanted ? NO_SCALE_DOWN in node.annotations : !isShielded(node)) return;
+  if (wanted ? SCALE_DOWN_DISABLED in node.annotations : !isShielded(node)) return;
   const value = wanted ? 'true' : undefined;
-  await patch(api, node, { annotations: { [NO_SCALE_DOWN]: value, [SHIELDED]: value } });
+  await patch(api, node, { annotations: { [SCALE_DOWN_DISABLED]: value, [SCALE_DOWN_DISABLED_BY_REPLANK]: value } });
 }
 
-/** These say what state one node is in, and not what its place in the cluster is for. */
-const TAINT_OF_STATE =
+/** These taints describe one node's condition and not its purpose, so a replacement does not inherit them. */
+const CONDITION_TAINT =
   /^node\.(cloudprovider\.)?kubernetes\.io\/|^replank\/|autoscaler|karpenter|termination|not-?ready/i;
 
-/** Gives a replacement what it lacks of the taints of the node that it replaces, and of the labels that were set by hand. */
+/** Copies the old node's taints and hand-set labels to its replacement, where the replacement lacks them. */
 export async function inheritLabelsAndTaints(api: Api, node: Node, old: Node | undefined) {
   if (!old) return node;
   const labels = Object.entries(old.labels).filter(
     ([key]) => old.labelsSetByHand.includes(key) && !(key in node.labels),
   );
   const taints = old.taints.filter(
-    ({ key }) => !TAINT_OF_STATE.test(key) && !node.taints.some((own) => own.key === key),
+    ({ key }) => !CONDITION_TAINT.test(key) && !node.taints.some((own) => own.key === key),
   );
   if (labels.length + taints.length === 0) return node;
   return patch(api, node, {
     labels: Object.fromEntries(labels),
     taints: [...node.taints, ...taints],
-    fieldManager: COPIER,
+    fieldManager: LABEL_COPY_MANAGER,
   });
 }
 
 /**
- * From v1.34 on, kubeadm removes this annotation from the node that it runs on, counting on a file that it writes with
- * the kubelet's new configuration. A node that has neither is one that kubeadm refuses to work on, so the annotation
- * goes back wherever the node keeps, or regains, its old files.
+ * From v1.34 on, kubeadm removes the cri-socket annotation from the node that it runs on, and relies instead on a file
+ * that it writes with the kubelet's new configuration. kubeadm refuses to work on a node that has neither, so the
+ * annotation is restored on any node that keeps or regains its old files.
  */
 export async function restoreCriSocket(api: Api, { criSocket, ...identity }: NodeIdentity & { criSocket?: string }) {
   const node = criSocket && (await findNode(api, identity));
   if (node && !(CRI_SOCKET in node.annotations)) await patch(api, node, { annotations: { [CRI_SOCKET]: criSocket } });
 }
 
-/** It is fine if the Node is gone already (404), or if another has taken its name (409). */
+/** Succeeds also if the Node is already gone (404), or if another Node has taken its name (409). */
 export async function deleteNode(api: Api, { name, uid }: NodeIdentity) {
-  const fine = () => undefined;
+  const ignore = () => undefined;
   await api.call(`delete Node ${name}`, ({ core }) => core.deleteNode({ name, body: { preconditions: { uid } } }), {
-    404: fine,
-    409: fine,
+    404: ignore,
+    409: ignore,
   });
 }
 
-/** The Node that an instance registered. Without a provider id, one that is older than the instance only shares its address. */
+/** Finds an instance's Node. Without a provider id, a Node older than the instance merely shares its IP address. */
 export const nodeOfInstance = (nodes: Node[], instance: { id: string; address?: string; launchedAt: string }) =>
   nodes.find((node) =>
     node.instanceId
       ? node.instanceId === instance.id
-      : node.addresses.includes(instance.address ?? '') && node.createdAt >= instance.launchedAt,
+      : node.addresses.some((address) => address === instance.address) && node.createdAt >= instance.launchedAt,
   );

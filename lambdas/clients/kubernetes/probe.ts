@@ -1,4 +1,4 @@
-/** The way to an endpoint, a layer at a time. */
+/** Tests the connection to an endpoint one layer at a time: DNS, TCP and TLS. */
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
@@ -12,7 +12,7 @@ export function addressOf(url: string) {
   return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (protocol === 'http:' ? 80 : 443)) };
 }
 
-/** Connects to `url`, and takes only a certificate for the trusted name. That name is not sent, so it cannot steer a proxy. */
+/** TLS options that accept only a certificate for `name`. That name is not sent, so it cannot steer an SNI proxy. */
 export function verifiedTls(url: string, { ca, name }: Trust) {
   const { host, port } = addressOf(url);
   return {
@@ -25,18 +25,18 @@ export function verifiedTls(url: string, { ca, name }: Trust) {
   } satisfies ConnectionOptions;
 }
 
-/** An error's message may quote what was sent, and its code cannot. */
+/** Only an error's code is reported, since its message may quote what was sent. */
 export const codeOf = ({ code, name }: NodeJS.ErrnoException) => code ?? name;
 
 async function errorOf(work: Promise<unknown>, socket?: Socket) {
-  const late = once(AbortSignal.timeout(DEADLINE_SECONDS * 1000), 'abort').then(
+  const timeout = once(AbortSignal.timeout(DEADLINE_SECONDS * 1000), 'abort').then(
     () => `no answer within ${DEADLINE_SECONDS} s`,
   );
   const ended = work.then(() => undefined, codeOf);
-  return Promise.race([ended, late]).finally(() => socket?.on('error', () => {}).destroy());
+  return Promise.race([ended, timeout]).finally(() => socket?.on('error', () => {}).destroy());
 }
 
-/** The code of the error that a layer fails with, or nothing if it works in time. */
+/** Returns the code of the error that the layer fails with, or undefined if the layer works within the deadline. */
 export function probe(layer: Layer, options: ConnectionOptions & { host: string; port: number }) {
   const { host, port } = options;
   if (layer === 'dns') return errorOf(lookup(host));

@@ -5,8 +5,8 @@ import { type Api, allOf } from './api.ts';
 const CANNOT_PULL = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
 
 /**
- * Their command does not exist, so a container that has been tried has had its image pulled. containerd fails it at its
- * start. CRI-O fails it at its creation, and keeps no container.
+ * The containers of a prepull pod run a command that does not exist, so a container that has failed has had its image
+ * pulled. containerd fails such a container when starting it. CRI-O fails when creating it, and keeps no container.
  */
 function progressOf({ spec, status }: V1Pod) {
   const { containerStatuses = [] } = status ?? {};
@@ -17,9 +17,9 @@ function progressOf({ spec, status }: V1Pod) {
   const failed = unpulled.find(({ state }) => CANNOT_PULL.includes(state?.waiting?.reason ?? ''));
   const { nodeSelectorTerms } = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? {};
   return {
-    // Until it is scheduled, a DaemonSet's pod names its node in its affinity.
+    // Before a DaemonSet's pod is scheduled, only its affinity names its node.
     node: spec?.nodeName ?? nodeSelectorTerms?.[0]?.matchFields?.[0]?.values?.[0] ?? '',
-    /** Such as on a node that has as many pods as it may. */
+    /** A pod is unschedulable, for example, on a node that has reached its maximum number of pods. */
     isUnschedulable: status?.conditions?.some(({ reason }) => reason === 'Unschedulable') ?? false,
     isDone: containerStatuses.length > 0 && unpulled.length === 0,
     failure: failed && `${failed.image}: ${failed.state?.waiting?.message}`,

@@ -13,15 +13,15 @@ import {
 import { messageOf, NotYet } from '../../../core/run/errors.ts';
 import { CLIENT } from '../aws/client.ts';
 
-/** What Lambda answers for a function that is Inactive or Pending, or has no network interface yet. */
-const ASLEEP = ['ResourceNotReadyException', 'ResourceConflictException', 'ENINotReadyException'];
-/** Lambda waits for days before it takes an idle function's network away. */
-const STAYS_AWAKE_MS = 3_600_000;
+/** The errors that Lambda returns for a function that is Inactive or Pending, or has no network interface yet. */
+const INACTIVE_ERRORS = ['ResourceNotReadyException', 'ResourceConflictException', 'ENINotReadyException'];
+/** Lambda removes a function's network interfaces only after days of idleness, so an hour is safe. */
+const STAYS_ACTIVE_MS = 3_600_000;
 
 const lambda = new LambdaClient(CLIENT);
 const answeredAt = new Map<string, number>();
 
-/** The stages' end of a cluster's relay. */
+/** The client of a cluster's relay: the Lambda function in the cluster's VPC that forwards requests to its API. */
 export class Relay {
   readonly name: string;
 
@@ -40,11 +40,11 @@ export class Relay {
     return RelayAnswer.parse(JSON.parse(Payload?.transformToString() ?? ''));
   }
 
-  /** A call that fails is what makes Lambda connect an idle function again. Any other fault is left for a request to meet. */
+  /** A failed invocation makes Lambda reconnect an idle function. Other errors are left to the next real request. */
   async wake() {
-    if (Date.now() - (answeredAt.get(this.name) ?? 0) < STAYS_AWAKE_MS) return;
+    if (Date.now() - (answeredAt.get(this.name) ?? 0) < STAYS_ACTIVE_MS) return;
     await this.invoke({ kind: 'wake' }).catch((error: Error) => {
-      if (ASLEEP.includes(error.name))
+      if (INACTIVE_ERRORS.includes(error.name))
         throw new NotYet(`Lambda has yet to connect ${this.name} to its VPC: ${messageOf(error)}`);
     });
   }
@@ -53,7 +53,7 @@ export class Relay {
     return (await this.invoke({ kind: 'probe', layer, trust })).error;
   }
 
-  /** Takes the place of client-node's own transport. */
+  /** Replaces client-node's HTTP transport. */
   async send(request: RequestContext, url = new URL(request.getUrl())): Promise<ResponseContext> {
     const agent = request.getAgent();
     const { ca, cert, key, servername: name } = agent instanceof Agent ? agent.options : {};
@@ -70,7 +70,7 @@ export class Relay {
       },
       request.getSignal(),
     );
-    // No object is too large by itself, and a list goes on from wherever a page has ended.
+    // Retry with a smaller page. No single object exceeds the limit, and a list continues from wherever a page ends.
     const limit = Number(url.searchParams.get('limit'));
     if (error === TOO_LARGE && limit > 1) {
       url.searchParams.set('limit', String(Math.ceil(limit / 4)));

@@ -2,20 +2,20 @@ export interface Right {
   group: string;
   resources: string[];
   verbs: string[];
-  /** Only these objects, of kube-system. */
+  /** Limits the rule to these objects in kube-system. */
   names?: string[];
 }
 
-/** Everything that replank may do through the Kubernetes API, by purpose. Whatever else it changes, it changes on a node. */
-const RIGHTS: Record<string, Right[]> = {
+/** The RBAC rules that replank needs, by purpose. replank makes every other change through a command on a node. */
+const RULES: Record<string, Right[]> = {
   'Read versions, cordon, and delete the Node of a terminated instance.': [
     { group: '', resources: ['nodes'], verbs: ['get', 'list', 'patch', 'delete'] },
   ],
-  'Read mirror pods, and drain. replank can evict a pod, but cannot delete one past its budget.': [
+  'Read mirror pods, and drain. replank can evict a pod, but cannot delete a pod to bypass its PodDisruptionBudget.': [
     { group: '', resources: ['pods'], verbs: ['list'] },
     { group: '', resources: ['pods/eviction'], verbs: ['create'] },
   ],
-  "Recognize the cluster, and foresee a drain's trouble.": [
+  'Identify the cluster, and find what would block a drain.': [
     { group: '', resources: ['namespaces'], verbs: ['get', 'list'] },
     { group: '', resources: ['persistentvolumes'], verbs: ['list'] },
     { group: 'policy', resources: ['poddisruptionbudgets'], verbs: ['list'] },
@@ -37,10 +37,10 @@ const RIGHTS: Record<string, Right[]> = {
   ],
 };
 
-const SURGE_RIGHTS: typeof RIGHTS = {
-  'Give a Deployment of one pod a second during a drain.': [
+const SURGE_RULES: typeof RULES = {
+  'Scale a single-replica Deployment to two replicas during a drain.': [
     { group: 'apps', resources: ['deployments/scale'], verbs: ['get', 'update'] },
   ],
 };
 
-export const rightsFor = ({ surgeSingleReplicas = false }) => ({ ...RIGHTS, ...(surgeSingleReplicas && SURGE_RIGHTS) });
+export const rightsFor = ({ surgeSingleReplicas = false }) => ({ ...RULES, ...(surgeSingleReplicas && SURGE_RULES) });

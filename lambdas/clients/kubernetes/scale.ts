@@ -13,7 +13,7 @@ export const readScale = (api: Api, { namespace, name }: Deployment) =>
     { 404: () => undefined },
   );
 
-/** Only if it still has `from` replicas, so that what somebody else has set meanwhile stays. */
+/** Scales a Deployment only if it still has `from` replicas, so that a count set by somebody else is kept. */
 export async function rescale(api: Api, { namespace, name }: Deployment, from: number, to: number) {
   const scale = await readScale(api, { namespace, name });
   if (scale?.spec?.replicas !== from) return;

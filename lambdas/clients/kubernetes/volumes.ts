@@ -2,10 +2,10 @@
 import type { V1NodeSelectorRequirement, V1PersistentVolume } from '@kubernetes/client-node';
 import { selects } from '../../../core/policy/selectors.ts';
 import { type Api, allOf } from './api.ts';
-import { attachmentOf } from './attachments.ts';
+import { attachmentNameOf } from './attachments.ts';
 
 const ZONE_OR_REGION = /[/.](zone|zone-id|region)$/;
-/** Such as kubernetes.io/hostname, topology.topolvm.io/node and openebs.io/nodeid. */
+/** Matches label keys such as kubernetes.io/hostname, topology.topolvm.io/node and openebs.io/nodeid. */
 const IDENTIFIES_NODE = /[/.](hostname|node|node-?name|node-?id)$/i;
 
 const mayNameNodes = ({ key, operator }: V1NodeSelectorRequirement) => operator === 'In' && !ZONE_OR_REGION.test(key);
@@ -20,16 +20,17 @@ export function summarizeVolume({ metadata, spec = {}, status }: V1PersistentVol
   return {
     name: metadata?.name ?? '',
     namespace: claimRef?.namespace ?? '',
-    /** As namespace/name. A released volume still names the claim that it had. */
+    /** The PersistentVolumeClaim, as namespace/name. A released volume still names its former claim. */
     claim: `${claimRef?.namespace}/${claimRef?.name}`,
     isBound,
-    /** It has been claimed, and nobody has asked for its data to be deleted. */
+    /** The volume is bound, or is released with the Retain policy, so nobody has asked to delete its data. */
     hasData: isBound || (status?.phase === 'Released' && policy === 'Retain'),
-    /** It is a directory or a device of some node, whatever its affinity says. */
+    /** The volume is a directory or a device on some node, whatever its node affinity says. */
     isOnHost: (local ?? hostPath) !== undefined,
     terms,
+    /** The node affinity requirements that may name particular nodes. */
     pins: terms.flat().filter(mayNameNodes),
-    attachment: attachmentOf(spec),
+    attachment: attachmentNameOf(spec),
   };
 }
 export type Volume = ReturnType<typeof summarizeVolume>;
@@ -45,10 +46,10 @@ export interface NamedNode {
 
 /** Whether the volume's required node affinity names this node, alone or among others. */
 export function isPinnedTo({ pins }: Volume, { name, instanceId, labels }: NamedNode) {
-  const isItsName = (value: string) =>
+  const namesNode = (value: string) =>
     value === name || value === instanceId || value === labels['kubernetes.io/hostname'];
   return pins.some(({ key, values = [] }) =>
-    values.some((value) => isItsName(value) || (value === labels[key] && IDENTIFIES_NODE.test(key))),
+    values.some((value) => namesNode(value) || (value === labels[key] && IDENTIFIES_NODE.test(key))),
   );
 }
 

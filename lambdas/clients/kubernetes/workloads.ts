@@ -2,7 +2,7 @@ import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
 import { Component } from '../../../core/kubeadm/components.ts';
 import { selects } from '../../../core/policy/selectors.ts';
 import { type Api, allOf } from './api.ts';
-import { attachmentOf } from './attachments.ts';
+import { attachmentNameOf } from './attachments.ts';
 import { writableHostPaths } from './host-paths.ts';
 
 /** The annotations by which a pod asks Karpenter and the cluster autoscaler not to evict it. */
@@ -12,12 +12,12 @@ const DO_NOT_DISRUPT = [
   ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'false'],
 ] as const;
 
-/** Small, since a plan holds one for every pod of the cluster. */
+/** The summary is kept small, since a plan holds a summary of every pod in the cluster. */
 export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
   const { volumes = [] } = spec ?? {};
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   const isMirror = metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
-  const request = DO_NOT_DISRUPT.find(([key, value]) => metadata.annotations?.[key] === value);
+  const doNotDisrupt = DO_NOT_DISRUPT.find(([key, value]) => metadata.annotations?.[key] === value);
   const eviction = status?.conditions?.find(
     ({ type, reason }) => type === 'DisruptionTarget' && reason === 'EvictionByEvictionAPI',
   );
@@ -28,22 +28,22 @@ export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
     labels: metadata.labels ?? {},
     node: spec?.nodeName ?? '',
     owner: owner?.name,
-    /** Mirror and DaemonSet pods would only come back. */
+    /** Mirror pods and DaemonSet pods are not evicted, since they would come straight back. */
     belongsToNode: owner?.kind === 'DaemonSet' || isMirror,
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
     ready: status?.conditions?.some(({ type, status: holds }) => type === 'Ready' && holds === 'True') ?? false,
     isMirror,
-    /** The name in a static pod's manifest. Its mirror pod has that of its node after it. */
+    /** The name in a static pod's manifest. The mirror pod's name is this name followed by the node's name. */
     staticName: isMirror ? metadata.name?.slice(0, -`-${spec?.nodeName}`.length) : undefined,
     ownerKind: owner?.kind,
     restarts: status?.containerStatuses?.[0]?.restartCount ?? 0,
     createdAt: new Date(metadata.creationTimestamp ?? 0).getTime(),
-    /** When its grace period ends, once it has been told to go. */
+    /** When the pod's grace period ends. It is set only while the pod is terminating. */
     dueAt: metadata.deletionTimestamp && new Date(metadata.deletionTimestamp).getTime(),
-    /** When the API server accepted its eviction, to the second. */
+    /** When the API server accepted the pod's eviction, to the second. */
     evictedAt: eviction?.lastTransitionTime && new Date(eviction.lastTransitionTime).getTime(),
-    /** The annotation, with its value, by which it asks not to be evicted. */
-    doNotDisrupt: request && `${request[0]}: "${request[1]}"`,
+    /** The annotation, with its value, by which the pod asks not to be evicted. */
+    doNotDisrupt: doNotDisrupt && `${doNotDisrupt[0]}: "${doNotDisrupt[1]}"`,
     endsByItself: owner?.kind === 'Job' || (spec?.restartPolicy ?? 'Always') !== 'Always',
     finalizers: metadata.finalizers ?? [],
     toleratesCordon:
@@ -52,17 +52,17 @@ export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
           effect === 'NoSchedule' && (key ? key === 'node.kubernetes.io/unschedulable' : operator === 'Exists'),
       ) ?? false,
     claims: volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
-    /** The claims that Kubernetes makes for its generic ephemeral volumes, and deletes with the pod. */
+    /** The PersistentVolumeClaims of the pod's generic ephemeral volumes, which Kubernetes deletes with the pod. */
     ephemeral: volumes.flatMap(({ name, ephemeral }) => (ephemeral ? `${metadata.name}-${name}` : [])),
-    inlineAttachments: volumes.flatMap((volume) => attachmentOf(volume) ?? []),
-    // A static pod comes with its node, and so do the files in /etc that it is set up by.
+    inlineAttachments: volumes.flatMap((volume) => attachmentNameOf(volume) ?? []),
+    // A static pod's files in /etc are not data: a new node gets them along with the pod's manifest.
     hostPaths: writableHostPaths(spec ?? {}).filter((path) => !(isMirror && path.startsWith('/etc/'))),
     scratch: volumes.flatMap(({ name, emptyDir }) => (emptyDir && emptyDir.medium !== 'Memory' ? name : [])),
   };
 }
 export type Pod = ReturnType<typeof summarizePod>;
 
-/** On one node, or on any. */
+/** Lists the pods on one node, or in the whole cluster. */
 export function listPods(api: Api, nodeName?: string) {
   const fieldSelector = nodeName && `spec.nodeName=${nodeName}`;
   const what = nodeName ? `list the pods on ${nodeName}` : 'list pods';
@@ -84,7 +84,7 @@ export const listSystemPods = (api: Api) => listPodsIn(api, 'kube-system');
 export const componentOf = ({ namespace, staticName }: Pod) =>
   namespace === 'kube-system' ? Component.safeParse(staticName).data : undefined;
 
-/** Each as namespace/name, without those of generic ephemeral volumes. */
+/** The pod's PersistentVolumeClaims, each as namespace/name, without those of generic ephemeral volumes. */
 export const claimsOf = ({ namespace, claims }: Pod) => claims.map((name) => `${namespace}/${name}`);
 
 export const ephemeralClaimsOf = ({ namespace, ephemeral }: Pod) => ephemeral.map((name) => `${namespace}/${name}`);
@@ -92,7 +92,7 @@ export const ephemeralClaimsOf = ({ namespace, ephemeral }: Pod) => ephemeral.ma
 /** A CronJob names each Job after itself and the minute, counted from 1970, for which it was scheduled. */
 const SCHEDULED_MINUTE = /-\d{8}$/;
 
-/** What a pod belongs to, as namespace/name. It is the same for every ReplicaSet of a Deployment and every Job of a CronJob. */
+/** A pod's workload, as namespace/name. A Deployment's ReplicaSets, or a CronJob's Jobs, are one workload. */
 export function workloadOf({ namespace, name, owner = name, ownerKind, labels, staticName }: Pod) {
   if (staticName) return `${namespace}/${staticName}`;
   if (ownerKind === 'Job') return `${namespace}/${owner.replace(SCHEDULED_MINUTE, '')}`;
@@ -100,7 +100,7 @@ export function workloadOf({ namespace, name, owner = name, ownerKind, labels, s
   return `${namespace}/${ownerKind === 'ReplicaSet' && owner.endsWith(suffix) ? owner.slice(0, -suffix.length) : owner}`;
 }
 
-/** The Deployment whose pod this is, if a second one could run beside it. */
+/** The pod's Deployment, unless the pod has a PersistentVolumeClaim, which a second replica may be unable to use. */
 export function deploymentOf({ owner = '', ownerKind, labels, claims }: Pod) {
   const suffix = `-${labels['pod-template-hash']}`;
   return ownerKind === 'ReplicaSet' && owner.endsWith(suffix) && claims.length === 0
@@ -108,28 +108,28 @@ export function deploymentOf({ owner = '', ownerKind, labels, claims }: Pod) {
     : undefined;
 }
 
-const summarizeBudget = ({ metadata = {}, spec = {}, status }: V1PodDisruptionBudget) => ({
+const summarizePdb = ({ metadata = {}, spec = {}, status }: V1PodDisruptionBudget) => ({
   name: metadata.name ?? '',
   namespace: metadata.namespace ?? '',
   selector: spec.selector,
   ownerKind: metadata.ownerReferences?.[0]?.kind,
-  /** It asks for one pod however many there are, so a second would satisfy it. */
+  /** With minAvailable 1, a second replica is enough to allow an eviction. */
   needsOne: spec.minAvailable === 1,
   expected: status?.expectedPods ?? 0,
   needed: status?.desiredHealthy ?? 0,
   healthy: status?.currentHealthy ?? 0,
 });
-export type Budget = ReturnType<typeof summarizeBudget>;
+export type Budget = ReturnType<typeof summarizePdb>;
 
 export const listBudgets = (api: Api) =>
   allOf(
     (page) => api.call('list disruption budgets', ({ policy }) => policy.listPodDisruptionBudgetForAllNamespaces(page)),
-    summarizeBudget,
+    summarizePdb,
   );
 
-/** A budget without a selector selects no pod. */
-export const budgetsOver = (pod: Pod, budgets: Budget[]) =>
-  budgets.filter(({ namespace, selector }) => namespace === pod.namespace && selector && selects(selector, pod.labels));
+/** The PodDisruptionBudgets that select a pod. A PodDisruptionBudget without a selector selects no pods. */
+export const budgetsOver = (pod: Pod, pdbs: Budget[]) =>
+  pdbs.filter(({ namespace, selector }) => namespace === pod.namespace && selector && selects(selector, pod.labels));
 
 export const listNamespaceLabels = async (api: Api) =>
   new Map(

@@ -10,7 +10,7 @@ const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
 const attributeIn = ({ Attributes = [] }: { Attributes?: { Key?: string; Value?: string }[] }, name: string) =>
   Attributes.find(({ Key }) => Key === name)?.Value;
 
-/** How a target group treats a target that leaves. Gives nothing unless a Network Load Balancer uses the group. */
+/** A target group's settings that affect deregistration. Returns undefined unless a Network Load Balancer uses it. */
 export async function networkBalancingOf(targetGroup: string) {
   const { TargetGroups: [described] = [] } = await loadBalancing.send(
     new DescribeTargetGroupsCommand({ TargetGroupArns: [targetGroup] }),
@@ -21,7 +21,7 @@ export async function networkBalancingOf(targetGroup: string) {
     loadBalancing.send(new DescribeTargetGroupAttributesCommand({ TargetGroupArn: targetGroup })),
     loadBalancing.send(new DescribeLoadBalancerAttributesCommand({ LoadBalancerArn })),
   ]);
-  // The target group's setting outranks the load balancer's, unless it is use_load_balancer_configuration.
+  // The target group's setting overrides the load balancer's, unless its value is use_load_balancer_configuration.
   const crossZone = [ofGroup, ofBalancer]
     .map((each) => attributeIn(each, CROSS_ZONE))
     .find((value) => value === 'true' || value === 'false');

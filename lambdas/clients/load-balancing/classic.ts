@@ -3,8 +3,8 @@ import { CLIENT } from '../aws/client.ts';
 
 const loadBalancing = new ElasticLoadBalancingClient(CLIENT);
 
-/** The ids of the instances that a Classic Load Balancer holds healthy. */
-export async function inServiceAt(LoadBalancerName: string) {
+/** The ids of the instances that a Classic Load Balancer reports as InService. */
+export async function inServiceInstancesOf(LoadBalancerName: string) {
   const { InstanceStates = [] } = await loadBalancing.send(new DescribeInstanceHealthCommand({ LoadBalancerName }));
   return InstanceStates.flatMap(({ InstanceId, State }) => (State === 'InService' && InstanceId) || []);
 }

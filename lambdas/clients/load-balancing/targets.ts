@@ -9,7 +9,7 @@ import { CLIENT } from '../aws/client.ts';
 
 export const loadBalancing = new ElasticLoadBalancingV2Client(CLIENT);
 
-/** A target's id is an instance id or an address, as the target group's type has it. */
+/** A target's id is an instance id or an IP address, depending on the target group's type. */
 export async function targetsOf(group: string) {
   const described = await loadBalancing
     .send(new DescribeTargetHealthCommand({ TargetGroupArn: group }))
@@ -40,26 +40,26 @@ const inputFor = ({ group, id, port, zone }: Registration) => ({
 
 export async function register(target: Registration) {
   await loadBalancing.send(new RegisterTargetsCommand(inputFor(target))).catch((error: Error) => {
-    // It takes only an instance that it has seen running.
+    // Elastic Load Balancing rejects an instance until it has seen that instance running.
     throw error.name === 'InvalidTargetException' ? new NotYet(`${target.group} says: ${error.message}`) : error;
   });
 }
 
 /**
- * Leaves alone a target that is on its way out already. One that is unhealthy.draining is still registered, and one that
- * reads as unused may have been registered a moment ago.
+ * Skips only a target that is already draining. A target that is unhealthy.draining is still registered, and a target
+ * that reads as unused may have been registered a moment ago.
  */
 export async function deregister(target: Registration, state: Target['state']) {
   if (state !== 'draining') await loadBalancing.send(new DeregisterTargetsCommand(inputFor(target)));
 }
 
-/** Where these groups show one of these ids to be in use. */
+/** The targets in these target groups that have one of these ids, except those reported as unused. */
 export const targetsShown = async (groups: string[], ids: string[]) =>
   (await Promise.all(groups.map(targetsOf))).flat().filter(({ id, state }) => ids.includes(id) && state !== 'unused');
 
-/** Deregisters what is shown, and also what replank may have registered too lately for it to show. */
-export async function deregisterAll(shown: Target[], possible: Registration[]) {
-  for (const target of shown) await deregister(target, target.state);
-  for (const target of possible.filter((each) => !shown.some((other) => isSameTarget(each, other))))
+/** Deregisters the `listed` targets, and the `possible` targets, which may be too new to be listed. */
+export async function deregisterAll(listed: Target[], possible: Registration[]) {
+  for (const target of listed) await deregister(target, target.state);
+  for (const target of possible.filter((each) => !listed.some((other) => isSameTarget(each, other))))
     await deregister(target, 'unused').catch(ignoring('InvalidTargetException'));
 }

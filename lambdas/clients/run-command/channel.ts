@@ -1,25 +1,26 @@
-/** Sending parameters and reading answers so that SSM, which logs both, sees no password. */
+/** Encrypts secret parameters and decrypts answers, since SSM logs both and must never see a password. */
 
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
 import { ENCRYPTED, ExchangeKey, pageIn } from '../../../ssm/encryption.ts';
-import type { Operation } from '../../../ssm/operations.ts';
-import { isEncrypted, OPERATIONS } from '../../../ssm/operations.ts';
+import { isEncrypted, OPERATIONS, type Operation } from '../../../ssm/operations.ts';
 import type { Host } from './host.ts';
 import { send, watch } from './ssm.ts';
 
-const MOST_ANSWER_BYTES = 1_000_000;
+const MAX_ANSWER_BYTES = 1_000_000;
 const ANSWER_MS = 40_000;
 
 const ownKey = new ExchangeKey();
-/** By instance id, as last heard. A node that has another by now refuses the command, and is asked again. */
+/** Each node's last known public key, by instance id. A node rejects an outdated key, which is then read again. */
 const nodeKeys = new Map<string, string>();
+
+type CommandParameters = Record<string, string> & { RUN: string };
 
 export const forgetKeyOf = ({ instanceId }: Host) => nodeKeys.delete(instanceId);
 
-export async function sendTo(host: Host, operation: Operation, parameters: Record<string, string>) {
+export async function sendTo(host: Host, operation: Operation, parameters: CommandParameters) {
   const given = Object.entries(parameters);
   const isSecret = ([name, value]: [string, string]) => value !== '' && isEncrypted(name);
-  const key = given.some(isSecret) ? await keyOf(host, parameters.RUN ?? '') : '';
+  const key = given.some(isSecret) ? await keyOf(host, parameters.RUN) : '';
   const encrypted = given
     .filter(isSecret)
     .map(([name, value]) => [name, `${ENCRYPTED}${key}:${ownKey.encrypt(Buffer.from(value), key)}`]);
@@ -32,37 +33,35 @@ export async function sendTo(host: Host, operation: Operation, parameters: Recor
   return commandId;
 }
 
-async function ask(host: Host, operation: Operation, parameters: Record<string, string>) {
+async function runAndWait(host: Host, operation: Operation, parameters: CommandParameters) {
   const outcome = await watch(host.instanceId, await sendTo(host, operation, parameters), Date.now() + ANSWER_MS, true);
   if (outcome.state === 'succeeded') return outcome.output;
   if (outcome.state !== 'failed') throw new NotYet(`${host.name} has yet to answer ${operation}`);
-  throw new StepFailed(
-    `${operation} failed on ${host.name}: ${await readOutput(host, outcome.error, parameters.RUN ?? '')}`,
-  );
+  throw new StepFailed(`${operation} failed on ${host.name}: ${await readOutput(host, outcome.error, parameters.RUN)}`);
 }
 
 async function keyOf(host: Host, RUN: string) {
   const key =
     nodeKeys.get(host.instanceId) ??
-    OPERATIONS['read-key'].result.parse(JSON.parse(await ask(host, 'read-key', { RUN }))).publicKey;
+    OPERATIONS['read-key'].result.parse(JSON.parse(await runAndWait(host, 'read-key', { RUN }))).publicKey;
   nodeKeys.set(host.instanceId, key);
   return key;
 }
 
-/** A command's output in clear. The node is asked for the pages that did not fit, or that were meant for another function. */
+/** Decrypts a command's output, and fetches any pages that did not fit or were encrypted for another function. */
 export async function readOutput(host: Host, output: string, RUN: string): Promise<string> {
   let page = pageIn(output);
   if (!page) return output;
   const { name: NAME, bytes, nodeKey } = page;
-  if (bytes > MOST_ANSWER_BYTES)
+  if (bytes > MAX_ANSWER_BYTES)
     throw new StepFailed(
-      `${host.name} has an answer of ${bytes} bytes, and replank reads ${MOST_ANSWER_BYTES} at most. Look for an oversized manifest or configuration file there.`,
+      `${host.name} has an answer of ${bytes} bytes, and replank reads ${MAX_ANSWER_BYTES} at most. Look for an oversized manifest or configuration file there.`,
     );
   nodeKeys.set(host.instanceId, nodeKey);
   let plain = page.callerKey === ownKey.publicKey ? ownKey.decrypt(page.text, nodeKey) : Buffer.alloc(0);
   while (plain.length < bytes) {
-    page = pageIn(await ask(host, 'read-answer', { RUN, NAME, OFFSET: String(plain.length) }));
-    if (!page) throw new StepFailed(`read-answer gave an answer on ${host.name} that is not whole.`);
+    page = pageIn(await runAndWait(host, 'read-answer', { RUN, NAME, OFFSET: String(plain.length) }));
+    if (!page) throw new StepFailed(`read-answer returned an incomplete answer on ${host.name}.`);
     plain = Buffer.concat([plain, ownKey.decrypt(page.text, page.nodeKey)]);
   }
   return plain.toString();

@@ -2,13 +2,13 @@ import type { Etcd } from '../../../core/policy/quorum.ts';
 import type { Host } from './host.ts';
 import type { Hosts } from './hosts.ts';
 
-/** etcd as one node sees it, and the member that answers at each URL. */
+/** Reads the etcd cluster's status from one node, and finds which member answers at each URL. */
 export async function observeEtcd(hosts: Hosts, from: Host, certificatesDir: string, urls: string[]) {
   const answers = await hosts.run(from, 'etcd-status', { PKI: certificatesDir, ENDPOINTS: urls.join(' ') });
   const reports = Object.entries(answers).flatMap(([url, answer]) =>
     answer ? [{ ...answer, url, id: answer.status?.header?.member_id, healthy: answer.health?.health === 'true' }] : [],
   );
-  // A member that is cut off may hold an old list and an old idea of who leads.
+  // A partitioned member may report a stale member list and leader, so a healthy member's report is preferred.
   const trusted = reports.find(({ healthy }) => healthy) ?? reports[0];
   const etcd: Etcd = {
     leader: trusted?.status?.leader,
@@ -37,7 +37,7 @@ export async function observeEtcd(hosts: Hosts, from: Host, certificatesDir: str
   };
 }
 
-/** The servers of an external etcd, as a node's API server reaches them. There are none while that is down. */
+/** An external etcd's servers, as a node's API server reaches them. There are none while that API server is down. */
 export const observeExternalEtcd = async (hosts: Hosts, from: Host, httpUrls: string[]) =>
   Object.entries(await hosts.run(from, 'external-etcd-status', { HTTP_URLS: httpUrls.join(' ') })).map(
     ([url, answer]) => ({
@@ -45,13 +45,13 @@ export const observeExternalEtcd = async (hosts: Hosts, from: Host, httpUrls: st
       healthy: answer?.health?.health === 'true',
       version: answer?.version.etcdserver,
       bytes: answer?.status?.dbSize ?? 0,
-      /** A snapshot comes through the same JSON gateway. */
+      /** Whether etcd's JSON gateway answers. replank takes snapshots through that gateway. */
       hasGateway: answer?.status?.header !== undefined,
     }),
   );
 
 export function whyExternalIsSick(servers: Awaited<ReturnType<typeof observeExternalEtcd>>) {
-  const sick = servers.flatMap(({ url, healthy }) => (healthy ? [] : url));
+  const unhealthy = servers.flatMap(({ url, healthy }) => (healthy ? [] : url));
   if (servers.length === 0) return 'no running API server says where etcd is';
-  return sick.length > 0 ? `the external etcd is not healthy at ${sick.join(', ')}` : undefined;
+  return unhealthy.length > 0 ? `the external etcd is not healthy at ${unhealthy.join(', ')}` : undefined;
 }

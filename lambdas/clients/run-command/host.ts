@@ -1,4 +1,4 @@
-/** A node as Run Command addresses it, with the name that people know it by. */
+/** A node as a target of Run Command: the instance id to send to, and the Node's name for messages. */
 export interface Host {
   name: string;
   instanceId: string;

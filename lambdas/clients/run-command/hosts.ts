@@ -8,35 +8,36 @@ import { forgetKeyOf, readOutput, sendTo } from './channel.ts';
 import type { Host } from './host.ts';
 import { type Outcome, watch } from './ssm.ts';
 
-/** Time enough for delivery, for another operation to let go of the node's lock, and for a clock that is a little off. */
+/** How long a command stays valid. This covers delivery, a wait for the node's lock, and some clock skew. */
 const EXPIRY_SECONDS = 600;
 const WATCH_MS = 40_000;
-/** How long an observation that was sent ahead of its step is good for. */
+/** How long the result of a read-only command stays usable, if the command was sent ahead of its step. */
 const FRESH_SECONDS = 4;
 
-/** SSM gives up on a delivery only after the document's own timeout too, which is longer than any step's. */
+/** A command pending for this long is lost. SSM would wait for the document's timeout, which exceeds any step's. */
 const UNDELIVERED_SECONDS = 75;
 
-const MOST_ERROR_CHARACTERS = 8000;
+const MAX_ERROR_CHARACTERS = 8000;
 const NO_RUN = '0'.repeat(16);
 
-const isRemembered = (operation: Operation) => OPERATIONS[operation].mode !== 'observation';
+/** A node stores the result of every operation that is not read-only, and returns that result to a repeated command. */
+const storesResult = (operation: Operation) => OPERATIONS[operation].mode !== 'observation';
 
-/** Runs operations on nodes for the step that a run is at. */
+/** Runs operations on nodes, through Run Command, for a run's current step. */
 export class Hosts {
   constructor(
     private readonly owner: Run,
     private readonly records: Records,
-    /** How long to watch an observation, and any other operation. With 0, one look is taken. */
-    private readonly patience: { observeMs?: number; watchMs?: number } = {},
+    /** How long to poll a read-only operation (`observeMs`), and any other (`watchMs`). With 0, SSM is polled once. */
+    private readonly polling: { observeMs?: number; watchMs?: number } = {},
   ) {}
 
-  /** A node's guard takes any command of its run for a sign of life, which a run that has ended must not give. */
+  /** A node's watchdog takes any command with the run's id as a heartbeat, which an ended run must not send. */
   private get runId() {
     return hasEnded(this.owner) ? NO_RUN : this.owner.id;
   }
 
-  /** The same within a step, so that a node asked twice acts once. */
+  /** An operation's id stays the same within a step, so a node that gets the operation twice performs it once. */
   private idOf(operation: Operation, attempt = '') {
     const { leg, index } = this.owner.position;
     return [leg, index, operation, attempt].filter((part) => part !== '').join('-');
@@ -46,14 +47,14 @@ export class Hosts {
     return `${this.idOf(operation, attempt)}#${host.instanceId}`;
   }
 
-  /** Whether this step has sent the operation already, in which case the checks that lead up to it are behind it. */
+  /** Whether this step has already sent the operation, in which case the checks that precede it have passed. */
   async hasSent(host: Host, operation: Operation) {
     return (await this.records.find('command', this.keyOf(host, operation))) !== undefined;
   }
 
   /**
-   * Whether `run` would only pick the operation up. If SSM has lost it, or an earlier execution sent it, it goes again,
-   * and minutes may have passed since its gate.
+   * Whether `run` would only collect the result of a command that is already sent. If SSM lost the command, or an
+   * earlier execution sent it, `run` sends it again, possibly minutes after the checks that preceded it.
    */
   async isOut(host: Host, operation: Operation) {
     return (await this.sentBefore(host, operation)) !== undefined;
@@ -76,13 +77,13 @@ export class Hosts {
       FENCE: String(fence),
       BACKUP: backupFolderOf(this.owner),
     };
-    const carried = Object.fromEntries(MODES[mode].map((name) => [name, common[name]]));
-    const commandId = await sendTo(host, operation, { ...carried, ...parameters });
+    const ofMode = Object.fromEntries(MODES[mode].map((name) => [name, common[name]]));
+    const commandId = await sendTo(host, operation, { RUN: this.runId, ...ofMode, ...parameters });
     logger.info('Sent a command', { operation, commandId, node: host.name });
     const sent = { at: new Date().toISOString(), commandId, operation, node: host.name, instanceId: host.instanceId };
     await Promise.all([
       !hasEnded(this.owner) && this.records.put('sent', `${sent.at}#${commandId}`, sent),
-      this.keeps(operation) &&
+      this.savesCommandId(operation) &&
         this.records.put('command', this.keyOf(host, operation, attempt), { commandId, fence, at: sent.at }),
     ]);
     return commandId;
@@ -90,18 +91,19 @@ export class Hosts {
 
   protected async sentBefore(host: Host, operation: Operation, attempt?: string) {
     const earlier = await this.records.find('command', this.keyOf(host, operation, attempt));
-    // One that an earlier execution sent may have been lost with it. If it ran, the node only repeats its answer.
+    // A command that an earlier execution sent may have been lost, so it is sent again. If the command did run, the
+    // node only repeats its stored answer.
     if (earlier?.fence !== this.owner.fence || earlier.isLost) return undefined;
-    return isRemembered(operation) || secondsSince(earlier.at ?? '') < FRESH_SECONDS ? earlier : undefined;
+    return storesResult(operation) || (earlier.at && secondsSince(earlier.at) < FRESH_SECONDS) ? earlier : undefined;
   }
 
-  protected keeps(operation: Operation) {
-    return isRemembered(operation);
+  protected savesCommandId(operation: Operation) {
+    return storesResult(operation);
   }
 
   /**
-   * Runs an operation, or picks up the one that this step sent earlier. Throws NotYet while there is no answer.
-   * An operation that a step needs more than once takes a new `attempt` each time.
+   * Runs an operation, or collects the result if this step has already sent it. Throws NotYet until the node answers. A
+   * step that needs the same operation more than once passes a new `attempt` each time.
    */
   async run<O extends Operation>(
     host: Host,
@@ -110,34 +112,34 @@ export class Hosts {
     attempt?: string,
   ): Promise<ResultOf<O>> {
     const dispatch = () => this.dispatch(host, operation, parameters, attempt);
-    const remembered = isRemembered(operation);
+    const isResultStored = storesResult(operation);
     const earlier = await this.sentBefore(host, operation, attempt);
     const commandId = earlier?.commandId ?? (await dispatch());
-    const seen = await watch(
+    const polled = await watch(
       host.instanceId,
       commandId,
-      Date.now() + ((remembered ? this.patience.watchMs : this.patience.observeMs) ?? WATCH_MS),
+      Date.now() + ((isResultStored ? this.polling.watchMs : this.polling.observeMs) ?? WATCH_MS),
       !earlier,
     );
-    const isUndelivered =
-      seen.state === 'running' && seen.isDelivered === false && secondsSince(earlier?.at ?? '') > UNDELIVERED_SECONDS;
-    const outcome: Outcome = isUndelivered ? { state: 'lost', status: 'Pending' } : seen;
+    const isOverdue = earlier?.at && secondsSince(earlier.at) > UNDELIVERED_SECONDS;
+    const isUndelivered = isOverdue && polled.state === 'running' && polled.isDelivered === false;
+    const outcome: Outcome = isUndelivered ? { state: 'lost', status: 'Pending' } : polled;
     switch (outcome.state) {
       case 'succeeded': {
         const answer = await readOutput(host, outcome.output, this.runId);
         try {
           return OPERATIONS[operation].result.parse(JSON.parse(answer)) as ResultOf<O>;
         } catch {
-          // The parser's own words would quote the answer, which may hold a secret.
+          // The parser's error would quote the answer, which may contain a secret.
           throw new StepFailed(
-            `${operation} gave an answer on ${host.name} that is not whole. Look at its command in Run Command's history.`,
+            `${operation} returned an incomplete or malformed answer on ${host.name}. Look at its command in Run Command's history.`,
           );
         }
       }
       case 'failed': {
         const error = (await readOutput(host, outcome.error, this.runId)).trim();
         throw new StepFailed(
-          `${operation} failed on ${host.name}: ${error.slice(-MOST_ERROR_CHARACTERS) || 'It gave no reason.'}`,
+          `${operation} failed on ${host.name}: ${error.slice(-MAX_ERROR_CHARACTERS) || 'The script gave no reason.'}`,
         );
       }
       case 'wrong-key':
@@ -145,7 +147,7 @@ export class Hosts {
         await dispatch();
         throw new NotYet(`${host.name} has a new key since its reboot, so ${operation} was sent again`);
       case 'lost':
-        if (remembered) {
+        if (isResultStored) {
           const lost = { commandId, fence: this.owner.fence, isLost: true };
           await this.records.put('command', this.keyOf(host, operation, attempt), lost);
         }
@@ -159,9 +161,9 @@ export class Hosts {
   }
 }
 
-/** Sends operations and waits for none. The step that they are sent for picks them up, as if it had sent them itself. */
+/** Sends a later step's operations without waiting. That step collects the results as if it had sent them itself. */
 export class HostsAhead extends Hosts {
-  protected override keeps() {
+  protected override savesCommandId() {
     return true;
   }
 

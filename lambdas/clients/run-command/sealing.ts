@@ -1,9 +1,9 @@
 import { publicEncrypt } from 'node:crypto';
 
-/** What one block of a 2048-bit key holds under OAEP, with room to spare. */
+/** The plaintext bytes in one RSA-OAEP block of a 2048-bit key, with a margin. */
 const BLOCK_BYTES = 190;
 
-/** A secret in a form that SSM may log: only the node that made this key can open it. */
+/** Encrypts a secret with a node's public key, so that SSM may log the result. Only that node can decrypt it. */
 export function seal(secret: string, publicKey: string) {
   const bytes = Buffer.from(secret);
   return Array.from({ length: Math.ceil(bytes.length / BLOCK_BYTES) }, (_, block) =>

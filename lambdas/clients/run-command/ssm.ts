@@ -5,47 +5,47 @@ import {
   SendCommandCommand,
   SSMClient,
 } from '@aws-sdk/client-ssm';
+import { chunk } from 'es-toolkit';
 import { ignoring, NotYet, StepFailed } from '../../../core/run/errors.ts';
 import { ENCRYPTED } from '../../../ssm/encryption.ts';
 import { DEFERRED, documentVariable, type Operation, ssmName, WRONG_KEY } from '../../../ssm/operations.ts';
 import { CLIENT, environment } from '../aws/client.ts';
 import { itemsOf } from '../aws/paging.ts';
-
-import { Pace, THROTTLED } from './throttling.ts';
+import { RateLimiter, THROTTLED } from './throttling.ts';
 
 const DELIVERY_SECONDS = 60;
 /** How long a call is repeated while SSM throttles it. */
 const RETRY_MS = 40_000;
 const SHORTEST_PAUSE_MS = 200;
 /** The SSM agent puts this at the end of an output that it has truncated. */
-const CUT = '--output truncated--';
+const TRUNCATED = '--output truncated--';
 /** The SSM agent appends this line to the standard error of every script that fails. */
 const EXIT_STATUS = /failed to run commands: exit status \d+\s*$/;
 
 export type Outcome =
   | { state: 'succeeded'; output: string }
   | { state: 'failed'; error: string }
-  /** `isDelivered` is absent if SSM would not say. */
+  /** `isDelivered` is undefined if SSM throttled the request for the command's status. */
   | { state: 'running'; isDelivered?: boolean }
   | { state: 'deferred' }
   | { state: 'wrong-key' }
   /** SSM has given up on the command, which may or may not have run. */
   | { state: 'lost'; status: string };
 
-/** Once an instance is terminated, SSM may refuse to say what became of its commands. */
+/** Once an instance is terminated, SSM may refuse to report the status of its commands. */
 const INSTANCE_LOST: Outcome = { state: 'lost', status: 'InvalidInstanceId' };
 
 const ssm = new SSMClient(CLIENT);
-const [sends, polls, listings] = [new Pace(2.5), new Pace(4), new Pace(4)];
+const [sends, polls, listings] = [new RateLimiter(2.5), new RateLimiter(4), new RateLimiter(4)];
 
-/** Returns the command's id, or nothing if the instance's agent is not connected. */
+/** Returns the command's id, or undefined if the instance's SSM agent is not connected. */
 export async function send(instanceId: string, operation: Operation, parameters: Record<string, string>) {
   const command = new SendCommandCommand({
     InstanceIds: [instanceId],
     DocumentName: environment(documentVariable(operation)),
-    // A deployment makes a new version, and is reported at times to leave the old one as the default.
+    // A deployment creates a new document version, and is reported to sometimes leave the old version as the default.
     DocumentVersion: '$LATEST',
-    // An empty value is left to the document's default.
+    // An empty parameter is omitted, so that the document's default applies.
     Parameters: Object.fromEntries(
       Object.entries(parameters).flatMap(([name, value]) => (value ? [[ssmName(name), [value]]] : [])),
     ),
@@ -64,7 +64,7 @@ export async function send(instanceId: string, operation: Operation, parameters:
   return sent?.Command?.CommandId;
 }
 
-async function look(InstanceId: string, CommandId: string): Promise<Outcome> {
+async function readOutcome(InstanceId: string, CommandId: string): Promise<Outcome> {
   const invocation = await ssm
     .send(new GetCommandInvocationCommand({ InstanceId, CommandId }))
     .catch(ignoring('InvocationDoesNotExist'));
@@ -72,40 +72,41 @@ async function look(InstanceId: string, CommandId: string): Promise<Outcome> {
   if (['Pending', 'Delayed'].includes(Status)) return { state: 'running', isDelivered: false };
   if (['InProgress', 'Cancelling'].includes(Status)) return { state: 'running', isDelivered: true };
   if (Status === 'Success') {
-    if (!output.endsWith(CUT)) return { state: 'succeeded', output };
-    return { state: 'failed', error: "Its answer was cut at SSM's limit of 24,000 bytes." };
+    if (!output.endsWith(TRUNCATED)) return { state: 'succeeded', output };
+    return { state: 'failed', error: "The command's output was cut at SSM's limit of 24,000 bytes." };
   }
-  const said = invocation?.StandardErrorContent?.replace(EXIT_STATUS, '').trim();
-  // SSM reports a script that was killed, as for lack of memory, as TimedOut. If its shell was killed, it reports Failed with -1.
+  const stderr = invocation?.StandardErrorContent?.replace(EXIT_STATUS, '').trim();
+  // SSM reports a killed script, for example one that ran out of memory, as TimedOut. If the script's shell was killed,
+  // SSM reports Failed with the code -1.
   if (Status !== 'Failed' || ResponseCode === -1) {
     const status = StatusDetails ?? Status;
-    return { state: 'lost', status: said && !status.includes(said) ? `${status}: ${said.slice(-300)}` : status };
+    return { state: 'lost', status: stderr && !status.includes(stderr) ? `${status}: ${stderr.slice(-300)}` : status };
   }
   if (ResponseCode === DEFERRED) return { state: 'deferred' };
   if (ResponseCode === WRONG_KEY) return { state: 'wrong-key' };
   if (output.startsWith(ENCRYPTED)) return { state: 'failed', error: output };
-  return { state: 'failed', error: said || `It exited with ${ResponseCode}.` };
+  return { state: 'failed', error: stderr || `The script exited with ${ResponseCode}.` };
 }
 
-/** Watches a command until it ends or the time is up. The pauses are a twentieth of the time watched, within limits. */
+/** Polls a command until it ends or `until` passes. Each pause is a twentieth of the time so far, from 0.2 to 2 s. */
 export async function watch(instanceId: string, commandId: string, until: number, isNew: boolean): Promise<Outcome> {
   const since = Date.now();
   for (let pause = isNew ? SHORTEST_PAUSE_MS : 0; ; ) {
     await sleep(pause);
     pause = Math.min(2000, Math.max(SHORTEST_PAUSE_MS, (Date.now() - since) / 20));
     const outcome =
-      (await polls.call(() => look(instanceId, commandId), until).catch(ignoring('InvalidInstanceId'))) ??
+      (await polls.call(() => readOutcome(instanceId, commandId), until).catch(ignoring('InvalidInstanceId'))) ??
       INSTANCE_LOST;
     if (outcome === THROTTLED) return { state: 'running' };
     if (outcome.state !== 'running' || Date.now() >= until) return outcome;
   }
 }
 
-/** Those of the instances whose SSM agent is connected. */
+/** The ids of those instances whose SSM agent is connected. */
 export async function onlineAmong(instanceIds: string[]) {
   const online = new Set<string>();
-  for (let start = 0; start < instanceIds.length; start += 50) {
-    const Filters = [{ Key: 'InstanceIds', Values: instanceIds.slice(start, start + 50) }];
+  for (const Values of chunk(instanceIds, 50)) {
+    const Filters = [{ Key: 'InstanceIds', Values }];
     const list = () =>
       itemsOf(
         paginateDescribeInstanceInformation({ client: ssm, pageSize: 50 }, { Filters }),

@@ -1,31 +1,31 @@
-/** SSM publishes no rates. A function calls it freely until it is throttled, and then spaces its calls for a while. */
+/** SSM publishes no rate limits. A function calls SSM freely until throttled, then spaces its calls for a minute. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const PACED_MS = 60_000;
+const LIMIT_MS = 60_000;
 
 export const THROTTLED = Symbol('throttled');
 
-/** One kind of call, shared by every command that the function has out. */
-export class Pace {
-  private pacedUntil = 0;
+/** Limits the rate of one SSM API action, across all the commands that a function has in flight. */
+export class RateLimiter {
+  private limitedUntil = 0;
   private nextAt = 0;
 
-  constructor(private readonly callsASecond: number) {}
+  constructor(private readonly callsPerSecond: number) {}
 
-  /** Tries a call until SSM takes it. Gives `THROTTLED` if it is still refused once the time is up. */
+  /** Retries a call until SSM accepts it. Returns `THROTTLED` if SSM still throttles the call at `until`. */
   async call<T>(request: () => Promise<T>, until: number): Promise<T | typeof THROTTLED> {
     do {
-      if (Date.now() < this.pacedUntil) {
+      if (Date.now() < this.limitedUntil) {
         const at = Math.max(Date.now(), this.nextAt);
-        this.nextAt = at + 1000 / this.callsASecond;
+        this.nextAt = at + 1000 / this.callsPerSecond;
         await sleep(at - Date.now());
       }
       try {
         return await request();
       } catch (error) {
         if (!(error instanceof Error && error.name === 'ThrottlingException')) throw error;
-        this.pacedUntil = Date.now() + PACED_MS;
+        this.limitedUntil = Date.now() + LIMIT_MS;
       }
     } while (Date.now() < until);
     return THROTTLED;

@@ -5,7 +5,7 @@ import type { Table } from './table.ts';
 
 const Use = z.object({ sk: z.string(), runId: z.string() });
 
-/** A cluster's approvals. Each is written once, and so is the id of the run that uses it. */
+/** A cluster's approvals. An approval is written once, and so is the id of the run that uses it. */
 export class Approvals {
   constructor(
     private readonly table: Table,
@@ -24,7 +24,7 @@ export class Approvals {
     await this.table.put(this.key(`${approval.digest}#${approval.id}`), approval, 'absent');
   }
 
-  /** Those of one digest, or all. The oldest first. */
+  /** The approvals of one plan digest, or all approvals, oldest first. */
   async list(digest = '') {
     const all = (await this.table.list(Approval, this.key(digest))).sort((a, b) => a.at.localeCompare(b.at));
     const uses = all.length > 0 ? await this.table.list(Use, this.useKey('')) : [];
@@ -32,7 +32,7 @@ export class Approvals {
     return all.map((approval) => ({ ...approval, usedBy: users.get(this.useKey(approval.id).sk) }));
   }
 
-  /** Returns whether the approval is now this run's. */
+  /** Claims an approval for a run. Returns false if another run has already claimed it. */
   async use({ id }: Approval, runId: string) {
     await this.table.put(this.useKey(id), { runId }, 'absent');
     return (await this.table.get(Use, this.useKey(id)))?.runId === runId;

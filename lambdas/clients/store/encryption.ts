@@ -1,4 +1,4 @@
-/** Whoever may read the table may not read manifests or kubeadm's configuration, so those are stored encrypted. */
+/** Manifests and kubeadm's configuration are stored encrypted, so that reading the table does not reveal them. */
 
 import { createCipheriv, createDecipheriv, createHmac } from 'node:crypto';
 import type * as z from 'zod';
@@ -15,22 +15,22 @@ async function keyFor(purpose: string) {
   return createHmac('sha256', secret).update(purpose).digest();
 }
 
-/** The same text in the same `place` always gives the same result, so a repeated request can be recognized. */
-export async function encrypt(text: string, place = '') {
-  const iv = createHmac('sha256', await keyFor(`iv ${place}`))
+/** The same text and `context` always give the same ciphertext, so that a repeated request can be recognized. */
+export async function encrypt(text: string, context = '') {
+  const iv = createHmac('sha256', await keyFor(`iv ${context}`))
     .update(text)
     .digest()
     .subarray(0, 12);
-  const cipher = createCipheriv('aes-256-gcm', await keyFor(`key ${place}`), iv);
+  const cipher = createCipheriv('aes-256-gcm', await keyFor(`key ${context}`), iv);
   const body = Buffer.concat([cipher.update(text), cipher.final()]);
   return `{{replank:encrypted:${Buffer.concat([iv, cipher.getAuthTag(), body]).toString('base64url')}}}`;
 }
 
-/** A text that is not encrypted is returned as it is. */
-export async function decrypt(text: string, place = '') {
+/** Text that is not encrypted is returned unchanged. */
+export async function decrypt(text: string, context = '') {
   const encoded = ENCRYPTED_VALUE.exec(text)?.[1];
   if (!encoded) return text;
-  const [bytes, key] = [Buffer.from(encoded, 'base64url'), await keyFor(`key ${place}`)];
+  const [bytes, key] = [Buffer.from(encoded, 'base64url'), await keyFor(`key ${context}`)];
   try {
     const decipher = createDecipheriv('aes-256-gcm', key, bytes.subarray(0, 12)).setAuthTag(bytes.subarray(12, 28));
     return Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]).toString();

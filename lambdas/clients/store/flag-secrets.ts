@@ -1,4 +1,4 @@
-/** Passwords in a request's flags: encrypted from the moment that replank has them, or left in Secrets Manager. */
+/** A password in a request's flags is either encrypted as soon as replank receives it, or stays in Secrets Manager. */
 
 import {
   type ConfigurationChange,
@@ -32,7 +32,7 @@ async function mapFlagValues<T extends { configuration?: ConfigurationChange }>(
   return { ...request, configuration };
 }
 
-/** Encrypts each value that a plan would mask. The others are in every plan's diff, and stay readable. */
+/** Encrypts each flag value that a plan would mask. The other values appear in the plan's diff, and stay readable. */
 export const withFlagsEncrypted = <T extends UpgradeRequest>(request: T) =>
   mapFlagValues(request, async (value, flag) => {
     const isSafe =
@@ -40,7 +40,7 @@ export const withFlagsEncrypted = <T extends UpgradeRequest>(request: T) =>
     return isSafe ? value : encrypt(value, `${request.cluster} ${flag}`);
   });
 
-async function resolve(name: string, cluster: string, flag: string) {
+async function readFlagSecret(name: string, cluster: string, flag: string) {
   if (!name.startsWith(flagSecretsOf(cluster)))
     throw new StepFailed(
       `--${flag} refers to the secret "${name}", and replank reads only those whose names begin with ${flagSecretsOf(cluster)}.`,
@@ -51,16 +51,16 @@ async function resolve(name: string, cluster: string, flag: string) {
   return value;
 }
 
-/** The intent with its real values, and those of them that came from Secrets Manager and so must be shown nowhere. */
+/** Decrypts the intent's flag values. `secrets` are those that came from Secrets Manager, and must never be shown. */
 export async function revealFlags({ intent, request: { cluster }, settings }: Run) {
   const secrets: string[] = [];
   const secretFlags: string[] = [];
-  // Such a request is blocked, and has no right to a secret.
+  // The plan blocks a configuration change that is not allowed, so that request must not read any secret.
   if (!settings.allowConfigurationChanges) return { intent, secrets, secretFlags };
   const revealed = await mapFlagValues(intent, async (stored, flag) => {
     let value = await decrypt(stored, `${cluster} ${flag}`);
     for (const [reference, name = ''] of value.matchAll(SECRET_REFERENCE)) {
-      const secret = await resolve(name, cluster, flag);
+      const secret = await readFlagSecret(name, cluster, flag);
       secrets.push(secret);
       secretFlags.push(flag);
       value = value.replace(reference, () => secret);

@@ -5,7 +5,7 @@ import type { Table } from './table.ts';
 const LatestSnapshot = z.object({ runId: z.string() });
 const Identity = z.object({ uid: z.string() });
 
-/** A blocker that a run went on in spite of. */
+/** A blocking finding that an operator overrode for a run. */
 const Override = z.object({
   runId: z.string(),
   finding: z.string(),
@@ -15,7 +15,7 @@ const Override = z.object({
 });
 export type Override = z.infer<typeof Override>;
 
-/** Whatever else happened to a run. */
+/** Any other event in a run's history: its request, a change of state, or a refused message. */
 const Entry = z.object({
   kind: z.enum(['request', 'state', 'refusal']),
   runId: z.string(),
@@ -25,7 +25,7 @@ const Entry = z.object({
 });
 export type Entry = z.infer<typeof Entry>;
 
-/** What is kept about a cluster across its runs: its identity, who did what, and where its latest snapshot is. */
+/** A cluster's identity, history and latest snapshot, kept across runs. `order#` items are operator actions. */
 export class Journal {
   private readonly pk: string;
 
@@ -36,28 +36,28 @@ export class Journal {
     this.pk = `cluster#${cluster}`;
   }
 
-  find(orderId: string) {
-    return this.table.get(Order, { pk: this.pk, sk: `order#${orderId}` });
+  find(actionId: string) {
+    return this.table.get(Order, { pk: this.pk, sk: `order#${actionId}` });
   }
 
-  /** An entry is never changed: the first for an id stands, and is returned. */
-  async add(order: Order) {
-    await this.table.put({ pk: this.pk, sk: `order#${order.id}` }, order, 'absent');
-    return (await this.find(order.id)) ?? order;
+  /** A stored action is never changed. If the id is already in the journal, the earlier action is returned. */
+  async add(action: Order) {
+    await this.table.put({ pk: this.pk, sk: `order#${action.id}` }, action, 'absent');
+    return (await this.find(action.id)) ?? action;
   }
 
-  /** The oldest first. */
+  /** The cluster's operator actions, oldest first. */
   async orders() {
     const all = await this.table.list(Order, { pk: this.pk, sk: 'order#' });
     return all.sort((a, b) => a.at.localeCompare(b.at));
   }
 
-  /** The first entry for an id within a run stands. */
+  /** Does nothing if the run already has an entry with this id. */
   async note(id: string, entry: Entry) {
     await this.table.put({ pk: this.pk, sk: `entry#${entry.runId}#${id}` }, entry, 'absent');
   }
 
-  /** Those of one run, or all. The oldest first. */
+  /** The entries of one run, or of all runs, oldest first. */
   async entries(runId = '') {
     const all = await this.table.list(Entry, { pk: this.pk, sk: `entry#${runId}` });
     return all.sort((a, b) => a.at.localeCompare(b.at));
@@ -67,7 +67,7 @@ export class Journal {
     await this.table.put({ pk: this.pk, sk: `override#${override.runId}#${override.finding}` }, override, 'absent');
   }
 
-  /** Those of one run, or all. */
+  /** The overrides of one run, or of all runs. */
   overridesOf(runId?: string) {
     return this.table.list(Override, { pk: this.pk, sk: runId ? `override#${runId}#` : 'override#' });
   }
@@ -80,7 +80,7 @@ export class Journal {
     await this.table.put({ pk: this.pk, sk: 'identity' }, { uid });
   }
 
-  /** Remembers that an etcd image tag in kubeadm-config is replank's, and goes with this version only. */
+  /** Records that replank wrote this etcd image tag to kubeadm-config, for this Kubernetes version only. */
   async noteEtcdTag(version: string, tag: string) {
     await this.table.put({ pk: this.pk, sk: `etcd-tag#${version}#${tag}` }, {});
   }
@@ -89,14 +89,14 @@ export class Journal {
     return (await this.table.get(z.object({}), { pk: this.pk, sk: `etcd-tag#${version}#${tag}` })) !== undefined;
   }
 
-  /** Remembers that a flag has had its value from Secrets Manager, so that later plans mask it too. */
+  /** Records that a flag's value has come from Secrets Manager, so that later plans mask the flag too. */
   async noteSecretFlag(flag: string) {
     await this.table.put({ pk: this.pk, sk: `secret-flag#${flag}` }, { flag });
   }
 
   async secretFlags() {
-    const noted = await this.table.list(z.object({ flag: z.string() }), { pk: this.pk, sk: 'secret-flag#' });
-    return noted.map(({ flag }) => flag);
+    const items = await this.table.list(z.object({ flag: z.string() }), { pk: this.pk, sk: 'secret-flag#' });
+    return items.map(({ flag }) => flag);
   }
 
   async noteSnapshot(runId: string) {

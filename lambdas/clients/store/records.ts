@@ -1,4 +1,5 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
+import { chunk } from 'es-toolkit';
 import type * as z from 'zod';
 import { Plan } from '../../../core/api/plan.ts';
 import type { Step } from '../../../core/procedures/steps.ts';
@@ -15,10 +16,10 @@ export const stepKey = (leg: number, index: number) => `${sortable(leg)}#${sorta
 
 const WRITES_AT_ONCE = 25;
 
-const unpacked = ({ gzip }: { gzip: string }) =>
+const decompressPlan = ({ gzip }: { gzip: string }) =>
   Plan.parse(JSON.parse(String(gunzipSync(Buffer.from(gzip, 'base64')))));
 
-/** The records of one run. */
+/** The records of one run. A `leg` is the number of a segment: one list of steps, forward or back. */
 export class Records {
   constructor(
     private readonly table: Table,
@@ -47,31 +48,31 @@ export class Records {
     await this.table.put(this.key(kind, key), record);
   }
 
-  /** For what was true before the run changed it: the first record stands, and is returned. */
+  /** Saves a value from before the run changed it. If the record already exists, the earlier record is returned. */
   async putOnce<K extends RecordKind>(kind: K, key: string, record: RecordOf<K>) {
     return (await this.table.put(this.key(kind, key), record, 'absent')) ? record : this.get(kind, key);
   }
 
   async putAll<K extends RecordKind>(kind: K, entries: [key: string, record: RecordOf<K>][]) {
-    for (let start = 0; start < entries.length; start += WRITES_AT_ONCE) {
-      await Promise.all(entries.slice(start, start + WRITES_AT_ONCE).map((entry) => this.put(kind, ...entry)));
-    }
+    for (const batch of chunk(entries, WRITES_AT_ONCE))
+      await Promise.all(batch.map((entry) => this.put(kind, ...entry)));
   }
 
+  /** A pool's rollout, which is stored under the kind `window`. `turns` lists the nodes being upgraded. */
   async window(pool: string): Promise<Window> {
     return (await this.find('window', pool)) ?? { pool, turns: [], leg: -1, finished: 0, revision: 0 };
   }
 
-  /** A write that comes late must not bring back a state that has been left. */
-  async putWindow(window: Window) {
-    const { pool, revision } = window;
-    const next = { ...window, revision: revision + 1 };
+  /** Writes only if the revision is unchanged, so that a delayed write cannot bring back an earlier state. */
+  async putWindow(rollout: Window) {
+    const { pool, revision } = rollout;
+    const next = { ...rollout, revision: revision + 1 };
     if (await this.table.put(this.key('window', pool), next, revision === 0 ? 'absent' : { revision })) return next;
-    throw new Error(`The window of ${pool} changed between reading and writing it.`);
+    throw new Error(`The rollout of the pool ${pool} changed between reading and writing it.`);
   }
 
   putSteps({ leg, direction }: Pick<Position, 'leg' | 'direction'>, steps: Step[], first: number) {
-    // A step that fails is never given its times, so this may be all that says when a leg began.
+    // A failed step gets no timestamps, so the first step's `startedAt` may be the only record of a segment's start.
     const startOf = (index: number) => (index === 0 ? new Date().toISOString() : undefined);
     const records = steps.map((step, offset) => {
       const index = first + offset;
@@ -98,13 +99,13 @@ export class Records {
 
   async plan() {
     const stored = await this.find('plan');
-    return stored && unpacked(stored);
+    return stored && decompressPlan(stored);
   }
 
-  /** Every plan that the run has made, the oldest first. */
+  /** Every plan that the run has made, oldest first. */
   async plans() {
     const [earlier, latest] = await Promise.all([this.list('earlier-plan'), this.list('plan')]);
-    return [...earlier, ...latest].map(unpacked);
+    return [...earlier, ...latest].map(decompressPlan);
   }
 
   async controlPlane() {
@@ -112,21 +113,21 @@ export class Records {
     return (await Promise.all(ids.map((id) => this.get('node', id)))).filter(isControlPlane);
   }
 
-  /** Without any control-plane node that had left the cluster by the latest plan. */
+  /** The run's nodes, except control-plane nodes that had left the cluster by the time of the latest plan. */
   async nodes() {
     const [all, cluster] = await Promise.all([this.list('node'), this.find('cluster')]);
     return all.filter((node) => !isControlPlane(node) || cluster?.controlPlane.includes(node.instanceId));
   }
 
-  /** The swaps that have not been undone, on one node or on all. */
+  /** The manifest swaps that have not been undone, on one node or on all nodes. */
   async swaps(instanceId?: string) {
     return (await this.list('swap', instanceId)).filter(({ undone }) => !undone);
   }
 
-  /** The maximum sizes that the run has raised, and has yet to lower again. */
+  /** The Auto Scaling groups whose maximum size the run has raised and not yet restored. */
   async raisedMaximumSizes() {
     const all = await this.list('headroom');
-    // Release 0.1.0 left the record as it was. Its step had a note only where the maximum could not be lowered.
+    // Release 0.1.0 did not write `restored`. Its restore-scaling step has a note only if a maximum stayed raised.
     const done = all.some(({ restored }) => restored === undefined)
       ? (await this.list('step')).filter(
           ({ step, seconds }) => step.pool !== undefined || (step.kind === 'restore-scaling' && seconds !== undefined),
@@ -136,8 +137,9 @@ export class Records {
     return all.filter(({ restored = wasLowered }) => !restored);
   }
 
+  /** The latest accepted operator action, unless the run has handled it. `obeyed` is the id of the last one handled. */
   async pendingOrder({ obeyed }: Run) {
-    const order = await this.find('order');
-    return order?.id === obeyed ? undefined : order;
+    const action = await this.find('order');
+    return action?.id === obeyed ? undefined : action;
   }
 }

@@ -7,8 +7,8 @@ import { Records } from './records.ts';
 import type { Table } from './table.ts';
 
 /**
- * Names the last run that took a cluster. Whether it still holds the cluster is read from that run's own state, so
- * ending a run and freeing its cluster are one write.
+ * Names the last run that locked a cluster. That run's own state says whether it still holds the lock, so a single
+ * write both ends the run and frees the cluster.
  */
 const Lock = z.object({ runId: z.string(), revision: z.int() });
 
@@ -36,7 +36,7 @@ export class Runs {
     return new Approvals(this.table, cluster);
   }
 
-  /** Has the sweep look at a run, whether or not it ever takes its cluster, until its end has been announced. */
+  /** The reconciler checks an open run until the run's end is published, even if the run never locks its cluster. */
   async remember(runId: string) {
     await this.table.put(openKey(runId), { runId });
   }
@@ -49,7 +49,7 @@ export class Runs {
     return (await this.table.list(Lock.pick({ runId: true }), openKey(''))).map(({ runId }) => runId);
   }
 
-  /** Returns the stored run, which is an earlier one if the id was taken. */
+  /** Stores a new run. If a run with this id already exists, that run is returned. */
   async create(run: Run) {
     return (await this.table.put(runKey(run.id), run, 'absent')) ? run : ((await this.find(run.id)) ?? run);
   }
@@ -61,7 +61,7 @@ export class Runs {
     throw new Error(`Run ${run.id} changed between reading and writing it.`);
   }
 
-  /** Ends a run where it is, without its Finish step. */
+  /** Ends a run at its current step, without running its Finish step. */
   end(run: Run, outcome: NonNullable<Run['outcome']>, change: Pick<Run, 'reason'> & Partial<Run>) {
     const endedAt = new Date().toISOString();
     return this.update(run, { ...change, state: outcome.state, outcome, awaiting: undefined, endedAt });
@@ -77,7 +77,7 @@ export class Runs {
     return (await this.table.list(Lock, lockKey(''))).map(({ runId }) => runId);
   }
 
-  /** Takes the cluster for this run and returns its fencing number, or returns the run that holds the cluster. */
+  /** Locks the cluster for this run and returns its fencing number, or returns the run that holds the lock. */
   async takeCluster(run: Run): Promise<{ fence: number } | { holder: Run }> {
     const key = lockKey(run.request.cluster);
     const lock = await this.table.get(Lock, key);

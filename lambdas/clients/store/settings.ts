@@ -6,7 +6,7 @@ import { itemsOf } from '../aws/paging.ts';
 
 const ssm = new SSMClient(CLIENT);
 
-const parsed = (value: string) => ClusterSettings.parse(JSON.parse(value));
+const parseSettings = (value: string) => ClusterSettings.parse(JSON.parse(value));
 
 export async function settingsOf(cluster: string) {
   const found = await ssm
@@ -17,11 +17,11 @@ export async function settingsOf(cluster: string) {
       `This deployment has no cluster "${cluster}". Check the name, or add it to clusters.yaml and deploy again.`,
     );
   }
-  return parsed(found.Parameter.Value);
+  return parseSettings(found.Parameter.Value);
 }
 
-export async function everyClustersSettings() {
+export async function settingsOfAllClusters() {
   const pages = paginateGetParametersByPath({ client: ssm }, { Path: CLUSTER_PARAMETERS.slice(0, -1) });
   const all = await itemsOf(pages, (page) => page.Parameters);
-  return new Map(all.map(({ Name = '', Value = '' }) => [Name.slice(CLUSTER_PARAMETERS.length), parsed(Value)]));
+  return new Map(all.map(({ Name = '', Value = '' }) => [Name.slice(CLUSTER_PARAMETERS.length), parseSettings(Value)]));
 }

@@ -13,7 +13,7 @@ export interface Key {
   sk: string;
 }
 
-/** What must hold for a write to go through: there is no item yet, or it is still at this revision. */
+/** The condition of a write: the item does not exist yet, or still has this revision. */
 export type Condition = 'absent' | { revision: number };
 
 function clauseFor(condition?: Condition) {
@@ -25,7 +25,7 @@ function clauseFor(condition?: Condition) {
   };
 }
 
-function open<T>(schema: z.ZodType<T>, item: Record<string, unknown>) {
+function parseItem<T>(schema: z.ZodType<T>, item: Record<string, unknown>) {
   if (item.format !== FORMAT) {
     throw new Refused(
       `The item ${item.pk} ${item.sk} has format ${item.format}, and this replank reads ${FORMAT}. Upgrade replank.`,
@@ -49,7 +49,7 @@ export class Table {
 
   async get<T>(schema: z.ZodType<T>, key: Key) {
     const { Item } = await this.client.send(new GetCommand({ TableName: this.name, Key: key, ConsistentRead: true }));
-    return Item && open(schema, Item);
+    return Item && parseItem(schema, Item);
   }
 
   /** The items whose sort key begins with `sk`, in order. */
@@ -63,7 +63,7 @@ export class Table {
         ConsistentRead: true,
       },
     );
-    return (await itemsOf(pages, ({ Items }) => Items)).map((item) => open(schema, item));
+    return (await itemsOf(pages, ({ Items }) => Items)).map((item) => parseItem(schema, item));
   }
 
   async delete(key: Key) {

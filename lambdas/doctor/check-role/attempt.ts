@@ -10,10 +10,10 @@ const DENIALS = ['AccessDenied', 'AccessDeniedException', 'UnauthorizedOperation
 /** EC2's answer to a dry run that IAM has allowed. */
 export const DRY_RUN_PASSED = 'DryRunOperation';
 
-/** Has the form of an instance's id, and is none. */
+/** A well-formed instance id that does not exist. */
 export const NO_INSTANCE = 'i-00000000000000000';
 
-/** The name of a thing that is looked for only so that IAM is asked. */
+/** The name of a resource that does not exist, for calls whose only purpose is to test IAM. */
 export const NO_SUCH_NAME = 'replank-doctor';
 
 /** `expected` are the errors that the service gives only after IAM has allowed the call. */
@@ -29,17 +29,12 @@ export async function attempt(
   } catch (error) {
     const name = error instanceof Error ? error.name : '';
     if (expected.includes(name)) return { action, resource };
-    return {
-      action,
-      resource,
-      error: messageOf(error),
-      isDenied: DENIALS.includes(name),
-      isTransient: isTransient(error),
-    };
+    const isDenied = DENIALS.includes(name);
+    return { action, resource, error: messageOf(error), isDenied, isTransient: isTransient(error) };
   }
 }
 
-/** One item after another, so that a cluster with many groups is not throttled. */
+/** Tries the items one after another, so that AWS does not throttle a cluster with many Auto Scaling groups. */
 export async function attemptEach<T>(items: T[], tryOne: (item: T) => Promise<Attempt> | Promise<Attempt[]>) {
   const attempts: Attempt[] = [];
   for (const item of items) attempts.push(...[await tryOne(item)].flat());

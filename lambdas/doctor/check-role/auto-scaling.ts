@@ -1,4 +1,4 @@
-/** Auto Scaling has no dry run. A write here changes no setting, or names an instance or a process that does not exist. */
+/** Auto Scaling has no dry run, so each write here changes no setting, or names a nonexistent instance or process. */
 import {
   AttachInstancesCommand,
   DescribeInstanceRefreshesCommand,
@@ -24,7 +24,7 @@ const onGroups =
       ),
     );
 
-/** Never empty, which would mean every process. */
+/** This list must not be empty, since an empty list means every process. */
 const ScalingProcesses = [NO_SUCH_NAME];
 const InstanceIds = [NO_INSTANCE];
 

@@ -10,7 +10,7 @@ import { RUN_COMMAND_CHECKS, timeRunCommand } from './run-command.ts';
 import { STORAGE_CHECKS } from './storage.ts';
 import { WORKFLOW_CHECKS } from './workflow.ts';
 
-/** AWS offers no harmless way to try these. docs/deploying.md says why. */
+/** AWS offers no harmless way to try these permissions. docs/deploying.md says why. */
 type Untried = 'deadLetter' | 'encryptVolumes' | 'terminate';
 
 const CHECKS = {
@@ -28,7 +28,7 @@ function tryPermissions(resources: ClusterResources) {
   return attemptEach(granted, ([, check]) => check(resources, grants));
 }
 
-/** Whatever a request names, no call made here changes a cluster, a group or a run. */
+/** Whatever the request names, no call made here changes a cluster, an Auto Scaling group or a run. */
 export function checkRole(request: RoleCheckRequest): Promise<object> {
   switch (request.kind) {
     case 'find-resources':

@@ -29,7 +29,7 @@ async function launchAsDryRun({ group: name, like, newImage, version }: Launch) 
   );
 }
 
-/** The dry run also asks IAM about ec2:CreateTags and iam:PassRole, and EC2's message names the one that was denied. */
+/** The dry run also tests ec2:CreateTags and iam:PassRole. EC2's message names the action that was denied. */
 export async function tryLaunch(launch: Launch): Promise<Attempt> {
   const tried = await attempt(
     'ec2:RunInstances',
@@ -40,7 +40,7 @@ export async function tryLaunch(launch: Launch): Promise<Attempt> {
   return launch.surge || tried.isDenied || tried.isTransient ? tried : { ...tried, error: undefined };
 }
 
-/** Tries a call on the launch template of each group whose nodes are replaced. */
+/** Tries a call on the launch template of each Auto Scaling group whose nodes are replaced. */
 const onTemplates =
   (action: string, call: (LaunchTemplateId: string | undefined) => Promise<unknown>): PermissionCheck =>
   ({ launches }) =>

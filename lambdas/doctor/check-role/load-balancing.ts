@@ -3,37 +3,24 @@ import { DescribeInternetGatewaysCommand, DescribeSubnetsCommand, DescribeVpcsCo
 import { DeregisterTargetsCommand, RegisterTargetsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ec2 } from '../../clients/ec2/instances.ts';
 import { networkBalancingOf } from '../../clients/load-balancing/attributes.ts';
-import { inServiceAt } from '../../clients/load-balancing/classic.ts';
+import { inServiceInstancesOf } from '../../clients/load-balancing/classic.ts';
 import { loadBalancing, targetsOf } from '../../clients/load-balancing/targets.ts';
 import { attempt, attemptEach, DRY_RUN_PASSED, NO_INSTANCE, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
 
-/** A target group of addresses gives the second for an instance's id. */
+/** A target group of IP addresses returns ValidationError for an instance id. */
 const NO_SUCH_TARGET = ['InvalidTargetException', 'ValidationError'];
 
-function tryChangingTargets(TargetGroupArn: string) {
-  const input = { TargetGroupArn, Targets: [{ Id: NO_INSTANCE }] };
-  const DryRun = true;
+function tryChangingTargets(arn: string) {
+  const input = { TargetGroupArn: arn, Targets: [{ Id: NO_INSTANCE }] };
+  const onTarget = (action: string, call: Promise<unknown>) =>
+    attempt(`elasticloadbalancing:${action}`, arn, call, ...NO_SUCH_TARGET);
+  const dryRun = (action: string, call: Promise<unknown>) => attempt(`ec2:${action}`, '*', call, DRY_RUN_PASSED);
   return Promise.all([
-    attempt(
-      'elasticloadbalancing:RegisterTargets',
-      TargetGroupArn,
-      loadBalancing.send(new RegisterTargetsCommand(input)),
-      ...NO_SUCH_TARGET,
-    ),
-    attempt(
-      'elasticloadbalancing:DeregisterTargets',
-      TargetGroupArn,
-      loadBalancing.send(new DeregisterTargetsCommand(input)),
-      ...NO_SUCH_TARGET,
-    ),
-    attempt('ec2:DescribeVpcs', '*', ec2.send(new DescribeVpcsCommand({ DryRun })), DRY_RUN_PASSED),
-    attempt('ec2:DescribeSubnets', '*', ec2.send(new DescribeSubnetsCommand({ DryRun })), DRY_RUN_PASSED),
-    attempt(
-      'ec2:DescribeInternetGateways',
-      '*',
-      ec2.send(new DescribeInternetGatewaysCommand({ DryRun })),
-      DRY_RUN_PASSED,
-    ),
+    onTarget('RegisterTargets', loadBalancing.send(new RegisterTargetsCommand(input))),
+    onTarget('DeregisterTargets', loadBalancing.send(new DeregisterTargetsCommand(input))),
+    dryRun('DescribeVpcs', ec2.send(new DescribeVpcsCommand({ DryRun: true }))),
+    dryRun('DescribeSubnets', ec2.send(new DescribeSubnetsCommand({ DryRun: true }))),
+    dryRun('DescribeInternetGateways', ec2.send(new DescribeInternetGatewaysCommand({ DryRun: true }))),
   ]);
 }
 
@@ -48,7 +35,7 @@ export const LOAD_BALANCING_CHECKS = {
     attempt(
       'elasticloadbalancing:DescribeInstanceHealth',
       '*',
-      inServiceAt(NO_SUCH_NAME),
+      inServiceInstancesOf(NO_SUCH_NAME),
       'AccessPointNotFoundException',
     ),
   changeTargets: ({ targetGroups }) => attemptEach(targetGroups, tryChangingTargets),

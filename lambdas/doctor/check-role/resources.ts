@@ -2,7 +2,7 @@ import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { limitsOf } from '../../../core/api/pool.ts';
 import { ClusterResources } from '../../../core/api/role-check.ts';
 import { binderFor } from '../../clients/ec2/binding.ts';
-import { findGroup } from '../../clients/ec2/groups.ts';
+import { findClusterGroups } from '../../clients/ec2/groups.ts';
 import { type Instance, instancesOf } from '../../clients/ec2/instances.ts';
 import { likeNoInstance } from '../../clients/ec2/launch-request.ts';
 import { connect } from '../../clients/kubernetes/api.ts';
@@ -13,7 +13,7 @@ import { deployedRuns } from '../../runtime/ownership.ts';
 
 const INSTANCES_TRIED = 5;
 
-/** Empty if the Kubernetes API cannot be asked, for which doctor has checks of its own. */
+/** The control plane's instances. The list is empty if the Kubernetes API fails, which other doctor checks report. */
 async function controlPlaneAmong(cluster: string, settings: ClusterSettings, instances: Instance[]) {
   const { movedServer } = (await deployedRuns().lastOf(cluster)) ?? {};
   const nodes = await connect({ request: { cluster }, settings, movedServer })
@@ -27,19 +27,16 @@ export async function findResources(cluster: string): Promise<ClusterResources> 
   const [settings, instances] = await Promise.all([settingsOf(cluster), instancesOf(cluster)]);
   const { kubeconfigSecret, relay, allowConfigurationChanges, controlPlane } = settings;
   const pools = Object.values(settings.pools);
-  const names = new Set([
-    ...instances.flatMap(({ group }) => group ?? []),
-    ...pools.flatMap(({ autoScalingGroup }) => autoScalingGroup ?? []),
-  ]);
-  const groups = (await Promise.all([...names].map(findGroup))).filter((group) => group !== undefined);
+  const groups = await findClusterGroups(instances, settings);
   const controlPlaneInstances = await controlPlaneAmong(cluster, settings, instances);
-  const ofControlPlane = controlPlaneInstances.map(({ group }) => group);
+  const controlPlaneGroups = controlPlaneInstances.map(({ group }) => group);
   const candidates = [...new Set([...controlPlaneInstances, ...instances].map(({ id }) => id))];
   const online = await onlineAmong(candidates);
 
-  /** Absent for a group whose nodes are not replaced. */
+  /** Returns undefined for an Auto Scaling group whose nodes are not replaced. */
   function surgeOf(name: string) {
-    if (ofControlPlane.includes(name)) return controlPlane.strategy === 'replace' ? controlPlane.maxSurge : undefined;
+    if (controlPlaneGroups.includes(name))
+      return controlPlane.strategy === 'replace' ? controlPlane.maxSurge : undefined;
     const pool = pools.find(({ autoScalingGroup, strategy }) => autoScalingGroup === name && strategy === 'replace');
     return pool && limitsOf(pool, 1).surge;
   }
@@ -48,8 +45,8 @@ export async function findResources(cluster: string): Promise<ClusterResources> 
     if (surge === undefined || !group.template) return [];
     return { group: group.name, like: like ?? likeNoInstance(group), surge: like !== undefined && surge > 0 };
   });
-  const attached = groups.flatMap(({ name, targetGroups }) => (ofControlPlane.includes(name) ? targetGroups : []));
-  // Parsing leaves out the rest of what EC2 says of an instance.
+  const attached = groups.flatMap(({ name, targetGroups }) => (controlPlaneGroups.includes(name) ? targetGroups : []));
+  // Parsing strips the instance fields that the schema does not list.
   return ClusterResources.parse({
     cluster,
     kubeconfigSecret,

@@ -12,7 +12,7 @@ interface Sent {
   commandId: string;
 }
 
-/** Sends a dry run of a document to the first of the instances whose agent is connected, if there is one. */
+/** Sends a dry run of an SSM document to the first instance whose agent is connected, if there is such an instance. */
 async function sendDryRun(operation: Operation, instanceIds: string[]): Promise<Sent | undefined> {
   for (const instanceId of instanceIds) {
     const commandId = await send(instanceId, operation, dryRunParametersOf(operation));
@@ -21,7 +21,7 @@ async function sendDryRun(operation: Operation, instanceIds: string[]): Promise<
   return undefined;
 }
 
-/** A command that is never answered is no fault of the role's, and a run would send it again. */
+/** An unanswered command is not a failure of the role, and a real run would send the command again. */
 async function isAnswered({ instanceId, commandId }: Sent, until: number) {
   const outcome = await watch(instanceId, commandId, until, false);
   if (outcome.state === 'failed') throw new Error(`The document failed on ${instanceId}: ${outcome.error}`);
@@ -31,15 +31,15 @@ async function isAnswered({ instanceId, commandId }: Sent, until: number) {
 export const RUN_COMMAND_CHECKS = {
   async runCommand({ instanceIds }, { operations }) {
     const attempts: Attempt[] = [];
-    const out = new Map<Operation, Sent>();
+    const inFlight = new Map<Operation, Sent>();
     for (const operation of (Object.keys(OPERATIONS) as Operation[]).filter(
       (each) => instanceIds.length > 0 && operations.includes(each),
     )) {
-      const sending = sendDryRun(operation, instanceIds).then((sent) => sent && out.set(operation, sent));
+      const sending = sendDryRun(operation, instanceIds).then((sent) => sent && inFlight.set(operation, sent));
       attempts.push(await attempt('ssm:SendCommand', `the document ${operation}`, sending));
     }
     const until = Date.now() + ANSWER_MS;
-    for (const [operation, sent] of out)
+    for (const [operation, sent] of inFlight)
       attempts.push(await attempt('ssm:GetCommandInvocation', `the document ${operation}`, isAnswered(sent, until)));
     return attempts;
   },
@@ -47,7 +47,7 @@ export const RUN_COMMAND_CHECKS = {
     attempt('ssm:DescribeInstanceInformation', '*', onlineAmong([instanceId])),
 } satisfies Record<string, PermissionCheck>;
 
-/** One command at a time, from sending it until its answer shows. */
+/** Measures Run Command's latency, from sending a command to reading its answer, one command at a time. */
 export async function timeRunCommand({ instanceIds }: ClusterResources) {
   const seconds: number[] = [];
   let sent = 0;

@@ -1,4 +1,4 @@
-/** The table, the bucket, the settings and the secrets. */
+/** Checks the permissions on the DynamoDB table, the snapshot bucket, the cluster settings and the secrets. */
 import { createHash } from 'node:crypto';
 import {
   DeleteItemCommand,
@@ -13,25 +13,25 @@ import { PARTITIONS } from '../../../core/run/partitions.ts';
 import { CHECKSUM_HEADER, downloadUrl, uploadUrl } from '../../clients/aws/bucket.ts';
 import { CLIENT, environment } from '../../clients/aws/client.ts';
 import { readSecret } from '../../clients/aws/secrets.ts';
-import { everyClustersSettings, settingsOf } from '../../clients/store/settings.ts';
+import { settingsOf, settingsOfAllClusters } from '../../clients/store/settings.ts';
 import { attempt, attemptEach, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
 
 const dynamoDb = new DynamoDBClient(CLIENT);
 
 const keyIn = (pattern: string) => ({ pk: { S: pattern.replace('*', NO_SUCH_NAME) }, sk: { S: NO_SUCH_NAME } });
-/** No item has this sort key, so a write on this condition never goes through. */
+/** No item has the sort key that these checks use, so a write with this condition always fails. */
 const ifPresent = () => ({ TableName: environment('TABLE'), ConditionExpression: 'attribute_exists(pk)' });
 const NOT_PRESENT = 'ConditionalCheckFailedException';
 
 const TEST_OBJECT = 'replank doctor wrote this to try the bucket. It can be deleted.\n';
 const testKeyOf = (cluster: string) => `${cluster}/doctor.txt`;
 
-/** By a presigned URL, as a node does it. */
+/** Reads or writes an S3 object through a presigned URL, as a node does. */
 async function transfer(url: string, request?: RequestInit) {
   const response = await fetch(url, { ...request, signal: AbortSignal.timeout(CLIENT.requestHandler.requestTimeout) });
   const text = await response.text();
   if (response.ok) return text;
-  // The rest of S3's answer may quote the URL's credential.
+  // The rest of S3's response may quote the URL's credential.
   const [, message = response.statusText] = /<Message>(.*?)<\/Message>/s.exec(text) ?? [];
   throw Object.assign(new Error(`S3 answered ${response.status}: ${message}`), {
     name: response.status === 403 ? 'AccessDenied' : 'Error',
@@ -93,7 +93,7 @@ export const STORAGE_CHECKS = {
   writeSnapshots: ({ cluster }) => attempt('s3:PutObject', testKeyOf(cluster), writeTestObject(testKeyOf(cluster))),
   readSnapshots: ({ cluster }) => attempt('s3:GetObject', testKeyOf(cluster), readTestObject(testKeyOf(cluster))),
   readSettings: ({ cluster }) => attempt('ssm:GetParameter', CLUSTER_PARAMETERS + cluster, settingsOf(cluster)),
-  listSettings: () => attempt('ssm:GetParametersByPath', CLUSTER_PARAMETERS, everyClustersSettings()),
+  listSettings: () => attempt('ssm:GetParametersByPath', CLUSTER_PARAMETERS, settingsOfAllClusters()),
   readTableKey: () => trySecret(environment('TABLE_KEY')),
   readFlagSecrets: ({ cluster, hasFlagSecrets }) =>
     attemptEach(hasFlagSecrets ? [flagSecretsOf(cluster) + NO_SUCH_NAME] : [], trySecret),

@@ -4,28 +4,30 @@ import { runIdOf } from '../../../core/api/request.ts';
 import { messageOf } from '../../../core/run/errors.ts';
 import { holdsCluster } from '../../../core/run/run.ts';
 import type { Runs } from '../../clients/store/runs.ts';
-import { everyClustersSettings } from '../../clients/store/settings.ts';
+import { settingsOfAllClusters } from '../../clients/store/settings.ts';
 import { logger } from '../../runtime/lambda.ts';
-import { start } from './executions.ts';
+import { startRun } from './executions.ts';
 
-/** A time that sweeps have missed is made up for this long, and so is one at which another run held the cluster. */
-const LATEST_MS = 3_600_000;
+/** A scheduled upgrade still starts up to this late, if reconciles were missed or another run held the cluster. */
+const MAX_DELAY_MS = 3_600_000;
 
-async function follow(runs: Runs, cluster: string, { to, cron, timeZone }: NonNullable<ClusterSettings['channel']>) {
-  const due = nextAfter(cron, timeZone, Date.now() - LATEST_MS);
+type Channel = NonNullable<ClusterSettings['channel']>;
+
+async function startIfDue(runs: Runs, cluster: string, { to, cron, timeZone }: Channel) {
+  const due = nextAfter(cron, timeZone, Date.now() - MAX_DELAY_MS);
   if (due > Date.now()) return;
   const id = `channel ${to} ${new Date(due).toISOString()}`;
   const [earlier, last] = await Promise.all([runs.find(runIdOf(cluster, id)), runs.lastOf(cluster)]);
-  const isSeenTo = earlier && earlier.state !== 'queued';
-  if (!isSeenTo && !(last && holdsCluster(last))) await start(runs, { id, cluster, to }, 'channel');
+  const hasStarted = earlier && earlier.state !== 'queued';
+  if (!hasStarted && !(last && holdsCluster(last))) await startRun(runs, { id, cluster, to }, 'channel');
 }
 
-/** Requests the upgrades that are due. Each time has one request id, so it starts one run however many sweeps see it. */
-export async function followChannels(runs: Runs) {
+/** Starts the `channel` upgrades that are due. Each scheduled time has one request id, and so starts one run. */
+export async function startScheduledUpgrades(runs: Runs) {
   await Promise.all(
-    [...(await everyClustersSettings())].map(
+    [...(await settingsOfAllClusters())].map(
       ([cluster, { channel }]) =>
-        channel && follow(runs, cluster, channel).catch((error) => logger.error(messageOf(error), { cluster })),
+        channel && startIfDue(runs, cluster, channel).catch((error) => logger.error(messageOf(error), { cluster })),
     ),
   );
 }

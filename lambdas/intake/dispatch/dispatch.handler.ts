@@ -1,12 +1,16 @@
+import { processPartialResponse, SqsFifoPartialProcessorAsync } from '@aws-lambda-powertools/batch';
+import type { SQSEvent } from 'aws-lambda';
 import * as z from 'zod';
 import { lambda } from '../../runtime/lambda.ts';
 import { deployedRuns } from '../../runtime/ownership.ts';
-import { dispatch } from './dispatch.ts';
+import { dispatch, QueueRecord } from './dispatch.ts';
 
-const Batch = z.object({
-  Records: z.array(
-    z.object({ messageId: z.string(), body: z.string(), attributes: z.object({ SenderId: z.string() }) }),
+/** The FIFO processor stops at the first message that fails and returns the rest to the queue, so order is kept. */
+export const handler = lambda(z.object({ Records: z.array(QueueRecord) }), (batch) =>
+  processPartialResponse(
+    batch as SQSEvent,
+    (record: QueueRecord) => dispatch(deployedRuns(), record),
+    new SqsFifoPartialProcessorAsync(),
+    { throwOnFullBatchFailure: false },
   ),
-});
-
-export const handler = lambda(Batch, ({ Records }) => dispatch(deployedRuns(), Records));
+);

@@ -11,44 +11,46 @@ import { environment } from '../../clients/aws/client.ts';
 import { enqueue } from '../../clients/aws/queue.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { logger } from '../../runtime/lambda.ts';
-import { followChannels } from './channels.ts';
-import { start } from './executions.ts';
+import { startScheduledUpgrades } from './channels.ts';
+import { startRun } from './executions.ts';
 import { reportMetrics } from './metrics.ts';
-import { takeOrder } from './operator-actions.ts';
-import { sweep } from './reconcile.ts';
+import { handleOperatorAction } from './operator-actions.ts';
+import { reconcile } from './reconcile.ts';
 
-interface Delivery {
-  messageId: string;
-  body: string;
-  attributes: { SenderId: string };
-}
+/** The fields of an SQS record that the dispatcher reads. */
+export const QueueRecord = z.object({
+  messageId: z.string(),
+  body: z.string(),
+  attributes: z.object({ SenderId: z.string() }),
+});
+export type QueueRecord = z.infer<typeof QueueRecord>;
 
-const Addressed = z.object({ detail: z.object({ cluster: ClusterName }) });
+const NamesCluster = z.object({ detail: z.object({ cluster: ClusterName }) });
 
-function addresseeOf(body: string) {
+function clusterNamedIn(body: string) {
   try {
-    return readJson(Addressed, body, 'event').detail.cluster;
+    return readJson(NamesCluster, body, 'event').detail.cluster;
   } catch {
     return undefined;
   }
 }
 
-/** An event that cannot be read may have been meant for the run that holds its cluster, so it goes in that run's journal. */
-async function read(runs: Runs, { messageId, body, attributes }: Delivery) {
+/** A malformed message may be meant for the run that holds its cluster, so that run's journal gets the refusal. */
+async function parseMessage(runs: Runs, { messageId, body, attributes }: QueueRecord) {
   try {
     return readJson(Message, body, 'event');
   } catch (error) {
-    const cluster = addresseeOf(body);
+    const cluster = clusterNamedIn(body);
     const run = cluster && (await runs.lastOf(cluster));
     if (run && holdsCluster(run)) {
-      const said = { at: new Date().toISOString(), by: attributes.SenderId, text: messageOf(error).slice(0, 2000) };
-      await runs.journalOf(cluster).note(messageId, { kind: 'refusal', runId: run.id, ...said });
+      const entry = { at: new Date().toISOString(), by: attributes.SenderId, text: messageOf(error).slice(0, 2000) };
+      await runs.journalOf(cluster).note(messageId, { kind: 'refusal', runId: run.id, ...entry });
     }
     throw error;
   }
 }
 
-/** Only a configuration can hold a password. Any other message stays as it came, so that it can be sent again. */
+/** Only `extraArgs` can contain a password. Any other message stays unchanged, so that it can be sent again. */
 function withoutPasswords(body: string) {
   if (!body.includes('extraArgs')) return body;
   try {
@@ -58,8 +60,8 @@ function withoutPasswords(body: string) {
   }
 }
 
-/** A message that can never succeed is set aside at once, since retrying it would hold up those behind it. */
-async function deadLetter({ messageId, body }: Delivery, reason: string) {
+/** A refused message goes to the dead-letter queue at once, since retrying it would block the messages behind it. */
+async function deadLetter({ messageId, body }: QueueRecord, reason: string) {
   logger.warn('Moved a message to the dead-letter queue', { messageId, reason });
   await enqueue(environment('DEAD_LETTER_QUEUE'), {
     id: messageId,
@@ -72,40 +74,35 @@ async function deadLetter({ messageId, body }: Delivery, reason: string) {
 async function act(runs: Runs, message: Message, by: string) {
   switch (message['detail-type']) {
     case UPGRADE_REQUESTED:
-      return start(runs, { id: message.id, ...message.detail }, by);
+      return startRun(runs, { id: message.id, ...message.detail }, by);
     case EXECUTION_ENDED:
     case APPROVAL_GIVEN:
-      return sweep(runs);
+      return reconcile(runs);
     case SCHEDULED:
-      reportMetrics(await sweep(runs));
-      // The next sweep makes up for it, and the queue's own retry would hold that up.
-      return followChannels(runs).catch((error) => logger.error(messageOf(error)));
+      reportMetrics(await reconcile(runs));
+      // A failure is only logged: the next scheduled message tries again, and an SQS retry would block that message.
+      return startScheduledUpgrades(runs).catch((error) => logger.error(messageOf(error)));
     default: {
       const { id, source, detail } = message;
-      return takeOrder(runs, detail, { id, source, by, verb: verbOf(message['detail-type']) });
+      return handleOperatorAction(runs, detail, { id, source, by, verb: verbOf(message['detail-type']) });
     }
   }
 }
 
-async function handle(runs: Runs, delivery: Delivery) {
+async function handleOnce(runs: Runs, record: QueueRecord) {
   try {
-    await act(runs, await read(runs, delivery), delivery.attributes.SenderId);
+    await act(runs, await parseMessage(runs, record), record.attributes.SenderId);
   } catch (error) {
     if (!(error instanceof Refused)) throw error;
-    await deadLetter(delivery, error.message);
+    await deadLetter(record, error.message);
   }
 }
 
-/** Stops at the first message that fails, and hands back the rest with it, so that the queue's order holds. */
-export async function dispatch(runs: Runs, deliveries: Delivery[]) {
-  for (const [index, delivery] of deliveries.entries()) {
-    try {
-      // A write that lost a race wins at the second try, and the queue's own would hold up its group for two minutes.
-      await handle(runs, delivery).catch(() => handle(runs, delivery));
-    } catch (error) {
-      logger.error(messageOf(error), { messageId: delivery.messageId });
-      return { batchItemFailures: deliveries.slice(index).map(({ messageId }) => ({ itemIdentifier: messageId })) };
-    }
-  }
-  return { batchItemFailures: [] };
-}
+/** One retry here gets past a lost write race. A retry by SQS would block the message group for two minutes. */
+export const dispatch = (runs: Runs, record: QueueRecord) =>
+  handleOnce(runs, record)
+    .catch(() => handleOnce(runs, record))
+    .catch((error: unknown) => {
+      logger.error(messageOf(error), { messageId: record.messageId });
+      throw error;
+    });

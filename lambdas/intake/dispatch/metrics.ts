@@ -3,17 +3,17 @@ import { METRICS, METRICS_NAMESPACE } from '../../../core/api/metrics.ts';
 import { timeoutOf } from '../../../core/procedures/steps.ts';
 import { hasEnded, type Run, secondsWithoutProgress } from '../../../core/run/run.ts';
 
-/** Beyond a step's own deadline: time for its function to run out, for the retries, and for a sweep. */
+/** The time allowed beyond a step's timeout, for its Lambda function to time out, for retries, and for a reconcile. */
 const GRACE_SECONDS = 600;
 
 const metrics = new Metrics({ namespace: METRICS_NAMESPACE, serviceName: 'replank' });
 
-/** A step that cannot go on fails at its deadline. A run that is still there has nothing driving it. */
+/** A stuck step fails at its timeout, so a run that is still at the step well after that has no working execution. */
 const isStalled = (run: Run) =>
   !hasEnded(run) &&
   secondsWithoutProgress(run.position) > timeoutOf(run.position.step.kind, run.settings) + GRACE_SECONDS;
 
-/** As a line in the log, from which CloudWatch takes them. */
+/** Writes the metrics to the log in embedded metric format, from which CloudWatch extracts them. */
 export function reportMetrics({ latest, suspending }: Record<'latest' | 'suspending', Run[]>) {
   const count = (name: string, test: (run: Run) => boolean) =>
     metrics.addMetric(name, MetricUnit.Count, latest.filter(test).length);

@@ -5,13 +5,13 @@ import { hasEnded, holdsCluster, type Run } from '../../../core/run/run.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { settingsOf } from '../../clients/store/settings.ts';
 import { logger } from '../../runtime/lambda.ts';
-import { giveUpUnstarted, reclaim, tend } from './executions.ts';
-import { deliverOrder, enterOrder, hold } from './operator-actions.ts';
-import { announce } from './state-events.ts';
-import { watchStoppedRun } from './stopped-runs.ts';
+import { endIfNeverStarted, ensureExecution, revokeLostLease } from './executions.ts';
+import { cancelAutomaticResume, deliverAction, journalAction } from './operator-actions.ts';
+import { publishStateChanges } from './state-events.ts';
+import { reconcileStoppedRun } from './stopped-runs.ts';
 
-/** Why a parked run can go on, if it can. Windows are as they are deployed now. Its plan looks at both once more. */
-async function whyWake(runs: Runs, { awaiting, state, request: { cluster } }: Run) {
+/** Why a parked run can continue, by the current settings. Its plan checks the window and the approval again. */
+async function whyResume(runs: Runs, { awaiting, state, request: { cluster } }: Run) {
   if (!awaiting || state !== 'parked') return undefined;
   if (awaiting.what === 'window') {
     const { maintenance } = await settingsOf(cluster);
@@ -21,40 +21,40 @@ async function whyWake(runs: Runs, { awaiting, state, request: { cluster } }: Ru
   return approval && `${approval.by} has approved`;
 }
 
-/** A wake never takes the place of an order that the run has yet to act on. */
-async function goOn(runs: Runs, seen: Run) {
-  await tend(runs, seen);
-  const reason = await whyWake(runs, seen);
+/** Continues a run that can continue. An automatic resume never replaces a pending operator action. */
+async function continueIfReady(runs: Runs, seen: Run) {
+  await ensureExecution(runs, seen);
+  const reason = await whyResume(runs, seen);
   if (!reason) return;
-  // Orders come in other message groups, so one may have been carried out meanwhile.
+  // Operator actions arrive in other SQS message groups, so an action may have changed the run in the meantime.
   const run = (await runs.find(seen.id)) ?? seen;
   const pending = await runs.recordsOf(run.id).pendingOrder(run);
-  if (pending?.verb === 'pause' && hasEnded(run)) return hold(runs, run, pending);
+  if (pending?.verb === 'pause' && hasEnded(run)) return cancelAutomaticResume(runs, run, pending);
   if (pending || !run.awaiting) return;
-  const wake = { id: `wake-${seen.id}-${seen.position.leg}`, verb: 'resume', by: 'replank', reason } as const;
-  await deliverOrder(runs, run, await enterOrder(runs, run, wake));
+  const resume = { id: `wake-${seen.id}-${seen.position.leg}`, verb: 'resume', by: 'replank', reason } as const;
+  await deliverAction(runs, run, await journalAction(runs, run, resume));
 }
 
-/** Sees to every run that may need it. Returns those that are their clusters' latest, and those that keep Auto Scaling suspended. */
-export async function sweep(runs: Runs) {
-  const [latest, remembered] = await Promise.all([runs.latestIds(), runs.rememberedIds()]);
-  const seeTo = async (runId: string) => {
-    // What goes wrong is left for the next sweep, and holds up nothing else.
-    const leave = (error: unknown) => void logger.error(messageOf(error), { runId });
-    const found = await runs.find(runId).catch(leave);
+/** Reconciles the open runs and each cluster's latest. `suspending` runs keep Auto Scaling processes suspended. */
+export async function reconcile(runs: Runs) {
+  const [latest, open] = await Promise.all([runs.latestIds(), runs.rememberedIds()]);
+  const reconcileRun = async (runId: string) => {
+    // An error is only logged, so that it blocks nothing else. The next reconcile tries again.
+    const logError = (error: unknown) => void logger.error(messageOf(error), { runId });
+    const found = await runs.find(runId).catch(logError);
     if (!found) return undefined;
     const isLatest = latest.includes(runId);
-    const settle = isLatest ? reclaim : found.state === 'queued' ? giveUpUnstarted : undefined;
-    const run = (await settle?.(runs, found).catch(leave)) ?? found;
-    if (isLatest) await goOn(runs, run).catch(leave);
-    // Even a run that has been forgotten, since a restore sets it going again.
-    const isAnnounced = await announce(runs, run).then(() => true, leave);
-    const suspends = (await watchStoppedRun(runs, run).catch(leave)) ?? true;
-    if (isAnnounced && !suspends && remembered.includes(runId) && !holdsCluster(run))
-      await runs.forget(runId).catch(leave);
+    const checkExecution = isLatest ? revokeLostLease : found.state === 'queued' ? endIfNeverStarted : undefined;
+    const run = (await checkExecution?.(runs, found).catch(logError)) ?? found;
+    if (isLatest) await continueIfReady(runs, run).catch(logError);
+    // A run that is no longer open is published too, since a restore starts that run again.
+    const isPublished = await publishStateChanges(runs, run).then(() => true, logError);
+    const suspends = (await reconcileStoppedRun(runs, run).catch(logError)) ?? true;
+    if (isPublished && !suspends && open.includes(runId) && !holdsCluster(run))
+      await runs.forget(runId).catch(logError);
     return { run, isLatest, suspends };
   };
-  const seen = await Promise.all([...new Set([...latest, ...remembered])].map(seeTo));
+  const seen = await Promise.all([...new Set([...latest, ...open])].map(reconcileRun));
   return {
     latest: seen.flatMap((each) => (each?.isLatest ? each.run : [])),
     suspending: seen.flatMap((each) => (each?.suspends ? each.run : [])),

@@ -1,7 +1,6 @@
-/** What the scheduled pass does for the control plane of a run that has stopped. */
+/** What the reconciler does to protect the control plane after a run has stopped. */
 
-import type { NodeReport } from '../../../core/run/outage.ts';
-import { describeOutage, isCrashLooping, noApiServerServes } from '../../../core/run/outage.ts';
+import { describeOutage, isCrashLooping, type NodeReport, noApiServerServes } from '../../../core/run/outage.ts';
 import { hasEnded, isIrreversible, type Run } from '../../../core/run/run.ts';
 import { isOutstanding } from '../../../core/run/suspension.ts';
 import { resumeProcesses } from '../../clients/ec2/suspensions.ts';
@@ -11,53 +10,53 @@ import { canRecover } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { askControlPlane } from '../../control-plane/reports.ts';
 import { needsExecution } from '../../runtime/ownership.ts';
-import { deliverOrder, enterOrder } from './operator-actions.ts';
+import { deliverAction, journalAction } from './operator-actions.ts';
 
-/** The dispatcher has seconds. A node that is slower than this is asked again at the next pass. */
+/** The dispatcher's timeout is short, so a node that is slower than this is asked again at the next reconcile. */
 const ANSWER_MS = 10_000;
-/** A run may be parked for weeks, and each look is a command to every control-plane node. */
-const MINUTES_BETWEEN_LOOKS = 5;
+/** A run may stay parked for weeks, and each check sends a command to every control-plane node. */
+const MINUTES_BETWEEN_CHECKS = 5;
 
 const mayRecover = async (records: Records, run: Run) =>
   run.state === 'parked' && !isIrreversible(run) && (await canRecover(records, run));
 
-/** A parked run goes back as a running one would. The order's id keeps that to once for each time that it parks. */
-async function recover(runs: Runs, run: Run, reports: NodeReport[]) {
+/** Rolls a parked run back, as a running run would. The action's id limits this to once each time the run parks. */
+async function rollBackOnOutage(runs: Runs, run: Run, reports: NodeReport[]) {
   const isOutage = noApiServerServes(reports) && isCrashLooping(reports);
   if (!isOutage || (await runs.recordsOf(run.id).pendingOrder(run))) return;
-  const order = {
+  const action = {
     id: `recover-${run.id}-${run.position.leg}`,
     verb: 'rollback',
     by: 'replank',
     reason: describeOutage(reports),
   } as const;
-  await deliverOrder(runs, run, await enterOrder(runs, run, order));
+  await deliverAction(runs, run, await journalAction(runs, run, action));
 }
 
 /**
- * Resumes the run's processes if that has become safe, and orders a parked run back if no API server serves. Returns
- * whether any process stays suspended. They stay for as long as the cluster's latest run is at work, or is halted and
- * so in a person's hands.
+ * Resumes the Auto Scaling processes that the run suspended, if that is now safe, and rolls a parked run back if no API
+ * server is serving. Returns whether any process stays suspended. Processes stay suspended while the cluster's latest
+ * run is active, or is halted and so needs an operator.
  */
-export async function watchStoppedRun(runs: Runs, run: Run) {
+export async function reconcileStoppedRun(runs: Runs, run: Run) {
   const records = runs.recordsOf(run.id);
   const isSuspended = async () => (await records.list('suspension')).some(isOutstanding);
   if (!hasEnded(run)) return false;
   const [suspends, recovers] = await Promise.all([isSuspended(), mayRecover(records, run)]);
-  if (!suspends && !(recovers && new Date().getUTCMinutes() % MINUTES_BETWEEN_LOOKS === 0)) return false;
+  if (!suspends && !(recovers && new Date().getUTCMinutes() % MINUTES_BETWEEN_CHECKS === 0)) return false;
   if (suspends) await runs.remember(run.id);
-  const isAtRest = async () => {
+  const isClusterIdle = async () => {
     const latest = await runs.lastOf(run.request.cluster);
     return (
       latest !== undefined && hasEnded(latest) && latest.state !== 'halted' && !(await needsExecution(runs, latest))
     );
   };
-  if (!(await isAtRest())) return suspends;
+  if (!(await isClusterIdle())) return suspends;
   const reports = await askControlPlane(
     new Hosts(run, records, { observeMs: ANSWER_MS }),
     await records.controlPlane(),
   );
-  await resumeProcesses(records, reports, isAtRest);
-  if (recovers) await recover(runs, run, reports);
+  await resumeProcesses(records, reports, isClusterIdle);
+  if (recovers) await rollBackOnOutage(runs, run, reports);
   return isSuspended();
 }

@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 
 const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 
-/** The document client has names of its own. */
+/** The DynamoDB document client's commands are named differently from the API's actions. */
 const ACTIONS: Record<string, string> = { Get: 'GetItem', Put: 'PutItem', Delete: 'DeleteItem', Update: 'UpdateItem' };
 
 const imported = ['lambdas', 'cli']

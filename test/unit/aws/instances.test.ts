@@ -11,7 +11,7 @@ import { findInstances } from '../../../lambdas/clients/ec2/instances.ts';
 import { tagsOfTemplate, templateOf } from '../../../lambdas/clients/ec2/templates.ts';
 import { deregister, register, targetsOf } from '../../../lambdas/clients/load-balancing/targets.ts';
 import { restoreScaling, suspendScaling } from '../../../lambdas/cluster/scaling.ts';
-import * as newcomer from '../../../lambdas/control-plane/replace/load-balancer.ts';
+import * as newNode from '../../../lambdas/control-plane/replace/load-balancer.ts';
 import { instanceToDiscard } from '../../../lambdas/nodes/discarding.ts';
 import { alarmsOff } from '../../../lambdas/nodes/health.ts';
 import { attach, makeRoom } from '../../../lambdas/nodes/launching.ts';
@@ -42,14 +42,14 @@ async function lagging() {
   });
   const truth = aws.cloud.group('nodes');
 
-  async function look() {
+  async function poll() {
     const group = await getGroup('nodes');
     const instances = new Map((await findInstances([...aws.cloud.instances.keys()])).map((each) => [each.id, each]));
     const seen = { run, records, group, instances, nodes: [], claimed: new Set(), instanceOf: () => undefined };
     return { ...seen, requireGroup: () => group, template: () => templateOf(group) } as unknown as Scene;
   }
 
-  /** Looks once a second, as a stage does, until the step is done. */
+  /** Polls once a second, as a stage does, until the step is done. */
   async function finish(work: StepFunction, direction: 'forward' | 'back' = 'forward') {
     for (let second = 0; second < 30; second++, aws.skip(1)) {
       const context = { run, runs, records, direction, step: { ...run.position.step, pool: 'nodes' } };
@@ -61,16 +61,16 @@ async function lagging() {
     expect.unreachable('The step is still waiting.');
   }
 
-  /** An instance that runs, in no group. */
+  /** Launches an instance that belongs to no Auto Scaling group. */
   function spare() {
     const { id } = aws.cloud.launch(truth, '1', {});
     aws.skip(10);
     return id;
   }
-  return { ...aws, run, records, truth, look, finish, spare };
+  return { ...aws, run, records, truth, poll, finish, spare };
 }
 
-const turnWith = (replacement: Partial<Turn['replacement']>, more: Partial<Turn> = {}): Turn => ({
+const upgradeWith = (replacement: Partial<Turn['replacement']>, more: Partial<Turn> = {}): Turn => ({
   name: 'w1',
   uid: 'w1',
   instanceId: 'i-1',
@@ -137,14 +137,14 @@ describe('a group that is read stale', () => {
   });
 
   it('is waited for when it refuses a second attaching or terminating, and changes its size once', async () => {
-    const { truth, spare, look, skip } = await lagging();
+    const { truth, spare, poll, skip } = await lagging();
     Object.assign(truth, { min: 0, max: 9, holdSeconds: 60 });
     const id = spare();
     await attach(await getGroup('nodes'), id);
     await expect(attach(await getGroup('nodes'), id)).rejects.toThrow(NotYet);
     skip(10);
-    await terminate(await look(), 'i-1', true);
-    await expect(terminate(await look(), 'i-1', true)).rejects.toMatchObject({
+    await terminate(await poll(), 'i-1', true);
+    await expect(terminate(await poll(), 'i-1', true)).rejects.toMatchObject({
       name: 'NotYet',
       message: expect.stringContaining('ScalingActivityInProgressFault'),
     });
@@ -153,63 +153,65 @@ describe('a group that is read stale', () => {
 });
 
 describe('a replacement', () => {
-  it('is not handed on before it has the tag that Run Command needs, nor ended when EC2 omits it again', async () => {
-    const { cloud, truth, spare, look, skip } = await lagging();
+  it('is not used before it has the tag that Run Command needs, nor given up when EC2 omits it again', async () => {
+    const { cloud, truth, spare, poll, skip } = await lagging();
     truth.max = 3;
-    const turn = turnWith({ instanceId: spare() });
-    await expect(obtain(await look(), turn)).rejects.toThrow("i-3 has yet to get its group's tags");
+    const upgrade = upgradeWith({ instanceId: spare() });
+    await expect(obtain(await poll(), upgrade)).rejects.toThrow("i-3 has yet to get its group's tags");
     skip(10);
     cloud.shown.instances.hold(cloud.instance('i-3'), 1, () => undefined);
-    await expect(obtain(await look(), turn)).rejects.toThrow(NotYet);
+    await expect(obtain(await poll(), upgrade)).rejects.toThrow(NotYet);
     skip(10);
-    expect(await obtain(await look(), turn)).toMatchObject({ instance: { id: 'i-3' }, lifecycle: 'InService' });
+    expect(await obtain(await poll(), upgrade)).toMatchObject({ instance: { id: 'i-3' }, lifecycle: 'InService' });
   });
 
   it('that is to be discarded is looked for over minutes, unless every launch was refused', async () => {
-    const { run, look } = await lagging();
+    const { run, poll } = await lagging();
     run.position.since = ago(600);
-    await expect(instanceToDiscard(await look(), turnWith({}, { since: ago(100) }))).rejects.toThrow(NotYet);
-    expect(await instanceToDiscard(await look(), turnWith({}, { since: ago(200) }))).toBeUndefined();
-    expect(await instanceToDiscard(await look(), turnWith({ tries: 3 }))).toBeUndefined();
+    await expect(instanceToDiscard(await poll(), upgradeWith({}, { since: ago(100) }))).rejects.toThrow(NotYet);
+    expect(await instanceToDiscard(await poll(), upgradeWith({}, { since: ago(200) }))).toBeUndefined();
+    expect(await instanceToDiscard(await poll(), upgradeWith({ tries: 3 }))).toBeUndefined();
   });
 
   it('that was just attached is not discarded before its group lists it', async () => {
-    const { truth, spare, look, skip } = await lagging();
+    const { truth, spare, poll, skip } = await lagging();
     truth.max = 3;
-    const turn = turnWith({ instanceId: spare(), attached: true });
+    const upgrade = upgradeWith({ instanceId: spare(), attached: true });
     await attach(await getGroup('nodes'), 'i-3');
-    await expect(instanceToDiscard(await look(), turn)).rejects.toThrow('yet to list i-3');
+    await expect(instanceToDiscard(await poll(), upgrade)).rejects.toThrow('yet to list i-3');
     skip(10);
-    expect(await instanceToDiscard(await look(), turn)).toMatchObject({ id: 'i-3' });
+    expect(await instanceToDiscard(await poll(), upgrade)).toMatchObject({ id: 'i-3' });
   });
 });
 
 describe('an instance', () => {
-  it('on standby fills no vacancy, and gives back no capacity', async () => {
-    const { cloud, truth, look } = await lagging();
+  it('on standby is not taken for a replacement, and its termination does not lower the desired capacity', async () => {
+    const { cloud, truth, poll } = await lagging();
     Object.assign(truth, { min: 0, desired: 1 });
     cloud.instance('i-2').isOnStandby = true;
-    const turn = turnWith({}, { surge: false });
-    const scene = await look();
-    expect(() => claim(scene, turn, { token: 'token', tries: 0, vacantSince: ago(0) })).toThrow('has yet to launch');
-    await terminate(scene, 'i-2', true);
+    const upgrade = upgradeWith({}, { surge: false });
+    const context = await poll();
+    expect(() => claim(context, upgrade, { token: 'token', tries: 0, vacantSince: ago(0) })).toThrow(
+      'has yet to launch',
+    );
+    await terminate(context, 'i-2', true);
     expect(truth.desired).toBe(1);
   });
 
   it('that its group has ended, and EC2 still shows, is not terminated again behind the group', async () => {
-    const { cloud, look, skip } = await lagging();
+    const { cloud, poll, skip } = await lagging();
     cloud.delays.ec2 = 40;
-    await terminate(await look(), 'i-1', false);
+    await terminate(await poll(), 'i-1', false);
     skip(10);
-    await expect(terminate(await look(), 'i-1', false)).rejects.toThrow('i-1 has left its group');
+    await expect(terminate(await poll(), 'i-1', false)).rejects.toThrow('i-1 has left its group');
   });
 
   it('that a lifecycle policy retains is not waited for', async () => {
-    const { truth, look, skip } = await lagging();
+    const { truth, poll, skip } = await lagging();
     Object.assign(truth, { holdSeconds: 86_400, holdsAs: 'Terminating:Retained' });
-    await terminate(await look(), 'i-1', false);
+    await terminate(await poll(), 'i-1', false);
     skip(10);
-    const { instances, group } = await look();
+    const { instances, group } = await poll();
     expect([...instances.values()].filter((each) => isHeld(each, group))).toMatchObject([{ id: 'i-1' }]);
   });
 });
@@ -252,48 +254,48 @@ describe('a target', () => {
 describe('a target group that is read stale', () => {
   const OTHER = TargetGroupArn.replace('/api/', '/other/');
   const groups = [TargetGroupArn, OTHER];
-  const turn = turnWith({});
+  const upgrade = upgradeWith({});
 
   /** i-1 is in the first of two groups. */
   async function balanced() {
     const aws = await lagging();
     aws.cloud.targets.set(OTHER, new Set());
     const groupsWith = (id: string) => groups.filter((arn) => aws.cloud.targets.get(arn)?.has(id));
-    return { ...aws, groupsWith, scene: await aws.look() };
+    return { ...aws, groupsWith, context: await aws.poll() };
   }
 
   it('loses a worker that has only just returned, which goes back to no group that it was not in', async () => {
-    const { scene, skip, groupsWith } = await balanced();
-    await expect(leaveBalancers(scene, turn, groups)).rejects.toThrow(NotYet);
+    const { context, skip, groupsWith } = await balanced();
+    await expect(leaveBalancers(context, upgrade, groups)).rejects.toThrow(NotYet);
     skip(10);
-    await rejoinBalancers(scene, turn, groups);
-    await leaveBalancers(scene, turn, groups);
+    await rejoinBalancers(context, upgrade, groups);
+    await leaveBalancers(context, upgrade, groups);
     expect(groupsWith('i-1')).toEqual([]);
-    await rejoinBalancers(scene, turn, groups);
+    await rejoinBalancers(context, upgrade, groups);
     expect(groupsWith('i-1')).toEqual([TargetGroupArn]);
   });
 
-  it('gets back a worker that it showed only at a later look', async () => {
-    const { scene, skip, groupsWith } = await balanced();
+  it('gets back a worker that it showed only at a later poll', async () => {
+    const { context, skip, groupsWith } = await balanced();
     await register({ group: OTHER, id: 'i-1' });
-    for (let look = 0; look < 2; look++, skip(10))
-      await expect(leaveBalancers(scene, turn, groups)).rejects.toThrow(NotYet);
+    for (let polls = 0; polls < 2; polls++, skip(10))
+      await expect(leaveBalancers(context, upgrade, groups)).rejects.toThrow(NotYet);
     expect(groupsWith('i-1')).toEqual([]);
-    await rejoinBalancers(scene, turn, groups);
+    await rejoinBalancers(context, upgrade, groups);
     expect(groupsWith('i-1')).toEqual(groups);
   });
 
   it('loses a new control-plane node that is discarded just after it was registered', async () => {
-    const { run, records, spare, look, groupsWith } = await balanced();
+    const { run, records, spare, poll, groupsWith } = await balanced();
     const model = { controlPlane: { targets: [{ group: TargetGroupArn, id: 'i-1', port: 6443 }] } } as ControlPlaneNode;
     Object.assign(records, { controlPlane: async () => [model] });
     run.settings = { ...run.settings, targetGroups: groups };
     const id = spare();
-    const scene = await look();
-    const instance = scene.instances.get(id) ?? expect.unreachable();
-    await expect(newcomer.joinBalancers('cp4', instance, model)).rejects.toThrow('and saw unused');
+    const context = await poll();
+    const instance = context.instances.get(id) ?? expect.unreachable();
+    await expect(newNode.joinBalancers('cp4', instance, model)).rejects.toThrow('and saw unused');
     expect(groupsWith(id)).toEqual([TargetGroupArn]);
-    await newcomer.leaveBalancers(scene, instance, id);
+    await newNode.leaveBalancers(context, instance, id);
     expect(groupsWith(id)).toEqual([]);
     expect(groupsWith('i-1')).toEqual([TargetGroupArn]);
   });

@@ -1,4 +1,4 @@
-/** The handlers against the local Run Command, SQS and EventBridge, and those against what AWS documents. */
+/** Tests the handlers against the local Run Command, SQS and EventBridge, and those services against AWS's documentation. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EventBridge } from '@aws-sdk/client-eventbridge';
@@ -67,13 +67,13 @@ describe('Run Command', () => {
   const outcome = async (ms: number) =>
     watch('i-1', (await send('i-1', 'inspect', { RUN: 'a' })) ?? '', Date.now() + ms);
 
-  it('takes a command that is not known yet for one that runs, and an answer that was cut for a failure', async () => {
+  it('treats a command that SSM does not list yet as running, and truncated output as a failure', async () => {
     nodesThatAnswer('x'.repeat(30_000));
     expect(await outcome(0)).toEqual({ state: 'running', isDelivered: false });
     expect(await outcome(60_000)).toEqual({ state: 'failed', error: expect.stringContaining('cut at') });
   });
 
-  it('knows an answer that was cut, although it has fewer characters than bytes', async () => {
+  it('recognizes truncated output, although it has fewer characters than bytes', async () => {
     nodesThatAnswer('é'.repeat(13_000));
     expect(await outcome(60_000)).toEqual({ state: 'failed', error: expect.stringContaining('cut at') });
   });
@@ -89,13 +89,13 @@ describe('Run Command', () => {
     expect(await outcome(60_000)).toEqual(expected);
   });
 
-  it('finds the connected agents among more than a page, and sends nothing to another', async () => {
+  it('finds the connected agents among more than a page, and sends nothing to a disconnected agent', async () => {
     nodesThatAnswer('');
     expect((await onlineAmong(Array.from({ length: 120 }, (_, index) => `i-${index}`))).size).toBe(119);
     expect(await send('i-0', 'inspect', { RUN: 'a' })).toBeUndefined();
   });
 
-  it('takes the command of a terminated instance for lost', async () => {
+  it('treats the command of a terminated instance as lost', async () => {
     const GetCommandInvocation = () => Promise.reject(new ServiceError('InvalidInstanceId', 'It is terminated'));
     answerWith(serveJson({ ...nodesThatAnswer(''), GetCommandInvocation }));
     expect(await outcome(0)).toMatchObject({ state: 'lost' });
@@ -109,7 +109,7 @@ describe('Run Command', () => {
 });
 
 describe('SQS', () => {
-  function letters(name: string) {
+  function deadLetters(name: string) {
     const [file, clock] = [join(folder.path, name), { now: 0 }];
     answerWith(
       serveJson(
@@ -131,13 +131,13 @@ describe('SQS', () => {
   }
 
   it('drops a repeated id for five minutes', async () => {
-    const { post, kept, clock } = letters('repeats');
+    const { post, kept, clock } = deadLetters('repeats');
     for (clock.now of [0, 299_000, 301_000]) await post({ body: String(clock.now) });
     expect(kept()).toEqual([{ body: '0' }, { body: '301000' }]);
   });
 
   it('refuses control characters, and gets none from a reason that quotes them or is cut within an emoji', async () => {
-    const { post, kept } = letters('characters');
+    const { post, kept } = deadLetters('characters');
     await expect(post({ body: '\0' })).rejects.toMatchObject({ name: 'InvalidMessageContents' });
     await post({ reason: `\0${'😀'.repeat(1000)}` });
     expect(kept()).toEqual([{ body: '{}', reason: `\ufffd${'😀'.repeat(999)}\ufffd` }]);
@@ -165,11 +165,11 @@ it("EventBridge fails entries one by one, and gives a topic a rule's text", asyn
 });
 
 it('a snapshot that S3 would not take in one upload is refused with its size', async () => {
-  const hand = {
+  const context = {
     node: { name: 'cp1', controlPlane: { etcd: {} } },
     hosts: { run: async () => ({ bytes: 6 * 2 ** 30 }) },
   };
-  const taken = snapshot(hand as unknown as StepContext);
+  const taken = snapshot(context as unknown as StepContext);
   await expect(taken).rejects.toThrow(StepFailed);
   await expect(taken).rejects.toThrow('6.0 GiB');
 });
