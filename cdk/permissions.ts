@@ -76,12 +76,12 @@ export function permissionsFor(
       ...describe('ssm:GetCommandInvocation'),
     ],
     listItems: allow(['dynamodb:Query'], [table.tableArn]),
-    forgetRuns: onItems('DeleteItem', ['open']),
+    deleteOpenRuns: onItems('DeleteItem', ['open']),
     readSettings: allow(['ssm:GetParameter'], [arn('ssm', 'parameter', `${CLUSTER_PARAMETERS.slice(1)}*`)]),
     listSettings: allow(['ssm:GetParametersByPath'], [arn('ssm', 'parameter', CLUSTER_PARAMETERS.slice(1, -1))]),
     enqueue: allow(['sqs:SendMessage'], [queue.queueArn]),
     deadLetter: allow(['sqs:SendMessage'], [deadLetterQueue.queueArn]),
-    announce: allow(['events:PutEvents'], [bus.eventBusArn]),
+    publishEvents: allow(['events:PutEvents'], [bus.eventBusArn]),
     execute: [
       ...allow(['states:StartExecution'], [stateMachine.stateMachineArn]),
       ...allow(['states:DescribeExecution'], [arn('states', 'execution', `${stateMachine.stateMachineName}:*`, colon)]),
@@ -135,7 +135,7 @@ export function permissionsFor(
     suspendProcesses: allow(['autoscaling:SuspendProcesses'], groups, tagged()),
     resumeProcesses: allow(['autoscaling:ResumeProcesses'], groups, tagged()),
     updateGroups: allow(['autoscaling:UpdateAutoScalingGroup'], groups, tagged()),
-    enrol: allow(['autoscaling:AttachInstances', 'autoscaling:SetInstanceProtection'], groups, tagged()),
+    attachInstances: allow(['autoscaling:AttachInstances', 'autoscaling:SetInstanceProtection'], groups, tagged()),
     // Only tagged templates: an Auto Scaling group on $Latest launches any new version, whoever created it.
     changeTemplates: allow(
       ['ec2:CreateLaunchTemplateVersion', 'ec2:DeleteLaunchTemplateVersions'],

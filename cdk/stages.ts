@@ -42,7 +42,7 @@ const REPLACING: Permission[] = [
   'updateGroups',
   'launch',
   'encryptVolumes',
-  'enrol',
+  'attachInstances',
   'terminate',
 ];
 /** Lambda gives a function one full vCPU at this size. A large cluster means many megabytes of JSON to parse. */
@@ -56,9 +56,9 @@ export const STAGES: Record<Stage, StageNeeds> = {
     permissions: [
       'readSettings',
       'listSettings',
-      'forgetRuns',
+      'deleteOpenRuns',
       'deadLetter',
-      'announce',
+      'publishEvents',
       'execute',
       ...RESUMING,
       'resumeProcesses',

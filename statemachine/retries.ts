@@ -4,10 +4,10 @@ import { ERRORS } from '../core/run/errors.ts';
 
 /** In order: the first that names an error decides. Every stage is safe to repeat. */
 export const RETRIES: RetryProps[] = [
-  // A verdict.
+  // A step has failed for good, or the execution has no right to the run.
   { errors: [ERRORS.stepFailed, ERRORS.refused], maxAttempts: 0 },
-  // Lambda could not run the function. At most 1 + 2 + 4 + 8 + 16 + 30 + 30 = 91 s, which is less than a node waits
-  // before it puts back a withheld manifest.
+  // Lambda could not run the function. At most 1 + 2 + 4 + 8 + 16 + 30 + 30 = 91 s, which is less than a node's watchdog
+  // waits before it restarts a stopped static pod.
   {
     errors: [
       'Lambda.TooManyRequestsException',

@@ -1,6 +1,6 @@
 import { entryOf } from '../../core/kubeadm/components.ts';
 import { tagOf } from '../../core/policy/version.ts';
-import { everyApiServerHasServedNewMinor, type Wreck } from '../../core/procedures/undoing.ts';
+import { everyApiServerHasServedNewMinor, type Wreck } from '../../core/procedures/rollback/progress.ts';
 import { isControlPlane } from '../../core/run/records.ts';
 import type { Run } from '../../core/run/run.ts';
 import { readWreck } from '../../lambdas/clients/store/run-progress.ts';

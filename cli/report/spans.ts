@@ -1,30 +1,15 @@
 /** What a run's records say was done, to which node, and from when to when. */
 
 import { groupBy } from '../../core/grouping.ts';
-import { describeStep, type Step, type StepKind } from '../../core/procedures/steps.ts';
+import { type Category, describeStep, PLAN, STEPS, type Step } from '../../core/procedures/steps.ts';
 import type { RecordOf } from '../../core/run/records.ts';
-import { hasEnded, PLAN } from '../../core/run/run.ts';
+import { hasEnded } from '../../core/run/run.ts';
 import { completes, type Spell } from '../../core/run/state-intervals.ts';
 import type { Dossier } from '../run/details.ts';
 
-/** The steps are too many to tell apart by colour, so each belongs to one of these. */
-export const STAGES = {
-  prepare: 'Plan and back up',
-  service: 'Leave or rejoin service',
-  etcd: 'etcd',
-  components: 'Control-plane components',
-  objects: 'Configuration and add-ons',
-  launch: 'Launch',
-  drain: 'Drain',
-  kubelet: 'Kubelet',
-  retire: 'Retire',
-  check: 'Check health',
-};
-export type Stage = keyof typeof STAGES;
-
 export interface Span {
   title: string;
-  stage: Stage;
+  stage: Category;
   /** In milliseconds. */
   from: number;
   until: number;
@@ -35,44 +20,11 @@ export interface Span {
 }
 export type StepSpan = Span & { step: Step };
 
-const STAGE_OF_STEP: Partial<Record<StepKind, Stage>> = {
-  'leave-balancer': 'service',
-  'rejoin-balancer': 'service',
-  uncordon: 'service',
-  'tidy-up': 'service',
-  'snapshot-member': 'etcd',
-  'upgrade-etcd': 'etcd',
-  'announce-peer-url': 'etcd',
-  'recover-member': 'etcd',
-  'remove-member': 'etcd',
-  'unpack-snapshot': 'etcd',
-  'restore-etcd': 'etcd',
-  commit: 'objects',
-  'upgrade-addon': 'objects',
-  'restore-objects': 'objects',
-  'set-image': 'objects',
-  'launch-member': 'launch',
-  'join-member': 'launch',
-  'await-member': 'launch',
-  'replace-pool': 'launch',
-  drain: 'drain',
-  'upgrade-kubelet': 'kubelet',
-  'refresh-kubelet': 'kubelet',
-  'upgrade-pool': 'kubelet',
-  'retire-member': 'retire',
-  'discard-member': 'retire',
-  'check-health': 'check',
-  'wait-for-mirrors': 'check',
-  verify: 'check',
-  finish: 'check',
-};
+/** Waiting for etcd's hash counts as etcd, and not as another component. */
+const categoryOf = ({ kind, components }: Step): Category =>
+  STEPS[kind].category === 'components' && components?.[0] === 'etcd' ? 'etcd' : STEPS[kind].category;
 
-function stageOf({ kind, phase, components }: Step) {
-  const byPhase = phase === 'prepare' || phase === 'wrap-up' ? 'prepare' : 'components';
-  return STAGE_OF_STEP[kind] ?? (components?.[0] === 'etcd' ? 'etcd' : byPhase);
-}
-
-const STATES: Record<Spell['state'], [title: string, stage: Stage]> = {
+const STATES: Record<Spell['state'], [title: string, stage: Category]> = {
   launching: ['Launch a replacement', 'launch'],
   ready: ['Check health', 'check'],
   draining: ['Drain', 'drain'],
@@ -95,7 +47,7 @@ export function spansOfSteps({ run, legs }: Dossier, turns: (RecordOf<'turn'> | 
     const records = stored.length > 0 ? stored : [{ step: PLAN, direction: 'forward', index: 0 } as const];
     const spans: StepSpan[] = [];
     for (const { step, direction, startedAt = '', seconds, note } of records as RecordOf<'step'>[]) {
-      const what = { step, title: describeStep(step, direction), stage: stageOf(step), back: direction === 'back' };
+      const what = { step, title: describeStep(step, direction), stage: categoryOf(step), back: direction === 'back' };
       if (seconds !== undefined) {
         spans.push({ ...what, from: Date.parse(startedAt), until: Date.parse(startedAt) + seconds * 1000, note });
         if (step.kind === 'finish') break;

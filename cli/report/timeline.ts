@@ -1,10 +1,11 @@
 /** The report's chart: a row for each node, time from left to right, and a colour for each stage. */
 
 import { groupBy } from '../../core/grouping.ts';
+import { CATEGORIES } from '../../core/procedures/steps.ts';
 import { counted, duration, timestamp } from '../terminal.ts';
 import { type Axis, axisFor } from './axis.ts';
 import { folded, html, table } from './html.ts';
-import { type PoolNode, type Span, STAGES, type StepSpan } from './spans.ts';
+import type { PoolNode, Span, StepSpan } from './spans.ts';
 
 /** With more pool nodes than this, each pool gets its own chart. A pool with more gets unlabelled rows. */
 const MAX_NAMED = 30;
@@ -80,7 +81,7 @@ function poolChart(pool: string, nodes: PoolNode[]) {
 
 function legend(spans: Span[]) {
   const keys = [
-    ...Object.entries(STAGES).filter(([stage]) => spans.some((span) => span.stage === stage)),
+    ...Object.entries(CATEGORIES).filter(([stage]) => spans.some((span) => span.stage === stage)),
     ...(spans.some(({ end }) => end === 'failed') ? [['failed', 'Failed']] : []),
     ...(spans.some(({ back }) => back) ? [['back', 'Going back, or stopping']] : []),
   ];

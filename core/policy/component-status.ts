@@ -23,7 +23,7 @@ export interface Expectation {
   staleHash?: string;
 }
 
-export type Verdict = { state: 'proven' } | { state: 'pending' | 'crashing'; reason: string };
+export type Verdict = { state: 'verified' } | { state: 'pending' | 'crashing'; reason: string };
 
 /** The first of two checks of a swapped component: whether its node reports the expected pod as healthy. */
 export function judgeSighting(expected: Expectation, seen: Sighting | undefined): Verdict {
@@ -41,7 +41,7 @@ export function judgeSighting(expected: Expectation, seen: Sighting | undefined)
   if (!seen.healthy) return pending(`pod ${seen.hash} failing its health check${log}`);
   const tag = tagOf(expected.image);
   if (versionIn(tag) && !sameVersion(tag, seen.version)) return pending(`a program that says "${seen.version}"`);
-  return { state: 'proven' };
+  return { state: 'verified' };
 }
 
 export interface Mirror {

@@ -2,33 +2,10 @@ import { groupBy } from '../grouping.ts';
 import type { NodeRecord, RecordOf } from '../run/records.ts';
 import { STEPS, type Step, type StepKind } from './steps.ts';
 
-/** Guesses for EC2 behind a Network Load Balancer, for a cluster that has no run to go by. Other steps take seconds. */
-const TYPICAL: Partial<Record<StepKind, number>> = {
-  prepull: 60,
-  snapshot: 20,
-  'leave-balancer': 300,
-  'stop-api-server': 15,
-  'snapshot-member': 10,
-  'upgrade-etcd': 10,
-  'wait-for-hash': 10,
-  'rejoin-balancer': 120,
-  'raise-stand-in': 20,
-  'roll-daemon-set': 30,
-  'dismiss-stand-in': 30,
-  'upgrade-addon': 60,
-  drain: 60,
-  'upgrade-kubelet': 30,
-  'replace-pool': 300,
-  'upgrade-pool': 120,
-  'launch-member': 120,
-  'join-member': 90,
-  'await-member': 180,
-  'remove-member': 30,
-  'retire-member': 60,
-};
-const OTHER_STEP = 5;
+/** A load balancer's steps take no longer than this where the cluster has none. */
+const SECONDS_WITHOUT_BALANCER = 5;
 
-/** How long a step is likely to take: as long as its kind did on average in an earlier run. */
+/** Returns the likely seconds of a step: the mean of its kind in an earlier run, or else the typical value of its kind. */
 export function paceOf(earlier: RecordOf<'step'>[], hasBalancer: boolean, soakSeconds: number) {
   const byKind = groupBy(earlier, ({ step, seconds, direction }) =>
     seconds !== undefined && direction === 'forward' ? [step.kind] : [],
@@ -39,13 +16,14 @@ export function paceOf(earlier: RecordOf<'step'>[], hasBalancer: boolean, soakSe
       all.reduce((sum, { seconds = 0, step }) => sum + seconds / (step.waves ?? 1), 0) / all.length,
     ]),
   );
-  const typical = (kind: StepKind) => (STEPS[kind].stage === 'balancer' && !hasBalancer ? undefined : TYPICAL[kind]);
+  const typical = (kind: StepKind) =>
+    STEPS[kind].stage === 'balancer' && !hasBalancer ? SECONDS_WITHOUT_BALANCER : STEPS[kind].typicalSeconds;
   return ({ kind, waves = 1, soak }: Step) =>
-    (means.get(kind) ?? typical(kind) ?? OTHER_STEP) * waves + (soak && !means.has(kind) ? soakSeconds : 0);
+    (means.get(kind) ?? typical(kind)) * waves + (soak && !means.has(kind) ? soakSeconds : 0);
 }
 type Pace = ReturnType<typeof paceOf>;
 
-/** The part of the work that a step begins. It belongs to the one before if there is none. */
+/** The title of the line of the plan that a step begins. A step with no title belongs to the line before. */
 function partOf({ kind, phase, node, addon, pool, waves, components: [component] = [] }: Step, previous?: Step) {
   const { title } = STEPS[kind];
   if (['check-health', 'tidy-up', 'verify', 'plan', 'finish'].includes(kind)) return undefined;
@@ -55,9 +33,10 @@ function partOf({ kind, phase, node, addon, pool, waves, components: [component]
       : `Roll self-hosted-${component}`;
   if (phase === 'replacement' && kind !== 'set-image') {
     const goesOn = previous?.phase === phase && previous.kind !== 'check-health' && previous.kind !== 'set-image';
-    return goesOn ? undefined : node ? `Replace ${node.name}` : `Fill the vacancy in ${pool}`;
+    return goesOn ? undefined : node ? `Replace ${node.name}` : `Add the missing node of ${pool}`;
   }
-  if (waves) return `${title} ${pool}: a canary${waves > 1 ? `, and then about ${waves - 1} times the window` : ''}`;
+  if (waves)
+    return `${title} ${pool}: a canary${waves > 1 ? `, and then the other nodes in ${waves > 2 ? `about ${waves - 1} batches` : 'one batch'}` : ''}`;
   if (!node) return [title, addon ?? pool].filter(Boolean).join(' ');
   if (previous?.node?.instanceId === node.instanceId) return undefined;
   return phase === 'control-plane'
@@ -83,7 +62,10 @@ export function orderOf(steps: Step[], pace: Pace) {
   }));
 }
 
-/** One API server is down from its stop until its hash. Two lose etcd's quorum while either member is. */
+/**
+ * The seconds for which the API is down. The only API server is down from its stop until its new pod is verified. Two
+ * control-plane nodes lose etcd's quorum while either member is down.
+ */
 export function downtimeOf(steps: Step[], controlPlane: NodeRecord[], pace: Pace) {
   if (controlPlane.length > 2) return 0;
   const stopsWhole = controlPlane.length === 1 && !controlPlane[0]?.controlPlane?.selfHosted;

@@ -2,61 +2,93 @@ import * as z from 'zod';
 import type { ClusterSettings } from '../api/cluster-settings.ts';
 import { Addon, Component } from '../kubeadm/components.ts';
 
+/** Seconds, or the name of the cluster's setting that gives them. */
 type Timeout = number | keyof ClusterSettings['timeouts'];
 
-/** A deregistration delay may be an hour, and a lifecycle hook's default is too. */
-const LONGEST_AWS_WAIT = 4200;
+/** There are too many steps to tell apart by colour, so the report draws each as one of these. */
+export const CATEGORIES = {
+  prepare: 'Plan and back up',
+  service: 'Leave or rejoin service',
+  etcd: 'etcd',
+  components: 'Control-plane components',
+  objects: 'Configuration and add-ons',
+  launch: 'Launch',
+  drain: 'Drain',
+  kubelet: 'Kubelet',
+  retire: 'Retire',
+  check: 'Check health',
+};
+export type Category = keyof typeof CATEGORIES;
 
-/** Every kind of step: its name in the console, the stage that does it, and how many seconds it may wait. */
+/**
+ * @param title The state's name in the Step Functions console.
+ * @param stage The Lambda function that does the step.
+ * @param timeout How long the step may wait without progress.
+ * @param typicalSeconds A guess for EC2 behind a Network Load Balancer, for a cluster that has no earlier run to go by.
+ * @param traits `rollback`: a rollback may use the step. `interruptible`: an abort need not wait for the step to end.
+ */
+const step = <const Stage extends string>(
+  title: string,
+  stage: Stage,
+  category: Category,
+  timeout: Timeout,
+  typicalSeconds: number,
+  ...traits: ('rollback' | 'interruptible')[]
+) => ({ title, stage, category, timeout, typicalSeconds, traits });
+
+/** A deregistration delay may last an hour, and so does a lifecycle hook by default. */
+const AWS_WAIT = 4200;
+
+/** Every kind of step. The keys are stored with runs, so they never change. */
 export const STEPS = {
-  plan: { title: 'Plan', stage: 'plan', timeout: 900 },
-  diagnose: { title: 'Diagnose', stage: 'doctor', timeout: 300 },
-  'carry-backups': { title: 'Carry backups over', stage: 'backups', timeout: 300 },
-  prepull: { title: 'Prepull images', stage: 'prepull', timeout: 1800 },
-  snapshot: { title: 'Snapshot etcd', stage: 'snapshot', timeout: 1800 },
-  'issue-certificates': { title: 'Issue etcd certificates', stage: 'etcd-upgrade', timeout: 300 },
-  'suspend-scaling': { title: 'Suspend Auto Scaling', stage: 'scaling', timeout: 120 },
-  'leave-balancer': { title: 'Leave load balancer', stage: 'balancer', timeout: LONGEST_AWS_WAIT },
-  'stop-api-server': { title: 'Stop API server', stage: 'manifest-swap', timeout: 300 },
-  'snapshot-member': { title: 'Snapshot lone member', stage: 'etcd-upgrade', timeout: 900 },
-  'upgrade-etcd': { title: 'Change etcd', stage: 'etcd-upgrade', timeout: 300 },
-  'announce-peer-url': { title: 'Announce peer URL', stage: 'etcd-upgrade', timeout: 300 },
-  'recover-member': { title: 'Recover lone member', stage: 'etcd-upgrade', timeout: 900 },
-  'swap-manifest': { title: 'Swap manifest', stage: 'manifest-swap', timeout: 300 },
-  'wait-for-hash': { title: 'Wait for hash', stage: 'hash-wait', timeout: 'componentSeconds' },
-  'refresh-kubelet': { title: 'Restart kubelet', stage: 'manifest-swap', timeout: 300 },
-  'rejoin-balancer': { title: 'Rejoin load balancer', stage: 'balancer', timeout: 900 },
-  'raise-stand-in': { title: 'Start stand-in', stage: 'self-hosted', timeout: 900 },
-  'revive-api-server': { title: 'See that an API server runs', stage: 'self-hosted', timeout: 900 },
-  'roll-daemon-set': { title: 'Roll DaemonSet', stage: 'self-hosted', timeout: 'joinSeconds' },
-  'dismiss-stand-in': { title: 'End stand-in', stage: 'self-hosted', timeout: 900 },
-  'wait-for-mirrors': { title: 'Wait for mirror pods', stage: 'mirror-wait', timeout: 300 },
-  commit: { title: 'Commit configuration', stage: 'commit', timeout: 300 },
-  'upgrade-addon': { title: 'Upgrade add-on', stage: 'addons', timeout: 'joinSeconds' },
-  'restore-objects': { title: 'Restore saved objects', stage: 'commit', timeout: 600 },
-  drain: { title: 'Drain', stage: 'drain', timeout: 'drainSeconds' },
-  'upgrade-kubelet': { title: 'Change kubelet', stage: 'kubelet', timeout: 'joinSeconds' },
-  'restore-kubelet': { title: 'Restore kubelet files', stage: 'kubelet', timeout: 300 },
-  uncordon: { title: 'Uncordon', stage: 'drain', timeout: 300 },
-  'set-image': { title: 'Set AMI on group', stage: 'image', timeout: 120 },
-  'replace-pool': { title: 'Drain and replace', stage: 'replace', timeout: LONGEST_AWS_WAIT },
-  'upgrade-pool': { title: 'Drain and upgrade in place', stage: 'in-place', timeout: LONGEST_AWS_WAIT },
-  'tidy-up': { title: 'Lift taints', stage: 'drain', timeout: 600 },
-  'check-health': { title: 'Check health', stage: 'health', timeout: 2 * LONGEST_AWS_WAIT },
-  'launch-member': { title: 'Launch control-plane node', stage: 'succession', timeout: LONGEST_AWS_WAIT },
-  'join-member': { title: 'Join control plane', stage: 'succession', timeout: 'joinSeconds' },
-  'await-member': { title: 'Wait for new member', stage: 'succession', timeout: 'joinSeconds' },
-  'remove-member': { title: 'Remove etcd member', stage: 'succession', timeout: 'joinSeconds' },
-  'retire-member': { title: 'Retire control-plane node', stage: 'succession', timeout: LONGEST_AWS_WAIT },
-  'discard-member': { title: 'Discard new member', stage: 'succession', timeout: LONGEST_AWS_WAIT },
-  'unpack-snapshot': { title: 'Unpack snapshot', stage: 'restore', timeout: 1800 },
-  'stop-control-plane': { title: 'Stop control plane', stage: 'restore', timeout: 300 },
-  'restore-etcd': { title: 'Start etcd from snapshot', stage: 'restore', timeout: 900 },
-  'start-control-plane': { title: 'Start control plane', stage: 'restore', timeout: 900 },
-  'restore-scaling': { title: 'Restore Auto Scaling', stage: 'scaling', timeout: 120 },
-  verify: { title: 'Verify', stage: 'verify', timeout: 300 },
-  finish: { title: 'Finish', stage: 'finish', timeout: 300 },
-} as const satisfies Record<string, { title: string; stage: string; timeout: Timeout }>;
+  plan: step('Plan', 'plan', 'prepare', 900, 5),
+  diagnose: step('Diagnose', 'doctor', 'prepare', 300, 5),
+  'carry-backups': step('Copy backups', 'backups', 'prepare', 300, 5),
+  prepull: step('Prepull images', 'prepull', 'prepare', 1800, 60),
+  snapshot: step('Snapshot etcd', 'snapshot', 'prepare', 1800, 20),
+  'issue-certificates': step('Issue etcd certificates', 'etcd-upgrade', 'prepare', 300, 5),
+  'suspend-scaling': step('Suspend Auto Scaling', 'scaling', 'prepare', 120, 5, 'rollback'),
+  'leave-balancer': step('Leave load balancer', 'balancer', 'service', AWS_WAIT, 300, 'rollback'),
+  'stop-api-server': step('Stop API server', 'manifest-swap', 'components', 300, 15, 'rollback'),
+  'snapshot-member': step('Snapshot single etcd member', 'etcd-upgrade', 'etcd', 900, 10),
+  'upgrade-etcd': step('Change etcd', 'etcd-upgrade', 'etcd', 300, 10, 'rollback'),
+  'announce-peer-url': step('Update etcd peer URL', 'etcd-upgrade', 'etcd', 300, 5, 'rollback'),
+  'recover-member': step('Recover single etcd member', 'etcd-upgrade', 'etcd', 900, 5, 'rollback'),
+  'swap-manifest': step('Swap manifest', 'manifest-swap', 'components', 300, 5, 'rollback'),
+  'wait-for-hash': step('Wait for hash', 'hash-wait', 'components', 'componentSeconds', 10, 'rollback'),
+  'refresh-kubelet': step('Restart kubelet', 'manifest-swap', 'kubelet', 300, 5, 'rollback'),
+  'rejoin-balancer': step('Rejoin load balancer', 'balancer', 'service', 900, 120, 'rollback'),
+  'raise-stand-in': step('Start temporary static pod', 'self-hosted', 'components', 900, 20, 'rollback'),
+  'revive-api-server': step('Ensure an API server runs', 'self-hosted', 'components', 900, 5, 'rollback'),
+  'roll-daemon-set': step('Roll DaemonSet', 'self-hosted', 'components', 'joinSeconds', 30, 'rollback'),
+  'dismiss-stand-in': step('Stop temporary static pod', 'self-hosted', 'components', 900, 30, 'rollback'),
+  'wait-for-mirrors': step('Wait for mirror pods', 'mirror-wait', 'check', 300, 5),
+  commit: step('Upload configuration', 'commit', 'objects', 300, 5),
+  'upgrade-addon': step('Upgrade add-on', 'addons', 'objects', 'joinSeconds', 60),
+  'restore-objects': step('Restore saved objects', 'commit', 'objects', 600, 5, 'rollback'),
+  drain: step('Drain', 'drain', 'drain', 'drainSeconds', 60, 'rollback', 'interruptible'),
+  'upgrade-kubelet': step('Change kubelet', 'kubelet', 'kubelet', 'joinSeconds', 30, 'rollback'),
+  'restore-kubelet': step('Restore kubelet files', 'kubelet', 'kubelet', 300, 5, 'rollback'),
+  uncordon: step('Uncordon', 'drain', 'service', 300, 5, 'rollback'),
+  'set-image': step('Set AMI on group', 'image', 'objects', 120, 5, 'rollback'),
+  'replace-pool': step('Drain and replace', 'replace', 'launch', AWS_WAIT, 300, 'rollback', 'interruptible'),
+  'upgrade-pool': step('Drain and upgrade in place', 'in-place', 'kubelet', AWS_WAIT, 120, 'rollback', 'interruptible'),
+  'tidy-up': step('Remove taints', 'drain', 'service', 600, 5, 'rollback'),
+  'check-health': step('Check health', 'health', 'check', 2 * AWS_WAIT, 5, 'interruptible'),
+  'launch-member': step('Launch control-plane node', 'succession', 'launch', AWS_WAIT, 120, 'interruptible'),
+  'join-member': step('Join control plane', 'succession', 'launch', 'joinSeconds', 90),
+  'await-member': step('Wait for new control-plane node', 'succession', 'launch', 'joinSeconds', 180),
+  'remove-member': step('Remove etcd member', 'succession', 'etcd', 'joinSeconds', 30, 'rollback'),
+  'retire-member': step('Retire control-plane node', 'succession', 'retire', AWS_WAIT, 60, 'rollback'),
+  'discard-member': step('Discard new control-plane node', 'succession', 'retire', AWS_WAIT, 5, 'rollback'),
+  'unpack-snapshot': step('Unpack snapshot', 'restore', 'etcd', 1800, 5),
+  'stop-control-plane': step('Stop control plane', 'restore', 'components', 300, 5),
+  'restore-etcd': step('Start etcd from snapshot', 'restore', 'etcd', 900, 5),
+  'start-control-plane': step('Start control plane', 'restore', 'components', 900, 5),
+  'restore-scaling': step('Restore Auto Scaling', 'scaling', 'prepare', 120, 5, 'rollback'),
+  verify: step('Verify', 'verify', 'check', 300, 5),
+  finish: step('Finish', 'finish', 'check', 300, 5, 'rollback'),
+};
 
 export type StepKind = keyof typeof STEPS;
 export type StepStage = (typeof STEPS)[StepKind]['stage'];
@@ -65,29 +97,59 @@ export type KindOf<S extends StepStage> = {
   [K in StepKind]: (typeof STEPS)[K]['stage'] extends S ? K : never;
 }[StepKind];
 
+export const STEP_KINDS = Object.keys(STEPS) as StepKind[];
+
+export const Phase = z.enum([
+  'prepare',
+  'control-plane',
+  'self-hosted',
+  'cluster',
+  'replacement',
+  'node',
+  'wrap-up',
+  'restore',
+]);
+export type Phase = z.infer<typeof Phase>;
+
 export const Step = z.object({
-  kind: z.enum(Object.keys(STEPS) as StepKind[]),
-  /** Decides the way back when the step fails. */
-  phase: z.enum(['prepare', 'control-plane', 'self-hosted', 'cluster', 'replacement', 'node', 'wrap-up', 'restore']),
+  kind: z.enum(STEP_KINDS),
+  /** The part of its procedure that the step belongs to. That decides where a run may pause, and how it rolls back. */
+  phase: Phase,
   node: z.object({ name: z.string(), instanceId: z.string() }).optional(),
   components: z.array(Component).optional(),
   addon: Addon.optional(),
   pool: z.string().optional(),
-  /** Of a pool: how many windows of nodes it has, the canary included. */
+  /** For a pool's step: how many batches of nodes the pool takes, with the canary as the first. */
   waves: z.int().optional(),
-  /** Of a check of health: it has to hold for the cluster's `soakSeconds`. */
+  /** For a health check: the cluster has to stay healthy for its `soakSeconds`. */
   soak: z.boolean().optional(),
-  /** Of a step that undoes an earlier attempt's work: that attempt, whose backups and records it uses. */
+  /** For a step that undoes an earlier attempt's work: the attempt whose backups and records the step uses. */
   attempt: z.int().optional(),
-  /** Of a pool in a rollback: the nodes that the run has finished go back too. */
+  /** For a pool's step in a rollback: the nodes that were already upgraded are downgraded too. */
   reverts: z.boolean().optional(),
 });
 export type Step = z.infer<typeof Step>;
 
+export const PLAN: Step = { kind: 'plan', phase: 'prepare' };
+export const RESTORE_SCALING: Step = { kind: 'restore-scaling', phase: 'wrap-up' };
+export const FINISH: Step = { kind: 'finish', phase: 'wrap-up' };
+
+export const stepOn = (
+  { name, instanceId }: NonNullable<Step['node']>,
+  phase: Phase,
+  kind: StepKind,
+  components?: Component[],
+): Step => ({
+  kind,
+  phase,
+  node: { name, instanceId },
+  components,
+});
+
 export const Direction = z.enum(['forward', 'back']);
 export type Direction = z.infer<typeof Direction>;
 
-/** Every run ends with these, whichever way it was going. */
+/** A run ends with the same two steps whether it went forwards or rolled back. */
 const CLOSING: StepKind[] = ['restore-scaling', 'finish'];
 
 export const titleOf = (kind: StepKind, direction: Direction) =>
@@ -102,15 +164,6 @@ export function describeStep(step: Step, direction: Direction) {
 }
 
 export function timeoutOf(kind: StepKind, { timeouts }: ClusterSettings) {
-  const timeout: Timeout = STEPS[kind].timeout;
+  const { timeout } = STEPS[kind];
   return typeof timeout === 'number' ? timeout : timeouts[timeout];
-}
-
-/** Whether no node is in hand between one step and the next. */
-export function restsBetween(done: Step, next: Step) {
-  if (next.phase !== done.phase) return true;
-  if (next.phase === 'replacement') return done.kind === 'check-health';
-  // A DaemonSet is in hand as a whole.
-  if (next.phase === 'self-hosted') return next.components?.[0] !== done.components?.[0];
-  return next.node === undefined || next.node.instanceId !== done.node?.instanceId;
 }

@@ -3,7 +3,7 @@
 import { some } from '../api/findings.ts';
 import { secondsSince } from '../duration.ts';
 import { CONTROLLERS, type Component } from '../kubeadm/components.ts';
-import { swapsIn } from '../procedures/undoing.ts';
+import { swapsIn } from '../procedures/phases.ts';
 import { type Run, secondsWithoutProgress } from './run.ts';
 export interface NodeReport {
   instanceId: string;
@@ -17,7 +17,7 @@ export interface NodeReport {
 
 const serves = ({ state, down }: NodeReport) => state === 'answered' && !down.includes('kube-apiserver');
 
-/** Silence proves nothing, so at least one node has to say that its API server is down. */
+/** A node that does not answer proves nothing, so at least one node has to say that its API server is down. */
 export const noApiServerServes = (reports: NodeReport[] = []) =>
   reports.some(({ state }) => state === 'answered') && !reports.some(serves);
 
@@ -40,7 +40,7 @@ export function isOutageLasting({ position, settings }: Run, reports: NodeReport
 export const describeOutage = (reports: NodeReport[]) =>
   `No API server is healthy, according to ${some(reports.flatMap(({ state, name }) => (state === 'answered' ? name : [])))}.`;
 
-/** Whether a node's API server is down by design at this point. Going forwards, that ends with its proof. */
+/** Whether the step expects a node's API server to be down. In an upgrade, that ends once the new API server is verified. */
 export function stopsApiServer({ step: { phase, kind, node, components }, direction }: Run['position']) {
   const isAfterProof =
     kind === 'refresh-kubelet' || kind === 'rejoin-balancer' || components?.every((each) => CONTROLLERS.includes(each));
@@ -50,7 +50,7 @@ export function stopsApiServer({ step: { phase, kind, node, components }, direct
 const STUCK_SECONDS = 30;
 const SECONDS_BETWEEN_CHECKS = 60;
 
-/** A step waits for minutes or hours before it fails, so one that makes no progress has the nodes asked meanwhile. */
+/** A step may wait for hours before it times out. So while it makes no progress, the nodes are asked for an API outage once a minute. */
 export function isOutageCheckDue({ position }: Run) {
   const { step, waitingFor, nodesAskedAt } = position;
   return (

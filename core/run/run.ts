@@ -5,63 +5,63 @@ import { Intent, UpgradeRequest } from '../api/request.ts';
 import { FinalState, Reason, State, StateChange } from '../api/state-changes.ts';
 import { secondsSince } from '../duration.ts';
 import { Hop } from '../policy/hops.ts';
-import { Direction, Step } from '../procedures/steps.ts';
+import { Direction, PLAN, Step } from '../procedures/steps.ts';
 import { Lease } from './lease.ts';
 
 export const Position = z.object({
-  /** A run is a series of lists of steps. Each turn, back or forwards again, begins a new one. */
+  /** The number of the run's current list of steps, or segment. Each rollback and each resume begins a new segment. */
   leg: z.int(),
   direction: Direction,
   index: z.int(),
   step: Step,
   since: z.iso.datetime(),
-  /** No node is in hand, and the step has not begun. */
+  /** The step has not begun and no node is half changed, so the run may pause here. */
   atRest: z.boolean().optional(),
   waitingFor: z.string().optional(),
-  /** The furthest that a long step has got, and when. Its deadline counts from there. */
+  /** The most progress that a long step has reported, and when. The step's timeout counts from then. */
   advanced: z.object({ to: z.number(), at: z.iso.datetime() }).optional(),
-  /** Of a soak: since when its health gates have been green without a break. */
+  /** During a soak: since when the health gates have been green without a break. */
   greenSince: z.iso.datetime().optional(),
-  /** When the nodes were last asked for an API outage during this step, and since when they have reported one. */
+  /** When this step last asked the nodes whether an API server serves, and since when they have reported that none does. */
   nodesAskedAt: z.iso.datetime().optional(),
   apiDownSince: z.iso.datetime().optional(),
-  /** Why the step failed, until the way back has been decided. */
+  /** Why the step failed. It is kept here until the rollback's steps have been chosen. */
   error: z.string().optional(),
   /** How many executions have been lost at this step. */
   losses: z.int().optional(),
 });
 export type Position = z.infer<typeof Position>;
 
-/** `leg` is set where that leg's own first change passed it, so that undoing that change takes it back. */
+/** A point of no return. `leg` is set if that segment's first change passed the point, so that undoing the change clears it. */
 const Milestone = z.object({ at: z.iso.datetime(), reason: z.string(), leg: z.int().optional() });
 
 export const Run = z.object({
   id: z.string(),
   request: UpgradeRequest,
-  /** Whose word `intent` last was: an IAM principal that used the queue, or an execution that was started by hand. */
+  /** Who last set `intent`: an IAM principal that used the queue, or an execution that was started by hand. */
   requestedBy: z.string(),
-  /** The request's own, or that of the plan that it names. */
+  /** What is to be changed, from the request or from the plan that the request names. */
   intent: Intent,
-  /** The target version. Until the plan has settled it, it may be a minor alone, or empty. */
+  /** The target version. Until the plan has resolved it, it may be only a minor, or empty. */
   to: z.string(),
-  /** The hop that is under way, once it has been planned. `isDone` leads the next plan on to the one after it. */
+  /** The hop that is under way, once it has been planned. With `isDone`, the next plan goes on to the following hop. */
   hop: Hop.extend({ isDone: z.boolean().optional() }).optional(),
   /** The versions that the first plan chose for the minors on the way. */
   via: z.array(z.string()).optional(),
-  /** Where the hop before this one left the cluster. Nothing goes back beyond it. */
+  /** The version at which the previous hop left the cluster. No rollback goes further back. */
   reached: z.string().optional(),
-  /** Of a reversible run: `on` while it is parked for its soak, and `over` once it has been told to commit. */
+  /** For a reversible run: `on` while the run is parked for its soak, and `over` once `replank commit` has been given. */
   soak: z.enum(['on', 'over']).optional(),
-  /** The request's, or else its plan's, or else the cluster's. */
+  /** The failure policy of the request, or else of its plan, or else of the cluster. */
   onFailure: FailurePolicy,
-  /** Copied at the start and by a resume, so that a deployment in the middle of a run does not change it. */
+  /** The cluster's settings, copied at the start and at each resume, so that a deployment does not change a run that is under way. */
   settings: ClusterSettings,
   state: State,
-  /** Why it is in that state, or is on its way to its outcome. */
+  /** Why the run is in its state, or why it is on its way to its outcome. */
   reason: Reason,
-  /** The latest changes of state, from which the sweep announces them. */
+  /** The latest changes of state. The dispatcher publishes each as an event. */
   changes: z.array(StateChange),
-  /** Of a run that is parked until the sweep wakes it: the digest that is to be approved, or when a window opens. */
+  /** For a parked run that the dispatcher will resume by itself: the digest to be approved, or when a maintenance window opens. */
   awaiting: z
     .union([
       z.object({ what: z.literal('approval'), digest: z.string() }),
@@ -74,35 +74,33 @@ export const Run = z.object({
   createdAt: z.iso.datetime(),
   endedAt: z.iso.datetime().optional(),
   lease: Lease.optional(),
-  /** It lost its execution, and has yet to come to rest. */
+  /** The run lost its execution, and has yet to undo what that left half done. */
   interrupted: z.boolean().optional(),
-  /** The id of the last order that it acted on. */
+  /** The id of the last operator action that the run has handled. */
   obeyed: z.string().optional(),
-  /** Where a resumed run ends again if its plan is blocked. */
+  /** The state to which a resumed run returns if its new plan is blocked. */
   resumedFrom: z.enum(['parked', 'halted']).optional(),
   /** Each resume, each restore and each further hop is an attempt with backups of its own. */
   attempt: z.int(),
-  /** Past `etcd`, etcd stays whatever else goes back. Past `cluster`, only an API outage or an order rolls the run back. */
+  /** The points of no return that the run has passed. Past `etcd`, a rollback leaves etcd as it is. Past `cluster`, only an API outage or an operator rolls the run back. */
   noReturn: z.object({ etcd: Milestone.optional(), cluster: Milestone.optional() }),
   /** The backups on the control-plane nodes lead back to where the hop began. */
   hasOldManifests: z.boolean().optional(),
   /** The id of the snapshot that the latest restore was given. */
   restoresFrom: z.string().optional(),
-  /** A node refuses a command whose number is lower than one that it has seen. */
+  /** The fencing number. A node refuses a command with a lower number than the highest that the node has seen. */
   fence: z.int(),
   position: Position,
   /** What went wrong, the first error first. */
   errors: z.array(z.string()),
   /** How the run will end, once that is known. */
   outcome: z.object({ state: FinalState, message: z.string() }).optional(),
-  /** The kubeconfig's server is a node that has been replaced, by the one at `to`. A cluster's next run takes this over. */
+  /** Set if the kubeconfig's server is a node that has been replaced by the node at `to`. The cluster's next run inherits this. */
   movedServer: z.object({ from: z.string(), to: z.string() }).optional(),
   /** Counts writes, so that none is based on a stale read. */
   revision: z.int(),
 });
 export type Run = z.infer<typeof Run>;
-
-export const PLAN: Step = { kind: 'plan', phase: 'prepare' };
 
 const DIAGNOSE: Step = { kind: 'diagnose', phase: 'prepare' };
 
@@ -123,11 +121,11 @@ export function newRun(
   return { ...given, ...status, changes, createdAt: now, position, ...untried };
 }
 
-/** The sweep would have to be down for as many changes before one went unannounced. */
+/** A change of state goes unpublished only if the dispatcher is down for this many changes. */
 const CHANGES_KEPT = 20;
 const MESSAGE_KEPT = 500;
 
-/** The changes of a run that has just been updated, with one more if it has changed its state or its course. */
+/** A run's changes of state after an update. There is one more if the run has another state, or has begun a new segment. */
 export function changesAfter(before: Run, after: Run): StateChange[] {
   const { state, reason, changes, position, outcome, errors, lease } = after;
   const hasChanged =
@@ -146,7 +144,7 @@ export function changesAfter(before: Run, after: Run): StateChange[] {
   return [...changes, change].slice(-CHANGES_KEPT);
 }
 
-/** Without a configuration's values, which may be secret. */
+/** The request for the journal, without the configuration's values, which may be secret. */
 export const describeRequest = ({ intent: { configuration, ...rest }, request: { plan } }: Run) =>
   JSON.stringify({ ...rest, configuration: configuration && Object.keys(configuration), plan });
 
@@ -157,14 +155,14 @@ export const hasEnded = (run: Run): run is Run & { state: FinalState } =>
 export const holdsCluster = (run: Run) => !hasEnded(run) || run.state === 'parked' || run.state === 'halted';
 
 /**
- * The clock keeps the number rising even if the table is lost. The step of two passes the step of one that a node's own
- * timer takes.
+ * The next fencing number. The clock keeps it rising even if the table is lost. It rises by at least two, since a node's
+ * watchdog raises the node's own number by one.
  */
 export const fenceAfter = (fence: number) => Math.max(fence + 2, Math.floor(Date.now() / 1000));
 
 export const secondsAt = ({ since }: Position) => secondsSince(since);
 
-/** What a step's deadline, the pauses between its looks and the alarm for a stalled run all go by. */
+/** A step's timeout, the pauses between its polls and the alarm for a stalled run are all based on this. */
 export const secondsWithoutProgress = ({ advanced, since }: Position) => secondsSince(advanced?.at ?? since);
 
 /** The run's points of no return, with this one passed now unless it was passed before. */

@@ -1,6 +1,6 @@
 import type { Check } from '../../core/api/diagnosis.ts';
 import { maskText } from '../../core/policy/masking.ts';
-import { FINISH } from '../../core/procedures/route.ts';
+import { FINISH } from '../../core/procedures/steps.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { instancesOf } from '../clients/ec2/instances.ts';
 import { type Api, connect } from '../clients/kubernetes/api.ts';

@@ -56,7 +56,7 @@ interface Identity {
 
 function protectionOf(context: Scene, { name, uid, instanceId }: Identity) {
   const node = nodeWith(context, { uid });
-  const instance = { name, instanceId, isShielded: node !== undefined && isShielded(node) };
+  const instance = { name, instanceId, isProtectedByReplank: node !== undefined && isShielded(node) };
   return context.group ? [...protectionsOf([instance], context.group)] : [];
 }
 
@@ -84,7 +84,10 @@ export async function requireDiscardable(context: Scene, replacement: Replacemen
   const { group } = context;
   const { instanceId = '' } = replacement;
   const protection = group
-    ? protectionsOf([{ name: node.name, instanceId, isShielded: hasDefaultProtection(replacement, group) }], group)
+    ? protectionsOf(
+        [{ name: node.name, instanceId, isProtectedByReplank: hasDefaultProtection(replacement, group) }],
+        group,
+      )
     : [];
   throwOnFindings(context, node.name, [...protection, ...(await dataOn(context, { ...node, instanceId }))], since);
 }

@@ -71,13 +71,13 @@ export interface NodeInstance {
   name: string;
   instanceId: string;
   /** Any scale-in protection on the instance was set by replank. */
-  isShielded: boolean;
+  isProtectedByReplank: boolean;
 }
 
 /** Auto Scaling terminates a named instance despite scale-in protection and standby, so replank must check for both. */
 export function* protectionsOf(nodes: NodeInstance[], group: Group): Iterable<Finding> {
   const protectedNodes = nodes.filter(
-    ({ instanceId, isShielded }) => !isShielded && group.protected.includes(instanceId),
+    ({ instanceId, isProtectedByReplank }) => !isProtectedByReplank && group.protected.includes(instanceId),
   );
   if (group.protectsAll && protectedNodes.length > 0) {
     yield finding(

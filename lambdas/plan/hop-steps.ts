@@ -1,7 +1,8 @@
 import { inOrder, limitsOf, poolNamed } from '../../core/api/pool.ts';
 import { mapComponents } from '../../core/kubeadm/components.ts';
 import type { Hop } from '../../core/policy/hops.ts';
-import { type Work as ProcedureInput, route } from '../../core/procedures/route.ts';
+import { route } from '../../core/procedures/upgrade.ts';
+import type { Work as ProcedureInput } from '../../core/procedures/upgrade-facts.ts';
 import { isControlPlane, type NodeRecord } from '../../core/run/records.ts';
 import { upgradedAddons } from './facts/addon-images.ts';
 import { replacementsOf } from './facts/control-plane-replacements.ts';

@@ -1,10 +1,10 @@
 import { blockersIn, type Code, capped, type Finding, finding, settle } from '../../core/api/findings.ts';
 import { type Plan, planOf } from '../../core/api/plan.ts';
+import { onlyIf } from '../../core/lists.ts';
 import { describeHop, isSameHop } from '../../core/policy/hops.ts';
 import { maskText, withoutValues } from '../../core/policy/masking.ts';
-import { FINISH, RESTORE_SCALING } from '../../core/procedures/route.ts';
-import { when } from '../../core/procedures/sequences.ts';
-import { swapsIn } from '../../core/procedures/undoing.ts';
+import { swapsIn } from '../../core/procedures/phases.ts';
+import { FINISH, RESTORE_SCALING } from '../../core/procedures/steps.ts';
 import type { NodeRecord } from '../../core/run/records.ts';
 import { type Run, secondsAt } from '../../core/run/run.ts';
 import { isOutstanding } from '../../core/run/suspension.ts';
@@ -162,7 +162,7 @@ export const plan: StepFunction = async (context) => {
   const end = async (consequence: Consequence) => {
     // Auto Scaling processes stay suspended from one hop to the next, and for as long as a run is halted.
     const suspensions = consequence.outcome?.state === 'halted' ? [] : await records.list('suspension');
-    const steps = [...when(suspensions.some(isOutstanding), RESTORE_SCALING), FINISH];
+    const steps = [...onlyIf(suspensions.some(isOutstanding), RESTORE_SCALING), FINISH];
     await records.putSteps(run.position, steps, run.position.index + 1);
     return done(note, { ...consequence, to });
   };

@@ -14,8 +14,8 @@ import {
 import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { asTemplate } from '../../core/kubeadm/self-hosting.ts';
 import { tagOf } from '../../core/policy/version.ts';
-import { route } from '../../core/procedures/route.ts';
 import type { Step } from '../../core/procedures/steps.ts';
+import { route } from '../../core/procedures/upgrade.ts';
 import { type ControlPlaneNode, type NodeRecord, type RecordOf, swapKey } from '../../core/run/records.ts';
 import type { Group } from '../clients/ec2/groups.ts';
 import { CORDONED_BY, CRI_SOCKET } from '../clients/kubernetes/nodes.ts';

@@ -18,7 +18,7 @@ export interface Progress {
   direction: Direction;
   leg: number;
   index: number;
-  /** A step; or `decide`, if the run is to stop or change hands; or `hand-over`, once it has been let go. */
+  /** The next step. It is `decide` if the run has to stop or to move to a new execution, and `hand-over` once this execution has released the run. */
   next: StepKind | 'decide' | 'hand-over';
   /** The node and components that the next step is about. */
   subject: string;
@@ -28,7 +28,7 @@ export interface Progress {
   message: string;
 }
 
-/** A twentieth of the time since the last progress: a long wait costs few calls, and a short one little delay. */
+/** The pause is a twentieth of the time without progress, so that a long wait costs few calls and a short wait adds little delay. */
 export const pauseSecondsAt = (position: Position) =>
   Math.min(30, Math.max(1, Math.round(secondsWithoutProgress(position) / 20)));
 

@@ -1,13 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { maskText } from '../../core/policy/masking.ts';
-import {
-  describeStep,
-  type KindOf,
-  restsBetween,
-  type Step,
-  type StepStage,
-  timeoutOf,
-} from '../../core/procedures/steps.ts';
+import { PHASES, restsBetween } from '../../core/procedures/phases.ts';
+import { describeStep, type KindOf, type Step, type StepStage, timeoutOf } from '../../core/procedures/steps.ts';
 import { isHandOverDue, isSpent, stopDue } from '../../core/procedures/stopping.ts';
 import { messageOf, NotYet, Refused, StepFailed, timedOut } from '../../core/run/errors.ts';
 import { busy, idle, type Lease } from '../../core/run/lease.ts';
@@ -27,29 +21,26 @@ import { deployedRuns, ownRun } from './ownership.ts';
 import { isAt, pauseSecondsAt, progressOf, StageInput, toDecide } from './progress.ts';
 import { type Done, type StepContext, type StepFunction, type Waiting, waiting } from './step.ts';
 
-/** How long one invocation keeps looking before it hands the waiting to the state machine. */
+/** How long one invocation keeps polling before it leaves the waiting to a Wait state. */
 const WATCH_MS = 20_000;
 
 const COMMITTED = "it began to change kubeadm's configuration, the add-ons or the kubelets.";
 
+/** Whether the run has to go to "Decide how to go on" before it does any more. */
 async function isDecisionDue(runs: Runs, run: Run) {
-  // The dispatcher sees to an order that comes this late.
+  // The dispatcher handles an operator action that arrives during the last step.
   if (run.position.step.kind === 'finish') return false;
   const order = await runs.recordsOf(run.id).pendingOrder(run);
   return stopDue(run, order) !== undefined || isSpent(order, run) || isHandOverDue(run) || isOutageCheckDue(run);
 }
 
-/** Only an approved plan leads to such a step. This holds even so. */
+/** Only an approved plan leads to a step that changes the cluster. Each stage checks that again for itself. */
 const lacksApproval = ({ settings, approval, position: { direction, step } }: Run) =>
-  settings.approval.required &&
-  !approval &&
-  direction === 'forward' &&
-  !['prepare', 'wrap-up', 'restore'].includes(step.phase);
+  settings.approval.required && !approval && direction === 'forward' && PHASES[step.phase].needsApproval;
 
 function begin(runs: Runs, run: Run, lease: Lease) {
   const { step, direction, leg } = run.position;
-  const isOneWay =
-    direction === 'forward' && (step.phase === 'cluster' || step.phase === 'node' || step.phase === 'replacement');
+  const isOneWay = direction === 'forward' && PHASES[step.phase].isPastNoReturn;
   return runs.update(run, {
     lease,
     position: { ...run.position, atRest: undefined },
@@ -86,8 +77,8 @@ function stillWaiting(position: Position, { reason, progress = 0, atRest, greenS
   return { ...position, waitingFor: reason, advanced, atRest, greenSince };
 }
 
-/** A reason or a failure may quote a component's log, and goes into the state, the journal and events. */
-async function look(work: StepFunction, context: StepContext) {
+/** Calls a step once. What it waits for or fails with is masked, since that may quote a log and goes into the journal and events. */
+async function poll(work: StepFunction, context: StepContext) {
   const { run, step } = context;
   const result = await work(context).catch((error: unknown) => {
     if (error instanceof NotYet) return waiting(error.message, error.progress);
@@ -100,7 +91,7 @@ async function look(work: StepFunction, context: StepContext) {
   return { ...result, reason };
 }
 
-/** Works at a step until it is done or the invocation's time is up. The lease shows a function at work meanwhile. */
+/** Polls a step until it is done or the invocation's time is up. Meanwhile the lease shows that a function is running. */
 async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) {
   const { step, direction } = found.position;
   const until = Date.now() + WATCH_MS;
@@ -113,8 +104,8 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
       runs,
       records: runs.recordsOf(run.id),
     };
-    const result = await look(work, context).catch(async (thrown: unknown) => {
-      // A verdict is stored, since what a Catch is given differs between engines and may be cut.
+    const result = await poll(work, context).catch(async (thrown: unknown) => {
+      // The failure's message is stored, since what a Catch receives differs between engines and may be truncated.
       const error = thrown instanceof StepFailed ? messageOf(thrown) : undefined;
       await runs.update(run, { lease: idle(lease), position: { ...run.position, error } });
       throw thrown;
@@ -123,7 +114,7 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
     const position = stillWaiting(run.position, result);
     const pauseMs = Math.max(result.pauseSeconds ?? 0, pauseSecondsAt(position)) * 1000;
     const isOver = result.atRest || Date.now() + pauseMs > until || (await isDecisionDue(runs, run));
-    // Written even when it has not changed: the write fails if the run has been taken from this execution.
+    // The position is written even if it has not changed, since the write fails if the run has been taken from this execution.
     run = await runs.update(run, {
       ...result.consequence,
       position,
@@ -135,8 +126,8 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
 }
 
 /**
- * Does the step that the table says the run is at, and no other. If the execution expects another, an earlier
- * invocation finished and its answer was lost: the position is simply reported again.
+ * Does the step that the table says the run is at, and no other. If the execution expects another step, an earlier
+ * invocation finished and its answer was lost, so the run's position is reported again.
  */
 export async function perform(steps: Partial<Record<Step['kind'], StepFunction>>, runs: Runs, input: StageInput) {
   const { run, lease } = await ownRun(runs, input);

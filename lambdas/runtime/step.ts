@@ -44,11 +44,11 @@ export interface Waiting {
   status: 'waiting';
   reason: string;
   progress?: number;
-  /** No node is in hand, so the run may pause here. */
+  /** No node is half changed, so the run may pause here. */
   atRest?: boolean;
-  /** Kept in the run's position until the next look. A look that does not repeat it clears it. */
+  /** Since when a soak's health gates have been green. A poll that leaves this out clears it. */
   greenSince?: string;
-  /** Look no more often than this. */
+  /** The shortest pause before the next poll. */
   pauseSeconds?: number;
   consequence?: Consequence;
 }
@@ -66,7 +66,7 @@ export const waiting = (reason: string, progress?: number, consequence?: Consequ
 /** Does a bounded part of a step. It is called again while it waits, and may be cut off or repeated at any point. */
 export type StepFunction = (context: StepContext) => Promise<Done | Waiting>;
 
-/** For a part of a step that may not wait as long as the whole. The seconds count from the step's start. */
+/** Gives a part of a step a shorter timeout than the whole step has. The seconds count from the step's start. */
 export const within = <T>(seconds: number, { position }: Run, work: Promise<T>) =>
   work.catch((error: unknown) => {
     const isOverdue = error instanceof NotYet && secondsAt(position) > seconds;

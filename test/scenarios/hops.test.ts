@@ -40,7 +40,7 @@ describe('several minors', () => {
 
   it('are blocked by a minor on the way that has no release', async () => {
     expect(await blockersOf(shapeOf('several-minors', { unoffered: [FROM] }))).toEqual([
-      expect.stringMatching(/^hop-unavailable:v1\.33: .* offers no release\.$/),
+      expect.stringMatching(/^hop-unavailable:v1\.33: .* offers no release of that minor\.$/),
     ]);
   });
 });
@@ -113,9 +113,14 @@ describe('a reversible upgrade', () => {
       'within a minor',
       { settings: withPool({ strategy: 'in-place' }) },
       { to: 'v1.33.5' },
-      /^not-reversible:simulated: v1\.33\.5 is no new minor/,
+      /^not-reversible:simulated: v1\.33\.5 is not a newer minor/,
     ],
-    ['with an alpha gate', {}, ALPHA, /^not-reversible:cp1\/kube-apiserver: It has SimulatedAlpha switched on/],
+    [
+      'with an alpha gate',
+      {},
+      ALPHA,
+      /^not-reversible:cp1\/kube-apiserver: kube-apiserver on cp1 has SimulatedAlpha switched on/,
+    ],
   ] as const)('is blocked %s', async (_, shape, request, blocker) => {
     expect(await blockersOf({ ...SINGLE, ...shape }, { reversible: true, ...request })).toEqual([
       expect.stringMatching(blocker),

@@ -44,7 +44,7 @@ describe('a command that is lost', () => {
     await trial.start();
     const { message, after } = await trial.end();
     expect(sent).toBe(1);
-    expect(message).toMatch(/cp\d cannot be spared: etcd is not healthy/);
+    expect(message).toMatch(/cp\d cannot be taken out of service: etcd is not healthy/);
     expect(after.broken).not.toContain('etcd lost quorum');
   });
 

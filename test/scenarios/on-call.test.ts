@@ -43,7 +43,7 @@ async function report(...words: string[]) {
   return readFileSync(file, 'utf8');
 }
 
-let parked: { summary: Summary; dossier: Dossier };
+let parked: { summary: Summary; details: Dossier };
 let firstRun: string;
 
 describe('an upgrade that needs an approval, and is paused in its pool', () => {
@@ -119,7 +119,7 @@ describe('an upgrade that needs an approval, and is paused in its pool', () => {
       ],
       stoppedAt: 'Drain and replace (workers)',
     });
-    parked = { summary: await summaryOf(connection, await latest()), dossier: await readDossier(runs, await latest()) };
+    parked = { summary: await summaryOf(connection, await latest()), details: await readDossier(runs, await latest()) };
   });
 
   it('still knows, after a resume, what came before it', async () => {
@@ -216,7 +216,7 @@ describe('a run that is rolled back', () => {
       typeof value === 'string' && !KEPT.test(key) ? `${value}"${MARKUP}` : value,
     );
     const finding = { id: MARKUP, severity: 'warning', message: MARKUP, remedy: MARKUP };
-    marked.dossier.plans[0].findings.push(finding);
+    marked.details.plans[0].findings.push(finding);
     const history = [{ at: parked.summary.startedAt, runId: '', kind: 'order', by: MARKUP, text: MARKUP } as const];
     const page = reportPage({ ...marked, turns: [], history, place: MARKUP, now: Date.now() });
     expect(page.match(/&#60;script&#62;/g)?.length).toBeGreaterThan(100);
@@ -239,7 +239,13 @@ describe('with a thousand nodes', () => {
     const screen = screenOf(crowded, since, { columns: 80, rows: 24 });
     const rows = screen.split('\n').reduce((sum, line) => sum + Math.ceil(line.length / 80), 0);
     expect(rows).toBeLessThanOrEqual(22);
-    for (const kept of ['1000 in hand', summary.consoleUrl, summary.snapshot, 'replank resume simulated', 'cut to fit'])
+    for (const kept of [
+      '1000 in progress',
+      summary.consoleUrl,
+      summary.snapshot,
+      'replank resume simulated',
+      'cut to fit',
+    ])
       expect(screen).toContain(kept);
   });
 
@@ -258,7 +264,7 @@ describe('with a thousand nodes', () => {
     );
     const page = reportPage({
       ...parked,
-      dossier: { ...parked.dossier, spells },
+      details: { ...parked.details, spells },
       turns: [],
       history: [],
       place: '',
@@ -289,8 +295,8 @@ describe('the next command', () => {
     [{ state: 'aborted' }, `plan --to ${TO}, report`],
     [{ state: 'succeeded' }, 'report'],
   ])('of %j is %s, which the run would not refuse', (change, expected) => {
-    const run = { ...parked.dossier.run, noReturn: {}, ...change } as Run;
-    const next = nextFor({ ...parked.dossier, run }, { isWaking: false, now: 0 }, {});
+    const run = { ...parked.details.run, noReturn: {}, ...change } as Run;
+    const next = nextFor({ ...parked.details, run }, { isWaking: false, now: 0 }, {});
     const lines = next.map(({ command }) => command.replace(/replank (\w+) simulated/, '$1'));
     expect(lines.join(', ')).toBe(expected);
     for (const verb of ['pause', 'resume', 'abort', 'rollback', 'commit'] as const)
@@ -298,8 +304,8 @@ describe('the next command', () => {
   });
 
   it('of a plan that is too old to approve is a resume', () => {
-    const run = { ...parked.dossier.run, awaiting: { what: 'approval', digest: '' } } as const;
-    const [next] = nextFor({ ...parked.dossier, run }, { isWaking: false, now: connection.now() + 4 * 86_400_000 }, {});
+    const run = { ...parked.details.run, awaiting: { what: 'approval', digest: '' } } as const;
+    const [next] = nextFor({ ...parked.details, run }, { isWaking: false, now: connection.now() + 4 * 86_400_000 }, {});
     expect(next?.command).toBe('replank resume simulated');
   });
 });

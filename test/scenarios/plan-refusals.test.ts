@@ -62,7 +62,7 @@ it('a misspelt override gets a warning and lets nothing through, and the right o
   const { world } = await begin(SINGLE);
   Object.assign(world.workload, { minAvailable: 2 });
   const id = 'budget-allows-no-eviction:default/web';
-  const budget = overridable(id, 'never lets', 'relax the budget');
+  const budget = overridable(id, 'allows no eviction', 'relax the PodDisruptionBudget');
   expect(await answerTo({ override: [`${id}b`] })).toEqual([
     'blocked',
     [budget, warning(`override-unused:${id}b`, 'No blocker has this id', 'spelling')],

@@ -96,7 +96,7 @@ it('goes past a blocker that a resume names, and journals who said so', async ()
   await trial.order('resume');
   expect(await trial.end()).toMatchObject({
     state: 'parked',
-    message: expect.stringContaining('it never lets default/web-'),
+    message: expect.stringContaining('a drain would hang on default/web-'),
   });
 
   const { by } = await trial.order('resume', { override: [BUDGET] });

@@ -74,10 +74,10 @@ describe('when Run Command misleads', () => {
         ? { exitCode: 0, stdout: '{"hunter2":,', stderr: '' }
         : faithful(instanceId, command);
     const { message } = await upgrade('single');
-    expect([message.includes('inspect gave an answer on cp1 that is not whole'), message.includes('hunter2')]).toEqual([
-      true,
-      false,
-    ]);
+    expect([
+      message.includes('inspect returned an incomplete or malformed answer on cp1'),
+      message.includes('hunter2'),
+    ]).toEqual([true, false]);
   });
 
   it('an agent that is down is found in the plan', async () => {
@@ -143,7 +143,7 @@ describe('when a member dies just as another node leaves the load balancer', () 
   it('the quorum gate stops no second member', async () => {
     const { state, message, world, before, after } = await withMemberDying();
     expect(state).toBe('blocked');
-    expect(message).toContain('cp2 cannot be spared: etcd is not healthy on cp3');
+    expect(message).toContain('cp2 cannot be taken out of service: etcd is not healthy on cp3');
     expect(after.controlPlane.cp2).toEqual(before.controlPlane.cp2);
     expect(world.controlPlane.flatMap(({ backups }) => [...backups])).toEqual([]);
     expect([after.broken, after.groups[0]?.suspended]).toEqual([[], expect.arrayContaining(['HealthCheck'])]);

@@ -96,7 +96,7 @@ describe('commands that are sent ahead', () => {
       trial.world.controlPlane[0]?.pods.delete('etcd');
     };
     await trial.start();
-    expect((await trial.end()).message).toContain('cp3 cannot be spared');
+    expect((await trial.end()).message).toContain('cp3 cannot be taken out of service');
     expect(new Set(deregistered)).toEqual(new Set(['cp2']));
   });
 });

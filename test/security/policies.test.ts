@@ -184,7 +184,7 @@ it('the reader, the operator and the approver can each do their own part, and ne
     const looks = [['status'], ['history'], ['report', '--out', `${folder.path}/report.html`]];
     for (const [verb = '', ...words] of looks) expect(await exitOf(id, verb, ...words), `${id} ${verb}`).toBe(0);
     const place = { ...simulation.config, credentials: keys[id] };
-    await (await connect(SIMULATED, place)).isStranded({ ...run, state: 'running', lease: leaseFor(execution) });
+    await (await connect(SIMULATED, place)).hasLostExecution({ ...run, state: 'running', lease: leaseFor(execution) });
     // It would name any approver that it liked.
     const forged = new Lambda(place).invoke({ FunctionName: first('AWS::Lambda::Function', 'approve').arn });
     await expect(forged).rejects.toMatchObject({ name: 'AccessDeniedException' });

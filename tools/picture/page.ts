@@ -2,13 +2,14 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { cacheFolder } from '#assets';
 import { ROOT } from '../../cdk/assets/bundling.ts';
+import { PROCEDURES } from '../../core/procedures/procedures.ts';
 import { titleOf } from '../../core/procedures/steps.ts';
 import { SIMULATED } from '../../local/simulator/shape.ts';
 import { synthesize } from '../../local/synthesis.ts';
 import { Template } from '../../local/template.ts';
 import { Definition, type Edge, stepsIn, transitionsOf } from './graph.ts';
 import { flowchart, type Shape } from './mermaid.ts';
-import { VIEWS } from './views.ts';
+import { pictureOf, titledIn } from './procedures.ts';
 
 export const PAGE = join(ROOT, 'docs/state-machine.md');
 
@@ -68,29 +69,12 @@ function oneStep(definition: Definition) {
   );
 }
 
-function view(definition: Definition, names: string[]) {
-  const steps = stepsIn(definition);
-  const lacking = names.find((name) => !definition.States[name]);
-  if (lacking) throw new Error(`The state machine has no "${lacking}". Take it out of tools/picture/views.ts.`);
-  // Arrows that lead back would have Mermaid lay the steps out in another order.
-  const edges = names.flatMap((from, index) =>
-    (steps.get(from)?.next ?? []).filter((to) => names.indexOf(to) > index).map((to) => ({ from, to })),
-  );
-  return flowchart(
-    names.map((name) => [name, 'Task']),
-    edges,
-  );
-}
-
 /** The text of docs/state-machine.md. */
 export function pageOf(definition: Definition) {
   const steps = stepsIn(definition);
-  const shown = new Set(Object.values(VIEWS).flat());
-  const unseen = [...steps.keys()].filter((name) => !shown.has(name));
-  if (unseen.length > 0) throw new Error(`No picture shows ${unseen.join(', ')}. Add to tools/picture/views.ts.`);
-  const rows = [...shown].flatMap((name) =>
-    steps.has(name) ? `| ${name} | ${steps.get(name)?.next.join(', ')} |` : [],
-  );
+  const rows = [...steps]
+    .filter(([name]) => !name.startsWith('Roll back'))
+    .map(([name, { next }]) => `| ${name} | ${next.join(', ')} |`);
 
   return `# The state machine
 
@@ -109,18 +93,20 @@ Every step is a loop like this one, and is one box in the pictures below.
 
 ${oneStep(definition)}
 
-## The steps
+## The procedures
 
-An arrow leads to a step that may come next, and the run's plan picks one. Pictures share some steps. The arrows that lead
-back, as for the next node, or into another picture are in [the table](#every-transition).
+These are drawn from \`core/procedures/\`, as the state machine's transitions are. A run skips a dashed box where it has nothing
+to do there, and takes one side of each fork. A box with double sides has a picture of its own, and is repeated for each node,
+component or pool. A rollback uses the same sequences, with the old manifests and kubelets, in states named _Roll back: …_.
 
-${Object.entries(VIEWS)
-  .map(([title, names]) => `### ${title}\n\n${view(definition, names)}`)
+${titledIn(PROCEDURES)
+  .map((sequence) => `### ${sequence.title}\n\n${pictureOf(sequence)}`)
   .join('\n\n')}
 
 ## Every transition
 
-Any step may also lead to _Decide how to go on_, and from there an execution may enter any step.
+Any step may also lead to _Decide how to go on_, and from there an execution may enter any step. A step of a rollback
+may be followed by any other, through _Which step back?_.
 
 | Step | May be followed by |
 |---|---|

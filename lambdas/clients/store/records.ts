@@ -90,7 +90,7 @@ export class Records {
 
   async putPlan(plan: Plan) {
     const earlier = await this.find('plan');
-    if (earlier) await this.put('earlier-plan', earlier.at ?? '', earlier);
+    if (earlier) await this.put('earlier-plan', earlier.at, earlier);
     await this.put('plan', '', {
       gzip: gzipSync(JSON.stringify(plan)).toString('base64'),
       at: new Date().toISOString(),

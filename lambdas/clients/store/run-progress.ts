@@ -1,8 +1,10 @@
+import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
 import { subjectOf } from '../../../core/procedures/steps.ts';
-import type { Wreck } from '../../../core/procedures/undoing.ts';
 import { UNTIDY } from '../../../core/run/records.ts';
 import { hasEnded, isIrreversible, type Run } from '../../../core/run/run.ts';
 import type { Records } from './records.ts';
+
+/** Reads from a run's records how far it has got, for choosing a rollback's steps. */
 export async function readWreck(records: Records, run: Run): Promise<Wreck> {
   const [steps, nodes, swaps, windows, untidy] = await Promise.all([
     records.list('step'),
@@ -27,14 +29,14 @@ export async function readWreck(records: Records, run: Run): Promise<Wreck> {
       if (isFinished && step.kind === 'carry-backups') attempt++;
       return { direction, isFinished, step: { attempt, ...step } };
     });
-  // What an earlier hop did is there to stay, once the next has begun.
+  // Once a hop has begun, the steps of earlier hops are never undone.
   const attemptStart = ofRun.findLastIndex(({ step, isFinished }) => isFinished && step.kind === 'carry-backups');
   const hopEnd = ofRun.findLastIndex(
     ({ step, isFinished }, index) => isFinished && step.kind === 'verify' && index < attemptStart,
   );
   const done = ofRun.slice(hopEnd + 1);
-  // An AMI that was taken off its group again is no longer to be undone, and nor is a kubelet that was put back.
-  const stands = ({ step, direction }: (typeof done)[number], index: number) =>
+  // An AMI or a kubelet that has already been put back needs no undoing.
+  const isInEffect = ({ step, direction }: (typeof done)[number], index: number) =>
     direction === 'forward' &&
     !(
       (step.kind === 'set-image' || step.kind === 'upgrade-kubelet') &&
@@ -44,8 +46,8 @@ export async function readWreck(records: Records, run: Run): Promise<Wreck> {
     );
   return {
     at: hasEnded(run) || position.atRest ? undefined : position.step,
-    finished: done.filter(stands).flatMap(({ step, isFinished }) => (isFinished ? step : [])),
-    begun: done.filter(stands).map(({ step }) => step),
+    finished: done.filter(isInEffect).flatMap(({ step, isFinished }) => (isFinished ? step : [])),
+    begun: done.filter(isInEffect).map(({ step }) => step),
     reached: run.reached,
     committed: noReturn.cluster !== undefined,
     isIrreversible: isIrreversible(run),
@@ -58,7 +60,7 @@ export async function readWreck(records: Records, run: Run): Promise<Wreck> {
   };
 }
 
-/** Whether the run would answer an API outage by going back: it has old manifests, may use them, and is not doing so already. */
+/** Whether the run would answer an API outage with a rollback: it has old manifests, may use them, and is not doing so already. */
 export async function canRecover(records: Records, run: Run) {
   const [swaps, turn] = await Promise.all([records.swaps(), records.find('turn', String(run.position.leg))]);
   return run.onFailure === 'roll-back' && swaps.some(({ stays }) => !stays) && !turn?.recoversWithout;

@@ -22,7 +22,7 @@ export const recoverMember: StepFunction = async (context) => {
     const swap = await records.find('swap', swapKey(node.instanceId, 'etcd'));
     if (swap?.stays) return done('not needed');
     const verdict = judgeSighting(expectationFor(node, 'etcd', 'back', swap), (await readStatus(['etcd'], 10)).etcd);
-    if (verdict.state === 'proven') return done('not needed');
+    if (verdict.state === 'verified') return done('not needed');
     if (verdict.state === 'pending') return waiting(`etcd on ${node.name}: ${verdict.reason}`);
   }
   await hosts.run(node, 'recover-member', { PKI: certificatesDir, ...membershipOf(node, all) });

@@ -39,7 +39,7 @@ export const waitForHash: StepFunction = async (stepContext) => {
     const swap = await records.find('swap', key);
     const status = seen[component];
     const verdict = judgeSighting(expectationFor(node, component, direction, swap), status);
-    if (verdict.state !== 'proven') reasons[verdict.state].push(`${component} on ${node.name}: ${verdict.reason}`);
+    if (verdict.state !== 'verified') reasons[verdict.state].push(`${component} on ${node.name}: ${verdict.reason}`);
     else if (swap && direction === 'forward') await records.put('swap', key, { ...swap, hashAfter: status?.hash });
     else if (swap && !swap.stays && !swap.undone) await records.put('swap', key, { ...swap, undone: true });
   }

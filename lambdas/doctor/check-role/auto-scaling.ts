@@ -52,5 +52,6 @@ export const AUTO_SCALING_CHECKS = {
   updateGroups: onGroups('UpdateAutoScalingGroup', (group) =>
     autoScaling.send(new UpdateAutoScalingGroupCommand(group)),
   ),
-  enrol: (resources, grants) => attemptEach([tryAttaching, tryProtecting], (check) => check(resources, grants)),
+  attachInstances: (resources, grants) =>
+    attemptEach([tryAttaching, tryProtecting], (check) => check(resources, grants)),
 } satisfies Record<string, PermissionCheck>;

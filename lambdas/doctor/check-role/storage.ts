@@ -82,7 +82,7 @@ export const STORAGE_CHECKS = {
         NOT_PRESENT,
       ),
     ),
-  forgetRuns: () =>
+  deleteOpenRuns: () =>
     attempt(
       'dynamodb:DeleteItem',
       `the items ${PARTITIONS.open}`,

@@ -21,7 +21,7 @@ const tryInvoking = (FunctionName: string) =>
 export const WORKFLOW_CHECKS = {
   enqueue: () => attempt('sqs:SendMessage', 'the request queue', requestReconcile(crypto.randomUUID())),
   // None of replank's EventBridge rules matches this event.
-  announce: () => attempt('events:PutEvents', 'the bus', putEvent('Doctor Test', {})),
+  publishEvents: () => attempt('events:PutEvents', 'the bus', putEvent('Doctor Test', {})),
   execute() {
     const stateMachineArn = environment('STATE_MACHINE');
     const executionArn = `${stateMachineArn.replace(':stateMachine:', ':execution:')}:${NO_SUCH_NAME}`;

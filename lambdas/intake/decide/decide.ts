@@ -18,7 +18,7 @@ export const DecisionInput = StageInput.extend({
 });
 type DecisionInput = z.infer<typeof DecisionInput>;
 
-/** A deployment updates the state machine just after the functions. If no definition has the step by then, none will. */
+/** A deployment updates the state machine just after the functions. If no definition has the step after this long, none ever will. */
 const DEPLOYMENT_SECONDS = 600;
 
 async function decided(runs: Runs, input: DecisionInput) {
@@ -29,7 +29,7 @@ async function decided(runs: Runs, input: DecisionInput) {
   const handOver = () => runs.update(run, { lease: { ...lease, handedOver: true } });
   if (input.isOutdated) return secondsAt(run.position) < DEPLOYMENT_SECONDS ? handOver() : run;
 
-  // An error from where the run no longer is has been dealt with, or was only the loss of an answer.
+  // An error from a step that the run has left was either handled already, or was only a lost answer.
   const caught = isAt(run, input) ? input.state.caught : undefined;
   const error = run.position.error ?? (caught && `${caught.Error}: ${caught.Cause?.slice(0, 2000)}`);
   if (error) return afterFailure(runs, run, error);
@@ -47,7 +47,7 @@ async function decided(runs: Runs, input: DecisionInput) {
 }
 
 /**
- * The one place where a run changes course: after a failure, on an order, on getting a new execution, or to hand over
- * to one. With no reason to, as when its own answer was lost, it only says where the run is.
+ * The only place where a run gets a new list of steps, or is released to a new execution: after a failure, on an operator
+ * action, or when a new execution takes the run over. If there is no reason to, it only reports the run's position.
  */
 export const decide = (runs: Runs, input: DecisionInput) => decided(runs, input).then(progressOf);

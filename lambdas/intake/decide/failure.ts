@@ -1,12 +1,12 @@
 /** What a run does when a step has failed. */
 
-import type { WayBack } from '../../../core/procedures/after-failure.ts';
-import { closing, halt, rollsBackWhole, wayBack } from '../../../core/procedures/after-failure.ts';
-import { FINISH, RESTORE_SCALING } from '../../../core/procedures/route.ts';
-import { when } from '../../../core/procedures/sequences.ts';
-import { describeStep, type Step } from '../../../core/procedures/steps.ts';
-import type { Wreck } from '../../../core/procedures/undoing.ts';
-import { swapsIn } from '../../../core/procedures/undoing.ts';
+import { onlyIf } from '../../../core/lists.ts';
+import { swapsIn } from '../../../core/procedures/phases.ts';
+import { rollsBackWhole, wayBack } from '../../../core/procedures/rollback/after-failure.ts';
+import type { WayBack } from '../../../core/procedures/rollback/outcome.ts';
+import { closing, halt } from '../../../core/procedures/rollback/outcome.ts';
+import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
+import { describeStep, FINISH, RESTORE_SCALING, type Step } from '../../../core/procedures/steps.ts';
 import type { NodeReport } from '../../../core/run/outage.ts';
 import { noApiServerServes } from '../../../core/run/outage.ts';
 import { isControlPlane } from '../../../core/run/records.ts';
@@ -25,7 +25,7 @@ export async function isAborting(records: Records, { obeyed, position }: Run) {
   return position.direction === 'back' && order?.verb === 'abort' && order.id === obeyed;
 }
 
-/** An abort always ends its run. It leaves out the rest of what failed, and goes on with whatever else it has to undo. */
+/** An abort always ends its run. If one of its steps fails, it skips the remaining steps on that node and undoes the rest. */
 async function restOfAbort(records: Records, { position: { leg, index, step } }: Run): Promise<Decision> {
   const left = (await records.stepsOf(leg)).filter((each) => each.index > index).map((each) => each.step);
   // A node whose components or kubelet could not be put back is not given traffic or pods again.
@@ -33,11 +33,11 @@ async function restOfAbort(records: Records, { position: { leg, index, step } }:
   const steps = left.filter((each) => each.kind !== 'finish' && !isOfSameNode(each));
   const message = 'Aborted on request. What failed above could not be undone, and what was upgraded stays upgraded.';
   const isClosing = step.kind === 'restore-scaling' || steps.some(({ kind }) => kind === 'restore-scaling');
-  return { state: 'aborted', message, steps: [...steps, ...when(!isClosing, RESTORE_SCALING), FINISH] };
+  return { state: 'aborted', message, steps: [...steps, ...onlyIf(!isClosing, RESTORE_SCALING), FINISH] };
 }
 
-/** The nodes that a recovery has to do without, or nothing if there is none left to try it on. */
-async function excusedFromRecovery(records: Records, run: Run, { reports = [], swaps }: Wreck) {
+/** The instances that a recovery from an API outage has to skip. Returns nothing if no node is left to try it on. */
+async function skippedInRecovery(records: Records, run: Run, { reports = [], swaps }: Wreck) {
   const { recoversWithout } = (await records.find('turn', String(run.position.leg))) ?? {};
   const failedOn = run.position.step.node?.instanceId;
   if (recoversWithout && (!failedOn || recoversWithout.includes(failedOn))) return undefined;
@@ -49,11 +49,11 @@ async function excusedFromRecovery(records: Records, run: Run, { reports = [], s
   return reports.some(isWorthTrying) ? without : undefined;
 }
 
-/** Serving comes first. Apart from that, going back is not tried twice unless somebody asks. */
+/** An API outage always leads to a rollback of the control plane. Otherwise a rollback that failed is not tried again unless an operator asks. */
 async function decideAfterFailure(records: Records, run: Run): Promise<Decision> {
   const { step: at, direction } = run.position;
   const found = { ...(await readWreck(records, run)), at };
-  // The only node goes back whatever it reports, and asking would lengthen the outage.
+  // A single control-plane node is rolled back whatever it reports, and asking it would lengthen the outage.
   if (
     direction === 'forward' &&
     found.nodes.filter(isControlPlane).length === 1 &&
@@ -61,22 +61,23 @@ async function decideAfterFailure(records: Records, run: Run): Promise<Decision>
   )
     return { ...wayBack(found, run.onFailure), recoversWithout: [] };
 
-  const wreck = { ...(await withReports(records, run, found)), at };
-  const isOutage = noApiServerServes(wreck.reports);
-  const recoversWithout = isOutage && run.onFailure === 'roll-back' && (await excusedFromRecovery(records, run, wreck));
-  if (recoversWithout) return { ...(await beginRecovery(records, wreck, recoversWithout)), recoversWithout };
+  const progress = { ...(await withReports(records, run, found)), at };
+  const isOutage = noApiServerServes(progress.reports);
+  const recoversWithout =
+    isOutage && run.onFailure === 'roll-back' && (await skippedInRecovery(records, run, progress));
+  if (recoversWithout) return { ...(await beginRecovery(records, progress, recoversWithout)), recoversWithout };
   if (direction === 'back') {
     if (!(await isAborting(records, run))) return halt('Going back failed too, so a person is needed.');
     const { recoversWithout: tried } = (await records.find('turn', String(run.position.leg))) ?? {};
     return { ...(await restOfAbort(records, run)), recoversWithout: tried };
   }
-  // Every other way back needs the API.
+  // Every other rollback needs the Kubernetes API.
   if (isOutage && run.onFailure === 'park' && !swapsIn(at.phase))
     return closing(
       'parked',
       `No API server is serving. \`replank rollback ${run.request.cluster}\` puts the old manifests back.`,
     );
-  return wayBack(wreck, run.onFailure);
+  return wayBack(progress, run.onFailure);
 }
 
 export async function afterFailure(runs: Runs, run: Run, error: string) {

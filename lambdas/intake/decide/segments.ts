@@ -3,25 +3,27 @@ import { describeOrder, type Order, whyRefuse } from '../../../core/api/operator
 import { amended } from '../../../core/api/request.ts';
 import type { Reason } from '../../../core/api/state-changes.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
-import { FINISH, restoreRoute } from '../../../core/procedures/route.ts';
-import { type Direction, describeStep, type Step } from '../../../core/procedures/steps.ts';
+import { restore, resume } from '../../../core/procedures/procedures.ts';
+import { unfinishedReplacementsIn } from '../../../core/procedures/rollback/nodes.ts';
+import { expand } from '../../../core/procedures/sequence.ts';
+import { type Direction, describeStep, FINISH, type Step } from '../../../core/procedures/steps.ts';
 import { type Stop, wayToStop } from '../../../core/procedures/stopping.ts';
-import { endOfSuccession, rejoining } from '../../../core/procedures/undoing.ts';
 import { ERRORS, ignoring } from '../../../core/run/errors.ts';
 import { noApiServerServes } from '../../../core/run/outage.ts';
 import type { RecordOf } from '../../../core/run/records.ts';
-import { fenceAfter, PLAN, pastNoReturn, type Run } from '../../../core/run/run.ts';
+import { fenceAfter, pastNoReturn, type Run } from '../../../core/run/run.ts';
 import { readWreck } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { settingsOf } from '../../clients/store/settings.ts';
 import { beginRecovery, withReports } from './recovery.ts';
 
+/** A run's next list of steps, and why it begins. */
 export interface Turn extends RecordOf<'turn'> {
   direction: Direction;
   steps: Step[];
 }
 
-/** Sets a run on a new leg. */
+/** Stores a new segment, and moves the run to its first step. */
 export async function turn(runs: Runs, run: Run, { direction, steps, ...record }: Turn, change: Partial<Run>) {
   const records = runs.recordsOf(run.id);
   const leg = run.position.leg + 1;
@@ -36,12 +38,12 @@ export async function turn(runs: Runs, run: Run, { direction, steps, ...record }
     ...change,
     soak: 'soak' in change || run.soak === 'on' ? change.soak : run.soak,
     position: { leg, direction, index: 0, step: steps[0] ?? FINISH, since: new Date().toISOString() },
-    // A node that gets a change of this leg then refuses any of the last that is still on its way.
+    // Once a node has had a command of this segment, it refuses any command of the previous segment that arrives late.
     fence: fenceAfter(run.fence),
   });
 }
 
-/** The hop is being undone, and with an emulation goes any order to commit it. */
+/** The changes to a run whose hop is being rolled back. Rolling back a reversible hop also cancels its `replank commit`. */
 export const hopUndone = ({ hop, soak }: Run) =>
   hop && { hop: { ...hop, isDone: false }, soak: hop.emulates || soak === 'on' ? undefined : soak };
 
@@ -61,17 +63,17 @@ function whyStop({ position }: Run, stop: Stop, order?: Order) {
 export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: Order) {
   const records = runs.recordsOf(run.id);
   const found = await readWreck(records, run);
-  const wreck = stop === 'rollback' ? await withReports(records, run, found) : found;
-  const recovers = noApiServerServes(wreck.reports);
-  const { steps, ...outcome } = recovers ? await beginRecovery(records, wreck, []) : wayToStop(stop, wreck);
+  const progress = stop === 'rollback' ? await withReports(records, run, found) : found;
+  const recovers = noApiServerServes(progress.reports);
+  const { steps, ...outcome } = recovers ? await beginRecovery(records, progress, []) : wayToStop(stop, progress);
   const why = whyStop(run, stop, order);
   const awaiting: Run['awaiting'] =
     stop === 'window' && outcome.state === 'parked'
       ? { what: 'window', opensAt: nextOpeningOf(run.settings.maintenance) }
       : undefined;
-  const outrun = order?.verb === 'rollback' && whyRefuse(order, run);
+  const refusal = order?.verb === 'rollback' && whyRefuse(order, run);
   const undone = stop === 'rollback' && hopUndone(run);
-  const errors = outrun ? [...run.errors, outrun] : run.errors;
+  const errors = refusal ? [...run.errors, refusal] : run.errors;
   return turn(
     runs,
     run,
@@ -80,10 +82,10 @@ export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: Order)
   );
 }
 
-/** The settings that bear on what a run does, and not on when. */
-const workIn = ({ maintenance: _, channel: __, ...rest }: Run['settings']) => digestOfValue(rest);
+/** A digest of the settings that decide what a run does, without those that decide when. */
+const digestOfSettings = ({ maintenance: _, channel: __, ...rest }: Run['settings']) => digestOfValue(rest);
 
-/** Sets a run going that had ended. */
+/** Restarts a run that had ended, for an operator action. */
 export async function afterOrder(runs: Runs, run: Run, order: Order) {
   if (order.verb === 'abort' || order.verb === 'rollback') return afterStop(runs, run, order.verb, order);
   const controlPlane = await runs.recordsOf(run.id).controlPlane();
@@ -96,7 +98,7 @@ export async function afterOrder(runs: Runs, run: Run, order: Order) {
     );
 
   if (order.verb === 'restore') {
-    return forwards(restoreRoute(controlPlane), {
+    return forwards(expand(restore, { controlPlane }), {
       outcome: {
         state: 'restored',
         message: `${run.request.cluster} is restored from the snapshot ${order.snapshot ? `${order.snapshot} ` : ''}of run ${run.id}.`,
@@ -107,14 +109,14 @@ export async function afterOrder(runs: Runs, run: Run, order: Order) {
     });
   }
 
-  // A node that the run left half joined, or out of its load balancer, would block the plan, and is replank's to see to.
-  const unfinished = endOfSuccession(await readWreck(runs.recordsOf(run.id), run), 'prepare');
+  const unfinishedReplacements = unfinishedReplacementsIn(await readWreck(runs.recordsOf(run.id), run), 'prepare');
+  const leaving = unfinishedReplacements.find(({ isOldNodeLeavingEtcd }) => isOldNodeLeavingEtcd)?.oldNode;
   const wasHeldAtPlan = run.awaiting && run.position.direction === 'forward';
-  const staying = controlPlane.filter(({ instanceId }) => instanceId !== unfinished[0]?.node?.instanceId);
-  // A cluster that the deployment no longer has keeps its old ones, and its plan then says what is missing.
+  const nodesOutOfService = controlPlane.filter((node) => node.outOfService && node.instanceId !== leaving?.instanceId);
+  // If the deployment no longer has the cluster, the run keeps its old settings, and its plan then says what is missing.
   const settings = (await settingsOf(run.request.cluster).catch(ignoring(ERRORS.refused))) ?? run.settings;
-  const isAsApproved = !order.amendment && workIn(settings) === workIn(run.settings);
-  return forwards([...unfinished, ...staying.flatMap((node) => rejoining(node, 'prepare')), PLAN], {
+  const isAsApproved = !order.amendment && digestOfSettings(settings) === digestOfSettings(run.settings);
+  return forwards(expand(resume, { unfinishedReplacements, nodesOutOfService }), {
     outcome: undefined,
     ...(order.verb === 'commit' && run.hop && { soak: 'over', hop: { ...run.hop, isDone: true } }),
     ...(order.amendment && {

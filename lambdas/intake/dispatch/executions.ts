@@ -1,7 +1,7 @@
 import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
 import type { Continuation, UpgradeRequest } from '../../../core/api/request.ts';
 import { secondsSince } from '../../../core/duration.ts';
-import { halt } from '../../../core/procedures/after-failure.ts';
+import { halt } from '../../../core/procedures/rollback/outcome.ts';
 import { describeStep } from '../../../core/procedures/steps.ts';
 import { ignoring } from '../../../core/run/errors.ts';
 import { hasEnded, type Run } from '../../../core/run/run.ts';

@@ -16,7 +16,7 @@ function nodesToTerminate({ nodes, dead, intent }: ClusterFacts) {
       replaced && (needsUpgrade || (isControlPlane && intent.configuration)),
   );
   return [...replaced, ...dead].flatMap(({ instance, ...node }) =>
-    instance ? { ...node, instanceId: instance.id, group: instance.group, isShielded: isShielded(node) } : [],
+    instance ? { ...node, instanceId: instance.id, group: instance.group, isProtectedByReplank: isShielded(node) } : [],
   );
 }
 

@@ -1,6 +1,7 @@
 import { controlPlanePool } from '../../../core/api/pool.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
-import { oldestFirst, type Succession } from '../../../core/procedures/route.ts';
+import type { Succession } from '../../../core/procedures/control-plane-replacement.ts';
+import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
 import type { ManifestFacts } from './rendered-manifests.ts';
 
 /**

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { groupBy } from '../../../core/grouping.ts';
 import { bareConfiguration, configFileFor, patchesOf } from '../../../core/kubeadm/kubeadm-config.ts';
-import { oldestFirst } from '../../../core/procedures/route.ts';
+import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
 import { ERRORS, messageOf, NotYet } from '../../../core/run/errors.ts';
 import { Examination } from '../../../core/run/host-facts.ts';
 import { onEach } from '../../../core/together.ts';

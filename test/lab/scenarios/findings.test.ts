@@ -86,9 +86,9 @@ test('drains that cannot end, and data that would be lost, are all named', async
   );
   expect(saidBy(result)).toMatchObject({
     'budget-allows-no-eviction:default/lone': matching(
-      /^blocker: It needs 1 healthy pods of 1, so it never lets default\/lone-/,
+      /^blocker: PodDisruptionBudget default\/lone allows no eviction \(it needs 1 of 1 pods healthy\), so a drain would hang on default\/lone-/,
     ),
-    'budgets-overlap:default/a+default/b': matching(/^blocker: Both select default\/twice-/),
+    'budgets-overlap:default/a+default/b': matching(/^blocker: Both PodDisruptionBudgets select default\/twice-/),
     'local-volume:default/data': matching(/^blocker: default\/stateful-\S+ has this claim on a disk of w1/),
     'pod-without-controller:default/bare': matching(/^warning/),
     'override-unused:local-volume:default/date': matching(/^warning/),
@@ -245,7 +245,7 @@ describe('certificates', () => {
         /etcd\/server\.crt.*front-proxy-client\.crt.*this run renews the certificates of etcd/s,
       ),
       'ca-key-missing:cp1': matching(
-        /^warning: \S+front-proxy-ca\.crt has no key beside it, so replank will not renew \S+front-proxy-client\.crt/,
+        /^warning: \S+front-proxy-ca\.crt has no key on the node or is not the issuer, so replank will not renew \S+front-proxy-client\.crt/,
       ),
     });
     expect(await shell('cp1', 'cat /etc/kubernetes/manifests/etcd.yaml')).toBe(manifest);
@@ -276,7 +276,7 @@ test('a database at its quota is a blocker, and its alarm stays raised', async (
   const result = await plan(TO, '--keep=etcd');
   expect(saidBy(result)).toMatchObject({
     'etcd-alarm:NOSPACE': matching(/^blocker.*alarm disarm/),
-    'etcd-quota:cp1': matching(/^blocker: The database takes 1\d MiB of its quota of 11 MiB/),
+    'etcd-quota:cp1': matching(/^blocker: etcd's database on cp1 takes 1\d MiB of its quota of 11 MiB/),
   });
   expect(await etcdctl('cp1', 'alarm list')).toContain('NOSPACE');
   expect(String((await replank(['plan', CLUSTER, '--to', TO, '-o', 'markdown'], { reject: false })).stdout)).toContain(

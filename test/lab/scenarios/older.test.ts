@@ -41,7 +41,9 @@ test('a client that calls an API which the target removes is a blocker, from the
   await kubectl(['get', 'flowschemas.v1beta3.flowcontrol.apiserver.k8s.io']);
   const result = await plan('1.32');
   expect(blockersOf(result).map(({ id }) => id)).toEqual([REMOVED]);
-  expect(saidBy(result)[REMOVED]).toContain('Kubernetes 1.32 removes this API, and the API server on cp1');
+  expect(saidBy(result)[REMOVED]).toContain(
+    `Kubernetes 1.32 removes ${REMOVED.split(':')[1]}, and the API server on cp1`,
+  );
 });
 
 test('a new version, another repository, flags and a volume go out together, from a v1beta3 configuration', async () => {

@@ -167,7 +167,7 @@ test('a pod under two budgets ends its drain at once', async () => {
   await withObjects(budget('second', 'web', { maxUnavailable: 1 }));
   const run = await resumeUntilParked('--override=budgets-overlap:default/second+default/web');
   expect(run.message).toMatch(
-    /^Drain and replace \(workers\) failed\. w1: default\/web-\S+ is under the budgets second and web/,
+    /^Drain and replace \(workers\) failed\. w1: default\/web-\S+ is selected by the PodDisruptionBudgets second and web/,
   );
 });
 
@@ -177,7 +177,9 @@ test('a drain that a budget blocks parks the run, names both, and deletes no pod
   await setBudget(3);
   await withSetting(['timeouts', 'drainSeconds'], 10);
 
-  expect((await resumeUntilParked()).message).toMatch(/^default\/web: It needs 3 healthy pods of 3/);
+  expect((await resumeUntilParked()).message).toMatch(
+    /^default\/web: PodDisruptionBudget default\/web allows no eviction \(it needs 3 of 3 pods healthy\)/,
+  );
   const run = await resumeUntilParked('--override=budget-allows-no-eviction:default/web');
 
   expect(run.message).toMatch(/default\/web-\S+ cannot be evicted yet: The disruption budget web needs 3 healthy pods/);

@@ -46,7 +46,7 @@ test('a plan lists every change, and changes nothing', async () => {
 
 test.for([
   ['a downgrade', ['v1.32.3'], 'downgrade', `Choose ${FROM}`],
-  ['a minor on the way that has no binaries', ['v1.36.0'], 'hop-unavailable', 'Add its kubeadm'],
+  ['a minor on the way that has no binaries', ['v1.36.0'], 'hop-unavailable', 'Add kubeadm, kubelet and kubectl of'],
   ['an older etcd', [TO, '--etcd-image-tag=3.5.9-0'], 'etcd-downgrade', 'or a later tag'],
   [
     'etcd 3.6, whose patch hop the registry lacks',

@@ -20,7 +20,7 @@ import { handlersEndpoint } from './endpoint.ts';
 
 vi.mock('../../../lambdas/control-plane/context.ts', async (original) => ({
   ...(await original<object>()),
-  inHand: async (context: object) => context,
+  loadControlPlane: async (context: object) => context,
 }));
 
 const answerWith = await handlersEndpoint();

@@ -29,7 +29,7 @@ function fleetOf(...waves: string[][]) {
     runs: {
       lastOf: async (name: string) =>
         [...stored.values()].findLast(({ request }) => request.cluster === name && !request.planOnly),
-      recordsOf: () => ({ pendingOrder: async () => undefined }),
+      recordsOf: () => ({ pendingAction: async () => undefined }),
       async find(id: string) {
         const run = stored.get(id);
         if (state.isUnreachable || run?.request.cluster === state.hidden) throw new Error('The token has expired');

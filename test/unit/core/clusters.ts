@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { ADDONS, byComponent, COMPONENTS, CONTROLLERS, type Component } from '../../../core/kubeadm/components.ts';
-import { route, type Work } from '../../../core/procedures/route.ts';
+import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
 import { type Step, subjectOf } from '../../../core/procedures/steps.ts';
-import type { Wreck } from '../../../core/procedures/undoing.ts';
+import { route } from '../../../core/procedures/upgrade.ts';
+import type { Work } from '../../../core/procedures/upgrade-facts.ts';
 import type { Turn } from '../../../core/run/pool-rollout.ts';
 import type { ControlPlaneNode, NodeRecord, Swap } from '../../../core/run/records.ts';
 

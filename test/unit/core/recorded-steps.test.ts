@@ -6,15 +6,21 @@ import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
-import { type WayBack, wayBack } from '../../../core/procedures/after-failure.ts';
-import { recovery } from '../../../core/procedures/rollback.ts';
-import { restoreRoute, route, type Work } from '../../../core/procedures/route.ts';
-import { restsBetween, type Step } from '../../../core/procedures/steps.ts';
+import { restsBetween } from '../../../core/procedures/phases.ts';
+import { PROCEDURES, restore } from '../../../core/procedures/procedures.ts';
+import { wayBack } from '../../../core/procedures/rollback/after-failure.ts';
+import type { WayBack } from '../../../core/procedures/rollback/outcome.ts';
+import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
+import { recovery } from '../../../core/procedures/rollback/whole-hop.ts';
+import { expand } from '../../../core/procedures/sequence.ts';
+import { STEPS, type Step } from '../../../core/procedures/steps.ts';
 import { isHandOverDue, stopDue, wayToStop } from '../../../core/procedures/stopping.ts';
-import type { Wreck } from '../../../core/procedures/undoing.ts';
+import { transitionsIn } from '../../../core/procedures/transitions.ts';
+import { route } from '../../../core/procedures/upgrade.ts';
+import type { Work } from '../../../core/procedures/upgrade-facts.ts';
 import type { NodeReport } from '../../../core/run/outage.ts';
 import type { Run } from '../../../core/run/run.ts';
-import { anyWork, SEEDED, wrecksOf } from './clusters.ts';
+import { anyWork, SEEDED, stepsOf, wrecksOf } from './clusters.ts';
 
 const CLUSTERS = process.env.REPLANK_SWEEP === 'all' ? 3000 : 100;
 
@@ -72,7 +78,7 @@ const stopsOf = (steps: Step[]) =>
 
 it('the steps forwards, the ways back and the places to stop are those on record', async () => {
   const rows = fc.sample(anyWork, { seed: SEEDED.seed, numRuns: CLUSTERS }).map((work) => {
-    const steps = [...route(work), ...restoreRoute(work.nodes as never)];
+    const steps = [...route(work), ...expand(restore, { controlPlane: work.nodes })];
     return [steps.map(lineOf), waysBack(work).flatMap(linesOf), stopsOf(steps)].map(digestOf).join(' ');
   });
   const hundreds = Array.from({ length: CLUSTERS / 100 }, (_, index) =>
@@ -80,4 +86,20 @@ it('the steps forwards, the ways back and the places to stop are those on record
   );
   const text = `${(CLUSTERS > 100 ? hundreds : rows).join('\n')}\n`;
   await expect(text).toMatchFileSnapshot(`recorded-steps-${CLUSTERS}.txt`);
+});
+
+it('the state machine has a transition for each pair of steps forwards, and a state for each step back', () => {
+  const transitions = transitionsIn(PROCEDURES);
+  const works = fc.sample(anyWork, SEEDED);
+  const pairs = works
+    .map(stepsOf)
+    .flatMap((steps) => steps.slice(1).map(({ kind }, index) => [steps[index]?.kind, kind]));
+  expect(pairs.filter(([from, to]) => !transitions.get(from)?.has(to))).toEqual([]);
+  const back = new Set(
+    works
+      .slice(0, 30)
+      .flatMap(waysBack)
+      .flatMap(({ steps }) => steps.map(({ kind }) => kind)),
+  );
+  expect([...back].filter((kind) => !STEPS[kind].traits.includes('rollback'))).toEqual([]);
 });

@@ -1,12 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { wayBack } from '../../../core/procedures/after-failure.ts';
-import { restoreRoute, route, type Work } from '../../../core/procedures/route.ts';
 import type { Step, StepKind } from '../../../core/procedures/steps.ts';
-import { wayToStop } from '../../../core/procedures/stopping.ts';
-import { BACK } from '../../../statemachine/fragments/back.ts';
-import { FORWARD } from '../../../statemachine/fragments/forward.ts';
-import { anyWork, controlPlaneNode, NEW, outline, SEEDED, worker, workOn, wrecksOf } from './clusters.ts';
+import { route } from '../../../core/procedures/upgrade.ts';
+import type { Work } from '../../../core/procedures/upgrade-facts.ts';
+import { anyWork, controlPlaneNode, NEW, outline, SEEDED, worker, workOn } from './clusters.ts';
 
 const upToDate = (name: string) => controlPlaneNode(name, { changing: [], kubelet: NEW });
 const nodesAt = (kind: StepKind, work: Work) =>
@@ -198,37 +195,4 @@ describe('the route of any cluster', () => {
           expect(earlier).toContain(`drain ${node?.name}`);
       }
     }));
-});
-
-describe('the state machine has the edges', () => {
-  const missing = (steps: Step[], first: StepKind[] | undefined, edges: Map<StepKind, StepKind[]>) =>
-    steps.flatMap(({ kind }, index) => {
-      const previous = steps[index - 1]?.kind;
-      return (previous ? edges.get(previous) : first)?.includes(kind) ? [] : `${previous ?? 'start'} -> ${kind}`;
-    });
-
-  it('for the route of any cluster', () => {
-    const walk = (work: Work) => void expect(missing(route(work), FORWARD.get('plan'), FORWARD)).toEqual([]);
-    fc.assert(fc.property(anyWork, walk), { ...SEEDED, numRuns: 2000 });
-  });
-
-  it('for a restore', () => {
-    const steps = restoreRoute([controlPlaneNode('cp1'), controlPlaneNode('cp2')]);
-    expect(missing(steps, [...FORWARD.keys()], FORWARD)).toEqual([]);
-  });
-
-  it('for the way back from any step of it', () => {
-    const walk = (work: Work) =>
-      void expect(
-        wrecksOf(work).flatMap((wreck) =>
-          [
-            ...(['roll-back', 'park'] as const).map((policy) => wayBack(wreck, policy)),
-            ...(['control-plane', 'self-hosted'].includes(wreck.at.phase) ? (['abort', 'rollback'] as const) : []).map(
-              (stop) => wayToStop(stop, wreck),
-            ),
-          ].flatMap(({ steps }) => missing(steps, [...BACK.keys()], BACK)),
-        ),
-      ).toEqual([]);
-    fc.assert(fc.property(anyWork, walk), SEEDED);
-  });
 });

@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { KUBERNETES } from '../../../core/kubeadm/components.ts';
-import { type WayBack, wayBack } from '../../../core/procedures/after-failure.ts';
+import { wayBack } from '../../../core/procedures/rollback/after-failure.ts';
+import type { WayBack } from '../../../core/procedures/rollback/outcome.ts';
+import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
 import type { Step } from '../../../core/procedures/steps.ts';
 import { wayToStop } from '../../../core/procedures/stopping.ts';
-import type { Wreck } from '../../../core/procedures/undoing.ts';
 import { anyWork, controlPlaneNode, outline, SEEDED, stepsOf, workOn, wreckAt, wrecksOf } from './clusters.ts';
 
 const CONTROLLERS = 'kube-controller-manager, kube-scheduler';
@@ -151,26 +152,26 @@ describe('a failure while the control plane is replaced', () => {
 
 const WRECKS = fc.sample(anyWork, SEEDED).flatMap(wrecksOf);
 
-type Way = (wreck: ReturnType<typeof wreckAt>) => WayBack;
+type Way = (progress: ReturnType<typeof wreckAt>) => WayBack;
 /** A stop is made only where the step in hand can be dropped. Anywhere else the step can only fail. */
 const stopping =
   (stop: 'interruption' | 'abort' | 'rollback'): Way =>
-  (wreck) =>
-    ['control-plane', 'self-hosted'].includes(wreck.at.phase) ||
+  (progress) =>
+    ['control-plane', 'self-hosted'].includes(progress.at.phase) ||
     (stop !== 'rollback' &&
-      ['drain', 'check-health', 'launch-member', 'replace-pool', 'upgrade-pool'].includes(wreck.at.kind))
-      ? wayToStop(stop, wreck)
-      : wayBack(wreck, 'roll-back');
+      ['drain', 'check-health', 'launch-member', 'replace-pool', 'upgrade-pool'].includes(progress.at.kind))
+      ? wayToStop(stop, progress)
+      : wayBack(progress, 'roll-back');
 
 describe.each<[string, Way]>([
-  ['fails', (wreck) => wayBack(wreck, 'roll-back')],
-  ['fails under the policy to park', (wreck) => wayBack(wreck, 'park')],
+  ['fails', (progress) => wayBack(progress, 'roll-back')],
+  ['fails under the policy to park', (progress) => wayBack(progress, 'park')],
   ['loses its execution', stopping('interruption')],
   ['is aborted', stopping('abort')],
   ['is rolled back', stopping('rollback')],
 ])('whichever step of whichever cluster %s', (_, way) => {
-  function never(faults: (wreck: Wreck, back: WayBack) => unknown[]) {
-    const found = WRECKS.flatMap((wreck) => faults(wreck, way(wreck)).map((fault) => ({ wreck, fault })));
+  function never(faults: (progress: Wreck, back: WayBack) => unknown[]) {
+    const found = WRECKS.flatMap((progress) => faults(progress, way(progress)).map((fault) => ({ progress, fault })));
     expect(found[0]).toBeUndefined();
   }
   const on = (instanceId: string, steps: Step[]) => steps.filter(({ node }) => node?.instanceId === instanceId);

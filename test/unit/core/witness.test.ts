@@ -5,7 +5,7 @@ import type { Swap } from '../../../core/run/records.ts';
 import { controlPlaneNode, NEW, OLD } from './clusters.ts';
 
 const IMAGE = `registry.k8s.io/kube-apiserver:${NEW}`;
-const VERIFIED = { state: 'proven' };
+const VERIFIED = { state: 'verified' };
 const node = controlPlaneNode('cp1');
 const swap: Swap = { instanceId: node.instanceId, component: 'kube-apiserver', backup: '', hashBefore: 'old' };
 

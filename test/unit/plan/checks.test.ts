@@ -37,7 +37,7 @@ it('finds a removed API on any API server, and not of one that goes later or nev
 });
 
 describe('a PodDisruptionBudget', () => {
-  const pod = { name: 'web-1', namespace: 'a', labels: {}, owner: 'web', node: 'w1', claims: [], scratch: [] };
+  const pod = { name: 'web-1', namespace: 'a', labels: {}, owner: 'web', node: 'w1', claims: [], emptyDirs: [] };
   const under = (budget: object) =>
     ids(checkDrains, {
       nodes: [],

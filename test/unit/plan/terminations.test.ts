@@ -168,13 +168,18 @@ describe('a hostPath', () => {
 });
 
 describe('an instance', () => {
-  const group = (more = {}) => ({ name: 'workers', protected: ['i-w1', 'i-w2', 'i-w3'], members: new Map(), ...more });
+  const group = (more = {}) => ({
+    name: 'workers',
+    protected: ['i-w1', 'i-w2', 'i-w3'],
+    lifecycleStates: new Map(),
+    ...more,
+  });
 
   it('blocks by its own name if it is protected and due', () =>
     expect(ids({ groups: [group()] })).toEqual(['instance-protected:w1']));
 
   it('blocks by the name of a group that protects every new one', () =>
-    expect(ids({ nodes: [node('w1'), node('w3')], groups: [group({ protectsAll: true })] })).toEqual([
+    expect(ids({ nodes: [node('w1'), node('w3')], groups: [group({ protectsNewInstances: true })] })).toEqual([
       'instance-protected:workers',
     ]));
 
@@ -184,7 +189,7 @@ describe('an instance', () => {
     ));
 
   it.each(['Standby', 'EnteringStandby'])('blocks in the state %s', (state) =>
-    expect(ids({ groups: [group({ protected: [], members: new Map([['i-w1', state]]) })] })).toEqual([
+    expect(ids({ groups: [group({ protected: [], lifecycleStates: new Map([['i-w1', state]]) })] })).toEqual([
       'instance-on-standby:w1',
     ]),
   );

@@ -1,0 +1,71 @@
+/** Upgrading the control plane by replacing its nodes, one at a time. */
+import type { Turn } from '../run/pool-rollout.ts';
+import { about, either, steps, titled, when } from './sequence.ts';
+import type { Phase } from './steps.ts';
+
+/** One control-plane node is removed, or added, or both. */
+export interface Succession {
+  /** The key of the node's Auto Scaling group. */
+  pool: string;
+  /** Absent if the group is already an instance short. */
+  old?: { name: string; instanceId: string; dead?: boolean };
+  /** The new node is added before the old node is removed. */
+  surge: boolean;
+}
+
+export const controlPlaneReplacementOf = ({ pool, old, surge }: Succession, soaks: boolean) => ({
+  pool,
+  oldNode: old && { name: old.name, instanceId: old.instanceId },
+  hasOldNode: old !== undefined,
+  isOldNodeAlive: !old?.dead,
+  surge,
+  soaks,
+});
+type Replacement = ReturnType<typeof controlPlaneReplacementOf>;
+
+export const setControlPlaneAmi = about<string>((pool) => ({ phase: 'replacement', pool }), 'set-image');
+
+const addNewNode = about<Replacement>(
+  ({ pool, surge, oldNode }) => ({ pool, node: surge ? oldNode : undefined }),
+  'launch-member',
+  'join-member',
+  'await-member',
+);
+
+/** A node leaves in this order and no other: its pods and their volumes, its load balancer, etcd, its instance, its Node. */
+const removeOldNode = when<Replacement>(
+  'hasOldNode',
+  about(
+    ({ pool, oldNode }) => ({ pool, node: oldNode }),
+    when('isOldNodeAlive', 'drain', 'leave-balancer'),
+    'remove-member',
+    'retire-member',
+  ),
+);
+
+export const replaceControlPlaneNode = titled<Replacement>(
+  'Replace a control-plane node',
+  about(
+    () => ({ phase: 'replacement' }),
+    either('surge', steps(addNewNode, removeOldNode), steps(removeOldNode, addNewNode)),
+    about(({ soaks }) => ({ soak: soaks || undefined }), 'check-health'),
+  ),
+);
+
+export const unfinishedReplacementOf = (phase: Phase, pool: string, { name, instanceId, state }: Turn) => ({
+  phase,
+  pool,
+  oldNode: { name, instanceId },
+  isOldNodeLeavingEtcd: state === 'retiring',
+});
+export type UnfinishedReplacement = ReturnType<typeof unfinishedReplacementOf>;
+
+/** An old node that has begun to leave etcd goes on leaving. Until then, the new node is removed instead. */
+export const endUnfinishedReplacement = about<UnfinishedReplacement>(
+  ({ phase, pool }) => ({ phase, pool }),
+  either(
+    'isOldNodeLeavingEtcd',
+    about(({ oldNode }) => ({ node: oldNode }), 'remove-member', 'retire-member'),
+    'discard-member',
+  ),
+);

@@ -1,0 +1,53 @@
+/** Upgrading kubelets: those of the control plane one at a time, and those of each pool of workers. */
+import { about, either, type Part, phase, titled, when } from './sequence.ts';
+import type { Step } from './steps.ts';
+
+type NodeName = NonNullable<Step['node']>;
+
+/** The steps are about this node. */
+export const onNode = <Node extends NodeName>(...parts: Part<Node>[]) =>
+  about<Node>(({ name, instanceId }) => ({ node: { name, instanceId } }), ...parts);
+
+export const uncordonNode = phase<NodeName>('node', onNode('uncordon'));
+
+/**
+ * A kubelet of another version restarts the static pods, so a control-plane node is out of service meanwhile. In a
+ * rollback, `attempt` is the attempt whose backup has the old kubelet.
+ */
+export const changeControlPlaneKubelet = phase<NodeName & Pick<Step, 'attempt'>>(
+  'node',
+  onNode(
+    'drain',
+    'leave-balancer',
+    about(({ attempt }) => ({ attempt }), 'upgrade-kubelet'),
+    'rejoin-balancer',
+    'uncordon',
+  ),
+);
+
+export const upgradeControlPlaneKubelet = titled<NodeName>(
+  "Upgrade a control-plane node's kubelet",
+  changeControlPlaneKubelet,
+  phase('node', 'check-health'),
+);
+
+interface PoolFacts {
+  name: string;
+  waves: number;
+  getsNewAmi: boolean;
+  hasOldNodes: boolean;
+  isReplaced: boolean;
+}
+
+/** One step upgrades all the nodes of a pool, so that the workflow's history does not grow with their number. */
+export const upgradePool = titled<PoolFacts>(
+  'Upgrade a pool',
+  about(
+    ({ name }) => ({ phase: 'node', pool: name }),
+    when('getsNewAmi', 'set-image'),
+    when(
+      'hasOldNodes',
+      about(({ waves }) => ({ waves }), either('isReplaced', 'replace-pool', 'upgrade-pool')),
+    ),
+  ),
+);

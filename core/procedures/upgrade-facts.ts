@@ -1,0 +1,112 @@
+/** What the plan has found, as the conditions and lists that the upgrade procedure names. */
+import { type Addon, entriesOf, KUBERNETES } from '../kubeadm/components.ts';
+import { sameVersion } from '../policy/version.ts';
+import { type ControlPlaneNode, isControlPlane, isSelfHosted, type NodeRecord } from '../run/records.ts';
+import { controlPlaneReplacementOf, type Succession } from './control-plane-replacement.ts';
+import { daemonSetChangeOf } from './self-hosted.ts';
+import { staticPodChangeOf } from './static-pods.ts';
+
+export interface Work {
+  to: string;
+  nodes: NodeRecord[];
+  /** The member id of etcd's leader. */
+  leader: string;
+  configurationChanges: boolean;
+  addons: Addon[];
+  /** The pools whose Auto Scaling group has another AMI than the target's. */
+  staleImages: string[];
+  /** In the order in which they are upgraded. A pool with 0 waves has no node to change. */
+  pools?: { name: string; strategy: 'replace' | 'in-place'; waves: number }[];
+  /** Set if the control-plane nodes are replaced, and not upgraded in place. */
+  successions?: Succession[];
+  /** The request names no version, so no kubelet changes. */
+  kubeletsStay?: boolean;
+  /** The hop changes only the control plane's manifests, and leaves kubeadm's configuration and the nodes alone. */
+  provisional?: boolean;
+  /** Another hop follows at once. */
+  continues?: boolean;
+  /** etcd is external, and has no JSON gateway to take a snapshot through. */
+  noSnapshot?: boolean;
+  /** An earlier attempt of this run has already been under way. */
+  resumed?: boolean;
+}
+
+export const oldestFirst = <T extends { createdAt: string; name: string }>(nodes: T[]) =>
+  nodes.toSorted((a, b) => a.createdAt.localeCompare(b.createdAt) || a.name.localeCompare(b.name));
+
+const changedOn = ({ controlPlane }: ControlPlaneNode) =>
+  entriesOf(controlPlane.manifests).flatMap(([component, { after, placed }]) => (after && !placed ? component : []));
+
+/** etcd's leader goes last, so that leadership moves only once. The first node is the canary, and soaks. */
+function staticPodNodesAmong(controlPlane: ControlPlaneNode[], leader: string) {
+  const leads = (node: ControlPlaneNode) => Number(node.controlPlane.etcd?.memberId === leader);
+  const staticPodsOn = (node: ControlPlaneNode) => changedOn(node).filter((each) => !isSelfHosted(node, each));
+  return controlPlane
+    .filter((node) => staticPodsOn(node).length > 0)
+    .toSorted((a, b) => leads(a) - leads(b))
+    .map((node, index) => ({
+      ...staticPodChangeOf(node, staticPodsOn(node), controlPlane.length === 1),
+      soaks: index === 0,
+    }));
+}
+
+const daemonSetsAmong = (controlPlane: ControlPlaneNode[]) =>
+  KUBERNETES.filter((component) =>
+    controlPlane.some((node) => isSelfHosted(node, component) && changedOn(node).includes(component)),
+  ).map((component) => daemonSetChangeOf(controlPlane, component));
+
+export function upgradeFactsOf(work: Work) {
+  const {
+    to,
+    nodes,
+    addons,
+    staleImages,
+    successions = [],
+    resumed = false,
+    provisional = false,
+    continues = false,
+  } = work;
+  const hasOldKubelet = ({ kubelet }: NodeRecord) => !work.kubeletsStay && !sameVersion(kubelet, to);
+  const inPlace = work.successions ? [] : oldestFirst(nodes.filter(isControlPlane));
+  const staticPodNodes = staticPodNodesAmong(inPlace, work.leader);
+  const daemonSets = daemonSetsAmong(inPlace);
+  const controlPlaneKubelets = inPlace.filter(hasOldKubelet);
+  const nodesLeftCordoned = oldestFirst(nodes).filter((node) => node.cordoned && !hasOldKubelet(node));
+  const pools = (work.pools ?? []).map(({ name, strategy, waves }) => ({
+    name,
+    waves,
+    getsNewAmi: staleImages.includes(name),
+    hasOldNodes: waves > 0,
+    isReplaced: strategy === 'replace',
+  }));
+
+  const swapsManifests = staticPodNodes.length + daemonSets.length > 0;
+  const changesNodes =
+    successions.length + controlPlaneKubelets.length > 0 || pools.some(({ hasOldNodes }) => hasOldNodes);
+  // The upload also adds any RBAC that a node of the new version needs to join, or to read its configuration.
+  const uploadsConfiguration = swapsManifests || work.configurationChanges || changesNodes;
+  const hasLaterWork =
+    uploadsConfiguration || addons.length + nodesLeftCordoned.length > 0 || pools.some(({ getsNewAmi }) => getsNewAmi);
+  const changesAnything = swapsManifests || (!provisional && hasLaterWork);
+  return {
+    changesAnything,
+    isResumed: resumed,
+    canSnapshot: !work.noSnapshot,
+    movesEtcdToTls: inPlace.some((node) => node.controlPlane.etcd?.securing),
+    swapsManifests,
+    staticPodNodes,
+    daemonSets,
+    goesPastControlPlane: !provisional,
+    uploadsConfiguration,
+    controlPlaneAmis: [...new Set(successions.map(({ pool }) => pool))].filter((pool) => staleImages.includes(pool)),
+    controlPlaneReplacements: successions.map((each, index) => controlPlaneReplacementOf(each, index === 0)),
+    addons,
+    nodesLeftCordoned,
+    controlPlaneKubelets,
+    pools,
+    changesNodes,
+    needsVerifying: changesAnything || resumed || provisional || continues,
+    hasNextHop: continues,
+  };
+}
+export type UpgradeFacts = ReturnType<typeof upgradeFactsOf>;

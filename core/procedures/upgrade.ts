@@ -1,0 +1,48 @@
+import { replaceControlPlaneNode, setControlPlaneAmi } from './control-plane-replacement.ts';
+import { uncordonNode, upgradeControlPlaneKubelet, upgradePool } from './nodes.ts';
+import { changeDaemonSet } from './self-hosted.ts';
+import { about, each, either, expand, phase, titled, when } from './sequence.ts';
+import { upgradeStaticPods } from './static-pods.ts';
+import { type UpgradeFacts, upgradeFactsOf, type Work } from './upgrade-facts.ts';
+
+const upgradeAddon = about<UpgradeFacts['addons'][number]>((addon) => ({ phase: 'cluster', addon }), 'upgrade-addon');
+
+/** One hop of an upgrade. Whatever is at the target already is left out, so a second plan is empty. */
+export const upgrade = titled<UpgradeFacts>(
+  'Upgrade',
+  phase('prepare', 'plan'),
+  when(
+    'changesAnything',
+    phase(
+      'prepare',
+      when('isResumed', 'carry-backups'),
+      'prepull',
+      when('canSnapshot', 'snapshot'),
+      when('movesEtcdToTls', 'issue-certificates'),
+      'suspend-scaling',
+    ),
+    when(
+      'swapsManifests',
+      each('staticPodNodes', upgradeStaticPods),
+      each('daemonSets', changeDaemonSet('forward')),
+      phase('control-plane', 'wait-for-mirrors'),
+    ),
+    when(
+      'goesPastControlPlane',
+      when('uploadsConfiguration', phase('cluster', 'commit')),
+      each('controlPlaneAmis', setControlPlaneAmi),
+      each('controlPlaneReplacements', replaceControlPlaneNode),
+      each('addons', upgradeAddon),
+      each('nodesLeftCordoned', uncordonNode),
+      each('controlPlaneKubelets', upgradeControlPlaneKubelet),
+      each('pools', upgradePool),
+      when('changesNodes', phase('node', 'tidy-up')),
+    ),
+  ),
+  when('needsVerifying', phase('wrap-up', 'verify')),
+  // Auto Scaling gets its health checks back only once the cluster has been verified, and not between hops.
+  either('hasNextHop', phase('prepare', 'plan'), phase('wrap-up', when('needsVerifying', 'restore-scaling'), 'finish')),
+);
+
+/** The steps that follow a hop's plan. */
+export const route = (work: Work) => expand(upgrade, upgradeFactsOf(work)).slice(1);
