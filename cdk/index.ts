@@ -1,4 +1,4 @@
-export { OrderEvent } from '../core/api/operator-actions.ts';
+export { OperatorActionEvent as OrderEvent } from '../core/api/operator-actions.ts';
 export { UpgradeRequest, UpgradeRequestedEvent } from '../core/api/request.ts';
 export { StateChangedEvent } from '../core/api/state-changes.ts';
 export type { ClusterProps, ReplankProps } from './props.ts';

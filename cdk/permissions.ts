@@ -1,7 +1,7 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib';
 import { type Conditions, Effect, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { CLUSTER_PARAMETERS, type ClusterSettings } from '../core/api/cluster-settings.ts';
-import { flagSecretsOf } from '../core/api/configuration-change.ts';
+import { flagSecretsPrefixOf } from '../core/api/configuration-change.ts';
 import type { Permission } from '../core/api/permissions.ts';
 import { relayNameOf } from '../core/api/relay.ts';
 import { roleCheckNameOf } from '../core/api/role-check.ts';
@@ -109,7 +109,7 @@ export function permissionsFor(
     readFlagSecrets: allow(
       ['secretsmanager:GetSecretValue'],
       Object.values(clusters).some((each) => each.allowConfigurationChanges)
-        ? [arn('secretsmanager', 'secret', `${flagSecretsOf('*')}*`, colon)]
+        ? [arn('secretsmanager', 'secret', `${flagSecretsPrefixOf('*')}*`, colon)]
         : [],
     ),
     readInstances: describe('ec2:DescribeInstances'),

@@ -1,7 +1,7 @@
 import type { Permission } from '../core/api/permissions.ts';
 import type { Partition } from '../core/run/partitions.ts';
 import type { Operation } from '../ssm/operations.ts';
-import { ENCRYPTING } from '../ssm/operations.ts';
+import { ENCRYPTION_OPERATIONS } from '../ssm/operations.ts';
 import type { WorkflowStage } from '../statemachine/workflow.ts';
 
 export type Stage = WorkflowStage | 'dispatch' | 'approve';
@@ -222,7 +222,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
 
 export function operationsOf(stage: Stage) {
   const { operations } = STAGES[stage];
-  return operations ? [...operations, ...ENCRYPTING] : [];
+  return operations ? [...operations, ...ENCRYPTION_OPERATIONS] : [];
 }
 
 export const partitionsOf = (stage: Stage) => STAGES[stage].writes ?? ['runs'];

@@ -7,7 +7,7 @@ import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
-import { ORDER_EVENTS } from '../core/api/operator-actions.ts';
+import { EVENT_BUS_ACTIONS } from '../core/api/operator-actions.ts';
 import { EXECUTION_ENDED } from '../core/api/queue-message.ts';
 import { UPGRADE_REQUESTED } from '../core/api/request.ts';
 
@@ -42,7 +42,7 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
     // Matches the detail type alone, so that a malformed request reaches the dead-letter queue and does not vanish.
     rule('UpgradeRequested', 'events', { eventBus: bus, eventPattern: { detailType: [UPGRADE_REQUESTED] } }),
     // Operator actions have their own message group, so that a request that keeps failing cannot delay an abort.
-    rule('Ordered', 'orders', { eventBus: bus, eventPattern: { detailType: [...ORDER_EVENTS] } }),
+    rule('Ordered', 'orders', { eventBus: bus, eventPattern: { detailType: [...EVENT_BUS_ACTIONS] } }),
     rule('ExecutionEnded', 'sweeps', {
       eventPattern: {
         source: ['aws.states'],

@@ -8,9 +8,9 @@ import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER, Deployment } from '../core/ap
 import type { Message } from '../core/api/queue-message.ts';
 import { ignoring, messageOf, Refused } from '../core/run/errors.ts';
 import type { Run } from '../core/run/run.ts';
-import { CLIENT } from '../lambdas/clients/aws/client.ts';
+import { CLIENT_CONFIG } from '../lambdas/clients/aws/client.ts';
 import { hasLostExecution } from '../lambdas/clients/aws/executions.ts';
-import { ROLE_CHECK_CLIENT } from '../lambdas/clients/aws/role-check.ts';
+import { ROLE_CHECK_CLIENT_CONFIG } from '../lambdas/clients/aws/role-check.ts';
 import { Runs } from '../lambdas/clients/store/runs.ts';
 import { Table } from '../lambdas/clients/store/table.ts';
 import { openLocal } from '../local/open.ts';
@@ -40,11 +40,15 @@ async function credentialsOf(ssm: SSMClient, clientConfig: ClientConfig, account
 }
 
 /** Connects to the deployment in a cluster's account and region, which also serves the other clusters there. */
-export async function reach(cluster: ClusterEntry, clientConfig = clientConfigOf(cluster), now = () => Date.now()) {
+export async function connectToDeployment(
+  cluster: ClusterEntry,
+  clientConfig = clientConfigOf(cluster),
+  now = () => Date.now(),
+) {
   const { name, account, region, file } = cluster;
-  const ssm = new SSMClient({ ...CLIENT, ...clientConfig });
+  const ssm = new SSMClient({ ...CLIENT_CONFIG, ...clientConfig });
   // The clients share one credential provider, so that a role is assumed, or a credential process run, only once.
-  const config = { ...CLIENT, ...clientConfig, credentials: await credentialsOf(ssm, clientConfig, account) };
+  const config = { ...CLIENT_CONFIG, ...clientConfig, credentials: await credentialsOf(ssm, clientConfig, account) };
   const parameter = async (Name: string) =>
     (await ssm.send(new GetParameterCommand({ Name })).catch(ignoring('ParameterNotFound')))?.Parameter?.Value;
   const deploymentJson = await parameter(DEPLOYMENT_PARAMETER);
@@ -76,7 +80,7 @@ export async function reach(cluster: ClusterEntry, clientConfig = clientConfigOf
         }),
       ),
     /** Invokes the functions that check the roles, for `doctor`. */
-    lambda: new LambdaClient({ ...config, ...ROLE_CHECK_CLIENT }),
+    lambda: new LambdaClient({ ...config, ...ROLE_CHECK_CLIENT_CONFIG }),
     approve: (request: ApprovalRequest) => callApprovalUrl(config, deployment.approvalUrl, request),
     /** Whether the run has not ended although its execution has. */
     async hasLostExecution(run: Run) {
@@ -88,11 +92,11 @@ export async function reach(cluster: ClusterEntry, clientConfig = clientConfigOf
     },
   };
 }
-export type Connection = Awaited<ReturnType<typeof reach>>;
+export type Connection = Awaited<ReturnType<typeof connectToDeployment>>;
 
 /** Connects to a cluster's deployment, and checks that the cluster has been deployed to it. */
 export async function connect(cluster: ClusterEntry, clientConfig?: ClientConfig, now?: () => number) {
-  const connection = await reach(cluster, clientConfig, now);
+  const connection = await connectToDeployment(cluster, clientConfig, now);
   await connection.requireKnown(cluster.name);
   return connection;
 }
@@ -102,7 +106,7 @@ export function sharedConnections() {
   const connections = new Map<string, Promise<Connection>>();
   return (cluster: ClusterEntry) => {
     const key = JSON.stringify([cluster.account, cluster.region, cluster.profile]);
-    const connection = connections.get(key) ?? reach(cluster);
+    const connection = connections.get(key) ?? connectToDeployment(cluster);
     connections.set(key, connection);
     return connection;
   };

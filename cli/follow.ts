@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Order, wakes } from '../core/api/operator-actions.ts';
+import { type OperatorAction, restartsRun } from '../core/api/operator-actions.ts';
 import { changesNothing, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../core/api/request.ts';
 import { hasEnded, type Position, type Run } from '../core/run/run.ts';
 import { type Records, stepKey } from '../lambdas/clients/store/records.ts';
@@ -50,7 +50,7 @@ function stepPrinter(records: Records, view: ReturnType<typeof progressView>, fr
 
 interface FollowOptions {
   /** The operator action that this command has just sent. */
-  given?: Order;
+  given?: OperatorAction;
   /** Keep following a run that is parked for an approval or a maintenance window, since it continues by itself. */
   throughWaits?: boolean;
   /** A local stack shuts down when it gets no requests, so polling must not slow down. */
@@ -58,11 +58,11 @@ interface FollowOptions {
 }
 
 /** The operator action, if any, that is about to restart or change a run that has ended. */
-async function pendingAction(records: Records, run: Run, given?: Order) {
+async function pendingAction(records: Records, run: Run, given?: OperatorAction) {
   const action = [await records.find('order'), given].find((each) => each && each.at >= (given?.at ?? ''));
   // The dispatcher journals a pause first, and only then stops the parked run from continuing by itself.
   const pausesAwaitingRun = action?.verb === 'pause' && isAwaiting(run) && action.at >= (run.endedAt ?? '');
-  return action?.id !== run.obeyed && (pausesAwaitingRun || wakes(action, run)) ? action : undefined;
+  return action?.id !== run.obeyed && (pausesAwaitingRun || restartsRun(action, run)) ? action : undefined;
 }
 
 async function followWith(connection: Connection, from: Run, { given, throughWaits, local }: FollowOptions) {
@@ -113,7 +113,8 @@ async function followWith(connection: Connection, from: Run, { given, throughWai
 }
 
 /** Follows a run until it has ended, and no operator action, including `given`, is about to restart it. */
-export const follow = (connection: Connection, from: Run, given?: Order) => followWith(connection, from, { given });
+export const follow = (connection: Connection, from: Run, given?: OperatorAction) =>
+  followWith(connection, from, { given });
 
 /** Follows a run, also while it awaits an approval or a window, until it ends or needs an operator action. */
 export const followThroughWaits = (connection: Connection, from: Run, local?: boolean) =>

@@ -1,5 +1,5 @@
 import { type ClusterEntry, defaultClustersFile, readClustersFile } from '../cdk/clusters-file.ts';
-import { type Amendment, UpgradeRequest } from '../core/api/request.ts';
+import { type ResumeOptions, UpgradeRequest } from '../core/api/request.ts';
 import { problemsIn } from '../core/api/validation-errors.ts';
 import { Refused } from '../core/run/errors.ts';
 import { labelSelector } from './label-selector.ts';
@@ -15,7 +15,7 @@ export interface Options {
   output: 'text' | 'json' | 'markdown';
 }
 
-export interface UpgradeOptions extends Options, Amendment {
+export interface UpgradeOptions extends Options, ResumeOptions {
   to?: string;
   file?: string;
   plan?: string;
@@ -24,7 +24,7 @@ export interface UpgradeOptions extends Options, Amendment {
   onFailure?: string;
 }
 
-export interface ActionOptions extends Options, Amendment {
+export interface ActionOptions extends Options, ResumeOptions {
   snapshot?: string;
   reason?: string;
   yes?: boolean;

@@ -1,4 +1,4 @@
-import { ORDERS, type Verb, whyRefuse } from '../core/api/operator-actions.ts';
+import { ACTION_DETAIL_TYPES, type Verb, whyActionRefused } from '../core/api/operator-actions.ts';
 import { Message } from '../core/api/queue-message.ts';
 import { problemsIn } from '../core/api/validation-errors.ts';
 import { Refused } from '../core/run/errors.ts';
@@ -21,7 +21,7 @@ export const withLatestRun = (
 ) =>
   withSession(name, options, async (session) => {
     const run = await latestRun(session);
-    const refusal = whyRefuse(
+    const refusal = whyActionRefused(
       { verb, reason: options.reason },
       run,
       !run.lease || (await session.hasLostExecution(run)),
@@ -43,13 +43,13 @@ export async function sendAction(
   const id = crypto.randomUUID();
   const message = Message.safeParse({
     id,
-    'detail-type': ORDERS[verb],
+    'detail-type': ACTION_DETAIL_TYPES[verb],
     detail: { cluster, runId, reason, amendment, ...(snapshot && { snapshot }) },
   });
   if (!message.success) throw new Refused(problemsIn(message.error).replace(/detail\.(amendment\.)?/, '--'));
   await send(message.data);
   const action = await awaitDispatcher(`The dispatcher has not handled the ${verb}`, () =>
-    runs.journalOf(cluster).find(id),
+    runs.journalOf(cluster).findAction(id),
   );
   if (action.refusal) throw new Declined(action.refusal);
   return action;

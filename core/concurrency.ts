@@ -4,7 +4,7 @@ import pMap from 'p-map';
 const DEFAULT_CONCURRENCY = 10;
 
 /** Maps items a few at a time. The earliest error is thrown once all have finished, so no work is left running. */
-export function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>, concurrency = DEFAULT_CONCURRENCY) {
+export function mapConcurrently<T, R>(items: T[], work: (item: T) => Promise<R>, concurrency = DEFAULT_CONCURRENCY) {
   // p-map's AggregateError is in the order of the items, not of the failures.
   const errors: unknown[] = [];
   const remember = (error: unknown) => {

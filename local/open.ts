@@ -84,7 +84,10 @@ export async function openLocal(cluster: ClusterEntry) {
     await sleep(200);
   }
 
-  const [{ startStack }, { realSurroundings }] = await Promise.all([import('./stack.ts'), import('./surroundings.ts')]);
+  const [{ startStack }, { realEnvironment: realSurroundings }] = await Promise.all([
+    import('./stack.ts'),
+    import('./environment.ts'),
+  ]);
   // The release channel is removed, so that a stack started for one command never begins an upgrade by itself.
   const unscheduled = { ...cluster, settings: { ...cluster.settings, channel: undefined } };
   const stack = await startStack([unscheduled], realSurroundings(name, local, kubeconfig), folder);

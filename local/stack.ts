@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import dynalite from 'dynalite';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import { actionOf, listen, serveJson, signerOf } from './endpoint.ts';
+import type { Environment } from './environment.ts';
 import { accountOf } from './iam/account.ts';
 import { iam, newCredentials } from './iam/iam.ts';
 import { invokedBy } from './iam/needs.ts';
@@ -21,7 +22,6 @@ import { expireSnapshots, snapshots } from './services/snapshots.ts';
 import { stepFunctions } from './services/step-functions.ts';
 import { createTables } from './services/tables.ts';
 import { tasks } from './services/tasks.ts';
-import type { Surroundings } from './surroundings.ts';
 import { synthesize } from './synthesis.ts';
 import { Template } from './template.ts';
 
@@ -34,7 +34,7 @@ function placeOf([first, ...others]: ClusterEntry[]) {
 }
 
 /** Starts the stack that CDK synthesizes for the clusters, in this process. The stack stores its data in `folder`. */
-export async function startStack(clusters: ClusterEntry[], environment: Surroundings, folder: string) {
+export async function startStack(clusters: ClusterEntry[], environment: Environment, folder: string) {
   const place = placeOf(clusters);
   const { clock, uploadAddress, gateway } = environment;
   const assembly = await synthesize(clusters, join(folder, 'synthesized'));

@@ -42,7 +42,7 @@ export class ExchangeKey {
 export const ENCRYPTED = 'encrypted:';
 
 /** Parses a page of an encrypted answer, if the output is encrypted. `bytes` is the size of the whole answer. */
-export function pageIn(output: string) {
+export function parseEncryptedPage(output: string) {
   if (!output.startsWith(ENCRYPTED)) return undefined;
   const [, nodeKey = '', text = '', callerKey, name = '', bytes] = output.trim().split(':');
   return { nodeKey, text, callerKey, name, bytes: Number(bytes) };

@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { base64 } from '../core/base64.ts';
 import { Certificates } from '../core/kubeadm/certificates.ts';
 import { Component, ObjectGroup } from '../core/kubeadm/components.ts';
-import { Sighting } from '../core/policy/component-status.ts';
-import { Examination } from '../core/run/host-facts.ts';
+import { ComponentStatus } from '../core/policy/component-status.ts';
+import { ReportedHostFacts } from '../core/run/host-facts.ts';
 import { EtcdAnswers, ImageProbe, lines, Probe } from './answers.ts';
 
 const COMPONENT_LIST = '^((etcd|kube-apiserver|kube-controller-manager|kube-scheduler) ?){0,4}$';
@@ -150,7 +150,7 @@ export const OPERATIONS = {
       missingRestorer: z.string().default(''),
     }),
   ),
-  examine: operation('observation', ['SOURCE', 'CONFIG', 'PATCHES', 'KEEP_DAYS', 'PACKAGE_VERSION'], Examination),
+  examine: operation('observation', ['SOURCE', 'CONFIG', 'PATCHES', 'KEEP_DAYS', 'PACKAGE_VERSION'], ReportedHostFacts),
   'read-certificates': operation('observation', ['PKI'], Certificates),
   'read-deprecations': operation(
     'observation',
@@ -163,7 +163,7 @@ export const OPERATIONS = {
   'probe-image': operation('preparation', ['CRI_SOCKET', 'COMPONENTS', 'IMAGES', 'WORDS'], ImageProbe),
   'probe-kubelet': operation('preparation', ['SOURCE', 'VERSION', 'WORDS'], Probe),
   /** Reports the status of control-plane components. */
-  witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, Sighting)),
+  witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, ComponentStatus)),
   'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),
   'external-etcd-status': operation('observation', ['HTTP_URLS'], z.record(z.string(), EtcdAnswers.nullable())),
   clean: operation('observation', ['KEEP_DAYS'], Nothing),
@@ -256,7 +256,7 @@ export const CONFIDENTIAL: Operation[] = [
 ];
 
 /** The operations that encrypted parameters and answers need. Every stage that reaches nodes may send them. */
-export const ENCRYPTING: Operation[] = ['read-key', 'read-answer'];
+export const ENCRYPTION_OPERATIONS: Operation[] = ['read-key', 'read-answer'];
 
 /** The parameters that a caller may omit. Their patterns admit an empty value, which is the default. */
 type Optional =
@@ -280,7 +280,7 @@ export type ResultOf<O extends Operation> = z.infer<(typeof OPERATIONS)[O]['resu
 export const documentVariable = (name: Operation) => `DOCUMENT_${name.toUpperCase().replaceAll('-', '_')}`;
 
 /** Ends each item with a zero byte, and encodes the whole list in base64. */
-export const asWords = (words: string[]) => base64(words.map((word) => `${word}\0`).join(''));
+export const encodeList = (words: string[]) => base64(words.map((word) => `${word}\0`).join(''));
 
 /** SSM allows only letters and digits in a parameter's name. */
 export const ssmName = (parameter: string) => parameter.replaceAll('_', '');

@@ -39,7 +39,8 @@ const commands = () =>
     outExtension: { '.js': '.mjs' },
     format: 'esm',
     splitting: true,
-    define,
+    // write-file-atomic is CommonJS, and names its temporary files after its own path.
+    define: { ...define, __filename: 'import.meta.filename' },
     banner: { js: `#!/usr/bin/env node\n${REQUIRE}` },
   });
 

@@ -1,6 +1,6 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from 'yaml';
 import * as z from 'zod';
-import { type Form, formsOf, formsUnder } from '../../core/kubeadm/flag-forms.ts';
+import { type Form, formsOf, formsUnder } from '../../core/api/schema-forms.ts';
 import { type InputDocument, isBlank, MAX_DEPTH, offsetOf, Unreadable } from './document.ts';
 import { allows, isNull, scalarAs } from './scalars.ts';
 

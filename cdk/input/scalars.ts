@@ -1,6 +1,6 @@
 import { isScalar, type Node, type Scalar } from 'yaml';
 import * as z from 'zod';
-import type { Form } from '../../core/kubeadm/flag-forms.ts';
+import type { Form } from '../../core/api/schema-forms.ts';
 
 export const NUMBER = /^[-+]?\d+(\.\d+)?([eE][-+]?\d+)?$/;
 export const BOOLEANS = new Map([

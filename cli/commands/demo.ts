@@ -38,9 +38,9 @@ export async function demoCommand(options: { scenario: string; workers: string; 
   try {
     const connection = await connect(SIMULATED, simulation.config, () => simulation.clock.now());
     let { run } = await requestAndFollow(connection, { cluster: SIMULATED.name, to: TO, ...scenario.request });
-    if (scenario.order) {
+    if (scenario.action) {
       say(`${describeEnd(run)}\n`);
-      run = await follow(connection, run, await sendAction(connection, scenario.order, run, {}));
+      run = await follow(connection, run, await sendAction(connection, scenario.action, run, {}));
     }
     print(describeEnd(run));
     const broken = [...simulation.world().invariants.broken];

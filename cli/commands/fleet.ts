@@ -11,7 +11,7 @@ import { sharedConnections } from '../deployment.ts';
 import { detachable } from '../detaching.ts';
 import { declined } from '../ending.ts';
 import { EXIT_CODES, FAILURE } from '../exit-codes.ts';
-import { Errand } from '../fleet/cluster-upgrade.ts';
+import { ClusterUpgrade } from '../fleet/cluster-upgrade.ts';
 import { Rollout } from '../fleet/rollout.ts';
 import { wavesOf } from '../fleet/waves.ts';
 import {
@@ -39,7 +39,7 @@ const DETACH_NOTICE =
 function paceOf({ soak, maxParallel, retry = false }: FleetOptions) {
   const { error } = Limits.safeParse({ soak, 'max-parallel': maxParallel });
   if (error) throw new Refused(`--${problemsIn(error)}`);
-  return { soakSeconds: secondsIn(soak), cap: Number(maxParallel), retry };
+  return { soakSeconds: secondsIn(soak), maxParallel: Number(maxParallel), retry };
 }
 
 function checkedForFleet(request: UpgradeRequest) {
@@ -50,7 +50,7 @@ function checkedForFleet(request: UpgradeRequest) {
   return request;
 }
 
-function report(waves: Errand[][], failed: Errand[], { output }: FleetOptions) {
+function report(waves: ClusterUpgrade[][], failed: ClusterUpgrade[], { output }: FleetOptions) {
   const clusters = waves.flatMap((wave, index) =>
     wave.map((upgrade) => {
       const { cluster, run } = upgrade;
@@ -83,18 +83,18 @@ export async function fleetCommand(options: FleetOptions) {
   const upgradeFor = async (target: (typeof targets)[number]) => {
     const connection = await connectionTo(target);
     await connection.requireKnown(target.name);
-    return new Errand(target, connection, target.request);
+    return new ClusterUpgrade(target, connection, target.request);
   };
   const waves = await Promise.all(planned.map((wave) => Promise.all(wave.map(upgradeFor))));
   const rows = planned.flatMap((wave, index) =>
     wave.map(({ name, account, region }) => [`${index + 1}`, name, account, region]),
   );
   say(columns([['WAVE', 'CLUSTER', 'ACCOUNT', 'REGION'], ...rows]));
-  const question = `Upgrade these, ${pace.cap} at a time, with a soak of ${options.soak} between waves?`;
+  const question = `Upgrade these, ${pace.maxParallel} at a time, with a soak of ${options.soak} between waves?`;
   if (!options.yes && !(await confirm(question))) return declined();
 
   const rollout = new Rollout(pace, { now: Date.now, wait: (seconds) => sleep(seconds * 1000), say });
-  const failed = await detachable(DETACH_NOTICE, () => rollout.through(waves)).catch((error: unknown) => {
+  const failed = await detachable(DETACH_NOTICE, () => rollout.run(waves)).catch((error: unknown) => {
     say(DETACH_NOTICE);
     throw error;
   });

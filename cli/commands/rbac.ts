@@ -1,12 +1,12 @@
-import { type Right, rightsFor } from '../../lambdas/clients/kubernetes/rights.ts';
+import { type RbacRule, rbacRulesFor } from '../../lambdas/clients/kubernetes/rbac.ts';
 
-const rule = ({ group, resources, names, verbs }: Right) =>
+const rule = ({ group, resources, names, verbs }: RbacRule) =>
   `  - { apiGroups: ["${group}"], resources: [${resources.join(', ')}], ${names ? `resourceNames: [${names.join(', ')}], ` : ''}verbs: [${verbs.join(', ')}] }`;
 
-type Options = Parameters<typeof rightsFor>[0];
+type Options = Parameters<typeof rbacRulesFor>[0];
 
 const rules = (byName: boolean, options: Options) =>
-  Object.entries(rightsFor(options))
+  Object.entries(rbacRulesFor(options))
     .map(([purpose, rights]) => [purpose, rights.filter(({ names }) => Boolean(names) === byName)] as const)
     .flatMap(([purpose, rights]) => (rights.length > 0 ? [`  # ${purpose}`, ...rights.map(rule)] : []))
     .join('\n');

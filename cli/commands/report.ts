@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises';
-import { inTurns } from '../../core/concurrency.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
 import { messageOf, Refused } from '../../core/run/errors.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Connection } from '../deployment.ts';
 import type { Options } from '../invocation.ts';
 import { reportPage } from '../report/page.ts';
-import { readDossier } from '../run/details.ts';
+import { readRunDetails } from '../run/details.ts';
 import { historyOf } from '../run/history.ts';
 import { summaryOf } from '../run/summary.ts';
 import { latestRun, runWithId, withSession } from '../session.ts';
@@ -15,11 +15,11 @@ async function reportOf(connection: Connection, run: Run, place: string, options
   const { runs } = connection;
   const [summary, details, history] = await Promise.all([
     summaryOf(connection, run, options),
-    readDossier(runs, run),
+    readRunDetails(runs, run),
     historyOf(runs, run.request.cluster, { run: run.id, commands: false }),
   ]);
   // A `turn` record says why the run began a new segment of steps, such as a rollback or a resume.
-  const turns = await inTurns([...details.legs.keys()], (segment) =>
+  const turns = await mapConcurrently([...details.segments.keys()], (segment) =>
     runs.recordsOf(run.id).find('turn', String(segment)),
   );
   return reportPage({ summary, details, turns, history, place, now: connection.now() });

@@ -1,9 +1,9 @@
 import { entryOf } from '../../core/kubeadm/components.ts';
 import { tagOf } from '../../core/policy/version.ts';
-import { everyApiServerHasServedNewMinor, type Wreck } from '../../core/procedures/rollback/progress.ts';
+import { everyApiServerHasServedNewMinor, type RunProgress } from '../../core/procedures/rollback/progress.ts';
 import { isControlPlane } from '../../core/run/records.ts';
 import type { Run } from '../../core/run/run.ts';
-import { readWreck } from '../../lambdas/clients/store/run-progress.ts';
+import { readRunProgress } from '../../lambdas/clients/store/run-progress.ts';
 import { declined } from '../ending.ts';
 import { type ActionOptions, requireConfirmable } from '../invocation.ts';
 import { sendAndFollow, withLatestRun } from '../operator-actions.ts';
@@ -12,7 +12,7 @@ import { columns, confirm, say } from '../terminal.ts';
 const UNSUPPORTED =
   'Every API server has served on the new minor, from which Kubernetes supports no way back. Objects written since may have fields that the old version drops.';
 
-function describeRollback({ noReturn, id }: Run, progress: Wreck) {
+function describeRollback({ noReturn, id }: Run, progress: RunProgress) {
   const rows = progress.nodes.filter(isControlPlane).flatMap(({ name, instanceId, controlPlane }) =>
     progress.swaps
       .filter((swap) => swap.instanceId === instanceId)
@@ -42,7 +42,7 @@ function describeRollback({ noReturn, id }: Run, progress: Wreck) {
 
 export const rollbackCommand = (name: string, options: ActionOptions) =>
   withLatestRun('rollback', name, options, async (session, run) => {
-    say(`${describeRollback(run, await readWreck(session.runs.recordsOf(run.id), run))}\n`);
+    say(`${describeRollback(run, await readRunProgress(session.runs.recordsOf(run.id), run))}\n`);
     requireConfirmable(options);
     if (!options.yes && !(await confirm(`Roll ${name} back?`))) return declined();
     return sendAndFollow(session, 'rollback', run, options);

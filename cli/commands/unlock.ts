@@ -2,7 +2,7 @@ import { holdsCluster } from '../../core/run/run.ts';
 import { awaitDispatcher } from '../follow.ts';
 import type { ActionOptions } from '../invocation.ts';
 import { sendAction, withLatestRun } from '../operator-actions.ts';
-import { readDossier } from '../run/details.ts';
+import { readRunDetails } from '../run/details.ts';
 import { leftoversIn } from '../run/leftovers.ts';
 import { print } from '../terminal.ts';
 
@@ -11,8 +11,8 @@ export const unlockCommand = (name: string, options: ActionOptions) =>
     const { runs } = session;
     await sendAction(session, 'unlock', run, options);
     await awaitDispatcher(`${name} is still locked`, async () => !holdsCluster((await runs.find(run.id)) ?? run));
-    const details = await readDossier(runs, run);
-    const nodes = details.windows
+    const details = await readRunDetails(runs, run);
+    const nodes = details.poolRollouts
       .flatMap((each) => each.turns)
       .map(
         ({ name, state, replacement }) =>

@@ -1,6 +1,6 @@
 /** The part of `doctor` that is a run: its request takes an upgrade's path, and its stage tests the cluster. */
 import type { Check } from '../../core/api/diagnosis.ts';
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
 import { STATE_MACHINE_ROLE } from '../../core/api/role-check.ts';
 import type { Connection } from '../deployment.ts';
 import { DispatcherTimeout, requestAndFollow } from '../follow.ts';
@@ -30,7 +30,7 @@ export async function checkConnection(
       {
         name,
         state: 'skipped',
-        detail: `The checks of the cluster need the permissions of the role of ${some(needed)}.`,
+        detail: `The checks of the cluster need the permissions of the role of ${listNames(needed)}.`,
       },
     ];
   try {

@@ -2,9 +2,9 @@
 import type { LambdaClient } from '@aws-sdk/client-lambda';
 import { STAGE_NAMES } from '../../cdk/stages.ts';
 import type { Check } from '../../core/api/diagnosis.ts';
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
 import { type Attempt, type ClusterResources, roleCheckNameOf, STATE_MACHINE_ROLE } from '../../core/api/role-check.ts';
-import { inTurns } from '../../core/concurrency.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
 import { groupBy } from '../../core/grouping.ts';
 import { messageOf } from '../../core/run/errors.ts';
 import { callRoleCheck } from '../../lambdas/clients/aws/role-check.ts';
@@ -47,15 +47,15 @@ function remedyFor({ action, isDenied, isTransient }: Attempt) {
 }
 
 /** One failed check for each IAM action that failed, since one cause often hits several roles, or one that passed. */
-export function judge(name: Check['name'], attempts: RoleAttempt[], ifOk: string): Check[] {
+export function checksFor(name: Check['name'], attempts: RoleAttempt[], ifOk: string): Check[] {
   const failed = groupBy(attempts, ({ action, error }) => (error ? [action] : []));
   const checks = [...failed].flatMap(([action, [first, ...others]]): Check[] => {
     if (!first) return [];
-    const roles = some(
+    const roles = listNames(
       [first, ...others].map(({ role }) => role),
       ROLES.length,
     );
-    const resources = some([first, ...others].map(({ resource }) => resource));
+    const resources = listNames([first, ...others].map(({ resource }) => resource));
     const verb = first.isDenied ? 'is denied' : 'failed at';
     const detail = `The role of ${roles} ${verb} ${action} on ${resources}. AWS said: ${first.error}`;
     return [{ name, state: 'failed', detail, remedy: remedyFor(first) }];
@@ -118,17 +118,21 @@ export async function checkRoles(lambda: LambdaClient, cluster: string) {
   // The snapshot stage's role goes first, because it writes the object that the restore stage's role reads.
   const attempts = await tryRole(lambda, 'snapshot', resources);
   const others = ROLES.filter((role) => role !== 'snapshot');
-  attempts.push(...(await inTurns(others, (role) => tryRole(lambda, role, resources), ROLES_AT_ONCE)).flat());
+  attempts.push(...(await mapConcurrently(others, (role) => tryRole(lambda, role, resources), ROLES_AT_ONCE)).flat());
 
   const onBucket = attempts.filter(({ action }) => action.startsWith('s3:'));
   const rest = attempts.filter((each) => !onBucket.includes(each));
   const bucket: Check[] =
     onBucket.length > 0
-      ? judge('bucket', onBucket, 'An object was written to the snapshot bucket, and read back.')
+      ? checksFor('bucket', onBucket, 'An object was written to the snapshot bucket, and read back.')
       : [{ name: 'bucket', state: 'skipped', detail: 'No role got as far as calling S3.' }];
   return {
     checks: [
-      ...judge('permissions', rest, `${ROLES.length} roles made ${rest.length} harmless calls, and none was denied.`),
+      ...checksFor(
+        'permissions',
+        rest,
+        `${ROLES.length} roles made ${rest.length} harmless calls, and none was denied.`,
+      ),
       ...bucket,
       runCommand,
     ],

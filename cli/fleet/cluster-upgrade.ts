@@ -1,6 +1,6 @@
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { maintenanceFor, windowAt } from '../../core/api/maintenance.ts';
-import { ORDERS } from '../../core/api/operator-actions.ts';
+import { ACTION_DETAIL_TYPES } from '../../core/api/operator-actions.ts';
 import type { Message } from '../../core/api/queue-message.ts';
 import { runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../core/api/request.ts';
 import type { Reason } from '../../core/api/state-changes.ts';
@@ -22,7 +22,7 @@ const FAILING: Reason[] = ['step-failed', 'rollback-failed', 'abort-ordered', 'r
  * One cluster's upgrade in a fleet rollout, or the plan that checks its health afterwards. The run's id is derived from
  * the request, so a repeated command finds the same runs, and a rollout needs no state of its own.
  */
-export class Errand {
+export class ClusterUpgrade {
   run?: Run;
   status: UpgradeStatus = 'pending';
   private attempt = 1;
@@ -99,7 +99,11 @@ export class Errand {
   private async act(verb: 'pause' | 'resume', run: Run, reason: string) {
     const id = this.actionId(verb, run);
     if (this.sent?.id === id) return;
-    await this.send({ id, 'detail-type': ORDERS[verb], detail: { cluster: this.cluster.name, runId: run.id, reason } });
+    await this.send({
+      id,
+      'detail-type': ACTION_DETAIL_TYPES[verb],
+      detail: { cluster: this.cluster.name, runId: run.id, reason },
+    });
   }
 
   /** A request is sent only in an open window. Otherwise its run would park, and might start after another failed. */
@@ -120,7 +124,7 @@ export class Errand {
 
   /** A plan of the cluster after this upgrade. Nodes that are not Ready, and failing health gates, block that plan. */
   healthCheck() {
-    return new Errand(this.cluster, this.connection, { ...this.request, planOnly: true }, this.run?.id);
+    return new ClusterUpgrade(this.cluster, this.connection, { ...this.request, planOnly: true }, this.run?.id);
   }
 
   /** The status in one line, for the user. */

@@ -1,5 +1,5 @@
 import { describeFailure } from '../failure.ts';
-import type { Errand, UpgradeStatus } from './cluster-upgrade.ts';
+import type { ClusterUpgrade, UpgradeStatus } from './cluster-upgrade.ts';
 
 const POLL_SECONDS = 10;
 /** An unreachable account may hide a failure, so no run starts meanwhile. After this long the rollout gives up. */
@@ -8,7 +8,7 @@ const MAX_UNREACHABLE_SECONDS = 600;
 export interface Pace {
   soakSeconds: number;
   /** How many clusters may be in progress at once. */
-  cap: number;
+  maxParallel: number;
   retry: boolean;
 }
 
@@ -18,12 +18,12 @@ interface Dependencies {
   say(text: string): void;
 }
 
-const withStatus = (upgrades: Errand[], ...statuses: UpgradeStatus[]) =>
+const withStatus = (upgrades: ClusterUpgrade[], ...statuses: UpgradeStatus[]) =>
   upgrades.filter(({ status }) => statuses.includes(status));
 
 /** Upgrades waves of clusters one after the other, and starts no further run once any run has failed. */
 export class Rollout {
-  private readonly lastReported = new Map<Errand, string>();
+  private readonly lastReported = new Map<ClusterUpgrade, string>();
 
   constructor(
     private readonly pace: Pace,
@@ -31,7 +31,7 @@ export class Rollout {
   ) {}
 
   /** Returns the upgrades that failed. */
-  async through(waves: Errand[][]) {
+  async run(waves: ClusterUpgrade[][]) {
     const { now, wait, say } = this.dependencies;
     const everyUpgrade = waves.flat();
     await Promise.all(everyUpgrade.map((upgrade) => upgrade.open(this.pace.retry)));
@@ -53,7 +53,7 @@ export class Rollout {
   }
 
   /** Runs the upgrades. A failure among `others` also stops them, since an earlier command may have had other waves. */
-  private async runAll(upgrades: Errand[], others: Errand[]) {
+  private async runAll(upgrades: ClusterUpgrade[], others: ClusterUpgrade[]) {
     const { now, wait, say } = this.dependencies;
     const all = [...new Set([...upgrades, ...others])];
     for (let seenAt = now(), wasUnreachable = false; ; await wait(POLL_SECONDS)) {
@@ -69,7 +69,7 @@ export class Rollout {
   }
 
   /** Polls the runs once, and starts or pauses runs as needed. Returns whether there is nothing more to wait for. */
-  private async advance(upgrades: Errand[], all: Errand[]) {
+  private async advance(upgrades: ClusterUpgrade[], all: ClusterUpgrade[]) {
     const inProgress = () => withStatus(all, 'running', 'waiting', 'failing');
     // A paused run is polled too, because an operator may have resumed or ended it.
     const polls = await Promise.allSettled(
@@ -87,13 +87,14 @@ export class Rollout {
       const ready = [...withStatus(upgrades, 'paused'), ...withStatus(upgrades, 'pending')].filter(
         ({ window }) => window.isOpen,
       );
-      for (const upgrade of ready.slice(0, Math.max(0, this.pace.cap - inProgress().length))) await upgrade.start();
+      for (const upgrade of ready.slice(0, Math.max(0, this.pace.maxParallel - inProgress().length)))
+        await upgrade.start();
     }
     for (const upgrade of [...upgrades, ...withStatus(all, 'failed')]) this.report(upgrade);
     return firstFailure ? inProgress().length === 0 : withStatus(upgrades, 'done').length === upgrades.length;
   }
 
-  private report(upgrade: Errand) {
+  private report(upgrade: ClusterUpgrade) {
     const description = upgrade.describe();
     if (description !== this.lastReported.get(upgrade) && description !== 'not begun')
       this.dependencies.say(`  ${upgrade.cluster.name}: ${description}`);

@@ -3,7 +3,7 @@ import { STATUS_CODES } from 'node:http';
 import { ApiException, CoreV1Api, createConfiguration, ServerConfiguration } from '@kubernetes/client-node';
 import { Entry } from '../../cdk/clusters-file.ts';
 import { messageOf } from '../../core/run/errors.ts';
-import { allOf } from '../../lambdas/clients/kubernetes/api.ts';
+import { listAllPages } from '../../lambdas/clients/kubernetes/api.ts';
 import { findKubeconfig } from './kubeconfig.ts';
 
 const DEADLINE_SECONDS = 10;
@@ -80,7 +80,7 @@ export async function discover(options: Parameters<typeof findKubeconfig>[0]): P
     return data;
   });
   const nodes = await ask('list the Nodes', () =>
-    allOf(
+    listAllPages(
       (page) => core.listNode(page),
       ({ spec, status }) => ({
         region: regionIn(spec?.providerID),

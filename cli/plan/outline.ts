@@ -1,4 +1,4 @@
-import { blockersIn, type Finding, some } from '../../core/api/findings.ts';
+import { blockersIn, type Finding, listNames } from '../../core/api/findings.ts';
 import type { Plan } from '../../core/api/plan.ts';
 import { groupBy } from '../../core/grouping.ts';
 import type { Run } from '../../core/run/run.ts';
@@ -42,7 +42,7 @@ export const diffsOf = ({ diffs }: Pick<Plan, 'diffs'>) =>
       title:
         subject === 'cluster'
           ? component
-          : `${component} on ${some(
+          : `${component} on ${listNames(
               alike.map((each) => each.subject),
               9,
             )}`,

@@ -5,7 +5,7 @@ import type { Plan } from '../../core/api/plan.ts';
 import { maskText } from '../../core/policy/masking.ts';
 import type { RecordOf } from '../../core/run/records.ts';
 import { diffsOf } from '../plan/outline.ts';
-import type { Dossier } from '../run/details.ts';
+import type { RunDetails } from '../run/details.ts';
 import type { HistoryEntry } from '../run/history.ts';
 import { colourOf } from '../run/screen.ts';
 import type { Summary } from '../run/summary.ts';
@@ -17,7 +17,7 @@ import { timeline } from './timeline.ts';
 
 interface ReportInput {
   summary: Summary;
-  details: Dossier;
+  details: RunDetails;
   /** For each segment of the run's steps, the record of why the segment began. */
   turns: (RecordOf<'turn'> | undefined)[];
   history: HistoryEntry[];

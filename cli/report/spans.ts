@@ -4,8 +4,8 @@ import { groupBy } from '../../core/grouping.ts';
 import { type Category, describeStep, PLAN, STEPS, type Step } from '../../core/procedures/steps.ts';
 import type { RecordOf } from '../../core/run/records.ts';
 import { hasEnded } from '../../core/run/run.ts';
-import { completes, type Spell } from '../../core/run/state-intervals.ts';
-import type { Dossier } from '../run/details.ts';
+import { completesUpgrade, type StateInterval } from '../../core/run/state-intervals.ts';
+import type { RunDetails } from '../run/details.ts';
 
 export interface Span {
   title: string;
@@ -24,7 +24,7 @@ export type StepSpan = Span & { step: Step };
 const categoryOf = ({ kind, components }: Step): Category =>
   STEPS[kind].category === 'components' && components?.[0] === 'etcd' ? 'etcd' : STEPS[kind].category;
 
-const STATES: Record<Spell['state'], [title: string, stage: Category]> = {
+const STATES: Record<StateInterval['state'], [title: string, stage: Category]> = {
   launching: ['Launch a replacement', 'launch'],
   ready: ['Check health', 'check'],
   draining: ['Drain', 'drain'],
@@ -41,9 +41,9 @@ const STATES: Record<Spell['state'], [title: string, stage: Category]> = {
 const BEGUN_MS = 5000;
 
 /** `turns` says, by leg, why it was begun. */
-export function spansOfSteps({ run, legs }: Dossier, turns: (RecordOf<'turn'> | undefined)[], now: number) {
-  const startOf = (leg: number) => Date.parse((leg === 0 ? run.createdAt : legs[leg]?.[0]?.startedAt) ?? '');
-  return legs.flatMap((stored, leg) => {
+export function spansOfSteps({ run, segments }: RunDetails, turns: (RecordOf<'turn'> | undefined)[], now: number) {
+  const startOf = (leg: number) => Date.parse((leg === 0 ? run.createdAt : segments[leg]?.[0]?.startedAt) ?? '');
+  return segments.flatMap((stored, leg) => {
     const records = stored.length > 0 ? stored : [{ step: PLAN, direction: 'forward', index: 0 } as const];
     const spans: StepSpan[] = [];
     for (const { step, direction, startedAt = '', seconds, note } of records as RecordOf<'step'>[]) {
@@ -74,24 +74,36 @@ export interface PoolNode {
 }
 
 /** The nodes that pools have taken in hand, in that order. */
-export function poolNodesIn({ run, spells, windows }: Dossier, steps: StepSpan[], now: number): PoolNode[] {
+export function poolNodesIn(
+  { run, stateIntervals, poolRollouts }: RunDetails,
+  steps: StepSpan[],
+  now: number,
+): PoolNode[] {
   const until = run.endedAt ?? new Date(now).toISOString();
-  const open = windows.flatMap(({ pool, turns }) =>
-    turns.map((turn): Spell => ({ ...turn, pool, until, failed: Boolean(turn.failure) })),
+  const open = poolRollouts.flatMap(({ pool, turns }) =>
+    turns.map((turn): StateInterval => ({ ...turn, pool, until, failed: Boolean(turn.failure) })),
   );
   const goingBack = steps.filter(({ back }) => back);
-  const spanOf = ({ state, since, until, failed }: Spell, index: number, all: Spell[]): Span => {
+  const spanOf = ({ state, since, until, failed }: StateInterval, index: number, all: StateInterval[]): Span => {
     const [title, stage] = STATES[state];
     const from = Date.parse(since);
     const back = goingBack.some((step) => step.from <= from && from < step.until);
     const end = failed && !all[index - 1]?.failed ? 'failed' : undefined;
     return { title, stage, from, until: Date.parse(until), back, end };
   };
-  const nodes = [...groupBy([...spells, ...open], ({ instanceId }) => [instanceId]).values()].map((all): PoolNode => {
-    const [{ name, instanceId, pool }] = all;
-    const isInHand = open.some((each) => each.instanceId === instanceId);
-    const unfinished = all.some(({ failed }) => failed) ? 'failed' : isInHand ? 'in hand' : 'not changed';
-    return { name, instanceId, pool, spans: all.map(spanOf), result: all.some(completes) ? 'done' : unfinished };
-  });
+  const nodes = [...groupBy([...stateIntervals, ...open], ({ instanceId }) => [instanceId]).values()].map(
+    (all): PoolNode => {
+      const [{ name, instanceId, pool }] = all;
+      const isInHand = open.some((each) => each.instanceId === instanceId);
+      const unfinished = all.some(({ failed }) => failed) ? 'failed' : isInHand ? 'in hand' : 'not changed';
+      return {
+        name,
+        instanceId,
+        pool,
+        spans: all.map(spanOf),
+        result: all.some(completesUpgrade) ? 'done' : unfinished,
+      };
+    },
+  );
   return nodes.sort((a, b) => (a.spans[0]?.from ?? 0) - (b.spans[0]?.from ?? 0));
 }

@@ -1,17 +1,17 @@
 /** What a run has changed and not put back, in a few lines however large the cluster is. */
 
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
 import { groupBy } from '../../core/grouping.ts';
 import { entriesOf } from '../../core/kubeadm/components.ts';
 import { tagOf } from '../../core/policy/version.ts';
 import type { Step, StepKind } from '../../core/procedures/steps.ts';
 import { isControlPlane, type Swap } from '../../core/run/records.ts';
-import { completes } from '../../core/run/state-intervals.ts';
+import { completesUpgrade } from '../../core/run/state-intervals.ts';
 import { counted } from '../terminal.ts';
-import type { Dossier } from './details.ts';
+import type { RunDetails } from './details.ts';
 
 /** Whether a swapped manifest is still on its node. A restore marks the swaps as undone, but leaves their manifests. */
-function isStillApplied(swap: Swap, { finished }: Dossier) {
+function isStillApplied(swap: Swap, { finished }: RunDetails) {
   if (!swap.undone) return Boolean(swap.hashAfter ?? swap.stays);
   const hashWait = finished.findLast(
     ({ step }) =>
@@ -24,7 +24,7 @@ function isStillApplied(swap: Swap, { finished }: Dossier) {
 }
 
 /** A node's record is from the latest plan, so only earlier plans have the versions that the run began with. */
-function components(details: Dossier) {
+function components(details: RunDetails) {
   const { nodes, plans, swaps, run } = details;
   const planned = plans.flatMap(({ changes }) => changes.filter(({ method }) => ['swap', 'renew'].includes(method)));
   const changed = nodes.filter(isControlPlane).map(({ name, instanceId, controlPlane }) => {
@@ -43,12 +43,17 @@ function components(details: Dossier) {
     return { name, text: alike.map(([what, all]) => `${all.map((each) => short(each.component)).join(', ')} ${what}`) };
   });
   return [...groupBy(changed, ({ text }) => (text.length > 0 ? [text.join(' and ')] : []))].map(
-    ([text, all]) => `${some(all.map(({ name }) => name))}: ${text}`,
+    ([text, all]) => `${listNames(all.map(({ name }) => name))}: ${text}`,
   );
 }
 
 /** The subjects of the finished steps of one kind, except those that have been undone since. */
-function stillDone({ finished }: Dossier, kind: StepKind, subjectOf: (step: Step) => string | undefined, undo = kind) {
+function stillDone(
+  { finished }: RunDetails,
+  kind: StepKind,
+  subjectOf: (step: Step) => string | undefined,
+  undo = kind,
+) {
   const subjects = new Set<string | undefined>();
   for (const { step, direction } of finished) {
     if (step.kind === kind && direction === 'forward') subjects.add(subjectOf(step));
@@ -57,45 +62,49 @@ function stillDone({ finished }: Dossier, kind: StepKind, subjectOf: (step: Step
   return [...subjects].filter((subject) => subject !== undefined);
 }
 
-function objects(details: Dossier) {
+function objects(details: RunDetails) {
   const subjectOf = ({ addon }: Step) => addon ?? "kubeadm's configuration";
   return (['commit', 'upgrade-addon'] as const).flatMap((kind) =>
     stillDone(details, kind, subjectOf, 'restore-objects'),
   );
 }
 
-function controlPlaneNodes(details: Dossier) {
+function controlPlaneNodes(details: RunDetails) {
   const kubelets = stillDone(details, 'upgrade-kubelet', ({ node }) => node?.name);
   // A node that has begun to leave the control plane always finishes leaving, even during a rollback.
   const retired = details.finished.flatMap(({ step }) => (step.kind === 'retire-member' && step.node?.name) || []);
   return [
-    ...(kubelets.length > 0 ? [`the kubelet on ${some(kubelets)}`] : []),
-    ...(retired.length > 0 ? [`${some(retired)} retired from the control plane`] : []),
+    ...(kubelets.length > 0 ? [`the kubelet on ${listNames(kubelets)}`] : []),
+    ...(retired.length > 0 ? [`${listNames(retired)} retired from the control plane`] : []),
   ];
 }
 
 /** How many of the workers in the latest plan have not been upgraded yet. */
-function workersLeft({ nodes, plans, spells }: Dossier) {
-  const past = new Set([...nodes.filter(isControlPlane), ...spells.filter(completes)].map(({ name }) => name));
+function workersLeft({ nodes, plans, stateIntervals }: RunDetails) {
+  const past = new Set(
+    [...nodes.filter(isControlPlane), ...stateIntervals.filter(completesUpgrade)].map(({ name }) => name),
+  );
   const { changes = [] } = plans.findLast((plan) => plan.changes.length > 0) ?? {};
   return changes.filter(({ component, subject }) => component === 'kubelet' && !past.has(subject)).length;
 }
 
-function pools(details: Dossier) {
+function pools(details: RunDetails) {
   const withNewAmi = stillDone(details, 'set-image', ({ pool }) => pool);
-  const done = [...groupBy(details.spells.filter(completes), ({ pool }) => [pool])].map(([pool, intervals]) => {
-    const count = new Set(intervals.map(({ instanceId }) => instanceId)).size;
-    return `${counted(count, 'node')} of ${pool} ${intervals[0].state === 'upgrading' ? 'upgraded' : 'replaced'}`;
-  });
+  const done = [...groupBy(details.stateIntervals.filter(completesUpgrade), ({ pool }) => [pool])].map(
+    ([pool, intervals]) => {
+      const count = new Set(intervals.map(({ instanceId }) => instanceId)).size;
+      return `${counted(count, 'node')} of ${pool} ${intervals[0].state === 'upgrading' ? 'upgraded' : 'replaced'}`;
+    },
+  );
   const left = details.run.state === 'succeeded' ? 0 : workersLeft(details);
   return [
     ...(done.length > 0 ? [[...done, ...(left > 0 ? [`${left} to go`] : [])].join(', ')] : []),
-    ...(withNewAmi.length > 0 ? [`the AMI of ${some(withNewAmi)}`] : []),
+    ...(withNewAmi.length > 0 ? [`the AMI of ${listNames(withNewAmi)}`] : []),
   ];
 }
 
-const data = ({ finished }: Dossier) =>
+const data = ({ finished }: RunDetails) =>
   finished.some(({ step }) => step.kind === 'restore-etcd') ? ["etcd's data, restored from the snapshot"] : [];
 
-export const changedIn = (details: Dossier) =>
+export const changedIn = (details: RunDetails) =>
   [data, components, objects, controlPlaneNodes, pools].flatMap((part) => part(details));

@@ -1,23 +1,23 @@
 import type { Plan } from '../../core/api/plan.ts';
-import { inTurns } from '../../core/concurrency.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
 import type { RecordOf } from '../../core/run/records.ts';
 import type { Run } from '../../core/run/run.ts';
-import type { Spell } from '../../core/run/state-intervals.ts';
+import type { StateInterval } from '../../core/run/state-intervals.ts';
 import type { Runs } from '../../lambdas/clients/store/runs.ts';
 
 /** Everything that the table holds about what a run did. */
-export interface Dossier {
+export interface RunDetails {
   run: Run;
   /** The run's steps, in segments. A rollback, a resume or a further hop begins a new segment. */
-  legs: RecordOf<'step'>[][];
+  segments: RecordOf<'step'>[][];
   finished: RecordOf<'step'>[];
   plans: Plan[];
   nodes: RecordOf<'node'>[];
   swaps: RecordOf<'swap'>[];
   /** For each pool, the nodes that are being upgraded. */
-  windows: RecordOf<'window'>[];
+  poolRollouts: RecordOf<'window'>[];
   /** How long each pool node spent in each state, ordered by the interval's end. */
-  spells: Spell[];
+  stateIntervals: StateInterval[];
   surges: RecordOf<'surge'>[];
   suspensions: RecordOf<'suspension'>[];
   raisedMaximums: RecordOf<'headroom'>[];
@@ -25,11 +25,11 @@ export interface Dossier {
   snapshots: RecordOf<'snapshot'>[];
 }
 
-export async function readDossier(runs: Runs, run: Run): Promise<Dossier> {
+export async function readRunDetails(runs: Runs, run: Run): Promise<RunDetails> {
   const records = runs.recordsOf(run.id);
   const [segments, plans, nodes, swaps, rollouts, intervals, surges, suspensions, raisedMaximums, pullers, snapshots] =
     await Promise.all([
-      inTurns(
+      mapConcurrently(
         Array.from({ length: run.position.leg + 1 }, (_, segment) => segment),
         (segment) => records.stepsOf(segment),
       ),
@@ -46,17 +46,17 @@ export async function readDossier(runs: Runs, run: Run): Promise<Dossier> {
     ]);
   return {
     run,
-    legs: segments,
+    segments: segments,
     plans,
     nodes,
     swaps,
-    windows: rollouts,
+    poolRollouts: rollouts,
     surges,
     suspensions,
     raisedMaximums,
     pullers,
     snapshots,
     finished: segments.flat().filter(({ seconds }) => seconds !== undefined),
-    spells: intervals.flatMap((each) => each.spells).sort((a, b) => a.until.localeCompare(b.until)),
+    stateIntervals: intervals.flatMap((each) => each.spells).sort((a, b) => a.until.localeCompare(b.until)),
   };
 }

@@ -1,6 +1,6 @@
 /** The snapshots and Auto Scaling suspensions that a cluster's earlier runs have left. */
 
-import { inTurns } from '../../core/concurrency.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
 import type { Run } from '../../core/run/run.ts';
 import { isOutstanding } from '../../core/run/suspension.ts';
 import type { Runs } from '../../lambdas/clients/store/runs.ts';
@@ -18,7 +18,7 @@ export async function retainedSnapshots({ runs, now }: Connection, { request, se
   const runIds = (await runs.journalOf(request.cluster).entries()).flatMap(({ kind, runId }) =>
     kind === 'request' ? runId : [],
   );
-  return (await inTurns(runIds, (runId) => runs.recordsOf(runId).list('snapshot')))
+  return (await mapConcurrently(runIds, (runId) => runs.recordsOf(runId).list('snapshot')))
     .flat()
     .filter(({ takenAt }) => secondsBetween(takenAt, now()) < settings.backupRetentionDays * 86_400)
     .sort((a, b) => a.takenAt.localeCompare(b.takenAt));
@@ -26,8 +26,8 @@ export async function retainedSnapshots({ runs, now }: Connection, { request, se
 
 /** The suspensions that earlier runs still hold. The table lists a run as open for as long as it holds any. */
 export async function earlierSuspensions(runs: Runs, latest: Run) {
-  const others = await inTurns(
-    (await runs.rememberedIds()).filter((id) => id !== latest.id),
+  const others = await mapConcurrently(
+    (await runs.openIds()).filter((id) => id !== latest.id),
     async (id) =>
       (await runs.find(id))?.request.cluster === latest.request.cluster ? runs.recordsOf(id).list('suspension') : [],
   );

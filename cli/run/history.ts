@@ -1,6 +1,6 @@
-import type { Order } from '../../core/api/operator-actions.ts';
+import type { OperatorAction } from '../../core/api/operator-actions.ts';
 import { describeChange } from '../../core/api/state-changes.ts';
-import { inTurns } from '../../core/concurrency.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Entry } from '../../lambdas/clients/store/journal.ts';
 import type { Runs } from '../../lambdas/clients/store/runs.ts';
@@ -25,7 +25,7 @@ export interface HistoryEntry {
   node?: string;
 }
 
-function entryOf({ at, runId, by, verb, source, amendment, reason, refusal }: Order): HistoryEntry {
+function entryOf({ at, runId, by, verb, source, amendment, reason, refusal }: OperatorAction): HistoryEntry {
   const action = [verb, amendment && JSON.stringify(amendment), source && `from ${source}`].filter(Boolean).join(' ');
   const text = `${action}${reason ? `: ${reason}` : ''}${refusal ? `\n${refusal}` : ''}`;
   return { at, runId, kind: refusal ? 'refusal' : 'order', by, text };
@@ -68,12 +68,12 @@ export async function historyOf(runs: Runs, cluster: string, { run, commands, ev
   const journal = runs.journalOf(cluster);
   const [entries, actions, overrides, approvals] = await Promise.all([
     journal.entries(run),
-    journal.orders(),
+    journal.actions(),
     journal.overridesOf(run),
     runs.approvalsOf(cluster).list(),
   ]);
   const ids = run ? [run] : [...new Set([...entries, ...actions].map(({ runId }) => runId))];
-  const ofRuns = await inTurns(ids, async (id) => {
+  const ofRuns = await mapConcurrently(ids, async (id) => {
     const [found, sent, evicted] = await Promise.all([
       runs.find(id),
       commands ? commandsOf(runs, id) : [],

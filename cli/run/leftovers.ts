@@ -1,12 +1,12 @@
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
 import { groupBy } from '../../core/grouping.ts';
 import { isOutstanding } from '../../core/run/suspension.ts';
-import type { Dossier } from './details.ts';
+import type { RunDetails } from './details.ts';
 
 const leftover = (subject: string, condition: string, remedy: string) => ({ subject, condition, remedy });
 
 /** A run's temporary changes that are still in place. If the run never finishes, a person has to undo them. */
-export const leftoversIn = ({ nodes, swaps, pullers, surges, raisedMaximums, suspensions }: Dossier) => [
+export const leftoversIn = ({ nodes, swaps, pullers, surges, raisedMaximums, suspensions }: RunDetails) => [
   ...nodes
     .filter((node) => swaps.some((each) => each.instanceId === node.instanceId && !(each.hashAfter ?? each.undone)))
     .map(({ name }) => leftover(name, 'manifests half swapped', `See that every static pod on ${name} runs.`)),
@@ -50,12 +50,12 @@ export const leftoversIn = ({ nodes, swaps, pullers, surges, raisedMaximums, sus
 ];
 
 /** Describes the leftovers in at most one line for each condition, however many nodes or groups it applies to. */
-export function describeLeftovers(details: Dossier) {
+export function describeLeftovers(details: RunDetails) {
   const all = leftoversIn(details);
   const conditions = [...groupBy(all, ({ condition }) => [condition])];
   return [
     ...groupBy(conditions, ([, alike]) => [
-      some(
+      listNames(
         alike.map(({ subject }) => subject),
         3,
       ),

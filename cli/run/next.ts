@@ -1,9 +1,9 @@
 /** Suggests the next commands for a run in its current state, the most likely first. */
 
-import { type Verb, whyRefuse } from '../../core/api/operator-actions.ts';
+import { type Verb, whyActionRefused } from '../../core/api/operator-actions.ts';
 import type { Run } from '../../core/run/run.ts';
 import { commandsFor, type Options } from '../invocation.ts';
-import type { Dossier } from './details.ts';
+import type { RunDetails } from './details.ts';
 
 export interface Next {
   command: string;
@@ -22,9 +22,10 @@ const WATCH: Advice = [['watch'], 'follow the run'];
 const ABORT: Advice = [['abort'], 'end the run; what was upgraded stays'];
 const REPORT: Advice = [['report'], 'write up what happened, as a page'];
 
-const ifAllowed = (run: Run, verb: Verb, why: string): Advice[] => (whyRefuse({ verb }, run) ? [] : [[[verb], why]]);
+const ifAllowed = (run: Run, verb: Verb, why: string): Advice[] =>
+  whyActionRefused({ verb }, run) ? [] : [[[verb], why]];
 
-const rollback = ({ run, swaps }: Dossier) =>
+const rollback = ({ run, swaps }: RunDetails) =>
   run.noReturn.cluster || swaps.some(({ undone, stays }) => !undone && !stays)
     ? ifAllowed(run, 'rollback', 'undo what the run has changed')
     : [];
@@ -35,7 +36,7 @@ function planAgain({ intent: { configuration, pools, reversible }, to }: Run, wh
   return [['plan', '--to', to || 'patch', ...(reversible ? ['--reversible'] : [])], why];
 }
 
-function whileRunning(details: Dossier, { stranded }: Context, local?: boolean): Advice[] {
+function whileRunning(details: RunDetails, { stranded }: Context, local?: boolean): Advice[] {
   const { direction, step } = details.run.position;
   if (stranded && local) return [[['resume'], 'bring the run to a safe point, and go on'], ...rollback(details), ABORT];
   if (stranded || direction === 'back' || step.phase === 'restore' || step.phase === 'wrap-up') return [WATCH];
@@ -43,7 +44,7 @@ function whileRunning(details: Dossier, { stranded }: Context, local?: boolean):
   return [WATCH, [['pause'], 'park it once the nodes in progress are done'], stop];
 }
 
-function whileParked(details: Dossier, { now }: Context, local?: boolean): Advice[] {
+function whileParked(details: RunDetails, { now }: Context, local?: boolean): Advice[] {
   const { run, plans } = details;
   if (run.awaiting?.what === 'approval') {
     const hasExpired = now > Date.parse(plans.at(-1)?.review?.expiresAt ?? '');
@@ -66,9 +67,9 @@ function whileParked(details: Dossier, { now }: Context, local?: boolean): Advic
   return [[['resume'], why], ...rollback(details), ABORT];
 }
 
-function whileHalted(details: Dossier): Advice[] {
-  const { run, legs } = details;
-  const wasRestoring = legs.findLast(([first]) => first?.direction === 'forward')?.[0]?.step.phase === 'restore';
+function whileHalted(details: RunDetails): Advice[] {
+  const { run, segments } = details;
+  const wasRestoring = segments.findLast(([first]) => first?.direction === 'forward')?.[0]?.step.phase === 'restore';
   const source = run.restoresFrom ? ['--snapshot', run.restoresFrom] : ['--run', run.id];
   if (wasRestoring) return [[['restore', ...source], 'try again, once the cause is repaired']];
   return [
@@ -78,7 +79,7 @@ function whileHalted(details: Dossier): Advice[] {
   ];
 }
 
-function adviceFor(details: Dossier, context: Context, local?: boolean): Advice[] {
+function adviceFor(details: RunDetails, context: Context, local?: boolean): Advice[] {
   const { run } = details;
   if (context.isWaking) return [WATCH];
   switch (run.state) {
@@ -108,7 +109,7 @@ function adviceFor(details: Dossier, context: Context, local?: boolean): Advice[
 const withCommandLines = (cluster: string, options: Partial<Options>, advice: Advice[]) =>
   advice.map(([words, why]): Next => ({ command: commandsFor(cluster, options)(...words), why }));
 
-export const nextFor = (details: Dossier, context: Context, options: Partial<Options>) =>
+export const nextFor = (details: RunDetails, context: Context, options: Partial<Options>) =>
   withCommandLines(details.run.request.cluster, options, adviceFor(details, context, options.local));
 
 export const beforeAnyRun = (cluster: string, options: Options) =>

@@ -1,7 +1,7 @@
 /** Fits a run's summary on one screen. Text that does not fit is cut, but never a path, a link or a command. */
 
-import { some } from '../../core/api/findings.ts';
-import { describeOrder } from '../../core/api/operator-actions.ts';
+import { listNames } from '../../core/api/findings.ts';
+import { describeOperatorAction } from '../../core/api/operator-actions.ts';
 import { groupBy } from '../../core/grouping.ts';
 import { columns, duration, secondsBetween, timestamp } from '../terminal.ts';
 import type { BriefSummary } from './brief-summary.ts';
@@ -69,10 +69,10 @@ function sectionsOf(summary: Summary, now: string): Section[] {
     ({ point, at, reason }) => `for ${point === 'etcd' ? 'etcd' : 'the cluster'} since ${timestamp(at)}: ${reason}`,
   );
   const journalled = [
-    action && `${summary.pendingOrder ? 'pending: ' : ''}${describeOrder(action)}`,
+    action && `${summary.pendingOrder ? 'pending: ' : ''}${describeOperatorAction(action)}`,
     summary.approvedBy && `approved by ${summary.approvedBy}`,
     overrides.length > 0 &&
-      `overridden: ${some(
+      `overridden: ${listNames(
         overrides.map(({ finding }) => finding),
         MAX_NAMED,
       )}`,

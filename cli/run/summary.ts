@@ -1,5 +1,5 @@
-import { whySpent } from '../../core/api/approval.ts';
-import { wakes } from '../../core/api/operator-actions.ts';
+import { whyApprovalUnusable } from '../../core/api/approval.ts';
+import { restartsRun } from '../../core/api/operator-actions.ts';
 import { describeStep } from '../../core/procedures/steps.ts';
 import { backupFolderOf, hasEnded, holdsCluster, type Run } from '../../core/run/run.ts';
 import { chooseSnapshot, snapshotIdOf } from '../../core/run/snapshots.ts';
@@ -7,7 +7,7 @@ import type { Connection } from '../deployment.ts';
 import type { Options } from '../invocation.ts';
 import { briefSummaryOf } from './brief-summary.ts';
 import { changedIn } from './changed.ts';
-import { type Dossier, readDossier } from './details.ts';
+import { type RunDetails, readRunDetails } from './details.ts';
 import { earlierSuspensions, latestSnapshots } from './earlier-runs.ts';
 import { describeLeftovers } from './leftovers.ts';
 import { nextFor } from './next.ts';
@@ -15,9 +15,9 @@ import { nextFor } from './next.ts';
 const unlessEmpty = <T>(items: T[]) => (items.length > 0 ? items : undefined);
 
 /** The node of the current step and the pool nodes being upgraded. The node longest in its state comes first. */
-function nodesInProgress({ run, windows }: Dossier) {
+function nodesInProgress({ run, poolRollouts }: RunDetails) {
   const { step, since } = run.position;
-  const poolNodes = holdsCluster(run) ? windows.flatMap((each) => each.turns) : [];
+  const poolNodes = holdsCluster(run) ? poolRollouts.flatMap((each) => each.turns) : [];
   return [
     ...(step.node && !hasEnded(run) ? [{ ...step.node, state: undefined, since }] : []),
     ...poolNodes.map(({ name, instanceId, state, since }) => ({ name, instanceId, state, since })),
@@ -25,8 +25,8 @@ function nodesInProgress({ run, windows }: Dossier) {
 }
 
 /** The unfinished step at which a run last stopped going forwards, if there is one. */
-function stoppedAt({ legs, run }: Dossier) {
-  const steps = legs.findLast(([first]) => first?.direction === 'forward') ?? [];
+function stoppedAt({ segments, run }: RunDetails) {
+  const steps = segments.findLast(([first]) => first?.direction === 'forward') ?? [];
   const record = steps.find(({ seconds, step }) => seconds === undefined || step.kind === 'finish');
   const hasStopped = hasEnded(run) || run.position.direction === 'back';
   return hasStopped && record && record.step.kind !== 'finish' ? describeStep(record.step, 'forward') : undefined;
@@ -38,18 +38,18 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
   const { cluster } = run.request;
   const [brief, details, orders, overrides, pending, approvals] = await Promise.all([
     briefSummaryOf(connection, run, options),
-    readDossier(runs, run),
-    runs.journalOf(cluster).orders(),
+    readRunDetails(runs, run),
+    runs.journalOf(cluster).actions(),
     runs.journalOf(cluster).overridesOf(run.id),
-    runs.recordsOf(run.id).pendingOrder(run),
+    runs.recordsOf(run.id).pendingAction(run),
     run.awaiting?.what === 'approval' ? runs.approvalsOf(cluster).list(run.awaiting.digest) : [],
   ]);
   const { swaps, suspensions } = details;
   const snapshots =
     details.snapshots.length > 0 || !hasEnded(run) ? details.snapshots : await latestSnapshots(runs, cluster);
   const snapshot = chooseSnapshot(snapshots);
-  const approval = approvals.find((each) => !whySpent(each)) ?? run.approval;
-  const isWaking = wakes(pending, run) || (brief.awaiting !== undefined && approval !== run.approval);
+  const approval = approvals.find((each) => !whyApprovalUnusable(each)) ?? run.approval;
+  const isWaking = restartsRun(pending, run) || (brief.awaiting !== undefined && approval !== run.approval);
   const changed = changedIn(details);
   return {
     ...brief,
@@ -70,7 +70,7 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
     noReturn: unlessEmpty(Object.entries(run.noReturn).map(([point, { at, reason }]) => ({ point, at, reason }))),
     approvedBy: approval?.by,
     /** An operator action that the run has yet to act on. */
-    pendingOrder: !hasEnded(run) || wakes(pending, run) ? pending?.verb : undefined,
+    pendingOrder: !hasEnded(run) || restartsRun(pending, run) ? pending?.verb : undefined,
     /** The operator actions that were sent to this run. */
     orders: unlessEmpty(orders.filter(({ runId }) => runId === run.id)),
     overrides: unlessEmpty(overrides),

@@ -28,7 +28,7 @@ export const Approval = z.object({
 export type Approval = z.infer<typeof Approval>;
 
 /** Why this run cannot use the approval, or undefined if it can. */
-export function whySpent({ by, at, expiresAt, usedBy }: Approval & { usedBy?: string }, runId?: string) {
+export function whyApprovalUnusable({ by, at, expiresAt, usedBy }: Approval & { usedBy?: string }, runId?: string) {
   if (usedBy === runId && usedBy) return undefined;
   if (usedBy) return `The approval that ${by} gave at ${at} was used by run ${usedBy}.`;
   return Date.now() > Date.parse(expiresAt)

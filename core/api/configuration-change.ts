@@ -8,7 +8,7 @@ const FlagName = matching(/^[a-z0-9][a-z0-9._-]{0,99}$/i, "a flag's name without
 export const ENCRYPTED_VALUE = /^\{\{replank:encrypted:([\w-]+)\}\}$/;
 /** A reference to a secret, in the syntax of CloudFormation's dynamic references. */
 export const SECRET_REFERENCE = /\{\{resolve:secretsmanager:([\w/+=.@-]+)\}\}/g;
-export const flagSecretsOf = (cluster: string) => `replank/${cluster}/flags/`;
+export const flagSecretsPrefixOf = (cluster: string) => `replank/${cluster}/flags/`;
 
 const FlagValue = matching(
   /^([^\p{Cc}]{0,2000}|\{\{replank:encrypted:[\w-]{1,9000}\}\})$/u,

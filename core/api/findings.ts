@@ -163,7 +163,7 @@ export const FINDINGS = {
   'instance-protected': 'overridable',
   'instance-on-standby': 'overridable',
 } as const satisfies Record<string, 'blocker' | 'overridable' | 'warning'>;
-export type Code = keyof typeof FINDINGS;
+export type FindingCode = keyof typeof FINDINGS;
 
 export const Finding = z.object({
   /** CODE:SUBJECT, which is unique within a plan. */
@@ -179,7 +179,7 @@ export const Finding = z.object({
 });
 export type Finding = z.infer<typeof Finding>;
 
-export const finding = (code: Code, subject: string, message: string, remedy: string): Finding => ({
+export const finding = (code: FindingCode, subject: string, message: string, remedy: string): Finding => ({
   id: `${code}:${subject}`,
   code,
   severity: FINDINGS[code] === 'warning' ? 'warning' : 'blocker',
@@ -190,24 +190,24 @@ export const finding = (code: Code, subject: string, message: string, remedy: st
 });
 
 /** Thrown for a blocker that keeps the plan from gathering any more facts. */
-export class DeadEnd extends Error {
+export class FatalFinding extends Error {
   constructor(readonly found: Finding) {
     super(found.message);
   }
 }
 
-export const accepted = (blocker: Finding): Finding => ({ ...blocker, severity: 'warning', overridden: true });
+export const asOverridden = (blocker: Finding): Finding => ({ ...blocker, severity: 'warning', overridden: true });
 
 export const blockersIn = (findings: Finding[]) => findings.filter(({ severity }) => severity === 'blocker');
 
 /** Lists names for a message, such as "a, b, c and 4 more". */
-export function some(names: string[], limit = 5) {
+export function listNames(names: string[], limit = 5) {
   const sorted = [...new Set(names)].sort();
   return sorted.slice(0, limit).join(', ') + (sorted.length > limit ? ` and ${sorted.length - limit} more` : '');
 }
 
 /** Merges findings that share an id, turns overridden blockers into warnings, and sorts blockers first. */
-export function settle(findings: Finding[], overrides: string[] = []) {
+export function applyOverrides(findings: Finding[], overrides: string[] = []) {
   const byId = new Map<string, Finding>();
   const joined = (a: string, b: string) => (a.split('\n').includes(b) ? a : `${a}\n${b}`);
   for (const each of findings) {
@@ -220,7 +220,7 @@ export function settle(findings: Finding[], overrides: string[] = []) {
   }
   const merged = [...byId.values()].map((each) => {
     if (!overrides.includes(each.id) || each.severity === 'warning') return each;
-    return each.overridable ? accepted(each) : { ...each, remedy: `${each.remedy} This cannot be overridden.` };
+    return each.overridable ? asOverridden(each) : { ...each, remedy: `${each.remedy} This cannot be overridden.` };
   });
   return merged.sort((a, b) => a.severity.localeCompare(b.severity));
 }
@@ -228,7 +228,7 @@ export function settle(findings: Finding[], overrides: string[] = []) {
 const MAX_PER_CODE = 100;
 
 /** Limits the findings per code, so a large plan can be stored and read. Blockers must be sorted first. */
-export function capped(findings: Finding[]) {
+export function capFindings(findings: Finding[]) {
   const counts = new Map<string, number>();
   const shown = findings.filter(
     ({ code }) => (counts.set(code, (counts.get(code) ?? 0) + 1).get(code) ?? 0) <= MAX_PER_CODE,

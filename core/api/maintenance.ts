@@ -84,7 +84,7 @@ function freezesOf({ freezes, timeZone }: Maintenance) {
 }
 
 /** The next time that the expression matches. In the hour that repeats when clocks go back, only the first counts. */
-export function nextAfter(cron: string, timeZone: string, after: number) {
+export function nextCronTime(cron: string, timeZone: string, after: number) {
   let next = nextTime(cron, timeZone, after - 2 * 3_600_000);
   while (next !== undefined && next <= after) next = nextTime(cron, timeZone, next);
   return next ?? Number.POSITIVE_INFINITY;
@@ -98,7 +98,7 @@ const endOfWindowAt = ({ windows, timeZone }: Maintenance, time: number) =>
         time,
         ...windows.flatMap(({ cron, duration }) => {
           const length = secondsIn(duration) * 1000;
-          const opened = nextAfter(cron, timeZone, time - length);
+          const opened = nextCronTime(cron, timeZone, time - length);
           return opened <= time ? opened + length : [];
         }),
       );
@@ -117,7 +117,7 @@ export function windowAt(maintenance: Maintenance | undefined, now: number): { i
     while (Number.isFinite(time) && !isOpenAt(time))
       time =
         freezeAt(time)?.until ??
-        Math.min(...maintenance.windows.map(({ cron }) => nextAfter(cron, maintenance.timeZone, time)));
+        Math.min(...maintenance.windows.map(({ cron }) => nextCronTime(cron, maintenance.timeZone, time)));
     return { isOpen: false, until: isoUnlessNever(time) };
   }
   for (let joined = 0; joined < MAX_ADJOINING_WINDOWS && Number.isFinite(time); joined++) {

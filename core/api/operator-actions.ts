@@ -2,10 +2,10 @@ import * as z from 'zod';
 import { hasEnded, holdsCluster, isIrreversible, type Run } from '../run/run.ts';
 import { ClusterName } from './cluster-settings.ts';
 import { matching } from './patterns.ts';
-import { Amendment, EventVersion, RequestId, RunId } from './request.ts';
+import { EventVersion, RequestId, ResumeOptions, RunId } from './request.ts';
 
 /** The actions that an operator can take on a run, each with its event's detail-type. */
-export const ORDERS = {
+export const ACTION_DETAIL_TYPES = {
   pause: 'Pause Requested',
   resume: 'Resume Requested',
   abort: 'Abort Requested',
@@ -14,50 +14,50 @@ export const ORDERS = {
   unlock: 'Unlock Requested',
   restore: 'Restore Requested',
 } as const;
-export type Verb = keyof typeof ORDERS;
-const Verb = z.enum(Object.keys(ORDERS) as Verb[]);
+export type Verb = keyof typeof ACTION_DETAIL_TYPES;
+const Verb = z.enum(Object.keys(ACTION_DETAIL_TYPES) as Verb[]);
 
 /** The actions that EventBridge may deliver. A restore is left out, because it loses writes to etcd. */
-export const ORDER_EVENTS = [
-  ORDERS.pause,
-  ORDERS.resume,
-  ORDERS.abort,
-  ORDERS.rollback,
-  ORDERS.commit,
-  ORDERS.unlock,
+export const EVENT_BUS_ACTIONS = [
+  ACTION_DETAIL_TYPES.pause,
+  ACTION_DETAIL_TYPES.resume,
+  ACTION_DETAIL_TYPES.abort,
+  ACTION_DETAIL_TYPES.rollback,
+  ACTION_DETAIL_TYPES.commit,
+  ACTION_DETAIL_TYPES.unlock,
 ] as const;
 
-export const OrderDetail = z.strictObject({
+export const OperatorActionDetail = z.strictObject({
   version: EventVersion,
   cluster: ClusterName,
   /** Defaults to the cluster's latest run. */
   runId: RunId.optional(),
   reason: z.string().trim().min(1, 'must not be empty').max(1000).optional(),
   /** The options of a resume. No other action takes them. */
-  amendment: Amendment.optional(),
+  amendment: ResumeOptions.optional(),
 });
-export type OrderDetail = z.infer<typeof OrderDetail>;
+export type OperatorActionDetail = z.infer<typeof OperatorActionDetail>;
 
-export const OrderEvent = z.object({
+export const OperatorActionEvent = z.object({
   id: RequestId,
   source: z.string().max(256).optional(),
-  'detail-type': z.enum(ORDER_EVENTS),
-  detail: OrderDetail,
+  'detail-type': z.enum(EVENT_BUS_ACTIONS),
+  detail: OperatorActionDetail,
 });
-export type OrderEvent = z.infer<typeof OrderEvent>;
+export type OperatorActionEvent = z.infer<typeof OperatorActionEvent>;
 
 const SnapshotId = matching(/^[0-9a-f]{16}(-\d{1,4})?$/, "a snapshot's id, as `replank status` shows it");
 
-export const RestoreMessage = OrderEvent.extend({
-  'detail-type': z.literal(ORDERS.restore),
-  detail: OrderDetail.required({ runId: true }).extend({
+export const RestoreMessage = OperatorActionEvent.extend({
+  'detail-type': z.literal(ACTION_DETAIL_TYPES.restore),
+  detail: OperatorActionDetail.required({ runId: true }).extend({
     /** Defaults to the snapshot from before the run's first change. */
     snapshot: SnapshotId.optional(),
   }),
 });
 
 /** An operator action, as the journal stores it. */
-export const Order = z.object({
+export const OperatorAction = z.object({
   id: z.string(),
   verb: Verb,
   runId: z.string(),
@@ -68,17 +68,18 @@ export const Order = z.object({
   source: z.string().optional(),
   reason: z.string().optional(),
   /** The options of a resume. */
-  amendment: Amendment.optional(),
+  amendment: ResumeOptions.optional(),
   snapshot: z.string().optional(),
   refusal: z.string().optional(),
 });
-export type Order = z.infer<typeof Order>;
+export type OperatorAction = z.infer<typeof OperatorAction>;
 
-export const verbOf = (type: (typeof ORDERS)[Verb]) => Verb.parse(Verb.options.find((verb) => ORDERS[verb] === type));
+export const verbOf = (type: (typeof ACTION_DETAIL_TYPES)[Verb]) =>
+  Verb.parse(Verb.options.find((verb) => ACTION_DETAIL_TYPES[verb] === type));
 
 /** Why the run cannot take this action now, or undefined if it can. */
-export function whyRefuse(
-  { verb, reason, amendment }: Pick<Order, 'verb' | 'reason' | 'amendment'>,
+export function whyActionRefused(
+  { verb, reason, amendment }: Pick<OperatorAction, 'verb' | 'reason' | 'amendment'>,
   run: Run,
   hasLostExecution = false,
 ) {
@@ -107,12 +108,12 @@ export function whyRefuse(
 }
 
 /** Whether a pending action restarts a run that has ended. The dispatcher handles pause and unlock itself. */
-export const wakes = (action: Order | undefined, run: Run): action is Order =>
+export const restartsRun = (action: OperatorAction | undefined, run: Run): action is OperatorAction =>
   action !== undefined &&
   action.verb !== 'unlock' &&
   action.verb !== 'pause' &&
   hasEnded(run) &&
-  whyRefuse(action, run) === undefined;
+  whyActionRefused(action, run) === undefined;
 
-export const describeOrder = ({ verb, by, source, reason }: Order) =>
+export const describeOperatorAction = ({ verb, by, source, reason }: OperatorAction) =>
   `${verb} by ${by}${source ? ` from ${source}` : ''}${reason ? `: ${reason}` : ''}`;

@@ -70,7 +70,7 @@ export const ControlPlaneSettings = z
   });
 
 /** The AMI or launch template version that a request may give a pool, instead of the AMI in the settings. */
-export const Source = z.union(
+export const RequestedLaunchSource = z.union(
   [
     z.strictObject({ ami: Ami.describe("An AMI of the same owner as the group's present one, or of this account") }),
     z.strictObject({ launchTemplateVersion: z.int().min(1).describe("A version of the group's launch template") }),
@@ -79,7 +79,7 @@ export const Source = z.union(
 );
 
 /** The implicit pool of the workers that match no pool. No configured pool can have this name. */
-export const OTHERS = 'other workers';
+export const OTHER_WORKERS = 'other workers';
 const ONE_BY_ONE = Pool.parse({ strategy: 'in-place', nodeLabels: {} });
 
 export const poolNamed = (pools: Record<string, Pool>, name: string) =>
@@ -88,11 +88,11 @@ export const poolNamed = (pools: Record<string, Pool>, name: string) =>
 /** The pool name under which a control-plane Auto Scaling group's AMI and rollout records are stored. */
 export const controlPlanePool = (group: string) => `control-plane/${group}`;
 
-export const inOrder = (pools: Record<string, Pool>) => [
+export const poolNamesInOrder = (pools: Record<string, Pool>) => [
   ...Object.entries(pools)
     .sort(([a, x], [b, y]) => x.order - y.order || a.localeCompare(b))
     .map(([name]) => name),
-  OTHERS,
+  OTHER_WORKERS,
 ];
 
 /** The pools that a worker matches. More than one is a mistake in the settings. */
@@ -100,7 +100,7 @@ export function poolsOf(pools: Record<string, Pool>, labels: Record<string, stri
   const matches = ({ autoScalingGroup, nodeLabels = {} }: Pool) =>
     (autoScalingGroup ?? group) === group && Object.entries(nodeLabels).every(([key, value]) => labels[key] === value);
   const names = Object.entries(pools).flatMap(([name, pool]) => (matches(pool) ? name : []));
-  return names.length > 0 ? names : [OTHERS];
+  return names.length > 0 ? names : [OTHER_WORKERS];
 }
 
 /** A pool's rollout lists every node being upgraded, and must fit in one DynamoDB item. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { OrderEvent, RestoreMessage } from './operator-actions.ts';
+import { OperatorActionEvent, RestoreMessage } from './operator-actions.ts';
 import { UpgradeRequestedEvent } from './request.ts';
 
 export const EXECUTION_ENDED = 'Step Functions Execution Status Change';
@@ -8,7 +8,7 @@ export const SCHEDULED = 'Scheduled Event';
 
 export const Message = z.discriminatedUnion('detail-type', [
   UpgradeRequestedEvent,
-  OrderEvent,
+  OperatorActionEvent,
   RestoreMessage,
   // These events only prompt the dispatcher to read the table, so their content is ignored.
   z.object({ id: z.string(), 'detail-type': z.enum([EXECUTION_ENDED, APPROVAL_GIVEN, SCHEDULED]) }),

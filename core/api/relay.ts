@@ -26,19 +26,19 @@ export type RelaySettings = z.infer<typeof RelaySettings>;
 export const relayNameOf = (cluster: string) => `replank-relay-${cluster}`;
 
 /** The CA that must have signed the endpoint's certificate, and the name to verify if not the endpoint's host. */
-const Trust = z.object({ ca: z.string().optional(), name: z.string().optional() });
-export type Trust = z.infer<typeof Trust>;
+const TlsTrust = z.object({ ca: z.string().optional(), name: z.string().optional() });
+export type TlsTrust = z.infer<typeof TlsTrust>;
 
-export const Layer = z.enum(['dns', 'tcp', 'tls']);
-export type Layer = z.infer<typeof Layer>;
+export const NetworkLayer = z.enum(['dns', 'tcp', 'tls']);
+export type NetworkLayer = z.infer<typeof NetworkLayer>;
 
 /** A call cannot name a host, and any header that is not listed here is dropped. */
 export const RelayCall = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('wake') }),
-  z.object({ kind: z.literal('probe'), layer: Layer, trust: Trust }),
+  z.object({ kind: z.literal('probe'), layer: NetworkLayer, trust: TlsTrust }),
   z.object({
     kind: z.literal('request'),
-    trust: Trust,
+    trust: TlsTrust,
     method: z.string().regex(/^(GET|POST|PUT|PATCH|DELETE)$/),
     path: z.string().regex(/^\/apis?\/[!-~]*$/),
     headers: z
@@ -64,4 +64,4 @@ export const RelayAnswer = z.object({
 });
 export type RelayAnswer = z.infer<typeof RelayAnswer>;
 
-export const TOO_LARGE = "the answer is too large for Lambda's payload";
+export const RESPONSE_TOO_LARGE = "the answer is too large for Lambda's payload";

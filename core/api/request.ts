@@ -4,7 +4,7 @@ import { EtcdImageTag, WantedVersion } from '../policy/version.ts';
 import { ClusterName, FailurePolicy } from './cluster-settings.ts';
 import { ConfigurationChange, ENCRYPTED_VALUE } from './configuration-change.ts';
 import { matching } from './patterns.ts';
-import { Source } from './pool.ts';
+import { RequestedLaunchSource } from './pool.ts';
 
 export const RequestId = z.string().min(1).max(256);
 export const RunId = matching(/^[0-9a-f]{16}$/, 'an id of 16 hex digits');
@@ -46,7 +46,7 @@ export const Intent = z.strictObject({
     .describe("Changes to kubeadm's ClusterConfiguration. The cluster must have allowConfigurationChanges")
     .optional(),
   pools: z
-    .record(ClusterName, Source)
+    .record(ClusterName, RequestedLaunchSource)
     .describe(
       'By pool: the AMI or launch template version for new instances. Nodes with another AMI are replaced, whatever their version',
     )
@@ -59,11 +59,14 @@ export const Intent = z.strictObject({
 export type Intent = z.infer<typeof Intent>;
 
 /** What a resume may add to a run's intent, since a resume plans again and may have new findings. */
-export const Amendment = Intent.pick({ keep: true, drop: true, override: true, ignoreWindows: true });
-export type Amendment = z.infer<typeof Amendment>;
+export const ResumeOptions = Intent.pick({ keep: true, drop: true, override: true, ignoreWindows: true });
+export type ResumeOptions = z.infer<typeof ResumeOptions>;
 
 /** Adds a resume's options to an intent. For each hand edit, the later choice of keep or drop wins. */
-export function amended(intent: Intent, { keep = [], drop = [], override = [], ...rest }: Amendment): Intent {
+export function withResumeOptions(
+  intent: Intent,
+  { keep = [], drop = [], override = [], ...rest }: ResumeOptions,
+): Intent {
   const merged = (old: string[] = [], added: string[], removed: string[] = []) => [
     ...new Set([...old.filter((each) => !removed.includes(each)), ...added]),
   ];

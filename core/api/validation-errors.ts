@@ -1,7 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { formsOf, formsUnder } from '../kubeadm/flag-forms.ts';
 import { messageOf, Refused } from '../run/errors.ts';
+import { formsOf, formsUnder } from './schema-forms.ts';
 
 /** The keys allowed at a path. A member of a union that allows a refused key cannot be the intended member. */
 function keysAt(schema: z.ZodType, path: PropertyKey[], refused: string[]) {

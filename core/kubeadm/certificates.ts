@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { BlockList, isIP, SocketAddress } from 'node:net';
 import * as z from 'zod';
 import { Component } from './components.ts';
-import { type ClusterConfiguration, hostOf, type NodeFacts } from './kubeadm-config.ts';
+import { type ClusterConfiguration, hostOf, type KubeadmNodeIdentity } from './kubeadm-config.ts';
 
 const Certificate = z.object({ file: z.string(), expiresAt: z.iso.datetime() });
 const Credential = Certificate.extend({ authority: Certificate.extend({ hasKey: z.boolean() }) });
@@ -24,7 +24,7 @@ export const daysLeft = ({ expiresAt }: { expiresAt: string }) => (Date.parse(ex
  * lifetime, or after the first tenth if the node's API server stops anyway. So no certificate expires long before the
  * others.
  */
-export function isDue(
+export function isRenewalDue(
   credentials: Credential[],
   { certificateValidityPeriod }: ClusterConfiguration,
   nodeStops: boolean,
@@ -38,7 +38,11 @@ const canonical = (name: string) =>
   isIP(name) ? new SocketAddress({ address: name, family: familyOf(name) }).address : name.toLowerCase();
 
 /** The names in a certificate that kubeadm would not add by default. */
-function extraNamesIn(pem: string, { controlPlaneEndpoint = '', networking }: ClusterConfiguration, node: NodeFacts) {
+function extraNamesIn(
+  pem: string,
+  { controlPlaneEndpoint = '', networking }: ClusterConfiguration,
+  node: KubeadmNodeIdentity,
+) {
   const services = new BlockList();
   for (const subnet of (networking?.serviceSubnet ?? '10.96.0.0/12').split(',')) {
     const [address = '', prefix] = subnet.split('/');
@@ -57,7 +61,7 @@ function extraNamesIn(pem: string, { controlPlaneEndpoint = '', networking }: Cl
 }
 
 /** The names that the API server's certificate would gain and lose if it were reissued with the `wanted` SANs. */
-export function reissueOf(pem: string, wanted: string[], live: ClusterConfiguration, node: NodeFacts) {
+export function sanChangesOf(pem: string, wanted: string[], live: ClusterConfiguration, node: KubeadmNodeIdentity) {
   const { extra, isDefaultName } = extraNamesIn(pem, live, node);
   const names = wanted.map(canonical);
   const gained = names.filter((name) => !extra.includes(name) && !isDefaultName(name));

@@ -2,9 +2,9 @@ import * as z from 'zod';
 import { StepFailed } from '../run/errors.ts';
 
 /** The control-plane components that share the Kubernetes version. */
-export const KUBERNETES = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
+export const KUBERNETES_COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 
-export const COMPONENTS = ['etcd', ...KUBERNETES] as const;
+export const COMPONENTS = ['etcd', ...KUBERNETES_COMPONENTS] as const;
 export const Component = z.enum(COMPONENTS);
 export type Component = z.infer<typeof Component>;
 
@@ -12,7 +12,7 @@ export type Component = z.infer<typeof Component>;
 export const CONTROLLERS: Component[] = ['kube-controller-manager', 'kube-scheduler'];
 
 /** The label of the DaemonSet pods that only pull images. */
-export const PULLER = 'replank/puller';
+export const PULLER_LABEL = 'replank/puller';
 
 export const ADDONS = ['kube-proxy', 'coredns'] as const;
 export const Addon = z.enum(ADDONS);
@@ -26,7 +26,7 @@ export const byComponent = <T>(value: (component: Component) => T) =>
   Object.fromEntries(COMPONENTS.map((component) => [component, value(component)])) as Record<Component, T>;
 
 /** A value for each component on a node. `etcd` is absent if etcd is external. */
-export type PerComponent<T> = Record<(typeof KUBERNETES)[number], T> & { etcd?: T };
+export type PerComponent<T> = Record<(typeof KUBERNETES_COMPONENTS)[number], T> & { etcd?: T };
 
 export const PerComponent = <T extends z.ZodType>(each: T) =>
   z.object({ etcd: each.optional(), 'kube-apiserver': each, 'kube-controller-manager': each, 'kube-scheduler': each });

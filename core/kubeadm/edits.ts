@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { parse } from 'yaml';
 import { masked, maskValue } from '../policy/masking.ts';
 import { type Flag, valuesOf } from './flags.ts';
-import { DEFAULTS, essence, isBootstrapFlag, type Manifest, PROBES } from './manifest.ts';
+import { isBootstrapFlag, type Manifest, normalize, POD_DEFAULTS, PROBES } from './manifest.ts';
 import { isMap } from './merging.ts';
 
 /** One setting that can be edited by hand. Except for a flag or the image, it comes with the patch that sets it. */
@@ -19,7 +19,7 @@ const fieldsOf = (map: object, prefix: string, wrap: Wrap): Setting[] =>
   Object.entries(map).flatMap(([key, value]): Setting[] => {
     if (isMap(value)) return fieldsOf(value, `${prefix}${key}.`, (part) => wrap({ [key]: part }));
     if (value === null || value === undefined) return [];
-    return [{ kind: 'field', name: prefix + key, value, byDefault: DEFAULTS[key], patch: wrap({ [key]: value }) }];
+    return [{ kind: 'field', name: prefix + key, value, byDefault: POD_DEFAULTS[key], patch: wrap({ [key]: value }) }];
   });
 
 const flagsOf = (flags: Flag[]) =>
@@ -33,7 +33,7 @@ function probeSettingsOf(key: string, probe: unknown, wrap: Wrap): Setting[] {
   const { exec = null, httpGet = null, tcpSocket = null, grpc = null, ...timings } = probe;
   const handler = { exec, httpGet, tcpSocket, grpc };
   return [
-    { kind: 'field', name: key, value: essence(handler), patch: wrap({ [key]: handler }) },
+    { kind: 'field', name: key, value: normalize(handler), patch: wrap({ [key]: handler }) },
     ...fieldsOf(timings, `${key}.`, (part) => wrap({ [key]: part })),
   ];
 }
@@ -45,7 +45,7 @@ export function settingsOf({ pod, container, allFlags }: Manifest): Setting[] {
   const field = (label: string, value: unknown, part: object): Setting => ({
     kind: 'field',
     name: label,
-    value: essence(value),
+    value: normalize(value),
     patch: { spec: part },
   });
   return [
@@ -62,7 +62,7 @@ export function settingsOf({ pod, container, allFlags }: Manifest): Setting[] {
     ...volumeMounts.map((mount): Setting => {
       const volume = volumes.find((each) => each.name === mount.name);
       const patch = inContainer({ volumeMounts: [mount] }, { volumes: volume && [volume] });
-      return { kind: 'mount', name: `the mount ${mount.mountPath}`, value: essence({ ...volume, ...mount }), patch };
+      return { kind: 'mount', name: `the mount ${mount.mountPath}`, value: normalize({ ...volume, ...mount }), patch };
     }),
     ...volumes
       .filter((volume) => !volumeMounts.some((mount) => mount.name === volume.name))
@@ -84,10 +84,10 @@ export const kubeletSettingsOf = (text: string) =>
     .filter(({ name }) => name !== 'containerRuntimeEndpoint')
     .map((each): Setting => ({ ...each, byDefault: UNSET.find((unset) => unset === each.value) }));
 
-export const find = (settings: Setting[], { name }: Setting) => settings.find((each) => each.name === name);
+export const findSetting = (settings: Setting[], { name }: Setting) => settings.find((each) => each.name === name);
 
 const has = (settings: Setting[], setting: Setting) =>
-  isDeepStrictEqual(find(settings, setting)?.value ?? setting.byDefault, setting.value);
+  isDeepStrictEqual(findSetting(settings, setting)?.value ?? setting.byDefault, setting.value);
 
 /** The hand edits: live settings that neither the current kubeadm generates nor the next manifest has. */
 export const editsIn = (live: Setting[], generated: Setting[], next: Setting[]) =>
@@ -95,7 +95,7 @@ export const editsIn = (live: Setting[], generated: Setting[], next: Setting[]) 
 
 /** Settings that kubeadm already generates but that are not live: removed by hand, or not yet rolled out. */
 export const pendingIn = (live: Setting[], generated: Setting[], next: Setting[]) =>
-  generated.filter((each) => !has(live, each) && !find(live, each) && find(next, each));
+  generated.filter((each) => !has(live, each) && !findSetting(live, each) && findSetting(next, each));
 
 /** Describes a setting, with secrets masked. */
 export function describeSetting(setting: Setting) {

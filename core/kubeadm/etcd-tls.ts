@@ -27,7 +27,7 @@ const CERTIFICATES: typeof URLS = {
 export const tlsFlagsOf = (component: Component) => [...(URLS[component] ?? []), ...(CERTIFICATES[component] ?? [])];
 
 /** Whether etcd's client or peer URL is plain HTTP. An absent flag counts as HTTP, which is etcd's default. */
-export const isPlain = ({ flags }: Manifest) =>
+export const usesPlainHttp = ({ flags }: Manifest) =>
   ['advertise-client-urls', 'initial-advertise-peer-urls'].some((flag) => !flags.get(flag)?.startsWith('https://'));
 
 /** A member's current peer URL flags, with an `initial-cluster` that names only this member. */

@@ -21,9 +21,9 @@ export const itemsOf = (flags: Flag[], name: string) =>
 const INFORMATION_FLAGS = ['version', 'help', 'h'];
 
 /** The flags to test against a binary. Feature gates come first, one per flag, since other flags depend on them. */
-export const probeOf = (flags: Flag[]): Flag[] => [
+export const flagsToProbe = (flags: Flag[]): Flag[] => [
   ...itemsOf(flags, 'feature-gates').map((gate): Flag => ['feature-gates', gate]),
   ...flags.filter(([name]) => name !== 'feature-gates' && !INFORMATION_FLAGS.includes(name)),
 ];
 
-export const spelled = ([name, value]: Flag) => `--${name}=${value}`;
+export const formatFlag = ([name, value]: Flag) => `--${name}=${value}`;

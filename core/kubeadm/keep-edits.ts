@@ -6,8 +6,8 @@ import { PathType } from '../api/configuration-change.ts';
 import type { Intent } from '../api/request.ts';
 import { base64 } from '../base64.ts';
 import type { Component } from './components.ts';
-import { find, isSecret, type Setting } from './edits.ts';
-import { type ClusterConfiguration, isOldApi } from './kubeadm-config.ts';
+import { findSetting, isSecret, type Setting } from './edits.ts';
+import { type ClusterConfiguration, isV1beta3 } from './kubeadm-config.ts';
 import { digestOf } from './manifest.ts';
 import { type SectionChange, withSection } from './reconfiguring.ts';
 
@@ -37,7 +37,7 @@ function asSectionChange(
   component: Component,
   configuration: ClusterConfiguration,
 ): SectionChange | undefined {
-  const isOld = isOldApi(configuration);
+  const isOld = isV1beta3(configuration);
   if (edit.kind === 'flag' && !(isOld && edit.value.length > 1)) return { extraArgs: { [edit.flag]: edit.value } };
   const variable = edit.kind === 'variable' && !isOld && Variable.parse(edit.value);
   if (variable) return { extraEnvs: { [variable.name]: variable } };
@@ -68,12 +68,15 @@ export function keepShared(
     nodeNames.some((name) => name.includes(':') && JSON.stringify(edit.value).includes(name));
   let changed = configuration;
   const shared = (editsByNode[0] ?? []).filter((edit) => {
-    const isShared = editsByNode.every((edits) => isDeepStrictEqual(find(edits, edit)?.value, edit.value));
+    const isShared = editsByNode.every((edits) => isDeepStrictEqual(findSetting(edits, edit)?.value, edit.value));
     const change = isShared && !isPrivate(edit) && asSectionChange(edit, component, configuration);
     if (change) changed = withSection(changed, component, change);
     return change;
   });
-  return { configuration: changed, left: editsByNode.map((edits) => edits.filter((edit) => !find(shared, edit))) };
+  return {
+    configuration: changed,
+    left: editsByNode.map((edits) => edits.filter((edit) => !findSetting(shared, edit))),
+  };
 }
 
 /**
@@ -82,7 +85,7 @@ export function keepShared(
  * second value would extend.
  */
 function valuesToAppend(component: Component, edit: Setting & { kind: 'flag' }, generated: Setting[]) {
-  const generatedFlag = find(generated, edit);
+  const generatedFlag = findSetting(generated, edit);
   const defaults = generatedFlag?.kind === 'flag' ? generatedFlag.value : [];
   if (defaults.every((value, index) => edit.value[index] === value)) return edit.value.slice(defaults.length);
   return component === 'etcd' || /(address|port)$/.test(edit.flag) ? edit.value : [];
@@ -112,7 +115,7 @@ export function patchesFor(component: Component | 'kubelet', edits: Setting[], g
 
 /** Whether the rendered manifest has an edit. kubeadm reformats quantities, so a field only has to be present. */
 export function isKept(edit: Setting, rendered: Setting[]) {
-  const found = find(rendered, edit);
+  const found = findSetting(rendered, edit);
   if (edit.kind === 'flag')
     return found?.kind === 'flag' && isDeepStrictEqual(found.value.slice(-edit.value.length), edit.value);
   if (edit.kind === 'field') return found !== undefined || !edit.value || edit.value === edit.byDefault;

@@ -6,7 +6,7 @@ import { problemsIn } from '../api/validation-errors.ts';
 import { base64 } from '../base64.ts';
 import { compareVersions } from '../policy/version.ts';
 import { StepFailed } from '../run/errors.ts';
-import { essence, KUBERNETES_YAML } from './manifest.ts';
+import { KUBERNETES_YAML, normalize } from './manifest.ts';
 
 const Section = z.looseObject({});
 const Names = z.array(z.string()).nullish();
@@ -64,16 +64,16 @@ export function withoutFlags({
 
 /** An empty section is the same as a missing section. */
 export const isSameConfiguration = (a: ClusterConfiguration, b: ClusterConfiguration) =>
-  isDeepStrictEqual(essence(a), essence(b));
+  isDeepStrictEqual(normalize(a), normalize(b));
 
 /** Keeps kubeadm from pulling the images of add-ons that will not be upgraded. v1beta3 has no field for this. */
 export function withoutAddons(configuration: ClusterConfiguration, unused: { dns: boolean; proxy: boolean }) {
-  if (isOldApi(configuration)) return configuration;
+  if (isV1beta3(configuration)) return configuration;
   return { ...configuration, dns: { ...configuration.dns, disabled: unused.dns }, proxy: { disabled: unused.proxy } };
 }
 
 /** The node's identity, which kubeadm would otherwise guess from the hostname and the default route. */
-export interface NodeFacts {
+export interface KubeadmNodeIdentity {
   name: string;
   advertiseAddress: string;
   bindPort: number;
@@ -82,7 +82,7 @@ export interface NodeFacts {
 
 /** A kubeadm configuration file for one node, in base64. The scripts put a copy of the node's patches beside it. */
 export function configFileFor(
-  { name, criSocket, ...localAPIEndpoint }: NodeFacts,
+  { name, criSocket, ...localAPIEndpoint }: KubeadmNodeIdentity,
   configuration: ClusterConfiguration,
   kubeletConfiguration?: string,
 ) {
@@ -98,7 +98,7 @@ export function configFileFor(
 }
 
 /** The smallest configuration from which a node's kubeadm, up to three minors old, generates the kubelet's. */
-export const bareConfiguration = (kubernetesVersion: string) =>
+export const minimalConfiguration = (kubernetesVersion: string) =>
   ClusterConfiguration.parse({
     apiVersion: `kubeadm.k8s.io/${compareVersions(kubernetesVersion, 'v1.31.0') < 0 ? 'v1beta3' : 'v1beta4'}`,
     kind: 'ClusterConfiguration',
@@ -112,7 +112,8 @@ export const etcdHttpUrlsOf = ({ etcd }: ClusterConfiguration) => etcd.external?
 /** An endpoint without its port, and without the brackets of an IPv6 address. */
 export const hostOf = (endpoint: string) => endpoint.replace(/^\[(.*)\](:\d+)?$|^([^:]*):\d+$/, '$1$3');
 
-export const patchesOf = ({ patchesDirectory = '/etc/kubernetes/patches' }: ClusterSettings) => patchesDirectory;
+export const patchesDirectoryOf = ({ patchesDirectory = '/etc/kubernetes/patches' }: ClusterSettings) =>
+  patchesDirectory;
 
 /** v1beta3 has flags as a map, and no variables. */
-export const isOldApi = ({ apiVersion }: ClusterConfiguration) => apiVersion.endsWith('v1beta3');
+export const isV1beta3 = ({ apiVersion }: ClusterConfiguration) => apiVersion.endsWith('v1beta3');

@@ -1,7 +1,7 @@
 /** The configuration that a kubelet will run with, merged from every file that it reads. */
 
 import { messageOf, StepFailed } from '../run/errors.ts';
-import type { Examination } from '../run/host-facts.ts';
+import type { ReportedHostFacts } from '../run/host-facts.ts';
 import { kubeletSettingsOf, type Setting } from './edits.ts';
 import { valuesOf } from './flags.ts';
 import { kubeletFlags } from './kubelet-unit.ts';
@@ -9,7 +9,7 @@ import { kubeletFlags } from './kubelet-unit.ts';
 /** The only file that kubeadm rewrites. Not every kubelet reads it: kubespray's does not. */
 const KUBEADM_FILE = '/var/lib/kubelet/config.yaml';
 
-type Node = Pick<Examination, 'units' | 'environments' | 'configurations'> & { name: string };
+type Node = Pick<ReportedHostFacts, 'units' | 'environments' | 'configurations'> & { name: string };
 
 function settingsIn({ name, configurations }: Node, file: string) {
   try {

@@ -1,5 +1,5 @@
 import { basename } from 'node:path/posix';
-import type { Examination } from '../run/host-facts.ts';
+import type { ReportedHostFacts } from '../run/host-facts.ts';
 import { flagsIn } from './flags.ts';
 
 const wordsIn = (text: string) =>
@@ -12,7 +12,7 @@ const assignmentsIn = (lines: string[]) =>
   });
 
 /** The unit file, and then its drop-ins by name. Of two drop-ins with the same name, the later folder's wins. */
-function inOrder(units: Examination['units']) {
+function inOrder(units: ReportedHostFacts['units']) {
   const isDropIn = (path: string) => path.endsWith('.conf');
   const dropIns = new Map(
     Object.keys(units)
@@ -26,7 +26,7 @@ function inOrder(units: Examination['units']) {
 }
 
 /** The flags that systemd would start the kubelet with, each with the file that it comes from. */
-export function kubeletFlags({ units, environments }: Pick<Examination, 'units' | 'environments'>) {
+export function kubeletFlags({ units, environments }: Pick<ReportedHostFacts, 'units' | 'environments'>) {
   let command = { file: '', value: '' };
   let variableFiles: string[] = [];
   const variables = new Map<string, typeof command>();

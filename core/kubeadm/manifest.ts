@@ -63,7 +63,7 @@ export function readManifest(text: string, hostIp = '') {
 export type Manifest = ReturnType<typeof readManifest>;
 
 /** The kubelet's default for each field that a manifest may omit. */
-export const DEFAULTS: Record<string, unknown> = {
+export const POD_DEFAULTS: Record<string, unknown> = {
   dnsPolicy: 'ClusterFirst',
   enableServiceLinks: true,
   failureThreshold: 3,
@@ -89,11 +89,11 @@ export const DEFAULTS: Record<string, unknown> = {
 export const isBootstrapFlag = (flag: string) => /^initial-cluster(-state)?(=|$)/.test(flag);
 
 /** A copy without empty values, defaults and etcd's bootstrap flags. */
-export function essence(value: unknown): unknown {
+export function normalize(value: unknown): unknown {
   if (value === null || typeof value !== 'object') return value ?? undefined;
   const entries = Object.entries(value)
-    .map(([key, entry]) => [key, essence(entry)] as const)
-    .filter(([key, entry]) => entry !== undefined && entry !== DEFAULTS[key])
+    .map(([key, entry]) => [key, normalize(entry)] as const)
+    .filter(([key, entry]) => entry !== undefined && entry !== POD_DEFAULTS[key])
     .filter(([, entry]) => !(typeof entry === 'string' && isBootstrapFlag(entry.slice(2))));
   if (entries.length === 0) return undefined;
   return Array.isArray(value) ? entries.map(([, entry]) => entry) : Object.fromEntries(entries);
@@ -108,4 +108,4 @@ const sorted = (_: string, value: unknown) =>
 export const digestOfValue = (value: unknown) => digestOf(JSON.stringify(value ?? null, sorted));
 
 /** Whether two manifests describe the same pod, ignoring layout, key order and explicit defaults. */
-export const describeSamePod = (a: Manifest, b: Manifest) => isDeepStrictEqual(essence(a.pod), essence(b.pod));
+export const isSamePod = (a: Manifest, b: Manifest) => isDeepStrictEqual(normalize(a.pod), normalize(b.pod));

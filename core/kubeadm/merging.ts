@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { parse, stringify } from 'yaml';
-import { digestOfValue, essence, KUBERNETES_YAML } from './manifest.ts';
+import { digestOfValue, KUBERNETES_YAML, normalize } from './manifest.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -12,7 +12,7 @@ export const isMap = (value: unknown): value is Fields =>
 /** A default that the API server filled in is not an edit. An empty map, such as `emptyDir`, differs from none. */
 const isSame = (a: unknown, b: unknown) =>
   isDeepStrictEqual(a, b) ||
-  (((a ?? null) === null) === ((b ?? null) === null) && isDeepStrictEqual(essence(a), essence(b)));
+  (((a ?? null) === null) === ((b ?? null) === null) && isDeepStrictEqual(normalize(a), normalize(b)));
 
 /** The key that identifies a list item across a change, or undefined if the item has no such key. */
 function identityOf(item: unknown) {
@@ -27,7 +27,7 @@ function identityOf(item: unknown) {
 function byIdentity(list: unknown[]) {
   const items = new Map<string, unknown>();
   for (const item of list) {
-    const identity = identityOf(item) ?? digestOfValue(essence(item));
+    const identity = identityOf(item) ?? digestOfValue(normalize(item));
     let key = identity;
     for (let count = 2; items.has(key); count++) key = `${identity} (${count})`;
     items.set(key, item);

@@ -54,7 +54,7 @@ export const objectsIn = (output: string) =>
     .flatMap((document) => ApiObject.safeParse(document.toJS()).data ?? [])
     .filter((object) => !IGNORED.test(idOf(object)));
 
-export const subjectOfChange = ({ from, to }: ObjectChange) => ApiObject.parse(to ?? from);
+export const objectOfChange = ({ from, to }: ObjectChange) => ApiObject.parse(to ?? from);
 
 /** A List that names these objects, as input for `kubectl get`. */
 export const listOf = (objects: ApiObject[]) =>
@@ -71,7 +71,7 @@ export const listOf = (objects: ApiObject[]) =>
 const List = z.object({ items: z.array(ApiObject) });
 
 /** kubectl answers with nothing, with one object, or with a List. */
-export const foundIn = (answers: unknown[]) =>
+export const objectsFromKubectl = (answers: unknown[]) =>
   answers.flatMap((each) => List.safeParse(each).data?.items ?? ApiObject.parse(each));
 
 const Workload = z.looseObject({
@@ -105,9 +105,9 @@ export const asPlanned = (generated: ObjectChange[], live: ApiObject[]) =>
   });
 
 /** Merges each change into its live object. An object that somebody has removed stays removed. */
-export const applied = (changes: ObjectChange[], live: ApiObject[]) =>
+export const mergeIntoLive = (changes: ObjectChange[], live: ApiObject[]) =>
   changes.map((change) => {
-    const id = idOf(subjectOfChange(change));
+    const id = idOf(objectOfChange(change));
     const now = live.find((each) => idOf(each) === id);
     const { merged, conflicts } = merge(change.from, change.to, now);
     return { id, from: now, to: ApiObject.optional().parse(merged), conflicts };
@@ -135,7 +135,7 @@ export const writesFor = (changes: ObjectChange[]) =>
     .filter(isChanged)
     .map((change) => {
       const { from, to } = change;
-      const id = idOf(subjectOfChange(change));
+      const id = idOf(objectOfChange(change));
       if (!to) return `delete ${id}\n`;
       return from ? `patch ${id} ${JSON.stringify(patchBetween(from, to))}\n` : `create ${id} ${JSON.stringify(to)}\n`;
     })

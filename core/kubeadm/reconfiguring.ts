@@ -5,7 +5,7 @@ import type { ConfigurationChange, Volume } from '../api/configuration-change.ts
 import { StepFailed } from '../run/errors.ts';
 import type { Component } from './components.ts';
 import type { Flag } from './flags.ts';
-import { type ClusterConfiguration, isOldApi } from './kubeadm-config.ts';
+import { type ClusterConfiguration, isV1beta3 } from './kubeadm-config.ts';
 
 const SECTIONS = {
   etcd: 'etcd',
@@ -62,7 +62,7 @@ const sectionOf = (configuration: ClusterConfiguration, component: Component): R
 
 export function extraArgsOf(configuration: ClusterConfiguration, component: Component): Flag[] {
   const { extraArgs } = sectionOf(configuration, component);
-  return isOldApi(configuration)
+  return isV1beta3(configuration)
     ? Object.entries(extraArgs ?? {}).map(([name, value]) => [name, String(value)])
     : (Named.parse(extraArgs) ?? []).map(({ name, value = '' }) => [name, String(value)]);
 }
@@ -80,7 +80,7 @@ export function withSection(
   const section = {
     ...old,
     ...whole,
-    extraArgs: isOldApi(configuration)
+    extraArgs: isV1beta3(configuration)
       ? withMap(old.extraArgs, extraArgs)
       : withEntries(old.extraArgs, extraArgs, (values) => [values].flat().map((value) => ({ value }))),
     extraVolumes: withEntries(old.extraVolumes, extraVolumes, ({ readOnly, ...volume }) => [

@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 import type { Component } from './components.ts';
-import { digestOfValue, essence, HOST_IP, type Manifest, PROBES, readManifest } from './manifest.ts';
+import { digestOfValue, HOST_IP, type Manifest, normalize, PROBES, readManifest } from './manifest.ts';
 
 type Pod = Manifest['pod'];
 
@@ -21,7 +21,7 @@ const withoutEndpoint = ({ metadata }: Pod) => ({ ...metadata?.annotations, [END
 /** The API server fills in defaults and reorders keys, so the digest is of the normalized pod. */
 function asManifest(pod: object, address: string): Manifest {
   const manifest = readManifest(JSON.stringify(pod), address);
-  return { ...manifest, digest: digestOfValue(essence(manifest.pod)) };
+  return { ...manifest, digest: digestOfValue(normalize(manifest.pod)) };
 }
 
 /** A DaemonSet's pod template, as it runs on the node with this address. */
@@ -110,7 +110,7 @@ export const specPatch = (fields: object) =>
   JSON.stringify(Object.entries(fields).map(([key, value]) => ({ op: 'add', path: `/spec/${key}`, value })));
 
 /** A JSON patch that rolls a DaemonSet to this template, one pod at a time, once the previous pod has stayed Ready. */
-export const rollingTo = (template: string) =>
+export const rollingUpdatePatch = (template: string) =>
   specPatch({
     template: JSON.parse(template),
     updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } },
@@ -122,7 +122,7 @@ export const rollingTo = (template: string) =>
  * DaemonSet would adopt it. It declares no ports or resources, or the DaemonSet's pod could not be scheduled beside it.
  * `folder` holds copies of the template's Secrets.
  */
-export function standInFor(template: string, component: Component, address: string, folder: string) {
+export function temporaryStaticPodFor(template: string, component: Component, address: string, folder: string) {
   const { pod, container } = readManifest(template);
   const { image, command, args, volumeMounts, env } = container;
   const copied = volumesFromObjects(pod);

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { sameVersion, tagOf, versionIn } from './version.ts';
 
 /** A component's status, as its node reports it. A string is empty if there is nothing to report. */
-export const Sighting = z.object({
+export const ComponentStatus = z.object({
   /** The digest of the live manifest. */
   manifest: z.string(),
   hash: z.string(),
@@ -12,7 +12,7 @@ export const Sighting = z.object({
   crashing: z.boolean(),
   log: z.string(),
 });
-export type Sighting = z.infer<typeof Sighting>;
+export type ComponentStatus = z.infer<typeof ComponentStatus>;
 
 export interface Expectation {
   image: string;
@@ -26,7 +26,7 @@ export interface Expectation {
 export type Verdict = { state: 'verified' } | { state: 'pending' | 'crashing'; reason: string };
 
 /** The first of two checks of a swapped component: whether its node reports the expected pod as healthy. */
-export function judgeSighting(expected: Expectation, seen: Sighting | undefined): Verdict {
+export function judgeComponentStatus(expected: Expectation, seen: ComponentStatus | undefined): Verdict {
   if (!seen) return { state: 'pending', reason: 'the node reported no status for the component' };
   const log = seen.log && `. Its last log lines:\n${seen.log}`;
   const pending = (what: string): Verdict => ({
@@ -51,7 +51,7 @@ export interface Mirror {
 }
 
 /** The second check: why the mirror pod does not yet match the node's report. Only the hash identifies a pod. */
-export function mirrorDisagrees(expected: { hash: string; image: string }, mirror: Mirror | undefined) {
+export function whyMirrorPodDiffers(expected: { hash: string; image: string }, mirror: Mirror | undefined) {
   const saw = (what: string) => `expected a Ready mirror pod with hash ${expected.hash}, and saw ${what}`;
   if (!mirror) return saw('none: the component runs, but is not mirrored');
   if (mirror.hash !== expected.hash) return saw(`hash ${mirror.hash}`);

@@ -29,7 +29,7 @@ export type Hop = z.infer<typeof Hop>;
 /** By etcd 3.x minor: the patch release that every member must run first, according to etcd's upgrade guides. */
 const REQUIRED_ETCD_PATCHES: Record<number, string> = { 6: '3.5.32-0', 7: '3.6.11-0' };
 
-export const KUBELET_MAY_LAG = 3;
+export const MAX_KUBELET_SKEW = 3;
 
 /** The etcd patch releases to install between two versions. A tag in `others` replaces an older tag of its minor. */
 export const requiredEtcdPatches = (from: string, to: string, others: string[] = []) =>
@@ -49,11 +49,11 @@ export const minorOf = (version: string, ahead = 0) => `1.${(versionIn(version)?
  * The minors before the target that need a hop. The API servers' current minor is included if an earlier hop is
  * unfinished: kubeadm's configuration is still older, or a kubelet would be too far behind the next minor.
  */
-export function minorsOnTheWay(live: { apiServer: string; configuration: string; kubelet: string }, to: string) {
+export function intermediateMinors(live: { apiServer: string; configuration: string; kubelet: string }, to: string) {
   const distance = minorsBetween(live.apiServer, to);
   const isUnfinished =
     minorsBetween(live.configuration, live.apiServer) > 0 ||
-    minorsBetween(live.kubelet, live.apiServer) >= KUBELET_MAY_LAG;
+    minorsBetween(live.kubelet, live.apiServer) >= MAX_KUBELET_SKEW;
   return Array.from({ length: Math.max(0, distance) }, (_, ahead) => minorOf(live.apiServer, ahead)).slice(
     isUnfinished ? 0 : 1,
   );
@@ -98,7 +98,7 @@ function firstHop({
 }
 
 /** Nodes are upgraded in the last hop, and earlier only if the next hop would leave a kubelet too far behind. */
-export function layOut(facts: UpgradePathFacts) {
+export function planHops(facts: UpgradePathFacts) {
   const hops = [firstHop(facts) ?? []].flat();
   let { etcdTag = '', kubelet } = facts;
   for (const [index, { version: to, etcdTag: wanted = '' }] of facts.stops.entries()) {
@@ -107,7 +107,7 @@ export function layOut(facts: UpgradePathFacts) {
       hops.push({ kind: 'etcd', to, etcdTag: patch, renderedBy: canRender(to, patch) ? undefined : before });
     if (compareVersions(wanted, etcdTag) > 0) etcdTag = wanted;
     const next = facts.stops[index + 1];
-    const rollsNodes = !next || minorsBetween(kubelet, next.version) > KUBELET_MAY_LAG;
+    const rollsNodes = !next || minorsBetween(kubelet, next.version) > MAX_KUBELET_SKEW;
     if (rollsNodes) kubelet = to;
     hops.push({ kind: 'version', to, rollsNodes, isLast: !next });
   }
@@ -128,5 +128,5 @@ export function describeHop({ kind, to, etcdTag, emulates, plainPeers, rollsNode
 }
 
 /** The version that a component behaves as: the emulated minor, or else its image's tag. */
-export const servedBy = ({ image, emulates }: { image: string; emulates?: string }) =>
+export const effectiveVersionOf = ({ image, emulates }: { image: string; emulates?: string }) =>
   emulates ? `v${emulates}.0` : tagOf(image);

@@ -45,7 +45,7 @@ export function whyNotStop(memberId: string, { members }: Etcd, direction: Direc
 }
 
 /** The healthy voter that is least likely to restart again: the newest in an upgrade, the oldest in a rollback. */
-export function successorOf(memberId: string, { members }: Etcd, direction: Direction) {
+export function nextLeaderAfter(memberId: string, { members }: Etcd, direction: Direction) {
   const candidates = members.filter(({ id, healthy, learner }) => id !== memberId && healthy && !learner);
   const byVersion = candidates.toSorted((a, b) =>
     (a.version ?? '').localeCompare(b.version ?? '', 'en', { numeric: true }),
@@ -54,6 +54,6 @@ export function successorOf(memberId: string, { members }: Etcd, direction: Dire
 }
 
 /** Whether etcd's cluster version is past this version's minor, or soon will be because every member is. */
-export const hasLeft = (version: string, { members, clusterVersion = version }: Etcd) =>
+export const isPastMinor = (version: string, { members, clusterVersion = version }: Etcd) =>
   minorsBetween(version, clusterVersion) > 0 ||
   (members.length > 0 && members.every((member) => member.healthy && minorsBetween(version, member.version ?? '') > 0));

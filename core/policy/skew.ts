@@ -1,23 +1,23 @@
 import { type Finding, finding } from '../api/findings.ts';
-import { KUBELET_MAY_LAG, minorOf } from './hops.ts';
+import { MAX_KUBELET_SKEW, minorOf } from './hops.ts';
 import { compareVersions, minorsBetween, versionIn } from './version.ts';
 
 const OLDEST_TARGET = 'v1.32.0';
 const NEWEST_TESTED = 'v1.34.0';
 /** How many minors each component may be behind the API servers. Control-plane components may be one behind. */
-const MAX_SKEW: Record<string, number> = { kubelet: KUBELET_MAY_LAG, 'kube-proxy': 3 };
+const MAX_SKEW: Record<string, number> = { kubelet: MAX_KUBELET_SKEW, 'kube-proxy': 3 };
 
-export interface Running {
+export interface RunningComponent {
   subject: string;
   component: string;
   version: string;
 }
 
-const describe = ({ component, subject, version }: Running) => `${component} on ${subject} runs ${version}`;
-const andOthers = ({ length }: Running[]) => (length > 1 ? ` (and ${length - 1} more like it)` : '');
+const describe = ({ component, subject, version }: RunningComponent) => `${component} on ${subject} runs ${version}`;
+const andOthers = ({ length }: RunningComponent[]) => (length > 1 ? ` (and ${length - 1} more like it)` : '');
 
 /** Checks that the running versions can be upgraded to the target. `first` is the version of the first hop. */
-export function* checkTarget(to: string, running: Running[], first = to): Iterable<Finding> {
+export function* checkTarget(to: string, running: RunningComponent[], first = to): Iterable<Finding> {
   const oldestFirst = running.toSorted((a, b) => compareVersions(a.version, b.version));
 
   for (const each of running.filter(({ version }) => !versionIn(version))) {
@@ -54,7 +54,7 @@ export function* checkTarget(to: string, running: Running[], first = to): Iterab
 }
 
 /** Checks Kubernetes' version skew policy for the moment when every API server runs the next hop's version. */
-export function* checkLag(to: string, running: Running[]): Iterable<Finding> {
+export function* checkVersionSkew(to: string, running: RunningComponent[]): Iterable<Finding> {
   const oldestFirst = running.toSorted((a, b) => compareVersions(a.version, b.version));
   const behind = oldestFirst.filter(
     ({ component, version }) => minorsBetween(version, to) > (MAX_SKEW[component] ?? 1),

@@ -14,7 +14,7 @@ interface Node {
  * The NotReady workers that a run may ignore, or none if there are too many. The limit is 2% of all workers, rounded
  * up, and at most a fifth. Among upgraded workers it is 2%, rounded down, so a failed canary is never ignored.
  */
-export function churnAmong<T extends Node>(nodes: T[], version: string): T[] {
+export function toleratedNotReadyWorkers<T extends Node>(nodes: T[], version: string): T[] {
   const workers = nodes.filter(({ isControlPlane }) => !isControlPlane);
   const down = workers.filter(({ ready }) => !ready);
   const countUpgraded = (among: T[]) => among.filter(({ kubelet }) => sameVersion(kubelet, version)).length;

@@ -1,10 +1,10 @@
 /** Upgrading the control plane by replacing its nodes, one at a time. */
-import type { Turn } from '../run/pool-rollout.ts';
+import type { NodeUpgrade } from '../run/pool-rollout.ts';
 import { about, either, steps, titled, when } from './sequence.ts';
 import type { Phase } from './steps.ts';
 
 /** One control-plane node is removed, or added, or both. */
-export interface Succession {
+export interface ControlPlaneReplacement {
   /** The key of the node's Auto Scaling group. */
   pool: string;
   /** Absent if the group is already an instance short. */
@@ -13,7 +13,7 @@ export interface Succession {
   surge: boolean;
 }
 
-export const controlPlaneReplacementOf = ({ pool, old, surge }: Succession, soaks: boolean) => ({
+export const controlPlaneReplacementOf = ({ pool, old, surge }: ControlPlaneReplacement, soaks: boolean) => ({
   pool,
   oldNode: old && { name: old.name, instanceId: old.instanceId },
   hasOldNode: old !== undefined,
@@ -52,7 +52,7 @@ export const replaceControlPlaneNode = titled<Replacement>(
   ),
 );
 
-export const unfinishedReplacementOf = (phase: Phase, pool: string, { name, instanceId, state }: Turn) => ({
+export const unfinishedReplacementOf = (phase: Phase, pool: string, { name, instanceId, state }: NodeUpgrade) => ({
   phase,
   pool,
   oldNode: { name, instanceId },

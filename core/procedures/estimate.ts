@@ -6,7 +6,7 @@ import { STEPS, type Step, type StepKind } from './steps.ts';
 const SECONDS_WITHOUT_BALANCER = 5;
 
 /** Returns the likely seconds of a step: the mean of its kind in an earlier run, or else the typical value of its kind. */
-export function paceOf(earlier: RecordOf<'step'>[], hasBalancer: boolean, soakSeconds: number) {
+export function estimatorFor(earlier: RecordOf<'step'>[], hasBalancer: boolean, soakSeconds: number) {
   const byKind = groupBy(earlier, ({ step, seconds, direction }) =>
     seconds !== undefined && direction === 'forward' ? [step.kind] : [],
   );
@@ -21,7 +21,7 @@ export function paceOf(earlier: RecordOf<'step'>[], hasBalancer: boolean, soakSe
   return ({ kind, waves = 1, soak }: Step) =>
     (means.get(kind) ?? typical(kind)) * waves + (soak && !means.has(kind) ? soakSeconds : 0);
 }
-type Pace = ReturnType<typeof paceOf>;
+type Estimator = ReturnType<typeof estimatorFor>;
 
 /** The title of the line of the plan that a step begins. A step with no title belongs to the line before. */
 function partOf({ kind, phase, node, addon, pool, waves, components: [component] = [] }: Step, previous?: Step) {
@@ -47,7 +47,7 @@ function partOf({ kind, phase, node, addon, pool, waves, components: [component]
 }
 
 /** The steps as a person would list them. */
-export function orderOf(steps: Step[], pace: Pace) {
+export function outlineOfSteps(steps: Step[], pace: Estimator) {
   const parts: { title: string; swapped: string[]; seconds: number }[] = [];
   for (const [index, step] of steps.entries()) {
     const title = partOf(step, steps[index - 1]);
@@ -66,7 +66,7 @@ export function orderOf(steps: Step[], pace: Pace) {
  * The seconds for which the API is down. The only API server is down from its stop until its new pod is verified. Two
  * control-plane nodes lose etcd's quorum while either member is down.
  */
-export function downtimeOf(steps: Step[], controlPlane: NodeRecord[], pace: Pace) {
+export function downtimeOf(steps: Step[], controlPlane: NodeRecord[], pace: Estimator) {
   if (controlPlane.length > 2) return 0;
   const stopsWhole = controlPlane.length === 1 && !controlPlane[0]?.controlPlane?.selfHosted;
   const [stops, component] = stopsWhole

@@ -30,10 +30,10 @@ export const PHASES: Record<Phase, Rules> = {
   restore: { runsToEnd: true },
 };
 
-export const swapsIn = (phase?: Phase) => phase !== undefined && PHASES[phase].swapsManifests === true;
+export const swapsManifests = (phase?: Phase) => phase !== undefined && PHASES[phase].swapsManifests === true;
 
 const isBetweenNodes = (done: Step, next: Step) =>
   next.node === undefined || next.node.instanceId !== done.node?.instanceId;
 
-export const restsBetween = (done: Step, next: Step) =>
+export const canPauseBetween = (done: Step, next: Step) =>
   next.phase !== done.phase || (PHASES[next.phase].canPauseBetween ?? isBetweenNodes)(done, next);

@@ -45,7 +45,7 @@ const onNode = ({ node }: Change) => ({ phase: 'control-plane' as const, node })
  * Ends the kubelet's restart back-off, and disarms the node's watchdog. A self-hosted node keeps its kubelet running,
  * since only a kubelet that has never stopped can restart a DaemonSet's API server.
  */
-export const windDown = about<Change>(
+export const endRestartBackOff = about<Change>(
   onNode,
   either(
     'hasStaticApiServer',
@@ -76,7 +76,7 @@ export const changeStaticPods = (direction: Direction) =>
           swap(() => ['kube-apiserver']),
           swap(() => CONTROLLERS),
         ),
-        windDown,
+        endRestartBackOff,
         'rejoin-balancer',
       ),
     ),

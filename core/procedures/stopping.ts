@@ -1,39 +1,40 @@
 /** When and how a run stops although nothing has failed. */
-import type { Order } from '../api/operator-actions.ts';
+import type { OperatorAction } from '../api/operator-actions.ts';
 import { CALLS_PER_EXECUTION } from '../run/lease.ts';
 import { isIrreversible, type Run } from '../run/run.ts';
-import { PHASES, swapsIn } from './phases.ts';
-import { nodeInHandBack, proofOfHealth } from './rollback/control-plane.ts';
+import { PHASES, swapsManifests } from './phases.ts';
+import { undoHalfChangedComponents, verifyAfterHalt } from './rollback/control-plane.ts';
 import {
-  endOfSuccession,
-  nodeStepBack,
-  poolsBack,
-  rejoining,
-  successionBack,
-  withCordonsLifted,
+  endUnfinishedReplacements,
+  rejoinIfOutOfService,
+  undoControlPlaneReplacement,
+  undoNodeStep,
+  undoUnfinishedPools,
+  withUncordons,
 } from './rollback/nodes.ts';
-import { closing, halt, rolledBack, STILL_HALTED, type WayBack } from './rollback/outcome.ts';
-import type { Wreck } from './rollback/progress.ts';
-import { everythingBack } from './rollback/whole-hop.ts';
+import { endAs, halt, type RollbackPlan, rolledBack, STILL_HALTED } from './rollback/outcome.ts';
+import type { RunProgress } from './rollback/progress.ts';
+import { undoWholeHop } from './rollback/whole-hop.ts';
 import { STEPS, type Step } from './steps.ts';
 
 /** `window`: the maintenance window has closed. `interruption`: the run's execution was lost. */
 export type Stop = 'pause' | 'window' | 'interruption' | 'abort' | 'rollback';
 
 /** Whether leaving a step half done and undoing it is as safe as finishing its node, and quicker. */
-const isInterruptible = ({ phase, kind }: Step) => swapsIn(phase) || STEPS[kind].traits.includes('interruptible');
+const isInterruptible = ({ phase, kind }: Step) =>
+  swapsManifests(phase) || STEPS[kind].traits.includes('interruptible');
 
 const hasWindowClosed = ({ windowClosesAt }: Run) =>
   windowClosesAt !== undefined && Date.now() >= Date.parse(windowClosesAt);
 
 /** Why a run must not begin another node, if it must not. A rollback request that came too late to be carried out acts as a pause. */
-export function whyRest(run: Run, action?: Order) {
+export function whyPause(run: Run, action?: OperatorAction) {
   if (action?.verb === 'pause' || action?.verb === 'rollback') return 'pause';
   return hasWindowClosed(run) ? 'window' : undefined;
 }
 
 /** The stop that a running run has to make at this very point, if any. */
-export function stopDue(run: Run, action?: Order): Stop | undefined {
+export function stopDue(run: Run, action?: OperatorAction): Stop | undefined {
   const { position, interrupted } = run;
   const { step, direction, atRest } = position;
   if (direction === 'back' || PHASES[step.phase].runsToEnd) return undefined;
@@ -42,14 +43,16 @@ export function stopDue(run: Run, action?: Order): Stop | undefined {
   if (action?.verb === 'rollback' && !isIrreversible(run) && (!run.noReturn.cluster || canInterrupt)) return 'rollback';
   if (action?.verb === 'abort') return canInterrupt ? 'abort' : undefined;
   if (interrupted) return canInterrupt ? 'interruption' : undefined;
-  const stop = canPause ? whyRest(run, action) : undefined;
+  const stop = canPause ? whyPause(run, action) : undefined;
   // The plan checks the maintenance window itself, and the other two steps only finish what the last node began.
   return stop === 'window' && ['plan', 'check-health', 'wait-for-mirrors'].includes(step.kind) ? undefined : stop;
 }
 
 /** A resume sent to a running run only cancels a pending pause. It must be marked handled, or it would restart the run when it next parks. */
-export const isSpent = (action: Order | undefined, { position, interrupted }: Run): action is Order =>
-  action?.verb === 'resume' && position.direction === 'forward' && !interrupted;
+export const isNeedlessResume = (
+  action: OperatorAction | undefined,
+  { position, interrupted }: Run,
+): action is OperatorAction => action?.verb === 'resume' && position.direction === 'forward' && !interrupted;
 
 /**
  * Whether the run has to move to a new execution before this one's history is full. It never does while a static pod
@@ -62,12 +65,17 @@ export const isHandOverDue = ({ lease, position: { atRest, step } }: Run) =>
   (atRest === true || (step.phase !== 'control-plane' && step.kind !== 'remove-member'));
 
 /** The steps after which no node is half changed. */
-function undoUnfinishedWork(progress: Wreck) {
-  const { at, nodes } = progress;
-  if (swapsIn(at?.phase) || nodes.some(({ standIns }) => standIns?.length)) return nodeInHandBack(progress);
-  if (at?.phase === 'replacement') return successionBack(progress).steps;
-  if (at?.phase === 'node') return nodeStepBack(at, progress).steps;
-  return [...nodes.flatMap((node) => rejoining(node, 'node')), ...poolsBack(progress), ...endOfSuccession(progress)];
+function undoUnfinishedWork(progress: RunProgress) {
+  const { currentStep, nodes } = progress;
+  if (swapsManifests(currentStep?.phase) || nodes.some(({ standIns }) => standIns?.length))
+    return undoHalfChangedComponents(progress);
+  if (currentStep?.phase === 'replacement') return undoControlPlaneReplacement(progress).steps;
+  if (currentStep?.phase === 'node') return undoNodeStep(currentStep, progress).steps;
+  return [
+    ...nodes.flatMap((node) => rejoinIfOutOfService(node, 'node')),
+    ...undoUnfinishedPools(progress),
+    ...endUnfinishedReplacements(progress),
+  ];
 }
 
 const WHY_PARKED = {
@@ -77,14 +85,14 @@ const WHY_PARKED = {
 };
 
 /** The steps by which a run makes a stop, and how the run then ends. */
-export function wayToStop(stop: Stop, progress: Wreck): WayBack {
-  if (stop === 'rollback') return rolledBack(progress, [...everythingBack(progress), ...proofOfHealth(progress)]);
+export function rollbackToStop(stop: Stop, progress: RunProgress): RollbackPlan {
+  if (stop === 'rollback') return rolledBack(progress, [...undoWholeHop(progress), ...verifyAfterHalt(progress)]);
   if (stop === 'abort')
-    return closing(
+    return endAs(
       'aborted',
       'Aborted on request. What was upgraded stays upgraded.',
-      withCordonsLifted(undoUnfinishedWork(progress), progress),
+      withUncordons(undoUnfinishedWork(progress), progress),
     );
   if (progress.halted) return halt(STILL_HALTED);
-  return closing('parked', `${WHY_PARKED[stop]} No node is left half changed.`, undoUnfinishedWork(progress));
+  return endAs('parked', `${WHY_PARKED[stop]} No node is left half changed.`, undoUnfinishedWork(progress));
 }

@@ -1,12 +1,12 @@
 /** What the plan has found, as the conditions and lists that the upgrade procedure names. */
-import { type Addon, entriesOf, KUBERNETES } from '../kubeadm/components.ts';
+import { type Addon, entriesOf, KUBERNETES_COMPONENTS } from '../kubeadm/components.ts';
 import { sameVersion } from '../policy/version.ts';
 import { type ControlPlaneNode, isControlPlane, isSelfHosted, type NodeRecord } from '../run/records.ts';
-import { controlPlaneReplacementOf, type Succession } from './control-plane-replacement.ts';
+import { type ControlPlaneReplacement, controlPlaneReplacementOf } from './control-plane-replacement.ts';
 import { daemonSetChangeOf } from './self-hosted.ts';
 import { staticPodChangeOf } from './static-pods.ts';
 
-export interface Work {
+export interface UpgradeWork {
   to: string;
   nodes: NodeRecord[];
   /** The member id of etcd's leader. */
@@ -18,7 +18,7 @@ export interface Work {
   /** In the order in which they are upgraded. A pool with 0 waves has no node to change. */
   pools?: { name: string; strategy: 'replace' | 'in-place'; waves: number }[];
   /** Set if the control-plane nodes are replaced, and not upgraded in place. */
-  successions?: Succession[];
+  controlPlaneReplacements?: ControlPlaneReplacement[];
   /** The request names no version, so no kubelet changes. */
   kubeletsStay?: boolean;
   /** The hop changes only the control plane's manifests, and leaves kubeadm's configuration and the nodes alone. */
@@ -51,23 +51,23 @@ function staticPodNodesAmong(controlPlane: ControlPlaneNode[], leader: string) {
 }
 
 const daemonSetsAmong = (controlPlane: ControlPlaneNode[]) =>
-  KUBERNETES.filter((component) =>
+  KUBERNETES_COMPONENTS.filter((component) =>
     controlPlane.some((node) => isSelfHosted(node, component) && changedOn(node).includes(component)),
   ).map((component) => daemonSetChangeOf(controlPlane, component));
 
-export function upgradeFactsOf(work: Work) {
+export function upgradeFactsOf(work: UpgradeWork) {
   const {
     to,
     nodes,
     addons,
     staleImages,
-    successions = [],
+    controlPlaneReplacements = [],
     resumed = false,
     provisional = false,
     continues = false,
   } = work;
   const hasOldKubelet = ({ kubelet }: NodeRecord) => !work.kubeletsStay && !sameVersion(kubelet, to);
-  const inPlace = work.successions ? [] : oldestFirst(nodes.filter(isControlPlane));
+  const inPlace = work.controlPlaneReplacements ? [] : oldestFirst(nodes.filter(isControlPlane));
   const staticPodNodes = staticPodNodesAmong(inPlace, work.leader);
   const daemonSets = daemonSetsAmong(inPlace);
   const controlPlaneKubelets = inPlace.filter(hasOldKubelet);
@@ -82,7 +82,7 @@ export function upgradeFactsOf(work: Work) {
 
   const swapsManifests = staticPodNodes.length + daemonSets.length > 0;
   const changesNodes =
-    successions.length + controlPlaneKubelets.length > 0 || pools.some(({ hasOldNodes }) => hasOldNodes);
+    controlPlaneReplacements.length + controlPlaneKubelets.length > 0 || pools.some(({ hasOldNodes }) => hasOldNodes);
   // The upload also adds any RBAC that a node of the new version needs to join, or to read its configuration.
   const uploadsConfiguration = swapsManifests || work.configurationChanges || changesNodes;
   const hasLaterWork =
@@ -98,8 +98,12 @@ export function upgradeFactsOf(work: Work) {
     daemonSets,
     goesPastControlPlane: !provisional,
     uploadsConfiguration,
-    controlPlaneAmis: [...new Set(successions.map(({ pool }) => pool))].filter((pool) => staleImages.includes(pool)),
-    controlPlaneReplacements: successions.map((each, index) => controlPlaneReplacementOf(each, index === 0)),
+    controlPlaneAmis: [...new Set(controlPlaneReplacements.map(({ pool }) => pool))].filter((pool) =>
+      staleImages.includes(pool),
+    ),
+    controlPlaneReplacements: controlPlaneReplacements.map((each, index) =>
+      controlPlaneReplacementOf(each, index === 0),
+    ),
     addons,
     nodesLeftCordoned,
     controlPlaneKubelets,

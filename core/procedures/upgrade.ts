@@ -3,7 +3,7 @@ import { uncordonNode, upgradeControlPlaneKubelet, upgradePool } from './nodes.t
 import { changeDaemonSet } from './self-hosted.ts';
 import { about, each, either, expand, phase, titled, when } from './sequence.ts';
 import { upgradeStaticPods } from './static-pods.ts';
-import { type UpgradeFacts, upgradeFactsOf, type Work } from './upgrade-facts.ts';
+import { type UpgradeFacts, type UpgradeWork, upgradeFactsOf } from './upgrade-facts.ts';
 
 const upgradeAddon = about<UpgradeFacts['addons'][number]>((addon) => ({ phase: 'cluster', addon }), 'upgrade-addon');
 
@@ -45,4 +45,4 @@ export const upgrade = titled<UpgradeFacts>(
 );
 
 /** The steps that follow a hop's plan. */
-export const route = (work: Work) => expand(upgrade, upgradeFactsOf(work)).slice(1);
+export const upgradeSteps = (work: UpgradeWork) => expand(upgrade, upgradeFactsOf(work)).slice(1);

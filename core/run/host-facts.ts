@@ -11,7 +11,7 @@ const Disk = z.object({
 });
 
 /** The facts that the plan gathers on each node. */
-export const Examination = z.object({
+export const ReportedHostFacts = z.object({
   /** The required tools that the node lacks, one per line. */
   missingTools: z.string(),
   disks: z.object({ backups: Disk, binaries: Disk.optional(), images: Disk, etcd: Disk.nullable() }),
@@ -54,4 +54,4 @@ export const Examination = z.object({
   liveConfig: z.string(),
   generatedConfig: z.string(),
 });
-export type Examination = z.infer<typeof Examination>;
+export type ReportedHostFacts = z.infer<typeof ReportedHostFacts>;

@@ -22,13 +22,13 @@ export type Lease = z.infer<typeof Lease>;
 
 export const leaseFor = (execution: string): Lease => ({ execution, takenAt: new Date().toISOString(), calls: 0 });
 
-export const busy = (lease: Lease): Lease => ({
+export const markBusy = (lease: Lease): Lease => ({
   ...lease,
   calls: lease.calls + 1,
   busyUntil: new Date(Date.now() + CALL_SECONDS * 1000).toISOString(),
 });
 
-export const idle = (lease: Lease): Lease => ({ ...lease, busyUntil: undefined });
+export const markIdle = (lease: Lease): Lease => ({ ...lease, busyUntil: undefined });
 
 /** Whether nothing can act under this lease any more. `status` is absent if Step Functions has no such execution. */
 export function hasLapsed({ takenAt, busyUntil }: Lease, status: string | undefined) {

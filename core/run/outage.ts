@@ -1,9 +1,9 @@
 /** What the control-plane nodes report of their components, and when that amounts to an API outage. */
 
-import { some } from '../api/findings.ts';
+import { listNames } from '../api/findings.ts';
 import { secondsSince } from '../duration.ts';
 import { CONTROLLERS, type Component } from '../kubeadm/components.ts';
-import { swapsIn } from '../procedures/phases.ts';
+import { swapsManifests } from '../procedures/phases.ts';
 import { type Run, secondsWithoutProgress } from './run.ts';
 export interface NodeReport {
   instanceId: string;
@@ -38,13 +38,13 @@ export function isOutageLasting({ position, settings }: Run, reports: NodeReport
 }
 
 export const describeOutage = (reports: NodeReport[]) =>
-  `No API server is healthy, according to ${some(reports.flatMap(({ state, name }) => (state === 'answered' ? name : [])))}.`;
+  `No API server is healthy, according to ${listNames(reports.flatMap(({ state, name }) => (state === 'answered' ? name : [])))}.`;
 
 /** Whether the step expects a node's API server to be down. In an upgrade, that ends once the new API server is verified. */
 export function stopsApiServer({ step: { phase, kind, node, components }, direction }: Run['position']) {
   const isAfterProof =
     kind === 'refresh-kubelet' || kind === 'rejoin-balancer' || components?.every((each) => CONTROLLERS.includes(each));
-  return swapsIn(phase) && node !== undefined && !(direction === 'forward' && isAfterProof);
+  return swapsManifests(phase) && node !== undefined && !(direction === 'forward' && isAfterProof);
 }
 
 const STUCK_SECONDS = 30;

@@ -24,7 +24,7 @@ const Replacement = z.object({
 export type Replacement = z.infer<typeof Replacement>;
 
 /** One node's upgrade. A state is saved before its work starts, so a retry continues from there. */
-export const Turn = z.object({
+export const NodeUpgrade = z.object({
   name: z.string(),
   uid: z.string(),
   instanceId: z.string(),
@@ -59,13 +59,13 @@ export const Turn = z.object({
   /** The node's rollback ended in `failure`, so the node is left alone for the rest of this segment. */
   stuck: z.boolean().optional(),
 });
-export type Turn = z.infer<typeof Turn>;
+export type NodeUpgrade = z.infer<typeof NodeUpgrade>;
 
 /** A pool's rollout, as one DynamoDB item. Nodes that have not started are looked up in the cluster at each poll. */
-export const Window = z.object({
+export const PoolRollout = z.object({
   pool: z.string(),
   /** The nodes that are being upgraded now. */
-  turns: z.array(Turn),
+  turns: z.array(NodeUpgrade),
   /** The run's segment. Each segment and each attempt begins with a canary, and with fresh deadlines. */
   leg: z.int(),
   attempt: z.int().optional(),
@@ -86,19 +86,19 @@ export const Window = z.object({
   provenTemplate: z.string().optional(),
   revision: z.int(),
 });
-export type Window = z.infer<typeof Window>;
+export type PoolRollout = z.infer<typeof PoolRollout>;
 
-export const enter = (upgrade: Turn, state: Turn['state']): Turn => ({
+export const enterState = (upgrade: NodeUpgrade, state: NodeUpgrade['state']): NodeUpgrade => ({
   ...upgrade,
   state,
   since: new Date().toISOString(),
 });
 
-export const isSoaking = ({ canaryAt, soaked }: Window, soakSeconds: number) =>
+export const isSoaking = ({ canaryAt, soaked }: PoolRollout, soakSeconds: number) =>
   canaryAt !== undefined && soakSeconds > 0 && !soaked;
 
 /** What a check of the health gates changes in a rollout. Only unbroken green time counts towards the soak. */
-export function afterGates(rollout: Window, areGreen: boolean, soakSeconds: number): Partial<Window> {
+export function afterGateCheck(rollout: PoolRollout, areGreen: boolean, soakSeconds: number): Partial<PoolRollout> {
   const now = new Date().toISOString();
   if (!areGreen) return { redSince: rollout.redSince ?? now, greenSince: undefined };
   if (!isSoaking(rollout, soakSeconds)) return { redSince: undefined };
@@ -107,7 +107,7 @@ export function afterGates(rollout: Window, areGreen: boolean, soakSeconds: numb
 }
 
 /** Which limit has room for the next node, if any. A node that only waits for its instance to stop is not counted. */
-export function roomIn(rollout: Window, limits: { surge: number; unavailable: number }, soakSeconds: number) {
+export function freeSlotIn(rollout: PoolRollout, limits: { surge: number; unavailable: number }, soakSeconds: number) {
   const active = rollout.turns.filter(({ state }) => state !== 'leaving');
   if (rollout.canaryAt ? isSoaking(rollout, soakSeconds) : active.length > 0) return undefined;
   const surging = active.filter(({ surge }) => surge).length;

@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { Diagnosis } from '../api/diagnosis.ts';
-import { Order } from '../api/operator-actions.ts';
+import { OperatorAction } from '../api/operator-actions.ts';
 import { Addon, Component, componentsIn, entryOf, PerComponent } from '../kubeadm/components.ts';
 import { Direction, Step } from '../procedures/steps.ts';
 import { StepFailed } from './errors.ts';
-import { Examination } from './host-facts.ts';
-import { Window } from './pool-rollout.ts';
-import { Spell } from './state-intervals.ts';
+import { ReportedHostFacts } from './host-facts.ts';
+import { PoolRollout } from './pool-rollout.ts';
+import { StateInterval } from './state-intervals.ts';
 
 const Manifest = z.object({ image: z.string(), digest: z.string(), emulates: z.string().optional() });
 
@@ -90,7 +90,7 @@ export const staticPodsOf = (node: ControlPlaneNode) =>
 export const manifestsOf = ({ controlPlane }: ControlPlaneNode, component: Component) =>
   entryOf(controlPlane.manifests, component);
 
-export function memberOf({ name, controlPlane }: ControlPlaneNode) {
+export function etcdMemberOf({ name, controlPlane }: ControlPlaneNode) {
   if (!controlPlane.etcd) throw new StepFailed(`${name} has no etcd member, since etcd is external.`);
   return controlPlane.etcd;
 }
@@ -162,13 +162,13 @@ export const RECORDS = {
   /** By step and instance id: a node's host facts, so that a plan of many nodes can continue where it stopped. */
   examination: z.object({
     instanceId: z.string(),
-    result: z.union([Encrypted, Examination, z.object({ failure: z.string() })]),
+    result: z.union([Encrypted, ReportedHostFacts, z.object({ failure: z.string() })]),
   }),
   cluster: Cluster,
   /** The nodes on which the plan made a staging folder. */
   staging: z.object({ hosts: z.array(z.object({ name: z.string(), instanceId: z.string() })) }),
   /** The latest operator action that was accepted. */
-  order: Order,
+  order: OperatorAction,
   /** By segment: why the run began that segment. */
   turn: z.object({
     why: z.string(),
@@ -243,9 +243,9 @@ export const RECORDS = {
   /** By step: the instances whose /etc/hosts no longer resolves the API endpoint to the node being removed. */
   'hosts-files': z.object({ instanceIds: z.array(z.string()) }),
   /** By pool: the pool's rollout. */
-  window: Window,
+  window: PoolRollout,
   /** By pool and rollout revision: the state intervals that ended with that revision. */
-  spells: z.object({ spells: z.array(Spell) }),
+  spells: z.object({ spells: z.array(StateInterval) }),
   /** By namespace and name: a one-replica Deployment that a drain has scaled to two, in order to evict this pod. */
   surge: z.object({
     namespace: z.string(),
@@ -280,4 +280,4 @@ export type RecordKind = keyof typeof RECORDS;
 export type RecordOf<K extends RecordKind> = z.infer<(typeof RECORDS)[K]>;
 
 /** The checkpoint for "needs cleanup", stored before the first taint and before a Deployment is scaled up. */
-export const UNTIDY = 'untidy';
+export const NEEDS_CLEANUP = 'untidy';

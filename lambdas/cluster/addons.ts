@@ -2,7 +2,7 @@ import { StepFailed } from '../../core/run/errors.ts';
 import { hopVersionOf } from '../../core/run/run.ts';
 import { readAddon } from '../clients/kubernetes/addons.ts';
 import { connect } from '../clients/kubernetes/api.ts';
-import { readRollout, unstall } from '../clients/kubernetes/rollouts.ts';
+import { evictStalledPod, readRollout } from '../clients/kubernetes/rollouts.ts';
 import { loadControlPlane } from '../control-plane/context.ts';
 import { done, type StepFunction, waiting } from '../runtime/step.ts';
 import { upgradeObjects } from './objects.ts';
@@ -20,6 +20,6 @@ export const upgradeAddon: StepFunction = async (context) => {
   if (!rollout || rollout.image !== addons[addon]) {
     throw new StepFailed(`Expected ${addon} to have the image ${addons[addon]}, and saw ${rollout?.image}.`);
   }
-  await unstall(api, rollout, hopVersionOf(run));
+  await evictStalledPod(api, rollout, hopVersionOf(run));
   return rollout.unfinished ? waiting(rollout.unfinished, rollout.updated) : done();
 };

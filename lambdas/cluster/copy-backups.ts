@@ -1,7 +1,7 @@
+import { onEachNode } from '../../core/await-all.ts';
 import { StepFailed } from '../../core/run/errors.ts';
 import { staticPodsOf, swapKey } from '../../core/run/records.ts';
 import { backupFolderOf, lockedBy } from '../../core/run/run.ts';
-import { onEach } from '../../core/together.ts';
 import { loadControlPlane } from '../control-plane/context.ts';
 import { done, type StepFunction } from '../runtime/step.ts';
 
@@ -23,7 +23,7 @@ export const copyBackups: StepFunction = async (context) => {
   }
   const attempt = run.attempt + 1;
   const NEXT_BACKUP = backupFolderOf({ ...run, attempt });
-  await onEach(all, async (node) => {
+  await onEachNode(all, async (node) => {
     const COMPONENTS = (await records.swaps(node.instanceId)).map(({ component }) => component).join(' ');
     await hosts.run(node, 'carry-backups', { NEXT_BACKUP, STATIC: staticPodsOf(node).join(' '), COMPONENTS });
   });

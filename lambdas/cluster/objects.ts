@@ -3,21 +3,21 @@
  */
 
 import * as z from 'zod';
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
 import { base64 } from '../../core/base64.ts';
 import type { ObjectGroup } from '../../core/kubeadm/components.ts';
 import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { isMap } from '../../core/kubeadm/merging.ts';
 import {
   type ApiObject,
-  applied,
-  foundIn,
   idOf,
   isChanged,
   KUBEADM_CONFIG,
   listOf,
+  mergeIntoLive,
   ObjectChange,
-  subjectOfChange,
+  objectOfChange,
+  objectsFromKubectl,
   writesFor,
 } from '../../core/kubeadm/objects.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
@@ -31,8 +31,8 @@ const Changes = z.array(ObjectChange);
 
 export async function readObjects(hosts: Hosts, host: Host, changes: ObjectChange[]) {
   if (changes.length === 0) return [];
-  const { found } = await hosts.run(host, 'read-objects', { LIST: base64(listOf(changes.map(subjectOfChange))) });
-  return foundIn(found);
+  const { found } = await hosts.run(host, 'read-objects', { LIST: base64(listOf(changes.map(objectOfChange))) });
+  return objectsFromKubectl(found);
 }
 
 /** Applies the changes to the live objects, and returns the fields where somebody's edit conflicted with a change. */
@@ -42,13 +42,13 @@ async function write(
   changes: ObjectChange[],
   live?: ApiObject[],
 ) {
-  const due = applied(changes, live ?? (await readObjects(hosts, node, changes)));
+  const due = mergeIntoLive(changes, live ?? (await readObjects(hosts, node, changes)));
   const writes = writesFor(due);
   const { refusal } = writes
     ? await hosts.run(node, 'commit', { OBJECTS: group, PATCH: base64(writes) }, digestOf(writes).slice(0, 12))
     : { refusal: '' };
   if (!refusal) return due.flatMap(({ id, conflicts }) => conflicts.map((path) => `${id} ${path}`.trim()));
-  if (writesFor(applied(changes, await readObjects(hosts, node, changes))) !== writes)
+  if (writesFor(mergeIntoLive(changes, await readObjects(hosts, node, changes))) !== writes)
     throw new NotYet(`an object of ${group} changed while it was being written`);
   throw new StepFailed(`The API server refused ${refusal}`);
 }
@@ -74,7 +74,7 @@ export async function upgradeObjects(context: ControlPlaneContext, group: Object
     const generated = await decryptJson(Changes, await records.get('generated', group));
     const live = await readObjects(hosts, node, generated);
     if (group === 'configuration') await requireConfigurationAsPlanned(context, live);
-    const changes = applied(generated, live).filter(isChanged);
+    const changes = mergeIntoLive(generated, live).filter(isChanged);
     await write(
       context,
       group,
@@ -98,7 +98,7 @@ export async function revertObjects(context: ControlPlaneContext, group: ObjectG
   if (!stored) return 'no change to these objects is on record';
   const changes = (await decryptJson(Changes, stored)).map(({ from, to }) => ({ from: to, to: from }));
   const kept = await write(context, group, changes);
-  const note = kept.length > 0 ? `edited since, and kept: ${some(kept)}` : undefined;
+  const note = kept.length > 0 ? `edited since, and kept: ${listNames(kept)}` : undefined;
   await records.put('reverted', reverted, { note });
   return note;
 }

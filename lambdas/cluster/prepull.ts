@@ -1,12 +1,12 @@
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
 import { poolNamed } from '../../core/api/pool.ts';
+import { onEachNode } from '../../core/await-all.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import type { NodeRecord } from '../../core/run/records.ts';
 import { hopVersionOf, secondsAt } from '../../core/run/run.ts';
-import { onEach } from '../../core/together.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { listNodes } from '../clients/kubernetes/nodes.ts';
-import { listPullers } from '../clients/kubernetes/pullers.ts';
+import { listPrepullPods } from '../clients/kubernetes/prepull-pods.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
 import { sendAhead, stepsAhead } from '../control-plane/send-ahead.ts';
 import { done, ofAttempt, type StepContext, type StepFunction } from '../runtime/step.ts';
@@ -29,7 +29,7 @@ async function pullThroughKubelets(stepContext: StepContext, { hosts, node }: Co
   for (const { NODES, images } of pulls)
     await hosts.run(node, 'start-pullers', { NODES, IMAGES: images.join(' ') }, NODES);
   const api = await connect(run);
-  const [pullers, nodes] = await Promise.all([listPullers(api), listNodes(api)]);
+  const [pullers, nodes] = await Promise.all([listPrepullPods(api), listNodes(api)]);
   const wanted = new Set(pulls.flatMap(({ names }) => names));
   const workers = new Set(nodes.flatMap(({ name, isControlPlane }) => (isControlPlane ? [] : name)));
   // A worker with no room for the puller pod pulls its image later, when the old pod is replaced.
@@ -43,7 +43,7 @@ async function pullThroughKubelets(stepContext: StepContext, { hosts, node }: Co
   const failed = pullers.find(({ node: name, failure }) => failure && left.includes(name));
   if (failed && secondsAt(run.position) > PULL_RETRY_SECONDS)
     throw new StepFailed(`The kubelet on ${failed.node} could not pull ${failed.failure}`);
-  if (left.length > 0) throw new NotYet(`the kubelet has yet to pull on ${some(left)}`, finished.size);
+  if (left.length > 0) throw new NotYet(`the kubelet has yet to pull on ${listNames(left)}`, finished.size);
 }
 
 /**
@@ -60,7 +60,7 @@ export const prepull: StepFunction = async (stepContext) => {
   };
   const [next] = await stepsAhead(stepContext);
   if (next?.step.kind === 'snapshot') await sendAhead(context, next, takeSnapshot);
-  const answers = await onEach(all, (node) =>
+  const answers = await onEachNode(all, (node) =>
     hosts.run(node, 'prepull', { ...release, CONFIG: node.controlPlane.imagesConfig }),
   );
 
@@ -79,5 +79,7 @@ export const prepull: StepFunction = async (stepContext) => {
   }
   await removePullers(stepContext);
   const through = pulls.flatMap(({ names }) => names);
-  return done(`on ${some(namesOf(all))}${through.length > 0 ? `; through the kubelet on ${some(through)}` : ''}`);
+  return done(
+    `on ${listNames(namesOf(all))}${through.length > 0 ? `; through the kubelet on ${listNames(through)}` : ''}`,
+  );
 };

@@ -1,16 +1,16 @@
 import { SuspendProcessesCommand, UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
 import { secondsSince } from '../../core/duration.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { describeOutage, noApiServerServes } from '../../core/run/outage.ts';
 import { secondsAt, secondsWithoutProgress } from '../../core/run/run.ts';
 import { describeSuspension, isOutstanding, type Suspension } from '../../core/run/suspension.ts';
-import { autoScaling, findGroup, lookAgain, STALE_SECONDS } from '../clients/ec2/groups.ts';
+import { autoScaling, findGroup, rethrowAsNotYet, STALE_SECONDS } from '../clients/ec2/groups.ts';
 import { resumeProcesses } from '../clients/ec2/suspensions.ts';
 import { Hosts } from '../clients/run-command/hosts.ts';
 import type { Records } from '../clients/store/records.ts';
 import { canRecover } from '../clients/store/run-progress.ts';
-import { watchControlPlane } from '../control-plane/reports.ts';
+import { watchControlPlane } from '../control-plane/node-reports.ts';
 import { done, type StepContext, type StepFunction, waiting } from '../runtime/step.ts';
 
 /**
@@ -39,7 +39,7 @@ export const suspendScaling: StepFunction = async ({ run, records }) => {
     // Suspend them all, because a process that shows as suspended may have been resumed a moment ago.
     await autoScaling
       .send(new SuspendProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: toSuspend }))
-      .catch(lookAgain);
+      .catch(rethrowAsNotYet);
   }
   return done(Object.keys(processesToSuspend).join(', '));
 };
@@ -57,7 +57,7 @@ async function restoreMaximumSizes({ run, records }: StepContext) {
       const MaxSize = Math.max(from, now.desired);
       await autoScaling
         .send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: group, MaxSize }))
-        .catch(lookAgain);
+        .catch(rethrowAsNotYet);
       if (MaxSize > from) {
         notes.push(`${group} keeps a maximum size of ${MaxSize}, not ${from}, since it has that many nodes`);
         await records.put('headroom', group, { ...raised, last: MaxSize, to: MaxSize, restored: false });
@@ -90,7 +90,7 @@ async function hasRecentApiServer(records: Records) {
   const age = secondsSince(verification?.startedAt ?? '') - (verification?.seconds ?? 0);
   if (!swaps.some(({ component }) => component === 'kube-apiserver') || !(age < MIN_UPTIME_SECONDS)) return false;
   const groups = await Promise.all((cluster?.controlPlaneGroups ?? []).map(findGroup));
-  return groups.some((group) => group && !group.checksInstancesOnly);
+  return groups.some((group) => group && !group.hasOnlyEc2HealthChecks);
 }
 
 /** Undoes this run's own changes to the Auto Scaling groups, as far as that is safe. */
@@ -102,7 +102,7 @@ export const restoreScaling: StepFunction = async (context) => {
   const crashing = reports.flatMap(({ name, crashing }) => crashing.map((component) => `${component} on ${name}`));
   // Without this check, the run would be reported as a success.
   if (crashing.length > 0 && run.outcome?.state === 'succeeded')
-    throw new StepFailed(`${some(crashing)} keeps exiting.`);
+    throw new StepFailed(`${listNames(crashing)} keeps exiting.`);
   const isHealthy = reports.every(({ state, down }) => state === 'answered' && down.length === 0);
   if (isSuspended && isHealthy && (await hasRecentApiServer(records)))
     return {

@@ -1,8 +1,8 @@
+import { onEachNode } from '../../core/await-all.ts';
 import type { Addon } from '../../core/kubeadm/components.ts';
 import { hopVersionOf, type Run, secondsAt } from '../../core/run/run.ts';
-import { onEach } from '../../core/together.ts';
 import { connect } from '../clients/kubernetes/api.ts';
-import { readRollout, unstall } from '../clients/kubernetes/rollouts.ts';
+import { evictStalledPod, readRollout } from '../clients/kubernetes/rollouts.ts';
 import { loadControlPlane } from '../control-plane/context.ts';
 import { storePatches } from '../nodes/kubelet.ts';
 import { done, type StepFunction, waiting } from '../runtime/step.ts';
@@ -13,7 +13,7 @@ const ROLLOUT_SECONDS = 120;
 export const uploadConfiguration: StepFunction = async (stepContext) => {
   const context = await loadControlPlane(stepContext);
   const { run, hosts, all } = context;
-  await onEach(all, (each) => storePatches(hosts, each, run));
+  await onEachNode(all, (each) => storePatches(hosts, each, run));
   await upgradeObjects(context, 'configuration');
   return done();
 };
@@ -21,7 +21,7 @@ export const uploadConfiguration: StepFunction = async (stepContext) => {
 async function advanceRollout(run: Run, addon: Addon) {
   const api = await connect(run);
   const rollout = await readRollout(api, addon);
-  if (rollout) await unstall(api, rollout, hopVersionOf(run));
+  if (rollout) await evictStalledPod(api, rollout, hopVersionOf(run));
   return rollout;
 }
 

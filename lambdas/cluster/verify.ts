@@ -2,17 +2,17 @@ import { ADDONS, componentsIn } from '../../core/kubeadm/components.ts';
 import { readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
 import { expectationFor } from '../../core/policy/expectation.ts';
 import { describeHop } from '../../core/policy/hops.ts';
-import { churnAmong } from '../../core/policy/unavailable-workers.ts';
+import { toleratedNotReadyWorkers } from '../../core/policy/unavailable-workers.ts';
 import { sameVersion, tagOf, versionIn } from '../../core/policy/version.ts';
-import { isSelfHosted, memberOf } from '../../core/run/records.ts';
+import { etcdMemberOf, isSelfHosted } from '../../core/run/records.ts';
 import { hopVersionOf, type Run } from '../../core/run/run.ts';
-import { binderFor } from '../clients/ec2/binding.ts';
+import { instanceFinder } from '../clients/ec2/instance-finder.ts';
 import { instancesOf } from '../clients/ec2/instances.ts';
 import { type Api, connect } from '../clients/kubernetes/api.ts';
-import { readClusterConfiguration, readMirrors, whyNotRolledOut } from '../clients/kubernetes/control-plane.ts';
+import { readClusterConfiguration, readMirrorPods, whyNotRolledOut } from '../clients/kubernetes/control-plane.ts';
 import { CORDONED_BY, listNodes } from '../clients/kubernetes/nodes.ts';
 import { readRollout } from '../clients/kubernetes/rollouts.ts';
-import { whyExternalIsSick } from '../clients/run-command/etcd.ts';
+import { whyExternalEtcdIsUnhealthy } from '../clients/run-command/etcd.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
 import { done, type StepFunction, waiting } from '../runtime/step.ts';
 
@@ -22,8 +22,8 @@ type Check = (context: ControlPlaneContext, api: Api) => AsyncIterable<string>;
 const nodes: Check = async function* ({ run }, api) {
   const [all, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
   // A Node may outlive an instance that was interrupted or scaled in.
-  const own = all.filter(binderFor(instances)).filter(({ foreign }) => !foreign);
-  const churn = churnAmong(own, hopVersionOf(run)).map(({ name }) => name);
+  const own = all.filter(instanceFinder(instances)).filter(({ foreign }) => !foreign);
+  const churn = toleratedNotReadyWorkers(own, hopVersionOf(run)).map(({ name }) => name);
   for (const { name, kubelet, ready, annotations, cordoned, taints } of own) {
     if (run.intent.to && run.hop?.rollsNodes && !sameVersion(kubelet, run.hop.to))
       yield `${name} has kubelet ${kubelet}`;
@@ -35,7 +35,7 @@ const nodes: Check = async function* ({ run }, api) {
 };
 
 const components: Check = async function* ({ all }, api) {
-  const mirrorOf = await readMirrors(api);
+  const mirrorOf = await readMirrorPods(api);
   for (const node of all) {
     for (const component of componentsIn(node.controlPlane.manifests)) {
       const { image } = expectationFor(node, component, 'forward');
@@ -50,12 +50,13 @@ const components: Check = async function* ({ all }, api) {
 
 const etcd: Check = async function* (context) {
   const { all, node: first } = context;
-  if (!first.controlPlane.etcd) return yield* [whyExternalIsSick(await context.externalEtcd(first)) ?? []].flat();
+  if (!first.controlPlane.etcd)
+    return yield* [whyExternalEtcdIsUnhealthy(await context.externalEtcd(first)) ?? []].flat();
   const { members } = await context.etcd();
   if (members.length !== all.length) yield `etcd lists ${members.length} members for ${all.length} nodes`;
   for (const node of all) {
     const tag = tagOf(expectationFor(node, 'etcd', 'forward').image);
-    const { healthy, version = '' } = members.find(({ id }) => id === memberOf(node).memberId) ?? {};
+    const { healthy, version = '' } = members.find(({ id }) => id === etcdMemberOf(node).memberId) ?? {};
     if (!healthy || (versionIn(tag) && !sameVersion(version, tag)))
       yield `etcd on ${node.name} is not a healthy member at ${tag}`;
   }

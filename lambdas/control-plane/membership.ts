@@ -1,13 +1,13 @@
 import type { Manifest } from '../../core/kubeadm/manifest.ts';
-import { type ControlPlaneNode, memberOf } from '../../core/run/records.ts';
+import { type ControlPlaneNode, etcdMemberOf } from '../../core/run/records.ts';
 
 /** The parameters that etcdutl needs to create the data directory of this node's member. */
 export const membershipOf = (node: ControlPlaneNode, all: ControlPlaneNode[]) => ({
-  DATA_DIR: memberOf(node).dataDir,
-  NAME: memberOf(node).name,
-  RESTORE_IMAGE: memberOf(node).restoreImage ?? '',
+  DATA_DIR: etcdMemberOf(node).dataDir,
+  NAME: etcdMemberOf(node).name,
+  RESTORE_IMAGE: etcdMemberOf(node).restoreImage ?? '',
   PEERS: all
-    .map(memberOf)
+    .map(etcdMemberOf)
     .map(({ name, peerUrl }) => `${name}=${peerUrl}`)
     .join(','),
 });

@@ -3,14 +3,14 @@
 import { stopDue } from '../../core/procedures/stopping.ts';
 import { ERRORS, ignoring } from '../../core/run/errors.ts';
 import type { RecordOf } from '../../core/run/records.ts';
-import { HostsAhead } from '../clients/run-command/hosts.ts';
+import { SendAheadHosts } from '../clients/run-command/hosts.ts';
 import type { StepContext } from '../runtime/step.ts';
 import { type ControlPlaneContext, contextForStep } from './context.ts';
-import { requireSafeToStop } from './gate.ts';
+import { requireSafeToStop } from './safety-checks.ts';
 
 /** The steps after the current one. There are none if the run is due to stop after the current step. */
 export async function stepsAhead({ records, run }: StepContext) {
-  const [steps, order] = await Promise.all([records.stepsOf(run.position.leg), records.pendingOrder(run)]);
+  const [steps, order] = await Promise.all([records.stepsOf(run.position.leg), records.pendingAction(run)]);
   return stopDue(run, order) ? [] : steps.filter(({ index }) => index > run.position.index);
 }
 
@@ -21,7 +21,7 @@ export async function sendAhead(
   work: (ahead: ControlPlaneContext) => Promise<unknown>,
 ) {
   const run = { ...context.run, position: { ...context.run.position, step, index } };
-  await work(contextForStep({ ...context, run, step, hosts: new HostsAhead(run, context.records) })).catch(
+  await work(contextForStep({ ...context, run, step, hosts: new SendAheadHosts(run, context.records) })).catch(
     ignoring(ERRORS.notYet),
   );
 }

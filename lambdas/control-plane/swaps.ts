@@ -1,13 +1,13 @@
+import { awaitAll } from '../../core/await-all.ts';
 import type { Component } from '../../core/kubeadm/components.ts';
 import { expectationFor } from '../../core/policy/expectation.ts';
 import { tagOf } from '../../core/policy/version.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { manifestsOf, type Swap, swapKey } from '../../core/run/records.ts';
 import { backupFolderOf } from '../../core/run/run.ts';
-import { together } from '../../core/together.ts';
 import type { ControlPlaneContext } from './context.ts';
-import { knownDigests, withoutSkipped } from './edits.ts';
-import { requireSafeToStop } from './gate.ts';
+import { knownDigests, withoutSkipped } from './manifest-edits.ts';
+import { requireSafeToStop } from './safety-checks.ts';
 import { sendAhead, sendChecksAhead, stepsAhead } from './send-ahead.ts';
 
 /** Returns the swaps that are not stored yet, each with the path of its backup and the current hash of its pod. */
@@ -33,7 +33,7 @@ export async function observeSwaps(
 }
 
 export const checkBeforeEtcdSwap = (context: ControlPlaneContext) =>
-  together([requireSafeToStop(context), observeSwaps(context, ['etcd'])]);
+  awaitAll([requireSafeToStop(context), observeSwaps(context, ['etcd'])]);
 
 /** The swaps must be stored before any manifest is moved. */
 export async function recordSwaps({ records }: ControlPlaneContext, swaps: Swap[]) {
@@ -79,7 +79,7 @@ async function sendNextAhead(context: ControlPlaneContext, placed: Component[]) 
   if (kind === 'swap-manifest' && (others.length > 0 || !placed.includes('etcd')))
     await sendAhead(context, next, (ahead) => swap(ahead, components, placed[0]));
   if (kind !== 'refresh-kubelet') return;
-  await together([
+  await awaitAll([
     sendAhead(context, next, ({ hosts }) => hosts.run(node, 'restart-kubelet', { AFTER: placed.join(' ') })),
     sendChecksAhead(context, later),
   ]);

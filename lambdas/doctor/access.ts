@@ -1,9 +1,9 @@
 /** Checks that the API server accepts replank's credential, and that RBAC allows what replank needs. */
 import type { V1ResourceAttributes } from '@kubernetes/client-node';
-import { some } from '../../core/api/findings.ts';
-import { inTurns } from '../../core/concurrency.ts';
+import { listNames } from '../../core/api/findings.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
 import type { Api } from '../clients/kubernetes/api.ts';
-import { rightsFor } from '../clients/kubernetes/rights.ts';
+import { rbacRulesFor } from '../clients/kubernetes/rbac.ts';
 import type { StepContext } from '../runtime/step.ts';
 import { failed, ok } from './verdict.ts';
 
@@ -29,14 +29,14 @@ export async function checkCredential(api: Api) {
 }
 
 export async function checkRbac(api: Api, { run: { settings } }: StepContext) {
-  const wanted = Object.values(rightsFor(settings))
+  const wanted = Object.values(rbacRulesFor(settings))
     .flat()
     .flatMap(({ group, resources, verbs, names }) =>
       resources.flatMap((path) =>
         verbs.flatMap((verb) => (names ?? [undefined]).map((name) => ({ group, path, verb, name }))),
       ),
     );
-  const lacking = await inTurns(wanted, async ({ group, path, verb, name }) => {
+  const lacking = await mapConcurrently(wanted, async ({ group, path, verb, name }) => {
     const [resource, subresource] = path.split('/');
     const allowed = await canI(api, {
       group,
@@ -50,7 +50,7 @@ export async function checkRbac(api: Api, { run: { settings } }: StepContext) {
   });
   return lacking.flat().length > 0
     ? failed(
-        `The credential may not ${some(lacking.flat(), 8)}.`,
+        `The credential may not ${listNames(lacking.flat(), 8)}.`,
         `Run \`replank rbac${settings.surgeSingleReplicas ? ' --surge-single-replicas' : ''} | kubectl apply -f -\`.`,
       )
     : ok(`The credential has all ${wanted.length} rights that replank needs.`);

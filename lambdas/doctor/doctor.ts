@@ -6,7 +6,7 @@ import { instancesOf } from '../clients/ec2/instances.ts';
 import { type Api, connect } from '../clients/kubernetes/api.ts';
 import { readClusterUid } from '../clients/kubernetes/control-plane.ts';
 import { listNodes } from '../clients/kubernetes/nodes.ts';
-import { whyStranger } from '../runtime/cluster-identity.ts';
+import { whyWrongCluster } from '../runtime/cluster-identity.ts';
 import { done, type StepContext, type StepFunction } from '../runtime/step.ts';
 import { checkCredential, checkRbac } from './access.ts';
 import { checkAgents, checkTags } from './instances.ts';
@@ -15,7 +15,7 @@ import { failed, ok, type Verdict } from './verdict.ts';
 
 async function checkIdentity(api: Api, context: StepContext) {
   const uid = await readClusterUid(api);
-  const wrongCluster = await whyStranger(context, uid, api.server);
+  const wrongCluster = await whyWrongCluster(context, uid, api.server);
   return wrongCluster
     ? failed(wrongCluster.message, wrongCluster.remedy)
     : ok(`This is the expected cluster: its kube-system has the UID ${uid}.`);

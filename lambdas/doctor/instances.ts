@@ -1,10 +1,10 @@
 /** Checks that Run Command can reach the nodes: their instances are tagged, and their SSM agents are connected. */
 
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../core/api/tags.ts';
 import type { Run } from '../../core/run/run.ts';
-import { binderFor } from '../clients/ec2/binding.ts';
 import { findClusterGroups, isTaggedFor } from '../clients/ec2/groups.ts';
+import { instanceFinder } from '../clients/ec2/instance-finder.ts';
 import type { Instance } from '../clients/ec2/instances.ts';
 import type { Node } from '../clients/kubernetes/nodes.ts';
 import { onlineAmong } from '../clients/run-command/ssm.ts';
@@ -13,14 +13,14 @@ import { failed, ok } from './verdict.ts';
 /** `nodes` is empty if the Kubernetes API could not be reached. */
 export async function checkTags({ request: { cluster }, settings }: Run, instances: Instance[], nodes: Node[]) {
   const tag = `${CLUSTER_TAG}=${cluster}`;
-  const instanceOf = binderFor(instances);
+  const instanceOf = instanceFinder(instances);
   const untagged = nodes.filter((node) => !node.foreign && !instanceOf(node));
   const groups = await findClusterGroups(instances, settings);
   const problems = [
     ...(instances.length === 0 ? [`No running instance is tagged ${tag}.`] : []),
     ...(untagged.length > 0
       ? [
-          `No running instance tagged ${tag} was found for ${some(untagged.map(({ name, instanceId }) => (instanceId ? `${name} (${instanceId})` : name)))}.`,
+          `No running instance tagged ${tag} was found for ${listNames(untagged.map(({ name, instanceId }) => (instanceId ? `${name} (${instanceId})` : name)))}.`,
         ]
       : []),
     ...groups
@@ -37,14 +37,14 @@ export async function checkTags({ request: { cluster }, settings }: Run, instanc
 
 export async function checkAgents(instances: Instance[], nodes: Node[]) {
   const online = await onlineAmong(instances.map(({ id }) => id));
-  const instanceOf = binderFor(instances);
+  const instanceOf = instanceFinder(instances);
   const names = new Map(nodes.map((node) => [instanceOf(node)?.id, node.name]));
   const offline = instances
     .filter(({ id }) => !online.has(id))
     .map(({ id }) => (names.has(id) ? `${names.get(id)} (${id})` : id));
   return offline.length > 0
     ? failed(
-        `The SSM agent is not connected on ${some(offline)}.`,
+        `The SSM agent is not connected on ${listNames(offline)}.`,
         "Start amazon-ssm-agent, give the instance's role AmazonSSMManagedInstanceCore, and let it reach the ssm and ssmmessages endpoints.",
       )
     : ok(`The SSM agent is connected on all ${instances.length} instances.`);

@@ -1,6 +1,6 @@
 /** Checks DNS, TCP and TLS to the API endpoint by the stages' own route: through the relay, if there is one. */
 import { isIP } from 'node:net';
-import type { Layer } from '../../core/api/relay.ts';
+import type { NetworkLayer } from '../../core/api/relay.ts';
 import { messageOf } from '../../core/run/errors.ts';
 import type { Api } from '../clients/kubernetes/api.ts';
 import { addressOf, probe } from '../clients/kubernetes/probe.ts';
@@ -9,7 +9,7 @@ import { failed, ok, type Verdict } from './verdict.ts';
 const proxyOrServerOf = ({ server, cluster }: Api) => addressOf(cluster?.proxyUrl ?? server);
 
 /** Probes one layer. `judge` turns the error code, or undefined on success, into a verdict. */
-function check(api: Api, layer: Layer, judge: (error?: string) => Verdict) {
+function check(api: Api, layer: NetworkLayer, judge: (error?: string) => Verdict) {
   const { relay, cluster } = api;
   const ca = cluster?.caData && String(Buffer.from(cluster.caData, 'base64'));
   if (relay) {

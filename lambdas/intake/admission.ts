@@ -37,11 +37,11 @@ export async function admit(runs: Runs, given: UpgradeRequest & { id: string }, 
     );
   }
   if (run.state === 'queued' && !changesNothing(request)) {
-    await runs.remember(run.id);
+    await runs.markOpen(run.id);
     const text = describeRequest(run);
     await runs
       .journalOf(cluster)
-      .note('request', { kind: 'request', runId: run.id, at: run.createdAt, by: run.requestedBy, text });
+      .addEntry('request', { kind: 'request', runId: run.id, at: run.createdAt, by: run.requestedBy, text });
   }
   return run;
 }

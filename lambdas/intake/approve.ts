@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Approval, ApprovalRequest, whySpent } from '../../core/api/approval.ts';
+import { Approval, ApprovalRequest, whyApprovalUnusable } from '../../core/api/approval.ts';
 import { maintenanceFor, nextOpeningOf } from '../../core/api/maintenance.ts';
 import { readJson } from '../../core/api/validation-errors.ts';
 import { secondsIn } from '../../core/duration.ts';
@@ -38,7 +38,7 @@ async function grant(runs: Runs, run: Run, { cluster, digest, reason }: Approval
   ).toISOString();
   await approvals.add({ id, runId: run.id, digest, by, at: new Date().toISOString(), expiresAt, reason });
   const stored = (await approvals.list(digest)).find((each) => each.id === id);
-  const problem = stored && whySpent(stored);
+  const problem = stored && whyApprovalUnusable(stored);
   if (problem) throw new Refused(`${problem} ${remedy}`);
   return Approval.parse(stored);
 }
@@ -52,7 +52,7 @@ async function approve(runs: Runs, { body, isBase64Encoded, requestContext }: Ur
     throw new Refused(`"${cluster}" has no run or plan ${runId}. Look at \`replank status\`.`);
   const approval = await grant(runs, run, request, by).catch(async (error: unknown) => {
     const refusal = { kind: 'refusal', runId, by, at: new Date().toISOString(), text: messageOf(error) } as const;
-    if (error instanceof Refused) await runs.journalOf(cluster).note(requestContext.requestId, refusal);
+    if (error instanceof Refused) await runs.journalOf(cluster).addEntry(requestContext.requestId, refusal);
     throw error;
   });
   logger.info('Approved a plan', { runId, cluster, by });

@@ -1,7 +1,7 @@
 import { poolNamed } from '../../core/api/pool.ts';
 import { changesNothing } from '../../core/api/request.ts';
-import { inTurns } from '../../core/concurrency.ts';
-import { PULLER } from '../../core/kubeadm/components.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
+import { PULLER_LABEL } from '../../core/kubeadm/components.ts';
 import { messageOf } from '../../core/run/errors.ts';
 import { isControlPlane } from '../../core/run/records.ts';
 import { describeSuspension, isOutstanding } from '../../core/run/suspension.ts';
@@ -23,11 +23,14 @@ async function removeStaging({ run, records }: StepContext) {
   const hosts = new Hosts(run, records);
   const until = Date.now() + CLEANING_MS;
   const KEEP_DAYS = run.request.planOnly ? '' : String(run.settings.backupRetentionDays);
-  await inTurns([...(controlPlane.length > 0 ? controlPlane : (staging?.hosts ?? [])), ...inPlace], async (host) => {
-    const warn = (why: unknown) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(why)}`);
-    if (Date.now() > until) warn('there was no time');
-    else await hosts.run(host, 'clean', { KEEP_DAYS }).catch(warn);
-  });
+  await mapConcurrently(
+    [...(controlPlane.length > 0 ? controlPlane : (staging?.hosts ?? [])), ...inPlace],
+    async (host) => {
+      const warn = (why: unknown) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(why)}`);
+      if (Date.now() > until) warn('there was no time');
+      else await hosts.run(host, 'clean', { KEEP_DAYS }).catch(warn);
+    },
+  );
 }
 
 /** Writes the outcome, first error first. Storing it also frees the cluster, unless the run is parked or halted. */
@@ -39,7 +42,7 @@ export const finish: StepFunction = async (context) => {
   const pullers = await removePullers(context).then(
     () => [],
     (error) => [
-      `Delete the DaemonSets with the label ${PULLER} in kube-system, which replank could not: ${messageOf(error)}`,
+      `Delete the DaemonSets with the label ${PULLER_LABEL} in kube-system, which replank could not: ${messageOf(error)}`,
     ],
   );
   const swaps = run.position.direction === 'back' ? await records.swaps() : [];

@@ -2,18 +2,18 @@
 
 import { secondsSince } from '../../core/duration.ts';
 import { NotYet } from '../../core/run/errors.ts';
-import type { Turn } from '../../core/run/pool-rollout.ts';
+import type { NodeUpgrade } from '../../core/run/pool-rollout.ts';
 import { secondsAt } from '../../core/run/run.ts';
 import { STALE_SECONDS } from '../clients/ec2/groups.ts';
 import { findLaunchedWith, type Instance } from '../clients/ec2/instances.ts';
 import { nodeOfInstance } from '../clients/kubernetes/nodes.ts';
+import type { NodesContext } from './context.ts';
 import { clientTokenOf } from './launching.ts';
-import type { Scene } from './nodes-snapshot.ts';
-import { claim, MAX_TRIES, UNLISTED_SECONDS } from './replacing.ts';
-import { isCounted, isLeaving, terminate } from './terminating.ts';
+import { claimLaunchedInstance, MAX_TRIES, UNLISTED_SECONDS } from './replacing.ts';
+import { isCountedByGroup, isLeaving, terminate } from './terminating.ts';
 
 /** Finds the replacement's instance, including one whose launch was interrupted before its id was saved. */
-export async function instanceToDiscard(context: Scene, upgrade: Turn) {
+export async function instanceToDiscard(context: NodesContext, upgrade: NodeUpgrade) {
   const { replacement } = upgrade;
   if (!replacement) return undefined;
   const { instanceId: id = '', attached, givenUp } = replacement;
@@ -24,7 +24,7 @@ export async function instanceToDiscard(context: Scene, upgrade: Turn) {
     attached &&
     !givenUp &&
     isLeaving(context.instances.get(id), context.group) &&
-    !isCounted(id, context.group)
+    !isCountedByGroup(id, context.group)
   ) {
     Object.assign(replacement, {
       instanceId: undefined,
@@ -35,7 +35,7 @@ export async function instanceToDiscard(context: Scene, upgrade: Turn) {
   if (
     !replacement.instanceId &&
     replacement.vacantSince !== undefined &&
-    !(upgrade.surge && claim(context, upgrade, replacement))
+    !(upgrade.surge && claimLaunchedInstance(context, upgrade, replacement))
   )
     return undefined;
 
@@ -47,7 +47,7 @@ export async function instanceToDiscard(context: Scene, upgrade: Turn) {
   if (!instance && mayExist && waited < UNLISTED_SECONDS) throw new NotYet('EC2 may have yet to list the replacement');
   if (!instance) return undefined;
   // Terminating an attached instance through EC2 would leave the group with the capacity that attaching added.
-  const isUnlisted = instance.state === 'running' && !context.group?.members.has(instance.id);
+  const isUnlisted = instance.state === 'running' && !context.group?.lifecycleStates.has(instance.id);
   if (isUnlisted && !givenUp && waited < STALE_SECONDS)
     throw new NotYet(`the group may have yet to list ${instance.id}`);
   context.instances.set(instance.id, instance);
@@ -60,8 +60,8 @@ export async function instanceToDiscard(context: Scene, upgrade: Turn) {
 
 /** Throws NotYet until the instance is terminated, because a running kubelet would register its Node again. */
 export async function terminateReplacement(
-  context: Scene,
-  { replacement, surge }: Turn,
+  context: NodesContext,
+  { replacement, surge }: NodeUpgrade,
   instance: Instance | undefined,
 ) {
   if (!instance || !replacement) return;

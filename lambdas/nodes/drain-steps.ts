@@ -1,9 +1,16 @@
 import { once } from 'es-toolkit';
-import { inTurns } from '../../core/concurrency.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
 import { NotYet } from '../../core/run/errors.ts';
 import { secondsAt } from '../../core/run/run.ts';
 import { connect } from '../clients/kubernetes/api.ts';
-import { findNode, isCordonedBy, isTainted, listNodes, setTaint, uncordon } from '../clients/kubernetes/nodes.ts';
+import {
+  findNode,
+  hasOutdatedTaint,
+  isCordonedBy,
+  listNodes,
+  setOutdatedTaint,
+  uncordon,
+} from '../clients/kubernetes/nodes.ts';
 import { listVolumes } from '../clients/kubernetes/volumes.ts';
 import { done, nodeOf, type StepFunction } from '../runtime/step.ts';
 import { drainNode, endSurges } from './draining.ts';
@@ -41,7 +48,9 @@ export const cleanUp: StepFunction = async (context) => {
   try {
     const api = await connect(run);
     await endSurges(context, api, () => true);
-    await inTurns((await listNodes(api)).filter(isTainted), (node) => setTaint(api, node, false));
+    await mapConcurrently((await listNodes(api)).filter(hasOutdatedTaint), (node) =>
+      setOutdatedTaint(api, node, false),
+    );
     return done();
   } catch (error) {
     if (!(error instanceof NotYet) || direction === 'forward' || secondsAt(run.position) < CLEAN_UP_SECONDS)

@@ -1,16 +1,16 @@
-import { type RecordOf, UNTIDY } from '../../core/run/records.ts';
+import { NEEDS_CLEANUP, type RecordOf } from '../../core/run/records.ts';
 import type { Api } from '../clients/kubernetes/api.ts';
 import { drainOnce } from '../clients/kubernetes/drain.ts';
 import type { Node } from '../clients/kubernetes/nodes.ts';
 import { readScale, rescale } from '../clients/kubernetes/scale.ts';
 import type { Volume } from '../clients/kubernetes/volumes.ts';
 import {
-  budgetsOver,
   deploymentOf,
-  ephemeralClaimsOf,
-  listBudgets,
+  ephemeralPvcsOf,
+  listPdbs,
   listPods,
   type Pod,
+  pdbsSelecting,
 } from '../clients/kubernetes/workloads.ts';
 import type { StepContext } from '../runtime/step.ts';
 
@@ -26,9 +26,13 @@ async function surge({ records }: StepContext, api: Api, pod: Pod) {
   const key = `${pod.namespace}/${name}`;
   const earlier = await records.find('surge', key);
   if (!earlier || earlier.restored) {
-    const [scale, budgets] = await Promise.all([readScale(api, deployment), listBudgets(api)]);
-    if (scale?.spec?.replicas !== 1 || !budgetsOver(pod, budgets).every(({ needsOne }) => needsOne)) return undefined;
-    await records.put('checkpoint', UNTIDY, {});
+    const [scale, budgets] = await Promise.all([readScale(api, deployment), listPdbs(api)]);
+    if (
+      scale?.spec?.replicas !== 1 ||
+      !pdbsSelecting(pod, budgets).every(({ hasMinAvailableOne }) => hasMinAvailableOne)
+    )
+      return undefined;
+    await records.put('checkpoint', NEEDS_CLEANUP, {});
     await records.put('surge', key, { ...deployment, node: pod.node, podUid: pod.uid ?? '' });
   }
   await rescale(api, deployment, 1, 2);
@@ -52,7 +56,7 @@ const ephemeralKey = (claim: string) => `ephemeral#${claim}`;
 
 /** Only its pod shows that a PersistentVolumeClaim is ephemeral, and the volume outlives the pod for a while. */
 async function noteEphemeral({ records }: StepContext, pod: Pod) {
-  for (const claim of ephemeralClaimsOf(pod)) await records.put('checkpoint', ephemeralKey(claim), {});
+  for (const claim of ephemeralPvcsOf(pod)) await records.put('checkpoint', ephemeralKey(claim), {});
 }
 
 export const wasEphemeral = async ({ records }: StepContext, claim: string) =>
@@ -73,15 +77,16 @@ export interface DrainContext extends StepContext {
 export async function drainNode(context: DrainContext, node: Node, since: string, isFinal: boolean) {
   const { api, volumes } = context;
   const { id: runId, settings } = context.run;
-  const whenHeld = settings.surgeSingleReplicas ? (pod: Pod) => surge(context, api, pod) : undefined;
+  const whenBlockedByPdb = settings.surgeSingleReplicas ? (pod: Pod) => surge(context, api, pod) : undefined;
   const hasLeft = async ({ node: name, podUid }: RecordOf<'surge'>) =>
-    name === node.name && !(await listPods(api, name)).some(({ uid, dueAt }) => uid === podUid && !dueAt);
+    name === node.name &&
+    !(await listPods(api, name)).some(({ uid, gracePeriodEndsAt }) => uid === podUid && !gracePeriodEndsAt);
   try {
     await drainOnce(api, node, {
       runId,
       since,
       isFinal,
-      whenHeld,
+      whenBlockedByPdb,
       volumes,
       forced: overriddenSubjects(context, 'pod-without-controller'),
       disruptable: overriddenSubjects(context, 'pod-not-to-be-disrupted'),
@@ -89,6 +94,6 @@ export async function drainNode(context: DrainContext, node: Node, since: string
       afterEviction: (pod) => noteEviction(context, pod),
     });
   } finally {
-    if (whenHeld) await endSurges(context, api, hasLeft);
+    if (whenBlockedByPdb) await endSurges(context, api, hasLeft);
   }
 }

@@ -1,7 +1,7 @@
 import { secondsSince } from '../../core/duration.ts';
 import { NotYet } from '../../core/run/errors.ts';
 import { secondsWithoutProgress } from '../../core/run/run.ts';
-import { binderFor } from '../clients/ec2/binding.ts';
+import { instanceFinder } from '../clients/ec2/instance-finder.ts';
 import { instancesOf } from '../clients/ec2/instances.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { listNodes } from '../clients/kubernetes/nodes.ts';
@@ -16,7 +16,7 @@ export const checkHealth: StepFunction = async (context) => {
   try {
     const api = await connect(run);
     const [nodes, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
-    await requireHealth(context, api, nodes.filter(binderFor(instances)));
+    await requireHealth(context, api, nodes.filter(instanceFinder(instances)));
   } catch (error) {
     if (!(error instanceof NotYet)) throw error;
     const { healthSeconds } = settings.timeouts;

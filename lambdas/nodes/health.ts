@@ -3,12 +3,12 @@
 import { CloudWatchClient, paginateDescribeAlarms } from '@aws-sdk/client-cloudwatch';
 import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import { secondsSince } from '../../core/duration.ts';
-import { KUBERNETES, PULLER } from '../../core/kubeadm/components.ts';
+import { KUBERNETES_COMPONENTS, PULLER_LABEL } from '../../core/kubeadm/components.ts';
 import { daemonSetOf } from '../../core/kubeadm/self-hosting.ts';
-import { churnAmong } from '../../core/policy/unavailable-workers.ts';
+import { toleratedNotReadyWorkers } from '../../core/policy/unavailable-workers.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { hopVersionOf } from '../../core/run/run.ts';
-import { CLIENT } from '../clients/aws/client.ts';
+import { CLIENT_CONFIG } from '../clients/aws/client.ts';
 import { itemsOf } from '../clients/aws/paging.ts';
 import type { Api } from '../clients/kubernetes/api.ts';
 import { listFailClosedWebhooks } from '../clients/kubernetes/extensions.ts';
@@ -17,7 +17,7 @@ import { listSystemPods } from '../clients/kubernetes/workloads.ts';
 import type { StepContext } from '../runtime/step.ts';
 import { overriddenSubjects } from './draining.ts';
 
-const cloudWatch = new CloudWatchClient(CLIENT);
+const cloudWatch = new CloudWatchClient(CLIENT_CONFIG);
 
 interface HealthProblem {
   subject: string;
@@ -25,7 +25,7 @@ interface HealthProblem {
 }
 
 /** An alarm that does not exist protects nothing, so it is reported like an alarm in the ALARM state. */
-export async function alarmsOff({ gates: { alarms } }: ClusterSettings): Promise<HealthProblem[]> {
+export async function firingAlarms({ gates: { alarms } }: ClusterSettings): Promise<HealthProblem[]> {
   if (alarms.length === 0) return [];
   const found = await itemsOf(
     paginateDescribeAlarms(
@@ -76,7 +76,11 @@ async function whyUnavailable(api: Api, workload: string, excusedNodes: number) 
     : 'does not exist';
 }
 
-export async function sickWorkloads(api: Api, { gates }: ClusterSettings, excusedNodes = 0): Promise<HealthProblem[]> {
+export async function unhealthyWorkloads(
+  api: Api,
+  { gates }: ClusterSettings,
+  excusedNodes = 0,
+): Promise<HealthProblem[]> {
   const reasons = await Promise.all(gates.workloads.map((workload) => whyUnavailable(api, workload, excusedNodes)));
   return gates.workloads.flatMap((subject, index) =>
     reasons[index] ? { subject, message: `${subject} ${reasons[index]}` } : [],
@@ -87,14 +91,14 @@ export async function sickWorkloads(api: Api, { gates }: ClusterSettings, excuse
  * Reports the unready pods in kube-system, each with its owner as the subject. Control-plane pods are checked on their
  * nodes instead, and the pods of Jobs and image pullers are not meant to stay Ready.
  */
-export async function sickSystemPods(api: Api, nodes: Node[]): Promise<HealthProblem[]> {
+export async function unhealthySystemPods(api: Api, nodes: Node[]): Promise<HealthProblem[]> {
   const checked = new Set(['', ...nodes.map(({ name }) => name)]);
-  const controlPlaneSets = KUBERNETES.map(daemonSetOf);
+  const controlPlaneSets = KUBERNETES_COMPONENTS.map(daemonSetOf);
   return (await listSystemPods(api))
-    .filter(({ owner = '', labels }) => !controlPlaneSets.includes(owner) && !(PULLER in labels))
+    .filter(({ owner = '', labels }) => !controlPlaneSets.includes(owner) && !(PULLER_LABEL in labels))
     .filter(
-      ({ ready, finished, dueAt, isMirror, ownerKind, node }) =>
-        !ready && !finished && !dueAt && !isMirror && ownerKind !== 'Job' && checked.has(node),
+      ({ ready, finished, gracePeriodEndsAt, isMirror, ownerKind, node }) =>
+        !ready && !finished && !gracePeriodEndsAt && !isMirror && ownerKind !== 'Job' && checked.has(node),
     )
     .map(({ name, owner = name, ownerKind }) => ({
       subject: ownerKind === 'ReplicaSet' ? owner.replace(/-[^-]+$/, '') : owner,
@@ -122,17 +126,17 @@ const NEW_NODE_SECONDS = 120;
  */
 export async function requireHealth(context: StepContext, api: Api, nodes: Node[], upgradingCount = 0) {
   const { run, records } = context;
-  const [alarm] = await alarmsOff(run.settings);
+  const [alarm] = await firingAlarms(run.settings);
   if (alarm) throw new StepFailed(`A health gate is red: ${alarm.message}.`);
   const due = nodes.filter(
     ({ foreign, ready, createdAt }) => !foreign && (ready || secondsSince(createdAt) > NEW_NODE_SECONDS),
   );
-  const churn = churnAmong(due, hopVersionOf(run));
+  const churn = toleratedNotReadyWorkers(due, hopVersionOf(run));
   const checked = due.filter((node) => !churn.includes(node));
   const tolerated = overriddenSubjects(context, 'system-pod-unhealthy');
   const [pods, workloads, webhooks] = await Promise.all([
-    sickSystemPods(api, checked),
-    sickWorkloads(api, run.settings, upgradingCount + churn.length),
+    unhealthySystemPods(api, checked),
+    unhealthyWorkloads(api, run.settings, upgradingCount + churn.length),
     unhealthyWebhooks(api, (await records.get('cluster')).webhookBackends),
   ]);
   const [first, ...others] = [

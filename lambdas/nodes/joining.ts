@@ -1,16 +1,16 @@
-import { hostOf, patchesOf } from '../../core/kubeadm/kubeadm-config.ts';
+import { hostOf, patchesDirectoryOf } from '../../core/kubeadm/kubeadm-config.ts';
 import { maskText } from '../../core/policy/masking.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { hopVersionOf } from '../../core/run/run.ts';
 import type { Host } from '../clients/run-command/host.ts';
-import type { Scene } from './nodes-snapshot.ts';
+import type { NodesContext } from './context.ts';
 
 /**
  * Has a control-plane node create a short-lived join token, encrypted to a key that only the new node has, and runs
  * kubeadm join on the new node. Each operation runs only once, so call this until it stops throwing NotYet.
  */
 export async function join(
-  { hosts, records, run, cluster }: Scene,
+  { hosts, records, run, cluster }: NodesContext,
   newNode: Host,
   { controlPlaneAddress, reverts }: { controlPlaneAddress?: string; reverts?: boolean },
 ) {
@@ -34,7 +34,7 @@ export async function join(
   await hosts.run(newNode, 'join', {
     VERSION: hopVersionOf(run),
     EARLIER: reverts ? 'true' : '',
-    PATCHES: patchesOf(run.settings),
+    PATCHES: patchesDirectoryOf(run.settings),
     SEALED: sealed,
     AUTHORITY: authority,
     ENDPOINT: endpoint,
@@ -44,7 +44,7 @@ export async function join(
 }
 
 /** Text to append to the error about a node that does not become Ready: the end of its kubelet's log, if readable. */
-export const kubeletLogOf = ({ hosts }: Scene, host: Host) =>
+export const kubeletLogOf = ({ hosts }: NodesContext, host: Host) =>
   hosts.run(host, 'read-kubelet-log', {}).then(
     ({ log }) =>
       log

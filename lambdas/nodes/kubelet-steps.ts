@@ -5,7 +5,7 @@ import { hopVersionOf } from '../../core/run/run.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { findNode, restoreCriSocket } from '../clients/kubernetes/nodes.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
-import { moveEtcdLeadership, requireSafeToStop } from '../control-plane/gate.ts';
+import { moveEtcdLeadership, requireSafeToStop } from '../control-plane/safety-checks.ts';
 import { done, ofAttempt, type StepFunction, waiting } from '../runtime/step.ts';
 import { upgradeKubeletOn } from './kubelet.ts';
 
@@ -29,7 +29,7 @@ export const changeKubelet: StepFunction = async (stepContext) => {
   // With nothing to undo, the safety checks are skipped. This matters when those checks are what failed the step.
   const begun = ofAttempt(run, `kubelet#${node.instanceId}`);
   if (!forward && !(await records.find('checkpoint', begun))) return done('the kubelet had not been changed');
-  if (!(await hosts.isOut(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
+  if (!(await hosts.isInFlight(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
     await moveEtcdLeadership(context, await requireSafeToStop(context));
   }
   await records.put('checkpoint', begun, {});

@@ -1,4 +1,4 @@
-import { patchesOf } from '../../core/kubeadm/kubeadm-config.ts';
+import { patchesDirectoryOf } from '../../core/kubeadm/kubeadm-config.ts';
 import type { NodeRecord } from '../../core/run/records.ts';
 import { hopVersionOf, type Run } from '../../core/run/run.ts';
 import type { Api } from '../clients/kubernetes/api.ts';
@@ -13,7 +13,7 @@ type KubeletHost = Host & Pick<NodeRecord, 'uid' | 'criSocket' | 'patchFiles' | 
 export async function storePatches(hosts: Hosts, node: KubeletHost, { settings }: Run) {
   if (node.patchFiles)
     await hosts.run(node, 'store-patches', {
-      PATCHES: patchesOf(settings),
+      PATCHES: patchesDirectoryOf(settings),
       PATCH_FILES: await decrypt(node.patchFiles),
     });
 }
@@ -26,6 +26,6 @@ export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: KubeletHost
     SOURCE: run.settings.binaries,
     VERSION: hopVersionOf(run),
     KNOWN: node.kubeletConfigDigest ?? '',
-    PATCHES: patchesOf(run.settings),
+    PATCHES: patchesDirectoryOf(run.settings),
   });
 }

@@ -1,7 +1,7 @@
 import { AttachInstancesCommand, UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
 import { RunInstancesCommand } from '@aws-sdk/client-ec2';
 import type { Replacement } from '../../core/run/pool-rollout.ts';
-import { autoScaling, type Group, lookAgain } from '../clients/ec2/groups.ts';
+import { autoScaling, type Group, rethrowAsNotYet } from '../clients/ec2/groups.ts';
 import { ec2, type Instance } from '../clients/ec2/instances.ts';
 import { launchRequest } from '../clients/ec2/launch-request.ts';
 import type { Template } from '../clients/ec2/templates.ts';
@@ -25,13 +25,13 @@ export async function launchLike(
 }
 
 const setMaximum = ({ name }: Group, MaxSize: number) =>
-  autoScaling.send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: name, MaxSize })).catch(lookAgain);
+  autoScaling.send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: name, MaxSize })).catch(rethrowAsNotYet);
 
 /**
  * Raises the group's maximum size if this many more instances would not fit. It never sets less than it set before: the
  * group's description may be stale, and a maximum below the true size would terminate an undrained node.
  */
-export async function makeRoom(records: Records, group: Group, instances: number) {
+export async function raiseMaximumSize(records: Records, group: Group, instances: number) {
   const weight = Math.max(1, ...(group.overrides ?? []).map(({ WeightedCapacity = 1 }) => Number(WeightedCapacity)));
   const needed = group.desired + instances * weight;
   if (instances === 0 || needed <= group.max) return;
@@ -48,4 +48,4 @@ export async function makeRoom(records: Records, group: Group, instances: number
 export const attach = ({ name }: Group, instanceId: string) =>
   autoScaling
     .send(new AttachInstancesCommand({ AutoScalingGroupName: name, InstanceIds: [instanceId] }))
-    .catch(lookAgain);
+    .catch(rethrowAsNotYet);

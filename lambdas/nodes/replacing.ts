@@ -2,13 +2,13 @@
 import { EC2ServiceException } from '@aws-sdk/client-ec2';
 import { secondsSince } from '../../core/duration.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
-import type { Replacement, Turn } from '../../core/run/pool-rollout.ts';
+import type { NodeUpgrade, Replacement } from '../../core/run/pool-rollout.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Instance } from '../clients/ec2/instances.ts';
-import { findNode, nodeOfInstance, setShield } from '../clients/kubernetes/nodes.ts';
+import { findNode, nodeOfInstance, setScaleDownProtection } from '../clients/kubernetes/nodes.ts';
+import type { NodesContext } from './context.ts';
 import { attach, launchLike } from './launching.ts';
-import type { Scene } from './nodes-snapshot.ts';
-import { isAside, isLeaving, protect, terminate } from './terminating.ts';
+import { isLeaving, isStandbyOrDetached, protect, terminate } from './terminating.ts';
 
 export const MAX_TRIES = 3;
 /** The allowed difference between Auto Scaling's clock and Lambda's. */
@@ -22,7 +22,7 @@ export const newReplacement = ({ id, position }: Run, replacedId: string, vacant
   vacantSince,
 });
 
-function tryAgain(upgrade: Turn, { token, tries }: Replacement, why: string, vacantSince?: string): never {
+function tryAgain(upgrade: NodeUpgrade, { token, tries }: Replacement, why: string, vacantSince?: string): never {
   upgrade.replacement = { token, tries: tries + 1, vacantSince };
   if (tries + 1 >= MAX_TRIES)
     throw new StepFailed(`${MAX_TRIES} tries have given ${upgrade.name} no replacement. The last: ${why}`);
@@ -33,19 +33,21 @@ function tryAgain(upgrade: Turn, { token, tries }: Replacement, why: string, vac
  * Takes as the replacement an instance that the group launched to reach its desired capacity. Returns false if there is
  * none and the group is at capacity, and throws NotYet if one is still to come.
  */
-export function claim(context: Scene, upgrade: Turn, replacement: Replacement) {
+export function claimLaunchedInstance(context: NodesContext, upgrade: NodeUpgrade, replacement: Replacement) {
   const { instances, claimed, nodes, instanceOf } = context;
   const group = context.requireGroup();
-  const live = [...group.members.keys()]
+  const live = [...group.lifecycleStates.keys()]
     .flatMap((id) => instances.get(id ?? '') ?? [])
     .filter(
       (each) =>
-        !isLeaving(each, group) && !isAside(each.id, group) && (upgrade.surge || each.id !== upgrade.instanceId),
+        !isLeaving(each, group) &&
+        !isStandbyOrDetached(each.id, group) &&
+        (upgrade.surge || each.id !== upgrade.instanceId),
     );
   const { vacantSince } = replacement;
   const isNew = (each: Instance) =>
     vacantSince
-      ? !each.isOurs && Date.parse(each.launchedAt) >= Date.parse(vacantSince) - SKEW_MS
+      ? !each.isLaunchedByReplank && Date.parse(each.launchedAt) >= Date.parse(vacantSince) - SKEW_MS
       : !nodes.some((node) => node.ready && instanceOf(node) === each);
   const unclaimed = live.find((each) => !claimed.has(each.id) && isNew(each));
   if (unclaimed) {
@@ -59,7 +61,7 @@ export function claim(context: Scene, upgrade: Turn, replacement: Replacement) {
   );
 }
 
-async function launch(context: Scene, upgrade: Turn, replacement: Replacement) {
+async function launch(context: NodesContext, upgrade: NodeUpgrade, replacement: Replacement) {
   const group = context.requireGroup();
   const oldInstance = context.instances.get(upgrade.instanceId);
   if (!oldInstance)
@@ -80,17 +82,25 @@ async function launch(context: Scene, upgrade: Turn, replacement: Replacement) {
 }
 
 /** Whether the replacement is running and has still to be attached to its Auto Scaling group. */
-export const awaitsAttaching = ({ instances, group }: Scene, { replacement, state }: Turn) => {
+export const awaitsAttaching = ({ instances, group }: NodesContext, { replacement, state }: NodeUpgrade) => {
   const instance = instances.get(replacement?.instanceId ?? '');
-  return state === 'launching' && instance?.state === 'running' && !instance.group && !group?.members.has(instance.id);
+  return (
+    state === 'launching' &&
+    instance?.state === 'running' &&
+    !instance.group &&
+    !group?.lifecycleStates.has(instance.id)
+  );
 };
 
 /** Returns the replacement once it runs and is in its group, and throws NotYet until then. */
-export async function obtain(context: Scene, upgrade: Turn) {
+export async function obtainReplacement(context: NodesContext, upgrade: NodeUpgrade) {
   const group = context.requireGroup();
   const { replacement } = upgrade;
   if (!replacement) throw new Error(`${upgrade.name} has no replacement on record.`);
-  if (!replacement.instanceId && !(replacement.vacantSince !== undefined && claim(context, upgrade, replacement)))
+  if (
+    !replacement.instanceId &&
+    !(replacement.vacantSince !== undefined && claimLaunchedInstance(context, upgrade, replacement))
+  )
     await launch(context, upgrade, replacement);
 
   const id = replacement.instanceId ?? '';
@@ -110,7 +120,7 @@ export async function obtain(context: Scene, upgrade: Turn) {
   if (instance?.state !== 'running') throw new NotYet(`${id} is ${instance?.state ?? 'pending'}`);
   Object.assign(replacement, { attached: true, address: instance.address });
   if (awaitsAttaching(context, upgrade)) await attach(group, id);
-  if (!instance.isTagged) throw new NotYet(`${id} has yet to get its group's tags`);
+  if (!instance.hasClusterTag) throw new NotYet(`${id} has yet to get its group's tags`);
   const joined = nodeOfInstance(context.nodes, instance);
   if (joined) replacement.node = { name: joined.name, uid: joined.uid };
   if (
@@ -121,7 +131,7 @@ export async function obtain(context: Scene, upgrade: Turn) {
     await terminate(context, id, false);
     throw new NotYet(`${id} was launched before its group had the new AMI, so it is being replaced`);
   }
-  const lifecycle = group.members.get(id) ?? 'being attached';
+  const lifecycle = group.lifecycleStates.get(id) ?? 'being attached';
   if (lifecycle === 'InService' && !replacement.shielded) {
     await protect(group, id, true);
     replacement.shielded = true;
@@ -129,10 +139,10 @@ export async function obtain(context: Scene, upgrade: Turn) {
   return { instance, joined, lifecycle };
 }
 
-export async function removeScaleInProtection(context: Scene, { replacement }: Turn) {
+export async function removeScaleInProtection(context: NodesContext, { replacement }: NodeUpgrade) {
   // Read the Node again, because it may have been annotated during this poll.
   const node = replacement?.node && (await findNode(context.api, replacement.node));
-  if (node) await setShield(context.api, node, false);
+  if (node) await setScaleDownProtection(context.api, node, false);
   // Scale-in protection that was set after replank removed its own belongs to somebody else.
   if (context.group && replacement?.instanceId && replacement.shielded !== false)
     await protect(context.group, replacement.instanceId, false);

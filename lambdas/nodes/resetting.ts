@@ -3,10 +3,10 @@
 import { secondsSince } from '../../core/duration.ts';
 import { maskText } from '../../core/policy/masking.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
-import type { Turn } from '../../core/run/pool-rollout.ts';
+import type { NodeUpgrade } from '../../core/run/pool-rollout.ts';
 import { componentOf, listPods } from '../clients/kubernetes/workloads.ts';
 import { logger } from '../runtime/lambda.ts';
-import { nodeWith, type Scene } from './nodes-snapshot.ts';
+import { type NodesContext, nodeWith } from './context.ts';
 import { classify } from './pools/faults.ts';
 
 const RESET_SECONDS = 150;
@@ -17,7 +17,7 @@ const RESET_SECONDS = 150;
 export const NO_WORKER = 'so it is no worker';
 
 /** Returns nothing if the node was reset, or the reason why it was not. Throws NotYet while the reset is running. */
-async function tryReset(context: Scene, upgrade: Turn) {
+async function tryReset(context: NodesContext, upgrade: NodeUpgrade) {
   if (secondsSince(upgrade.since) >= RESET_SECONDS) return `reset did not finish within ${RESET_SECONDS} s`;
   // A successful reset makes the Node NotReady, so readiness matters only before the command is sent.
   if (!nodeWith(context, upgrade)?.ready && !(await context.hosts.hasSent(upgrade, 'reset')))
@@ -33,13 +33,13 @@ async function tryReset(context: Scene, upgrade: Turn) {
 }
 
 /** reset.sh refuses a control-plane node that has lost its label. If the script did not run, mirror pods reveal one. */
-async function requireWorker({ api }: Scene, { name }: Turn) {
+async function requireWorker({ api }: NodesContext, { name }: NodeUpgrade) {
   const [component] = (await listPods(api, name)).flatMap((pod) => componentOf(pod) ?? []);
   if (component) throw new StepFailed(`${name} runs ${component}, ${NO_WORKER}, and is not terminated.`);
 }
 
 /** Returns once the instance may be terminated. Sets `notReset` if its kubelet may still be running. */
-export async function reset(context: Scene, upgrade: Turn) {
+export async function reset(context: NodesContext, upgrade: NodeUpgrade) {
   const why = await tryReset(context, upgrade);
   if (why === undefined) return;
   await requireWorker(context, upgrade);

@@ -7,12 +7,12 @@ import { secondsSince } from '../../core/duration.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import type { Replacement } from '../../core/run/pool-rollout.ts';
 import { type Group, STALE_SECONDS } from '../clients/ec2/groups.ts';
-import { isShielded, type Node } from '../clients/kubernetes/nodes.ts';
+import { hasScaleDownProtection, type Node } from '../clients/kubernetes/nodes.ts';
 import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../clients/kubernetes/volumes.ts';
 import { listPods, listPodsIn } from '../clients/kubernetes/workloads.ts';
 import type { StepContext } from '../runtime/step.ts';
+import { type NodesContext, nodeWith } from './context.ts';
 import { type DrainContext, overriddenSubjects, wasEphemeral } from './draining.ts';
-import { nodeWith, type Scene } from './nodes-snapshot.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf } from './termination-findings.ts';
 
 const FINDINGS_SHOWN = 3;
@@ -54,9 +54,9 @@ interface Identity {
   instanceId: string;
 }
 
-function protectionOf(context: Scene, { name, uid, instanceId }: Identity) {
+function protectionOf(context: NodesContext, { name, uid, instanceId }: Identity) {
   const node = nodeWith(context, { uid });
-  const instance = { name, instanceId, isProtectedByReplank: node !== undefined && isShielded(node) };
+  const instance = { name, instanceId, isProtectedByReplank: node !== undefined && hasScaleDownProtection(node) };
   return context.group ? [...protectionsOf([instance], context.group)] : [];
 }
 
@@ -65,22 +65,23 @@ export async function requireNoData(context: DrainContext, node: NamedNode, sinc
   throwOnFindings(context, node.name, await dataOn(context, node), since);
 }
 
-export function requireUnprotected(context: Scene, old: Identity, since: string) {
+export function requireUnprotected(context: NodesContext, old: Identity, since: string) {
   throwOnFindings(context, old.name, protectionOf(context, old), since);
 }
 
 /** Throws unless an old node may be terminated. Its disks may still hold data after its Node is gone. */
-export async function requireTerminable(context: Scene, old: Identity, since: string) {
+export async function requireTerminable(context: NodesContext, old: Identity, since: string) {
   const { name, instanceId } = old;
   const data = await dataOn(context, { name, instanceId, labels: nodeWith(context, old)?.labels ?? {} });
   throwOnFindings(context, name, [...protectionOf(context, old), ...data], since);
 }
 
 /** A replacement's protection belongs to somebody else only if it was set after replank removed its own. */
-const hasDefaultProtection = ({ shielded }: Replacement, { protectsAll }: Group) => shielded !== false || protectsAll;
+const hasDefaultProtection = ({ shielded }: Replacement, { protectsNewInstances }: Group) =>
+  shielded !== false || protectsNewInstances;
 
 /** Throws unless a replacement that has joined the cluster may be terminated. */
-export async function requireDiscardable(context: Scene, replacement: Replacement, node: Node, since: string) {
+export async function requireDiscardable(context: NodesContext, replacement: Replacement, node: Node, since: string) {
   const { group } = context;
   const { instanceId = '' } = replacement;
   const protection = group

@@ -1,15 +1,15 @@
 /** The findings against terminating nodes. The plan reports them, and a run checks for them again. */
 
-import { type Finding, finding, some } from '../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../core/api/findings.ts';
 import { groupBy } from '../../core/grouping.ts';
 import type { Group } from '../clients/ec2/groups.ts';
 import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../clients/kubernetes/volumes.ts';
-import { claimsOf, componentOf, ephemeralClaimsOf, type Pod, workloadOf } from '../clients/kubernetes/workloads.ts';
+import { componentOf, ephemeralPvcsOf, type Pod, pvcsOf, workloadOf } from '../clients/kubernetes/workloads.ts';
 
 const SHOWN = 3;
 
 const namesOf = (nodes: { name: string }[]) =>
-  some(
+  listNames(
     nodes.map(({ name }) => name),
     SHOWN,
   );
@@ -33,8 +33,8 @@ function whereIs(volume: Volume, nodes: NamedNode[], users: Pod[]) {
 
 /** `pods` has to include the pods on these nodes, and every pod that uses a volume whose affinity names no node. */
 export function* localVolumesOn(nodes: NamedNode[], volumes: Volume[], pods: Pod[]): Iterable<Finding> {
-  const ephemeral = new Set(pods.flatMap(ephemeralClaimsOf));
-  const users = groupBy(pods, (pod) => (pod.node && !pod.finished ? claimsOf(pod) : []));
+  const ephemeral = new Set(pods.flatMap(ephemeralPvcsOf));
+  const users = groupBy(pods, (pod) => (pod.node && !pod.finished ? pvcsOf(pod) : []));
   for (const volume of volumes) {
     const { name, claim, hasData, isBound, isOnHost, pins } = volume;
     if (!hasData || (!isOnHost && pins.length === 0) || (isBound && ephemeral.has(claim))) continue;
@@ -56,7 +56,7 @@ export function* hostPathsOn(nodes: { name: string }[], pods: Pod[]): Iterable<F
     (pod) => names.has(pod.node) && pod.ownerKind !== 'DaemonSet' && !componentOf(pod) && pod.hostPaths.length > 0,
   );
   for (const [workload, own] of groupBy(writers, (pod) => [workloadOf(pod)])) {
-    const paths = some(own.flatMap(({ hostPaths }) => hostPaths));
+    const paths = listNames(own.flatMap(({ hostPaths }) => hostPaths));
     const hosts = toBeTerminated(own.map(({ node }) => ({ name: node })));
     yield finding(
       'host-path-data',
@@ -79,7 +79,7 @@ export function* protectionsOf(nodes: NodeInstance[], group: Group): Iterable<Fi
   const protectedNodes = nodes.filter(
     ({ instanceId, isProtectedByReplank }) => !isProtectedByReplank && group.protected.includes(instanceId),
   );
-  if (group.protectsAll && protectedNodes.length > 0) {
+  if (group.protectsNewInstances && protectedNodes.length > 0) {
     yield finding(
       'instance-protected',
       group.name,
@@ -87,7 +87,7 @@ export function* protectionsOf(nodes: NodeInstance[], group: Group): Iterable<Fi
       'Find out what relies on that protection, and remove it from the instances that may be terminated.',
     );
   }
-  for (const { name, instanceId } of group.protectsAll ? [] : protectedNodes) {
+  for (const { name, instanceId } of group.protectsNewInstances ? [] : protectedNodes) {
     yield finding(
       'instance-protected',
       name,
@@ -96,7 +96,7 @@ export function* protectionsOf(nodes: NodeInstance[], group: Group): Iterable<Fi
     );
   }
   for (const { name, instanceId } of nodes) {
-    if (!group.members.get(instanceId)?.includes('Standby')) continue;
+    if (!group.lifecycleStates.get(instanceId)?.includes('Standby')) continue;
     yield finding(
       'instance-on-standby',
       name,

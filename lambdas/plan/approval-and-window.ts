@@ -1,10 +1,10 @@
 /** What a plan without blockers still has to wait for: an approval, and then a maintenance window. */
 
-import { Approval, whySpent } from '../../core/api/approval.ts';
+import { Approval, whyApprovalUnusable } from '../../core/api/approval.ts';
 import { maintenanceFor, windowAt } from '../../core/api/maintenance.ts';
-import type { Consequence, StepContext } from '../runtime/step.ts';
+import type { RunUpdate, StepContext } from '../runtime/step.ts';
 
-function parked(awaiting: NonNullable<Consequence['awaiting']>, message: string): Consequence {
+function parked(awaiting: NonNullable<RunUpdate['awaiting']>, message: string): RunUpdate {
   const reason = awaiting.what === 'approval' ? 'awaiting-approval' : 'window-closed';
   return { awaiting, reason, outcome: { state: 'parked', message } };
 }
@@ -12,10 +12,10 @@ function parked(awaiting: NonNullable<Consequence['awaiting']>, message: string)
 /** Finds an approval that the run can use, or else the reason why the latest approval cannot be used. */
 async function findApproval({ run, runs }: StepContext, digest: string) {
   const approvals = await runs.approvalsOf(run.request.cluster).list(digest);
-  const approval = approvals.findLast((each) => !whySpent(each, run.id));
+  const approval = approvals.findLast((each) => !whyApprovalUnusable(each, run.id));
   if (approval) return { approval: Approval.parse(approval) };
   const latest = approvals.at(-1);
-  if (latest) return { problem: whySpent(latest, run.id) };
+  if (latest) return { problem: whyApprovalUnusable(latest, run.id) };
   // If this run has an approval for another digest, its plan has changed since.
   const earlier =
     run.approval ?? (await runs.approvalsOf(run.request.cluster).list()).findLast(({ runId }) => runId === run.id);
@@ -30,7 +30,7 @@ export async function checkApprovalAndWindow(
   context: StepContext,
   digest: string,
   hasBegun: boolean,
-): Promise<Consequence> {
+): Promise<RunUpdate> {
   const { run, runs } = context;
   const { cluster } = run.request;
   const isApproved = run.approval && (hasBegun || run.approval.digest === digest);
@@ -39,7 +39,7 @@ export async function checkApprovalAndWindow(
   if (needsApproval && !approval) {
     const refusal =
       problem && ({ kind: 'refusal', runId: run.id, at: new Date().toISOString(), text: problem } as const);
-    if (refusal) await runs.journalOf(cluster).note(`approval-${run.position.leg}`, refusal);
+    if (refusal) await runs.journalOf(cluster).addEntry(`approval-${run.position.leg}`, refusal);
     const message = `The plan has to be approved. \`replank approve ${cluster}\` shows it, and the run then goes on by itself.`;
     return parked({ what: 'approval', digest }, [problem, message].filter(Boolean).join(' '));
   }

@@ -1,15 +1,22 @@
-import { blockersIn, type Code, DeadEnd, type Finding, finding, settle } from '../../core/api/findings.ts';
+import {
+  applyOverrides,
+  blockersIn,
+  FatalFinding,
+  type Finding,
+  type FindingCode,
+  finding,
+} from '../../core/api/findings.ts';
+import { awaitAll } from '../../core/await-all.ts';
 import { COMPONENTS } from '../../core/kubeadm/components.ts';
 import type { ClusterConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
 import { extraArgsOf } from '../../core/kubeadm/reconfiguring.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { holdsCluster, lockedBy, stampOf } from '../../core/run/run.ts';
-import { together } from '../../core/together.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { readClusterUid } from '../clients/kubernetes/control-plane.ts';
 import { Hosts } from '../clients/run-command/hosts.ts';
 import { revealFlags } from '../clients/store/flag-secrets.ts';
-import { whyStranger } from '../runtime/cluster-identity.ts';
+import { whyWrongCluster } from '../runtime/cluster-identity.ts';
 import type { StepContext } from '../runtime/step.ts';
 import { CHECKS } from './checks/index.ts';
 import { gatherApiFacts } from './facts/api-facts.ts';
@@ -25,7 +32,7 @@ import { planUpgradePath } from './facts/upgrade-path.ts';
  * After one of these blockers the plan stages no kubeadm and pulls no image, since that would be useless, fail or be
  * forbidden.
  */
-const FORBID_RENDERING: Code[] = [
+const FORBID_RENDERING: FindingCode[] = [
   'downgrade',
   'not-reversible',
   'shape-unsupported',
@@ -55,13 +62,13 @@ export interface GatheredFacts {
 async function readApi(context: StepContext, findings: Finding[]) {
   const { run, runs } = context;
   const { cluster } = run.request;
-  const refuse = (code: Code, { message, remedy }: { message: string; remedy: string }) =>
+  const refuse = (code: FindingCode, { message, remedy }: { message: string; remedy: string }) =>
     void findings.push(finding(code, cluster, message, remedy));
   const last = await runs.lastOf(cluster);
   if (last && last.id !== run.id && holdsCluster(last)) return refuse('cluster-locked', lockedBy(last));
   const api = await connect(run);
   try {
-    const mismatch = await whyStranger(context, await readClusterUid(api), api.server);
+    const mismatch = await whyWrongCluster(context, await readClusterUid(api), api.server);
     return mismatch ? refuse('wrong-cluster', mismatch) : await gatherApiFacts(api, run.settings);
   } catch (error) {
     if (!(error instanceof NotYet)) throw error;
@@ -80,7 +87,7 @@ const valuesOfFlags = (configuration: ClusterConfiguration, flags: string[]) =>
 async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
   const { intent, secrets, secretFlags } = await revealFlags(stored.run);
   const journal = stored.runs.journalOf(stored.run.request.cluster);
-  for (const flag of secretFlags) await journal.noteSecretFlag(flag);
+  for (const flag of secretFlags) await journal.saveSecretFlag(flag);
   gathered.secrets = secrets;
   const context = { ...stored, run: { ...stored.run, intent } };
   const { run, records } = context;
@@ -104,11 +111,11 @@ async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
   if (!reachesControlPlane(hostFacts)) return;
   const controlPlaneFacts = check(CHECKS.controlPlane, { ...hostFacts, ...(await inspecting) });
   gathered.secrets.push(...valuesOfFlags(controlPlaneFacts.kubeadm, await journal.secretFlags()));
-  const blockers = blockersIn(settle(findings, run.intent.override));
+  const blockers = blockersIn(applyOverrides(findings, run.intent.override));
   if (FORBID_RENDERING.some((code) => blockers.some((each) => each.code === code))) return;
   const pathFacts = check(CHECKS.upgradePath, await planUpgradePath(hosts, controlPlaneFacts, context));
   const manifestFacts = check(CHECKS.manifests, await renderManifests(hosts, pathFacts, stampOf(run)));
-  const [probed, objects] = await together([
+  const [probed, objects] = await awaitAll([
     probeFlags(hosts, manifestFacts),
     generateObjects(records, hosts, manifestFacts),
   ]);
@@ -122,7 +129,7 @@ async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
 export async function gatherFacts(context: StepContext) {
   const gathered: GatheredFacts = { findings: [], secrets: [] };
   await gatherLayers(context, gathered).catch((error: unknown) => {
-    if (error instanceof DeadEnd) return void gathered.findings.push(error.found);
+    if (error instanceof FatalFinding) return void gathered.findings.push(error.found);
     if (!(error instanceof StepFailed)) throw error;
     gathered.findings.push(
       finding('cannot-plan', context.run.request.cluster, error.message, 'Fix that, and plan again.'),

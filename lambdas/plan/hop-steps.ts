@@ -1,8 +1,8 @@
-import { inOrder, limitsOf, poolNamed } from '../../core/api/pool.ts';
+import { limitsOf, poolNamed, poolNamesInOrder } from '../../core/api/pool.ts';
 import { mapComponents } from '../../core/kubeadm/components.ts';
 import type { Hop } from '../../core/policy/hops.ts';
-import { route } from '../../core/procedures/upgrade.ts';
-import type { Work as ProcedureInput } from '../../core/procedures/upgrade-facts.ts';
+import { upgradeSteps } from '../../core/procedures/upgrade.ts';
+import type { UpgradeWork as ProcedureInput } from '../../core/procedures/upgrade-facts.ts';
 import { isControlPlane, type NodeRecord } from '../../core/run/records.ts';
 import { upgradedAddons } from './facts/addon-images.ts';
 import { replacementsOf } from './facts/control-plane-replacements.ts';
@@ -18,7 +18,7 @@ export function procedureInputOf(
   openPools: string[] = [],
 ): Omit<ProcedureInput, 'nodes' | 'addons' | 'configurationChanges'> {
   const servers = controlPlane.flatMap(({ externalEtcd = [] }) => externalEtcd);
-  const pools = inOrder(settings.pools).map((name) => {
+  const pools = poolNamesInOrder(settings.pools).map((name) => {
     const [pool, poolNodes] = [poolNamed(settings.pools, name), nodes.filter((node) => node.pool === name)];
     const { surge, unavailable } = limitsOf(pool, poolNodes.length);
     const due = hop.rollsNodes ? poolNodes.filter(({ needsUpgrade }) => needsUpgrade).length : 0;
@@ -45,11 +45,11 @@ export function laterSteps(facts: ManifestFacts, { nodes }: { nodes: NodeRecord[
       before: manifestReference(manifest),
       after: next[each] && manifestReference(next[each]),
     }));
-    return route({
+    return upgradeSteps({
       ...procedureInputOf(facts, hop, sources),
       addons,
       configurationChanges: true,
-      successions: replacementsOf({ ...facts, hop }),
+      controlPlaneReplacements: replacementsOf({ ...facts, hop }),
       nodes: nodes.map((node) =>
         isControlPlane(node)
           ? {

@@ -1,15 +1,22 @@
-import { blockersIn, type Code, capped, type Finding, finding, settle } from '../../core/api/findings.ts';
+import {
+  applyOverrides,
+  blockersIn,
+  capFindings,
+  type Finding,
+  type FindingCode,
+  finding,
+} from '../../core/api/findings.ts';
 import { type Plan, planOf } from '../../core/api/plan.ts';
 import { onlyIf } from '../../core/lists.ts';
 import { describeHop, isSameHop } from '../../core/policy/hops.ts';
 import { maskText, withoutValues } from '../../core/policy/masking.ts';
-import { swapsIn } from '../../core/procedures/phases.ts';
+import { swapsManifests } from '../../core/procedures/phases.ts';
 import { FINISH, RESTORE_SCALING } from '../../core/procedures/steps.ts';
 import type { NodeRecord } from '../../core/run/records.ts';
 import { type Run, secondsAt } from '../../core/run/run.ts';
 import { isOutstanding } from '../../core/run/suspension.ts';
 import { encrypt } from '../clients/store/encryption.ts';
-import { type Consequence, done, type StepContext, type StepFunction, waiting } from '../runtime/step.ts';
+import { done, type RunUpdate, type StepContext, type StepFunction, waiting } from '../runtime/step.ts';
 import { checkApprovalAndWindow } from './approval-and-window.ts';
 import { readEarlierAttempt } from './facts/earlier-attempt.ts';
 import type { PlanFacts } from './facts/flag-probes.ts';
@@ -93,7 +100,7 @@ const TRANSIENT: string[] = [
   'component-unhealthy',
   'webhook-down',
   'system-pod-unhealthy',
-] satisfies Code[];
+] satisfies FindingCode[];
 const SETTLING_SECONDS = 90;
 
 async function journalOverrides({ run, runs }: StepContext, findings: Finding[]) {
@@ -135,7 +142,7 @@ export const plan: StepFunction = async (context) => {
   const work = facts && (await buildPlan(context, facts, gathered.findings));
   const found = [...(work?.stale ?? []), ...gathered.findings];
   const unused = work?.unused.filter(({ subject }) => !blockersIn(found).some(({ id }) => id === subject)) ?? [];
-  const findings = withoutValues(settle([...found, ...unused], run.intent.override), secrets).map((each) => ({
+  const findings = withoutValues(applyOverrides([...found, ...unused], run.intent.override), secrets).map((each) => ({
     ...each,
     message: maskText(each.message),
   }));
@@ -151,7 +158,7 @@ export const plan: StepFunction = async (context) => {
     return waiting(`${first.subject}: ${first.message}`);
   }
   const shown: Plan = {
-    ...planOf(capped(findings)),
+    ...planOf(capFindings(findings)),
     unchecked: [UNFINISHED],
     ...(work && withoutValues(work.report, secrets)),
     review: first ? undefined : work?.review,
@@ -159,7 +166,7 @@ export const plan: StepFunction = async (context) => {
   const outcome = outcomeOf(run, shown, to);
   const note = `${shown.changes.length} changes${run.intent.to && run.intent.to !== to ? `, to ${to}` : ''}${shown.hops.length > 1 ? `, in ${shown.hops.length} hops` : ''}`;
   await records.putPlan(shown);
-  const end = async (consequence: Consequence) => {
+  const end = async (consequence: RunUpdate) => {
     // Auto Scaling processes stay suspended from one hop to the next, and for as long as a run is halted.
     const suspensions = consequence.outcome?.state === 'halted' ? [] : await records.list('suspension');
     const steps = [...onlyIf(suspensions.some(isOutstanding), RESTORE_SCALING), FINISH];
@@ -182,7 +189,7 @@ export const plan: StepFunction = async (context) => {
   await storeWork(context, work);
   if (facts.objects) await storeObjects(records, facts.objects);
   const { namedTag } = facts.pathVersions.find(({ version }) => version === facts.hop.to) ?? {};
-  if (namedTag) await context.runs.journalOf(run.request.cluster).noteEtcdTag(facts.hop.to, namedTag);
+  if (namedTag) await context.runs.journalOf(run.request.cluster).saveEtcdTag(facts.hop.to, namedTag);
   await records.put('cluster', '', work.cluster);
   await records.putSteps(run.position, work.steps, run.position.index + 1);
   // A new hop can be rolled back again, but only to where the previous hop ended.
@@ -195,7 +202,8 @@ export const plan: StepFunction = async (context) => {
     to,
     hop: facts.hop,
     via: facts.via,
-    hasOldManifests: work.isReversible && (work.manifests.size > 0 || work.steps.some(({ phase }) => swapsIn(phase))),
+    hasOldManifests:
+      work.isReversible && (work.manifests.size > 0 || work.steps.some(({ phase }) => swapsManifests(phase))),
     resumedFrom: run.resumedFrom && 'parked',
   });
 };

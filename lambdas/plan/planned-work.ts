@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { type Addon, COMPONENTS, entriesOf, entryOf, mapComponents } from '../../core/kubeadm/components.ts';
-import { isPlain } from '../../core/kubeadm/etcd-tls.ts';
+import { usesPlainHttp } from '../../core/kubeadm/etcd-tls.ts';
 import { asPatchFiles } from '../../core/kubeadm/keep-edits.ts';
 import {
   configFileFor,
@@ -15,7 +15,7 @@ import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { asTemplate } from '../../core/kubeadm/self-hosting.ts';
 import { tagOf } from '../../core/policy/version.ts';
 import type { Step } from '../../core/procedures/steps.ts';
-import { route } from '../../core/procedures/upgrade.ts';
+import { upgradeSteps } from '../../core/procedures/upgrade.ts';
 import { type ControlPlaneNode, type NodeRecord, type RecordOf, swapKey } from '../../core/run/records.ts';
 import type { Group } from '../clients/ec2/groups.ts';
 import { CORDONED_BY, CRI_SOCKET } from '../clients/kubernetes/nodes.ts';
@@ -45,7 +45,7 @@ function etcdMemberRecord(node: RenderedNode, earlier: ControlPlaneNode[]) {
   const [now, after] = [etcdIdentityOf(live.etcd, name), etcdIdentityOf(next.etcd ?? live.etcd, name)];
   const listed = member?.peerUrls?.[0] ?? now.peerUrl;
   const kept = earlier.find(({ instanceId }) => instanceId === instance.id)?.controlPlane.etcd;
-  const moves = isPlain(live.etcd) || listed.startsWith('http:');
+  const moves = usesPlainHttp(live.etcd) || listed.startsWith('http:');
   const securing = moves && next.etcd ? { url: after.url, forward: after.peerUrl, back: listed } : undefined;
   return {
     ...now,
@@ -107,8 +107,8 @@ function controlPlaneRecord(
  * EC2 health checks, which an upgrade does not fail. A control-plane group keeps none, since a termination would lose
  * etcd's disk.
  */
-function processesToSuspend({ name, checksInstancesOnly }: Group, { controlPlane }: ManifestFacts) {
-  const keepsHealthChecks = checksInstancesOnly && !controlPlane.some(({ instance }) => instance.group === name);
+function processesToSuspend({ name, hasOnlyEc2HealthChecks }: Group, { controlPlane }: ManifestFacts) {
+  const keepsHealthChecks = hasOnlyEc2HealthChecks && !controlPlane.some(({ instance }) => instance.group === name);
   return ['AZRebalance', 'InstanceRefresh', ...(keepsHealthChecks ? [] : ['HealthCheck', 'ReplaceUnhealthy'])];
 }
 
@@ -194,12 +194,12 @@ export function workFor(
     hazards: Object.fromEntries(facts.groups.map((group) => [group.name, processesToSuspend(group, facts)])),
     controlPlaneGroups: [...new Set(controlPlane.flatMap(({ instance }) => instance.group ?? []))],
   };
-  const steps = route({
+  const steps = upgradeSteps({
     ...procedureInputOf(facts, hop, sources, openPools),
     nodes,
     resumed,
     addons: upgraded,
-    successions: replacementsOf(facts),
+    controlPlaneReplacements: replacementsOf(facts),
     configurationChanges:
       !isSameConfiguration(kubeadm, target) || controlPlane.some(({ patches }) => patches.length > 0),
   });

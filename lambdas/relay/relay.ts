@@ -7,7 +7,7 @@ import type { IncomingMessage } from 'node:http';
 import { request } from 'node:https';
 import { pipeline } from 'node:stream';
 import { createGzip } from 'node:zlib';
-import { type RelayAnswer, RelayCall, TOO_LARGE } from '../../core/api/relay.ts';
+import { RESPONSE_TOO_LARGE, type RelayAnswer, RelayCall } from '../../core/api/relay.ts';
 import { codeOf, probe, verifiedTls } from '../clients/kubernetes/probe.ts';
 
 /** In base64, a body of this size is a little under Lambda's response limit of 6 MB. */
@@ -29,7 +29,7 @@ async function forward(endpoint: string, { kind: _, trust, body, ...sent }: Rela
   for await (const chunk of pipeline(response, createGzip({ level: 1 }), () => {})) {
     chunks.push(chunk);
     bytes += chunk.length;
-    if (bytes > MAX_BYTES) return { error: TOO_LARGE };
+    if (bytes > MAX_BYTES) return { error: RESPONSE_TOO_LARGE };
   }
   const { statusCode: status = 0, headers } = response;
   return { response: { status, type: headers['content-type'] ?? '', body: Buffer.concat(chunks).toString('base64') } };

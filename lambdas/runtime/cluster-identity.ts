@@ -1,12 +1,12 @@
 import type { StepContext } from './step.ts';
 
 /** Why the cluster with this UID is not the one that was registered, if it is not. The first that is seen is taken on trust. */
-export async function whyStranger({ run: { request, settings }, runs }: StepContext, uid: string, server: string) {
+export async function whyWrongCluster({ run: { request, settings }, runs }: StepContext, uid: string, server: string) {
   const journal = runs.journalOf(request.cluster);
   const seen = await journal.uid();
   const registered = settings.uid ?? seen ?? uid;
   if (registered === uid) {
-    if (seen !== uid) await journal.noteUid(uid);
+    if (seen !== uid) await journal.saveUid(uid);
     return undefined;
   }
   return {

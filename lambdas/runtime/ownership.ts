@@ -1,4 +1,4 @@
-import { wakes } from '../../core/api/operator-actions.ts';
+import { restartsRun } from '../../core/api/operator-actions.ts';
 import { Refused } from '../../core/run/errors.ts';
 import { hasEnded, type Run } from '../../core/run/run.ts';
 import { environment } from '../clients/aws/client.ts';
@@ -26,5 +26,5 @@ export async function ownRun(store: Runs, { execution, state }: StageInput) {
 /** Whether a run has work to do and no execution to do it. */
 export const needsExecution = async (store: Runs, run: Run) =>
   hasEnded(run)
-    ? wakes(await store.recordsOf(run.id).pendingOrder(run), run)
+    ? restartsRun(await store.recordsOf(run.id).pendingAction(run), run)
     : !run.lease || run.lease.handedOver === true;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { maskText } from '../../core/policy/masking.ts';
-import { PHASES, restsBetween } from '../../core/procedures/phases.ts';
+import { canPauseBetween, PHASES } from '../../core/procedures/phases.ts';
 import { describeStep, type KindOf, type Step, type StepStage, timeoutOf } from '../../core/procedures/steps.ts';
-import { isHandOverDue, isSpent, stopDue } from '../../core/procedures/stopping.ts';
+import { isHandOverDue, isNeedlessResume, stopDue } from '../../core/procedures/stopping.ts';
 import { messageOf, NotYet, Refused, StepFailed, timedOut } from '../../core/run/errors.ts';
-import { busy, idle, type Lease } from '../../core/run/lease.ts';
+import { type Lease, markBusy, markIdle } from '../../core/run/lease.ts';
 import { isOutageCheckDue } from '../../core/run/outage.ts';
 import {
   hasEnded,
@@ -30,8 +30,10 @@ const COMMITTED = "it began to change kubeadm's configuration, the add-ons or th
 async function isDecisionDue(runs: Runs, run: Run) {
   // The dispatcher handles an operator action that arrives during the last step.
   if (run.position.step.kind === 'finish') return false;
-  const order = await runs.recordsOf(run.id).pendingOrder(run);
-  return stopDue(run, order) !== undefined || isSpent(order, run) || isHandOverDue(run) || isOutageCheckDue(run);
+  const order = await runs.recordsOf(run.id).pendingAction(run);
+  return (
+    stopDue(run, order) !== undefined || isNeedlessResume(order, run) || isHandOverDue(run) || isOutageCheckDue(run)
+  );
 }
 
 /** Only an approved plan leads to a step that changes the cluster. Each stage checks that again for itself. */
@@ -67,7 +69,7 @@ async function advance({ run, records }: StepContext, { note, consequence }: Don
   const { step: next } = await records.get('step', stepKey(leg, index + 1));
   return {
     ...consequence,
-    position: { leg, direction, index: index + 1, step: next, since: now, atRest: restsBetween(step, next) },
+    position: { leg, direction, index: index + 1, step: next, since: now, atRest: canPauseBetween(step, next) },
   };
 }
 
@@ -107,10 +109,11 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
     const result = await poll(work, context).catch(async (thrown: unknown) => {
       // The failure's message is stored, since what a Catch receives differs between engines and may be truncated.
       const error = thrown instanceof StepFailed ? messageOf(thrown) : undefined;
-      await runs.update(run, { lease: idle(lease), position: { ...run.position, error } });
+      await runs.update(run, { lease: markIdle(lease), position: { ...run.position, error } });
       throw thrown;
     });
-    if (result.status === 'done') return runs.update(run, { ...(await advance(context, result)), lease: idle(lease) });
+    if (result.status === 'done')
+      return runs.update(run, { ...(await advance(context, result)), lease: markIdle(lease) });
     const position = stillWaiting(run.position, result);
     const pauseMs = Math.max(result.pauseSeconds ?? 0, pauseSecondsAt(position)) * 1000;
     const isOver = result.atRest || Date.now() + pauseMs > until || (await isDecisionDue(runs, run));
@@ -118,7 +121,7 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
     run = await runs.update(run, {
       ...result.consequence,
       position,
-      lease: isOver ? idle(lease) : lease,
+      lease: isOver ? markIdle(lease) : lease,
     });
     if (isOver) return run;
     await sleep(pauseMs);
@@ -138,7 +141,7 @@ export async function perform(steps: Partial<Record<Step['kind'], StepFunction>>
   if (error) throw new StepFailed(error);
   if (lacksApproval(run)) throw new Refused(`Run ${run.id} has no approval.`);
   if (await isDecisionDue(runs, run)) return toDecide(run);
-  const after = await workAt(work, runs, run, busy(lease));
+  const after = await workAt(work, runs, run, markBusy(lease));
   return (await isDecisionDue(runs, after)) ? toDecide(after) : progressOf(after);
 }
 

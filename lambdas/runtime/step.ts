@@ -14,7 +14,7 @@ export interface StepContext {
 }
 
 /** What a step may change about its run. It is stored in one write with the run's position. */
-export type Consequence = Partial<
+export type RunUpdate = Partial<
   Pick<
     Run,
     | 'to'
@@ -38,7 +38,7 @@ export type Consequence = Partial<
 export interface Done {
   status: 'done';
   note?: string;
-  consequence?: Consequence;
+  consequence?: RunUpdate;
 }
 export interface Waiting {
   status: 'waiting';
@@ -50,13 +50,13 @@ export interface Waiting {
   greenSince?: string;
   /** The shortest pause before the next poll. */
   pauseSeconds?: number;
-  consequence?: Consequence;
+  consequence?: RunUpdate;
 }
 
-export const done = (note?: string, consequence?: Consequence): Done => ({ status: 'done', note, consequence });
+export const done = (note?: string, consequence?: RunUpdate): Done => ({ status: 'done', note, consequence });
 
 /** A step that reports `progress` times out only when that number has stopped rising. */
-export const waiting = (reason: string, progress?: number, consequence?: Consequence): Waiting => ({
+export const waiting = (reason: string, progress?: number, consequence?: RunUpdate): Waiting => ({
   status: 'waiting',
   reason,
   progress,

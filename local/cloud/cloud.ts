@@ -139,7 +139,7 @@ export class Cloud {
     return instance;
   }
 
-  members(group: Group) {
+  instancesIn(group: Group) {
     return [...this.instances.values()].filter((instance) => instance.group === group);
   }
 
@@ -221,10 +221,10 @@ export class Cloud {
   /** Runs one round of health checks, and moves each group towards its desired capacity. */
   async reconcile() {
     for (const group of this.groups.values()) {
-      for (const instance of this.members(group)) await this.check(instance, group);
-      for (const held of this.members(group))
+      for (const instance of this.instancesIn(group)) await this.check(instance, group);
+      for (const held of this.instancesIn(group))
         if ((held.heldUntil ?? Number.POSITIVE_INFINITY) <= this.now()) this.terminate(held);
-      const instances = this.members(group).filter(({ heldUntil, isOnStandby }) => !heldUntil && !isOnStandby);
+      const instances = this.instancesIn(group).filter(({ heldUntil, isOnStandby }) => !heldUntil && !isOnStandby);
       for (let size = instances.length; size < group.desired && !group.suspended.has('Launch'); size++) {
         const instance = this.launch(group, group.templateVersion, {}, group.overrideImageId);
         instance.placementGroup = group.placementGroup;

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import { CLUSTER_TAG } from '../../core/api/tags.ts';
-import type { Surroundings } from '../surroundings.ts';
+import type { Environment } from '../environment.ts';
 import type { Template } from '../template.ts';
 import type { Account } from './needs.ts';
 
@@ -17,7 +17,7 @@ export function accountOf(
   template: Template,
   cloud: { url: string; key: string },
   clusters: ClusterEntry[],
-  { settings: redeployed }: Surroundings,
+  { settings: redeployed }: Environment,
 ): Account {
   const settingsOf = (cluster: string) =>
     redeployed ? ClusterSettings.parse(redeployed(cluster)) : clusters.find(({ name }) => name === cluster)?.settings;

@@ -4,7 +4,7 @@ import type { Writable } from 'node:stream';
 import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import * as z from 'zod';
-import type { Surroundings } from '../surroundings.ts';
+import type { Environment } from '../environment.ts';
 import type { Template } from '../template.ts';
 import { JOIN_CLOCK } from '../virtual-clock.ts';
 import { JOIN_NETWORK } from './vpc.ts';
@@ -51,7 +51,7 @@ export function lambdaService(
   template: Template,
   runtimeEnvironment: (roleArn: string, functionId: string) => Record<string, string>,
   log: Writable,
-  { clock, privateEndpoint }: Surroundings,
+  { clock, privateEndpoint }: Environment,
 ) {
   const functions = template.all('AWS::Lambda::Function', Properties).map((each) => ({
     ...each,

@@ -3,8 +3,8 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
+import type { Environment } from '../environment.ts';
 import { ServiceError } from '../service-error.ts';
-import type { Surroundings } from '../surroundings.ts';
 import type { Template } from '../template.ts';
 import type { JsonService } from './json-service.ts';
 import { action } from './json-service.ts';
@@ -23,7 +23,7 @@ async function generated(file: string) {
 export async function secrets(
   template: Template,
   clusters: ClusterEntry[],
-  environment: Surroundings,
+  environment: Environment,
   folder: string,
 ): Promise<JsonService> {
   const own = new Map<string, string>();

@@ -37,7 +37,7 @@ export class DaemonSet {
     this.template = { ...rendered, text: asTemplate(asSelfHosted(readManifest(rendered.text), live, address)) };
     for (const node of world.controlPlane) {
       this.pods.set(node, { template: this.template, createdAt: 0, readySince: 0, restarts: 0 });
-      node.hosted.set(component, node.start(component, this.template, 0));
+      node.daemonSetPods.set(component, node.start(component, this.template, 0));
     }
   }
 
@@ -80,12 +80,12 @@ export class DaemonSet {
     const hasTemporaryPod = node.pods.has(component);
     if (pod.isDeleted) {
       if (!hasTemporaryPod) node.stop(component);
-      node.hosted.delete(component);
+      node.daemonSetPods.delete(component);
       this.pods.delete(node);
       return;
     }
-    const program = node.hosted.get(component) ?? node.start(component, pod.template, now);
-    node.hosted.set(component, program);
+    const program = node.daemonSetPods.get(component) ?? node.start(component, pod.template, now);
+    node.daemonSetPods.set(component, program);
     pod.readySince = !hasTemporaryPod && node.isHealthy(component) ? (pod.readySince ?? now) : undefined;
     if (hasTemporaryPod || program.exits) pod.restarts += 1 / SECONDS_PER_RESTART;
   }

@@ -1,5 +1,5 @@
 /** Pulling images, by the container runtime directly or by the kubelet for a puller pod. */
-import { COMPONENTS, KUBERNETES } from '../../core/kubeadm/components.ts';
+import { COMPONENTS, KUBERNETES_COMPONENTS } from '../../core/kubeadm/components.ts';
 import { addonImages, readConfigFile, renderManifests } from './kubeadm.ts';
 import type { Operations } from './operation.ts';
 import { isUnpullable } from './pullers.ts';
@@ -19,7 +19,7 @@ export const imageOperations = {
     const config = readConfigFile(CONFIG);
     const manifests = renderManifests(config);
     const images = [
-      ...(config.etcd ? COMPONENTS : KUBERNETES).map((each) => manifests[each].image),
+      ...(config.etcd ? COMPONENTS : KUBERNETES_COMPONENTS).map((each) => manifests[each].image),
       ...Object.values(addonImages(VERSION)),
     ];
     const refusals = images.flatMap((image) => (node.has(image) ? [] : (pullError(shape, image) ?? [])));

@@ -26,7 +26,7 @@ export class Invariants {
   readonly broken = new Set<string>();
 
   /** Allows an unsupported downgrade. Set once an operator asks for a rollback or a restore, or the API is down. */
-  mayGoBack = false;
+  mayDowngrade = false;
 
   private excusedUntil = 0;
 
@@ -39,7 +39,7 @@ export class Invariants {
   constructor(private readonly world: CheckedState) {}
 
   /** Lets the workload be below its PodDisruptionBudget for two minutes, while the pods of a lost node restart. */
-  excuse() {
+  allowDisruption() {
     this.excusedUntil = this.world.clock.now() + 120_000;
   }
 
@@ -65,12 +65,12 @@ export class Invariants {
 
     // While no API server serves, replank restores the old manifests whatever the skew policy says.
     const exits = (node: Machine) => node.isCrashing('kube-apiserver') || node.isCrashing('etcd');
-    this.mayGoBack ||= down.length === controlPlane.length && down.some(exits);
+    this.mayDowngrade ||= down.length === controlPlane.length && down.some(exits);
     for (const node of controlPlane) {
       if (node.hasDied('kube-apiserver') || node.hasDied('etcd')) this.failed.add(node);
       const isBehind = minorsBetween(node.effectiveVersion('kube-apiserver') ?? '', this.servedByAll) > 0;
       this.require(
-        !isBehind || this.mayGoBack || this.failed.has(node),
+        !isBehind || this.mayDowngrade || this.failed.has(node),
         'an API server went back a minor after all had served the next',
       );
     }
@@ -81,7 +81,7 @@ export class Invariants {
         ({ isReady, kubelet, isReplacement }) =>
           isReady && !isReplacement && kubelet !== version && minorsBetween(version, kubelet) > 0,
       );
-      this.require(!newer || this.mayGoBack, `the kubelet on ${newer?.name} was newer than an API server`);
+      this.require(!newer || this.mayDowngrade, `the kubelet on ${newer?.name} was newer than an API server`);
     }
     for (const node of controlPlane) {
       for (const component of CONTROLLERS) {
@@ -94,7 +94,7 @@ export class Invariants {
     }
   }
 
-  onSighting(node: Machine) {
+  onStatusRead(node: Machine) {
     if (node.isHealthy('kube-apiserver')) this.seenServing.set(node, node.effectiveVersion('kube-apiserver') ?? '');
     const served = this.world.controlPlane.map((each) => this.seenServing.get(each) ?? '');
     if (!served.includes('')) this.servedByAll = served.sort(compareVersions)[0] ?? '';

@@ -1,7 +1,7 @@
 import type { RequestListener } from 'node:http';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
-import { PULLER } from '../../core/kubeadm/components.ts';
+import { PULLER_LABEL } from '../../core/kubeadm/components.ts';
 import { KUBELET_CONFIGURATION } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { addonObject, budgetObject, fillerPod, mirrorPods, nodeObject, podsOn } from './objects.ts';
@@ -57,7 +57,7 @@ const Patch = z.array(
 const DeleteOptions = z.object({ preconditions: z.object({ uid: z.string() }).optional() });
 
 function everyPod(world: World) {
-  const { bystanders: length = 0 } = world.shape;
+  const { fillerPods: length = 0 } = world.shape;
   return world.machines
     .filter(({ node }) => node)
     .flatMap((machine, at) => [
@@ -108,7 +108,7 @@ const ROUTES: Record<string, Route> = {
     const hosted = [...daemonSets.values()].flatMap((set) => set.podObjects);
     const pulling = machines.flatMap((each) => pullers.podsOn(each));
     const mirrors = controlPlane.flatMap(mirrorPods);
-    const selected: Record<string, object[]> = { [PULLER]: pulling, 'tier=control-plane': mirrors };
+    const selected: Record<string, object[]> = { [PULLER_LABEL]: pulling, 'tier=control-plane': mirrors };
     return page(
       selected[query.get('labelSelector') ?? ''] ?? [...mirrors, ...hosted, ...pulling, ...proxies.pods],
       query,

@@ -47,12 +47,12 @@ export class Machine {
   kubeletRuns = true;
   readonly pods = new Map<Component, Program>();
   /** The self-hosted DaemonSet pods that the kubelet knows of. Each runs only while no static pod holds its port. */
-  readonly hosted = new Map<Component, Program>();
+  readonly daemonSetPods = new Map<Component, Program>();
   readonly mirrors = new Map<Component, Mirror>();
   private backsOffUntil = 0;
 
   /** Images that the kubelet has garbage-collected. Every other image that the runtime can pull counts as present. */
-  readonly collected = new Set<string>();
+  readonly garbageCollected = new Set<string>();
   private readonly pulled = new Set<string>();
   /** The data of the node's etcd member is unreadable. */
   hasBadData = false;
@@ -72,7 +72,7 @@ export class Machine {
   readonly answers = new Map<string, Buffer>();
   readonly results = new Map<string, object | string>();
   /** The manifest that replank last placed for each component, or undefined if replank removed the manifest. */
-  readonly left = new Map<Component, string | undefined>();
+  readonly lastPlaced = new Map<Component, string | undefined>();
   readonly staging = new Map<string, Config>();
   /** Saved manifests, keyed by backup folder and component. */
   readonly backups = new Map<string, StaticPod>();
@@ -81,7 +81,7 @@ export class Machine {
   readonly snapshots = new Map<string, number>();
   readonly unpacked = new Map<string, number>();
   /** The last snapshot of a single etcd member. Placing an API server clears it, since newer writes may follow. */
-  proof?: { backup: string; writes: number };
+  finalSnapshot?: { backup: string; writes: number };
   sealingKey?: KeyObject;
   watchdog?: { run: string; backup: string; known: string; lastHeartbeatAt: number };
   lock = Promise.resolve();
@@ -110,11 +110,11 @@ export class Machine {
   has(image: string) {
     const { privateRegistry, unpullable = [] } = this.world.shape;
     const isOutOfReach = privateRegistry || unpullable.includes(image.replace(`${REGISTRY}/`, ''));
-    return !this.collected.has(image) && (!isOutOfReach || this.pulled.has(image));
+    return !this.garbageCollected.has(image) && (!isOutOfReach || this.pulled.has(image));
   }
 
   pull(image: string) {
-    this.collected.delete(image);
+    this.garbageCollected.delete(image);
     this.pulled.add(image);
   }
 
@@ -136,7 +136,7 @@ export class Machine {
   }
 
   place(component: Component, pod: StaticPod, placedAt = this.world.clock.now()) {
-    if (component === 'kube-apiserver') this.proof = undefined;
+    if (component === 'kube-apiserver') this.finalSnapshot = undefined;
     this.pods.set(component, this.start(component, pod, placedAt));
   }
 
@@ -145,16 +145,16 @@ export class Machine {
     const now = this.world.clock.now();
     this.world.invariants.beforeStop(this, component);
     this.pods.delete(component);
-    const hosted = this.hosted.get(component);
+    const hosted = this.daemonSetPods.get(component);
     if (hosted) hosted.placedAt = now;
     if (component === 'kube-apiserver') this.backsOffUntil = now + BACK_OFF_SECONDS * 1000;
   }
 
   programOf(component: Component) {
-    return this.pods.get(component) ?? this.hosted.get(component);
+    return this.pods.get(component) ?? this.daemonSetPods.get(component);
   }
 
-  keep(key: string, backup: StaticPod) {
+  saveBackup(key: string, backup: StaticPod) {
     this.world.invariants.beforeBackup(this, key, backup.text);
     this.backups.set(key, backup);
   }

@@ -22,13 +22,17 @@ export const oldManifestOf = (node: Machine, folder: string, component: Componen
 /** Whether the manifest is as replank last saw it or left it. */
 export function isUntouched(node: Machine, folder: string, component: Component, known: string) {
   const [live, backup] = [node.pods.get(component), backupOf(node, folder, component)];
-  if (!live) return node.hosted.has(component) || (node.left.has(component) && node.left.get(component) === undefined);
+  if (!live)
+    return (
+      node.daemonSetPods.has(component) ||
+      (node.lastPlaced.has(component) && node.lastPlaced.get(component) === undefined)
+    );
   if (known.includes(digestOf(live.text))) return true;
-  return backup ? [backup.text, node.left.get(component)].includes(live.text) : known === '';
+  return backup ? [backup.text, node.lastPlaced.get(component)].includes(live.text) : known === '';
 }
 
 export function placeManifest(node: Machine, component: Component, pod: StaticPod) {
-  node.left.set(component, pod.text);
+  node.lastPlaced.set(component, pod.text);
   node.place(component, pod);
 }
 
@@ -44,12 +48,12 @@ export async function stopStaticPods(
   const present = components.filter((component) => node.pods.has(component));
   for (const [component, pod] of node.pods) {
     if (!present.includes(component) || backupOf(node, BACKUP, component)) continue;
-    node.keep(`${BACKUP}/${component}`, pod);
+    node.saveBackup(`${BACKUP}/${component}`, pod);
   }
   node.watchdog = { run: RUN, backup: BACKUP, known: KNOWN, lastHeartbeatAt: world.clock.now() };
   for (const component of present) {
     node.stop(component);
-    node.left.set(component, undefined);
+    node.lastPlaced.set(component, undefined);
   }
   if (present.length > 0) await world.clock.after(STOP_SECONDS);
 }

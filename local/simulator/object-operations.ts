@@ -1,7 +1,7 @@
 /** The operations that render, read and write kubeadm's API objects. */
 import { stringify } from 'yaml';
 import { ObjectGroup } from '../../core/kubeadm/components.ts';
-import { type ApiObject, foundIn, idOf } from '../../core/kubeadm/objects.ts';
+import { type ApiObject, idOf, objectsFromKubectl } from '../../core/kubeadm/objects.ts';
 import { generatedBy } from './api-objects.ts';
 import { readConfigFile } from './kubeadm.ts';
 import type { Operations } from './operation.ts';
@@ -28,7 +28,13 @@ export const objectOperations = {
   async 'read-objects'({ apiObjects }, node, { LIST }) {
     node.requireApiServer();
     return {
-      found: [{ items: foundIn([JSON.parse(atob(LIST))]).flatMap((each) => apiObjects.stored.get(idOf(each)) ?? []) }],
+      found: [
+        {
+          items: objectsFromKubectl([JSON.parse(atob(LIST))]).flatMap(
+            (each) => apiObjects.stored.get(idOf(each)) ?? [],
+          ),
+        },
+      ],
     };
   },
 

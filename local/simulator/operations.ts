@@ -31,7 +31,7 @@ function staged(node: Machine, run: string) {
 
 function statusOf({ invariants }: World, node: Machine, component: Component) {
   const [pod, program, version] = [node.pods.get(component), node.programOf(component), node.versionOf(component)];
-  if (component === 'kube-apiserver') invariants.onSighting(node);
+  if (component === 'kube-apiserver') invariants.onStatusRead(node);
   return {
     manifest: pod ? digestOf(pod.text) : '',
     hash: (version && program?.hash) ?? '',
@@ -72,7 +72,7 @@ export const operations: Operations = {
     for (const component of componentsIn(given.STATIC)) {
       const backup = (node.pods.has(component) ? backupOf : oldManifestOf)(node, given.BACKUP, component);
       const isWanted = componentsIn(given.COMPONENTS).includes(component) || !node.pods.has(component);
-      if (backup && isWanted) node.keep(`${given.NEXT_BACKUP}/${component}`, backup);
+      if (backup && isWanted) node.saveBackup(`${given.NEXT_BACKUP}/${component}`, backup);
     }
     return {};
   },
@@ -109,7 +109,7 @@ export const operations: Operations = {
       await awaitHealth(world, node, given);
       if (given.UPGRADE.includes(component)) node.backups.set(`${given.BACKUP}/upgraded/${component}`, pod);
       placeManifest(node, component, pod);
-      const isHosted = node.hosted.has('kube-apiserver') && !node.pods.has('kube-apiserver');
+      const isHosted = node.daemonSetPods.has('kube-apiserver') && !node.pods.has('kube-apiserver');
       if (component === 'etcd' && isHosted) node.stop('kube-apiserver');
     }
     return {};

@@ -1,4 +1,4 @@
-import { PULLER } from '../../core/kubeadm/components.ts';
+import { PULLER_LABEL } from '../../core/kubeadm/components.ts';
 import type { ClusterState } from './cluster-state.ts';
 import type { Machine } from './machine.ts';
 import { REGISTRY, type Shape } from './shape.ts';
@@ -45,7 +45,7 @@ export class Pullers {
         metadata: {
           name: `replank-puller-${machine.name}`,
           namespace: 'kube-system',
-          labels: { [PULLER]: '' },
+          labels: { [PULLER_LABEL]: '' },
           ownerReferences: [{ kind: 'DaemonSet', name: 'replank-puller', controller: true }],
         },
         spec: { nodeName: machine.name },

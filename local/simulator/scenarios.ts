@@ -7,7 +7,7 @@ export interface Scenario {
   shape: Omit<Shape, 'workers'>;
   request?: Intent;
   /** The operator action that is sent once the run has parked for its soak. */
-  order?: 'commit' | 'rollback';
+  action?: 'commit' | 'rollback';
   endsAs: FinalState;
 }
 
@@ -142,14 +142,14 @@ export const SCENARIOS = {
     about: 'The new minor emulates the old for a soak, and is then committed',
     shape: { controlPlanes: 3 },
     request: { reversible: true },
-    order: 'commit',
+    action: 'commit',
     endsAs: 'succeeded',
   },
   'reversible-rollback': {
     about: 'The new minor emulates the old for a soak, and is then rolled back',
     shape: { controlPlanes: 3 },
     request: { reversible: true },
-    order: 'rollback',
+    action: 'rollback',
     endsAs: 'rolled-back',
   },
   'external-etcd': {

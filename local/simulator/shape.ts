@@ -92,7 +92,7 @@ export interface Shape {
   spareReplicas?: number;
   seconds?: Partial<typeof SECONDS>;
   /** The number of extra pods on each worker. They appear only in the list of all pods, to make it large. */
-  bystanders?: number;
+  fillerPods?: number;
 }
 
 /** The clusters.yaml entry of a simulated cluster. */

@@ -21,7 +21,7 @@ import { World } from './world.ts';
 const CACHE = cacheFolder('simulated');
 
 /** Hooks for injecting faults: a proxy in front of each endpoint, and a wrapper around the nodes' SSM agent. */
-export interface Interference {
+export interface FaultHooks {
   gateway?(url: string): Promise<string>;
   agent?(original: Agent): Agent;
   /** Settings that change the synthesized stack. With `relay: RELAY`, the API endpoint is private. */
@@ -40,7 +40,7 @@ export const kubeconfigFor = (server: string, token: string, cluster?: object) =
 /** Starts the synthesized stack on a virtual clock, connected to a simulated cluster. */
 export async function startSimulation(
   shape: Shape,
-  { gateway, agent = (original) => original, deployed }: Interference = {},
+  { gateway, agent = (original) => original, deployed }: FaultHooks = {},
 ) {
   // Each world has its own settings and may require approval, so the stack always has the approval URL.
   const approval = { ...SIMULATED.settings.approval, required: true };

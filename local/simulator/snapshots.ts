@@ -51,17 +51,17 @@ export const snapshotOperations = {
   async 'snapshot-member'({ etcd }, node, { BACKUP }) {
     if (node.pods.has('kube-apiserver'))
       throw new Error('The API server is back, so a snapshot would not have every write.');
-    node.proof = { backup: BACKUP, writes: etcd.writes };
+    node.finalSnapshot = { backup: BACKUP, writes: etcd.writes };
     return {};
   },
   async 'recover-member'(world, node, given) {
-    if (node.proof?.backup !== given.BACKUP) {
+    if (node.finalSnapshot?.backup !== given.BACKUP) {
       throw new Error(
         'etcd does not start on its data, and the node cannot prove that no API server has run since its last snapshot.',
       );
     }
     requireRestorer(node, given);
-    return startOn(node.proof.writes, world, node, given);
+    return startOn(node.finalSnapshot.writes, world, node, given);
   },
   async 'make-key'(_, node) {
     const { publicKey, privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });

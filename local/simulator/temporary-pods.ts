@@ -30,7 +30,7 @@ async function handBackToDaemonSet(
 ) {
   if (node.pods.has(component) && node.isHealthy(component)) {
     node.restartKubelet();
-    if (!(await waitUntil(world, 120, () => node.hosted.has(component))))
+    if (!(await waitUntil(world, 120, () => node.daemonSetPods.has(component))))
       throw new Error(
         `The kubelet has not started the pod of self-hosted-${component} in two minutes. The stand-in stays.`,
       );
@@ -41,7 +41,7 @@ async function handBackToDaemonSet(
     return node.isHealthy(component) || node.isCrashing(component);
   });
   if (node.isHealthy(component)) return;
-  const said = node.hosted.get(component)?.exits ?? '';
+  const said = node.daemonSetPods.get(component)?.exits ?? '';
   throw new Error(
     (await takeOver(world, node, component, temporaryPod))
       ? `self-hosted-${component} did not become healthy, and its stand-in is back. Its last log lines:\n${said}`
@@ -55,7 +55,7 @@ export const temporaryPodOperations = {
   async 'raise-stand-in'(world, node, { BACKUP, COMPONENT, POD }) {
     const [component, text] = [Component.parse(COMPONENT), atob(POD)];
     const temporaryPod = { text, image: readManifest(text).image };
-    node.keep(`${BACKUP}/${component}`, temporaryPod);
+    node.saveBackup(`${BACKUP}/${component}`, temporaryPod);
     if (!(await takeOver(world, node, component, temporaryPod)))
       throw new Error(`The stand-in for ${component} is not healthy after two minutes.`);
     if (component === 'kube-apiserver') node.restartKubelet();

@@ -1,5 +1,5 @@
 import { CLUSTER_TAG } from '../../core/api/tags.ts';
-import { COMPONENTS, type Component, KUBERNETES } from '../../core/kubeadm/components.ts';
+import { COMPONENTS, type Component, KUBERNETES_COMPONENTS } from '../../core/kubeadm/components.ts';
 import { Cloud, type Hardware } from '../cloud/cloud.ts';
 import type { VirtualClock } from '../virtual-clock.ts';
 import { ApiObjects } from './api-objects.ts';
@@ -118,7 +118,7 @@ export class World implements ClusterState {
   /** Ends an instance without a drain, as a Spot interruption or a hardware failure does. replank is not to blame. */
   lose(machine: Machine) {
     machine.running = false;
-    this.invariants.excuse();
+    this.invariants.allowDisruption();
     this.cloud.lose(this.cloud.instance(machine.id));
   }
 
@@ -143,7 +143,7 @@ export class World implements ClusterState {
         if (isStatic) node.place(component, manifests[component], 0);
       }
       // The DaemonSets are created with the last node, when every node has the images.
-      for (const component of shape.selfHosted && node === controlPlane.at(-1) ? KUBERNETES : [])
+      for (const component of shape.selfHosted && node === controlPlane.at(-1) ? KUBERNETES_COMPONENTS : [])
         daemonSets.set(component, new DaemonSet(this, component, manifests[component], node.address));
     }
   }

@@ -3,12 +3,12 @@ import { COMPONENTS, type Component } from '../../core/kubeadm/components.ts';
 import { configFileFor, readConfiguration, retarget } from '../../core/kubeadm/kubeadm-config.ts';
 import { digestOf, readManifest } from '../../core/kubeadm/manifest.ts';
 import { readAddon } from '../../lambdas/clients/kubernetes/addons.ts';
-import { readClusterConfiguration, readMirrors } from '../../lambdas/clients/kubernetes/control-plane.ts';
+import { readClusterConfiguration, readMirrorPods } from '../../lambdas/clients/kubernetes/control-plane.ts';
 import { drainOnce } from '../../lambdas/clients/kubernetes/drain.ts';
 import { cordon, deleteNode, findNode, listNodes, uncordon } from '../../lambdas/clients/kubernetes/nodes.ts';
-import { budgetsOver, listBudgets, listPods } from '../../lambdas/clients/kubernetes/workloads.ts';
+import { listPdbs, listPods, pdbsSelecting } from '../../lambdas/clients/kubernetes/workloads.ts';
 import { observeEtcd } from '../../lambdas/clients/run-command/etcd.ts';
-import { asWords } from '../../ssm/operations.ts';
+import { encodeList } from '../../ssm/operations.ts';
 import { BACKUP, operator, RUN, type Subject } from './subject.ts';
 
 const [FROM, TO] = ['v1.33.4', 'v1.34.3'];
@@ -76,7 +76,7 @@ export function describeContract(start: () => Promise<Subject>) {
         image: expect.stringContaining('/coredns:'),
         wanted: 2,
         updated: 2,
-        isHeld: false,
+        needsManualRollout: false,
       });
     });
 
@@ -100,9 +100,9 @@ export function describeContract(start: () => Promise<Subject>) {
 
     it("lists the pods that a drain would move, and counts a budget's", async () => {
       const web = (await listPods(subject.api)).filter(({ labels }) => labels.app === 'web');
-      const budgets = await listBudgets(subject.api);
+      const budgets = await listPdbs(subject.api);
       expect(budgets).toMatchObject([{ name: 'web', expected: web.length, needed: web.length - 1 }]);
-      for (const pod of web) expect([pod.node, budgetsOver(pod, budgets)]).toEqual(['w1', budgets]);
+      for (const pod of web) expect([pod.node, pdbsSelecting(pod, budgets)]).toEqual(['w1', budgets]);
     });
 
     it('evicts as far as the budget allows, and then names it', async () => {
@@ -123,7 +123,7 @@ export function describeContract(start: () => Promise<Subject>) {
     it('and its mirror pods agree on hashes and images', async () => {
       const { manifests, healthy } = await run('cp2', 'inspect', {});
       expect(Object.values(healthy)).toEqual([true, true, true, true]);
-      const mirrorOf = await readMirrors(subject.api);
+      const mirrorOf = await readMirrorPods(subject.api);
       for (const component of COMPONENTS) {
         const { image, digest } = readManifest(manifests[component] ?? '');
         const { hash, manifest } = await see('cp2', component);
@@ -165,7 +165,7 @@ export function describeContract(start: () => Promise<Subject>) {
     });
 
     it("names each flag that the target's programs reject, and no other", async () => {
-      const WORDS = asWords(['--v=1', '--no-such-flag=1', '--v=2', '--v=3', '--no-such-flag=2']);
+      const WORDS = encodeList(['--v=1', '--no-such-flag=1', '--v=2', '--v=3', '--no-such-flag=2']);
       const rejections = { 1: expect.stringContaining('unknown flag: --no-such-flag'), 4: expect.any(String) };
       const image = {
         CRI_SOCKET: '',
@@ -294,7 +294,7 @@ export function describeContract(start: () => Promise<Subject>) {
       expect(await health()).toEqual({ cp1: true, cp2: true, cp3: true });
       await run('cp3', 'restart-kubelet', {});
       await eventually(async () => {
-        const mirrorOf = await readMirrors(subject.api);
+        const mirrorOf = await readMirrorPods(subject.api);
         expect([mirrorOf('cp3', 'kube-apiserver')?.ready, mirrorOf('cp3', 'kube-scheduler')]).toEqual([
           true,
           undefined,

@@ -1,12 +1,12 @@
 /** The node scripts that the contract with the simulator leaves out, each on a real node. They follow it, on its cluster. */
 import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { base64 } from '../../core/base64.ts';
-import { bareConfiguration, configFileFor, readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
+import { configFileFor, minimalConfiguration, readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
 import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { objectsIn } from '../../core/kubeadm/objects.ts';
-import { specPatch, standInFor } from '../../core/kubeadm/self-hosting.ts';
+import { specPatch, temporaryStaticPodFor } from '../../core/kubeadm/self-hosting.ts';
 import { readClusterConfiguration, readKubeletConfiguration } from '../../lambdas/clients/kubernetes/control-plane.ts';
-import { asWords, OPERATIONS } from '../../ssm/operations.ts';
+import { encodeList, OPERATIONS } from '../../ssm/operations.ts';
 import { BACKUP, delivered, operator, type Subject } from '../contract/subject.ts';
 import { CASES } from '../unit/scripts/cases.ts';
 import { kubectl, onHub } from './commands.ts';
@@ -44,7 +44,11 @@ export function describeNodeScripts(subjectOf: () => Subject) {
     });
 
     it('describes its kubelet, its certificates and its files', async () => {
-      const CONFIG = configFileFor(facts(), bareConfiguration(FROM), await readKubeletConfiguration(subjectOf().api));
+      const CONFIG = configFileFor(
+        facts(),
+        minimalConfiguration(FROM),
+        await readKubeletConfiguration(subjectOf().api),
+      );
       const examined = await run('cp1', 'examine', {
         SOURCE: release.SOURCE,
         CONFIG,
@@ -73,11 +77,13 @@ export function describeNodeScripts(subjectOf: () => Subject) {
           authority: expect.objectContaining({ hasKey: true }),
         }),
       );
-      expect(await run('cp1', 'find-files', { WORDS: asWords(['/etc/hosts', '/etc', '/absent']), PATCHES })).toEqual({
-        '/etc/hosts': await digestOn('cp1', '/etc/hosts'),
-        '/etc': 'exists',
-        '/absent': '',
-      });
+      expect(await run('cp1', 'find-files', { WORDS: encodeList(['/etc/hosts', '/etc', '/absent']), PATCHES })).toEqual(
+        {
+          '/etc/hosts': await digestOn('cp1', '/etc/hosts'),
+          '/etc': 'exists',
+          '/absent': '',
+        },
+      );
       const KNOWN = await digestOn('cp1', '/etc/kubernetes/manifests/etcd.yaml');
       expect(digestOf((await run('cp1', 'read-manifests', { COMPONENTS: 'etcd', KNOWN }))[KNOWN] ?? '')).toBe(KNOWN);
       expect((await run('cp1', 'read-deprecations', {})).alphaGates).toContain('AllAlpha');
@@ -175,7 +181,12 @@ export function describeNodeScripts(subjectOf: () => Subject) {
       const hosted = { healthy: true, manifest: '', hash: expect.stringContaining('-') };
       await expect.poll(seen, PATIENTLY).toMatchObject(hosted);
 
-      const pod = standInFor(JSON.stringify(set.spec.template), COMPONENT, machine('cp1').address, '/unused');
+      const pod = temporaryStaticPodFor(
+        JSON.stringify(set.spec.template),
+        COMPONENT,
+        machine('cp1').address,
+        '/unused',
+      );
       await run('cp1', 'raise-stand-in', { COMPONENT, POD: base64(pod) });
       expect(await seen()).toMatchObject({ healthy: true, manifest: digestOf(pod) });
       await run('cp1', 'patch-daemon-set', { COMPONENT, PATCH: base64(specPatch({ minReadySeconds: 3 })) });

@@ -1,5 +1,5 @@
 import { mkdir, symlink, writeFile } from 'node:fs/promises';
-import { COMPONENTS, KUBERNETES } from '../../core/kubeadm/components.ts';
+import { COMPONENTS, KUBERNETES_COMPONENTS } from '../../core/kubeadm/components.ts';
 import { kubectl, replank } from './commands.ts';
 import { down } from './down.ts';
 import {
@@ -104,7 +104,7 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
   const system = ['--namespace=kube-system', '--timeout=180s'];
   await kubectl(['wait', '--for=condition=Ready', 'nodes', '--all', '--timeout=180s']);
   for (const node of [first, ...others]) {
-    for (const component of shape.etcd === 'external' ? KUBERNETES : COMPONENTS) {
+    for (const component of shape.etcd === 'external' ? KUBERNETES_COMPONENTS : COMPONENTS) {
       await kubectl(['wait', ...system, '--for=create', `pod/${component}-${node.name}`]);
     }
   }

@@ -12,7 +12,7 @@ const killing = (name: string) => (world: World) => {
 test('a worker that is dead from the start is a warning, does not hold up kube-proxy, and is replaced', async () => {
   const trial = await begin(FIVE);
   killing('w5')(trial.world);
-  trial.world.invariants.excuse();
+  trial.world.invariants.allowDisruption();
   await trial.start();
   const { state, message, after } = await trial.end();
   expect([state, Object.values(after.nodes)], message).toEqual(['succeeded', Array(6).fill(TO)]);

@@ -83,7 +83,7 @@ describe('a reversible upgrade', () => {
     const written = trial.world.acknowledged;
     await trial.order('rollback');
     // It is a way back that Kubernetes supports, so it needs no excuse.
-    trial.world.invariants.mayGoBack = false;
+    trial.world.invariants.mayDowngrade = false;
     const { state, after, world } = await trial.end();
     expect([state, after, after.controlPlane.cp1]).toEqual(['rolled-back', trial.before, OLD]);
     expect(world.etcd.writes).toBeGreaterThan(written);

@@ -85,7 +85,7 @@ async function replacementIn(shape: typeof SINGLE, change: Partial<Group>) {
   const group = workersWith(change)(trial.world);
   await trial.start();
   expectUpgraded(await trial.end());
-  return trial.world.cloud.members(group);
+  return trial.world.cloud.instancesIn(group);
 }
 
 it("without a surge the group launches the replacement, which waits for the group's hook", async () => {

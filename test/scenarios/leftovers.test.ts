@@ -34,7 +34,7 @@ describe('after a pause and a resume', () => {
   });
 
   it('restore goes to before the first change by default, and to the other snapshot on request', async () => {
-    simulation.world().invariants.mayGoBack = true;
+    simulation.world().invariants.mayDowngrade = true;
     expect([(await json('restore', '--yes')).state, version()]).toEqual(['restored', FROM]);
     expect([(await json('restore', '--yes', '--snapshot', ids[1] ?? '')).state, version()]).toEqual(['restored', TO]);
   });

@@ -56,7 +56,7 @@ describe('a command that is lost', () => {
       await faithful(instanceId, command);
       const node = trial.world.machine(instanceId);
       node?.stop('etcd');
-      node?.left.set('etcd', undefined);
+      node?.lastPlaced.set('etcd', undefined);
       node?.results.delete(`${trial.runId}/${command.source.parameters.OPERATION}`);
       return LOST;
     };

@@ -53,7 +53,7 @@ describe('an execution that is stopped', () => {
     await trial.start();
     expect(await trial.end()).toMatchObject({
       state: 'halted',
-      message: expect.stringContaining('3 executions were lost at Commit'),
+      message: expect.stringContaining('3 executions were lost at Upload'),
     });
   });
 });

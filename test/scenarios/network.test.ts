@@ -13,7 +13,7 @@ async function findingsWith(change: (world: World) => unknown, more: Partial<Sha
   return (await ask({ to: TO, planOnly: true })).plan?.findings.map(shown).filter(({ id }) => !id.startsWith('ami-'));
 }
 
-const instancesOf = ({ cloud }: World) => cloud.members(cloud.group(GROUPS.controlPlane));
+const instancesOf = ({ cloud }: World) => cloud.instancesIn(cloud.group(GROUPS.controlPlane));
 const moveFirstToZoneB = (world: World) => Object.assign(instancesOf(world)[0] ?? {}, { zone: 'local-b' });
 
 it('an API server that is alone in its zone gets a warning, unless cross-zone load balancing is on', async () => {

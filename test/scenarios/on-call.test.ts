@@ -2,13 +2,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { reportPage } from '../../cli/report/page.ts';
-import { type Dossier, readDossier } from '../../cli/run/details.ts';
+import { type RunDetails, readRunDetails } from '../../cli/run/details.ts';
 import { nextFor } from '../../cli/run/next.ts';
 import { screenOf } from '../../cli/run/screen.ts';
 import { type Summary, summaryOf } from '../../cli/run/summary.ts';
-import { whyRefuse } from '../../core/api/operator-actions.ts';
+import { whyActionRefused } from '../../core/api/operator-actions.ts';
 import { hasEnded, type Run } from '../../core/run/run.ts';
-import type { Spell } from '../../core/run/state-intervals.ts';
+import type { StateInterval } from '../../core/run/state-intervals.ts';
 import { ETCD_TO, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { commandLine } from '../unit/cli/command-line.ts';
 import { scratchFolder } from '../unit/scratch-folder.ts';
@@ -43,7 +43,7 @@ async function report(...words: string[]) {
   return readFileSync(file, 'utf8');
 }
 
-let parked: { summary: Summary; details: Dossier };
+let parked: { summary: Summary; details: RunDetails };
 let firstRun: string;
 
 describe('an upgrade that needs an approval, and is paused in its pool', () => {
@@ -86,7 +86,7 @@ describe('an upgrade that needs an approval, and is paused in its pool', () => {
       whileDown = (await replank('status')).stdout;
       saboteur.once(/replace-pool.*PutItem window draining/, async () => {
         await connection.send({ id: 'pause', 'detail-type': 'Pause Requested', detail: { cluster: 'simulated' } });
-        await until(() => runs.journalOf('simulated').find('pause'));
+        await until(() => runs.journalOf('simulated').findAction('pause'));
       });
     });
     const { awaiting } = await json('status');
@@ -119,7 +119,10 @@ describe('an upgrade that needs an approval, and is paused in its pool', () => {
       ],
       stoppedAt: 'Drain and replace (workers)',
     });
-    parked = { summary: await summaryOf(connection, await latest()), details: await readDossier(runs, await latest()) };
+    parked = {
+      summary: await summaryOf(connection, await latest()),
+      details: await readRunDetails(runs, await latest()),
+    };
   });
 
   it('still knows, after a resume, what came before it', async () => {
@@ -251,8 +254,8 @@ describe('with a thousand nodes', () => {
 
   it('the report draws each in a chart of one height, and names the slowest', () => {
     const at = (seconds: number) => new Date(Date.parse(parked.summary.startedAt) + seconds * 1000).toISOString();
-    const spells = names.map(
-      (name, index): Spell => ({
+    const stateIntervals = names.map(
+      (name, index): StateInterval => ({
         name,
         instanceId: `i-${index}`,
         pool: 'workers',
@@ -264,7 +267,7 @@ describe('with a thousand nodes', () => {
     );
     const page = reportPage({
       ...parked,
-      details: { ...parked.details, spells },
+      details: { ...parked.details, stateIntervals },
       turns: [],
       history: [],
       place: '',
@@ -300,7 +303,7 @@ describe('the next command', () => {
     const lines = next.map(({ command }) => command.replace(/replank (\w+) simulated/, '$1'));
     expect(lines.join(', ')).toBe(expected);
     for (const verb of ['pause', 'resume', 'abort', 'rollback', 'commit'] as const)
-      if (lines.some((line) => line.startsWith(verb))) expect(whyRefuse({ verb }, run)).toBeUndefined();
+      if (lines.some((line) => line.startsWith(verb))) expect(whyActionRefused({ verb }, run)).toBeUndefined();
   });
 
   it('of a plan that is too old to approve is a resume', () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { readDossier } from '../../cli/run/details.ts';
+import { readRunDetails } from '../../cli/run/details.ts';
 import { NLB } from '../../local/simulator/balancer.ts';
 import { AMIS, ETCD_TO, FROM, GROUPS, type Shape, TO, withPool } from '../../local/simulator/shape.ts';
 import type { World } from '../../local/simulator/world.ts';
@@ -167,7 +167,7 @@ describe('Auto Scaling', () => {
       await trial.end();
       await trial.wait(600);
       expect([terminatedIn(world), suspendedIn(world)]).toEqual([[], expect.arrayContaining(['HealthCheck'])]);
-      const { suspensions } = await readDossier(connection.runs, await trial.current());
+      const { suspensions } = await readRunDetails(connection.runs, await trial.current());
       expect(JSON.stringify(suspensions)).toContain('the API server on cp1 is not healthy');
 
       Object.assign(named(world, 'cp1').programOf('kube-apiserver') ?? {}, { exits: undefined });

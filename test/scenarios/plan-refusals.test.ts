@@ -39,7 +39,7 @@ it('a cluster with another UID than the one that was first seen is refused, unti
   expect(await answerTo()).toEqual(PLANNED);
   const uid = (await journal.uid()) ?? expect.unreachable();
   const earlier = '11111111-1111-4111-8111-111111111111';
-  await journal.noteUid(earlier);
+  await journal.saveUid(earlier);
   expect(await answerTo()).toEqual([
     'blocked',
     [blocker(`wrong-cluster:${CLUSTER}`, `UID ${uid}, and not ${earlier}`, ['kubeconfig', `"uid: ${uid}"`])],

@@ -146,7 +146,7 @@ it('asks every worker that is upgraded in place, a page of them at a time, and n
     [false, 1],
     [true, 26],
   ] as const) {
-    await begin({ controlPlanes: 1, workers: 25, unpooled, bystanders: 30 });
+    await begin({ controlPlanes: 1, workers: 25, unpooled, fillerPods: 30 });
     const { run, plan } = await planOf();
     expect([run.state, asked.size]).toEqual(['planned', count]);
     expect(plan?.findings.at(-1)).toMatchObject({

@@ -116,7 +116,7 @@ describe.each([
       if (began || !soakBegins.test(`${step}: ${effect}`)) return;
       began = clock.now();
       const kubelet = (kubeletRuns: boolean) => () => {
-        trial.world.invariants.excuse();
+        trial.world.invariants.allowDisruption();
         Object.assign(named(trial.world, 'w3'), { kubeletRuns });
       };
       for (const [from, until] of spans) {

@@ -99,7 +99,7 @@ it('says that a component whose mirror pod is refused runs, and not that it cras
 describe('an image that is collected after the prepull', () => {
   const collect = (image: string, registryDown: boolean) =>
     upgradeWith(shapeOf('single', { registryDown }), /suspend-scaling/, ({ world }) =>
-      world.controlPlane[0]?.collected.add(`${REGISTRY}/${image}`),
+      world.controlPlane[0]?.garbageCollected.add(`${REGISTRY}/${image}`),
     );
 
   it('is pulled again before its node stops', async () => expectUpgraded(await collect(`etcd:${ETCD_TO}`, false)));
@@ -120,7 +120,7 @@ describe('a lone member whose data the new version has ruined', () => {
 
   it('is left alone if an API server may have run since, until somebody restores it', async () => {
     const trial = await upgradeWith(shapeOf('lone-etcd'), /recover-member/, ({ world }) => {
-      for (const node of world.controlPlane) node.proof = undefined;
+      for (const node of world.controlPlane) node.finalSnapshot = undefined;
     });
     expect(trial.state).toBe('halted');
     expect(trial.message).toContain('cannot prove that no API server has run');

@@ -71,7 +71,7 @@ describe('a self-hosted control plane', () => {
     const trial = await upgrade(shapeOf('self-hosted-single'), { reversible: true });
     trial.world.cloud.group(GROUPS.controlPlane).healthCheckType = 'EC2';
     for (const node of trial.world.controlPlane)
-      Object.assign(node.hosted.get('kube-apiserver') ?? {}, { exits: 'a panic' });
+      Object.assign(node.daemonSetPods.get('kube-apiserver') ?? {}, { exits: 'a panic' });
     expect([trial.run.soak, trial.world.isServing]).toEqual(['on', false]);
     await trial.order('rollback');
     const { state, message, after } = await trial.end();

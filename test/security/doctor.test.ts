@@ -2,7 +2,7 @@
 import { assert, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
 import { checkConnection } from '../../cli/doctor/connection.ts';
-import { judge, tryRole } from '../../cli/doctor/roles.ts';
+import { checksFor, tryRole } from '../../cli/doctor/roles.ts';
 import type { Check } from '../../core/api/diagnosis.ts';
 import type { ClusterResources } from '../../core/api/role-check.ts';
 import { callRoleCheck } from '../../lambdas/clients/aws/role-check.ts';
@@ -131,7 +131,7 @@ describe('a role that lacks one right', () => {
     'is named: $title',
     async ({ name, role, right }) => {
       onTestFinished(takeAway(role, right));
-      const checks = judge('permissions', await tryRole(connection.lambda, name, resources), '');
+      const checks = checksFor('permissions', await tryRole(connection.lambda, name, resources), '');
       expect(checks).toContainEqual({
         name: 'permissions',
         state: 'failed',
@@ -183,7 +183,7 @@ it('an instance role that the settings do not name is named, with the setting to
   const { world } = await freshCluster();
   world.cloud.group(GROUPS.controlPlane).instanceRole = 'masters';
   const resources = await callRoleCheck(connection.lambda, 'doctor', 'find-resources', { cluster: SIMULATED.name });
-  expect(judge('permissions', await tryRole(connection.lambda, 'succession', resources), '')).toMatchObject([
+  expect(checksFor('permissions', await tryRole(connection.lambda, 'succession', resources), '')).toMatchObject([
     { detail: expect.stringMatching(/iam:PassRole.*role\/masters/), remedy: expect.stringContaining('"instanceRole"') },
   ]);
 });

@@ -144,7 +144,7 @@ it('iam-simulate gives the same answer to each of those questions, for every rol
 
 it("the local endpoint refuses a role's call as AWS does, and goes by the cloud's tags", async () => {
   const { world } = await begin(shapeOf('single'));
-  const [instance] = world.cloud.members(world.cloud.group(GROUPS.workers));
+  const [instance] = world.cloud.instancesIn(world.cloud.group(GROUPS.workers));
   assert(instance);
   const InstanceIds = [instance.id];
   const command = { InstanceIds, DocumentName: first('AWS::SSM::Document', 'clean').id, Parameters: {} };

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
-import { reach } from '../../cli/deployment.ts';
+import { connectToDeployment } from '../../cli/deployment.ts';
 import { STATE_CHANGED, StateChangedEvent } from '../../core/api/state-changes.ts';
 import { Cloud } from '../../local/cloud/cloud.ts';
 import { serveCloud } from '../../local/cloud/serve.ts';
@@ -79,7 +79,7 @@ export async function startAccount(clusters: (ClusterEntry & { shape: Shape })[]
     clock,
     worlds,
     announced,
-    connection: await reach(SIMULATED, stack.config, () => clock.now()),
+    connection: await connectToDeployment(SIMULATED, stack.config, () => clock.now()),
     deadLetters: () =>
       readFileSync(join(folder, 'dead-letters.jsonl'), { encoding: 'utf8', flag: 'a+' }).split('\n').filter(Boolean),
     async untilIdle() {

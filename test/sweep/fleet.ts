@@ -1,7 +1,7 @@
 /** Forty clusters go in three waves, through nightly windows, over the weekend on which Berlin's clocks go forward. */
 import { deepStrictEqual, ok } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Errand } from '../../cli/fleet/cluster-upgrade.ts';
+import { ClusterUpgrade } from '../../cli/fleet/cluster-upgrade.ts';
 import { Rollout } from '../../cli/fleet/rollout.ts';
 import { wavesOf } from '../../cli/fleet/waves.ts';
 import { entryOf, FROM, type Shape, TO } from '../../local/simulator/shape.ts';
@@ -46,16 +46,19 @@ async function wait() {
   await clock.leap(1800 - ((clock.now() / 1000) % 1800));
   await sleep(20);
 }
-let errands: Errand[][] = [];
-const inHand = () => errands.flat().filter(({ standing }) => standing === 'running' || standing === 'failing');
+let errands: ClusterUpgrade[][] = [];
+const inHand = () => errands.flat().filter(({ status }) => status === 'running' || status === 'failing');
 
 async function rollOut(retry: boolean) {
   errands = wavesOf(clusters, ['env=dev', 'env=staging']).map((wave) =>
-    wave.map((cluster) => new Errand(cluster, connection, { cluster: cluster.name, to: TO })),
+    wave.map((cluster) => new ClusterUpgrade(cluster, connection, { cluster: cluster.name, to: TO })),
   );
   const say = (text: string) => console.error(new Date(clock.now()).toISOString(), text);
-  const rollout = new Rollout({ soakSeconds: 12 * 3600, cap: CAP, retry }, { now: () => clock.now(), wait, say });
-  const failed = await rollout.through(errands);
+  const rollout = new Rollout(
+    { soakSeconds: 12 * 3600, maxParallel: CAP, retry },
+    { now: () => clock.now(), wait, say },
+  );
+  const failed = await rollout.run(errands);
   await untilIdle();
   return failed.map(({ cluster, run }) => `${cluster.name} ${run?.state}`);
 }

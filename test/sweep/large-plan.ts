@@ -9,7 +9,7 @@ Object.assign(process.env, OFFLINE);
 const { simulation, connection, begin, ask } = await startTrials();
 for (const unpooled of [false, true]) {
   // With kube-proxy and the workload's two, that is 30 pods a worker.
-  await begin({ controlPlanes: 3, workers: 1000, bystanders: 27, unpooled });
+  await begin({ controlPlanes: 3, workers: 1000, fillerPods: 27, unpooled });
   const startedAt = Date.now();
   const { run, plan } = await ask({ to: TO, planOnly: true });
   ok(

@@ -32,12 +32,12 @@ const saboteur = new Saboteur();
 const { simulation, upgrade } = await startTrials(saboteur);
 saboteur.simulation = simulation;
 
-async function play(shape: Shape, { request, order }: Scenario) {
+async function play(shape: Shape, { request, action }: Scenario) {
   const trial = await upgrade(shape, request);
-  if (!order) return trial;
+  if (!action) return trial;
   deepStrictEqual([trial.state, trial.run.soak], ['parked', 'on'], trial.message);
   saboteur.step = 'order';
-  await trial.order(order);
+  await trial.order(action);
   return trial.end();
 }
 

@@ -5,7 +5,7 @@ import { paginateListExecutions, SFN } from '@aws-sdk/client-sfn';
 import fc from 'fast-check';
 import * as z from 'zod';
 import { runIdOf, UPGRADE_REQUESTED } from '../../core/api/request.ts';
-import { inTurns } from '../../core/concurrency.ts';
+import { mapConcurrently } from '../../core/concurrency.ts';
 import { ignoring } from '../../core/run/errors.ts';
 import { entryOf, TO } from '../../local/simulator/shape.ts';
 import { OFFLINE } from '../offline.ts';
@@ -54,7 +54,7 @@ const [shuffled = []] = fc.sample(fc.shuffledSubarray(deliveries, { minLength: d
   seed: 7,
   numRuns: 1,
 });
-await inTurns(shuffled, async (deliver) => deliver());
+await mapConcurrently(shuffled, async (deliver) => deliver());
 await untilIdle();
 await clock.skip(60);
 await untilIdle();
@@ -76,7 +76,7 @@ for (const { name } of clusters) {
     '1 requested, 2 started, 3 awaiting-approval',
   ]);
 }
-deepStrictEqual(await connection.runs.rememberedIds().then(({ length }) => length), clusters.length);
+deepStrictEqual(await connection.runs.openIds().then(({ length }) => length), clusters.length);
 console.log(`${deliveries.length} deliveries started ${runIds.length} runs, of which one a cluster got it`);
 await stack.close();
 process.exit();

@@ -2,15 +2,15 @@ import { fail } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SFN } from '@aws-sdk/client-sfn';
 import { connect } from '../../cli/deployment.ts';
-import { ORDERS, type Verb } from '../../core/api/operator-actions.ts';
+import { ACTION_DETAIL_TYPES, type Verb } from '../../core/api/operator-actions.ts';
 import type { Message } from '../../core/api/queue-message.ts';
-import { type Amendment, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../core/api/request.ts';
-import { COMPONENTS, type Component, KUBERNETES } from '../../core/kubeadm/components.ts';
+import { type ResumeOptions, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../core/api/request.ts';
+import { COMPONENTS, type Component, KUBERNETES_COMPONENTS } from '../../core/kubeadm/components.ts';
 import { hasEnded, holdsCluster } from '../../core/run/run.ts';
 import { needsExecution } from '../../lambdas/runtime/ownership.ts';
 import type { Machine } from '../../local/simulator/machine.ts';
 import { type Shape, SIMULATED, TO } from '../../local/simulator/shape.ts';
-import { type Interference, startSimulation } from '../../local/simulator/simulation.ts';
+import { type FaultHooks, startSimulation } from '../../local/simulator/simulation.ts';
 import type { World } from '../../local/simulator/world.ts';
 
 /** What Node.js takes beside a function's heap and buffers, rounded up. */
@@ -43,7 +43,7 @@ export function stateOf(world: World) {
     ),
     ...etcd.learners.map(({ name }) => `${name} is still a learner`),
     ...controlPlane.flatMap((node) =>
-      [...node.hosted.keys()].flatMap((each) =>
+      [...node.daemonSetPods.keys()].flatMap((each) =>
         node.pods.has(each) ? `${node.name} still has a stand-in for ${each}` : [],
       ),
     ),
@@ -54,7 +54,7 @@ export function stateOf(world: World) {
     controlPlane: Object.fromEntries(
       controlPlane.map((node) => [
         node.name,
-        (shape.externalEtcd ? KUBERNETES : COMPONENTS).map((each) => describeComponent(node, each, etcd)),
+        (shape.externalEtcd ? KUBERNETES_COMPONENTS : COMPONENTS).map((each) => describeComponent(node, each, etcd)),
       ]),
     ),
     nodes: Object.fromEntries(
@@ -78,7 +78,7 @@ export function stateOf(world: World) {
 }
 
 /** One stack, on which run after run is tried, each on a fresh cluster. */
-export async function startTrials(interference: Interference & { settled?(): Promise<unknown> } = {}) {
+export async function startTrials(interference: FaultHooks & { settled?(): Promise<unknown> } = {}) {
   const simulation = await startSimulation({ controlPlanes: 1, workers: 1 }, interference);
   const connection = await connect(SIMULATED, simulation.config, () => simulation.clock.now());
   const { runs, send } = connection;
@@ -90,16 +90,16 @@ export async function startTrials(interference: Interference & { settled?(): Pro
   }
 
   /** Sends an order, and returns its entry in the journal. */
-  async function order(verb: Verb, runId?: string, amendment?: Amendment) {
+  async function order(verb: Verb, runId?: string, amendment?: ResumeOptions) {
     const id = crypto.randomUUID();
-    if (verb === 'rollback' || verb === 'restore') simulation.world().invariants.mayGoBack = true;
+    if (verb === 'rollback' || verb === 'restore') simulation.world().invariants.mayDowngrade = true;
     await send({
       id,
-      'detail-type': ORDERS[verb],
+      'detail-type': ACTION_DETAIL_TYPES[verb],
       detail: { cluster, runId, reason: 'a trial', amendment },
     } as Message);
     for (;;) {
-      const entry = await runs.journalOf(cluster).find(id);
+      const entry = await runs.journalOf(cluster).findAction(id);
       if (entry) return entry;
       await sleep(10);
     }
@@ -142,7 +142,7 @@ export async function startTrials(interference: Interference & { settled?(): Pro
       current,
       end,
       start: () => send({ id, 'detail-type': UPGRADE_REQUESTED, detail: { cluster, to: TO, ...request } }),
-      order: (verb: Verb, amendment?: Amendment) => order(verb, runId, amendment),
+      order: (verb: Verb, amendment?: ResumeOptions) => order(verb, runId, amendment),
       /** Lets time pass, with a scheduled pass in each minute and whatever that sets going. */
       async wait(seconds: number) {
         for (const until = simulation.clock.now() + seconds * 1000; simulation.clock.now() < until; await untilIdle())

@@ -73,7 +73,7 @@ const watched = (strategy: 'replace' | 'in-place') => () =>
     { controlPlanes: 1, workers: 2, settings: { ...withPool({ ...BALANCED, strategy }), gates: { alarms: ['a'] } } },
     {},
     ({ world }) => {
-      const workers = world.cloud.members(world.cloud.group(GROUPS.workers));
+      const workers = world.cloud.instancesIn(world.cloud.group(GROUPS.workers));
       world.cloud.alarms.set('a', 'OK');
       for (const arn of BALANCED.targetGroups) world.cloud.targets.set(arn, new Set(workers.map(({ id }) => id)));
     },
@@ -104,10 +104,10 @@ const OTHER_PATHS: Record<string, () => Promise<unknown>> = {
   'upgrading in place behind a balancer and an alarm': watched('in-place'),
 };
 
-const scenarios = Object.entries<Scenario>(SCENARIOS).map(([name, { shape, request, order, endsAs }]) => {
+const scenarios = Object.entries<Scenario>(SCENARIOS).map(([name, { shape, request, action, endsAs }]) => {
   const run = async () => {
     const trial = await play({ ...shape, workers: 1, ...PATHS[name]?.shape }, request);
-    const { state, message } = order ? await trial.order(order).then(trial.end) : trial;
+    const { state, message } = action ? await trial.order(action).then(trial.end) : trial;
     deepStrictEqual(state, endsAs, message);
   };
   return [name, run] as const;

@@ -1,66 +1,66 @@
 /** What the failure of a forward step leads to. */
 import type { FailurePolicy } from '../../api/cluster-settings.ts';
-import { some } from '../../api/findings.ts';
-import { swapsIn } from '../phases.ts';
+import { listNames } from '../../api/findings.ts';
+import { swapsManifests } from '../phases.ts';
 import type { Phase, Step } from '../steps.ts';
-import { everyNodeBack, failedComponentsBack, nodeInHandBack } from './control-plane.ts';
-import { nodeStepBack, successionBack } from './nodes.ts';
+import { undoControlPlane, undoFailedComponents, undoHalfChangedComponents } from './control-plane.ts';
+import { undoControlPlaneReplacement, undoNodeStep } from './nodes.ts';
 import {
-  closing,
+  endAs,
   halt,
+  type RollbackPlan,
   rolledBack,
   STILL_HALTED,
   STOPPED_BETWEEN_NODES,
-  type WayBack,
   withScalingSuspended,
 } from './outcome.ts';
-import { everyApiServerHasServedNewMinor, type Wreck } from './progress.ts';
+import { everyApiServerHasServedNewMinor, type RunProgress } from './progress.ts';
 
-type Failure = Wreck & { at: Step };
+type Failure = RunProgress & { currentStep: Step };
 
-const nothingChanged = ({ resumed }: Wreck, steps?: Step[]) =>
-  resumed ? closing('parked', 'Nothing more was changed.', steps) : closing('blocked', 'Nothing was changed.', steps);
+const nothingChanged = ({ resumed }: RunProgress, steps?: Step[]) =>
+  resumed ? endAs('parked', 'Nothing more was changed.', steps) : endAs('blocked', 'Nothing was changed.', steps);
 
 /** Names what these steps put back, since a component that was healthy when the nodes were asked is left alone. */
 function describePutBack(steps: Step[]) {
   const verified = steps.filter(({ kind }) => kind === 'wait-for-hash');
   const names = verified.flatMap(({ node, components = [] }) => components.map((each) => `${each} on ${node?.name}`));
   return names.length > 0
-    ? `Only what failed was put back: ${some(names, 12)}.`
+    ? `Only what failed was put back: ${listNames(names, 12)}.`
     : 'No component was found failing, so nothing was put back.';
 }
 
 /** Whether a failure in the control plane rolls every node back. */
-export const rollsBackWhole = (progress: Wreck, policy: FailurePolicy) =>
-  swapsIn(progress.at?.phase) &&
+export const rollsBackWhole = (progress: RunProgress, policy: FailurePolicy) =>
+  swapsManifests(progress.currentStep?.phase) &&
   policy === 'roll-back' &&
-  !progress.committed &&
+  !progress.isPastNoReturn &&
   !everyApiServerHasServedNewMinor(progress);
 
 function afterControlPlaneFailure(progress: Failure, policy: FailurePolicy) {
-  if (progress.swaps.length === 0) return nothingChanged(progress, everyNodeBack(progress));
-  if (rollsBackWhole(progress, policy)) return rolledBack(progress, everyNodeBack(progress));
-  const steps = nodeInHandBack(progress);
-  const parked = (why: string) => closing('parked', `${why} ${describePutBack(steps)}`, steps);
-  if (progress.committed) return parked('The run is past its point of no return.');
+  if (progress.swaps.length === 0) return nothingChanged(progress, undoControlPlane(progress));
+  if (rollsBackWhole(progress, policy)) return rolledBack(progress, undoControlPlane(progress));
+  const steps = undoHalfChangedComponents(progress);
+  const parked = (why: string) => endAs('parked', `${why} ${describePutBack(steps)}`, steps);
+  if (progress.isPastNoReturn) return parked('The run is past its point of no return.');
   if (everyApiServerHasServedNewMinor(progress))
     return parked('Every API server had served on the new minor, from which Kubernetes supports no way back.');
-  return closing('parked', STOPPED_BETWEEN_NODES, steps);
+  return endAs('parked', STOPPED_BETWEEN_NODES, steps);
 }
 
 /** Each phase's own undo. */
-const AFTER_FAILURE_IN: Record<Phase, (progress: Failure, policy: FailurePolicy) => WayBack> = {
+const AFTER_FAILURE_IN: Record<Phase, (progress: Failure, policy: FailurePolicy) => RollbackPlan> = {
   prepare: (progress) => (progress.halted ? halt(STILL_HALTED) : nothingChanged(progress)),
   'control-plane': afterControlPlaneFailure,
   'self-hosted': afterControlPlaneFailure,
-  cluster: ({ at: { addon } }) =>
-    closing('parked', `The control plane is upgraded. ${addon ?? 'The configuration'} is as it was before.`, [
+  cluster: ({ currentStep: { addon } }) =>
+    endAs('parked', `The control plane is upgraded. ${addon ?? 'The configuration'} is as it was before.`, [
       { kind: 'restore-objects', phase: 'cluster', addon },
     ]),
   replacement(progress) {
-    const { hasOriginalNodes, steps } = successionBack(progress);
+    const { hasOriginalNodes, steps } = undoControlPlaneReplacement(progress);
     if (!hasOriginalNodes)
-      return closing(
+      return endAs(
         'parked',
         'No node is left half joined. Those that were replaced stay so, and a resume adds any node that is missing.',
         steps,
@@ -72,12 +72,12 @@ const AFTER_FAILURE_IN: Record<Phase, (progress: Failure, policy: FailurePolicy)
     );
   },
   node(progress) {
-    const { message, steps } = nodeStepBack(progress.at, progress);
-    return closing('parked', message, steps);
+    const { message, steps } = undoNodeStep(progress.currentStep, progress);
+    return endAs('parked', message, steps);
   },
-  'wrap-up': () => closing('parked', 'Every change was made, and none was undone.'),
-  restore({ at }) {
-    const isIntact = ['carry-backups', 'suspend-scaling', 'unpack-snapshot'].includes(at.kind);
+  'wrap-up': () => endAs('parked', 'Every change was made, and none was undone.'),
+  restore({ currentStep }) {
+    const isIntact = ['carry-backups', 'suspend-scaling', 'unpack-snapshot'].includes(currentStep.kind);
     return halt(
       `${isIntact ? "etcd's data is untouched" : 'The restore is unfinished'}. Repair the cause, and restore again.`,
     );
@@ -88,7 +88,7 @@ const AFTER_FAILURE_IN: Record<Phase, (progress: Failure, policy: FailurePolicy)
  * A kubelet that is being changed is expected to restart its static pods, so only those that keep exiting have failed.
  * Its node rejoins the load balancer later, once the old kubelet is back.
  */
-const whileKubeletChanges = (progress: Wreck): Wreck => ({
+const whileKubeletChanges = (progress: RunProgress): RunProgress => ({
   ...progress,
   nodes: progress.nodes.map((node) => ({ ...node, outOfService: false })),
   reports: progress.reports?.map((report) => ({
@@ -98,12 +98,12 @@ const whileKubeletChanges = (progress: Wreck): Wreck => ({
 });
 
 /** A control-plane component that has failed since it was verified is rolled back first, whichever phase the run is in. */
-export function wayBack(progress: Failure, policy: FailurePolicy): WayBack {
-  const { phase, kind } = progress.at;
+export function rollbackAfterFailure(progress: Failure, policy: FailurePolicy): RollbackPlan {
+  const { phase, kind } = progress.currentStep;
   const rollback = AFTER_FAILURE_IN[phase](progress, policy);
-  const failed = swapsIn(phase)
+  const failed = swapsManifests(phase)
     ? []
-    : failedComponentsBack(kind === 'upgrade-kubelet' ? whileKubeletChanges(progress) : progress);
+    : undoFailedComponents(kind === 'upgrade-kubelet' ? whileKubeletChanges(progress) : progress);
   if (failed.length === 0) return rollback;
   const message = phase === 'wrap-up' ? describePutBack(failed) : `${describePutBack(failed)} ${rollback.message}`;
   return { ...rollback, message, steps: [...withScalingSuspended(failed, progress), ...rollback.steps] };

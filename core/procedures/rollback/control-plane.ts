@@ -1,13 +1,19 @@
 /** The steps that give the control plane its old manifests back. They use the same sequences as the upgrade. */
-import { COMPONENTS, CONTROLLERS, type Component, componentsIn, KUBERNETES } from '../../kubeadm/components.ts';
+import {
+  COMPONENTS,
+  CONTROLLERS,
+  type Component,
+  componentsIn,
+  KUBERNETES_COMPONENTS,
+} from '../../kubeadm/components.ts';
 import { onlyIf } from '../../lists.ts';
 import { type ControlPlaneNode, isControlPlane, isSelfHosted, type NodeRecord, type Swap } from '../../run/records.ts';
 import { changeDaemonSet, componentOn, daemonSetChangeOf, stopTemporaryPod } from '../self-hosted.ts';
 import { expand } from '../sequence.ts';
-import { changeStaticPods, staticPodChangeOf, windDown } from '../static-pods.ts';
+import { changeStaticPods, endRestartBackOff, staticPodChangeOf } from '../static-pods.ts';
 import { stepOn } from '../steps.ts';
-import { rejoining } from './nodes.ts';
-import { downOn, everyApiServerHasServedNewMinor, swapsOn, type Wreck } from './progress.ts';
+import { rejoinIfOutOfService } from './nodes.ts';
+import { downOn, everyApiServerHasServedNewMinor, type RunProgress, swapsOn } from './progress.ts';
 
 const [staticPodsBack, daemonSetBack] = [changeStaticPods('back'), changeDaemonSet('back')];
 
@@ -15,8 +21,8 @@ const [staticPodsBack, daemonSetBack] = [changeStaticPods('back'), changeDaemonS
  * The control-plane nodes, the last one upgraded first. A node that is out of service goes before the others, and then any
  * whose API server is down, so that no more nodes are out at once than already are.
  */
-function inRollbackOrder(progress: Wreck) {
-  const visited = [...progress.finished, progress.at].map((step) => step?.node?.instanceId);
+function inRollbackOrder(progress: RunProgress) {
+  const visited = [...progress.finished, progress.currentStep].map((step) => step?.node?.instanceId);
   const rank = (node: NodeRecord) => {
     if (node.outOfService) return 2 * visited.length;
     return (
@@ -27,49 +33,49 @@ function inRollbackOrder(progress: Wreck) {
 }
 
 /** Undoes these swaps, returns the node to service, and verifies the old components again after the kubelet's restart. */
-function undoSwaps(node: ControlPlaneNode, swaps: Swap[], { nodes, reports }: Wreck) {
+function undoSwaps(node: ControlPlaneNode, swaps: Swap[], { nodes, reports }: RunProgress) {
   const components = COMPONENTS.filter((each) => swaps.some(({ component }) => component === each));
-  if (components.length === 0) return rejoining(node, 'control-plane');
+  if (components.length === 0) return rejoinIfOutOfService(node, 'control-plane');
   const change = staticPodChangeOf(node, components, (reports ?? nodes.filter(isControlPlane)).length === 1);
   return [
     ...expand(staticPodsBack, change),
-    ...onlyIf(change.changesOnlyControllers, ...rejoining(node, 'control-plane')),
+    ...onlyIf(change.changesOnlyControllers, ...rejoinIfOutOfService(node, 'control-plane')),
     stepOn(node, 'control-plane', 'wait-for-hash', components),
   ];
 }
 
-const staticPodSwapsOn = (node: ControlPlaneNode, progress: Wreck) =>
+const staticPodSwapsOn = (node: ControlPlaneNode, progress: RunProgress) =>
   swapsOn(progress, node).filter(({ component }) => !isSelfHosted(node, component));
 
-const hasHalfChangedStaticPods = (node: ControlPlaneNode, progress: Wreck) =>
+const hasHalfChangedStaticPods = (node: ControlPlaneNode, progress: RunProgress) =>
   staticPodSwapsOn(node, progress).some(({ hashAfter }) => !hashAfter) ||
-  (progress.at?.phase === 'control-plane' && progress.at.node?.instanceId === node.instanceId);
+  (progress.currentStep?.phase === 'control-plane' && progress.currentStep.node?.instanceId === node.instanceId);
 
 /** Rolls back each DaemonSet whose swaps `isDue` picks, the last first. Any other DaemonSet only loses its temporary pods. */
-function undoDaemonSets(progress: Wreck, isDue: (swaps: Swap[]) => boolean) {
-  const { at, swaps } = progress;
+function undoDaemonSets(progress: RunProgress, isDue: (swaps: Swap[]) => boolean) {
+  const { currentStep, swaps } = progress;
   const nodes = inRollbackOrder(progress).filter(({ controlPlane }) => controlPlane.selfHosted);
   const swapsOf = (component: Component) => swaps.filter((swap) => swap.component === component && nodes.length > 0);
-  const due = KUBERNETES.filter((component) => swapsOf(component).length > 0 && isDue(swapsOf(component)));
+  const due = KUBERNETES_COMPONENTS.filter((component) => swapsOf(component).length > 0 && isDue(swapsOf(component)));
   // Changing a DaemonSet takes a running API server. A temporary one has the old version, so none is started where the new version stays.
   const startsApiServer = due.length > 0 && (due.includes('kube-apiserver') || swapsOf('kube-apiserver').length === 0);
   const undo = (component: Component) => {
     const hasTemporaryPod = (node: NodeRecord) => node.standIns?.includes(component) ?? false;
     const isTemporaryPodServing = (node: NodeRecord) =>
-      hasTemporaryPod(node) && !node.outOfService && node.instanceId !== at?.node?.instanceId;
+      hasTemporaryPod(node) && !node.outOfService && node.instanceId !== currentStep?.node?.instanceId;
     if (due.some((each) => each === component))
       return expand(daemonSetBack, daemonSetChangeOf(nodes, component, isTemporaryPodServing));
     if (component === 'kube-apiserver' && startsApiServer)
       return nodes.flatMap((node) => [
         stepOn(node, 'self-hosted', 'dismiss-stand-in', [component]),
-        ...rejoining(node, 'self-hosted'),
+        ...rejoinIfOutOfService(node, 'self-hosted'),
       ]);
     return nodes.flatMap((node) => {
       // The rollback of this node's static pods also stops its temporary pod.
       if (hasHalfChangedStaticPods(node, progress)) return [];
       return hasTemporaryPod(node)
         ? expand(stopTemporaryPod, componentOn(node, component))
-        : onlyIf(component === 'kube-apiserver', ...rejoining(node, 'self-hosted'));
+        : onlyIf(component === 'kube-apiserver', ...rejoinIfOutOfService(node, 'self-hosted'));
     });
   };
   return [
@@ -77,17 +83,17 @@ function undoDaemonSets(progress: Wreck, isDue: (swaps: Swap[]) => boolean) {
       startsApiServer,
       ...nodes.map((node) => stepOn(node, 'self-hosted', 'revive-api-server', ['kube-apiserver'])),
     ),
-    ...KUBERNETES.toReversed().flatMap(undo),
+    ...KUBERNETES_COMPONENTS.toReversed().flatMap(undo),
   ];
 }
 
 /** The nodes as they will be after the rollback of the DaemonSets, which returns some of them to service. */
-const nodesAfterDaemonSets = (progress: Wreck) =>
+const nodesAfterDaemonSets = (progress: RunProgress) =>
   inRollbackOrder(progress).map((node) =>
     node.controlPlane.selfHosted && !hasHalfChangedStaticPods(node, progress) ? { ...node, outOfService: false } : node,
   );
 
-export const everyNodeBack = (progress: Wreck) => [
+export const undoControlPlane = (progress: RunProgress) => [
   ...undoDaemonSets(progress, () => true),
   ...nodesAfterDaemonSets(progress).flatMap((node) => undoSwaps(node, staticPodSwapsOn(node, progress), progress)),
 ];
@@ -96,26 +102,26 @@ export const everyNodeBack = (progress: Wreck) => [
  * The swaps on a node whose component was verified, and has failed since. Once kubelets may have been upgraded, only the
  * controller manager and the scheduler count, since they may be a minor behind. They do not count while their API server is down.
  */
-function failedSinceVerified(node: ControlPlaneNode, progress: Wreck) {
+function failedSinceVerified(node: ControlPlaneNode, progress: RunProgress) {
   const down = downOn(progress, node);
   const counts = (component: Component) =>
-    CONTROLLERS.includes(component) ? !down.includes('kube-apiserver') : !progress.committed;
+    CONTROLLERS.includes(component) ? !down.includes('kube-apiserver') : !progress.isPastNoReturn;
   return staticPodSwapsOn(node, progress).filter(
     ({ component, hashAfter }) => hashAfter && down.includes(component) && counts(component),
   );
 }
 
-export const failedComponentsBack = (progress: Wreck) =>
+export const undoFailedComponents = (progress: RunProgress) =>
   inRollbackOrder(progress).flatMap((node) => {
     const failed = failedSinceVerified(node, progress);
     return failed.length > 0 ? undoSwaps(node, failed, progress) : [];
   });
 
 /** A half-changed node is rolled back whole. Past the point of no return, only its unverified components are. */
-function undoHalfChangedStaticPods(node: ControlPlaneNode, progress: Wreck) {
+function undoHalfChangedStaticPods(node: ControlPlaneNode, progress: RunProgress) {
   const all = staticPodSwapsOn(node, progress);
   const unverified = [...all.filter(({ hashAfter }) => !hashAfter), ...failedSinceVerified(node, progress)];
-  const isPastNoReturn = progress.committed || everyApiServerHasServedNewMinor(progress);
+  const isPastNoReturn = progress.isPastNoReturn || everyApiServerHasServedNewMinor(progress);
   // The old API server could not talk to an etcd member that has moved to TLS.
   const needsOldEtcd =
     node.controlPlane.etcd?.securing && unverified.some(({ component }) => component === 'kube-apiserver');
@@ -123,20 +129,20 @@ function undoHalfChangedStaticPods(node: ControlPlaneNode, progress: Wreck) {
   return [
     ...onlyIf(
       all.length > 0 && hasHalfChangedStaticPods(node, progress),
-      ...expand(windDown, staticPodChangeOf(node, [], false)),
+      ...expand(endRestartBackOff, staticPodChangeOf(node, [], false)),
     ),
-    ...rejoining(node, 'control-plane'),
+    ...rejoinIfOutOfService(node, 'control-plane'),
   ];
 }
 
 /** Rolls back only what is half changed. A DaemonSet is half changed until its pod has been verified on every node. */
-export const nodeInHandBack = (progress: Wreck) => [
+export const undoHalfChangedComponents = (progress: RunProgress) => [
   ...undoDaemonSets(progress, (swaps) => swaps.some(({ hashAfter }) => !hashAfter)),
   ...nodesAfterDaemonSets(progress).flatMap((node) => undoHalfChangedStaticPods(node, progress)),
 ];
 
 /** The records of a halted run do not say what is wrong, so every control-plane node has to be seen healthy. */
-export const proofOfHealth = ({ halted = false, nodes }: Wreck) =>
+export const verifyAfterHalt = ({ halted = false, nodes }: RunProgress) =>
   onlyIf(halted, ...nodes.filter(isControlPlane)).map((node) =>
     stepOn(node, 'control-plane', 'rejoin-balancer', componentsIn(node.controlPlane.manifests)),
   );

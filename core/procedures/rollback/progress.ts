@@ -1,18 +1,18 @@
-import { servedBy } from '../../policy/hops.ts';
+import { effectiveVersionOf } from '../../policy/hops.ts';
 import { minorsBetween } from '../../policy/version.ts';
 import type { NodeReport } from '../../run/outage.ts';
-import type { Window } from '../../run/pool-rollout.ts';
+import type { PoolRollout } from '../../run/pool-rollout.ts';
 import { isControlPlane, type NodeRecord, type Swap } from '../../run/records.ts';
 import type { Step } from '../steps.ts';
 
 /** How far a run has got. This comes from the run's records, since the cluster may not answer. */
-export interface Wreck {
+export interface RunProgress {
   /** The run has been resumed. */
   resumed?: boolean;
   /** The run halted, and no plan has found the cluster healthy since. */
   halted?: boolean;
   /** The step that was cut short. Absent if the run is between two nodes, or has ended. */
-  at?: Step;
+  currentStep?: Step;
   /** The forward steps that were finished, in order, each with its attempt. */
   finished: Step[];
   /** The finished steps, and those at which the run stopped or is now, which may be half done. */
@@ -21,31 +21,31 @@ export interface Wreck {
   /** The manifest swaps that have not been undone. */
   swaps: Swap[];
   /** `kind` is the step that upgrades a pool of workers, and is absent for an Auto Scaling group of the control plane. */
-  windows?: (Window & { kind?: 'replace-pool' | 'upgrade-pool' })[];
+  poolRollouts?: (PoolRollout & { kind?: 'replace-pool' | 'upgrade-pool' })[];
   /** The run may have tainted a node, or given a Deployment a second pod. */
-  untidy?: boolean;
+  needsCleanup?: boolean;
   /** The version at which the previous hop left the cluster. */
   reached?: string;
   /** The run is past its point of no return. */
-  committed: boolean;
+  isPastNoReturn: boolean;
   /** The run is past that point, and the nodes' backups do not lead back to where the hop began. */
   isIrreversible?: boolean;
   /** What the control-plane nodes report now, if they have been asked. */
   reports?: NodeReport[];
 }
 
-export const swapsOn = ({ swaps }: Wreck, node: NodeRecord) =>
+export const swapsOn = ({ swaps }: RunProgress, node: NodeRecord) =>
   swaps.filter(({ instanceId }) => instanceId === node.instanceId);
 
 /** The components that a node reports as unhealthy. */
-export const downOn = ({ reports = [] }: Wreck, node: { instanceId: string }) =>
+export const downOn = ({ reports = [] }: RunProgress, node: { instanceId: string }) =>
   reports.find(({ instanceId }) => instanceId === node.instanceId)?.down ?? [];
 
 /** Kubernetes supports no return to a minor once every API server has served on a newer one. */
-export function everyApiServerHasServedNewMinor(progress: Wreck) {
+export function everyApiServerHasServedNewMinor(progress: RunProgress) {
   const crossing = progress.nodes.filter(isControlPlane).filter(({ controlPlane }) => {
     const { before, after = before } = controlPlane.manifests['kube-apiserver'];
-    return minorsBetween(servedBy(before), servedBy(after)) > 0;
+    return minorsBetween(effectiveVersionOf(before), effectiveVersionOf(after)) > 0;
   });
   const hasServed = (node: NodeRecord) =>
     swapsOn(progress, node).some(({ component, hashAfter }) => component === 'kube-apiserver' && hashAfter);

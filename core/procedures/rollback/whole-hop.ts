@@ -1,31 +1,31 @@
 /** Rolling a whole hop back, on request or after an API outage: the control plane, and everything that was changed after it. */
-import { some } from '../../api/findings.ts';
+import { listNames } from '../../api/findings.ts';
 import { onlyIf } from '../../lists.ts';
-import { servedBy } from '../../policy/hops.ts';
+import { effectiveVersionOf } from '../../policy/hops.ts';
 import { sameVersion } from '../../policy/version.ts';
 import { isControlPlane, type Swap } from '../../run/records.ts';
 import { changeControlPlaneKubelet } from '../nodes.ts';
 import { expand } from '../sequence.ts';
 import { type Step, type StepKind, stepOn } from '../steps.ts';
-import { everyNodeBack } from './control-plane.ts';
-import { removeTaints, withCordonsLifted } from './nodes.ts';
-import { closing, halt, rolledBack, type WayBack, withScalingSuspended } from './outcome.ts';
-import { downOn, swapsOn, type Wreck } from './progress.ts';
+import { undoControlPlane } from './control-plane.ts';
+import { removeTaints, withUncordons } from './nodes.ts';
+import { endAs, halt, type RollbackPlan, rolledBack, withScalingSuspended } from './outcome.ts';
+import { downOn, type RunProgress, swapsOn } from './progress.ts';
 
 /** Kubelets change only in a hop that gives the API servers another version. Otherwise there is no older kubelet to go back to. */
-const changesVersion = ({ nodes }: Wreck) =>
+const changesVersion = ({ nodes }: RunProgress) =>
   nodes.filter(isControlPlane).some(({ controlPlane }) => {
     const { before, after = before } = controlPlane.manifests['kube-apiserver'];
-    return !sameVersion(servedBy(before), servedBy(after));
+    return !sameVersion(effectiveVersionOf(before), effectiveVersionOf(after));
   });
 
 /**
  * Undoes what came after the control plane. kubeadm's configuration and the AMIs go first, since the nodes that
  * replace upgraded workers are made from them.
  */
-function undoLaterChanges(progress: Wreck): Step[] {
-  const { begun = [], windows = [], nodes, reports } = progress;
-  if (!progress.committed || progress.isIrreversible) return [];
+function undoLaterChanges(progress: RunProgress): Step[] {
+  const { begun = [], poolRollouts = [], nodes, reports } = progress;
+  if (!progress.isPastNoReturn || progress.isIrreversible) return [];
   const isNodeLeft = (step: Step) => !step.node || nodes.some(({ instanceId }) => instanceId === step.node?.instanceId);
   const changes = begun.filter(isNodeLeft).toReversed();
   const changesOf = (...kinds: StepKind[]) => changes.filter(({ kind }) => kinds.includes(kind));
@@ -33,13 +33,13 @@ function undoLaterChanges(progress: Wreck): Step[] {
     reports?.some((each) => each.instanceId === instanceId && each.state === 'answered'),
   );
   const node = answering && { name: answering.name, instanceId: answering.instanceId };
-  const pools = windows.flatMap(({ kind, pool }): Step[] => (kind ? [{ kind, phase: 'node', pool }] : []));
+  const pools = poolRollouts.flatMap(({ kind, pool }): Step[] => (kind ? [{ kind, phase: 'node', pool }] : []));
   return [
     ...changesOf('commit', 'upgrade-addon').map(
       ({ addon, attempt }): Step => ({ kind: 'restore-objects', phase: 'cluster', node, addon, attempt }),
     ),
     ...changesOf('set-image'),
-    ...pools.filter((step) => windows.some(({ pool, turns }) => pool === step.pool && turns.length > 0)),
+    ...pools.filter((step) => poolRollouts.some(({ pool, turns }) => pool === step.pool && turns.length > 0)),
     ...onlyIf(
       changesVersion(progress),
       ...pools.map((step) => ({ ...step, reverts: true })),
@@ -55,16 +55,16 @@ function undoLaterChanges(progress: Wreck): Step[] {
  * The steps of `replank rollback`. No kubelet should be newer than an API server, so the nodes go first, unless the
  * control plane is too unhealthy to drain them.
  */
-export function everythingBack(progress: Wreck) {
-  const [controlPlane, later] = [everyNodeBack(progress), undoLaterChanges(progress)];
+export function undoWholeHop(progress: RunProgress) {
+  const [controlPlane, later] = [undoControlPlane(progress), undoLaterChanges(progress)];
   const isUnhealthy =
     progress.reports?.some(({ down }) => down.length > 0) || progress.nodes.some((node) => node.outOfService);
   const steps = isUnhealthy ? [...controlPlane, ...later] : [...later, ...controlPlane];
-  return withScalingSuspended(withCordonsLifted(steps, progress), progress);
+  return withScalingSuspended(withUncordons(steps, progress), progress);
 }
 
 /** An etcd member is not healthy without a quorum. So if several are down, all get their old manifests before any is waited for. */
-function restoreQuorum(progress: Wreck) {
+function restoreQuorum(progress: RunProgress) {
   const down = progress.nodes.filter(
     (node) =>
       downOn(progress, node).includes('etcd') && swapsOn(progress, node).some(({ component }) => component === 'etcd'),
@@ -80,8 +80,8 @@ function restoreQuorum(progress: Wreck) {
  * Ends an API outage: the control plane is rolled back first, and then what had changed after it. `without` are the
  * instances on which that has already failed. `stay` are the healthy etcd members whose restart would cost the quorum.
  */
-export function recovery(whole: Wreck, without: string[]): WayBack & { stay: Swap[] } {
-  const { reports = [], at } = whole;
+export function recoverFromOutage(whole: RunProgress, without: string[]): RollbackPlan & { stay: Swap[] } {
+  const { reports = [], currentStep } = whole;
   const absent = reports.filter(({ state, instanceId }) => state !== 'answered' || without.includes(instanceId));
   const isPresent = (subject: { instanceId: string }) =>
     !absent.some(({ instanceId }) => instanceId === subject.instanceId);
@@ -96,22 +96,22 @@ export function recovery(whole: Wreck, without: string[]): WayBack & { stay: Swa
   };
   // A kubelet that is half upgraded may be what keeps the static pods from running.
   const kubelet =
-    at?.kind === 'upgrade-kubelet' && at.node && isPresent(at.node)
-      ? [{ ...at, kind: 'restore-kubelet' } as const]
+    currentStep?.kind === 'upgrade-kubelet' && currentStep.node && isPresent(currentStep.node)
+      ? [{ ...currentStep, kind: 'restore-kubelet' } as const]
       : [];
-  const controlPlane = [...kubelet, ...restoreQuorum(progress), ...everyNodeBack(progress)];
+  const controlPlane = [...kubelet, ...restoreQuorum(progress), ...undoControlPlane(progress)];
   const withScaling = (steps: Step[]) => withScalingSuspended(steps, progress);
   const unrepaired = absent.filter(({ state }) => state !== 'gone').map(({ name }) => name);
   const lead = 'No API server was serving, so the control plane went back first.';
   if (unrepaired.length > 0) {
     const { steps, ...outcome } = halt(
-      `${lead} That did not work on ${some(unrepaired)}. Repair that, and roll back again.`,
+      `${lead} That did not work on ${listNames(unrepaired)}. Repair that, and roll back again.`,
     );
     return { ...outcome, stay, steps: [...withScaling(controlPlane), ...steps] };
   }
   if (progress.isIrreversible)
-    return { stay, ...closing('parked', `${lead} What was changed after it stays.`, withScaling(controlPlane)) };
-  const steps = withScaling(withCordonsLifted([...controlPlane, ...undoLaterChanges(progress)], progress));
+    return { stay, ...endAs('parked', `${lead} What was changed after it stays.`, withScaling(controlPlane)) };
+  const steps = withScaling(withUncordons([...controlPlane, ...undoLaterChanges(progress)], progress));
   const { message, ...rollback } = rolledBack(progress, steps);
   const gone = absent.map(({ name }) => ` The instance of ${name} is gone.`).join('');
   return { ...rollback, stay, message: `${lead} ${message}${gone}` };

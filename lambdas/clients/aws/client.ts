@@ -1,5 +1,5 @@
 /** The configuration of every AWS client. By default the SDK would wait for a response forever. */
-export const CLIENT = {
+export const CLIENT_CONFIG = {
   maxAttempts: 5,
   requestHandler: { connectionTimeout: 5000, requestTimeout: 15_000, throwOnRequestTimeout: true },
 };

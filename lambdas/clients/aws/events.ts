@@ -1,8 +1,8 @@
 import { EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
 import { EVENT_SOURCE } from '../../../core/api/state-changes.ts';
-import { CLIENT, environment } from './client.ts';
+import { CLIENT_CONFIG, environment } from './client.ts';
 
-const events = new EventBridgeClient(CLIENT);
+const events = new EventBridgeClient(CLIENT_CONFIG);
 
 export async function putEvent(DetailType: string, detail: object) {
   const entry = { EventBusName: environment('BUS'), Source: EVENT_SOURCE, DetailType, Detail: JSON.stringify(detail) };

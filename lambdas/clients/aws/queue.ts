@@ -1,9 +1,9 @@
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { APPROVAL_GIVEN } from '../../../core/api/queue-message.ts';
-import { CLIENT, environment } from './client.ts';
+import { CLIENT_CONFIG, environment } from './client.ts';
 
 // By default the SDK connects to the host in the queue's URL, and ignores the endpoint set in the environment.
-const sqs = new SQSClient({ ...CLIENT, useQueueUrlAsEndpoint: false });
+const sqs = new SQSClient({ ...CLIENT_CONFIG, useQueueUrlAsEndpoint: false });
 
 /** Truncates the text and replaces the characters that XML forbids, such as half a surrogate pair. SQS rejects them. */
 const toAttributeValue = (text: string) =>

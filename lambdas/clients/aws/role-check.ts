@@ -7,12 +7,12 @@ import {
   type RoleCheckRequest,
   roleCheckNameOf,
 } from '../../../core/api/role-check.ts';
-import { CLIENT } from './client.ts';
+import { CLIENT_CONFIG } from './client.ts';
 
 /** The configuration of a Lambda client that invokes a role-check function, which may take minutes to respond. */
-export const ROLE_CHECK_CLIENT = {
-  ...CLIENT,
-  requestHandler: { ...CLIENT.requestHandler, requestTimeout: (ROLE_CHECK_SECONDS + 10) * 1000 },
+export const ROLE_CHECK_CLIENT_CONFIG = {
+  ...CLIENT_CONFIG,
+  requestHandler: { ...CLIENT_CONFIG.requestHandler, requestTimeout: (ROLE_CHECK_SECONDS + 10) * 1000 },
 };
 
 /** Invokes the function that checks an IAM role. An error in that function is rethrown here with its message. */

@@ -8,11 +8,11 @@ import { compact, uniq } from 'es-toolkit';
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
-import { CLIENT } from '../aws/client.ts';
+import { CLIENT_CONFIG } from '../aws/client.ts';
 import { itemsOf } from '../aws/paging.ts';
 import type { Instance } from './instances.ts';
 
-export const autoScaling = new AutoScalingClient(CLIENT);
+export const autoScaling = new AutoScalingClient(CLIENT_CONFIG);
 
 /** Reads of an Auto Scaling group lag. When nothing else tells whether a write happened, replank waits this long. */
 export const STALE_SECONDS = 30;
@@ -21,7 +21,7 @@ export const STALE_SECONDS = 30;
 const RETRIED = ['ScalingActivityInProgressFault', 'ResourceContentionFault', 'ResourceInUseFault', 'ValidationError'];
 
 /** For `.catch` on a write to a group. After a transient error, the step's next poll decides whether to write. */
-export function lookAgain(error: unknown): never {
+export function rethrowAsNotYet(error: unknown): never {
   throw error instanceof Error && RETRIED.includes(error.name)
     ? new NotYet(`Auto Scaling says ${error.name}: ${error.message}`)
     : error;
@@ -50,9 +50,9 @@ export async function findGroup(name: string) {
     placementGroup: group.PlacementGroup,
     capacityReservationPreference: group.CapacityReservationSpecification?.CapacityReservationPreference ?? 'default',
     hasWarmPool: group.WarmPoolConfiguration !== undefined,
-    protectsAll: group.NewInstancesProtectedFromScaleIn ?? false,
+    protectsNewInstances: group.NewInstancesProtectedFromScaleIn ?? false,
     suspended: (group.SuspendedProcesses ?? []).flatMap(({ ProcessName }) => ProcessName ?? []),
-    checksInstancesOnly: group.HealthCheckType === 'EC2',
+    hasOnlyEc2HealthChecks: group.HealthCheckType === 'EC2',
     tags: group.Tags ?? [],
     targetGroups: group.TargetGroupARNs ?? [],
     classicLoadBalancers: group.LoadBalancerNames ?? [],
@@ -61,7 +61,7 @@ export async function findGroup(name: string) {
     /** The ids of the instances that the group has marked for replacement. */
     unhealthy: (group.Instances ?? []).flatMap((each) => (each.HealthStatus === 'Unhealthy' && each.InstanceId) || []),
     /** The lifecycle state of each instance, by instance id. */
-    members: new Map((group.Instances ?? []).map((each) => [each.InstanceId, each.LifecycleState])),
+    lifecycleStates: new Map((group.Instances ?? []).map((each) => [each.InstanceId, each.LifecycleState])),
   };
 }
 export type Group = NonNullable<Awaited<ReturnType<typeof findGroup>>>;
@@ -72,7 +72,8 @@ export async function getGroup(name: string) {
   return group;
 }
 
-export const isTerminating = (id: string, group?: Group) => group?.members.get(id)?.startsWith('Terminat') ?? false;
+export const isTerminating = (id: string, group?: Group) =>
+  group?.lifecycleStates.get(id)?.startsWith('Terminat') ?? false;
 
 const FINAL_REFRESH_STATUSES = ['Successful', 'Failed', 'Cancelled', 'RollbackFailed', 'RollbackSuccessful'];
 

@@ -1,10 +1,10 @@
 import { type Instance as Described, EC2Client, type Filter, paginateDescribeInstances } from '@aws-sdk/client-ec2';
 import { chunk } from 'es-toolkit';
 import { CLUSTER_TAG, RUN_TAG } from '../../../core/api/tags.ts';
-import { CLIENT } from '../aws/client.ts';
+import { CLIENT_CONFIG } from '../aws/client.ts';
 import { itemsOf } from '../aws/paging.ts';
 
-export const ec2 = new EC2Client(CLIENT);
+export const ec2 = new EC2Client(CLIENT_CONFIG);
 
 const summarize = (instance: Described) => ({
   id: instance.InstanceId ?? '',
@@ -25,9 +25,9 @@ const summarize = (instance: Described) => ({
   type: instance.InstanceType,
   isSpot: instance.InstanceLifecycle === 'spot',
   /** Whether replank launched the instance, as opposed to its Auto Scaling group. */
-  isOurs: instance.Tags?.some(({ Key }) => Key === RUN_TAG) ?? false,
+  isLaunchedByReplank: instance.Tags?.some(({ Key }) => Key === RUN_TAG) ?? false,
   /** Whether the instance has the cluster's tag, without which IAM denies Run Command on it. */
-  isTagged: instance.Tags?.some(({ Key }) => Key === CLUSTER_TAG) ?? false,
+  hasClusterTag: instance.Tags?.some(({ Key }) => Key === CLUSTER_TAG) ?? false,
   subnetId: instance.SubnetId,
   zone: instance.Placement?.AvailabilityZone,
   group: instance.Tags?.find(({ Key }) => Key === 'aws:autoscaling:groupName')?.Value,
@@ -54,4 +54,4 @@ export async function findInstances(ids: string[]) {
 
 export const findLaunchedWith = async (token: string) => (await describe({ Name: 'client-token', Values: [token] }))[0];
 
-export const isGoing = ({ state }: Instance) => state === 'shutting-down' || state === 'terminated';
+export const isShuttingDownOrTerminated = ({ state }: Instance) => state === 'shutting-down' || state === 'terminated';

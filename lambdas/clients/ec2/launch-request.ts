@@ -15,7 +15,10 @@ function typeAndMarket({ overrides }: Group, old: Launch['like'], tries: number)
 }
 
 /** Takes the place of the old instance in a dry run for an Auto Scaling group that has no instances. */
-export const likeNoInstance = ({ subnetIds: [subnetId] }: Group): Launch['like'] => ({ subnetId, isSpot: false });
+export const placeholderInstanceOf = ({ subnetIds: [subnetId] }: Group): Launch['like'] => ({
+  subnetId,
+  isSpot: false,
+});
 
 /** Requests one instance from the group's launch template, in the old instance's subnet to keep zones balanced. */
 export function launchRequest(

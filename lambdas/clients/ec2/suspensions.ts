@@ -1,18 +1,18 @@
 /** Resumes the Auto Scaling processes that a run suspended, once they cannot terminate an instance that is needed. */
 
 import { ResumeProcessesCommand } from '@aws-sdk/client-auto-scaling';
-import { some } from '../../../core/api/findings.ts';
+import { listNames } from '../../../core/api/findings.ts';
 import type { NodeReport } from '../../../core/run/outage.ts';
 import { isOutstanding, type Suspension } from '../../../core/run/suspension.ts';
-import { isAside, isCounted } from '../../nodes/terminating.ts';
+import { isCountedByGroup, isStandbyOrDetached } from '../../nodes/terminating.ts';
 import { inServiceInstancesOf } from '../load-balancing/classic.ts';
 import { targetsOf } from '../load-balancing/targets.ts';
 import type { Records } from '../store/records.ts';
-import { autoScaling, findGroup, type Group, isRefreshing, lookAgain } from './groups.ts';
+import { autoScaling, findGroup, type Group, isRefreshing, rethrowAsNotYet } from './groups.ts';
 
 /** ELB health checks use every attached load balancer, and count an unregistered instance as unhealthy. */
 async function whyUnhealthyInLoadBalancer(group: Group, instanceIds: string[]) {
-  if (group.checksInstancesOnly) return undefined;
+  if (group.hasOnlyEc2HealthChecks) return undefined;
   const healthyIn = async (arn: string) =>
     (await targetsOf(arn)).flatMap(({ id, state }) => (state === 'healthy' ? id : []));
   for (const [names, read] of [
@@ -22,7 +22,7 @@ async function whyUnhealthyInLoadBalancer(group: Group, instanceIds: string[]) {
     for (const name of names) {
       const healthy = await read(name);
       const unhealthy = instanceIds.filter((id) => !healthy.includes(id));
-      if (unhealthy.length > 0) return `${name} does not report ${some(unhealthy)} as healthy`;
+      if (unhealthy.length > 0) return `${name} does not report ${listNames(unhealthy)} as healthy`;
     }
   }
   return undefined;
@@ -46,8 +46,8 @@ interface Scope {
  * group every instance is checked. In a worker group only the instances that the run has changed are.
  */
 async function whyUnsafe(group: Group, reports: NodeReport[], { controlPlaneGroups, touched }: Scope) {
-  const counted = [...group.members.keys()].flatMap((id) =>
-    id && isCounted(id, group) && !isAside(id, group) ? id : [],
+  const counted = [...group.lifecycleStates.keys()].flatMap((id) =>
+    id && isCountedByGroup(id, group) && !isStandbyOrDetached(id, group) ? id : [],
   );
   const controlPlane = reports.filter(({ instanceId }) => counted.includes(instanceId));
   // A control-plane group may no longer contain any of the nodes that the run knew.
@@ -55,7 +55,7 @@ async function whyUnsafe(group: Group, reports: NodeReport[], { controlPlaneGrou
   const needed = isOfControlPlane ? counted : counted.filter((id) => touched.includes(id));
   if (needed.length === 0) return undefined;
   const marked = needed.filter((id) => group.unhealthy.includes(id));
-  if (marked.length > 0) return `the group has marked ${some(marked)} as unhealthy`;
+  if (marked.length > 0) return `the group has marked ${listNames(marked)} as unhealthy`;
   if (isOfControlPlane && (await isRefreshing(group))) return 'an instance refresh is waiting to replace its instances';
   return controlPlane.map(whyNodeIsUnhealthy).find(Boolean) ?? whyUnhealthyInLoadBalancer(group, needed);
 }
@@ -83,7 +83,7 @@ export async function resumeProcesses(records: Records, reports: NodeReport[], m
     if (isStillSuspended && !keptBecause)
       await autoScaling
         .send(new ResumeProcessesCommand({ AutoScalingGroupName: name, ScalingProcesses: processes }))
-        .catch(lookAgain);
+        .catch(rethrowAsNotYet);
     const resumedAt = isStillSuspended && !keptBecause ? new Date().toISOString() : undefined;
     const next = { group: name, processes, keptBecause, resumed: !keptBecause, resumedAt };
     if (next.resumed || keptBecause !== suspension.keptBecause) await records.put('suspension', name, next);

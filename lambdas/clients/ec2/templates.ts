@@ -1,8 +1,8 @@
 import { DescribeLaunchTemplateVersionsCommand, paginateDescribeLaunchTemplates } from '@aws-sdk/client-ec2';
 import { StepFailed } from '../../../core/run/errors.ts';
 import { itemsOf } from '../aws/paging.ts';
+import { describeAmi } from './amis.ts';
 import type { Group } from './groups.ts';
-import { describeImage } from './images.ts';
 import { ec2 } from './instances.ts';
 
 /** The launch template version that an Auto Scaling group uses, with `$Latest` and `$Default` resolved to a number. */
@@ -26,12 +26,12 @@ export type Template = Awaited<ReturnType<typeof templateOf>>;
  * The block device mappings that a launch template version needs with another AMI, or undefined if no mapping names a
  * snapshot. A snapshot on the root device belongs to the old AMI, so it is removed.
  */
-export async function volumesWith(
+export async function blockDevicesFor(
   ami: string | undefined,
   { data: { ImageId, BlockDeviceMappings: volumes } }: Template,
 ) {
   if (!volumes?.some(({ Ebs }) => Ebs?.SnapshotId)) return undefined;
-  const roots = await Promise.all([ImageId, ami].map(async (each) => (await describeImage(each))?.RootDeviceName));
+  const roots = await Promise.all([ImageId, ami].map(async (each) => (await describeAmi(each))?.RootDeviceName));
   return volumes.map((each) =>
     roots.includes(each.DeviceName) ? { ...each, Ebs: { ...each.Ebs, SnapshotId: undefined } } : each,
   );

@@ -78,7 +78,7 @@ export async function readDaemonSet(api: Api, name: string) {
 export type AddonRollout = ReturnType<typeof rolloutOf> & {
   otherManager?: string;
   /** The add-on is an OnDelete DaemonSet or a paused Deployment, so a new template does not replace its pods. */
-  isHeld?: boolean;
+  needsManualRollout?: boolean;
   /** The value of the label pod-template-generation on a DaemonSet's updated pods. */
   generation?: string;
 };
@@ -92,7 +92,7 @@ async function readKubeProxy(api: Api): Promise<AddonRollout | undefined> {
   return {
     ...rolloutOf(set, isOnDelete ? { ...counts, updated: counts.wanted } : counts),
     otherManager: otherManagerOf('kube-proxy', set),
-    isHeld: isOnDelete,
+    needsManualRollout: isOnDelete,
     generation: set.metadata?.annotations?.['deprecated.daemonset.template.generation'],
   };
 }
@@ -111,6 +111,6 @@ export async function readAddon(api: Api, name: Addon): Promise<AddonRollout | u
   return {
     ...rolloutOf(deployment, paused ? { wanted, updated: wanted, available } : { wanted, total, updated, available }),
     otherManager: otherManagerOf(name, deployment),
-    isHeld: paused,
+    needsManualRollout: paused,
   };
 }

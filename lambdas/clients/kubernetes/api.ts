@@ -147,7 +147,7 @@ export async function connect(access: Access) {
 }
 
 /** Reads every page of a Kubernetes list, and keeps only the summary of each item. */
-export async function allOf<Item, T>(
+export async function listAllPages<Item, T>(
   page: (options: {
     limit: number;
     _continue?: string;

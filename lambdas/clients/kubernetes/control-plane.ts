@@ -1,16 +1,16 @@
-import { type Component, KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { type Component, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { daemonSetOf } from '../../../core/kubeadm/self-hosting.ts';
 import type { Mirror } from '../../../core/policy/component-status.ts';
 import { readDaemonSet } from './addons.ts';
-import { type Api, allOf } from './api.ts';
+import { type Api, listAllPages } from './api.ts';
 
 const namespace = 'kube-system';
 
 /** Lists the control plane's mirror pods, and returns a function that finds the pod of a component on a node. */
-export async function readMirrors(api: Api) {
+export async function readMirrorPods(api: Api) {
   const labelSelector = 'tier=control-plane';
   const mirrors = new Map(
-    await allOf(
+    await listAllPages(
       (page) =>
         api.call('list mirror pods', ({ core }) => core.listNamespacedPod({ namespace, labelSelector, ...page })),
       ({ metadata, spec, status }): [string | undefined, Mirror] => [
@@ -28,9 +28,11 @@ export async function readMirrors(api: Api) {
 
 /** The DaemonSets of the self-hosted control-plane components. */
 export async function readSelfHosted(api: Api) {
-  const sets = await Promise.all(KUBERNETES.map((component) => readDaemonSet(api, daemonSetOf(component))));
+  const sets = await Promise.all(KUBERNETES_COMPONENTS.map((component) => readDaemonSet(api, daemonSetOf(component))));
   return new Map(
-    KUBERNETES.flatMap((component: Component, index) => (sets[index] ? [[component, sets[index]] as const] : [])),
+    KUBERNETES_COMPONENTS.flatMap((component: Component, index) =>
+      sets[index] ? [[component, sets[index]] as const] : [],
+    ),
   );
 }
 

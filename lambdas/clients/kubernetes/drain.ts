@@ -3,7 +3,7 @@ import { NotYet, StepFailed } from '../../../core/run/errors.ts';
 import { type Api, statusOf } from './api.ts';
 import { cordon, type Node } from './nodes.ts';
 import { listVolumes, type Volume } from './volumes.ts';
-import { budgetsOver, claimsOf, ephemeralClaimsOf, listBudgets, listPods, type Pod, workloadOf } from './workloads.ts';
+import { ephemeralPvcsOf, listPdbs, listPods, type Pod, pdbsSelecting, pvcsOf, workloadOf } from './workloads.ts';
 
 const REASONS_SHOWN = 3;
 
@@ -18,7 +18,7 @@ export interface Drain {
   /** The instance will be terminated after the drain, which ends any pod that a dead kubelet cannot stop. */
   isFinal?: boolean;
   /** Called when a PodDisruptionBudget blocks a pod's eviction. Returns a description of any remedy under way. */
-  whenHeld?(pod: Pod): Promise<string | undefined>;
+  whenBlockedByPdb?(pod: Pod): Promise<string | undefined>;
   beforeEviction?(pod: Pod): Promise<void>;
   /** Called after a pod's eviction, and again while the pod terminates, in case the first call was interrupted. */
   afterEviction?(pod: Pod): Promise<void>;
@@ -27,11 +27,11 @@ export interface Drain {
 }
 
 /** Whether a pod is still running and has a do-not-disrupt annotation that no override lifts. */
-export const holdsDrain = (pod: Pod, disruptable: string[] = []) =>
+export const mustNotBeDisrupted = (pod: Pod, disruptable: string[] = []) =>
   pod.doNotDisrupt !== undefined &&
   !pod.belongsToNode &&
   !pod.finished &&
-  !pod.dueAt &&
+  !pod.gracePeriodEndsAt &&
   !disruptable.includes(workloadOf(pod));
 
 function whyNotDisrupted(pod: Pod) {
@@ -41,8 +41,8 @@ function whyNotDisrupted(pod: Pod) {
     : `${reason}, so it is evicted only with the override pod-not-to-be-disrupted:${workloadOf(pod)}`;
 }
 
-function whyStillTerminating({ dueAt = 0, finalizers }: Pod, node: Node) {
-  if (Date.now() < dueAt) return 'is terminating';
+function whyStillTerminating({ gracePeriodEndsAt = 0, finalizers }: Pod, node: Node) {
+  if (Date.now() < gracePeriodEndsAt) return 'is terminating';
   if (!node.ready) return `cannot end, since the kubelet of ${node.name} does not answer`;
   return finalizers.length > 0
     ? `is held by the finalizer ${finalizers.join(', ')}`
@@ -65,10 +65,10 @@ export function requestEviction<A>(
 
 /** Evicts a pod if the drain's rules allow that. Returns what blocks the eviction, if anything does. */
 async function evict(api: Api, pod: Pod, drain: Drain) {
-  const { forced = [], disruptable, whenHeld } = drain;
+  const { forced = [], disruptable, whenBlockedByPdb } = drain;
   const { name, namespace, owner, finished } = pod;
   const id = `${namespace}/${name}`;
-  if (holdsDrain(pod, disruptable)) return whyNotDisrupted(pod);
+  if (mustNotBeDisrupted(pod, disruptable)) return whyNotDisrupted(pod);
   if (!owner && !finished && !forced.includes(id))
     return 'has no controller to start it elsewhere, so it must be moved or deleted by hand';
   const gone = () => undefined;
@@ -78,11 +78,11 @@ async function evict(api: Api, pod: Pod, drain: Drain) {
     409: gone,
     429: async (error) => {
       const { message, details } = statusOf(error);
-      const remedy = await whenHeld?.(pod);
+      const remedy = await whenBlockedByPdb?.(pod);
       return `cannot be evicted yet: ${details?.causes?.[0]?.message ?? message}${remedy ? ` (${remedy})` : ''}`;
     },
     500: async (error) => {
-      const pdbs = budgetsOver(pod, await listBudgets(api)).map((each) => each.name);
+      const pdbs = pdbsSelecting(pod, await listPdbs(api)).map((each) => each.name);
       if (pdbs.length < 2) return `cannot be evicted yet: ${statusOf(error).message}`;
       throw new StepFailed(
         `${id} is selected by the PodDisruptionBudgets ${pdbs.join(' and ')}, and Kubernetes evicts no pod that has more than one.`,
@@ -98,7 +98,7 @@ async function evict(api: Api, pod: Pod, drain: Drain) {
 async function stillAttached(api: Api, node: Node, staying: Pod[], { volumes = () => listVolumes(api) }: Drain) {
   const inline = staying.flatMap(({ inlineAttachments }) => inlineAttachments);
   const attached = node.volumes.filter((name) => !inline.includes(name));
-  const pvcs = new Set(staying.flatMap((pod) => [...claimsOf(pod), ...ephemeralClaimsOf(pod)]));
+  const pvcs = new Set(staying.flatMap((pod) => [...pvcsOf(pod), ...ephemeralPvcsOf(pod)]));
   if (attached.length === 0 || pvcs.size === 0) return attached;
   const kept = (await volumes()).filter(({ isBound, claim }) => isBound && pvcs.has(claim));
   return attached.filter((name) => !kept.some(({ attachment }) => attachment === name));
@@ -108,21 +108,26 @@ async function stillAttached(api: Api, node: Node, staying: Pod[], { volumes = (
 export async function drainOnce(api: Api, node: Node, drain: Drain) {
   await cordon(api, node, drain.runId);
   const all = await listPods(api, node.name);
-  const isAbandoned = ({ dueAt }: Pod) => drain.isFinal && !node.ready && dueAt !== undefined && dueAt <= Date.now();
+  const isAbandoned = ({ gracePeriodEndsAt }: Pod) =>
+    drain.isFinal && !node.ready && gracePeriodEndsAt !== undefined && gracePeriodEndsAt <= Date.now();
   const wouldReturn = (pod: Pod) => pod.toleratesCordon && pod.createdAt > Date.parse(drain.since);
   // Terminating the instance would kill a pod that stays, so the drain still waits for a do-not-disrupt pod.
   const stays = (pod: Pod) =>
     pod.belongsToNode ||
     isAbandoned(pod) ||
-    (wouldReturn(pod) && !(drain.isFinal && holdsDrain(pod, drain.disruptable)));
+    (wouldReturn(pod) && !(drain.isFinal && mustNotBeDisrupted(pod, drain.disruptable)));
   const beganAt = Math.floor(Date.parse(drain.since) / 1000) * 1000;
-  for (const pod of all) if (pod.dueAt && pod.evictedAt && pod.evictedAt >= beganAt) await drain.afterEviction?.(pod);
+  for (const pod of all)
+    if (pod.gracePeriodEndsAt && pod.evictedAt && pod.evictedAt >= beganAt) await drain.afterEviction?.(pod);
   const blocked = [];
   const leaving = [];
   for (const pod of all.filter((each) => !stays(each))) {
-    const obstacle = pod.dueAt ? undefined : await evict(api, pod, drain);
+    const obstacle = pod.gracePeriodEndsAt ? undefined : await evict(api, pod, drain);
     if (obstacle) blocked.push(`${pod.namespace}/${pod.name} ${obstacle}`);
-    else leaving.push(`${pod.namespace}/${pod.name} ${pod.dueAt ? whyStillTerminating(pod, node) : 'is terminating'}`);
+    else
+      leaving.push(
+        `${pod.namespace}/${pod.name} ${pod.gracePeriodEndsAt ? whyStillTerminating(pod, node) : 'is terminating'}`,
+      );
   }
   const reasons = [...blocked, ...leaving];
   const more = reasons.length > REASONS_SHOWN ? [`and ${reasons.length - REASONS_SHOWN} more`] : [];

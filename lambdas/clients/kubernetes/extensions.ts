@@ -1,6 +1,6 @@
 /** The services that the API server itself calls: admission webhooks and aggregated APIs. */
 import type { V1MutatingWebhookConfiguration, V1RuleWithOperations } from '@kubernetes/client-node';
-import { type Api, allOf } from './api.ts';
+import { type Api, listAllPages } from './api.ts';
 
 const has = (list: string[] | undefined, ...wanted: string[]) => wanted.some((each) => list?.includes(each));
 
@@ -26,7 +26,7 @@ const failClosedIn = ({ metadata, webhooks = [] }: V1MutatingWebhookConfiguratio
 async function nodesBehind(api: Api, service: string) {
   const [namespace = '', name] = service.split('/');
   const labelSelector = `kubernetes.io/service-name=${name}`;
-  const slices = await allOf(
+  const slices = await listAllPages(
     (page) =>
       api.call(`list the endpoints of ${service}`, ({ discovery }) =>
         discovery.listNamespacedEndpointSlice({ namespace, labelSelector, ...page }),
@@ -40,12 +40,12 @@ async function nodesBehind(api: Api, service: string) {
 /** The webhooks whose failure rejects a request. `nodes` is undefined for a webhook that is called by URL. */
 export async function listFailClosedWebhooks(api: Api) {
   const configurations = await Promise.all([
-    allOf(
+    listAllPages(
       (page) =>
         api.call('list validating webhooks', ({ admission }) => admission.listValidatingWebhookConfiguration(page)),
       failClosedIn,
     ),
-    allOf(
+    listAllPages(
       (page) => api.call('list mutating webhooks', ({ admission }) => admission.listMutatingWebhookConfiguration(page)),
       failClosedIn,
     ),
@@ -57,7 +57,7 @@ export async function listFailClosedWebhooks(api: Api) {
 }
 
 export async function listUnavailableApis(api: Api) {
-  const all = await allOf(
+  const all = await listAllPages(
     (page) => api.call('list aggregated APIs', ({ aggregation }) => aggregation.listAPIService(page)),
     ({ metadata, spec, status }) => {
       const available = status?.conditions?.find(({ type }) => type === 'Available');

@@ -1,7 +1,7 @@
 import type { V1Node, V1ObjectMeta, V1Taint } from '@kubernetes/client-node';
 import * as z from 'zod';
 import { NotYet } from '../../../core/run/errors.ts';
-import { type Api, allOf } from './api.ts';
+import { type Api, listAllPages } from './api.ts';
 
 /** The annotation on a Node that replank cordoned, holding the run's id. replank never lifts a cordon without it. */
 export const CORDONED_BY = 'replank/cordoned-by';
@@ -58,7 +58,7 @@ const summarize = ({ metadata = {}, spec = {}, status = {} }: V1Node) => ({
 export type Node = ReturnType<typeof summarize>;
 
 export const listNodes = (api: Api) =>
-  allOf((page) => api.call('list Nodes', ({ core }) => core.listNode(page)), summarize);
+  listAllPages((page) => api.call('list Nodes', ({ core }) => core.listNode(page)), summarize);
 
 export async function findNode(api: Api, { name, uid }: NodeIdentity) {
   const node = await api.call(`read Node ${name}`, ({ core }) => core.readNode({ name }), { 404: () => undefined });
@@ -106,10 +106,11 @@ const SCALE_DOWN_DISABLED = 'cluster-autoscaler.kubernetes.io/scale-down-disable
 const SCALE_DOWN_DISABLED_BY_REPLANK = 'replank/shielded';
 const OUTDATED = { key: 'replank/outdated', effect: 'PreferNoSchedule' };
 
-export const isShielded = ({ annotations }: Pick<Node, 'annotations'>) => SCALE_DOWN_DISABLED_BY_REPLANK in annotations;
+export const hasScaleDownProtection = ({ annotations }: Pick<Node, 'annotations'>) =>
+  SCALE_DOWN_DISABLED_BY_REPLANK in annotations;
 export const isCordonedBy = ({ annotations }: Node, runId: string) => annotations[CORDONED_BY] === runId;
 
-export const isTainted = ({ taints }: Node) => taints.some(({ key }) => key === OUTDATED.key);
+export const hasOutdatedTaint = ({ taints }: Node) => taints.some(({ key }) => key === OUTDATED.key);
 const otherTaintsOf = ({ taints }: Node) => taints.filter(({ key }) => key !== OUTDATED.key);
 
 export async function cordon(api: Api, node: Node, runId: string) {
@@ -121,7 +122,7 @@ export async function cordon(api: Api, node: Node, runId: string) {
 export async function uncordon(api: Api, node: Node) {
   const labels = node.labels[EXCLUDE_FROM_LBS] === 'replank' ? { [EXCLUDE_FROM_LBS]: undefined } : {};
   const isOurCordon = CORDONED_BY in node.annotations;
-  if (!isOurCordon && !isTainted(node)) return;
+  if (!isOurCordon && !hasOutdatedTaint(node)) return;
   await patch(api, node, {
     annotations: { [CORDONED_BY]: undefined },
     labels,
@@ -131,14 +132,14 @@ export async function uncordon(api: Api, node: Node) {
 }
 
 /** The taint steers evicted pods to upgraded nodes that have room, so that each pod moves only once. */
-export const setTaint = async (api: Api, node: Node, wanted: boolean) =>
-  isTainted(node) === wanted
+export const setOutdatedTaint = async (api: Api, node: Node, wanted: boolean) =>
+  hasOutdatedTaint(node) === wanted
     ? node
     : patch(api, node, { taints: wanted ? [...node.taints, OUTDATED] : otherTaintsOf(node) });
 
 /** Protects a new node from the cluster autoscaler, which would remove the node while it is still empty. */
-export async function setShield(api: Api, node: Node, wanted: boolean) {
-  if (wanted ? SCALE_DOWN_DISABLED in node.annotations : !isShielded(node)) return;
+export async function setScaleDownProtection(api: Api, node: Node, wanted: boolean) {
+  if (wanted ? SCALE_DOWN_DISABLED in node.annotations : !hasScaleDownProtection(node)) return;
   const value = wanted ? 'true' : undefined;
   await patch(api, node, { annotations: { [SCALE_DOWN_DISABLED]: value, [SCALE_DOWN_DISABLED_BY_REPLANK]: value } });
 }

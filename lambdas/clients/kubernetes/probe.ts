@@ -3,7 +3,7 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity, connect as connectSecurely } from 'node:tls';
-import type { Layer, Trust } from '../../../core/api/relay.ts';
+import type { NetworkLayer, TlsTrust } from '../../../core/api/relay.ts';
 
 const DEADLINE_SECONDS = 8;
 
@@ -13,7 +13,7 @@ export function addressOf(url: string) {
 }
 
 /** TLS options that accept only a certificate for `name`. That name is not sent, so it cannot steer an SNI proxy. */
-export function verifiedTls(url: string, { ca, name }: Trust) {
+export function verifiedTls(url: string, { ca, name }: TlsTrust) {
   const { host, port } = addressOf(url);
   return {
     host,
@@ -37,7 +37,7 @@ async function errorOf(work: Promise<unknown>, socket?: Socket) {
 }
 
 /** Returns the code of the error that the layer fails with, or undefined if the layer works within the deadline. */
-export function probe(layer: Layer, options: ConnectionOptions & { host: string; port: number }) {
+export function probe(layer: NetworkLayer, options: ConnectionOptions & { host: string; port: number }) {
   const { host, port } = options;
   if (layer === 'dns') return errorOf(lookup(host));
   const socket = layer === 'tcp' ? connect({ host, port }) : connectSecurely(options);

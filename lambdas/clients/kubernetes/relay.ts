@@ -3,22 +3,22 @@ import { gunzipSync } from 'node:zlib';
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { type RequestContext, ResponseContext } from '@kubernetes/client-node';
 import {
-  type Layer,
+  type NetworkLayer,
+  RESPONSE_TOO_LARGE,
   RelayAnswer,
   type RelayCall,
   relayNameOf,
-  TOO_LARGE,
-  type Trust,
+  type TlsTrust,
 } from '../../../core/api/relay.ts';
 import { messageOf, NotYet } from '../../../core/run/errors.ts';
-import { CLIENT } from '../aws/client.ts';
+import { CLIENT_CONFIG } from '../aws/client.ts';
 
 /** The errors that Lambda returns for a function that is Inactive or Pending, or has no network interface yet. */
 const INACTIVE_ERRORS = ['ResourceNotReadyException', 'ResourceConflictException', 'ENINotReadyException'];
 /** Lambda removes a function's network interfaces only after days of idleness, so an hour is safe. */
 const STAYS_ACTIVE_MS = 3_600_000;
 
-const lambda = new LambdaClient(CLIENT);
+const lambda = new LambdaClient(CLIENT_CONFIG);
 const answeredAt = new Map<string, number>();
 
 /** The client of a cluster's relay: the Lambda function in the cluster's VPC that forwards requests to its API. */
@@ -49,7 +49,7 @@ export class Relay {
     });
   }
 
-  async probe(layer: Layer, trust: Trust) {
+  async probe(layer: NetworkLayer, trust: TlsTrust) {
     return (await this.invoke({ kind: 'probe', layer, trust })).error;
   }
 
@@ -72,7 +72,7 @@ export class Relay {
     );
     // Retry with a smaller page. No single object exceeds the limit, and a list continues from wherever a page ends.
     const limit = Number(url.searchParams.get('limit'));
-    if (error === TOO_LARGE && limit > 1) {
+    if (error === RESPONSE_TOO_LARGE && limit > 1) {
       url.searchParams.set('limit', String(Math.ceil(limit / 4)));
       return this.send(request, url);
     }

@@ -5,7 +5,7 @@
  */
 
 import type { Addon } from '../../../core/kubeadm/components.ts';
-import { churnAmong } from '../../../core/policy/unavailable-workers.ts';
+import { toleratedNotReadyWorkers } from '../../../core/policy/unavailable-workers.ts';
 import { type AddonRollout, readAddon } from './addons.ts';
 import type { Api } from './api.ts';
 import { requestEviction } from './drain.ts';
@@ -33,8 +33,11 @@ export async function readRollout(api: Api, addon: Addon): Promise<Rollout | und
   const pods = (await listSystemPods(api)).filter(
     ({ ownerKind, owner, node }) => ownerKind === 'DaemonSet' && owner === addon && !down.has(node),
   );
-  const old = rollout.isHeld || rollout.updated >= rollout.wanted ? [] : outdatedAmong(pods, rollout.generation);
-  const areAllReady = pods.length >= rollout.wanted - down.size && pods.every(({ ready, dueAt }) => ready && !dueAt);
+  const old =
+    rollout.needsManualRollout || rollout.updated >= rollout.wanted ? [] : outdatedAmong(pods, rollout.generation);
+  const areAllReady =
+    pods.length >= rollout.wanted - down.size &&
+    pods.every(({ ready, gracePeriodEndsAt }) => ready && !gracePeriodEndsAt);
   const [pod] = old;
   return {
     ...rollout,
@@ -48,9 +51,10 @@ export async function readRollout(api: Api, addon: Addon): Promise<Rollout | und
  * Evicts the next old pod of a stalled rollout. Does nothing unless every NotReady node is a worker that a run may
  * ignore, since otherwise this version may be what breaks the nodes.
  */
-export async function unstall(api: Api, { stall }: Rollout, version: string) {
+export async function evictStalledPod(api: Api, { stall }: Rollout, version: string) {
   const managed = stall?.nodes.filter(({ foreign }) => !foreign) ?? [];
-  if (!stall || churnAmong(managed, version).length < managed.filter(({ ready }) => !ready).length) return;
+  if (!stall || toleratedNotReadyWorkers(managed, version).length < managed.filter(({ ready }) => !ready).length)
+    return;
   const leaveToNextPoll = () => undefined;
   await requestEviction(api, stall.pod, { 404: leaveToNextPoll, 409: leaveToNextPoll, 429: leaveToNextPoll });
 }

@@ -1,7 +1,7 @@
 /** PersistentVolumes, and the nodes that their data is on. */
 import type { V1NodeSelectorRequirement, V1PersistentVolume } from '@kubernetes/client-node';
 import { selects } from '../../../core/policy/selectors.ts';
-import { type Api, allOf } from './api.ts';
+import { type Api, listAllPages } from './api.ts';
 import { attachmentNameOf } from './attachments.ts';
 
 const ZONE_OR_REGION = /[/.](zone|zone-id|region)$/;
@@ -36,7 +36,7 @@ export function summarizeVolume({ metadata, spec = {}, status }: V1PersistentVol
 export type Volume = ReturnType<typeof summarizeVolume>;
 
 export const listVolumes = (api: Api) =>
-  allOf((page) => api.call('list volumes', ({ core }) => core.listPersistentVolume(page)), summarizeVolume);
+  listAllPages((page) => api.call('list volumes', ({ core }) => core.listPersistentVolume(page)), summarizeVolume);
 
 export interface NamedNode {
   name: string;

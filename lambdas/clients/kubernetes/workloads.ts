@@ -1,7 +1,7 @@
 import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
 import { Component } from '../../../core/kubeadm/components.ts';
 import { selects } from '../../../core/policy/selectors.ts';
-import { type Api, allOf } from './api.ts';
+import { type Api, listAllPages } from './api.ts';
 import { attachmentNameOf } from './attachments.ts';
 import { writableHostPaths } from './host-paths.ts';
 
@@ -39,7 +39,7 @@ export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
     restarts: status?.containerStatuses?.[0]?.restartCount ?? 0,
     createdAt: new Date(metadata.creationTimestamp ?? 0).getTime(),
     /** When the pod's grace period ends. It is set only while the pod is terminating. */
-    dueAt: metadata.deletionTimestamp && new Date(metadata.deletionTimestamp).getTime(),
+    gracePeriodEndsAt: metadata.deletionTimestamp && new Date(metadata.deletionTimestamp).getTime(),
     /** When the API server accepted the pod's eviction, to the second. */
     evictedAt: eviction?.lastTransitionTime && new Date(eviction.lastTransitionTime).getTime(),
     /** The annotation, with its value, by which the pod asks not to be evicted. */
@@ -57,7 +57,7 @@ export function summarizePod({ metadata = {}, spec, status }: V1Pod) {
     inlineAttachments: volumes.flatMap((volume) => attachmentNameOf(volume) ?? []),
     // A static pod's files in /etc are not data: a new node gets them along with the pod's manifest.
     hostPaths: writableHostPaths(spec ?? {}).filter((path) => !(isMirror && path.startsWith('/etc/'))),
-    scratch: volumes.flatMap(({ name, emptyDir }) => (emptyDir && emptyDir.medium !== 'Memory' ? name : [])),
+    emptyDirs: volumes.flatMap(({ name, emptyDir }) => (emptyDir && emptyDir.medium !== 'Memory' ? name : [])),
   };
 }
 export type Pod = ReturnType<typeof summarizePod>;
@@ -66,14 +66,14 @@ export type Pod = ReturnType<typeof summarizePod>;
 export function listPods(api: Api, nodeName?: string) {
   const fieldSelector = nodeName && `spec.nodeName=${nodeName}`;
   const what = nodeName ? `list the pods on ${nodeName}` : 'list pods';
-  return allOf(
+  return listAllPages(
     (page) => api.call(what, ({ core }) => core.listPodForAllNamespaces({ fieldSelector, ...page })),
     summarizePod,
   );
 }
 
 export const listPodsIn = (api: Api, namespace: string) =>
-  allOf(
+  listAllPages(
     (page) => api.call(`list the pods of ${namespace}`, ({ core }) => core.listNamespacedPod({ namespace, ...page })),
     summarizePod,
   );
@@ -85,9 +85,9 @@ export const componentOf = ({ namespace, staticName }: Pod) =>
   namespace === 'kube-system' ? Component.safeParse(staticName).data : undefined;
 
 /** The pod's PersistentVolumeClaims, each as namespace/name, without those of generic ephemeral volumes. */
-export const claimsOf = ({ namespace, claims }: Pod) => claims.map((name) => `${namespace}/${name}`);
+export const pvcsOf = ({ namespace, claims }: Pod) => claims.map((name) => `${namespace}/${name}`);
 
-export const ephemeralClaimsOf = ({ namespace, ephemeral }: Pod) => ephemeral.map((name) => `${namespace}/${name}`);
+export const ephemeralPvcsOf = ({ namespace, ephemeral }: Pod) => ephemeral.map((name) => `${namespace}/${name}`);
 
 /** A CronJob names each Job after itself and the minute, counted from 1970, for which it was scheduled. */
 const SCHEDULED_MINUTE = /-\d{8}$/;
@@ -114,26 +114,26 @@ const summarizePdb = ({ metadata = {}, spec = {}, status }: V1PodDisruptionBudge
   selector: spec.selector,
   ownerKind: metadata.ownerReferences?.[0]?.kind,
   /** With minAvailable 1, a second replica is enough to allow an eviction. */
-  needsOne: spec.minAvailable === 1,
+  hasMinAvailableOne: spec.minAvailable === 1,
   expected: status?.expectedPods ?? 0,
   needed: status?.desiredHealthy ?? 0,
   healthy: status?.currentHealthy ?? 0,
 });
-export type Budget = ReturnType<typeof summarizePdb>;
+export type PodDisruptionBudget = ReturnType<typeof summarizePdb>;
 
-export const listBudgets = (api: Api) =>
-  allOf(
+export const listPdbs = (api: Api) =>
+  listAllPages(
     (page) => api.call('list disruption budgets', ({ policy }) => policy.listPodDisruptionBudgetForAllNamespaces(page)),
     summarizePdb,
   );
 
 /** The PodDisruptionBudgets that select a pod. A PodDisruptionBudget without a selector selects no pods. */
-export const budgetsOver = (pod: Pod, pdbs: Budget[]) =>
+export const pdbsSelecting = (pod: Pod, pdbs: PodDisruptionBudget[]) =>
   pdbs.filter(({ namespace, selector }) => namespace === pod.namespace && selector && selects(selector, pod.labels));
 
 export const listNamespaceLabels = async (api: Api) =>
   new Map(
-    await allOf(
+    await listAllPages(
       (page) => api.call('list namespaces', ({ core }) => core.listNamespace(page)),
       ({ metadata }) => [metadata?.name, metadata?.labels ?? {}] as const,
     ),

@@ -11,7 +11,7 @@ const attributeIn = ({ Attributes = [] }: { Attributes?: { Key?: string; Value?:
   Attributes.find(({ Key }) => Key === name)?.Value;
 
 /** A target group's settings that affect deregistration. Returns undefined unless a Network Load Balancer uses it. */
-export async function networkBalancingOf(targetGroup: string) {
+export async function nlbSettingsOf(targetGroup: string) {
   const { TargetGroups: [described] = [] } = await loadBalancing.send(
     new DescribeTargetGroupsCommand({ TargetGroupArns: [targetGroup] }),
   );

@@ -1,7 +1,7 @@
 import { DescribeInstanceHealthCommand, ElasticLoadBalancingClient } from '@aws-sdk/client-elastic-load-balancing';
-import { CLIENT } from '../aws/client.ts';
+import { CLIENT_CONFIG } from '../aws/client.ts';
 
-const loadBalancing = new ElasticLoadBalancingClient(CLIENT);
+const loadBalancing = new ElasticLoadBalancingClient(CLIENT_CONFIG);
 
 /** The ids of the instances that a Classic Load Balancer reports as InService. */
 export async function inServiceInstancesOf(LoadBalancerName: string) {

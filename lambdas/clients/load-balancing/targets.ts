@@ -5,9 +5,9 @@ import {
   RegisterTargetsCommand,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ignoring, NotYet, StepFailed } from '../../../core/run/errors.ts';
-import { CLIENT } from '../aws/client.ts';
+import { CLIENT_CONFIG } from '../aws/client.ts';
 
-export const loadBalancing = new ElasticLoadBalancingV2Client(CLIENT);
+export const loadBalancing = new ElasticLoadBalancingV2Client(CLIENT_CONFIG);
 
 /** A target's id is an instance id or an IP address, depending on the target group's type. */
 export async function targetsOf(group: string) {
@@ -54,7 +54,7 @@ export async function deregister(target: Registration, state: Target['state']) {
 }
 
 /** The targets in these target groups that have one of these ids, except those reported as unused. */
-export const targetsShown = async (groups: string[], ids: string[]) =>
+export const findTargetsInUse = async (groups: string[], ids: string[]) =>
   (await Promise.all(groups.map(targetsOf))).flat().filter(({ id, state }) => ids.includes(id) && state !== 'unused');
 
 /** Deregisters the `listed` targets, and the `possible` targets, which may be too new to be listed. */

@@ -1,7 +1,7 @@
 /** Encrypts secret parameters and decrypts answers, since SSM logs both and must never see a password. */
 
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
-import { ENCRYPTED, ExchangeKey, pageIn } from '../../../ssm/encryption.ts';
+import { ENCRYPTED, ExchangeKey, parseEncryptedPage } from '../../../ssm/encryption.ts';
 import { isEncrypted, OPERATIONS, type Operation } from '../../../ssm/operations.ts';
 import type { Host } from './host.ts';
 import { send, watch } from './ssm.ts';
@@ -50,7 +50,7 @@ async function keyOf(host: Host, RUN: string) {
 
 /** Decrypts a command's output, and fetches any pages that did not fit or were encrypted for another function. */
 export async function readOutput(host: Host, output: string, RUN: string): Promise<string> {
-  let page = pageIn(output);
+  let page = parseEncryptedPage(output);
   if (!page) return output;
   const { name: NAME, bytes, nodeKey } = page;
   if (bytes > MAX_ANSWER_BYTES)
@@ -60,7 +60,7 @@ export async function readOutput(host: Host, output: string, RUN: string): Promi
   nodeKeys.set(host.instanceId, nodeKey);
   let plain = page.callerKey === ownKey.publicKey ? ownKey.decrypt(page.text, nodeKey) : Buffer.alloc(0);
   while (plain.length < bytes) {
-    page = pageIn(await runAndWait(host, 'read-answer', { RUN, NAME, OFFSET: String(plain.length) }));
+    page = parseEncryptedPage(await runAndWait(host, 'read-answer', { RUN, NAME, OFFSET: String(plain.length) }));
     if (!page) throw new StepFailed(`read-answer returned an incomplete answer on ${host.name}.`);
     plain = Buffer.concat([plain, ownKey.decrypt(page.text, page.nodeKey)]);
   }

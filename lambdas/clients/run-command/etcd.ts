@@ -50,7 +50,7 @@ export const observeExternalEtcd = async (hosts: Hosts, from: Host, httpUrls: st
     }),
   );
 
-export function whyExternalIsSick(servers: Awaited<ReturnType<typeof observeExternalEtcd>>) {
+export function whyExternalEtcdIsUnhealthy(servers: Awaited<ReturnType<typeof observeExternalEtcd>>) {
   const unhealthy = servers.flatMap(({ url, healthy }) => (healthy ? [] : url));
   if (servers.length === 0) return 'no running API server says where etcd is';
   return unhealthy.length > 0 ? `the external etcd is not healthy at ${unhealthy.join(', ')}` : undefined;

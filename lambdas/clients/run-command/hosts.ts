@@ -56,7 +56,7 @@ export class Hosts {
    * Whether `run` would only collect the result of a command that is already sent. If SSM lost the command, or an
    * earlier execution sent it, `run` sends it again, possibly minutes after the checks that preceded it.
    */
-  async isOut(host: Host, operation: Operation) {
+  async isInFlight(host: Host, operation: Operation) {
     return (await this.sentBefore(host, operation)) !== undefined;
   }
 
@@ -162,7 +162,7 @@ export class Hosts {
 }
 
 /** Sends a later step's operations without waiting. That step collects the results as if it had sent them itself. */
-export class HostsAhead extends Hosts {
+export class SendAheadHosts extends Hosts {
   protected override savesCommandId() {
     return true;
   }

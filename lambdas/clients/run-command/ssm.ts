@@ -9,7 +9,7 @@ import { chunk } from 'es-toolkit';
 import { ignoring, NotYet, StepFailed } from '../../../core/run/errors.ts';
 import { ENCRYPTED } from '../../../ssm/encryption.ts';
 import { DEFERRED, documentVariable, type Operation, ssmName, WRONG_KEY } from '../../../ssm/operations.ts';
-import { CLIENT, environment } from '../aws/client.ts';
+import { CLIENT_CONFIG, environment } from '../aws/client.ts';
 import { itemsOf } from '../aws/paging.ts';
 import { RateLimiter, THROTTLED } from './throttling.ts';
 
@@ -35,7 +35,7 @@ export type Outcome =
 /** Once an instance is terminated, SSM may refuse to report the status of its commands. */
 const INSTANCE_LOST: Outcome = { state: 'lost', status: 'InvalidInstanceId' };
 
-const ssm = new SSMClient(CLIENT);
+const ssm = new SSMClient(CLIENT_CONFIG);
 const [sends, polls, listings] = [new RateLimiter(2.5), new RateLimiter(4), new RateLimiter(4)];
 
 /** Returns the command's id, or undefined if the instance's SSM agent is not connected. */

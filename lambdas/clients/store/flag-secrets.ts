@@ -3,7 +3,7 @@
 import {
   type ConfigurationChange,
   ENCRYPTED_VALUE,
-  flagSecretsOf,
+  flagSecretsPrefixOf,
   SECRET_REFERENCE,
 } from '../../../core/api/configuration-change.ts';
 import type { UpgradeRequest } from '../../../core/api/request.ts';
@@ -41,9 +41,9 @@ export const withFlagsEncrypted = <T extends UpgradeRequest>(request: T) =>
   });
 
 async function readFlagSecret(name: string, cluster: string, flag: string) {
-  if (!name.startsWith(flagSecretsOf(cluster)))
+  if (!name.startsWith(flagSecretsPrefixOf(cluster)))
     throw new StepFailed(
-      `--${flag} refers to the secret "${name}", and replank reads only those whose names begin with ${flagSecretsOf(cluster)}.`,
+      `--${flag} refers to the secret "${name}", and replank reads only those whose names begin with ${flagSecretsPrefixOf(cluster)}.`,
     );
   const value = (await readSecret(name))?.replace(/\r?\n$/, '');
   if (!value || /\p{Cc}/u.test(value))

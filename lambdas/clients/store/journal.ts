@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Order } from '../../../core/api/operator-actions.ts';
+import { OperatorAction } from '../../../core/api/operator-actions.ts';
 import type { Table } from './table.ts';
 
 const LatestSnapshot = z.object({ runId: z.string() });
@@ -36,24 +36,24 @@ export class Journal {
     this.pk = `cluster#${cluster}`;
   }
 
-  find(actionId: string) {
-    return this.table.get(Order, { pk: this.pk, sk: `order#${actionId}` });
+  findAction(actionId: string) {
+    return this.table.get(OperatorAction, { pk: this.pk, sk: `order#${actionId}` });
   }
 
   /** A stored action is never changed. If the id is already in the journal, the earlier action is returned. */
-  async add(action: Order) {
+  async addAction(action: OperatorAction) {
     await this.table.put({ pk: this.pk, sk: `order#${action.id}` }, action, 'absent');
-    return (await this.find(action.id)) ?? action;
+    return (await this.findAction(action.id)) ?? action;
   }
 
   /** The cluster's operator actions, oldest first. */
-  async orders() {
-    const all = await this.table.list(Order, { pk: this.pk, sk: 'order#' });
+  async actions() {
+    const all = await this.table.list(OperatorAction, { pk: this.pk, sk: 'order#' });
     return all.sort((a, b) => a.at.localeCompare(b.at));
   }
 
   /** Does nothing if the run already has an entry with this id. */
-  async note(id: string, entry: Entry) {
+  async addEntry(id: string, entry: Entry) {
     await this.table.put({ pk: this.pk, sk: `entry#${entry.runId}#${id}` }, entry, 'absent');
   }
 
@@ -76,12 +76,12 @@ export class Journal {
     return (await this.table.get(Identity, { pk: this.pk, sk: 'identity' }))?.uid;
   }
 
-  async noteUid(uid: string) {
+  async saveUid(uid: string) {
     await this.table.put({ pk: this.pk, sk: 'identity' }, { uid });
   }
 
   /** Records that replank wrote this etcd image tag to kubeadm-config, for this Kubernetes version only. */
-  async noteEtcdTag(version: string, tag: string) {
+  async saveEtcdTag(version: string, tag: string) {
     await this.table.put({ pk: this.pk, sk: `etcd-tag#${version}#${tag}` }, {});
   }
 
@@ -90,7 +90,7 @@ export class Journal {
   }
 
   /** Records that a flag's value has come from Secrets Manager, so that later plans mask the flag too. */
-  async noteSecretFlag(flag: string) {
+  async saveSecretFlag(flag: string) {
     await this.table.put({ pk: this.pk, sk: `secret-flag#${flag}` }, { flag });
   }
 
@@ -99,7 +99,7 @@ export class Journal {
     return items.map(({ flag }) => flag);
   }
 
-  async noteSnapshot(runId: string) {
+  async saveLatestSnapshot(runId: string) {
     await this.table.put({ pk: this.pk, sk: 'snapshot' }, { runId });
   }
 

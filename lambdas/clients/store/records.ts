@@ -4,7 +4,7 @@ import type * as z from 'zod';
 import { Plan } from '../../../core/api/plan.ts';
 import type { Step } from '../../../core/procedures/steps.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
-import type { Window } from '../../../core/run/pool-rollout.ts';
+import type { PoolRollout } from '../../../core/run/pool-rollout.ts';
 import { isControlPlane, RECORDS, type RecordKind, type RecordOf } from '../../../core/run/records.ts';
 import type { Position, Run } from '../../../core/run/run.ts';
 import type { Table } from './table.ts';
@@ -59,12 +59,12 @@ export class Records {
   }
 
   /** A pool's rollout, which is stored under the kind `window`. `turns` lists the nodes being upgraded. */
-  async window(pool: string): Promise<Window> {
+  async poolRollout(pool: string): Promise<PoolRollout> {
     return (await this.find('window', pool)) ?? { pool, turns: [], leg: -1, finished: 0, revision: 0 };
   }
 
   /** Writes only if the revision is unchanged, so that a delayed write cannot bring back an earlier state. */
-  async putWindow(rollout: Window) {
+  async putPoolRollout(rollout: PoolRollout) {
     const { pool, revision } = rollout;
     const next = { ...rollout, revision: revision + 1 };
     if (await this.table.put(this.key('window', pool), next, revision === 0 ? 'absent' : { revision })) return next;
@@ -138,7 +138,7 @@ export class Records {
   }
 
   /** The latest accepted operator action, unless the run has handled it. `obeyed` is the id of the last one handled. */
-  async pendingOrder({ obeyed }: Run) {
+  async pendingAction({ obeyed }: Run) {
     const action = await this.find('order');
     return action?.id === obeyed ? undefined : action;
   }

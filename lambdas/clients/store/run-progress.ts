@@ -1,17 +1,17 @@
-import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
+import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
 import { subjectOf } from '../../../core/procedures/steps.ts';
-import { UNTIDY } from '../../../core/run/records.ts';
+import { NEEDS_CLEANUP } from '../../../core/run/records.ts';
 import { hasEnded, isIrreversible, type Run } from '../../../core/run/run.ts';
 import type { Records } from './records.ts';
 
 /** Reads from a run's records how far it has got, for choosing a rollback's steps. */
-export async function readWreck(records: Records, run: Run): Promise<Wreck> {
-  const [steps, nodes, swaps, windows, untidy] = await Promise.all([
+export async function readRunProgress(records: Records, run: Run): Promise<RunProgress> {
+  const [steps, nodes, swaps, poolRollouts, needsCleanup] = await Promise.all([
     records.list('step'),
     records.nodes(),
     records.swaps(),
     records.list('window'),
-    records.find('checkpoint', UNTIDY),
+    records.find('checkpoint', NEEDS_CLEANUP),
   ]);
   const kindOf = (pool: string) =>
     steps
@@ -45,18 +45,18 @@ export async function readWreck(records: Records, run: Run): Promise<Wreck> {
         .some((later) => later.isFinished && later.step.kind === step.kind && subjectOf(later.step) === subjectOf(step))
     );
   return {
-    at: hasEnded(run) || position.atRest ? undefined : position.step,
+    currentStep: hasEnded(run) || position.atRest ? undefined : position.step,
     finished: done.filter(isInEffect).flatMap(({ step, isFinished }) => (isFinished ? step : [])),
     begun: done.filter(isInEffect).map(({ step }) => step),
     reached: run.reached,
-    committed: noReturn.cluster !== undefined,
+    isPastNoReturn: noReturn.cluster !== undefined,
     isIrreversible: isIrreversible(run),
     resumed: resumedFrom !== undefined,
     halted: run.state === 'halted' || resumedFrom === 'halted',
     nodes,
     swaps,
-    untidy: untidy !== undefined,
-    windows: windows.map((window) => ({ ...window, kind: kindOf(window.pool) })),
+    needsCleanup: needsCleanup !== undefined,
+    poolRollouts: poolRollouts.map((window) => ({ ...window, kind: kindOf(window.pool) })),
   };
 }
 

@@ -37,15 +37,15 @@ export class Runs {
   }
 
   /** The reconciler checks an open run until the run's end is published, even if the run never locks its cluster. */
-  async remember(runId: string) {
+  async markOpen(runId: string) {
     await this.table.put(openKey(runId), { runId });
   }
 
-  forget(runId: string) {
+  markClosed(runId: string) {
     return this.table.delete(openKey(runId));
   }
 
-  async rememberedIds() {
+  async openIds() {
     return (await this.table.list(Lock.pick({ runId: true }), openKey(''))).map(({ runId }) => runId);
   }
 

@@ -1,10 +1,10 @@
 import { GetParameterCommand, paginateGetParametersByPath, SSMClient } from '@aws-sdk/client-ssm';
 import { CLUSTER_PARAMETERS, ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { ignoring, Refused } from '../../../core/run/errors.ts';
-import { CLIENT } from '../aws/client.ts';
+import { CLIENT_CONFIG } from '../aws/client.ts';
 import { itemsOf } from '../aws/paging.ts';
 
-const ssm = new SSMClient(CLIENT);
+const ssm = new SSMClient(CLIENT_CONFIG);
 
 const parseSettings = (value: string) => ClusterSettings.parse(JSON.parse(value));
 

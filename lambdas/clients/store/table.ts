@@ -2,7 +2,7 @@ import { DynamoDBClient, type DynamoDBClientConfig } from '@aws-sdk/client-dynam
 import { DeleteCommand, DynamoDBDocumentClient, GetCommand, PutCommand, paginateQuery } from '@aws-sdk/lib-dynamodb';
 import type * as z from 'zod';
 import { ignoring, Refused } from '../../../core/run/errors.ts';
-import { CLIENT } from '../aws/client.ts';
+import { CLIENT_CONFIG } from '../aws/client.ts';
 import { itemsOf } from '../aws/paging.ts';
 
 /** The version of the items' layout. */
@@ -42,7 +42,7 @@ export class Table {
     private readonly name: string,
     config: DynamoDBClientConfig = {},
   ) {
-    this.client = DynamoDBDocumentClient.from(new DynamoDBClient({ ...CLIENT, ...config }), {
+    this.client = DynamoDBDocumentClient.from(new DynamoDBClient({ ...CLIENT_CONFIG, ...config }), {
       marshallOptions: { removeUndefinedValues: true },
     });
   }

@@ -1,12 +1,12 @@
-import { type Etcd, hasLeft } from '../../../core/policy/quorum.ts';
+import { type Etcd, isPastMinor } from '../../../core/policy/quorum.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { manifestsOf, swapKey } from '../../../core/run/records.ts';
 import { pastNoReturn } from '../../../core/run/run.ts';
 import { done, type StepFunction } from '../../runtime/step.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
-import { keepEdits } from '../edits.ts';
-import { moveEtcdLeadership } from '../gate.ts';
 import { ensureImages } from '../images.ts';
+import { keepEdits } from '../manifest-edits.ts';
+import { moveEtcdLeadership } from '../safety-checks.ts';
 import { checkBeforeEtcdSwap, placeManifests, recordSwaps } from '../swaps.ts';
 
 /**
@@ -17,7 +17,7 @@ async function keepIfPastNoReturn({ run, node, records }: ControlPlaneContext, e
   const key = swapKey(node.instanceId, 'etcd');
   const swap = await records.get('swap', key);
   // `stays` is cleared for a member that an earlier recovery kept only to preserve quorum, so it is rolled back now.
-  const stays = Boolean(run.noReturn.etcd) || hasLeft(old, etcd);
+  const stays = Boolean(run.noReturn.etcd) || isPastMinor(old, etcd);
   if (stays !== Boolean(swap.stays)) await records.put('swap', key, { ...swap, stays });
   if (!stays) return undefined;
   const reason = `every member has run a newer minor, after which ${old} cannot start.`;
@@ -28,7 +28,7 @@ export const changeEtcd: StepFunction = async (stepContext) => {
   const context = await loadControlPlane(stepContext);
   const { hosts, node, direction } = context;
   let note: string | undefined;
-  if (!(await hosts.isOut(node, 'swap'))) {
+  if (!(await hosts.isInFlight(node, 'swap'))) {
     // With static pods, the images were already checked before the API server was stopped.
     const isFullyUpgraded =
       direction === 'forward' || (await context.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;

@@ -1,4 +1,4 @@
-import { judgeSighting } from '../../../core/policy/component-status.ts';
+import { judgeComponentStatus } from '../../../core/policy/component-status.ts';
 import { expectationFor } from '../../../core/policy/expectation.ts';
 import { swapKey } from '../../../core/run/records.ts';
 import { done, type StepFunction, waiting } from '../../runtime/step.ts';
@@ -21,7 +21,10 @@ export const recoverMember: StepFunction = async (context) => {
   if (!(await hosts.hasSent(node, 'recover-member'))) {
     const swap = await records.find('swap', swapKey(node.instanceId, 'etcd'));
     if (swap?.stays) return done('not needed');
-    const verdict = judgeSighting(expectationFor(node, 'etcd', 'back', swap), (await readStatus(['etcd'], 10)).etcd);
+    const verdict = judgeComponentStatus(
+      expectationFor(node, 'etcd', 'back', swap),
+      (await readStatus(['etcd'], 10)).etcd,
+    );
     if (verdict.state === 'verified') return done('not needed');
     if (verdict.state === 'pending') return waiting(`etcd on ${node.name}: ${verdict.reason}`);
   }

@@ -1,7 +1,7 @@
 /** The steps that run only when etcd migrates from plain HTTP to TLS. */
 
-import { etcdUrlsOf, memberOf, swapKey } from '../../../core/run/records.ts';
-import { onEach } from '../../../core/together.ts';
+import { onEachNode } from '../../../core/await-all.ts';
+import { etcdMemberOf, etcdUrlsOf, swapKey } from '../../../core/run/records.ts';
 import { done, type StepFunction, waiting } from '../../runtime/step.ts';
 import { loadControlPlane } from '../context.ts';
 
@@ -10,9 +10,9 @@ import { loadControlPlane } from '../context.ts';
  */
 export const issueCertificates: StepFunction = async (context) => {
   const { hosts, all, node: first, certificatesDir: PKI } = await loadControlPlane(context);
-  const source = all.find((node) => memberOf(node).url.startsWith('https:')) ?? first;
-  await onEach(
-    all.filter((node) => memberOf(node).securing),
+  const source = all.find((node) => etcdMemberOf(node).url.startsWith('https:')) ?? first;
+  await onEachNode(
+    all.filter((node) => etcdMemberOf(node).securing),
     async (node) => {
       const { publicKey } = await hosts.run(node, 'make-key', {});
       const { sealed } = await hosts.run(
@@ -32,7 +32,7 @@ export const issueCertificates: StepFunction = async (context) => {
  */
 export const updatePeerUrl: StepFunction = async (context) => {
   const { hosts, records, node, others, direction, etcd, certificatesDir } = await loadControlPlane(context);
-  const own = memberOf(node);
+  const own = etcdMemberOf(node);
   const stays = (await records.find('swap', swapKey(node.instanceId, 'etcd')))?.stays;
   const peerUrl = own.securing?.[stays ? 'forward' : direction] ?? own.peerUrl;
   const { members } = await etcd();
@@ -44,7 +44,7 @@ export const updatePeerUrl: StepFunction = async (context) => {
     return done(peerUrl);
   }
   const asked = [...others, node].find((each) =>
-    members.some(({ id, healthy }) => healthy && id === memberOf(each).memberId),
+    members.some(({ id, healthy }) => healthy && id === etcdMemberOf(each).memberId),
   );
   if (asked) {
     // The command runs on the member's own node, because a rollback raises the fence only on that node.

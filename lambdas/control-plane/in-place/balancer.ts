@@ -1,10 +1,10 @@
 import { NotYet } from '../../../core/run/errors.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
-import { findInstance, isGoing } from '../../clients/ec2/instances.ts';
+import { findInstance, isShuttingDownOrTerminated } from '../../clients/ec2/instances.ts';
 import { deregister, register, targetsOf } from '../../clients/load-balancing/targets.ts';
 import { done, type StepFunction, waiting, within } from '../../runtime/step.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
-import { isDownAlready, requireSafeToStop } from '../gate.ts';
+import { isDownAlready, requireSafeToStop } from '../safety-checks.ts';
 
 type Target = ControlPlaneNode['controlPlane']['targets'][number];
 
@@ -65,7 +65,7 @@ export const rejoin: StepFunction = async (stepContext) => {
   const { node, records, readStatus, step } = context;
   const { targets } = node.controlPlane;
   const instance = await findInstance(node.instanceId);
-  const isGone = !instance || isGoing(instance);
+  const isGone = !instance || isShuttingDownOrTerminated(instance);
   if (!isGone) {
     // Auto Scaling must not resume with a node that does not serve. The load balancer proves that the node serves only
     // after a fresh registration, so in the other cases the node itself is asked.

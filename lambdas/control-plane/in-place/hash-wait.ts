@@ -1,4 +1,4 @@
-import { judgeSighting } from '../../../core/policy/component-status.ts';
+import { judgeComponentStatus } from '../../../core/policy/component-status.ts';
 import { expectationFor } from '../../../core/policy/expectation.ts';
 import { minorsBetween, tagOf } from '../../../core/policy/version.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
@@ -6,7 +6,7 @@ import { manifestsOf, swapKey } from '../../../core/run/records.ts';
 import { pastNoReturn } from '../../../core/run/run.ts';
 import { done, type StepFunction, waiting } from '../../runtime/step.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
-import { withoutSkipped } from '../edits.ts';
+import { withoutSkipped } from '../manifest-edits.ts';
 
 const WATCH_SECONDS = 10;
 
@@ -38,7 +38,7 @@ export const waitForHash: StepFunction = async (stepContext) => {
     const key = swapKey(node.instanceId, component);
     const swap = await records.find('swap', key);
     const status = seen[component];
-    const verdict = judgeSighting(expectationFor(node, component, direction, swap), status);
+    const verdict = judgeComponentStatus(expectationFor(node, component, direction, swap), status);
     if (verdict.state !== 'verified') reasons[verdict.state].push(`${component} on ${node.name}: ${verdict.reason}`);
     else if (swap && direction === 'forward') await records.put('swap', key, { ...swap, hashAfter: status?.hash });
     else if (swap && !swap.stays && !swap.undone) await records.put('swap', key, { ...swap, undone: true });

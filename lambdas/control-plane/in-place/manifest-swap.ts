@@ -1,10 +1,10 @@
-import { COMPONENTS, KUBERNETES } from '../../../core/kubeadm/components.ts';
-import { together } from '../../../core/together.ts';
+import { awaitAll } from '../../../core/await-all.ts';
+import { COMPONENTS, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { done, type StepFunction } from '../../runtime/step.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
-import { keepEdits, knownDigests, optionalComponents } from '../edits.ts';
-import { requireSafeToStop } from '../gate.ts';
 import { ensureImages } from '../images.ts';
+import { keepEdits, knownDigests, optionalComponents } from '../manifest-edits.ts';
+import { requireSafeToStop } from '../safety-checks.ts';
 import { sendAhead, stepsAhead } from '../send-ahead.ts';
 import { checkBeforeEtcdSwap, observeSwaps, placeManifests, recordSwaps } from '../swaps.ts';
 
@@ -12,12 +12,12 @@ async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean)
   const { records, node, direction } = context;
   // In a rollback, a half-upgraded node skips the image check, because it has nothing to lose by trying.
   const isFullyUpgraded = (await records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
-  const [pulled, kept, , swaps] = await together([
+  const [pulled, kept, , swaps] = await awaitAll([
     direction === 'forward' || isFullyUpgraded ? ensureImages(context) : undefined,
-    keepEdits(context, changesEtcd && !context.run.noReturn.etcd ? COMPONENTS : KUBERNETES),
+    keepEdits(context, changesEtcd && !context.run.noReturn.etcd ? COMPONENTS : KUBERNETES_COMPONENTS),
     // Checked again, because leaving a load balancer takes minutes.
     requireSafeToStop(context),
-    observeSwaps(context, KUBERNETES),
+    observeSwaps(context, KUBERNETES_COMPONENTS),
   ]);
   // Pulling an image or merging edits may also have taken minutes.
   if (pulled ?? kept) await requireSafeToStop(context);
@@ -30,12 +30,12 @@ export const stopApiServer: StepFunction = async (stepContext) => {
   const { hosts, records, run, node, certificatesDir } = context;
   const [next] = await stepsAhead(context);
   const changesEtcd = next?.step.kind === 'upgrade-etcd';
-  const note = (await hosts.isOut(node, 'withhold')) ? undefined : await prepareToStop(context, changesEtcd);
+  const note = (await hosts.isInFlight(node, 'withhold')) ? undefined : await prepareToStop(context, changesEtcd);
   const [KNOWN, optional] = await Promise.all([knownDigests(context), optionalComponents(context)]);
-  const [{ leftAlone }] = await together([
+  const [{ leftAlone }] = await awaitAll([
     hosts.run(node, 'withhold', {
       PKI: certificatesDir,
-      COMPONENTS: KUBERNETES.join(' '),
+      COMPONENTS: KUBERNETES_COMPONENTS.join(' '),
       EARLY: 'true',
       KNOWN,
       OPTIONAL: optional.join(' '),
@@ -56,7 +56,7 @@ export const swapManifest: StepFunction = async (stepContext) => {
   const { components = [] } = stepContext.step;
   // A node that is out of service had its images and its manifests checked before its API server stopped.
   const isChecked = context.node.outOfService;
-  const [pulled, kept, swaps] = await together([
+  const [pulled, kept, swaps] = await awaitAll([
     isChecked ? undefined : ensureImages(context, components),
     isChecked ? undefined : keepEdits(context, components),
     observeSwaps(context, components),

@@ -1,8 +1,8 @@
-import { mirrorDisagrees } from '../../../core/policy/component-status.ts';
+import { whyMirrorPodDiffers } from '../../../core/policy/component-status.ts';
 import { expectationFor } from '../../../core/policy/expectation.ts';
 import { isSelfHosted } from '../../../core/run/records.ts';
 import { connect } from '../../clients/kubernetes/api.ts';
-import { readMirrors, whyNotRolledOut } from '../../clients/kubernetes/control-plane.ts';
+import { readMirrorPods, whyNotRolledOut } from '../../clients/kubernetes/control-plane.ts';
 import { done, type StepFunction, waiting } from '../../runtime/step.ts';
 
 /**
@@ -10,7 +10,7 @@ import { done, type StepFunction, waiting } from '../../runtime/step.ts';
  */
 export const waitForMirrors: StepFunction = async ({ run, records }) => {
   const api = await connect(run);
-  const [nodes, swaps, mirrorOf] = await Promise.all([records.controlPlane(), records.swaps(), readMirrors(api)]);
+  const [nodes, swaps, mirrorOf] = await Promise.all([records.controlPlane(), records.swaps(), readMirrorPods(api)]);
   for (const node of nodes) {
     for (const { component, hashAfter: hash = '' } of swaps.filter(
       ({ instanceId }) => instanceId === node.instanceId,
@@ -18,7 +18,7 @@ export const waitForMirrors: StepFunction = async ({ run, records }) => {
       const { image } = expectationFor(node, component, 'forward');
       const reason = isSelfHosted(node, component)
         ? await whyNotRolledOut(api, component, image)
-        : mirrorDisagrees({ hash, image }, mirrorOf(node.name, component));
+        : whyMirrorPodDiffers({ hash, image }, mirrorOf(node.name, component));
       if (reason) return waiting(`${component} on ${node.name}: ${reason}`);
     }
   }

@@ -1,17 +1,17 @@
 import { byComponent, COMPONENTS } from '../../../core/kubeadm/components.ts';
-import { patchesOf } from '../../../core/kubeadm/kubeadm-config.ts';
+import { patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import { readManifest } from '../../../core/kubeadm/manifest.ts';
 import { sameVersion, tagOf } from '../../../core/policy/version.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
-import type { Turn } from '../../../core/run/pool-rollout.ts';
+import type { NodeUpgrade } from '../../../core/run/pool-rollout.ts';
 import { hopVersionOf, secondsAt } from '../../../core/run/run.ts';
-import { asWords } from '../../../ssm/operations.ts';
+import { encodeList } from '../../../ssm/operations.ts';
 import { inheritLabelsAndTaints } from '../../clients/kubernetes/nodes.ts';
 import type { Host } from '../../clients/run-command/host.ts';
+import { nodeWith } from '../../nodes/context.ts';
 import { join } from '../../nodes/joining.ts';
-import { makeRoom } from '../../nodes/launching.ts';
-import { nodeWith } from '../../nodes/nodes-snapshot.ts';
-import { awaitsAttaching, newReplacement, obtain, removeScaleInProtection } from '../../nodes/replacing.ts';
+import { raiseMaximumSize } from '../../nodes/launching.ts';
+import { awaitsAttaching, newReplacement, obtainReplacement, removeScaleInProtection } from '../../nodes/replacing.ts';
 import { requireUnprotected } from '../../nodes/safeguards.ts';
 import { done, within } from '../../runtime/step.ts';
 import { etcdIdentityOf } from '../membership.ts';
@@ -31,7 +31,7 @@ const FILES_SECONDS = 90;
 const withinJoinTime = <T>({ run }: ReplacementContext, work: Promise<T>) =>
   within(run.settings.timeouts.joinSeconds, run, work);
 
-async function begin(context: ReplacementContext): Promise<Turn> {
+async function begin(context: ReplacementContext): Promise<NodeUpgrade> {
   const { run, records, step, rollout } = context;
   await requireOthersHealthy(context);
   const {
@@ -42,7 +42,7 @@ async function begin(context: ReplacementContext): Promise<Turn> {
   } = step.node ? await records.get('node', step.node.instanceId) : {};
   const surge = step.node !== undefined;
   if (surge) requireUnprotected(context, { name, uid, instanceId }, run.position.since);
-  const upgrade: Turn = {
+  const upgrade: NodeUpgrade = {
     name,
     uid,
     instanceId,
@@ -59,8 +59,8 @@ async function begin(context: ReplacementContext): Promise<Turn> {
 
 export const launchNewNode = replacementStep(async (context, begun) => {
   const upgrade = begun ?? (await withinJoinTime(context, begin(context)));
-  await makeRoom(context.records, context.requireGroup(), Number(awaitsAttaching(context, upgrade)));
-  const { instance, lifecycle } = await withinJoinTime(context, obtain(context, upgrade));
+  await raiseMaximumSize(context.records, context.requireGroup(), Number(awaitsAttaching(context, upgrade)));
+  const { instance, lifecycle } = await withinJoinTime(context, obtainReplacement(context, upgrade));
   if (lifecycle !== 'InService') throw new NotYet(`${instance.id} is ${lifecycle} in its group`);
   return done(instance.id);
 });
@@ -72,7 +72,7 @@ export const launchNewNode = replacementStep(async (context, begun) => {
 async function requireSameFiles({ hosts, records, cluster, run, step }: ReplacementContext, newNode: Host) {
   const all = await records.controlPlane();
   const model = all.find(({ instanceId }) => instanceId === step.node?.instanceId) ?? all[0] ?? newNode;
-  const parameters = { WORDS: asWords(cluster.joining.files), PATCHES: patchesOf(run.settings) };
+  const parameters = { WORDS: encodeList(cluster.joining.files), PATCHES: patchesDirectoryOf(run.settings) };
   const [wanted, found] = await Promise.all([
     hosts.run(model, 'find-files', parameters),
     hosts.run(newNode, 'find-files', parameters),
@@ -101,7 +101,7 @@ export const joinNewNode = replacementStep(async (context, upgrade) => {
 export const verifyNewNode = replacementStep(async (context, upgrade) => {
   const { hosts, records, run, rollout } = context;
   if (!upgrade) return done();
-  const { instance, joined } = await obtain(context, upgrade);
+  const { instance, joined } = await obtainReplacement(context, upgrade);
   if (!joined?.ready) throw new NotYet(`${instance.id} is not a Ready Node`);
   await inheritLabelsAndTaints(context.api, joined, nodeWith(context, upgrade));
   const host = { name: joined.name, instanceId: instance.id };

@@ -1,14 +1,14 @@
 import type { Member } from '../../../core/policy/quorum.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
-import type { Turn, Window } from '../../../core/run/pool-rollout.ts';
+import type { NodeUpgrade, PoolRollout } from '../../../core/run/pool-rollout.ts';
 import { etcdUrlsOf } from '../../../core/run/records.ts';
 import { observeEtcd } from '../../clients/run-command/etcd.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
-import { loadNodesContext, type Scene } from '../../nodes/nodes-snapshot.ts';
+import { loadNodesContext, type NodesContext } from '../../nodes/context.ts';
 import type { StepContext, StepFunction } from '../../runtime/step.ts';
 
-export interface ReplacementContext extends Scene {
-  rollout: Window;
+export interface ReplacementContext extends NodesContext {
+  rollout: PoolRollout;
   /** Saves the rollout, if it has changed. */
   save(): Promise<void>;
 }
@@ -18,19 +18,19 @@ export interface ReplacementContext extends Scene {
  * one node upgrade. The step's changes to the rollout are saved even if the step throws.
  */
 export const replacementStep =
-  (work: (context: ReplacementContext, upgrade: Turn | undefined) => ReturnType<StepFunction>): StepFunction =>
+  (work: (context: ReplacementContext, upgrade: NodeUpgrade | undefined) => ReturnType<StepFunction>): StepFunction =>
   async (context: StepContext) => {
-    const rollout = await context.records.window(context.step.pool ?? '');
+    const rollout = await context.records.poolRollout(context.step.pool ?? '');
     let stored = JSON.stringify(rollout);
     const save = async () => {
       if (JSON.stringify(rollout) === stored) return;
-      rollout.revision = (await context.records.putWindow(rollout)).revision;
+      rollout.revision = (await context.records.putPoolRollout(rollout)).revision;
       stored = JSON.stringify(rollout);
     };
     return work({ ...(await loadNodesContext(context, rollout)), rollout, save }, rollout.turns[0]).finally(save);
   };
 
-export async function setControlPlane({ records, cluster }: Scene, instanceId: string, isMember: boolean) {
+export async function setControlPlane({ records, cluster }: NodesContext, instanceId: string, isMember: boolean) {
   const others = cluster.controlPlane.filter((id) => id !== instanceId);
   await records.put('cluster', '', { ...cluster, controlPlane: isMember ? [...others, instanceId] : others });
 }
@@ -49,7 +49,7 @@ export const isMemberOn =
 
 /** Reads the control plane's records, and etcd from a node other than `instanceId` if there is one. */
 export async function observeFromOtherNode(
-  { records, hosts, cluster }: Scene,
+  { records, hosts, cluster }: NodesContext,
   instanceId?: string,
   extraUrls: string[] = [],
 ) {
@@ -63,7 +63,7 @@ export async function observeFromOtherNode(
 }
 
 /** Throws NotYet unless every etcd member and API server is healthy, apart from those on the departing node. */
-export async function requireOthersHealthy(context: Scene, departing?: DepartingNode) {
+export async function requireOthersHealthy(context: NodesContext, departing?: DepartingNode) {
   const { others, etcd } = await observeFromOtherNode(context, departing?.instanceId);
   const unhealthy = etcd.members.filter((member) => !member.healthy && !(departing && isMemberOn(departing)(member)));
   if (etcd.members.length === 0) throw new NotYet('no etcd member answers');

@@ -3,26 +3,26 @@
 import { StepFailed } from '../../../core/run/errors.ts';
 import type { Replacement } from '../../../core/run/pool-rollout.ts';
 import { secondsAt } from '../../../core/run/run.ts';
-import { holdsDrain } from '../../clients/kubernetes/drain.ts';
+import { mustNotBeDisrupted } from '../../clients/kubernetes/drain.ts';
 import { findNode, isCordonedBy, type Node, uncordon } from '../../clients/kubernetes/nodes.ts';
 import { listPods } from '../../clients/kubernetes/workloads.ts';
+import type { NodesContext } from '../../nodes/context.ts';
 import { drainNode, overriddenSubjects } from '../../nodes/draining.ts';
-import type { Scene } from '../../nodes/nodes-snapshot.ts';
 import { requireDiscardable } from '../../nodes/safeguards.ts';
 import { within } from '../../runtime/step.ts';
 
 /** A new node has few pods, all recent, so they get only this long, unless a pod asks not to be disrupted. */
 const DRAIN_SECONDS = 120;
 
-async function isWorthDraining(context: Scene, node: Node) {
+async function isWorthDraining(context: NodesContext, node: Node) {
   if (!node.ready) return false;
   if (secondsAt(context.run.position) < DRAIN_SECONDS) return true;
   const disruptable = overriddenSubjects(context, 'pod-not-to-be-disrupted');
-  return (await listPods(context.api, node.name)).some((pod) => holdsDrain(pod, disruptable));
+  return (await listPods(context.api, node.name)).some((pod) => mustNotBeDisrupted(pod, disruptable));
 }
 
 /** Returns once the node may be removed from the control plane. If that fails, the node is uncordoned and stays. */
-export async function drainNewNode(context: Scene, replacement: Replacement, node: Node) {
+export async function drainNewNode(context: NodesContext, replacement: Replacement, node: Node) {
   const { api, run, records } = context;
   const { since } = run.position;
   // After this checkpoint the node's API server and etcd member may be gone, so the node cannot return to service.

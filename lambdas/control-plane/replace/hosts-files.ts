@@ -1,6 +1,6 @@
 /** For a cluster without a load balancer, whose nodes find the API's endpoint in /etc/hosts. */
 
-import { inTurns } from '../../../core/concurrency.ts';
+import { mapConcurrently } from '../../../core/concurrency.ts';
 import { hostOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import { NotYet } from '../../../core/run/errors.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
@@ -47,7 +47,7 @@ export async function updateHostsFiles(
     OLD_ADDRESS: departing.addresses[0] ?? '',
     ADDRESS: staying.addresses?.[0] ?? '',
   };
-  await inTurns(batch, (host) => hosts.run(host, 'repoint', parameters));
+  await mapConcurrently(batch, (host) => hosts.run(host, 'repoint', parameters));
   const updated = [...instanceIds, ...batch.map(({ instanceId }) => instanceId)];
   await records.put('hosts-files', key, { instanceIds: updated });
   if (due.length > batch.length)

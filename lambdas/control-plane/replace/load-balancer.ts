@@ -5,12 +5,12 @@ import type { ControlPlaneNode } from '../../../core/run/records.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
 import {
   deregisterAll,
+  findTargetsInUse,
   isSameTarget,
   register,
   targetsOf,
-  targetsShown,
 } from '../../clients/load-balancing/targets.ts';
-import type { Scene } from '../../nodes/nodes-snapshot.ts';
+import type { NodesContext } from '../../nodes/context.ts';
 import { isLeaving } from '../../nodes/terminating.ts';
 
 /** Targets for an instance in the same target groups, and on the same ports, as an existing node. */
@@ -29,12 +29,12 @@ export async function joinBalancers(name: string, instance: Instance, model: Con
 }
 
 /** Does not wait for connections to drain. `address` is the stored one, because a terminated instance shows none. */
-export async function leaveBalancers({ records, group }: Scene, instance: Instance, address: string) {
+export async function leaveBalancers({ records, group }: NodesContext, instance: Instance, address: string) {
   const controlPlane = await records.controlPlane();
   const targetGroups = [
     ...new Set(controlPlane.flatMap((node) => node.controlPlane.targets.map((target) => target.group))),
   ];
-  const shown = await targetsShown(targetGroups, [instance.id, address]);
+  const shown = await findTargetsInUse(targetGroups, [instance.id, address]);
   // Once the instance is terminating, its address may belong to another instance.
   const models = isLeaving(instance, group) ? [] : controlPlane;
   const possible = models

@@ -1,15 +1,15 @@
-import { KUBERNETES } from '../../../core/kubeadm/components.ts';
-import { successorOf } from '../../../core/policy/quorum.ts';
+import { KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
+import { nextLeaderAfter } from '../../../core/policy/quorum.ts';
 import { NotYet } from '../../../core/run/errors.ts';
-import { enter } from '../../../core/run/pool-rollout.ts';
+import { enterState } from '../../../core/run/pool-rollout.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
 import { deleteNode } from '../../clients/kubernetes/nodes.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
+import { nodeWith } from '../../nodes/context.ts';
 import { instanceToDiscard, terminateReplacement } from '../../nodes/discarding.ts';
-import { nodeWith } from '../../nodes/nodes-snapshot.ts';
 import { removeScaleInProtection } from '../../nodes/replacing.ts';
 import { requireTerminable } from '../../nodes/safeguards.ts';
-import { isHeld, isLeaving, terminate } from '../../nodes/terminating.ts';
+import { isHeldByLifecycle, isLeaving, terminate } from '../../nodes/terminating.ts';
 import { done, nodeOf, waiting } from '../../runtime/step.ts';
 import {
   type DepartingNode,
@@ -56,14 +56,14 @@ async function removeFromControlPlane(context: ReplacementContext, departing: De
 
   await updateHostsFiles(context, departing, remaining);
   if (member.healthy && (await onlineAmong([departing.instanceId])).has(departing.instanceId)) {
-    const successor = etcd.leader === member.id && successorOf(member.id, etcd, 'forward');
+    const successor = etcd.leader === member.id && nextLeaderAfter(member.id, etcd, 'forward');
     if (successor) {
       await hosts.run(departing, 'move-leader', { MEMBER: successor.id }, String(Date.now()));
       throw new NotYet(`${departing.name} is handing etcd's leadership to ${successor.name}`);
     }
     await hosts.run(departing, 'withhold', {
       PKI: cluster.certificatesDir,
-      COMPONENTS: KUBERNETES.join(' '),
+      COMPONENTS: KUBERNETES_COMPONENTS.join(' '),
     });
   }
   await hosts.run(remaining, 'remove-member', { MEMBER: member.id }, String(Date.now()));
@@ -81,7 +81,7 @@ export const removeOldNode = replacementStep(async (context, upgrade) => {
       await requireTerminable(context, { name, uid, instanceId }, context.run.position.since);
     // Once this state is saved, the node is removed whatever else fails.
     context.rollout.turns = [
-      enter(upgrade ?? { name, uid, instanceId, kubelet, surge: false, state: 'ready', since: '' }, 'retiring'),
+      enterState(upgrade ?? { name, uid, instanceId, kubelet, surge: false, state: 'ready', since: '' }, 'retiring'),
     ];
     context.rollout.proven ||= upgrade?.surge;
     await context.save();
@@ -94,7 +94,7 @@ export const terminateOldNode = replacementStep(async (context, upgrade) => {
   if (!upgrade) return done();
   const instance = instances.get(upgrade.instanceId);
   await terminate(context, upgrade.instanceId, upgrade.surge);
-  if (instance && instance.state !== 'terminated' && !isHeld(instance, group))
+  if (instance && instance.state !== 'terminated' && !isHeldByLifecycle(instance, group))
     return waiting(`${instance.id} is terminating`);
   await deleteNode(api, upgrade);
   await removeScaleInProtection(context, upgrade);

@@ -1,12 +1,12 @@
+import { onEachNode } from '../../../core/await-all.ts';
 import { COMPONENTS, CONTROLLERS, type Component } from '../../../core/kubeadm/components.ts';
 import { NotYet } from '../../../core/run/errors.ts';
-import { memberOf } from '../../../core/run/records.ts';
-import { onEach } from '../../../core/together.ts';
+import { etcdMemberOf } from '../../../core/run/records.ts';
 import { done, type StepFunction } from '../../runtime/step.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
 
 const requireHealthy = ({ all, readStatus }: ControlPlaneContext, components: Component[]) =>
-  onEach(all, async (node) => {
+  onEachNode(all, async (node) => {
     const seen = await readStatus(components, 10, node);
     const unhealthy = components.find((component) => !seen[component]?.healthy);
     if (!unhealthy) return;
@@ -17,7 +17,7 @@ const requireHealthy = ({ all, readStatus }: ControlPlaneContext, components: Co
 /** Every API server stops before etcd's data changes. One that kept running would serve lost writes from its cache. */
 export const stopControlPlane: StepFunction = async (context) => {
   const { records, hosts, all, certificatesDir } = await loadControlPlane(context);
-  await onEach(all, async (node) => {
+  await onEachNode(all, async (node) => {
     await records.put('node', node.instanceId, { ...node, outOfService: true });
     await hosts.run(node, 'withhold', { PKI: certificatesDir, COMPONENTS: COMPONENTS.toReversed().join(' ') });
   });
@@ -27,8 +27,8 @@ export const stopControlPlane: StepFunction = async (context) => {
 export const restoreEtcd: StepFunction = async (stepContext) => {
   const context = await loadControlPlane(stepContext);
   const { hosts, all, certificatesDir } = context;
-  await onEach(all, (node) =>
-    hosts.run(node, 'restore-etcd', { PKI: certificatesDir, DATA_DIR: memberOf(node).dataDir }),
+  await onEachNode(all, (node) =>
+    hosts.run(node, 'restore-etcd', { PKI: certificatesDir, DATA_DIR: etcdMemberOf(node).dataDir }),
   );
   await requireHealthy(context, ['etcd']);
   return done();
@@ -41,9 +41,9 @@ export const startControlPlane: StepFunction = async (stepContext) => {
     api: ['kube-apiserver'] as Component[],
     controllers: CONTROLLERS,
   })) {
-    await onEach(all, (node) => hosts.run(node, 'swap', { PKI, UPGRADE: '', RESTORE: components.join(' ') }, name));
+    await onEachNode(all, (node) => hosts.run(node, 'swap', { PKI, UPGRADE: '', RESTORE: components.join(' ') }, name));
     await requireHealthy(context, components);
   }
-  await onEach(all, (node) => hosts.run(node, 'restart-kubelet', {}));
+  await onEachNode(all, (node) => hosts.run(node, 'restart-kubelet', {}));
   return done();
 };

@@ -1,7 +1,7 @@
+import { onEachNode } from '../../../core/await-all.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
-import { memberOf } from '../../../core/run/records.ts';
+import { etcdMemberOf } from '../../../core/run/records.ts';
 import { chooseSnapshot } from '../../../core/run/snapshots.ts';
-import { onEach } from '../../../core/together.ts';
 import { downloadUrl } from '../../clients/aws/bucket.ts';
 import { seal } from '../../clients/run-command/sealing.ts';
 import { done, type StepFunction } from '../../runtime/step.ts';
@@ -16,7 +16,7 @@ const revisionsToSkip = (restores: number) => 1e9 * 2 ** Math.min(restores - 1, 
 
 /** A member that joined after the run would keep running with the data that the other members discard. */
 async function requireSameMembers({ all, etcd }: ControlPlaneContext) {
-  const newMembers = (await etcd()).members.filter(({ name }) => !all.some((node) => memberOf(node).name === name));
+  const newMembers = (await etcd()).members.filter(({ name }) => !all.some((node) => etcdMemberOf(node).name === name));
   if (newMembers.length === 0) return;
   const names = newMembers.map(({ name, id }) => name || id).join(', ');
   throw new StepFailed(
@@ -28,7 +28,7 @@ async function requireSameMembers({ all, etcd }: ControlPlaneContext) {
 export const unpackSnapshot: StepFunction = async (stepContext) => {
   const context = await loadControlPlane(stepContext);
   const { run, runs, records, hosts, all } = context;
-  const actions = await runs.journalOf(run.request.cluster).orders();
+  const actions = await runs.journalOf(run.request.cluster).actions();
   const BUMP = String(revisionsToSkip(actions.filter(({ verb, refusal }) => verb === 'restore' && !refusal).length));
   await requireSameMembers(context);
   const snapshot = chooseSnapshot(await records.list('snapshot'), run.restoresFrom);
@@ -36,7 +36,7 @@ export const unpackSnapshot: StepFunction = async (stepContext) => {
   const { url, sha256 } = snapshot;
   // The snapshot holds every Secret and SSM logs its parameters, so the URL is encrypted for each node.
   const link = await downloadUrl(new URL(url).pathname.slice(1));
-  const fromS3 = await onEach(all, async (node) => {
+  const fromS3 = await onEachNode(all, async (node) => {
     const { publicKey } = await hosts.run(node, 'make-key', {});
     const { downloaded } = await hosts.run(node, 'unpack-snapshot', {
       ...membershipOf(node, all),

@@ -1,5 +1,5 @@
 import { base64 } from '../../../core/base64.ts';
-import { daemonSetOf, readTemplate, rollingTo, specPatch } from '../../../core/kubeadm/self-hosting.ts';
+import { daemonSetOf, readTemplate, rollingUpdatePatch, specPatch } from '../../../core/kubeadm/self-hosting.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
 import { swapKey } from '../../../core/run/records.ts';
 import { readDaemonSet } from '../../clients/kubernetes/addons.ts';
@@ -60,7 +60,7 @@ export const rollDaemonSet: StepFunction = async (stepContext) => {
   const api = await connect(run);
   if (!(await hosts.hasSent(node, 'patch-daemon-set'))) await prepare(context, api);
   const wanted = direction === 'forward' ? after : before;
-  await hosts.run(node, 'patch-daemon-set', { COMPONENT, PATCH: base64(rollingTo(await readStored(wanted))) });
+  await hosts.run(node, 'patch-daemon-set', { COMPONENT, PATCH: base64(rollingUpdatePatch(await readStored(wanted))) });
 
   const set = await readDaemonSet(api, daemonSetOf(COMPONENT));
   if (!set) throw new StepFailed(`${daemonSetOf(COMPONENT)} is gone.`);

@@ -1,9 +1,9 @@
 import { base64 } from '../../../core/base64.ts';
-import { standInFor } from '../../../core/kubeadm/self-hosting.ts';
+import { temporaryStaticPodFor } from '../../../core/kubeadm/self-hosting.ts';
 import { backupFolderOf, secondsAt } from '../../../core/run/run.ts';
 import { done, type StepFunction, waiting } from '../../runtime/step.ts';
-import { requireSafeToStop } from '../gate.ts';
 import { ensureImages } from '../images.ts';
+import { requireSafeToStop } from '../safety-checks.ts';
 import { type ComponentContext, loadComponentContext } from './component.ts';
 
 /** How long the kubelet gets to restart the DaemonSet's API server by itself. */
@@ -20,7 +20,7 @@ async function start(context: ComponentContext) {
     if (direction === 'forward' && context.step.kind === 'raise-stand-in') await requireSafeToStop(context);
     await records.put('node', node.instanceId, { ...node, standIns: [...otherTemporaryPods(context), COMPONENT] });
   }
-  const pod = standInFor(
+  const pod = temporaryStaticPodFor(
     await readStored(before),
     COMPONENT,
     node.addresses?.[0] ?? '',
@@ -49,7 +49,7 @@ export const reviveApiServer: StepFunction = async (stepContext) => {
 export const stopTemporaryPod: StepFunction = async (stepContext) => {
   const context = await loadComponentContext(stepContext);
   const { records, hosts, node, direction, COMPONENT, certificatesDir } = context;
-  if (direction === 'forward' && !(await hosts.isOut(node, 'dismiss-stand-in'))) await requireSafeToStop(context);
+  if (direction === 'forward' && !(await hosts.isInFlight(node, 'dismiss-stand-in'))) await requireSafeToStop(context);
   await hosts.run(node, 'dismiss-stand-in', { PKI: certificatesDir, COMPONENT });
   await records.put('node', node.instanceId, { ...node, standIns: otherTemporaryPods(context) });
   return done(node.standIns?.includes(COMPONENT) ? undefined : 'there was no temporary static pod');

@@ -7,15 +7,15 @@ import {
   RunInstancesCommand,
 } from '@aws-sdk/client-ec2';
 import type { Attempt, Launch } from '../../../core/api/role-check.ts';
-import { CLIENT } from '../../clients/aws/client.ts';
+import { CLIENT_CONFIG } from '../../clients/aws/client.ts';
+import { describeAmi } from '../../clients/ec2/amis.ts';
 import { getGroup } from '../../clients/ec2/groups.ts';
-import { describeImage } from '../../clients/ec2/images.ts';
 import { ec2, findInstance } from '../../clients/ec2/instances.ts';
 import { launchRequest } from '../../clients/ec2/launch-request.ts';
 import { templateOf } from '../../clients/ec2/templates.ts';
 import { attempt, attemptEach, DRY_RUN_PASSED, NO_INSTANCE, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
 
-const cloudWatch = new CloudWatchClient(CLIENT);
+const cloudWatch = new CloudWatchClient(CLIENT_CONFIG);
 
 const DryRun = true;
 
@@ -65,7 +65,7 @@ const tryDeletingVersions = onTemplates('ec2:DeleteLaunchTemplateVersions', (Lau
 
 export const EC2_CHECKS = {
   readInstances: () => attempt('ec2:DescribeInstances', '*', findInstance(NO_INSTANCE)),
-  readImages: () => attempt('ec2:DescribeImages', '*', describeImage('ami-00000000000000000')),
+  readImages: () => attempt('ec2:DescribeImages', '*', describeAmi('ami-00000000000000000')),
   readTemplates: onTemplates('ec2:DescribeLaunchTemplateVersions', (LaunchTemplateId) =>
     ec2.send(new DescribeLaunchTemplateVersionsCommand({ LaunchTemplateId, DryRun })),
   ),

@@ -2,7 +2,7 @@
 import { DescribeInternetGatewaysCommand, DescribeSubnetsCommand, DescribeVpcsCommand } from '@aws-sdk/client-ec2';
 import { DeregisterTargetsCommand, RegisterTargetsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ec2 } from '../../clients/ec2/instances.ts';
-import { networkBalancingOf } from '../../clients/load-balancing/attributes.ts';
+import { nlbSettingsOf } from '../../clients/load-balancing/attributes.ts';
 import { inServiceInstancesOf } from '../../clients/load-balancing/classic.ts';
 import { loadBalancing, targetsOf } from '../../clients/load-balancing/targets.ts';
 import { attempt, attemptEach, DRY_RUN_PASSED, NO_INSTANCE, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
@@ -30,7 +30,7 @@ export const LOAD_BALANCING_CHECKS = {
       attempt('elasticloadbalancing:DescribeTargetHealth', arn, targetsOf(arn)),
     ),
   readLoadBalancers: ({ targetGroups }) =>
-    attemptEach(targetGroups, (arn) => attempt('elasticloadbalancing:Describe*', arn, networkBalancingOf(arn))),
+    attemptEach(targetGroups, (arn) => attempt('elasticloadbalancing:Describe*', arn, nlbSettingsOf(arn))),
   readClassicLoadBalancers: () =>
     attempt(
       'elasticloadbalancing:DescribeInstanceHealth',

@@ -1,10 +1,10 @@
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { limitsOf } from '../../../core/api/pool.ts';
 import { ClusterResources } from '../../../core/api/role-check.ts';
-import { binderFor } from '../../clients/ec2/binding.ts';
 import { findClusterGroups } from '../../clients/ec2/groups.ts';
+import { instanceFinder } from '../../clients/ec2/instance-finder.ts';
 import { type Instance, instancesOf } from '../../clients/ec2/instances.ts';
-import { likeNoInstance } from '../../clients/ec2/launch-request.ts';
+import { placeholderInstanceOf } from '../../clients/ec2/launch-request.ts';
 import { connect } from '../../clients/kubernetes/api.ts';
 import { listNodes } from '../../clients/kubernetes/nodes.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
@@ -19,7 +19,7 @@ async function controlPlaneAmong(cluster: string, settings: ClusterSettings, ins
   const nodes = await connect({ request: { cluster }, settings, movedServer })
     .then(listNodes)
     .catch(() => []);
-  const instanceOf = binderFor(instances);
+  const instanceOf = instanceFinder(instances);
   return nodes.flatMap((node) => (node.isControlPlane && instanceOf(node)) || []);
 }
 
@@ -43,7 +43,7 @@ export async function findResources(cluster: string): Promise<ClusterResources> 
   const launches = groups.flatMap((group) => {
     const [surge, like] = [surgeOf(group.name), instances.find((each) => each.group === group.name)];
     if (surge === undefined || !group.template) return [];
-    return { group: group.name, like: like ?? likeNoInstance(group), surge: like !== undefined && surge > 0 };
+    return { group: group.name, like: like ?? placeholderInstanceOf(group), surge: like !== undefined && surge > 0 };
   });
   const attached = groups.flatMap(({ name, targetGroups }) => (controlPlaneGroups.includes(name) ? targetGroups : []));
   // Parsing strips the instance fields that the schema does not list.

@@ -8,15 +8,15 @@ import {
   QueryCommand,
 } from '@aws-sdk/client-dynamodb';
 import { CLUSTER_PARAMETERS } from '../../../core/api/cluster-settings.ts';
-import { flagSecretsOf } from '../../../core/api/configuration-change.ts';
+import { flagSecretsPrefixOf } from '../../../core/api/configuration-change.ts';
 import { PARTITIONS } from '../../../core/run/partitions.ts';
 import { CHECKSUM_HEADER, downloadUrl, uploadUrl } from '../../clients/aws/bucket.ts';
-import { CLIENT, environment } from '../../clients/aws/client.ts';
+import { CLIENT_CONFIG, environment } from '../../clients/aws/client.ts';
 import { readSecret } from '../../clients/aws/secrets.ts';
 import { settingsOf, settingsOfAllClusters } from '../../clients/store/settings.ts';
 import { attempt, attemptEach, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
 
-const dynamoDb = new DynamoDBClient(CLIENT);
+const dynamoDb = new DynamoDBClient(CLIENT_CONFIG);
 
 const keyIn = (pattern: string) => ({ pk: { S: pattern.replace('*', NO_SUCH_NAME) }, sk: { S: NO_SUCH_NAME } });
 /** No item has the sort key that these checks use, so a write with this condition always fails. */
@@ -28,7 +28,10 @@ const testKeyOf = (cluster: string) => `${cluster}/doctor.txt`;
 
 /** Reads or writes an S3 object through a presigned URL, as a node does. */
 async function transfer(url: string, request?: RequestInit) {
-  const response = await fetch(url, { ...request, signal: AbortSignal.timeout(CLIENT.requestHandler.requestTimeout) });
+  const response = await fetch(url, {
+    ...request,
+    signal: AbortSignal.timeout(CLIENT_CONFIG.requestHandler.requestTimeout),
+  });
   const text = await response.text();
   if (response.ok) return text;
   // The rest of S3's response may quote the URL's credential.
@@ -96,5 +99,5 @@ export const STORAGE_CHECKS = {
   listSettings: () => attempt('ssm:GetParametersByPath', CLUSTER_PARAMETERS, settingsOfAllClusters()),
   readTableKey: () => trySecret(environment('TABLE_KEY')),
   readFlagSecrets: ({ cluster, hasFlagSecrets }) =>
-    attemptEach(hasFlagSecrets ? [flagSecretsOf(cluster) + NO_SUCH_NAME] : [], trySecret),
+    attemptEach(hasFlagSecrets ? [flagSecretsPrefixOf(cluster) + NO_SUCH_NAME] : [], trySecret),
 } satisfies Record<string, PermissionCheck>;

@@ -2,14 +2,14 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { DescribeExecutionCommand, SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
 import { relayNameOf } from '../../../core/api/relay.ts';
-import { CLIENT, environment } from '../../clients/aws/client.ts';
+import { CLIENT_CONFIG, environment } from '../../clients/aws/client.ts';
 import { putEvent } from '../../clients/aws/events.ts';
 import { requestReconcile } from '../../clients/aws/queue.ts';
 import { attempt, attemptEach, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
 import { trySecret } from './storage.ts';
 
-const lambda = new LambdaClient(CLIENT);
-const sfn = new SFNClient(CLIENT);
+const lambda = new LambdaClient(CLIENT_CONFIG);
+const sfn = new SFNClient(CLIENT_CONFIG);
 
 const tryInvoking = (FunctionName: string) =>
   attempt(

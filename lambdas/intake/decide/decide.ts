@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { wakes } from '../../../core/api/operator-actions.ts';
-import { isHandOverDue, isSpent, stopDue } from '../../../core/procedures/stopping.ts';
+import { restartsRun } from '../../../core/api/operator-actions.ts';
+import { isHandOverDue, isNeedlessResume, stopDue } from '../../../core/procedures/stopping.ts';
 import { isOutageCheckDue } from '../../../core/run/outage.ts';
 import { hasEnded, secondsAt } from '../../../core/run/run.ts';
 import type { Runs } from '../../clients/store/runs.ts';
@@ -8,7 +8,7 @@ import { ownRun } from '../../runtime/ownership.ts';
 import { isAt, progressOf, StageInput } from '../../runtime/progress.ts';
 import { afterFailure, isAborting } from './failure.ts';
 import { checkForOutage } from './recovery.ts';
-import { afterOrder, afterStop } from './segments.ts';
+import { afterOperatorAction, afterStop } from './segments.ts';
 
 const Caught = z.object({ Error: z.string().optional(), Cause: z.string().optional() });
 export const DecisionInput = StageInput.extend({
@@ -23,8 +23,8 @@ const DEPLOYMENT_SECONDS = 600;
 
 async function decided(runs: Runs, input: DecisionInput) {
   const { run, lease } = await ownRun(runs, input);
-  const order = await runs.recordsOf(run.id).pendingOrder(run);
-  if (hasEnded(run)) return wakes(order, run) ? afterOrder(runs, run, order) : run;
+  const order = await runs.recordsOf(run.id).pendingAction(run);
+  if (hasEnded(run)) return restartsRun(order, run) ? afterOperatorAction(runs, run, order) : run;
   if (lease.handedOver) return run;
   const handOver = () => runs.update(run, { lease: { ...lease, handedOver: true } });
   if (input.isOutdated) return secondsAt(run.position) < DEPLOYMENT_SECONDS ? handOver() : run;
@@ -36,7 +36,7 @@ async function decided(runs: Runs, input: DecisionInput) {
 
   const stop = stopDue(run, order);
   if (stop) return afterStop(runs, run, stop, stop === 'interruption' || stop === 'window' ? undefined : order);
-  if (isSpent(order, run)) return runs.update(run, { obeyed: order.id });
+  if (isNeedlessResume(order, run)) return runs.update(run, { obeyed: order.id });
   if (isHandOverDue(run)) return handOver();
   if (!isOutageCheckDue(run)) return run;
   const records = runs.recordsOf(run.id);

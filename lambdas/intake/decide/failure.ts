@@ -1,24 +1,24 @@
 /** What a run does when a step has failed. */
 
 import { onlyIf } from '../../../core/lists.ts';
-import { swapsIn } from '../../../core/procedures/phases.ts';
-import { rollsBackWhole, wayBack } from '../../../core/procedures/rollback/after-failure.ts';
-import type { WayBack } from '../../../core/procedures/rollback/outcome.ts';
-import { closing, halt } from '../../../core/procedures/rollback/outcome.ts';
-import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
+import { swapsManifests } from '../../../core/procedures/phases.ts';
+import { rollbackAfterFailure, rollsBackWhole } from '../../../core/procedures/rollback/after-failure.ts';
+import type { RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
+import { endAs, halt } from '../../../core/procedures/rollback/outcome.ts';
+import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
 import { describeStep, FINISH, RESTORE_SCALING, type Step } from '../../../core/procedures/steps.ts';
 import type { NodeReport } from '../../../core/run/outage.ts';
 import { noApiServerServes } from '../../../core/run/outage.ts';
 import { isControlPlane } from '../../../core/run/records.ts';
 import type { Run } from '../../../core/run/run.ts';
 import type { Records } from '../../clients/store/records.ts';
-import { readWreck } from '../../clients/store/run-progress.ts';
+import { readRunProgress } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { beginRecovery, withReports } from './recovery.ts';
-import type { Turn } from './segments.ts';
-import { hopUndone, turn } from './segments.ts';
+import type { Segment } from './segments.ts';
+import { beginSegment, hopUndone } from './segments.ts';
 
-type Decision = WayBack & Pick<Turn, 'recoversWithout'>;
+type Decision = RollbackPlan & Pick<Segment, 'recoversWithout'>;
 
 export async function isAborting(records: Records, { obeyed, position }: Run) {
   const order = await records.find('order');
@@ -37,7 +37,7 @@ async function restOfAbort(records: Records, { position: { leg, index, step } }:
 }
 
 /** The instances that a recovery from an API outage has to skip. Returns nothing if no node is left to try it on. */
-async function skippedInRecovery(records: Records, run: Run, { reports = [], swaps }: Wreck) {
+async function skippedInRecovery(records: Records, run: Run, { reports = [], swaps }: RunProgress) {
   const { recoversWithout } = (await records.find('turn', String(run.position.leg))) ?? {};
   const failedOn = run.position.step.node?.instanceId;
   if (recoversWithout && (!failedOn || recoversWithout.includes(failedOn))) return undefined;
@@ -51,17 +51,17 @@ async function skippedInRecovery(records: Records, run: Run, { reports = [], swa
 
 /** An API outage always leads to a rollback of the control plane. Otherwise a rollback that failed is not tried again unless an operator asks. */
 async function decideAfterFailure(records: Records, run: Run): Promise<Decision> {
-  const { step: at, direction } = run.position;
-  const found = { ...(await readWreck(records, run)), at };
+  const { step: currentStep, direction } = run.position;
+  const found = { ...(await readRunProgress(records, run)), currentStep };
   // A single control-plane node is rolled back whatever it reports, and asking it would lengthen the outage.
   if (
     direction === 'forward' &&
     found.nodes.filter(isControlPlane).length === 1 &&
     rollsBackWhole(found, run.onFailure)
   )
-    return { ...wayBack(found, run.onFailure), recoversWithout: [] };
+    return { ...rollbackAfterFailure(found, run.onFailure), recoversWithout: [] };
 
-  const progress = { ...(await withReports(records, run, found)), at };
+  const progress = { ...(await withReports(records, run, found)), currentStep };
   const isOutage = noApiServerServes(progress.reports);
   const recoversWithout =
     isOutage && run.onFailure === 'roll-back' && (await skippedInRecovery(records, run, progress));
@@ -72,12 +72,12 @@ async function decideAfterFailure(records: Records, run: Run): Promise<Decision>
     return { ...(await restOfAbort(records, run)), recoversWithout: tried };
   }
   // Every other rollback needs the Kubernetes API.
-  if (isOutage && run.onFailure === 'park' && !swapsIn(at.phase))
-    return closing(
+  if (isOutage && run.onFailure === 'park' && !swapsManifests(currentStep.phase))
+    return endAs(
       'parked',
       `No API server is serving. \`replank rollback ${run.request.cluster}\` puts the old manifests back.`,
     );
-  return wayBack(progress, run.onFailure);
+  return rollbackAfterFailure(progress, run.onFailure);
 }
 
 export async function afterFailure(runs: Runs, run: Run, error: string) {
@@ -89,7 +89,7 @@ export async function afterFailure(runs: Runs, run: Run, error: string) {
   const aborts = decided.state !== 'rolled-back' && (await isAborting(records, run));
   const outcome = aborts ? { state: 'aborted' as const, message: decided.message } : decided;
   const failure = direction === 'forward' || outcome.state !== 'halted' ? 'step-failed' : 'rollback-failed';
-  return turn(
+  return beginSegment(
     runs,
     run,
     { direction: 'back', steps, why, failed: true, recoversWithout },

@@ -1,30 +1,30 @@
 /** Asking the control-plane nodes whether an API server serves, before a rollback's steps are chosen. */
 
-import { swapsIn } from '../../../core/procedures/phases.ts';
-import type { WayBack } from '../../../core/procedures/rollback/outcome.ts';
-import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
-import { recovery } from '../../../core/procedures/rollback/whole-hop.ts';
+import { swapsManifests } from '../../../core/procedures/phases.ts';
+import type { RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
+import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
+import { recoverFromOutage } from '../../../core/procedures/rollback/whole-hop.ts';
 import { describeOutage, isOutageLasting, noApiServerServes, stopsApiServer } from '../../../core/run/outage.ts';
 import { isControlPlane, swapKey } from '../../../core/run/records.ts';
 import type { Run } from '../../../core/run/run.ts';
 import { Hosts } from '../../clients/run-command/hosts.ts';
 import type { Records } from '../../clients/store/records.ts';
 import { canRecover } from '../../clients/store/run-progress.ts';
-import { watchControlPlane } from '../../control-plane/reports.ts';
+import { watchControlPlane } from '../../control-plane/node-reports.ts';
 
 /** Adds the control-plane nodes' reports to a run's progress, if any of their manifests could be rolled back. */
-export async function withReports(records: Records, run: Run, progress: Wreck): Promise<Wreck> {
-  const { at, swaps, nodes } = progress;
-  if (swaps.length === 0 || at?.phase === 'restore') return progress;
-  const stoppedId = swapsIn(at?.phase) ? at?.node?.instanceId : undefined;
+export async function withReports(records: Records, run: Run, progress: RunProgress): Promise<RunProgress> {
+  const { currentStep, swaps, nodes } = progress;
+  if (swaps.length === 0 || currentStep?.phase === 'restore') return progress;
+  const stoppedId = swapsManifests(currentStep?.phase) ? currentStep?.node?.instanceId : undefined;
   return {
     ...progress,
     reports: await watchControlPlane(new Hosts(run, records), nodes.filter(isControlPlane), stoppedId),
   };
 }
 
-export async function beginRecovery(records: Records, progress: Wreck, without: string[]): Promise<WayBack> {
-  const { stay, ...way } = recovery(progress, without);
+export async function beginRecovery(records: Records, progress: RunProgress, without: string[]): Promise<RollbackPlan> {
+  const { stay, ...way } = recoverFromOutage(progress, without);
   for (const swap of stay)
     await records.put('swap', swapKey(swap.instanceId, swap.component), { ...swap, stays: true });
   return way;

@@ -1,30 +1,35 @@
 import { nextOpeningOf } from '../../../core/api/maintenance.ts';
-import { describeOrder, type Order, whyRefuse } from '../../../core/api/operator-actions.ts';
-import { amended } from '../../../core/api/request.ts';
+import { describeOperatorAction, type OperatorAction, whyActionRefused } from '../../../core/api/operator-actions.ts';
+import { withResumeOptions } from '../../../core/api/request.ts';
 import type { Reason } from '../../../core/api/state-changes.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
 import { restore, resume } from '../../../core/procedures/procedures.ts';
 import { unfinishedReplacementsIn } from '../../../core/procedures/rollback/nodes.ts';
 import { expand } from '../../../core/procedures/sequence.ts';
 import { type Direction, describeStep, FINISH, type Step } from '../../../core/procedures/steps.ts';
-import { type Stop, wayToStop } from '../../../core/procedures/stopping.ts';
+import { rollbackToStop, type Stop } from '../../../core/procedures/stopping.ts';
 import { ERRORS, ignoring } from '../../../core/run/errors.ts';
 import { noApiServerServes } from '../../../core/run/outage.ts';
 import type { RecordOf } from '../../../core/run/records.ts';
 import { fenceAfter, pastNoReturn, type Run } from '../../../core/run/run.ts';
-import { readWreck } from '../../clients/store/run-progress.ts';
+import { readRunProgress } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { settingsOf } from '../../clients/store/settings.ts';
 import { beginRecovery, withReports } from './recovery.ts';
 
 /** A run's next list of steps, and why it begins. */
-export interface Turn extends RecordOf<'turn'> {
+export interface Segment extends RecordOf<'turn'> {
   direction: Direction;
   steps: Step[];
 }
 
 /** Stores a new segment, and moves the run to its first step. */
-export async function turn(runs: Runs, run: Run, { direction, steps, ...record }: Turn, change: Partial<Run>) {
+export async function beginSegment(
+  runs: Runs,
+  run: Run,
+  { direction, steps, ...record }: Segment,
+  change: Partial<Run>,
+) {
   const records = runs.recordsOf(run.id);
   const leg = run.position.leg + 1;
   await records.put('turn', String(leg), record);
@@ -55,26 +60,26 @@ const REASONS = {
   interruption: 'execution-lost',
 } satisfies Record<Stop, Reason>;
 
-function whyStop({ position }: Run, stop: Stop, order?: Order) {
-  if (order) return describeOrder(order);
+function whyStop({ position }: Run, stop: Stop, order?: OperatorAction) {
+  if (order) return describeOperatorAction(order);
   return `${stop === 'window' ? 'The maintenance window closed' : 'The execution was lost'} at ${describeStep(position.step, 'forward')}`;
 }
 
-export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: Order) {
+export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: OperatorAction) {
   const records = runs.recordsOf(run.id);
-  const found = await readWreck(records, run);
+  const found = await readRunProgress(records, run);
   const progress = stop === 'rollback' ? await withReports(records, run, found) : found;
   const recovers = noApiServerServes(progress.reports);
-  const { steps, ...outcome } = recovers ? await beginRecovery(records, progress, []) : wayToStop(stop, progress);
+  const { steps, ...outcome } = recovers ? await beginRecovery(records, progress, []) : rollbackToStop(stop, progress);
   const why = whyStop(run, stop, order);
   const awaiting: Run['awaiting'] =
     stop === 'window' && outcome.state === 'parked'
       ? { what: 'window', opensAt: nextOpeningOf(run.settings.maintenance) }
       : undefined;
-  const refusal = order?.verb === 'rollback' && whyRefuse(order, run);
+  const refusal = order?.verb === 'rollback' && whyActionRefused(order, run);
   const undone = stop === 'rollback' && hopUndone(run);
   const errors = refusal ? [...run.errors, refusal] : run.errors;
-  return turn(
+  return beginSegment(
     runs,
     run,
     { direction: 'back', steps, why, failed: false, recoversWithout: recovers ? [] : undefined },
@@ -86,14 +91,14 @@ export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: Order)
 const digestOfSettings = ({ maintenance: _, channel: __, ...rest }: Run['settings']) => digestOfValue(rest);
 
 /** Restarts a run that had ended, for an operator action. */
-export async function afterOrder(runs: Runs, run: Run, order: Order) {
+export async function afterOperatorAction(runs: Runs, run: Run, order: OperatorAction) {
   if (order.verb === 'abort' || order.verb === 'rollback') return afterStop(runs, run, order.verb, order);
   const controlPlane = await runs.recordsOf(run.id).controlPlane();
   const forwards = (steps: Step[], change: Partial<Run>) =>
-    turn(
+    beginSegment(
       runs,
       run,
-      { direction: 'forward', steps, why: describeOrder(order), failed: false },
+      { direction: 'forward', steps, why: describeOperatorAction(order), failed: false },
       { ...change, errors: [], reason: `${order.verb}-ordered`, obeyed: order.id },
     );
 
@@ -109,7 +114,10 @@ export async function afterOrder(runs: Runs, run: Run, order: Order) {
     });
   }
 
-  const unfinishedReplacements = unfinishedReplacementsIn(await readWreck(runs.recordsOf(run.id), run), 'prepare');
+  const unfinishedReplacements = unfinishedReplacementsIn(
+    await readRunProgress(runs.recordsOf(run.id), run),
+    'prepare',
+  );
   const leaving = unfinishedReplacements.find(({ isOldNodeLeavingEtcd }) => isOldNodeLeavingEtcd)?.oldNode;
   const wasHeldAtPlan = run.awaiting && run.position.direction === 'forward';
   const nodesOutOfService = controlPlane.filter((node) => node.outOfService && node.instanceId !== leaving?.instanceId);
@@ -120,7 +128,7 @@ export async function afterOrder(runs: Runs, run: Run, order: Order) {
     outcome: undefined,
     ...(order.verb === 'commit' && run.hop && { soak: 'over', hop: { ...run.hop, isDone: true } }),
     ...(order.amendment && {
-      intent: amended(run.intent, order.amendment),
+      intent: withResumeOptions(run.intent, order.amendment),
       requestedBy: order.by,
     }),
     approval: isAsApproved ? run.approval : undefined,

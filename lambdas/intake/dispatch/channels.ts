@@ -1,5 +1,5 @@
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
-import { nextAfter } from '../../../core/api/maintenance.ts';
+import { nextCronTime } from '../../../core/api/maintenance.ts';
 import { runIdOf } from '../../../core/api/request.ts';
 import { messageOf } from '../../../core/run/errors.ts';
 import { holdsCluster } from '../../../core/run/run.ts';
@@ -14,7 +14,7 @@ const MAX_DELAY_MS = 3_600_000;
 type Channel = NonNullable<ClusterSettings['channel']>;
 
 async function startIfDue(runs: Runs, cluster: string, { to, cron, timeZone }: Channel) {
-  const due = nextAfter(cron, timeZone, Date.now() - MAX_DELAY_MS);
+  const due = nextCronTime(cron, timeZone, Date.now() - MAX_DELAY_MS);
   if (due > Date.now()) return;
   const id = `channel ${to} ${new Date(due).toISOString()}`;
   const [earlier, last] = await Promise.all([runs.find(runIdOf(cluster, id)), runs.lastOf(cluster)]);

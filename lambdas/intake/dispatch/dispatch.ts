@@ -44,7 +44,7 @@ async function parseMessage(runs: Runs, { messageId, body, attributes }: QueueRe
     const run = cluster && (await runs.lastOf(cluster));
     if (run && holdsCluster(run)) {
       const entry = { at: new Date().toISOString(), by: attributes.SenderId, text: messageOf(error).slice(0, 2000) };
-      await runs.journalOf(cluster).note(messageId, { kind: 'refusal', runId: run.id, ...entry });
+      await runs.journalOf(cluster).addEntry(messageId, { kind: 'refusal', runId: run.id, ...entry });
     }
     throw error;
   }

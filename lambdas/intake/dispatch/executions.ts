@@ -5,7 +5,7 @@ import { halt } from '../../../core/procedures/rollback/outcome.ts';
 import { describeStep } from '../../../core/procedures/steps.ts';
 import { ignoring } from '../../../core/run/errors.ts';
 import { hasEnded, type Run } from '../../../core/run/run.ts';
-import { CLIENT, environment } from '../../clients/aws/client.ts';
+import { CLIENT_CONFIG, environment } from '../../clients/aws/client.ts';
 import { hasLostExecution } from '../../clients/aws/executions.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { logger } from '../../runtime/lambda.ts';
@@ -20,7 +20,7 @@ const START_SECONDS = 900;
 
 const LOST = { reason: 'execution-lost', lease: undefined } as const;
 
-const sfn = new SFNClient(CLIENT);
+const sfn = new SFNClient(CLIENT_CONFIG);
 
 const startExecution = (name: string, input: UpgradeRequest | Continuation) =>
   sfn

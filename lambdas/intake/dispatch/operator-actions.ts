@@ -1,4 +1,9 @@
-import { describeOrder, type Order, type OrderDetail, whyRefuse } from '../../../core/api/operator-actions.ts';
+import {
+  describeOperatorAction,
+  type OperatorAction,
+  type OperatorActionDetail,
+  whyActionRefused,
+} from '../../../core/api/operator-actions.ts';
 import { changesNothing } from '../../../core/api/request.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { Refused } from '../../../core/run/errors.ts';
@@ -10,8 +15,8 @@ import { logger } from '../../runtime/lambda.ts';
 import { ensureExecution, revokeLostLease } from './executions.ts';
 
 /** Returns why the action is refused, if it is. An accepted restore also locks the cluster for its run again. */
-async function admitAction(runs: Runs, run: Run, action: Order) {
-  const refusal = whyRefuse(action, run, run.lease === undefined);
+async function admitAction(runs: Runs, run: Run, action: OperatorAction) {
+  const refusal = whyActionRefused(action, run, run.lease === undefined);
   if (refusal || action.verb !== 'restore') return refusal;
   const snapshot = chooseSnapshot(await runs.recordsOf(run.id).list('snapshot'), action.snapshot);
   if (!snapshot) return `Run ${run.id} took no snapshot${action.snapshot ? ` ${action.snapshot}` : ''}.`;
@@ -23,32 +28,39 @@ async function admitAction(runs: Runs, run: Run, action: Order) {
 }
 
 /** Ends a run at its current step, which frees the cluster's lock. Nothing in the cluster changes. */
-async function unlock(runs: Runs, run: Run, action: Order) {
+async function unlock(runs: Runs, run: Run, action: OperatorAction) {
   // Checked again, since the run may have got an execution since this message was first delivered.
-  const refusal = whyRefuse(action, run, run.lease === undefined);
+  const refusal = whyActionRefused(action, run, run.lease === undefined);
   if (refusal) throw new Refused(refusal);
-  const lines = [run.outcome?.message, `The run was ${run.state}, and was ended by an ${describeOrder(action)}`];
+  const lines = [
+    run.outcome?.message,
+    `The run was ${run.state}, and was ended by an ${describeOperatorAction(action)}`,
+  ];
   const message = lines.filter(Boolean).join('\n');
   await runs.end(run, { state: 'aborted', message }, { reason: 'unlock-ordered', lease: undefined, obeyed: action.id });
 }
 
 /** Pauses a run that is parked for an approval or a maintenance window, so that only a resume continues it. */
-export async function cancelAutomaticResume(runs: Runs, run: Run, action: Order) {
-  const message = `The run no longer goes on by itself, because of a ${describeOrder(action)}`;
+export async function cancelAutomaticResume(runs: Runs, run: Run, action: OperatorAction) {
+  const message = `The run no longer goes on by itself, because of a ${describeOperatorAction(action)}`;
   const outcome = { state: 'parked', message } as const;
   await runs.update(run, { awaiting: undefined, reason: 'pause-ordered', outcome, obeyed: action.id });
 }
 
 /** Writes an operator action to the journal, with the reason for refusing it if there is one. */
-export async function journalAction(runs: Runs, run: Run, given: Omit<Order, 'runId' | 'at' | 'refusal'>) {
+export async function journalAction(runs: Runs, run: Run, given: Omit<OperatorAction, 'runId' | 'at' | 'refusal'>) {
   const action = { ...given, runId: run.id, at: new Date().toISOString() };
-  return runs.journalOf(run.request.cluster).add({ ...action, refusal: await admitAction(runs, run, action) });
+  return runs.journalOf(run.request.cluster).addAction({ ...action, refusal: await admitAction(runs, run, action) });
 }
 
 /** Stores a journalled action as the run's pending action, and starts an execution if the run needs one. */
-export async function deliverAction(runs: Runs, run: Run, action: Order) {
+export async function deliverAction(runs: Runs, run: Run, action: OperatorAction) {
   const { cluster } = run.request;
-  logger.info(`Operator action: ${describeOrder(action)}`, { runId: run.id, cluster, refusal: action.refusal });
+  logger.info(`Operator action: ${describeOperatorAction(action)}`, {
+    runId: run.id,
+    cluster,
+    refusal: action.refusal,
+  });
   const records = runs.recordsOf(run.id);
   const latest = await records.find('order');
   // A redelivered action must not replace a later action.
@@ -64,10 +76,10 @@ export async function deliverAction(runs: Runs, run: Run, action: Order) {
 /** Handles an operator action from the queue. A redelivered action goes to the same run, and gets the same answer. */
 export async function handleOperatorAction(
   runs: Runs,
-  { cluster, runId, version: _, ...detail }: OrderDetail & Pick<Order, 'snapshot'>,
-  given: Pick<Order, 'id' | 'verb' | 'by' | 'source'>,
+  { cluster, runId, version: _, ...detail }: OperatorActionDetail & Pick<OperatorAction, 'snapshot'>,
+  given: Pick<OperatorAction, 'id' | 'verb' | 'by' | 'source'>,
 ) {
-  const earlier = await runs.journalOf(cluster).find(given.id);
+  const earlier = await runs.journalOf(cluster).findAction(given.id);
   const id = earlier?.runId ?? runId;
   const found = await (id ? runs.find(id) : runs.lastOf(cluster));
   if (found?.request.cluster !== cluster || changesNothing(found.request)) {

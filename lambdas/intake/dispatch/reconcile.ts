@@ -1,4 +1,4 @@
-import { whySpent } from '../../../core/api/approval.ts';
+import { whyApprovalUnusable } from '../../../core/api/approval.ts';
 import { windowAt } from '../../../core/api/maintenance.ts';
 import { messageOf } from '../../../core/run/errors.ts';
 import { hasEnded, holdsCluster, type Run } from '../../../core/run/run.ts';
@@ -17,7 +17,7 @@ async function whyResume(runs: Runs, { awaiting, state, request: { cluster } }: 
     const { maintenance } = await settingsOf(cluster);
     return windowAt(maintenance, Date.now()).isOpen ? 'a maintenance window is open' : undefined;
   }
-  const approval = (await runs.approvalsOf(cluster).list(awaiting.digest)).find((each) => !whySpent(each));
+  const approval = (await runs.approvalsOf(cluster).list(awaiting.digest)).find((each) => !whyApprovalUnusable(each));
   return approval && `${approval.by} has approved`;
 }
 
@@ -28,7 +28,7 @@ async function continueIfReady(runs: Runs, seen: Run) {
   if (!reason) return;
   // Operator actions arrive in other SQS message groups, so an action may have changed the run in the meantime.
   const run = (await runs.find(seen.id)) ?? seen;
-  const pending = await runs.recordsOf(run.id).pendingOrder(run);
+  const pending = await runs.recordsOf(run.id).pendingAction(run);
   if (pending?.verb === 'pause' && hasEnded(run)) return cancelAutomaticResume(runs, run, pending);
   if (pending || !run.awaiting) return;
   const resume = { id: `wake-${seen.id}-${seen.position.leg}`, verb: 'resume', by: 'replank', reason } as const;
@@ -37,7 +37,7 @@ async function continueIfReady(runs: Runs, seen: Run) {
 
 /** Reconciles the open runs and each cluster's latest. `suspending` runs keep Auto Scaling processes suspended. */
 export async function reconcile(runs: Runs) {
-  const [latest, open] = await Promise.all([runs.latestIds(), runs.rememberedIds()]);
+  const [latest, open] = await Promise.all([runs.latestIds(), runs.openIds()]);
   const reconcileRun = async (runId: string) => {
     // An error is only logged, so that it blocks nothing else. The next reconcile tries again.
     const logError = (error: unknown) => void logger.error(messageOf(error), { runId });
@@ -51,7 +51,7 @@ export async function reconcile(runs: Runs) {
     const isPublished = await publishStateChanges(runs, run).then(() => true, logError);
     const suspends = (await reconcileStoppedRun(runs, run).catch(logError)) ?? true;
     if (isPublished && !suspends && open.includes(runId) && !holdsCluster(run))
-      await runs.forget(runId).catch(logError);
+      await runs.markClosed(runId).catch(logError);
     return { run, isLatest, suspends };
   };
   const seen = await Promise.all([...new Set([...latest, ...open])].map(reconcileRun));

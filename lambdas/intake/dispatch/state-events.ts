@@ -17,7 +17,7 @@ export async function publishStateChanges(runs: Runs, { id: runId, request: { cl
     const text = describeChange(change);
     await runs
       .journalOf(cluster)
-      .note(`state-${String(sequence).padStart(6, '0')}`, { kind: 'state', runId, at, text });
+      .addEntry(`state-${String(sequence).padStart(6, '0')}`, { kind: 'state', runId, at, text });
     const consoleUrl = consoleUrlOf(execution ?? environment('STATE_MACHINE'));
     await putEvent(STATE_CHANGED, {
       version: 1,

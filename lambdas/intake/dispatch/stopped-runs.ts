@@ -8,7 +8,7 @@ import { Hosts } from '../../clients/run-command/hosts.ts';
 import type { Records } from '../../clients/store/records.ts';
 import { canRecover } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
-import { askControlPlane } from '../../control-plane/reports.ts';
+import { askControlPlane } from '../../control-plane/node-reports.ts';
 import { needsExecution } from '../../runtime/ownership.ts';
 import { deliverAction, journalAction } from './operator-actions.ts';
 
@@ -23,7 +23,7 @@ const mayRecover = async (records: Records, run: Run) =>
 /** Rolls a parked run back, as a running run would. The action's id limits this to once each time the run parks. */
 async function rollBackOnOutage(runs: Runs, run: Run, reports: NodeReport[]) {
   const isOutage = noApiServerServes(reports) && isCrashLooping(reports);
-  if (!isOutage || (await runs.recordsOf(run.id).pendingOrder(run))) return;
+  if (!isOutage || (await runs.recordsOf(run.id).pendingAction(run))) return;
   const action = {
     id: `recover-${run.id}-${run.position.leg}`,
     verb: 'rollback',
@@ -44,7 +44,7 @@ export async function reconcileStoppedRun(runs: Runs, run: Run) {
   if (!hasEnded(run)) return false;
   const [suspends, recovers] = await Promise.all([isSuspended(), mayRecover(records, run)]);
   if (!suspends && !(recovers && new Date().getUTCMinutes() % MINUTES_BETWEEN_CHECKS === 0)) return false;
-  if (suspends) await runs.remember(run.id);
+  if (suspends) await runs.markOpen(run.id);
   const isClusterIdle = async () => {
     const latest = await runs.lastOf(run.request.cluster);
     return (

@@ -1,4 +1,4 @@
 import { stage } from '../../runtime/stage.ts';
-import { setImage } from './set-ami.ts';
+import { setAmi } from './set-ami.ts';
 
-export const handler = stage<'image'>({ 'set-image': setImage });
+export const handler = stage<'image'>({ 'set-image': setAmi });

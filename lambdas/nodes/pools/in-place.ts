@@ -4,11 +4,11 @@
  */
 
 import { NotYet } from '../../../core/run/errors.ts';
-import type { Turn } from '../../../core/run/pool-rollout.ts';
+import type { NodeUpgrade } from '../../../core/run/pool-rollout.ts';
 import { restoreCriSocket } from '../../clients/kubernetes/nodes.ts';
+import { nodeWith } from '../context.ts';
 import { kubeletLogOf } from '../joining.ts';
 import { upgradeKubeletOn } from '../kubelet.ts';
-import { nodeWith } from '../nodes-snapshot.ts';
 import { kubeletWanted, type WantedKubelet } from './outdated-nodes.ts';
 import { drainAndDeregister, isOldNodeGone, returnToService } from './shared-transitions.ts';
 import type { PoolContext, Strategy, Transition } from './strategy.ts';
@@ -18,7 +18,7 @@ const unlessNodeGone =
   async (context, upgrade) =>
     isOldNodeGone(context, upgrade) ? 'dropped' : next(context, upgrade);
 
-function requireReadyAt(wanted: WantedKubelet, context: PoolContext, upgrade: Turn) {
+function requireReadyAt(wanted: WantedKubelet, context: PoolContext, upgrade: NodeUpgrade) {
   const node = nodeWith(context, upgrade);
   if (node?.ready && wanted.is(node.kubelet)) return;
   throw new NotYet(

@@ -1,13 +1,13 @@
 /** Finds the workers that still have to be upgraded. */
 
 import { poolsOf } from '../../../core/api/pool.ts';
-import { inTurns } from '../../../core/concurrency.ts';
+import { mapConcurrently } from '../../../core/concurrency.ts';
 import { sameVersion } from '../../../core/policy/version.ts';
 import { ERRORS, ignoring } from '../../../core/run/errors.ts';
-import { UNTIDY } from '../../../core/run/records.ts';
+import { NEEDS_CLEANUP } from '../../../core/run/records.ts';
 import { hopVersionOf, type Run } from '../../../core/run/run.ts';
-import { isTainted, type Node, setTaint } from '../../clients/kubernetes/nodes.ts';
-import type { Scene } from '../nodes-snapshot.ts';
+import { hasOutdatedTaint, type Node, setOutdatedTaint } from '../../clients/kubernetes/nodes.ts';
+import type { NodesContext } from '../context.ts';
 
 export interface WantedKubelet {
   is(version: string): boolean;
@@ -30,7 +30,7 @@ export function kubeletWanted(run: Run, { reverts = false }: { reverts?: boolean
 }
 
 /** Every worker that replank manages, with its pool. */
-export function workersIn({ nodes, instanceOf, run, cluster, step }: Scene): Worker[] {
+export function workersIn({ nodes, instanceOf, run, cluster, step }: NodesContext): Worker[] {
   return nodes.flatMap((node) => {
     const instance = instanceOf(node);
     if (!instance || node.isControlPlane || node.foreign) return [];
@@ -43,14 +43,15 @@ export function workersIn({ nodes, instanceOf, run, cluster, step }: Scene): Wor
 }
 
 /** A Node whose update conflicts with another writer's is tainted at the next poll. */
-export async function taintOutdated(context: Scene, workers: Worker[]) {
-  const due = workers.filter((node) => node.isOutdated && !isTainted(node) && !node.cordoned);
+export async function taintOutdated(context: NodesContext, workers: Worker[]) {
+  const due = workers.filter((node) => node.isOutdated && !hasOutdatedTaint(node) && !node.cordoned);
   if (due.length === 0) return;
-  await context.records.put('checkpoint', UNTIDY, {});
+  await context.records.put('checkpoint', NEEDS_CLEANUP, {});
   const tainted = new Map(
-    await inTurns(
+    await mapConcurrently(
       due,
-      async (node) => [node.uid, await setTaint(context.api, node, true).catch(ignoring(ERRORS.notYet))] as const,
+      async (node) =>
+        [node.uid, await setOutdatedTaint(context.api, node, true).catch(ignoring(ERRORS.notYet))] as const,
     ),
   );
   context.nodes = context.nodes.map((node) => tainted.get(node.uid) ?? node);

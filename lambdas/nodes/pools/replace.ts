@@ -5,17 +5,28 @@
 
 import { secondsSince } from '../../../core/duration.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
-import { deleteNode, inheritLabelsAndTaints, isCordonedBy, setShield } from '../../clients/kubernetes/nodes.ts';
+import {
+  deleteNode,
+  inheritLabelsAndTaints,
+  isCordonedBy,
+  setScaleDownProtection,
+} from '../../clients/kubernetes/nodes.ts';
 import { logger } from '../../runtime/lambda.ts';
+import { nodeWith } from '../context.ts';
 import { instanceToDiscard, terminateReplacement } from '../discarding.ts';
 import { drainNode } from '../draining.ts';
 import { join, kubeletLogOf } from '../joining.ts';
-import { makeRoom } from '../launching.ts';
-import { nodeWith } from '../nodes-snapshot.ts';
-import { awaitsAttaching, claim, newReplacement, obtain, removeScaleInProtection } from '../replacing.ts';
+import { raiseMaximumSize } from '../launching.ts';
+import {
+  awaitsAttaching,
+  claimLaunchedInstance,
+  newReplacement,
+  obtainReplacement,
+  removeScaleInProtection,
+} from '../replacing.ts';
 import { reset } from '../resetting.ts';
 import { requireDiscardable, requireTerminable } from '../safeguards.ts';
-import { isHeld, isLeaving, terminate } from '../terminating.ts';
+import { isHeldByLifecycle, isLeaving, terminate } from '../terminating.ts';
 import { kubeletWanted } from './outdated-nodes.ts';
 import { drainAndDeregister, isOldNodeGone, returnToService } from './shared-transitions.ts';
 import type { Strategy, Transition } from './strategy.ts';
@@ -25,10 +36,10 @@ const launching: Transition = async (context, upgrade) => {
   const { replacement } = upgrade;
   if (upgrade.surge && isOldNodeGone(context, upgrade)) return 'discarding';
   // An autoscaler has lowered the desired capacity, so no replacement will come. Its change is kept.
-  if (!upgrade.surge && replacement && !replacement.instanceId && !claim(context, upgrade, replacement))
+  if (!upgrade.surge && replacement && !replacement.instanceId && !claimLaunchedInstance(context, upgrade, replacement))
     return 'leaving';
 
-  const { instance, joined, lifecycle } = await obtain(context, upgrade);
+  const { instance, joined, lifecycle } = await obtainReplacement(context, upgrade);
   const { id } = instance;
   if (!joined) {
     if (pool.join === 'replank') await join(context, { name: id, instanceId: id }, upgrade);
@@ -37,7 +48,7 @@ const launching: Transition = async (context, upgrade) => {
   const wanted = kubeletWanted(run, upgrade);
   if (!wanted.is(joined.kubelet))
     throw new StepFailed(`${id} joined with kubelet ${joined.kubelet}, not ${wanted.name}. Check the pool's AMI.`);
-  await setShield(api, await inheritLabelsAndTaints(api, joined, nodeWith(context, upgrade)), true);
+  await setScaleDownProtection(api, await inheritLabelsAndTaints(api, joined, nodeWith(context, upgrade)), true);
   if (!joined.ready) throw new NotYet(`${id} has joined as ${joined.name}, and is not Ready`);
   if (lifecycle !== 'InService') throw new NotYet(`${id} is ${lifecycle} in its group`);
   return upgrade.surge ? 'ready' : 'leaving';
@@ -87,7 +98,7 @@ const terminating: Transition = async (context, upgrade) => {
 const leaving: Transition = async (context, upgrade) => {
   const instance = context.instances.get(upgrade.instanceId);
   if (instance && instance.state !== 'terminated') {
-    if (!isHeld(instance, context.group)) throw new NotYet(`${instance.id} is terminating`);
+    if (!isHeldByLifecycle(instance, context.group)) throw new NotYet(`${instance.id} is terminating`);
     // Wait for a lifecycle hook only while the kubelet could register the Node again, and never when undoing.
     if (upgrade.notReset && context.direction === 'back')
       return removeScaleInProtection(context, upgrade).then(() => 'kept');
@@ -151,7 +162,7 @@ export const REPLACING: Strategy = {
   begin: ({ run }, upgrade) =>
     upgrade.surge ? { ...upgrade, state: 'launching', replacement: newReplacement(run, upgrade.instanceId) } : upgrade,
   prepare: (context, upgrades) =>
-    makeRoom(
+    raiseMaximumSize(
       context.records,
       context.requireGroup(),
       context.direction === 'back' ? 0 : upgrades.filter((upgrade) => awaitsAttaching(context, upgrade)).length,

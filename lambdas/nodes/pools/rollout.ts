@@ -5,15 +5,22 @@ import { once } from 'es-toolkit';
 import { limitsOf, poolNamed } from '../../../core/api/pool.ts';
 import { secondsSince } from '../../../core/duration.ts';
 import type { Step } from '../../../core/procedures/steps.ts';
-import { whyRest } from '../../../core/procedures/stopping.ts';
+import { whyPause } from '../../../core/procedures/stopping.ts';
 import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
-import { afterGates, enter, isSoaking, roomIn, type Turn, type Window } from '../../../core/run/pool-rollout.ts';
-import { spellsBetween } from '../../../core/run/state-intervals.ts';
+import {
+  afterGateCheck,
+  enterState,
+  freeSlotIn,
+  isSoaking,
+  type NodeUpgrade,
+  type PoolRollout,
+} from '../../../core/run/pool-rollout.ts';
+import { intervalsEndedBetween } from '../../../core/run/state-intervals.ts';
 import { isTerminating } from '../../clients/ec2/groups.ts';
 import { done, type StepContext, waiting } from '../../runtime/step.ts';
+import { loadNodesContext, type NodesContext } from '../context.ts';
 import { requireHealth, requireTimeToSoak, stayedRed } from '../health.ts';
-import { loadNodesContext, type Scene } from '../nodes-snapshot.ts';
 import { classify } from './faults.ts';
 import { taintOutdated, type Worker, workersIn } from './outdated-nodes.ts';
 import { type PollResult, runTransitions, type Strategy } from './strategy.ts';
@@ -24,7 +31,7 @@ const NODES_PER_SECOND_OF_PAUSE = 500;
 const MAX_NAMED = 10;
 
 /** Returns a check of the health gates that runs once per poll, however many node upgrades call it. */
-const healthGatesOf = (context: Scene, rollout: Window) =>
+const healthGatesOf = (context: NodesContext, rollout: PoolRollout) =>
   once(async () => {
     const { settings } = context.run;
     const { healthSeconds } = settings.timeouts;
@@ -42,10 +49,10 @@ const healthGatesOf = (context: Scene, rollout: Window) =>
         context.nodes.filter((node) => !upgrading.has(node.uid) && context.instanceOf(node)),
         rollout.turns.length,
       );
-      Object.assign(rollout, afterGates(rollout, true, soakSeconds));
+      Object.assign(rollout, afterGateCheck(rollout, true, soakSeconds));
     } catch (error) {
       if (!(error instanceof NotYet)) throw error;
-      Object.assign(rollout, afterGates(rollout, false, soakSeconds));
+      Object.assign(rollout, afterGateCheck(rollout, false, soakSeconds));
       const { redSince = '', canaryAt = '' } = rollout;
       if (secondsSince(redSince) > healthSeconds) throw stayedRed(healthSeconds, error.message);
       if (isSoaking(rollout, soakSeconds)) requireTimeToSoak(settings, canaryAt, error.message);
@@ -57,18 +64,18 @@ const healthGatesOf = (context: Scene, rollout: Window) =>
  * Each segment of a run (`leg`) and each attempt starts with a canary and new timeouts. On a resume, a replacement that
  * was kept is verified again.
  */
-function forSegment(rollout: Window, { run, direction }: StepContext): Window {
+function forSegment(rollout: PoolRollout, { run, direction }: StepContext): PoolRollout {
   const {
     position: { leg },
     attempt,
   } = run;
   if (rollout.leg === leg && rollout.attempt === attempt) return structuredClone(rollout);
-  const restart = ({ stuck: _, ...upgrade }: Turn): Turn => {
-    if (direction === 'back') return enter(upgrade, upgrade.state);
+  const restart = ({ stuck: _, ...upgrade }: NodeUpgrade): NodeUpgrade => {
+    if (direction === 'back') return enterState(upgrade, upgrade.state);
     const state = upgrade.state === 'ready' && upgrade.surge ? 'launching' : upgrade.state;
     // The replacement is about to get scale-in protection again, which must be removed even if it is never recorded.
     if (state === 'launching' && upgrade.replacement?.shielded === false) upgrade.replacement.shielded = undefined;
-    return { ...enter(upgrade, state), failure: undefined };
+    return { ...enterState(upgrade, state), failure: undefined };
   };
   return {
     ...rollout,
@@ -87,21 +94,21 @@ function forSegment(rollout: Window, { run, direction }: StepContext): Window {
 /** Loads a pool's rollout for the current segment, and returns it with a function that saves its changes. */
 async function loadRollout(context: StepContext, pool: string) {
   const { records } = context;
-  let stored = await records.window(pool);
+  let stored = await records.poolRollout(pool);
   const rollout = forSegment(stored, context);
   const save = async () => {
     // The intervals are stored first so that none is lost. An interrupted poll stores them again under the same key.
-    const intervals = spellsBetween(stored, rollout);
+    const intervals = intervalsEndedBetween(stored, rollout);
     if (intervals.length > 0) await records.put('spells', `${pool}#${stored.revision}`, { spells: intervals });
     if (!isDeepStrictEqual(JSON.parse(JSON.stringify(rollout)), stored))
-      stored = JSON.parse(JSON.stringify(await records.putWindow(rollout)));
+      stored = JSON.parse(JSON.stringify(await records.putPoolRollout(rollout)));
     rollout.revision = stored.revision;
   };
   return { rollout, save };
 }
 
 /** The pool's nodes whose upgrade has not started, in order. */
-function pendingAmong(poolNodes: Worker[], { turns: upgrades }: Window, { group }: Scene) {
+function pendingAmong(poolNodes: Worker[], { turns: upgrades }: PoolRollout, { group }: NodesContext) {
   const upgrading = new Set(upgrades.flatMap(({ instanceId, replacement }) => [instanceId, replacement?.instanceId]));
   return oldestFirst(
     poolNodes.filter(
@@ -111,7 +118,7 @@ function pendingAmong(poolNodes: Worker[], { turns: upgrades }: Window, { group 
 }
 
 /** The pool size on which percentages are based. A node and its replacement count as one node. */
-function sizeOf(poolNodes: Worker[], { turns: upgrades }: Window) {
+function sizeOf(poolNodes: Worker[], { turns: upgrades }: PoolRollout) {
   const ids = new Set<string | undefined>(poolNodes.map(({ instanceId }) => instanceId));
   return (
     poolNodes.length -
@@ -119,15 +126,15 @@ function sizeOf(poolNodes: Worker[], { turns: upgrades }: Window) {
   );
 }
 
-function newUpgrade({ name, uid, instanceId, kubelet }: Worker, surge: boolean, { reverts }: Step): Turn {
+function newUpgrade({ name, uid, instanceId, kubelet }: Worker, surge: boolean, { reverts }: Step): NodeUpgrade {
   return { name, uid, instanceId, kubelet, surge, reverts, state: 'ready', since: new Date().toISOString() };
 }
 
-const templateNameIn = (context: Scene) =>
+const templateNameIn = (context: NodesContext) =>
   context.template().then(({ templateId, version }) => `version ${version} of ${templateId}`);
 
 /** If somebody else gave the group its new AMI, the rollback had no older launch template version to put back. */
-async function requireOtherTemplate(context: Scene, { provenTemplate }: Window) {
+async function requireOtherTemplate(context: NodesContext, { provenTemplate }: PoolRollout) {
   if (provenTemplate && provenTemplate === (await templateNameIn(context)))
     throw new StepFailed(
       `${context.requireGroup().name} still launches ${provenTemplate}, from which its upgraded nodes came. Give it a launch template for the old version, and roll back again.`,
@@ -152,7 +159,7 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
   const poolNodes = workers.filter(({ pool }) => pool === name);
   const pending = direction === 'back' ? [] : pendingAmong(poolNodes, rollout, nodesContext);
   const limits = limitsOf(poolContext.pool, sizeOf(poolNodes, rollout));
-  const isPausing = isUpgrading && pending.length > 0 && whyRest(run, await records.pendingOrder(run)) !== undefined;
+  const isPausing = isUpgrading && pending.length > 0 && whyPause(run, await records.pendingAction(run)) !== undefined;
   const soakSeconds = isUpgrading ? run.settings.gates.soakSeconds : 0;
   const result: PollResult = { reasons: [], failures: [] };
   if (step.reverts && pending.length > 0) await requireOtherTemplate(nodesContext, rollout);
@@ -161,7 +168,7 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
   let active = rollout.turns.filter(({ stuck }) => !stuck);
   while (result.failures.length === 0) {
     for (; !isPausing && begun < MAX_STARTED_PER_POLL; begun++) {
-      const room = roomIn(rollout, limits, soakSeconds);
+      const room = freeSlotIn(rollout, limits, soakSeconds);
       const node = room && pending.shift();
       if (!node) break;
       const upgrade = strategy.begin(poolContext, newUpgrade(node, room === 'surge', step));
@@ -204,13 +211,16 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
   };
 };
 
-function notPutBack(stuck: Turn[]) {
+function notPutBack(stuck: NodeUpgrade[]) {
   const lines = stuck.slice(0, MAX_NAMED).map(({ name, failure }) => `${name}: ${failure}`);
   if (stuck.length > MAX_NAMED) lines.push(`${stuck.length - MAX_NAMED} more nodes could not be put back.`);
   return new StepFailed(lines.join('\n'));
 }
 
-function noteOf({ finished, turns: upgrades, spared: keptNotes = [] }: Window, direction: StepContext['direction']) {
+function noteOf(
+  { finished, turns: upgrades, spared: keptNotes = [] }: PoolRollout,
+  direction: StepContext['direction'],
+) {
   const notes = direction === 'forward' ? [`${finished} ${finished === 1 ? 'node' : 'nodes'}`] : [];
   const kept = direction === 'back' ? upgrades.flatMap(({ replacement }) => replacement?.node?.name ?? []) : [];
   if (kept.length > 0) notes.push(`the replacements ${kept.slice(0, MAX_NAMED).join(', ')} stay`);

@@ -3,9 +3,9 @@ import { CreateLaunchTemplateVersionCommand, DeleteLaunchTemplateVersionsCommand
 import { digestOf } from '../../../core/kubeadm/manifest.ts';
 import { NotYet } from '../../../core/run/errors.ts';
 import { attemptIdOf, hopVersionOf, secondsAt } from '../../../core/run/run.ts';
-import { autoScaling, type Group, getGroup, lookAgain } from '../../clients/ec2/groups.ts';
+import { autoScaling, type Group, getGroup, rethrowAsNotYet } from '../../clients/ec2/groups.ts';
 import { ec2 } from '../../clients/ec2/instances.ts';
-import { templateOf, volumesWith } from '../../clients/ec2/templates.ts';
+import { blockDevicesFor, templateOf } from '../../clients/ec2/templates.ts';
 import { done, ofAttempt, type StepContext, type StepFunction } from '../../runtime/step.ts';
 
 /**
@@ -22,7 +22,9 @@ async function launchFrom({ name, overrides }: Group, LaunchTemplateId: string, 
   const change = overrides
     ? { MixedInstancesPolicy: { LaunchTemplate: { LaunchTemplateSpecification: template, Overrides: overrides } } }
     : { LaunchTemplate: template };
-  await autoScaling.send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: name, ...change })).catch(lookAgain);
+  await autoScaling
+    .send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: name, ...change }))
+    .catch(rethrowAsNotYet);
   if ((await getGroup(name)).template?.version !== Version)
     throw new NotYet(`${name} has yet to show version ${Version}`);
   return `${name} launches version ${Version} of ${LaunchTemplateId}`;
@@ -49,7 +51,7 @@ async function copyWith(ami: string | undefined, { run, records }: StepContext, 
   const original = await records.get('image', ofAttempt(run, pool));
   const source = await templateOf({ ...group, template: { id: original.templateId, version: original.version } });
   // EC2 copies a version's volumes without their snapshots.
-  const BlockDeviceMappings = await volumesWith(ami, source);
+  const BlockDeviceMappings = await blockDevicesFor(ami, source);
   const { LaunchTemplateVersion } = await ec2.send(
     new CreateLaunchTemplateVersionCommand({
       LaunchTemplateId: original.templateId,
@@ -70,9 +72,9 @@ const forward: StepFunction = async (context) => {
   const { pool, group, ami, version } = await sourceOf(context);
   const [{ templateId }, rollout] = await Promise.all([
     records.get('image', ofAttempt(run, pool)),
-    records.window(pool),
+    records.poolRollout(pool),
   ]);
-  if (rollout.proven) await records.putWindow({ ...rollout, proven: false, provenTemplate: undefined });
+  if (rollout.proven) await records.putPoolRollout({ ...rollout, proven: false, provenTemplate: undefined });
   return done(await launchFrom(group, templateId, version ?? (await copyWith(ami, context, pool, group))));
 };
 
@@ -104,4 +106,4 @@ const back: StepFunction = async (context) => {
  * Points the group at the configured launch template version, or at a copy of its current version with the target's
  * AMI. A rollback points it at the original version.
  */
-export const setImage: StepFunction = (context) => ({ forward, back })[context.direction](context);
+export const setAmi: StepFunction = (context) => ({ forward, back })[context.direction](context);

@@ -1,15 +1,15 @@
 /** A strategy has a transition for each state of a node upgrade. This file runs them and records their results. */
 
 import type { Pool } from '../../../core/api/pool.ts';
-import { inTurns } from '../../../core/concurrency.ts';
+import { mapConcurrently } from '../../../core/concurrency.ts';
 import { secondsSince } from '../../../core/duration.ts';
 import { maskText } from '../../../core/policy/masking.ts';
 import { StepFailed, timedOut } from '../../../core/run/errors.ts';
-import { enter, type Turn, type Window } from '../../../core/run/pool-rollout.ts';
-import type { Scene } from '../nodes-snapshot.ts';
+import { enterState, type NodeUpgrade, type PoolRollout } from '../../../core/run/pool-rollout.ts';
+import type { NodesContext } from '../context.ts';
 import { classify } from './faults.ts';
 
-export interface PoolContext extends Scene {
+export interface PoolContext extends NodesContext {
   pool: Pool;
   /** Throws unless the health gates are green. It checks nothing in a rollback. */
   requireHealth(): Promise<void>;
@@ -18,19 +18,19 @@ export interface PoolContext extends Scene {
 /**
  * A node upgrade ends as `finished` or `dropped`. With `kept` it stays in its state, and the step does not wait for it.
  */
-type NextState = Turn['state'] | 'finished' | 'dropped' | 'kept';
+type NextState = NodeUpgrade['state'] | 'finished' | 'dropped' | 'kept';
 
 /** Does the work of one state. Throws NotYet until the work is done, and then returns the next state. */
-export type Transition = (context: PoolContext, upgrade: Turn) => Promise<NextState>;
+export type Transition = (context: PoolContext, upgrade: NodeUpgrade) => Promise<NextState>;
 
 export interface Strategy {
-  begin(context: PoolContext, upgrade: Turn): Turn;
+  begin(context: PoolContext, upgrade: NodeUpgrade): NodeUpgrade;
   /** Runs once per poll, before any transition. */
-  prepare?(context: PoolContext, upgrades: Turn[]): Promise<void>;
-  forward: Partial<Record<Turn['state'], Transition>>;
-  back: Partial<Record<Turn['state'], Transition>>;
+  prepare?(context: PoolContext, upgrades: NodeUpgrade[]): Promise<void>;
+  forward: Partial<Record<NodeUpgrade['state'], Transition>>;
+  back: Partial<Record<NodeUpgrade['state'], Transition>>;
   /** Returns details to append to the error when a node upgrade times out. */
-  explain?(context: PoolContext, upgrade: Turn): Promise<string>;
+  explain?(context: PoolContext, upgrade: NodeUpgrade): Promise<string>;
 }
 
 /** What one poll is waiting for, and what failed during it. */
@@ -42,7 +42,7 @@ export interface PollResult {
 const MAX_CLAIMED_IDS = 1000;
 const MAX_KEPT_NOTES = 10;
 
-function deadlineOf({ state }: Turn, { run: { settings }, direction }: PoolContext) {
+function deadlineOf({ state }: NodeUpgrade, { run: { settings }, direction }: PoolContext) {
   // The health gates and undoing have their own timeouts. A group may drain an instance's connections for an hour.
   if (['ready', 'discarding', 'leaving'].includes(state) || (direction === 'back' && state !== 'launching'))
     return Number.POSITIVE_INFINITY;
@@ -50,7 +50,7 @@ function deadlineOf({ state }: Turn, { run: { settings }, direction }: PoolConte
 }
 
 /** An error, even a throttled call, is returned as this node's wait reason or failure, so it holds up no other node. */
-async function tryTransition(context: PoolContext, strategy: Strategy, upgrade: Turn) {
+async function tryTransition(context: PoolContext, strategy: Strategy, upgrade: NodeUpgrade) {
   try {
     return { next: (await strategy[context.direction][upgrade.state]?.(context, upgrade)) ?? 'dropped' };
   } catch (error) {
@@ -62,7 +62,7 @@ async function tryTransition(context: PoolContext, strategy: Strategy, upgrade: 
   }
 }
 
-function advance(rollout: Window, upgrade: Turn, next: Exclude<NextState, 'kept'>) {
+function advance(rollout: PoolRollout, upgrade: NodeUpgrade, next: Exclude<NextState, 'kept'>) {
   const { node, vacantSince, instanceId } = upgrade.replacement ?? {};
   if (upgrade.state === 'launching' && node && next !== 'discarding') rollout.proven = true;
   if (next === 'leaving' || next === 'finished') {
@@ -76,11 +76,11 @@ function advance(rollout: Window, upgrade: Turn, next: Exclude<NextState, 'kept'
   if (next === 'dropped' && vacantSince && instanceId)
     rollout.spent = [...(rollout.spent ?? []), instanceId].slice(-MAX_CLAIMED_IDS);
   if (next === 'finished' || next === 'dropped') rollout.turns = rollout.turns.filter((each) => each !== upgrade);
-  else Object.assign(upgrade, enter(upgrade, next));
+  else Object.assign(upgrade, enterState(upgrade, next));
 }
 
 /** Going forward, a failure ends the step. When undoing, it stops only this node, so that the others are put back. */
-function fail({ direction }: PoolContext, upgrade: Turn, failure: string, result: PollResult) {
+function fail({ direction }: PoolContext, upgrade: NodeUpgrade, failure: string, result: PollResult) {
   // When undoing, a replacement that fails after its old node is gone still has to be discarded.
   const isToBeUndone = upgrade.state === 'launching' && !upgrade.surge && !upgrade.failure;
   if (direction === 'forward')
@@ -94,15 +94,15 @@ function fail({ direction }: PoolContext, upgrade: Turn, failure: string, result
 export async function runTransitions(
   context: PoolContext,
   strategy: Strategy,
-  rollout: Window,
-  upgrades: Turn[],
+  rollout: PoolRollout,
+  upgrades: NodeUpgrade[],
   result: PollResult,
 ) {
-  const outcomes = await inTurns(upgrades, async (upgrade) => ({
+  const outcomes = await mapConcurrently(upgrades, async (upgrade) => ({
     upgrade,
     ...(await tryTransition(context, strategy, upgrade)),
   }));
-  const moved: Turn[] = [];
+  const moved: NodeUpgrade[] = [];
   for (const { upgrade, next, reason, failure } of outcomes) {
     if (reason) result.reasons.push(reason);
     if (failure) fail(context, upgrade, maskText(failure), result);

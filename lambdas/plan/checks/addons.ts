@@ -6,9 +6,10 @@ import type { ClusterFacts } from '../facts/cluster-facts.ts';
  * upgraded.
  */
 export function* checkAddons({ addons, intent }: ClusterFacts): Iterable<Finding> {
-  for (const [name, { otherManager = '', unfinished = '', image = '', isHeld = false } = {}] of Object.entries(
-    addons,
-  )) {
+  for (const [
+    name,
+    { otherManager = '', unfinished = '', image = '', needsManualRollout = false } = {},
+  ] of Object.entries(addons)) {
     if (otherManager && intent.to)
       yield finding(
         'addon-managed-elsewhere',
@@ -16,7 +17,7 @@ export function* checkAddons({ addons, intent }: ClusterFacts): Iterable<Finding
         `${name} is not kubeadm's, since ${otherManager}. It is left alone, at ${image}.`,
         `Upgrade ${name} with whatever installed it.`,
       );
-    if (!otherManager && isHeld && intent.to)
+    if (!otherManager && needsManualRollout && intent.to)
       yield finding(
         'addon-rollout-held',
         name,

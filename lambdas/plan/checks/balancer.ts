@@ -1,6 +1,6 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { type ControlPlaneFacts, targetsFor } from '../facts/control-plane-facts.ts';
-import { listNames } from '../list-names.ts';
+import { namesOf } from '../list-names.ts';
 
 /** Each API server is a healthy target, so that any of them can be taken out of the load balancer. */
 export function* checkBalancer(facts: ControlPlaneFacts): Iterable<Finding> {
@@ -43,7 +43,7 @@ export function* checkShutdownDelay({
   yield finding(
     'no-shutdown-delay',
     cluster,
-    `The API server stops at once on ${listNames(withoutDelay)}, and gets new connections until its health checks have failed.`,
+    `The API server stops at once on ${namesOf(withoutDelay)}, and gets new connections until its health checks have failed.`,
     'Give the API server a --shutdown-delay-duration that outlasts the health checks, of 25s at most, or set "leaveBalancerBy: deregistering".',
   );
 }
@@ -66,7 +66,7 @@ export function* checkNetworkBalancing({
       yield finding(
         'zone-without-target',
         targetGroup,
-        `Cross-zone load balancing is off, and no other API server shares the zone of ${some(aloneInZone.map(({ name, instance }) => `${name} (${instance.zone})`))}. While such an API server is stopped, connections to that zone's address fail: for about a minute through DNS, and all the time for clients of a fixed address.`,
+        `Cross-zone load balancing is off, and no other API server shares the zone of ${listNames(aloneInZone.map(({ name, instance }) => `${name} (${instance.zone})`))}. While such an API server is stopped, connections to that zone's address fail: for about a minute through DNS, and all the time for clients of a fixed address.`,
         'Set the attribute load_balancing.cross_zone.enabled to true on the target group.',
       );
     }

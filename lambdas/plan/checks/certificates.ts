@@ -1,4 +1,4 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { daysLeft } from '../../../core/kubeadm/certificates.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
@@ -35,7 +35,7 @@ export function* checkCertificates({ controlPlane, isSelfHosted }: ManifestFacts
       }
       if (authority.hasKey) continue;
       yield* expiring(name, certificate, 'Renew it with your certificate authority.');
-      const signed = some(
+      const signed = listNames(
         all.flatMap((each) => (each.authority.file === authority.file && !each.authority.hasKey ? each.file : [])),
         10,
       );

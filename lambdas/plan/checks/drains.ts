@@ -1,10 +1,16 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { groupBy } from '../../../core/grouping.ts';
-import { type Budget, budgetsOver, deploymentOf, type Pod, workloadOf } from '../../clients/kubernetes/workloads.ts';
+import {
+  deploymentOf,
+  type Pod,
+  type PodDisruptionBudget,
+  pdbsSelecting,
+  workloadOf,
+} from '../../clients/kubernetes/workloads.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
-import { listNames } from '../list-names.ts';
+import { namesOf } from '../list-names.ts';
 
-const nameOf = ({ namespace, name }: Pod | Budget) => `${namespace}/${name}`;
+const nameOf = ({ namespace, name }: Pod | PodDisruptionBudget) => `${namespace}/${name}`;
 
 const KUBERNETES_CONTROLLERS = ['Deployment', 'ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
 const isCustomController = (kind?: string) => kind !== undefined && !KUBERNETES_CONTROLLERS.includes(kind);
@@ -13,26 +19,26 @@ const isCustomController = (kind?: string) => kind !== undefined && !KUBERNETES_
  * Storage and database operators protect a pod with a PodDisruptionBudget until its node is cordoned, and then move its
  * work.
  */
-function operatorOf(budget: Budget, kindsOfPods: (string | undefined)[]) {
+function operatorOf(budget: PodDisruptionBudget, kindsOfPods: (string | undefined)[]) {
   const kind = isCustomController(budget.ownerKind)
     ? budget.ownerKind
     : kindsOfPods.every(isCustomController) && kindsOfPods[0];
   return kind ? `${budget.namespace}/${kind}` : undefined;
 }
 
-function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterable<Finding> {
+function* checkBudgets(pods: Pod[], budgets: PodDisruptionBudget[], surges: boolean): Iterable<Finding> {
   const byNamespace = groupBy(budgets, ({ namespace }) => [namespace]);
   const covered = pods.map((pod) => ({
     name: nameOf(pod),
     ownerKind: pod.ownerKind,
     canSurge: deploymentOf(pod) !== undefined,
-    over: budgetsOver(pod, byNamespace.get(pod.namespace) ?? []),
+    over: pdbsSelecting(pod, byNamespace.get(pod.namespace) ?? []),
   }));
 
   const managedByOperators: [operator: string, budget: string][] = [];
   for (const [budget, selected] of groupBy(covered, ({ over }) => over)) {
     const { needed, expected, healthy } = budget;
-    const canSurge = budget.needsOne && expected === 1 && selected.every((each) => each.canSurge);
+    const canSurge = budget.hasMinAvailableOne && expected === 1 && selected.every((each) => each.canSurge);
     if (canSurge && surges) continue;
     const operator = operatorOf(
       budget,
@@ -41,7 +47,7 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
     if (operator && !canSurge && healthy <= needed) {
       managedByOperators.push([operator, budget.name]);
     } else if (expected > 0 && needed >= expected) {
-      const message = `PodDisruptionBudget ${nameOf(budget)} allows no eviction (it needs ${needed} of ${expected} pods healthy), so a drain would hang on ${listNames(selected, 3)}.`;
+      const message = `PodDisruptionBudget ${nameOf(budget)} allows no eviction (it needs ${needed} of ${expected} pods healthy), so a drain would hang on ${namesOf(selected, 3)}.`;
       yield finding(
         'budget-allows-no-eviction',
         nameOf(budget),
@@ -57,7 +63,7 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
     yield finding(
       'budget-of-operator',
       operator,
-      `The PodDisruptionBudget ${some(
+      `The PodDisruptionBudget ${listNames(
         own.map(([, name]) => name),
         3,
       )} allows no eviction now. An operator manages it or its pods, and is expected to lift it once the node is cordoned.`,
@@ -70,7 +76,7 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
     yield finding(
       'budgets-overlap',
       pair,
-      `Both PodDisruptionBudgets select ${listNames(selected, 3)}, and Kubernetes evicts no pod that has two budgets.`,
+      `Both PodDisruptionBudgets select ${namesOf(selected, 3)}, and Kubernetes evicts no pod that has two budgets.`,
       'Narrow one selector, or delete one PodDisruptionBudget.',
     );
   }
@@ -78,7 +84,7 @@ function* checkBudgets(pods: Pod[], budgets: Budget[], surges: boolean): Iterabl
 
 function* checkAnnotations(pods: Pod[], { timeouts }: ClusterFacts['settings']): Iterable<Finding> {
   for (const [workload, own] of groupBy(pods, (pod) => (pod.doNotDisrupt ? [workloadOf(pod)] : []))) {
-    const names = some(
+    const names = listNames(
       own.map(({ name, node }) => `${name} on ${node}`),
       3,
     );
@@ -113,11 +119,11 @@ export function* checkDrains({ evicted, budgets, settings }: ClusterFacts): Iter
       );
     }
   }
-  const withScratch = groupBy(evicted, ({ namespace, owner, name, scratch }) =>
-    scratch.length > 0 ? [`${namespace}/${owner ?? name}`] : [],
+  const withScratch = groupBy(evicted, ({ namespace, owner, name, emptyDirs }) =>
+    emptyDirs.length > 0 ? [`${namespace}/${owner ?? name}`] : [],
   );
   for (const [owner, pods] of withScratch) {
-    const message = `An eviction empties the emptyDir ${some(pods.flatMap(({ scratch }) => scratch))} of ${listNames(pods, 3)}.`;
+    const message = `An eviction empties the emptyDir ${listNames(pods.flatMap(({ emptyDirs }) => emptyDirs))} of ${namesOf(pods, 3)}.`;
     yield finding('local-data', owner, message, 'Check that no data in that volume is needed.');
   }
 }

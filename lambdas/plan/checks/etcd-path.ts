@@ -1,5 +1,5 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import { isPlain } from '../../../core/kubeadm/etcd-tls.ts';
+import { usesPlainHttp } from '../../../core/kubeadm/etcd-tls.ts';
 import { canRender } from '../../../core/policy/hops.ts';
 import { compareVersions, minorsBetween, tagOf, versionIn } from '../../../core/policy/version.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
@@ -66,7 +66,7 @@ export function* checkEtcdPath({ controlPlane, laterHops, pathVersions }: Manife
       );
     }
     const identityOf = ({ flags, hostPathOf }: typeof live) => [
-      ...(isPlain(live) ? LOCATION : IDENTITY).map((flag) =>
+      ...(usesPlainHttp(live) ? LOCATION : IDENTITY).map((flag) =>
         flags.has(flag) ? `--${flag}=${flags.get(flag)}` : `no --${flag}`,
       ),
       `its data in ${hostPathOf(flags.get('data-dir'))}`,

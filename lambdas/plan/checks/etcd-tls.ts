@@ -1,11 +1,11 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
-import { isPlain, unusableSans } from '../../../core/kubeadm/etcd-tls.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
+import { unusableSans, usesPlainHttp } from '../../../core/kubeadm/etcd-tls.ts';
 import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
 export function* checkEtcdTls({ cluster, kubeadm, controlPlane }: ControlPlaneFacts): Iterable<Finding> {
-  const plain = controlPlane.flatMap(({ name, live }) => (live.etcd && isPlain(live.etcd) ? name : []));
+  const plain = controlPlane.flatMap(({ name, live }) => (live.etcd && usesPlainHttp(live.etcd) ? name : []));
   if (plain.length > 0) {
-    const message = `etcd on ${some(plain)} is in plain HTTP. The run moves it to TLS, after which every client needs a certificate.`;
+    const message = `etcd on ${listNames(plain)} is in plain HTTP. The run moves it to TLS, after which every client needs a certificate.`;
     yield finding(
       'etcd-moves-to-tls',
       cluster,

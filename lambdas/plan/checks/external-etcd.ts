@@ -1,6 +1,6 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { tagOf } from '../../../core/policy/version.ts';
-import { whyExternalIsSick } from '../../clients/run-command/etcd.ts';
+import { whyExternalEtcdIsUnhealthy } from '../../clients/run-command/etcd.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
 /**
@@ -9,7 +9,7 @@ import type { ManifestFacts } from '../facts/rendered-manifests.ts';
  */
 export function* checkExternalEtcd({ controlPlane, laterHops, cluster }: ManifestFacts): Iterable<Finding> {
   for (const { name, externalEtcd } of controlPlane) {
-    const fault = externalEtcd && whyExternalIsSick(externalEtcd);
+    const fault = externalEtcd && whyExternalEtcdIsUnhealthy(externalEtcd);
     if (fault)
       yield finding(
         'etcd-member-unhealthy',

@@ -1,4 +1,4 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import type { HostFacts } from '../facts/host-facts.ts';
 
 /** On each node, the run can write to the folders that it needs, and can execute the binaries that it stages. */
@@ -8,14 +8,14 @@ export function* checkFileSystems({ examined }: HostFacts): Iterable<Finding> {
       yield finding(
         'read-only-file-system',
         name,
-        `The run has to write to ${some(node.readOnlyFolders.split('\n'))}, which root cannot.`,
+        `The run has to write to ${listNames(node.readOnlyFolders.split('\n'))}, which root cannot.`,
         `Mount that file system writable on ${name}.`,
       );
     if (node.readOnlyKubeletFiles && needsUpgrade && !replaced)
       yield finding(
         'cannot-upgrade-in-place',
         name,
-        `Even root cannot replace ${some(node.readOnlyKubeletFiles.split('\n'))}, as on an immutable operating system.`,
+        `Even root cannot replace ${listNames(node.readOnlyKubeletFiles.split('\n'))}, as on an immutable operating system.`,
         `Have the node replaced: in clusters.yaml, set "strategy: replace" for ${isControlPlane ? '"controlPlane"' : 'its pool'}.`,
       );
     if (!node.canRunBinaries && (isControlPlane || !node.packaged))

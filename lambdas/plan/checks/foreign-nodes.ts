@@ -1,4 +1,4 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
 const KINDS = {
@@ -26,7 +26,7 @@ export function* checkForeignNodes({ nodes, foreign, intent }: ClusterFacts): It
     yield finding(
       'foreign-nodes',
       kind,
-      `${phrase} ${some(names)}. replank would not upgrade them.`,
+      `${phrase} ${listNames(names)}. replank would not upgrade them.`,
       'Override this to leave those nodes as they are, and upgrade them with their own tools afterwards.',
     );
   }

@@ -1,4 +1,4 @@
-import { accepted, type Finding, finding } from '../../../core/api/findings.ts';
+import { asOverridden, type Finding, finding } from '../../../core/api/findings.ts';
 import { entriesOf, entryOf } from '../../../core/kubeadm/components.ts';
 import { describeSetting, type Setting, settingsOf } from '../../../core/kubeadm/edits.ts';
 import { isKept } from '../../../core/kubeadm/keep-edits.ts';
@@ -15,7 +15,7 @@ function* differences(subject: string, what: string, { edits, pending, choice }:
       `${what} lacks what kubeadm generates, and the upgrade would add it:${asList(pending)}`,
       `If a setting was removed on purpose, remove it from kubeadm's configuration, or with a patch. Otherwise add --drop ${subject}, or override this.`,
     );
-    yield choice === 'drop' ? accepted(found) : found;
+    yield choice === 'drop' ? asOverridden(found) : found;
   }
   if (edits.length === 0 || choice === 'keep') return;
   const found = finding(
@@ -24,7 +24,7 @@ function* differences(subject: string, what: string, { edits, pending, choice }:
     `${what} has what kubeadm would not generate, and the upgrade would lose it:${asList(edits)}`,
     `Add --keep ${subject} to make the edit part of kubeadm's configuration, or --drop ${subject} to lose it. If the edit came from patches, name their folder as "patchesDirectory".`,
   );
-  yield choice === 'drop' ? accepted(found) : found;
+  yield choice === 'drop' ? asOverridden(found) : found;
 }
 
 const unchecked = (subject: string, why: string) =>

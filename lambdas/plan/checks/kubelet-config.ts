@@ -3,7 +3,7 @@ import { groupBy } from '../../../core/grouping.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 import { kubeletEdits } from '../facts/hand-edits.ts';
 import type { ExaminedNode, HostFacts } from '../facts/host-facts.ts';
-import { listNames } from '../list-names.ts';
+import { namesOf } from '../list-names.ts';
 
 /** replank cannot recreate a missing kubelet-config ConfigMap, since only a person knows what it held. */
 export const checkKubeletConfig = ({ kubeletConfiguration, configuration, cluster }: ClusterFacts) =>
@@ -31,7 +31,7 @@ export function* checkKubeletDrift({ compared, intent }: HostFacts): Iterable<Fi
     yield finding(
       'kubelet-config-drift',
       setting,
-      `${setting} on ${listNames(nodes)} is not as the kubelet-config ConfigMap has it.`,
+      `${setting} on ${namesOf(nodes)} is not as the kubelet-config ConfigMap has it.`,
       'To roll the ConfigMap out now, run `kubeadm upgrade node phase kubelet-config` on each node, and restart its kubelet.',
     );
 }

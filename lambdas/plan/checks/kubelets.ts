@@ -6,7 +6,7 @@ import { compareVersions, minorsBetween } from '../../../core/policy/version.ts'
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 import type { HostFacts } from '../facts/host-facts.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
-import { listNames } from '../list-names.ts';
+import { namesOf } from '../list-names.ts';
 
 export const checkPackages = ({ examined, to }: HostFacts) =>
   examined.flatMap(({ name, packageRefusal }) =>
@@ -75,7 +75,7 @@ export function* checkSeLinux({ examined, to, cluster }: HostFacts): Iterable<Fi
     yield finding(
       'selinux-mount',
       cluster,
-      `SELinux is enabled on ${listNames(nodes)}, and v1.37 turns the feature SELinuxMount on. Of two pods that share a volume with different labels, one then does not start.`,
+      `SELinux is enabled on ${namesOf(nodes)}, and v1.37 turns the feature SELinuxMount on. Of two pods that share a volume with different labels, one then does not start.`,
       "Find such pods with the controller manager's selinux-warning-controller, and give them seLinuxChangePolicy: Recursive.",
     );
 }
@@ -90,7 +90,7 @@ export function* checkRuntimeKinds({ nodes }: ClusterFacts): Iterable<Finding> {
     yield finding(
       'container-runtime-unsupported',
       runtime,
-      `The container runtime of ${listNames(affected)} is ${runtime}, and replank supports only containerd and CRI-O.`,
+      `The container runtime of ${namesOf(affected)} is ${runtime}, and replank supports only containerd and CRI-O.`,
       'Move to containerd or CRI-O, or try the upgrade on a cluster that does not matter and then override this.',
     );
 }
@@ -105,7 +105,7 @@ export function* checkCriO({ nodes, to }: ClusterFacts): Iterable<Finding> {
     yield finding(
       'container-runtime-old',
       runtime,
-      `CRI-O supports the Kubernetes of its own minor, and an upgrade in place to ${to} leaves ${runtime} on ${listNames(affected)}.`,
+      `CRI-O supports the Kubernetes of its own minor, and an upgrade in place to ${to} leaves ${runtime} on ${namesOf(affected)}.`,
       'Upgrade CRI-O on those nodes afterwards, or have the nodes replaced.',
     );
 }
@@ -120,7 +120,7 @@ export function* checkRuntimes({ nodes, to }: ClusterFacts): Iterable<Finding> {
     yield finding(
       compareVersions(to, 'v1.38.0') < 0 ? 'container-runtime-old' : 'container-runtime-too-old',
       runtime,
-      `containerd 1.x does not support Kubernetes ${to}, and an upgrade in place leaves it on ${listNames(affected)}.`,
+      `containerd 1.x does not support Kubernetes ${to}, and an upgrade in place leaves it on ${namesOf(affected)}.`,
       'Upgrade containerd on those nodes first, or have the nodes replaced from an AMI with containerd 2.',
     );
 }

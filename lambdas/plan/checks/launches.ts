@@ -1,4 +1,4 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 import type { PlannedLaunch } from '../facts/launch-facts.ts';
 
@@ -24,7 +24,7 @@ function* checkGroupLaunches({ group, isControlPlane, launches }: PlannedLaunch)
     yield finding(
       'cannot-launch',
       name,
-      `An override in the mixed instances policy names an AMI of its own (${some(amis)}), which the group launches whatever its launch template says.`,
+      `An override in the mixed instances policy names an AMI of its own (${listNames(amis)}), which the group launches whatever its launch template says.`,
       'Remove ImageId from the overrides, or upgrade the nodes in place.',
     );
   }
@@ -46,7 +46,7 @@ function* checkSurge(launch: PlannedLaunch): Iterable<Finding> {
     yield finding(
       'launch-hook',
       group.name,
-      `Auto Scaling does not run the launch lifecycle hook ${some(hooks)} for an instance that replank launches and attaches.`,
+      `Auto Scaling does not run the launch lifecycle hook ${listNames(hooks)} for an instance that replank launches and attaches.`,
       `${withoutSurge(launch)} If a node works without the hook, override this.`,
     );
   }

@@ -1,6 +1,6 @@
 import { finding } from '../../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
-import { churnAmong } from '../../../core/policy/unavailable-workers.ts';
+import { toleratedNotReadyWorkers } from '../../../core/policy/unavailable-workers.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
 /**
@@ -15,7 +15,9 @@ function toleratedWorkers({ nodes, withoutInstance, to, settings }: ClusterFacts
     ...nodes.filter(({ needsUpgrade, replaced }) => needsUpgrade && !replaced),
     ...(areAllReplaced ? [] : withoutInstance),
   ]);
-  return churnAmong([...nodes, ...withoutInstance], to).flatMap((node) => (needed.has(node) ? [] : node.name));
+  return toleratedNotReadyWorkers([...nodes, ...withoutInstance], to).flatMap((node) =>
+    needed.has(node) ? [] : node.name,
+  );
 }
 
 /** Every Node is Ready, is an instance of this cluster, and can be reached. */

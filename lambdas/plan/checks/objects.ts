@@ -1,6 +1,6 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { poolNamed } from '../../../core/api/pool.ts';
-import { idOf, isWorkload, KUBEADM_CONFIG, subjectOfChange } from '../../../core/kubeadm/objects.ts';
+import { idOf, isWorkload, KUBEADM_CONFIG, objectOfChange } from '../../../core/kubeadm/objects.ts';
 import { upgradedAddons } from '../facts/addon-images.ts';
 import type { PlanFacts } from '../facts/flag-probes.ts';
 
@@ -43,7 +43,7 @@ export function* checkObjects(facts: PlanFacts): Iterable<Finding> {
   for (const { group, changes, outcomes, error, oldError, refusal } of facts.objects?.groups ?? []) {
     const addon = upgraded.find((each) => each.addon === group);
     if (group !== 'configuration' && !addon) continue;
-    if (!changes.some((each) => (addon ? isWorkload(each.to) : idOf(subjectOfChange(each)) === KUBEADM_CONFIG)))
+    if (!changes.some((each) => (addon ? isWorkload(each.to) : idOf(objectOfChange(each)) === KUBEADM_CONFIG)))
       yield finding(
         'cannot-plan',
         group,
@@ -68,7 +68,7 @@ export function* checkObjects(facts: PlanFacts): Iterable<Finding> {
       yield finding(
         'edit-kept',
         id,
-        `kubeadm changes ${some(conflicts)}, which has been edited by hand. The edit stays.`,
+        `kubeadm changes ${listNames(conflicts)}, which has been edited by hand. The edit stays.`,
         "Compare the edit with kubeadm's new default.",
       );
     if (addon && repositoryOf(addon.from) !== repositoryOf(addon.to) && !facts.intent.configuration?.imageRepository)

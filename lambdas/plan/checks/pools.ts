@@ -1,8 +1,8 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
-import { limitsOf, OTHERS } from '../../../core/api/pool.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
+import { limitsOf, OTHER_WORKERS } from '../../../core/api/pool.ts';
 import { groupBy } from '../../../core/grouping.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
-import { listNames } from '../list-names.ts';
+import { namesOf } from '../list-names.ts';
 
 /** Each worker is in exactly one pool, and each pool has nodes and limits that let at least one node be upgraded. */
 export function* checkPools({ settings, intent, nodes, groups }: ClusterFacts): Iterable<Finding> {
@@ -10,16 +10,16 @@ export function* checkPools({ settings, intent, nodes, groups }: ClusterFacts): 
     yield finding(
       'node-in-two-pools',
       pools,
-      `More than one pool selects ${listNames(poolNodes)}.`,
+      `More than one pool selects ${namesOf(poolNodes)}.`,
       'Give each pool an Auto Scaling group or labels of its own.',
     );
   }
-  const others = nodes.filter(({ pool, needsUpgrade }) => pool === OTHERS && needsUpgrade);
+  const others = nodes.filter(({ pool, needsUpgrade }) => pool === OTHER_WORKERS && needsUpgrade);
   if (others.length > 0) {
     yield finding(
       'worker-in-no-pool',
       'workers',
-      `No pool selects ${listNames(others)}, so each will be upgraded in place, one at a time and last.`,
+      `No pool selects ${namesOf(others)}, so each will be upgraded in place, one at a time and last.`,
       'Name their group or their labels under "pools".',
     );
   }
@@ -64,7 +64,7 @@ export function* checkPools({ settings, intent, nodes, groups }: ClusterFacts): 
       name,
       `The request names the pool ${name}, and the cluster has no pool of that name whose nodes are replaced.`,
       replaced.length > 0
-        ? `Name one of: ${some(replaced, 20)}.`
+        ? `Name one of: ${listNames(replaced, 20)}.`
         : 'Leave "pools" out: no pool has its nodes replaced.',
     );
   }

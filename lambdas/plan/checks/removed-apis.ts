@@ -1,4 +1,4 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
 import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
@@ -20,7 +20,7 @@ export function* checkRemovedApis({ controlPlane, to }: ControlPlaneFacts): Iter
       ),
   );
   for (const { api, release } of calls) {
-    const servers = some(calls.flatMap((call) => (call.api === api ? call.name : [])));
+    const servers = listNames(calls.flatMap((call) => (call.api === api ? call.name : [])));
     yield finding(
       'removed-api',
       api,

@@ -1,9 +1,9 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
-import { KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
+import { KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { itemsOf } from '../../../core/kubeadm/flags.ts';
-import { EMULATION } from '../../../core/kubeadm/hop-configuration.ts';
+import { EMULATED_VERSION_FLAG } from '../../../core/kubeadm/hop-configuration.ts';
 import type { Manifest } from '../../../core/kubeadm/manifest.ts';
-import { minorOf, servedBy } from '../../../core/policy/hops.ts';
+import { effectiveVersionOf, minorOf } from '../../../core/policy/hops.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
 import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 import { manifestReference } from '../facts/earlier-attempt.ts';
@@ -38,7 +38,7 @@ export function* checkReversible({
       'Leave --reversible out.',
     );
   for (const { name, live } of distance === 1 ? controlPlane : []) {
-    if (minorsBetween(from, servedBy(manifestReference(live['kube-apiserver']))) === 0) continue;
+    if (minorsBetween(from, effectiveVersionOf(manifestReference(live['kube-apiserver']))) === 0) continue;
     yield finding(
       'not-reversible',
       name,
@@ -60,10 +60,10 @@ function alphaIn({ allFlags }: Manifest, alphaGates: string[]) {
 /** No alpha feature is on during emulation, and emulation ends before a kubelet is upgraded. */
 export function* checkEmulation({ controlPlane, hop, laterHops, intent, nodes }: ManifestFacts): Iterable<Finding> {
   for (const { name, rendered, deprecations } of hop.emulates ? controlPlane : []) {
-    for (const component of KUBERNETES) {
+    for (const component of KUBERNETES_COMPONENTS) {
       const alpha = alphaIn(rendered[component], deprecations.alphaGates);
       if (alpha.length === 0) continue;
-      const message = `${component} on ${name} has ${some(alpha)} switched on, and Kubernetes emulates nothing that is alpha in ${hop.emulates}.`;
+      const message = `${component} on ${name} has ${listNames(alpha)} switched on, and Kubernetes emulates nothing that is alpha in ${hop.emulates}.`;
       yield finding('not-reversible', `${name}/${component}`, message, `Switch that off first, ${WITHOUT}`);
     }
   }
@@ -79,7 +79,7 @@ export function* checkEmulation({ controlPlane, hop, laterHops, intent, nodes }:
       'emulation-stays',
       name,
       `The API server would go on emulating ${emulates}, and no kubelet may be newer than that.`,
-      `Drop --${EMULATION}, or remove it in the request's configuration.`,
+      `Drop --${EMULATED_VERSION_FLAG}, or remove it in the request's configuration.`,
     );
   }
 }

@@ -1,8 +1,8 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { entryOf } from '../../../core/kubeadm/components.ts';
 import { daemonSetOf, volumesFromObjects } from '../../../core/kubeadm/self-hosting.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
-import { listNames } from '../list-names.ts';
+import { namesOf } from '../list-names.ts';
 
 /**
  * Each DaemonSet has a ready pod on every control-plane node, and kubeadm renders the same pod template on every node.
@@ -21,7 +21,7 @@ export function* checkSelfHosted({ daemonSets, controlPlane }: ManifestFacts): I
       ({ rendered }) => rendered[component]?.digest !== first?.rendered[component]?.digest,
     );
     if (differing.length > 0) {
-      const message = `kubeadm renders a different ${component} pod on ${listNames(differing)} than on ${first?.name}.`;
+      const message = `kubeadm renders a different ${component} pod on ${namesOf(differing)} than on ${first?.name}.`;
       yield finding(
         'self-hosted-pods-differ',
         name,
@@ -34,7 +34,7 @@ export function* checkSelfHosted({ daemonSets, controlPlane }: ManifestFacts): I
       yield finding(
         'certificates-in-secrets',
         name,
-        `The volume ${some(volumes)} of ${name} comes from Secrets, whose certificates replank neither reads nor renews.`,
+        `The volume ${listNames(volumes)} of ${name} comes from Secrets, whose certificates replank neither reads nor renews.`,
         'Renew those certificates yourself.',
       );
   }

@@ -1,6 +1,6 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { COMPONENTS, Component, entriesOf } from '../../../core/kubeadm/components.ts';
-import { standInFor } from '../../../core/kubeadm/self-hosting.ts';
+import { temporaryStaticPodFor } from '../../../core/kubeadm/self-hosting.ts';
 import { readStaticPod } from '../../../core/kubeadm/static-pods.ts';
 import { compareVersions } from '../../../core/policy/version.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
@@ -40,7 +40,7 @@ function refused(node: string, what: string, text: string, kubelet: string) {
     : finding(
         'static-pod-refused',
         `${node}/${name}`,
-        `${what} names an API object, with ${some(references)}. The ${kubelet} kubelet does not run such a static pod.`,
+        `${what} names an API object, with ${listNames(references)}. The ${kubelet} kubelet does not run such a static pod.`,
         'Remove that reference from the pod. A static pod can have its files from a hostPath volume.',
       );
 }
@@ -62,7 +62,7 @@ export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Mani
         ? refused(
             name,
             `The temporary static pod for ${component}`,
-            standInFor(JSON.stringify(pod), component, '', ''),
+            temporaryStaticPodFor(JSON.stringify(pod), component, '', ''),
             to,
           )
         : refused(name, `The manifest of ${component}`, JSON.stringify(pod), to),
@@ -81,7 +81,7 @@ export function* checkWorkerRoles({ nodes, mirrorOf }: ClusterFacts): Iterable<F
       yield finding(
         'shape-unsupported',
         name,
-        `The node runs ${some(running)}, but lacks the label node-role.kubernetes.io/control-plane, so it would be taken for a worker.`,
+        `The node runs ${listNames(running)}, but lacks the label node-role.kubernetes.io/control-plane, so it would be taken for a worker.`,
         'Put the label back. A node that only hosts an external etcd belongs in a pool that is upgraded in place.',
       );
   }

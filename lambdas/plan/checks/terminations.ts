@@ -1,8 +1,8 @@
-import { type Finding, finding, some } from '../../../core/api/findings.ts';
+import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { groupBy } from '../../../core/grouping.ts';
-import { isShielded } from '../../clients/kubernetes/nodes.ts';
+import { hasScaleDownProtection } from '../../clients/kubernetes/nodes.ts';
 import { isPinnedTo } from '../../clients/kubernetes/volumes.ts';
-import { claimsOf, workloadOf } from '../../clients/kubernetes/workloads.ts';
+import { pvcsOf, workloadOf } from '../../clients/kubernetes/workloads.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf } from '../../nodes/termination-findings.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
@@ -16,7 +16,9 @@ function nodesToTerminate({ nodes, dead, intent }: ClusterFacts) {
       replaced && (needsUpgrade || (isControlPlane && intent.configuration)),
   );
   return [...replaced, ...dead].flatMap(({ instance, ...node }) =>
-    instance ? { ...node, instanceId: instance.id, group: instance.group, isProtectedByReplank: isShielded(node) } : [],
+    instance
+      ? { ...node, instanceId: instance.id, group: instance.group, isProtectedByReplank: hasScaleDownProtection(node) }
+      : [],
   );
 }
 
@@ -31,7 +33,7 @@ function* daemonSetsWithHostPaths(nodes: { name: string }[], pods: ClusterFacts[
     yield finding(
       'daemon-set-host-path',
       workload,
-      `${workload} can write to the hostPath ${some(own.flatMap(({ hostPaths }) => hostPaths))}, which is empty on a replacement.`,
+      `${workload} can write to the hostPath ${listNames(own.flatMap(({ hostPaths }) => hostPaths))}, which is empty on a replacement.`,
       'If the DaemonSet keeps data there that has no replica elsewhere, upgrade the pool in place.',
     );
 }
@@ -55,7 +57,7 @@ export function* checkPinnedPods({ nodes, evicted, volumes }: ClusterFacts): Ite
   const bound = new Map(volumes.flatMap((volume) => (volume.isBound ? [[volume.claim, volume] as const] : [])));
   for (const pod of evicted) {
     const node = inPlace.get(pod.node);
-    for (const claim of claimsOf(pod)) {
+    for (const claim of pvcsOf(pod)) {
       const volume = bound.get(claim);
       if (!node || !volume || !(volume.isOnHost || isPinnedTo(volume, node))) continue;
       yield finding(

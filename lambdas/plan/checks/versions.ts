@@ -1,6 +1,6 @@
 import type { Finding } from '../../../core/api/findings.ts';
 import { minorOf } from '../../../core/policy/hops.ts';
-import { checkLag, checkTarget } from '../../../core/policy/skew.ts';
+import { checkTarget, checkVersionSkew } from '../../../core/policy/skew.ts';
 import { compareVersions, minorsBetween, tagOf } from '../../../core/policy/version.ts';
 import { type ControlPlaneFacts, runningIn } from '../facts/control-plane-facts.ts';
 import type { UpgradePathFacts } from '../facts/upgrade-path.ts';
@@ -24,12 +24,12 @@ export function* checkHops(facts: UpgradePathFacts): Iterable<Finding> {
   const proxy = addons['kube-proxy'];
   const first = hops[0]?.hop.to ?? to;
   yield* checkTarget(to, [], first);
-  yield* checkLag(first, runningIn(facts));
-  yield* checkLag(
+  yield* checkVersionSkew(first, runningIn(facts));
+  yield* checkVersionSkew(
     to,
     foreign.map(({ name, kubelet }) => ({ subject: name, component: 'kubelet', version: kubelet })),
   );
   if (proxy?.otherManager)
-    yield* checkLag(to, [{ subject: 'cluster', component: 'kube-proxy', version: tagOf(proxy.image) }]);
+    yield* checkVersionSkew(to, [{ subject: 'cluster', component: 'kube-proxy', version: tagOf(proxy.image) }]);
   for (const { hop, sources } of hops.slice(0, -1)) yield* checkGroups({ ...facts, to: hop.to, sources });
 }

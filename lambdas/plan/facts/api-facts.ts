@@ -4,7 +4,7 @@ import type { Api } from '../../clients/kubernetes/api.ts';
 import {
   readClusterConfiguration,
   readKubeletConfiguration,
-  readMirrors,
+  readMirrorPods,
   readSelfHosted,
 } from '../../clients/kubernetes/control-plane.ts';
 import { listFailClosedWebhooks, listUnavailableApis } from '../../clients/kubernetes/extensions.ts';
@@ -12,13 +12,13 @@ import { listNodes, type Node } from '../../clients/kubernetes/nodes.ts';
 import { readRollout } from '../../clients/kubernetes/rollouts.ts';
 import { listVolumes, type Volume } from '../../clients/kubernetes/volumes.ts';
 import {
-  type Budget,
-  listBudgets,
   listNamespaceLabels,
+  listPdbs,
   listPods,
   type Pod,
+  type PodDisruptionBudget,
 } from '../../clients/kubernetes/workloads.ts';
-import { alarmsOff, sickSystemPods, sickWorkloads } from '../../nodes/health.ts';
+import { firingAlarms, unhealthySystemPods, unhealthyWorkloads } from '../../nodes/health.ts';
 
 /** The first layer of facts: what the Kubernetes API and the health gates report. */
 export interface ApiFacts {
@@ -29,7 +29,7 @@ export interface ApiFacts {
   pods: Pod[];
   /** Includes finished pods and the pods of DaemonSets. */
   podsWithStorage: Pod[];
-  budgets: Budget[];
+  budgets: PodDisruptionBudget[];
   volumes: Volume[];
   /** Each namespace's labels. */
   namespaces: Map<string | undefined, Record<string, string>>;
@@ -39,7 +39,7 @@ export interface ApiFacts {
   kubeletConfiguration?: string;
   addons: Record<Addon, Awaited<ReturnType<typeof readRollout>>>;
   /** Looks up a component's mirror pod on a node. */
-  mirrorOf: Awaited<ReturnType<typeof readMirrors>>;
+  mirrorOf: Awaited<ReturnType<typeof readMirrorPods>>;
   /** The DaemonSets of a self-hosted control plane. */
   daemonSets: Awaited<ReturnType<typeof readSelfHosted>>;
   /** Only the admission webhooks that fail closed. */
@@ -53,7 +53,7 @@ export interface ApiFacts {
 export async function gatherApiFacts(api: Api, settings: ClusterSettings): Promise<ApiFacts> {
   const [allNodes, mirrorOf, configuration, kubeletConfiguration, proxy, coredns, daemonSets] = await Promise.all([
     listNodes(api),
-    readMirrors(api),
+    readMirrorPods(api),
     readClusterConfiguration(api),
     readKubeletConfiguration(api),
     readRollout(api, 'kube-proxy'),
@@ -62,24 +62,24 @@ export async function gatherApiFacts(api: Api, settings: ClusterSettings): Promi
   ]);
   const [pods, budgets, volumes, namespaces, webhooks, unavailableApis] = await Promise.all([
     listPods(api),
-    listBudgets(api),
+    listPdbs(api),
     listVolumes(api),
     listNamespaceLabels(api),
     listFailClosedWebhooks(api),
     listUnavailableApis(api),
   ]);
-  const [unhealthySystemPods, workloads, alarms] = await Promise.all([
-    sickSystemPods(
+  const [systemPods, workloads, alarms] = await Promise.all([
+    unhealthySystemPods(
       api,
       allNodes.filter(({ ready, foreign }) => ready && !foreign),
     ),
     // checkNodes reports the nodes that are not Ready, so a workload may be short of one pod for each.
-    sickWorkloads(api, settings, allNodes.filter(({ ready }) => !ready).length),
-    alarmsOff(settings),
+    unhealthyWorkloads(api, settings, allNodes.filter(({ ready }) => !ready).length),
+    firingAlarms(settings),
   ]);
   return {
     server: api.server,
-    unhealthySystemPods,
+    unhealthySystemPods: systemPods,
     failingGates: [...alarms, ...workloads],
     allNodes,
     mirrorOf,

@@ -2,7 +2,7 @@ import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { poolNamed, poolsOf } from '../../../core/api/pool.ts';
 import type { Intent } from '../../../core/api/request.ts';
 import { sameVersion } from '../../../core/policy/version.ts';
-import { binderFor } from '../../clients/ec2/binding.ts';
+import { instanceFinder } from '../../clients/ec2/instance-finder.ts';
 import { type Instance, instancesOf } from '../../clients/ec2/instances.ts';
 import type { Node } from '../../clients/kubernetes/nodes.ts';
 import type { Pod } from '../../clients/kubernetes/workloads.ts';
@@ -68,7 +68,7 @@ export async function gatherClusterFacts(
     intent,
   } = run;
   const instances = await instancesOf(cluster);
-  const instanceOf = binderFor(instances);
+  const instanceOf = instanceFinder(instances);
   const replacesControlPlane = settings.controlPlane.strategy === 'replace';
   const managed = allNodes.filter(({ foreign, isControlPlane }) => isControlPlane || !foreign);
   const online = await onlineAmong(managed.flatMap((node) => instanceOf(node)?.id ?? []));
@@ -142,7 +142,9 @@ export async function gatherClusterFacts(
     dead: deadNodes,
     foreign: allNodes.filter(({ foreign, isControlPlane }) => foreign && !isControlPlane),
     withoutInstance: managed.filter((node) => !instanceOf(node) && !dead.includes(node)),
-    evicted: pods.filter(({ node, finished, dueAt }) => drained.has(node) && !finished && !dueAt),
+    evicted: pods.filter(
+      ({ node, finished, gracePeriodEndsAt }) => drained.has(node) && !finished && !gracePeriodEndsAt,
+    ),
     controlPlane: nodes.filter((node) => node.isControlPlane),
     targets: targets.flat(),
   };

@@ -1,28 +1,28 @@
-import { DeadEnd, finding, some } from '../../../core/api/findings.ts';
+import { FatalFinding, finding, listNames } from '../../../core/api/findings.ts';
+import { awaitAll, onEachNode } from '../../../core/await-all.ts';
 import {
   byComponent,
   type Component,
-  KUBERNETES,
+  KUBERNETES_COMPONENTS,
   mapComponents,
   type PerComponent,
 } from '../../../core/kubeadm/components.ts';
-import { isPlain, withTls } from '../../../core/kubeadm/etcd-tls.ts';
+import { usesPlainHttp, withTls } from '../../../core/kubeadm/etcd-tls.ts';
 import {
   type ClusterConfiguration,
   etcdHttpUrlsOf,
-  type NodeFacts,
+  type KubeadmNodeIdentity,
   readConfiguration,
 } from '../../../core/kubeadm/kubeadm-config.ts';
 import { type Manifest, readManifest } from '../../../core/kubeadm/manifest.ts';
 import { daemonSetOf, readTemplate } from '../../../core/kubeadm/self-hosting.ts';
 import type { Member } from '../../../core/policy/quorum.ts';
-import type { Running } from '../../../core/policy/skew.ts';
+import type { RunningComponent } from '../../../core/policy/skew.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { messageOf, StepFailed } from '../../../core/run/errors.ts';
-import { onEach, together } from '../../../core/together.ts';
 import type { ResultOf } from '../../../ssm/operations.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
-import { networkBalancingOf } from '../../clients/load-balancing/attributes.ts';
+import { nlbSettingsOf } from '../../clients/load-balancing/attributes.ts';
 import { observeEtcd, observeExternalEtcd } from '../../clients/run-command/etcd.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { etcdIdentityOf } from '../../control-plane/membership.ts';
@@ -37,7 +37,7 @@ export interface InspectedNode extends ClusterNode, Omit<ResultOf<'inspect'>, 'm
   live: Manifests;
   manifestBytes: Record<Component, number>;
   /** This node's part of kubeadm's configuration. */
-  nodeConfig: NodeFacts;
+  nodeConfig: KubeadmNodeIdentity;
   certificates: ResultOf<'read-certificates'>;
   /** From the API server's metrics: requests for deprecated APIs, and the feature gates that are alpha. */
   deprecations: ResultOf<'read-deprecations'>;
@@ -58,7 +58,7 @@ export interface ControlPlaneFacts extends HostFacts {
   etcd?: Awaited<ReturnType<typeof observeEtcd>>;
   apiTargetGroups: string[];
   /** The attributes of those API target groups that belong to a Network Load Balancer. */
-  networkBalancing: NonNullable<Awaited<ReturnType<typeof networkBalancingOf>>>[];
+  networkBalancing: NonNullable<Awaited<ReturnType<typeof nlbSettingsOf>>>[];
   /** etcd or kubeadm-config uses plain HTTP, so the run migrates it to TLS. */
   movesToTls: boolean;
   /** `replank commit` has ended the soak of a reversible upgrade. */
@@ -76,11 +76,11 @@ function liveManifestOf(
   const file = `/etc/kubernetes/manifests/${component}.yaml on ${node.name}`;
   const daemonSet = daemonSets.get(component);
   if (component !== 'etcd' && daemonSets.size > 0 && (!daemonSet || text !== null)) {
-    const message = `${some([...daemonSets.keys()].map(daemonSetOf))} would make the control plane self-hosted, but ${text === null ? `there is no ${daemonSetOf(component)}` : `there is ${file}`}.`;
+    const message = `${listNames([...daemonSets.keys()].map(daemonSetOf))} would make the control plane self-hosted, but ${text === null ? `there is no ${daemonSetOf(component)}` : `there is ${file}`}.`;
     const remedy = text?.includes('replank/stand-in')
       ? "That file is a temporary static pod that replank started. Remove it once the DaemonSet's pod can start."
       : 'Make all three components static pods, or all three DaemonSets.';
-    throw new DeadEnd(finding('control-plane-mixed', cluster, message, remedy));
+    throw new FatalFinding(finding('control-plane-mixed', cluster, message, remedy));
   }
   if (daemonSet) return readTemplate(daemonSet.template, node.addresses[0] ?? '');
   if (text === null)
@@ -100,7 +100,7 @@ async function inspectNode(
   node: ClusterNode,
   kubeadm: ClusterConfiguration,
 ): Promise<InspectedNode> {
-  const [{ manifests, criSocket, ...seen }, certificates, deprecations, externalEtcd] = await together([
+  const [{ manifests, criSocket, ...seen }, certificates, deprecations, externalEtcd] = await awaitAll([
     hosts.run(node.host, 'inspect', {}),
     hosts.run(node.host, 'read-certificates', { PKI: kubeadm.certificatesDir }),
     hosts.run(node.host, 'read-deprecations', {}),
@@ -111,7 +111,7 @@ async function inspectNode(
     (text, component) => liveManifestOf(facts, node, component, text),
   );
   const { flags } = live['kube-apiserver'];
-  const nodeConfig: NodeFacts = {
+  const nodeConfig: KubeadmNodeIdentity = {
     name: node.name,
     advertiseAddress: flags.get('advertise-address') ?? node.addresses[0] ?? '',
     bindPort: Number(flags.get('secure-port') ?? 6443),
@@ -137,8 +137,8 @@ export async function gatherControlPlaneFacts(
   const defaultUrls = kubeadm.etcd.external
     ? []
     : facts.controlPlane.map(({ addresses }) => `https://${addresses[0]}:2379`);
-  const [inspected, etcdAtDefaultUrls] = await together([
-    onEach(facts.controlPlane, (node) => inspectNode(hosts, facts, node, kubeadm)),
+  const [inspected, etcdAtDefaultUrls] = await awaitAll([
+    onEachNode(facts.controlPlane, (node) => inspectNode(hosts, facts, node, kubeadm)),
     etcdAt(defaultUrls),
   ]);
   const urls = inspected.flatMap(({ etcdUrl }) => etcdUrl ?? []);
@@ -147,12 +147,13 @@ export async function gatherControlPlaneFacts(
     ...node,
     member: etcd?.members.find(({ id }) => id === etcd.memberAt(node.etcdUrl ?? '')),
   }));
-  const movesToTls = inspected.some(({ live }) => live.etcd && isPlain(live.etcd)) || withTls(kubeadm) !== kubeadm;
+  const movesToTls =
+    inspected.some(({ live }) => live.etcd && usesPlainHttp(live.etcd)) || withTls(kubeadm) !== kubeadm;
   // A control-plane group may also be attached to target groups of other services, on other ports.
   const ports = inspected.map(({ nodeConfig }) => nodeConfig.bindPort);
   const attached = facts.targets.flatMap(({ group, port = 0 }) => (ports.includes(port) ? group : []));
   const apiTargetGroups = [...new Set([...facts.settings.targetGroups, ...attached])];
-  const balancing = await Promise.all(apiTargetGroups.map(networkBalancingOf));
+  const balancing = await Promise.all(apiTargetGroups.map(nlbSettingsOf));
   return {
     ...facts,
     apiTargetGroups,
@@ -173,11 +174,11 @@ export const targetsFor = ({ targets, apiTargetGroups }: ControlPlaneFacts, { in
   );
 
 /** The running version of each control-plane component, each kubelet and kube-proxy. */
-export function runningIn({ controlPlane, nodes, foreign, addons }: ControlPlaneFacts): Running[] {
+export function runningIn({ controlPlane, nodes, foreign, addons }: ControlPlaneFacts): RunningComponent[] {
   const proxy = addons['kube-proxy'];
   return [
     ...controlPlane.flatMap(({ name, live }) =>
-      KUBERNETES.map((component) => ({ subject: name, component, version: tagOf(live[component].image) })),
+      KUBERNETES_COMPONENTS.map((component) => ({ subject: name, component, version: tagOf(live[component].image) })),
     ),
     ...[...nodes, ...foreign].map(({ name, kubelet }) => ({ subject: name, component: 'kubelet', version: kubelet })),
     ...(proxy ? [{ subject: 'cluster', component: 'kube-proxy', version: tagOf(proxy.image) }] : []),

@@ -1,6 +1,6 @@
 import { controlPlanePool } from '../../../core/api/pool.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
-import type { Succession } from '../../../core/procedures/control-plane-replacement.ts';
+import type { ControlPlaneReplacement } from '../../../core/procedures/control-plane-replacement.ts';
 import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
 import type { ManifestFacts } from './rendered-manifests.ts';
 
@@ -15,7 +15,7 @@ export function replacementsOf({
   sources,
   settings,
   hop,
-}: ManifestFacts): Succession[] | undefined {
+}: ManifestFacts): ControlPlaneReplacement[] | undefined {
   // A new node joins with the settings in kubeadm-config, so a hop that does not change that ConfigMap is done in
   // place.
   if (!replacesControlPlane || hop.kind !== 'version') return undefined;

@@ -1,11 +1,11 @@
 import { entryOf } from '../../../core/kubeadm/components.ts';
-import { EMULATION } from '../../../core/kubeadm/hop-configuration.ts';
+import { EMULATED_VERSION_FLAG } from '../../../core/kubeadm/hop-configuration.ts';
 import type { Manifest } from '../../../core/kubeadm/manifest.ts';
 import { describeHop } from '../../../core/policy/hops.ts';
 import { sameVersion, tagOf } from '../../../core/policy/version.ts';
 import { type ControlPlaneNode, type Swap, swapKey } from '../../../core/run/records.ts';
 import { pastNoReturn, type Run } from '../../../core/run/run.ts';
-import { fateOf } from '../../../core/run/swap-status.ts';
+import { swapStatusOf } from '../../../core/run/swap-status.ts';
 import type { StepContext } from '../../runtime/step.ts';
 import type { ManifestFacts } from './rendered-manifests.ts';
 
@@ -26,7 +26,7 @@ export interface EarlierAttempt {
 export const manifestReference = ({ image, digest, flags }: Manifest) => ({
   image,
   digest,
-  emulates: /1\.\d+/.exec(flags.get(EMULATION) ?? '')?.[0],
+  emulates: /1\.\d+/.exec(flags.get(EMULATED_VERSION_FLAG) ?? '')?.[0],
 });
 
 /** Why a change made outside the run keeps the components that the run has upgraded from being rolled back. */
@@ -52,7 +52,7 @@ export async function readEarlierAttempt({ run, records }: StepContext, facts: M
     return {
       key,
       swap: { ...swap, hashAfter, edited: undefined },
-      status: fateOf(before, entryOf(node.live, component), after),
+      status: swapStatusOf(before, entryOf(node.live, component), after),
       manifests: { before, after, placed: true },
     };
   });

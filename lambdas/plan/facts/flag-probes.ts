@@ -1,10 +1,10 @@
+import { awaitAll, onEachNode } from '../../../core/await-all.ts';
 import { groupBy } from '../../../core/grouping.ts';
 import { COMPONENTS, type Component } from '../../../core/kubeadm/components.ts';
-import { type Flag, probeOf, spelled } from '../../../core/kubeadm/flags.ts';
+import { type Flag, flagsToProbe, formatFlag } from '../../../core/kubeadm/flags.ts';
 import { kubeletFlags } from '../../../core/kubeadm/kubelet-unit.ts';
 import { digestOf } from '../../../core/kubeadm/manifest.ts';
-import { onEach, together } from '../../../core/together.ts';
-import { asWords } from '../../../ssm/operations.ts';
+import { encodeList } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { findMissingFiles } from './new-files.ts';
 import type { GeneratedObjects } from './objects.ts';
@@ -56,13 +56,13 @@ const componentProbes = (hosts: Hosts, { controlPlane, laterHops }: ManifestFact
     COMPONENTS.flatMap((component): ProbeRequest[] => {
       const manifest = next[component];
       if (!manifest || manifest === live[component]) return [];
-      const flags = probeOf(manifest.allFlags);
-      const words = flags.map(spelled);
+      const flags = flagsToProbe(manifest.allFlags);
+      const words = flags.map(formatFlag);
       const parameters = {
         CRI_SOCKET: nodeConfig.criSocket ?? '',
         COMPONENTS: component,
         IMAGES: manifest.image,
-        WORDS: asWords(words),
+        WORDS: encodeList(words),
       };
       return [
         {
@@ -103,10 +103,10 @@ const kubeletProbes = (hosts: Hosts, { controlPlane, kubelets, settings, to }: M
       }));
     const given = [...gates, ...kubeletFlags(node)]
       .filter(({ file, flag }) => !isRemovedByUpgrade(file, flag))
-      .flatMap(({ file, flag }) => probeOf([flag]).map((each) => ({ file, flag: each })))
+      .flatMap(({ file, flag }) => flagsToProbe([flag]).map((each) => ({ file, flag: each })))
       .sort((a, b) => Number(b.flag[0] === 'feature-gates') - Number(a.flag[0] === 'feature-gates'));
     const flags = given.map(({ flag }) => flag);
-    const parameters = { SOURCE: settings.binaries, VERSION: to, WORDS: asWords(flags.map(spelled)) };
+    const parameters = { SOURCE: settings.binaries, VERSION: to, WORDS: encodeList(flags.map(formatFlag)) };
     if (!prober) return [];
     return [
       {
@@ -127,8 +127,8 @@ export async function probeFlags(hosts: Hosts, facts: ManifestFacts): Promise<Pl
   const distinct = [...groupBy(requests, ({ key }) => [key]).values()].flatMap(
     (alike, index) => alike[index % alike.length] ?? [],
   );
-  const [answered, missingFiles] = await together([
-    onEach(distinct, async ({ key, send }) => [key, await send(digestOf(key).slice(0, 12))] as const),
+  const [answered, missingFiles] = await awaitAll([
+    onEachNode(distinct, async ({ key, send }) => [key, await send(digestOf(key).slice(0, 12))] as const),
     findMissingFiles(hosts, facts),
   ]);
   const answers = new Map(answered);

@@ -4,8 +4,8 @@ import type { Intent } from '../../../core/api/request.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { sameVersion } from '../../../core/policy/version.ts';
 import { ignoring } from '../../../core/run/errors.ts';
+import { describeAmi } from '../../clients/ec2/amis.ts';
 import { findGroup, type Group, isRefreshing } from '../../clients/ec2/groups.ts';
-import { describeImage } from '../../clients/ec2/images.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
 import { tagsOfTemplate, templateOf } from '../../clients/ec2/templates.ts';
 
@@ -21,8 +21,8 @@ async function readGroup(name: string): Promise<GroupFacts[]> {
 
 /** A request must not be able to launch an AMI of an unknown AWS account into the cluster. */
 async function isTrusted(ami: string, currentAmi: string | undefined) {
-  const owner = (await describeImage(currentAmi))?.OwnerId;
-  return (await describeImage(ami, ['self', ...(owner ? [owner] : [])])) !== undefined;
+  const owner = (await describeAmi(currentAmi))?.OwnerId;
+  return (await describeAmi(ami, ['self', ...(owner ? [owner] : [])])) !== undefined;
 }
 
 interface WantedSource {
@@ -100,7 +100,7 @@ async function readSource({ name, groupName, asked, ...wanted }: WantedSource, g
     // IAM reads a tag's name without regard to case.
     givesTag: tagSpecifications.some(({ Tags = [] }) => Tags.some(({ Key }) => Key?.toLowerCase() === CLUSTER_TAG)),
     hasInstanceRequirements: (named || current)?.data.InstanceRequirements !== undefined,
-    amiAvailable: (await describeImage(ami)) !== undefined,
+    amiAvailable: (await describeAmi(ami)) !== undefined,
     amiTrusted: !asked || !('ami' in asked) || (await isTrusted(asked.ami, currentAmi)),
   };
 }

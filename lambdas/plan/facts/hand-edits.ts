@@ -8,7 +8,7 @@ import {
 } from '../../../core/kubeadm/components.ts';
 import { editsIn, kubeletSettingsOf, pendingIn, type Setting, settingsOf } from '../../../core/kubeadm/edits.ts';
 import { tlsFlagsOf } from '../../../core/kubeadm/etcd-tls.ts';
-import { EMULATION } from '../../../core/kubeadm/hop-configuration.ts';
+import { EMULATED_VERSION_FLAG } from '../../../core/kubeadm/hop-configuration.ts';
 import { choiceFor, keepShared, type PatchFile, patchesFor } from '../../../core/kubeadm/keep-edits.ts';
 import type { ClusterConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
 import { effectiveSettings } from '../../../core/kubeadm/kubelet-configuration.ts';
@@ -47,7 +47,7 @@ function isRequested(
   component: Component,
 ) {
   const { extraArgs = {}, extraVolumes = {}, imageRepository } = changeOf(configuration, component) ?? {};
-  const managed = [...(reversible ? [EMULATION] : []), ...(movesToTls ? tlsFlagsOf(component) : [])];
+  const managed = [...(reversible ? [EMULATED_VERSION_FLAG] : []), ...(movesToTls ? tlsFlagsOf(component) : [])];
   if (setting.kind === 'flag') return Object.hasOwn(extraArgs, setting.flag) || managed.includes(setting.flag);
   if (setting.kind === 'image') return Boolean(imageRepository ?? configuration?.imageRepository);
   return setting.kind === 'mount' && Object.hasOwn(extraVolumes, (setting.value as { name: string }).name);

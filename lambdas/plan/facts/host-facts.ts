@@ -1,10 +1,10 @@
 import * as z from 'zod';
+import { onEachNode } from '../../../core/await-all.ts';
 import { groupBy } from '../../../core/grouping.ts';
-import { bareConfiguration, configFileFor, patchesOf } from '../../../core/kubeadm/kubeadm-config.ts';
+import { configFileFor, minimalConfiguration, patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
 import { ERRORS, messageOf, NotYet } from '../../../core/run/errors.ts';
-import { Examination } from '../../../core/run/host-facts.ts';
-import { onEach } from '../../../core/together.ts';
+import { ReportedHostFacts } from '../../../core/run/host-facts.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { decryptJson, encryptJson } from '../../clients/store/encryption.ts';
 import { stepKey } from '../../clients/store/records.ts';
@@ -24,12 +24,12 @@ const COMPARED_IN_A_POOL = 20;
  * behind.
  */
 const Answer = z.union([
-  Examination.extend({ secondsAhead: z.number().default(0) }),
+  ReportedHostFacts.extend({ secondsAhead: z.number().default(0) }),
   z.object({ failure: z.string() }),
 ]);
 
 /** A node, with its answer to the `examine` operation. */
-export type ExaminedNode = ClusterNode & Examination & { secondsAhead: number };
+export type ExaminedNode = ClusterNode & ReportedHostFacts & { secondsAhead: number };
 
 /** The cluster's facts, with what the nodes report of their operating system, disks and kubelet. */
 export interface HostFacts extends ClusterFacts {
@@ -51,9 +51,9 @@ function examineNode(hosts: Hosts, { settings, kubeletConfiguration, to }: Clust
   const sentAt = Date.now() / 1000;
   return hosts
     .run(node.host, 'examine', {
-      CONFIG: configFileFor(nodeConfig, bareConfiguration(node.kubelet), kubeletConfiguration),
+      CONFIG: configFileFor(nodeConfig, minimalConfiguration(node.kubelet), kubeletConfiguration),
       SOURCE: settings.binaries,
-      PATCHES: patchesOf(settings),
+      PATCHES: patchesDirectoryOf(settings),
       KEEP_DAYS: String(settings.backupRetentionDays),
       PACKAGE_VERSION: node.needsUpgrade && !node.replaced ? to : '',
     })
@@ -87,7 +87,7 @@ export async function gatherHostFacts(
     results.set(instanceId, 'encrypted' in result ? await decryptJson(Answer, result) : Answer.parse(result));
   const left = due.filter(({ instance }) => !results.has(instance.id));
   const until = Date.now() + TIME_LIMIT_MS;
-  await onEach(Array.from({ length: AT_ONCE }), async () => {
+  await onEachNode(Array.from({ length: AT_ONCE }), async () => {
     for (let node = left.shift(); node; node = left.shift()) {
       if (Date.now() > until)
         throw new NotYet(`${results.size} of ${due.length} nodes have been examined`, results.size);

@@ -2,16 +2,16 @@ import { LambdaClient } from '@aws-sdk/client-lambda';
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { controlPlanePool, limitsOf, poolNamed } from '../../../core/api/pool.ts';
 import type { Attempt, Launch } from '../../../core/api/role-check.ts';
-import { inTurns } from '../../../core/concurrency.ts';
+import { mapConcurrently } from '../../../core/concurrency.ts';
 import { ignoring, NotYet } from '../../../core/run/errors.ts';
-import { callRoleCheck, ROLE_CHECK_CLIENT } from '../../clients/aws/role-check.ts';
+import { callRoleCheck, ROLE_CHECK_CLIENT_CONFIG } from '../../clients/aws/role-check.ts';
 import { type Group, launchHooksOf } from '../../clients/ec2/groups.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
-import { likeNoInstance } from '../../clients/ec2/launch-request.ts';
-import { templateOf, volumesWith } from '../../clients/ec2/templates.ts';
+import { placeholderInstanceOf } from '../../clients/ec2/launch-request.ts';
+import { blockDevicesFor, templateOf } from '../../clients/ec2/templates.ts';
 import type { LaunchSource } from './group-facts.ts';
 
-const lambda = new LambdaClient(ROLE_CHECK_CLIENT);
+const lambda = new LambdaClient(ROLE_CHECK_CLIENT_CONFIG);
 
 /** EC2 allows two RunInstances calls a second for the whole account. */
 const GROUPS_AT_ONCE = 2;
@@ -59,7 +59,7 @@ async function dryRunOf(
     changes && ami && !version
       ? {
           ImageId: ami,
-          BlockDeviceMappings: (await volumesWith(ami, await templateOf(group)))?.map((each) => ({ ...each })),
+          BlockDeviceMappings: (await blockDevicesFor(ami, await templateOf(group)))?.map((each) => ({ ...each })),
         }
       : undefined;
   return { group: group.name, like, version, newImage, surge };
@@ -81,12 +81,12 @@ export async function planLaunches(
     const surge = instances.length > 0 && maxSurge > 0;
     // Auto Scaling requires a caller that changes a group's launch template to have permission to launch from it.
     const stages = [...(surge ? [isControlPlane ? 'succession' : 'replace'] : []), ...(changes ? ['image'] : [])];
-    const like = instances[0] ?? likeNoInstance(group);
+    const like = instances[0] ?? placeholderInstanceOf(group);
     const refusal = isLaunchable(source, cluster)
       ? await firstRefusal(stages, await dryRunOf(source, group, like, surge && !hasInstanceRequirements))
       : undefined;
     const hooks = await launchHooksOf(group);
     return [{ group, isControlPlane, launches: instances.length > 0, surge, hooks, hasInstanceRequirements, refusal }];
   }
-  return (await inTurns(sources, planLaunch, GROUPS_AT_ONCE)).flat();
+  return (await mapConcurrently(sources, planLaunch, GROUPS_AT_ONCE)).flat();
 }

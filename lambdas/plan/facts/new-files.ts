@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { onEachNode } from '../../../core/await-all.ts';
 import { entriesOf } from '../../../core/kubeadm/components.ts';
-import { patchesOf } from '../../../core/kubeadm/kubeadm-config.ts';
+import { patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import type { Manifest } from '../../../core/kubeadm/manifest.ts';
-import { onEach } from '../../../core/together.ts';
-import { asWords } from '../../../ssm/operations.ts';
+import { encodeList } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import type { ManifestFacts } from './rendered-manifests.ts';
 
@@ -36,7 +36,7 @@ function needsOf(live: Manifest, next: Manifest) {
 
 /** The files that a changed manifest names, and that its component would not find. */
 export async function findMissingFiles(hosts: Hosts, { controlPlane, settings, movesToTls }: ManifestFacts) {
-  const byNode = await onEach(controlPlane, async ({ name, host, live, next }) => {
+  const byNode = await onEachNode(controlPlane, async ({ name, host, live, next }) => {
     const needs = entriesOf(live)
       .flatMap(([each, manifest]) =>
         needsOf(manifest, next[each] ?? manifest).map((need) => ({ ...need, subject: `${name}/${each}` })),
@@ -46,7 +46,7 @@ export async function findMissingFiles(hosts: Hosts, { controlPlane, settings, m
     const paths = needs.flatMap(({ path }) => path ?? []);
     const found =
       paths.length > 0
-        ? await hosts.run(host, 'find-files', { WORDS: asWords(paths), PATCHES: patchesOf(settings) })
+        ? await hosts.run(host, 'find-files', { WORDS: encodeList(paths), PATCHES: patchesDirectoryOf(settings) })
         : {};
     return needs
       .filter(({ path }) => !path || !found[path])

@@ -1,12 +1,24 @@
+import { awaitAll, onEachNode } from '../../../core/await-all.ts';
 import { base64 } from '../../../core/base64.ts';
 import { ObjectGroup } from '../../../core/kubeadm/components.ts';
 import { withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
-import { type ClusterConfiguration, configFileFor, patchesOf, retarget } from '../../../core/kubeadm/kubeadm-config.ts';
+import {
+  type ClusterConfiguration,
+  configFileFor,
+  patchesDirectoryOf,
+  retarget,
+} from '../../../core/kubeadm/kubeadm-config.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
-import { applied, asPlanned, idOf, type ObjectChange, objectsIn, writesFor } from '../../../core/kubeadm/objects.ts';
+import {
+  asPlanned,
+  idOf,
+  mergeIntoLive,
+  type ObjectChange,
+  objectsIn,
+  writesFor,
+} from '../../../core/kubeadm/objects.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../../core/policy/version.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
-import { onEach, together } from '../../../core/together.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { encryptJson } from '../../clients/store/encryption.ts';
 import type { Records } from '../../clients/store/records.ts';
@@ -24,7 +36,7 @@ export interface GeneratedObjects {
     /** Each object as the old and the new kubeadm generate it. */
     changes: ObjectChange[];
     /** Each live object before and after its change, with the fields that conflict with a hand edit. */
-    outcomes: ReturnType<typeof applied>;
+    outcomes: ReturnType<typeof mergeIntoLive>;
     /** Why the new or the old kubeadm printed no objects. */
     error?: string;
     oldError?: string;
@@ -59,12 +71,12 @@ export async function generateObjects(
       SOURCE: settings.binaries,
       VERSION: configuration.kubernetesVersion,
       CONFIG: configFileFor(node.nodeConfig, configuration),
-      PATCHES: patchesOf(settings),
+      PATCHES: patchesDirectoryOf(settings),
       ASIDE,
     };
     return hosts.run(node.host, 'render-objects', parameters, digestOfValue(parameters).slice(0, 12));
   };
-  const [old, next] = await together([
+  const [old, next] = await awaitAll([
     renderObjects(retarget(withUsableSans(kubeadm), from, undefined), from).catch((error: unknown) => {
       if (!(error instanceof StepFailed)) throw error;
       const failed = { error: error.message };
@@ -87,9 +99,9 @@ export async function generateObjects(
     groups.flatMap(({ changes }) => changes),
   );
   const upgraded = upgradedAddons(facts).map(({ addon }) => addon);
-  const dryRuns = await onEach(groups, async (each) => {
+  const dryRuns = await onEachNode(groups, async (each) => {
     const changes = asPlanned(each.changes, live);
-    const outcomes = applied(changes, live);
+    const outcomes = mergeIntoLive(changes, live);
     const writes = each.group === 'configuration' || upgraded.includes(each.group) ? writesFor(outcomes) : '';
     const { refusal } = writes ? await hosts.run(node.host, 'try-objects', { PATCH: base64(writes) }) : { refusal: '' };
     return { ...each, changes, outcomes, refusal };

@@ -1,7 +1,7 @@
-import { DeadEnd, finding } from '../../../core/api/findings.ts';
+import { FatalFinding, finding } from '../../../core/api/findings.ts';
 import { mapComponents } from '../../../core/kubeadm/components.ts';
 import { asPatchFiles, type PatchFile } from '../../../core/kubeadm/keep-edits.ts';
-import { type ClusterConfiguration, configFileFor, patchesOf } from '../../../core/kubeadm/kubeadm-config.ts';
+import { type ClusterConfiguration, configFileFor, patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import { digestOf, readManifest } from '../../../core/kubeadm/manifest.ts';
 import { asSelfHosted } from '../../../core/kubeadm/self-hosting.ts';
 import { messageOf } from '../../../core/run/errors.ts';
@@ -48,7 +48,7 @@ export async function renderOn(
     SOURCE: settings.binaries,
     VERSION: configuration.kubernetesVersion,
     CONFIG: configFileFor(node.nodeConfig, configuration),
-    PATCHES: patchesOf(settings),
+    PATCHES: patchesDirectoryOf(settings),
     PATCH_FILES: asPatchFiles(more.patches ?? []),
     ASIDE: more.aside ?? '',
   };
@@ -56,7 +56,7 @@ export async function renderOn(
     .run(node.host, 'render', parameters, digestOf(JSON.stringify(parameters)).slice(0, 12))
     .catch((error: unknown) => {
       const outdated = outdatedIn(messageOf(error), parameters.VERSION);
-      throw outdated ? new DeadEnd(outdated) : error;
+      throw outdated ? new FatalFinding(outdated) : error;
     });
   const rendered = mapComponents(node.live, (live, component) => {
     const manifest = readManifest(manifests[component] ?? '');

@@ -1,21 +1,21 @@
-import { isDue, reissueOf } from '../../../core/kubeadm/certificates.ts';
+import { awaitAll, onEachNode } from '../../../core/await-all.ts';
+import { isRenewalDue, sanChangesOf } from '../../../core/kubeadm/certificates.ts';
 import {
   type Component,
   entryOf,
-  KUBERNETES,
+  KUBERNETES_COMPONENTS,
   mapComponents,
   type PerComponent,
 } from '../../../core/kubeadm/components.ts';
-import { isPlain, peerFlagsOf, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
-import { duringHop } from '../../../core/kubeadm/hop-configuration.ts';
+import { peerFlagsOf, usesPlainHttp, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
+import { configurationForHop } from '../../../core/kubeadm/hop-configuration.ts';
 import type { PatchFile } from '../../../core/kubeadm/keep-edits.ts';
 import { type ClusterConfiguration, retarget, withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
-import { describeSamePod, type Manifest } from '../../../core/kubeadm/manifest.ts';
+import { isSamePod, type Manifest } from '../../../core/kubeadm/manifest.ts';
 import { withChange } from '../../../core/kubeadm/reconfiguring.ts';
 import type { Hop } from '../../../core/policy/hops.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../../core/policy/version.ts';
 import { ERRORS } from '../../../core/run/errors.ts';
-import { onEach, together } from '../../../core/together.ts';
 import type { ResultOf } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import type { InspectedNode, Manifests } from './control-plane-facts.ts';
@@ -40,7 +40,7 @@ export interface RenderedNode extends NodeInHop {
   /** The patches that keep this node's hand edits. */
   patches: PatchFile[];
   /** The names that the API server's certificate gains and loses, if it is reissued. */
-  reissue?: ReturnType<typeof reissueOf>;
+  reissue?: ReturnType<typeof sanChangesOf>;
 }
 
 /** A preview of a later hop on one node. `live` holds the manifests that the hop before leaves. */
@@ -72,9 +72,9 @@ async function renderCurrent(
   facts: UpgradePathFacts,
   node: InspectedNode,
 ): Promise<{ current?: Manifests; whyNotCompared?: string }> {
-  const [oldest = ''] = KUBERNETES.map((each) => /v1\.\d+\.\d+/.exec(tagOf(node.live[each].image))?.[0] ?? '').sort(
-    compareVersions,
-  );
+  const [oldest = ''] = KUBERNETES_COMPONENTS.map(
+    (each) => /v1\.\d+\.\d+/.exec(tagOf(node.live[each].image))?.[0] ?? '',
+  ).sort(compareVersions);
   if (!KubernetesVersion.safeParse(oldest).success)
     return { whyNotCompared: "an image's tag is no Kubernetes version." };
   const configuration = retarget(
@@ -97,7 +97,7 @@ async function renderCurrent(
  */
 function limitToHop(hop: Hop, live: Manifests, rendered: Manifests) {
   const isDowngrade = compareVersions(tagOf(rendered.etcd?.image ?? ''), tagOf(live.etcd?.image ?? '')) < 0;
-  const isHeld = live.etcd && hop.etcdTag === tagOf(live.etcd.image) && !isPlain(live.etcd);
+  const isHeld = live.etcd && hop.etcdTag === tagOf(live.etcd.image) && !usesPlainHttp(live.etcd);
   return { ...(hop.kind === 'etcd' ? live : rendered), etcd: isDowngrade || isHeld ? live.etcd : rendered.etcd };
 }
 
@@ -109,19 +109,19 @@ function nextOf(node: InspectedNode, rendered: Manifests, facts: UpgradePathFact
     certificates: { credentials, apiServerCertificate: pem },
   } = node;
   const names = hop.kind !== 'etcd' && intent.configuration?.apiServer?.certSANs;
-  const reissue = names && pem ? reissueOf(pem, names, kubeadm, node.nodeConfig) : undefined;
+  const reissue = names && pem ? sanChangesOf(pem, names, kubeadm, node.nodeConfig) : undefined;
   const changed = mapComponents(rendered, (manifest, each) =>
-    describeSamePod(entryOf(live, each), manifest) ? undefined : manifest,
+    isSamePod(entryOf(live, each), manifest) ? undefined : manifest,
   );
   const nodeStops =
     Boolean(changed.etcd ?? changed['kube-apiserver'] ?? reissue) ||
-    isDue([...credentials.etcd, ...credentials['kube-apiserver']], kubeadm, false);
+    isRenewalDue([...credentials.etcd, ...credentials['kube-apiserver']], kubeadm, false);
   // A member's peer URL in etcd's member list is corrected only when that member is restarted.
-  const hasStalePeerUrl = live.etcd && !isPlain(live.etcd) && node.member?.peerUrls?.[0]?.startsWith('http:');
+  const hasStalePeerUrl = live.etcd && !usesPlainHttp(live.etcd) && node.member?.peerUrls?.[0]?.startsWith('http:');
   // A DaemonSet whose template stays the same restarts nothing.
   const renews = (each: Component) =>
     (each === 'etcd' || !facts.isSelfHosted) &&
-    (isDue(credentials[each], kubeadm, nodeStops) ||
+    (isRenewalDue(credentials[each], kubeadm, nodeStops) ||
       (each === 'etcd' ? hasStalePeerUrl : each === 'kube-apiserver' && reissue));
   return {
     reissue,
@@ -130,7 +130,7 @@ function nextOf(node: InspectedNode, rendered: Manifests, facts: UpgradePathFact
 }
 
 const configurationOn = ({ name, live }: InspectedNode, configuration: ClusterConfiguration, hop: Hop) =>
-  duringHop(configuration, hop, live.etcd ? peerFlagsOf(live.etcd, name) : {});
+  configurationForHop(configuration, hop, live.etcd ? peerFlagsOf(live.etcd, name) : {});
 
 /** The same configuration at a hop's version, with the etcd tag that goes with it. */
 const configurationAt = (configuration: ClusterConfiguration, { pathVersions }: UpgradePathFacts, { to }: Hop) =>
@@ -159,7 +159,7 @@ async function previewLaterHops(
     });
     const [before, rendered] = [live, limitToHop(hop, live, all)];
     const next = mapComponents(rendered, (manifest, each) =>
-      describeSamePod(entryOf(before, each), manifest) ? undefined : manifest,
+      isSamePod(entryOf(before, each), manifest) ? undefined : manifest,
     );
     previews.push({ ...node, ...rest, hop, sources, target: configuration, live, rendered, next });
     live = rendered;
@@ -176,8 +176,8 @@ export async function renderManifests(hosts: Hosts, facts: UpgradePathFacts, sta
   if (!first) throw new Error('An upgrade path has at least one hop.');
   const { hop, sources } = first;
   const asked = configurationAt(withChange(withTls(withUsableSans(kubeadm)), intent.configuration), facts, hop);
-  const compared = await onEach(facts.controlPlane, async (node) => {
-    const [{ current, whyNotCompared }, unedited] = await together([
+  const compared = await onEachNode(facts.controlPlane, async (node) => {
+    const [{ current, whyNotCompared }, unedited] = await awaitAll([
       renderCurrent(hosts, facts, node),
       renderOn(hosts, facts, node, configurationOn(node, asked, hop)),
     ]);
@@ -190,7 +190,7 @@ export async function renderManifests(hosts: Hosts, facts: UpgradePathFacts, sta
     };
   });
   const { target, patches } = keepManifestEdits(asked, compared, stamp);
-  const controlPlane = await onEach(compared, async (node) => {
+  const controlPlane = await onEachNode(compared, async (node) => {
     const nodePatches = patches[compared.indexOf(node)] ?? [];
     // If no edit is kept, this is the same command as above, and its stored answer is reused.
     const final = await renderOn(hosts, facts, node, configurationOn(node, target, hop), { patches: nodePatches });

@@ -1,8 +1,8 @@
-import { DeadEnd, finding } from '../../../core/api/findings.ts';
-import { isPlain, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
+import { FatalFinding, finding } from '../../../core/api/findings.ts';
+import { usesPlainHttp, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
 import { withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
 import { withChange } from '../../../core/kubeadm/reconfiguring.ts';
-import { type Hop, isSameHop, layOut, minorOf, minorsOnTheWay } from '../../../core/policy/hops.ts';
+import { type Hop, intermediateMinors, isSameHop, minorOf, planHops } from '../../../core/policy/hops.ts';
 import { compareVersions, tagOf, versionIn } from '../../../core/policy/version.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import type { StepContext } from '../../runtime/step.ts';
@@ -49,7 +49,7 @@ async function intermediateVersions(hosts: Hosts, facts: ControlPlaneFacts, via:
     kubelet: oldest(nodes.map(({ kubelet }) => kubelet)) ?? '',
   };
   const versions: string[] = [];
-  for (const minor of intent.to ? minorsOnTheWay(live, to) : []) {
+  for (const minor of intent.to ? intermediateMinors(live, to) : []) {
     const known = [...apiServers, ...via].filter((version) => minorOf(version) === minor).sort(compareVersions);
     const ask = async ({ host }: InspectedNode) =>
       (
@@ -63,7 +63,7 @@ async function intermediateVersions(hosts: Hosts, facts: ControlPlaneFacts, via:
     const version = (known.length > 0 || !controlPlane[0] ? known : await ask(controlPlane[0])).at(-1);
     if (!version) {
       const message = `The upgrade to ${to} has to pass through v${minor}, and ${settings.binaries} offers no release of that minor.`;
-      throw new DeadEnd(
+      throw new FatalFinding(
         finding(
           'hop-unavailable',
           `v${minor}`,
@@ -149,7 +149,7 @@ export async function planUpgradePath(
     live.etcd ? { manifest: live.etcd, version: member?.version ?? '' } : [],
   );
   const [oldestMember] = members.toSorted((a, b) => compareVersions(a.version, b.version));
-  const laidOut = layOut({
+  const laidOut = planHops({
     from: kubeadm.kubernetesVersion,
     etcdPatchTags: facts.settings.etcdPatchImageTags,
     stops: pathVersions,
@@ -159,7 +159,8 @@ export async function planUpgradePath(
       (versionIn(tagOf(oldestMember.manifest.image)) ? tagOf(oldestMember.manifest.image) : oldestMember.version),
     plainClients: members.some(({ manifest }) => !manifest.flags.get('advertise-client-urls')?.startsWith('https:')),
     lacksPeerCertificates:
-      members.length > 1 && members.some(({ manifest }) => isPlain(manifest) && !manifest.flags.get('peer-cert-file')),
+      members.length > 1 &&
+      members.some(({ manifest }) => usesPlainHttp(manifest) && !manifest.flags.get('peer-cert-file')),
     emulates: intent.reversible && !facts.isCommitting ? minorOf(kubeadm.kubernetesVersion) : undefined,
   });
   if (openHop && !laidOut.some((each) => isSameHop(each, openHop))) laidOut.unshift(openHop);

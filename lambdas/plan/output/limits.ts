@@ -1,12 +1,12 @@
+import { listNames } from '../../../core/api/findings.ts';
 /** The limits of a plan: where automatic rollback ends, and what could not be checked. */
 
-import { some } from '../../../core/api/findings.ts';
 import type { Component } from '../../../core/kubeadm/components.ts';
-import { servedBy } from '../../../core/policy/hops.ts';
+import { effectiveVersionOf } from '../../../core/policy/hops.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
 import { manifestReference } from '../facts/earlier-attempt.ts';
 import type { PlanFacts } from '../facts/flag-probes.ts';
-import { listNames } from '../list-names.ts';
+import { namesOf } from '../list-names.ts';
 import type { PlannedWork } from '../planned-work.ts';
 
 const when = (condition: unknown, text: string) => (condition ? [text] : []);
@@ -17,7 +17,7 @@ export function rollbackLimits({ controlPlane, hop, hops }: PlanFacts, { steps }
     steps.findLast(({ kind, components, node }) => {
       const { live, next } = controlPlane.find(({ name }) => name === node?.name) ?? {};
       const [before = '', after = ''] = [live, next].map(
-        (each) => each?.[component] && servedBy(manifestReference(each[component])),
+        (each) => each?.[component] && effectiveVersionOf(manifestReference(each[component])),
       );
       const crosses = minorsBetween(before, after) > 0;
       return kind === 'wait-for-hash' && components?.includes(component) && crosses;
@@ -49,7 +49,7 @@ export function rollbackLimits({ controlPlane, hop, hops }: PlanFacts, { steps }
     ),
     ...when(
       !has('replacement') && (has('cluster') || has('node')),
-      'From "Commit configuration" on, a failure undoes only its own step or node, and parks the run. `replank rollback` can still undo the rest.',
+      'From "Upload configuration" on, a failure undoes only its own step or node, and parks the run. `replank rollback` can still undo the rest.',
     ),
     ...when(
       (has('control-plane') || has('self-hosted')) && policy !== 'park',
@@ -67,7 +67,7 @@ export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubel
   return [
     ...when(
       unprobed.length > 0,
-      `The flags of ${some(unprobed.map(({ node, component }) => `${node}/${component}`))}: the program could not be run. An image needs containerd's ctr.`,
+      `The flags of ${listNames(unprobed.map(({ node, component }) => `${node}/${component}`))}: the program could not be run. An image needs containerd's ctr.`,
     ),
     ...when(
       laterHops.length > 0,
@@ -75,11 +75,11 @@ export function uncheckedIn({ probes, nodes, controlPlane, addons, intent, kubel
     ),
     ...when(
       withoutMetrics.length > 0,
-      `Calls to removed APIs on ${listNames(withoutMetrics)}, whose metrics could not be read with admin.conf.`,
+      `Calls to removed APIs on ${namesOf(withoutMetrics)}, whose metrics could not be read with admin.conf.`,
     ),
     ...when(
       pools.length > 0,
-      `What is on the AMI of ${some(pools)}, and whether the old nodes have files that the AMI lacks. The first replacement tests that.`,
+      `What is on the AMI of ${listNames(pools)}, and whether the old nodes have files that the AMI lacks. The first replacement tests that.`,
     ),
     ...when(
       pools.length > 0,

@@ -1,14 +1,14 @@
 /** What people are shown of a plan. */
 
 import type { Change, Plan } from '../../../core/api/plan.ts';
-import { type Component, entriesOf, KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { type Component, entriesOf, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { maskedDiff } from '../../../core/kubeadm/diff.ts';
 import { isSameConfiguration, withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
-import { essence } from '../../../core/kubeadm/manifest.ts';
+import { normalize } from '../../../core/kubeadm/manifest.ts';
 import { KUBEADM_CONFIG } from '../../../core/kubeadm/objects.ts';
 import { describeHop } from '../../../core/policy/hops.ts';
 import { tagOf } from '../../../core/policy/version.ts';
-import { downtimeOf, orderOf, paceOf } from '../../../core/procedures/estimate.ts';
+import { downtimeOf, estimatorFor, outlineOfSteps } from '../../../core/procedures/estimate.ts';
 import { isControlPlane, type RecordOf } from '../../../core/run/records.ts';
 import { addonImages, upgradedAddons } from '../facts/addon-images.ts';
 import { replacementsOf } from '../facts/control-plane-replacements.ts';
@@ -101,7 +101,7 @@ function versionsIn(facts: PlanFacts): Plan['versions'] {
         target: tagOf(last.image),
       }));
   return [
-    ...KUBERNETES.flatMap(of),
+    ...KUBERNETES_COMPONENTS.flatMap(of),
     ...finalAddons(facts).map(({ addon, from, to: image }) => ({
       component: addon,
       current: tagOf(from),
@@ -134,7 +134,7 @@ function objectDiffsIn(facts: PlanFacts) {
     .map(({ id, from, to }) => ({
       subject: 'cluster',
       component: id.replace(/^.*?:(.*?):/, '$1/'),
-      diff: maskedDiff(essence(from) ?? {}, essence(to) ?? {}),
+      diff: maskedDiff(normalize(from) ?? {}, normalize(to) ?? {}),
     }));
 }
 
@@ -143,13 +143,13 @@ const diffsIn = (facts: PlanFacts): Plan['diffs'] =>
     ...componentsOf(facts).map(({ name, component, live, next = live }) => ({
       subject: name,
       component,
-      diff: maskedDiff(essence(live.pod), essence(next.pod)),
+      diff: maskedDiff(normalize(live.pod), normalize(next.pod)),
     })),
     ...facts.laterHops.flatMap(({ name, live, next }, index) =>
       entriesOf(live).map(([component, { pod }]) => ({
         subject: `${name} in hop ${index + 2}`,
         component,
-        diff: maskedDiff(essence(pod), essence(next[component]?.pod ?? pod)),
+        diff: maskedDiff(normalize(pod), normalize(next[component]?.pod ?? pod)),
       })),
     ),
     ...facts.controlPlane.map(({ name, reissue }) => ({
@@ -164,7 +164,7 @@ const diffsIn = (facts: PlanFacts): Plan['diffs'] =>
     {
       subject: 'cluster',
       component: 'kubeadm-config',
-      diff: maskedDiff(essence(facts.kubeadm), essence((facts.laterHops.at(-1) ?? facts).target)),
+      diff: maskedDiff(normalize(facts.kubeadm), normalize((facts.laterHops.at(-1) ?? facts).target)),
     },
   ].filter(({ diff }) => diff !== '');
 
@@ -176,13 +176,15 @@ export function reportOf(
   earlier?: { id: string; steps: RecordOf<'step'>[] },
 ): Omit<Plan, 'findings'> {
   const controlPlane = work.nodes.filter(isControlPlane);
-  const pace = paceOf(
+  const pace = estimatorFor(
     earlier?.steps ?? [],
     controlPlane.some((node) => node.controlPlane.targets.length > 0),
     facts.settings.gates.soakSeconds,
   );
   const stepsByHop = [work.steps, ...laterSteps(facts, work)];
-  const order = stepsByHop.flatMap((steps, index) => orderOf(steps, pace).map((part) => ({ ...part, hop: index + 1 })));
+  const order = stepsByHop.flatMap((steps, index) =>
+    outlineOfSteps(steps, pace).map((part) => ({ ...part, hop: index + 1 })),
+  );
   const changes = changesIn(facts, work);
   const hasTimings = earlier?.steps.some(({ step, seconds }) => step.node && seconds !== undefined);
   return {

@@ -1,4 +1,4 @@
-import { type Code, type Finding, finding, settle } from '../../../core/api/findings.ts';
+import { applyOverrides, type Finding, type FindingCode, finding } from '../../../core/api/findings.ts';
 import type { Plan } from '../../../core/api/plan.ts';
 import { entriesOf, entryOf } from '../../../core/kubeadm/components.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
@@ -18,7 +18,7 @@ const STABLE_MESSAGES: string[] = [
   'admission-plugin-unknown',
   'duplicate-manifest',
   'file-missing',
-] satisfies Code[];
+] satisfies FindingCode[];
 
 const short = (value: unknown) => digestOfValue(value).slice(0, 12);
 
@@ -59,7 +59,7 @@ function coveredFacts(facts: ManifestFacts, findings: Finding[]): [what: string,
         ].sort(),
       ),
     ],
-    ...settle(findings, facts.intent.override)
+    ...applyOverrides(findings, facts.intent.override)
       .filter(({ overridden, code }) => overridden && STABLE_MESSAGES.includes(code))
       .map(({ id, message }): [string, string] => [`what the override ${id} covers`, short(message)]),
     ...addonImages(facts).map(({ addon, from }): [string, string] => [`the image of ${addon}`, from]),

@@ -7,9 +7,9 @@ import { connect } from '../../../cli/deployment.ts';
 import { runIdOf, UPGRADE_REQUESTED } from '../../../core/api/request.ts';
 import { titleOf } from '../../../core/procedures/steps.ts';
 import { hasEnded, secondsAt } from '../../../core/run/run.ts';
+import { type Environment, realEnvironment } from '../../../local/environment.ts';
 import { stateFolderOf } from '../../../local/open.ts';
 import { startStack } from '../../../local/stack.ts';
-import { realSurroundings, type Surroundings } from '../../../local/surroundings.ts';
 import { CLUSTERS_FILE, TO } from '../../lab/layout.ts';
 import { SSM_DELAY_SECONDS } from './races.ts';
 
@@ -19,8 +19,8 @@ if (!cluster?.local) throw new Error('It needs a lab that is up.');
 let began = 0;
 const since = (time: number) => ((performance.now() - time) / 1000).toFixed(1).padStart(5);
 
-const real = realSurroundings(cluster.name, cluster.local, cluster.local.kubeconfig);
-const agent: Surroundings['agent'] = (stack) => {
+const real = realEnvironment(cluster.name, cluster.local, cluster.local.kubeconfig);
+const agent: Environment['agent'] = (stack) => {
   const prompt = real.agent(stack);
   return async (instance, command) => {
     // Asking whether an agent is connected is no Run Command.

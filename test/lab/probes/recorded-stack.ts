@@ -3,9 +3,9 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readClustersFile } from '../../../cdk/clusters-file.ts';
+import { realEnvironment } from '../../../local/environment.ts';
 import { stateFolderOf } from '../../../local/open.ts';
 import { startStack } from '../../../local/stack.ts';
-import { realSurroundings } from '../../../local/surroundings.ts';
 import { Recording } from '../../security/recording.ts';
 import { CLUSTERS_FILE } from '../layout.ts';
 
@@ -16,7 +16,7 @@ if (!cluster?.local || !file) throw new Error('It needs a lab that is up, and th
 const folder = stateFolderOf(cluster);
 mkdirSync(folder, { recursive: true, mode: 0o700 });
 const recording = new Recording();
-const surroundings = realSurroundings(cluster.name, cluster.local, cluster.local.kubeconfig);
+const surroundings = realEnvironment(cluster.name, cluster.local, cluster.local.kubeconfig);
 const stack = await startStack([cluster], { ...surroundings, gateway: recording.gateway }, folder);
 recording.listenTo(stack);
 writeFileSync(`${folder}/host.json`, JSON.stringify({ pid: process.pid, config: stack.config }));

@@ -204,7 +204,7 @@ test('a scheduler that never becomes ready goes back, and a later rollback keeps
 test('with onFailure: park, an API server that dies keeps Auto Scaling suspended, and its node stays', async () => {
   await withSetting(['onFailure'], 'park');
   await untilPlannable();
-  const { end } = await runAsFarAs(APPLY, /✓.*Commit configuration/);
+  const { end } = await runAsFarAs(APPLY, /✓.*Upload configuration/);
   await killNewApiServer();
   expect(await end()).toMatchObject({ state: 'parked', message: expect.stringContaining('No API server is serving') });
 

@@ -1,6 +1,6 @@
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
 import { clearFaults, collectImage, requireLogin, serveBroken, serveNothing } from '../faults.ts';
@@ -22,7 +22,7 @@ const pullers = () => kubectl(['get', SYSTEM, 'daemonsets,pods', '--selector=rep
 /** So that the next run has to pull them. */
 async function collectTarget() {
   for (const node of controlPlaneNames())
-    for (const name of KUBERNETES) await collectImage(node, `${REGISTRY}/${name}:${TO}`).catch(() => {});
+    for (const name of KUBERNETES_COMPONENTS) await collectImage(node, `${REGISTRY}/${name}:${TO}`).catch(() => {});
 }
 
 beforeAll(async () => {

@@ -92,7 +92,7 @@ spec: { policyName: frozen, validationActions: [Deny] }`;
 
   const run = await resumeUntilParked();
 
-  expect(run.message).toMatch(/Commit configuration failed.*frozen by the test/s);
+  expect(run.message).toMatch(/Upload configuration failed.*frozen by the test/s);
   const after = await configuration();
 
   expect(after.data).toEqual(before.data);

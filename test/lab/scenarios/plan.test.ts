@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { mirrorDisagrees } from '../../../core/policy/component-status.ts';
-import { readMirrors } from '../../../lambdas/clients/kubernetes/control-plane.ts';
+import { whyMirrorPodDiffers } from '../../../core/policy/component-status.ts';
+import { readMirrorPods } from '../../../lambdas/clients/kubernetes/control-plane.ts';
 import { deleteNode } from '../../../lambdas/clients/kubernetes/nodes.ts';
 import { kubectl } from '../commands.ts';
 import { down } from '../down.ts';
@@ -98,15 +98,15 @@ test('an API server that accepts a connection and never answers ends the plan wi
 test('a mirror pod whose status alone has changed is not taken for a new pod', async () => {
   const api = await connectApi(CREDENTIAL);
   const pod = ['--namespace=kube-system', 'pod/kube-scheduler-cp1'];
-  const before = { object: await get(...pod), mirror: (await readMirrors(api))('cp1', 'kube-scheduler') };
+  const before = { object: await get(...pod), mirror: (await readMirrorPods(api))('cp1', 'kube-scheduler') };
   await kubectl(['patch', ...pod, '--subresource=status', '--patch={"status":{"message":"changed"}}']);
   expect((await get(...pod)).metadata.resourceVersion).not.toBe(before.object.metadata.resourceVersion);
 
-  const mirror = (await readMirrors(api))('cp1', 'kube-scheduler');
+  const mirror = (await readMirrorPods(api))('cp1', 'kube-scheduler');
   const { hash = '', image = '' } = before.mirror ?? {};
   expect(await shell('cp1', 'ls /var/lib/kubelet/pods')).toContain(hash);
-  expect(mirrorDisagrees({ hash, image }, mirror)).toBeUndefined();
-  expect(mirrorDisagrees({ hash: 'f'.repeat(32), image }, mirror)).toContain(`saw hash ${hash}`);
+  expect(whyMirrorPodDiffers({ hash, image }, mirror)).toBeUndefined();
+  expect(whyMirrorPodDiffers({ hash: 'f'.repeat(32), image }, mirror)).toContain(`saw hash ${hash}`);
 });
 
 test("a Node that has taken an old Node's name is not deleted in its place", async () => {

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { down } from '../down.ts';
 import { clearFaults, collectImage, serveBroken } from '../faults.ts';
 import { FROM, REGISTRY, TO } from '../layout.ts';
@@ -20,7 +20,9 @@ import { BROKEN_IMAGE_SAYS } from '../supplies/images.ts';
 import { up } from '../up.ts';
 
 const templates = async () =>
-  Promise.all(KUBERNETES.map(async (each) => (await get(SYSTEM, `daemonset/self-hosted-${each}`)).spec.template));
+  Promise.all(
+    KUBERNETES_COMPONENTS.map(async (each) => (await get(SYSTEM, `daemonset/self-hosted-${each}`)).spec.template),
+  );
 
 afterEach(clearFaults);
 afterAll(down);

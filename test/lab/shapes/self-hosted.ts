@@ -1,5 +1,5 @@
 import { vi } from 'vitest';
-import { KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { kubectl } from '../commands.ts';
 import { API_ENDPOINT, FROM } from '../layout.ts';
 import { machine } from '../node/machine.ts';
@@ -70,12 +70,15 @@ export async function selfHost(inSecrets: boolean) {
   if (inSecrets && nodes.length > 1) await makeShareable(nodes.map((name) => machine(name).address));
   const files = (await shell('cp1', 'cd /etc/kubernetes/pki && ls *.* etcd/ca.crt')).split('\n');
   const certificates = inSecrets ? await secretOf('k8s-certs', '/etc/kubernetes/pki', files) : undefined;
-  for (const component of KUBERNETES) await create(await pivotedDaemonSet(component, certificates));
+  for (const component of KUBERNETES_COMPONENTS) await create(await pivotedDaemonSet(component, certificates));
   const eventually = (node: string, script: string) =>
     vi.waitFor(() => shell(node, script), { timeout: 240_000, interval: 1000 });
   // A kubelet goes on restarting a pod that it has once tried, with or without the API.
   for (const node of nodes)
-    await eventually(node, KUBERNETES.map((each) => `ls /var/log/pods/*self-hosted-${each}*/*/*.log`).join(' && '));
+    await eventually(
+      node,
+      KUBERNETES_COMPONENTS.map((each) => `ls /var/log/pods/*self-hosted-${each}*/*/*.log`).join(' && '),
+    );
   await Promise.all(
     nodes.map(async (node) => {
       await shell(
@@ -90,6 +93,6 @@ export async function selfHost(inSecrets: boolean) {
       await eventually(node, 'curl -skf https://127.0.0.1:6443/readyz && systemctl restart kubelet');
     }),
   );
-  for (const component of KUBERNETES)
+  for (const component of KUBERNETES_COMPONENTS)
     await kubectl(['rollout', 'status', SYSTEM, `daemonset/self-hosted-${component}`, '--timeout=240s']);
 }

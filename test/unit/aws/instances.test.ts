@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
-import type { Turn } from '../../../core/run/pool-rollout.ts';
+import type { NodeUpgrade } from '../../../core/run/pool-rollout.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
 import { getGroup, isRefreshing } from '../../../lambdas/clients/ec2/groups.ts';
 import { findInstances } from '../../../lambdas/clients/ec2/instances.ts';
@@ -12,14 +12,14 @@ import { tagsOfTemplate, templateOf } from '../../../lambdas/clients/ec2/templat
 import { deregister, register, targetsOf } from '../../../lambdas/clients/load-balancing/targets.ts';
 import { restoreScaling, suspendScaling } from '../../../lambdas/cluster/scaling.ts';
 import * as newNode from '../../../lambdas/control-plane/replace/load-balancer.ts';
+import type { NodesContext } from '../../../lambdas/nodes/context.ts';
 import { instanceToDiscard } from '../../../lambdas/nodes/discarding.ts';
-import { alarmsOff } from '../../../lambdas/nodes/health.ts';
-import { attach, makeRoom } from '../../../lambdas/nodes/launching.ts';
-import type { Scene } from '../../../lambdas/nodes/nodes-snapshot.ts';
+import { firingAlarms } from '../../../lambdas/nodes/health.ts';
+import { attach, raiseMaximumSize } from '../../../lambdas/nodes/launching.ts';
 import { leaveBalancers, rejoinBalancers } from '../../../lambdas/nodes/pools/load-balancer.ts';
-import { setImage } from '../../../lambdas/nodes/pools/set-ami.ts';
-import { claim, obtain } from '../../../lambdas/nodes/replacing.ts';
-import { isHeld, terminate } from '../../../lambdas/nodes/terminating.ts';
+import { setAmi } from '../../../lambdas/nodes/pools/set-ami.ts';
+import { claimLaunchedInstance, obtainReplacement } from '../../../lambdas/nodes/replacing.ts';
+import { isHeldByLifecycle, terminate } from '../../../lambdas/nodes/terminating.ts';
 import type { StepFunction } from '../../../lambdas/runtime/step.ts';
 import { serveCloud } from '../../../local/cloud/serve.ts';
 import { GROUP, TargetGroupArn, twoNodes } from '../local/two-nodes.ts';
@@ -46,7 +46,7 @@ async function lagging() {
     const group = await getGroup('nodes');
     const instances = new Map((await findInstances([...aws.cloud.instances.keys()])).map((each) => [each.id, each]));
     const seen = { run, records, group, instances, nodes: [], claimed: new Set(), instanceOf: () => undefined };
-    return { ...seen, requireGroup: () => group, template: () => templateOf(group) } as unknown as Scene;
+    return { ...seen, requireGroup: () => group, template: () => templateOf(group) } as unknown as NodesContext;
   }
 
   /** Polls once a second, as a stage does, until the step is done. */
@@ -70,7 +70,10 @@ async function lagging() {
   return { ...aws, run, records, truth, poll, finish, spare };
 }
 
-const upgradeWith = (replacement: Partial<Turn['replacement']>, more: Partial<Turn> = {}): Turn => ({
+const upgradeWith = (
+  replacement: Partial<NodeUpgrade['replacement']>,
+  more: Partial<NodeUpgrade> = {},
+): NodeUpgrade => ({
   name: 'w1',
   uid: 'w1',
   instanceId: 'i-1',
@@ -88,7 +91,9 @@ it('finds a group, its refresh, its template and an alarm behind an empty first 
   cloud.alarms.set('latency', 'OK');
   expect(await isRefreshing(await getGroup('nodes'))).toBe(true);
   expect(await tagsOfTemplate(truth.template.id)).toEqual({ [CLUSTER_TAG]: 'lagging' });
-  expect(await alarmsOff(ClusterSettings.parse({ kubeconfigSecret: 'a', gates: { alarms: ['latency'] } }))).toEqual([]);
+  expect(await firingAlarms(ClusterSettings.parse({ kubeconfigSecret: 'a', gates: { alarms: ['latency'] } }))).toEqual(
+    [],
+  );
 });
 
 describe('a group that is read stale', () => {
@@ -96,12 +101,12 @@ describe('a group that is read stale', () => {
     const { records, scaling, truth, spare, skip, finish } = await lagging();
     const ids = [spare(), spare()];
     const group = await getGroup('nodes');
-    await makeRoom(records, group, 2);
+    await raiseMaximumSize(records, group, 2);
     for (const id of ids) await attach(group, id);
-    await makeRoom(records, await getGroup('nodes'), 1);
+    await raiseMaximumSize(records, await getGroup('nodes'), 1);
     expect([truth.desired, truth.max]).toEqual([4, 4]);
     skip(10);
-    await makeRoom(records, await getGroup('nodes'), 1);
+    await raiseMaximumSize(records, await getGroup('nodes'), 1);
     expect(truth.max).toBe(5);
     skip(10);
     await scaling.updateAutoScalingGroup({ ...GROUP, DesiredCapacity: 2 });
@@ -120,9 +125,9 @@ describe('a group that is read stale', () => {
   it('shows its new AMI before anything is launched, and follows $Latest again on the way back', async () => {
     const { truth, finish } = await lagging();
     truth.templateVersion = '$Latest';
-    await finish(setImage);
+    await finish(setAmi);
     expect(await templateOf(await getGroup('nodes'))).toMatchObject({ selector: '2', data: { ImageId: 'ami-new' } });
-    await finish(setImage, 'back');
+    await finish(setAmi, 'back');
     expect([truth.templateVersion, truth.template.versions[1]?.deleted]).toEqual(['$Latest', true]);
   });
 
@@ -132,7 +137,7 @@ describe('a group that is read stale', () => {
     Object.assign(truth.template.versions[0] ?? {}, {
       volumes: [volume('/dev/xvda', 'snap-root'), volume('/dev/sdf', 'snap-data')],
     });
-    await finish(setImage);
+    await finish(setAmi);
     expect(truth.template.versions[1]?.volumes).toEqual([volume('/dev/xvda'), volume('/dev/sdf', 'snap-data')]);
   });
 
@@ -157,12 +162,15 @@ describe('a replacement', () => {
     const { cloud, truth, spare, poll, skip } = await lagging();
     truth.max = 3;
     const upgrade = upgradeWith({ instanceId: spare() });
-    await expect(obtain(await poll(), upgrade)).rejects.toThrow("i-3 has yet to get its group's tags");
+    await expect(obtainReplacement(await poll(), upgrade)).rejects.toThrow("i-3 has yet to get its group's tags");
     skip(10);
     cloud.shown.instances.hold(cloud.instance('i-3'), 1, () => undefined);
-    await expect(obtain(await poll(), upgrade)).rejects.toThrow(NotYet);
+    await expect(obtainReplacement(await poll(), upgrade)).rejects.toThrow(NotYet);
     skip(10);
-    expect(await obtain(await poll(), upgrade)).toMatchObject({ instance: { id: 'i-3' }, lifecycle: 'InService' });
+    expect(await obtainReplacement(await poll(), upgrade)).toMatchObject({
+      instance: { id: 'i-3' },
+      lifecycle: 'InService',
+    });
   });
 
   it('that is to be discarded is looked for over minutes, unless every launch was refused', async () => {
@@ -191,7 +199,7 @@ describe('an instance', () => {
     cloud.instance('i-2').isOnStandby = true;
     const upgrade = upgradeWith({}, { surge: false });
     const context = await poll();
-    expect(() => claim(context, upgrade, { token: 'token', tries: 0, vacantSince: ago(0) })).toThrow(
+    expect(() => claimLaunchedInstance(context, upgrade, { token: 'token', tries: 0, vacantSince: ago(0) })).toThrow(
       'has yet to launch',
     );
     await terminate(context, 'i-2', true);
@@ -212,7 +220,7 @@ describe('an instance', () => {
     await terminate(await poll(), 'i-1', false);
     skip(10);
     const { instances, group } = await poll();
-    expect([...instances.values()].filter((each) => isHeld(each, group))).toMatchObject([{ id: 'i-1' }]);
+    expect([...instances.values()].filter((each) => isHeldByLifecycle(each, group))).toMatchObject([{ id: 'i-1' }]);
   });
 });
 

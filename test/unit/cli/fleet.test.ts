@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Errand, type FleetConnection } from '../../../cli/fleet/cluster-upgrade.ts';
+import { ClusterUpgrade, type FleetConnection } from '../../../cli/fleet/cluster-upgrade.ts';
 import { Rollout } from '../../../cli/fleet/rollout.ts';
 import { wavesOf } from '../../../cli/fleet/waves.ts';
 import { runIdOf, UPGRADE_REQUESTED } from '../../../core/api/request.ts';
@@ -55,17 +55,17 @@ function fleetOf(...waves: string[][]) {
     },
   } as FleetConnection;
 
-  async function rollOut({ retry = false, meanwhile = () => {}, to = TO, cap = 2 } = {}) {
+  async function rollOut({ retry = false, meanwhile = () => {}, to = TO, maxParallel = 2 } = {}) {
     sent.length = 0;
     const wait = async (seconds: number) => {
       state.now += seconds * 1000;
       meanwhile();
     };
-    const rollout = new Rollout({ soakSeconds: 600, cap, retry }, { now: connection.now, wait, say: () => {} });
+    const rollout = new Rollout({ soakSeconds: 600, maxParallel, retry }, { now: connection.now, wait, say: () => {} });
     const upgrades = waves.map((wave) =>
-      wave.map((name) => new Errand(entryOf(name), connection, { cluster: name, to })),
+      wave.map((name) => new ClusterUpgrade(entryOf(name), connection, { cluster: name, to })),
     );
-    return (await rollout.through(upgrades)).map(({ cluster }) => cluster.name);
+    return (await rollout.run(upgrades)).map(({ cluster }) => cluster.name);
   }
   return { state, stored, sent, rollOut, verbs: () => sent.map((line) => line.replace(/^\d+ /, '')) };
 }
@@ -106,17 +106,17 @@ describe('a rollout', () => {
   it('reads the state of a run that it paused, before resuming that run', async () => {
     const { rollOut, state, stored, verbs } = fleetOf(['a', 'b', 'c']);
     state.ends = { a: 'waiting', b: 'waiting', c: 'badly' };
-    await rollOut({ cap: 3 });
+    await rollOut({ maxParallel: 3 });
     state.ends = {};
     const meanwhile = () => Object.assign([...stored.values()][1], { state: 'halted' });
-    expect([await rollOut({ retry: true, cap: 1, meanwhile }), verbs()]).toEqual([['b'], ['resume a']]);
+    expect([await rollOut({ retry: true, maxParallel: 1, meanwhile }), verbs()]).toEqual([['b'], ['resume a']]);
   });
 
   it('pauses what it can reach after a failure, although it cannot reach all', async () => {
     const { rollOut, state, verbs } = fleetOf(['a', 'b', 'c']);
     state.ends = { a: 'waiting', b: 'badly' };
     state.hidden = 'c';
-    await expect(rollOut({ cap: 3 })).rejects.toThrow('expired');
+    await expect(rollOut({ maxParallel: 3 })).rejects.toThrow('expired');
     expect(verbs()).toContain('pause a');
   });
 

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { ADDONS, byComponent, COMPONENTS, CONTROLLERS, type Component } from '../../../core/kubeadm/components.ts';
-import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
+import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
 import { type Step, subjectOf } from '../../../core/procedures/steps.ts';
-import { route } from '../../../core/procedures/upgrade.ts';
-import type { Work } from '../../../core/procedures/upgrade-facts.ts';
-import type { Turn } from '../../../core/run/pool-rollout.ts';
+import { upgradeSteps } from '../../../core/procedures/upgrade.ts';
+import type { UpgradeWork } from '../../../core/procedures/upgrade-facts.ts';
+import type { NodeUpgrade } from '../../../core/run/pool-rollout.ts';
 import type { ControlPlaneNode, NodeRecord, Swap } from '../../../core/run/records.ts';
 
 export const OLD = 'v1.33.4';
@@ -50,7 +50,7 @@ export function inShape(shape: Shape, node: ControlPlaneNode): ControlPlaneNode 
   return { ...node, controlPlane };
 }
 
-export const workOn = (nodes: NodeRecord[], more: Partial<Work> = {}): Work => ({
+export const workOn = (nodes: NodeRecord[], more: Partial<UpgradeWork> = {}): UpgradeWork => ({
   to: NEW,
   nodes,
   leader: '',
@@ -63,10 +63,10 @@ export const workOn = (nodes: NodeRecord[], more: Partial<Work> = {}): Work => (
 /** Such as "swap-manifest cp1 kube-apiserver". */
 export const outline = (steps: Step[]) => steps.map((step) => `${step.kind} ${subjectOf(step)}`.trim());
 
-export const stepsOf = (work: Work): Step[] => [{ kind: 'plan', phase: 'prepare' }, ...route(work)];
+export const stepsOf = (work: UpgradeWork): Step[] => [{ kind: 'plan', phase: 'prepare' }, ...upgradeSteps(work)];
 
 /** The records as the stages leave them when this step fails: before it has written anything, or once it has `begun`. */
-export function wreckAt(work: Work, index: number, begun = true): Wreck & { at: Step } {
+export function progressAt(work: UpgradeWork, index: number, begun = true): RunProgress & { currentStep: Step } {
   const steps = stepsOf(work);
   const failed = steps[index];
   if (!failed) throw new Error('The route has no such step.');
@@ -74,7 +74,7 @@ export function wreckAt(work: Work, index: number, begun = true): Wreck & { at: 
   const outOfService = new Set<string>();
   const cordoned = new Set<string>();
   const standIns = new Map<string, Component[]>();
-  const windows = new Map<string, NonNullable<Wreck['windows']>[number]>();
+  const windows = new Map<string, NonNullable<RunProgress['poolRollouts']>[number]>();
 
   for (const step of steps.slice(0, begun ? index + 1 : index)) {
     const { kind, components = [] } = step;
@@ -84,8 +84,8 @@ export function wreckAt(work: Work, index: number, begun = true): Wreck & { at: 
         swaps.set(on + component, { instanceId: on, component, backup: '', hashBefore: 'old', hashAfter });
       }
     };
-    const window = (state: Turn['state'] | undefined, more = {}) => {
-      const turns = state ? [{ name: step.node?.name ?? '', instanceId, state } as Turn] : [];
+    const window = (state: NodeUpgrade['state'] | undefined, more = {}) => {
+      const turns = state ? [{ name: step.node?.name ?? '', instanceId, state } as NodeUpgrade] : [];
       windows.set(step.pool ?? '', {
         proven: windows.get(step.pool ?? '')?.proven,
         pool: step.pool ?? '',
@@ -122,23 +122,23 @@ export function wreckAt(work: Work, index: number, begun = true): Wreck & { at: 
     cordoned: cordoned.has(node.instanceId),
     standIns: standIns.get(node.instanceId),
   }));
-  const committed = steps.slice(0, index + 1).some(({ phase }) => phase === 'cluster' || phase === 'node');
-  const untidy = [...windows.values()].some(({ kind }) => kind);
+  const isPastNoReturn = steps.slice(0, index + 1).some(({ phase }) => phase === 'cluster' || phase === 'node');
+  const needsCleanup = [...windows.values()].some(({ kind }) => kind);
   return {
-    at: failed,
-    committed,
+    currentStep: failed,
+    isPastNoReturn,
     finished: steps.slice(0, index),
     begun: steps.slice(0, index + 1),
     nodes,
     swaps: [...swaps.values()],
-    windows: [...windows.values()],
-    untidy,
+    poolRollouts: [...windows.values()],
+    needsCleanup,
   };
 }
 
 /** Every way in which a run can fail before its last step. */
-export const wrecksOf = (work: Work) =>
-  route(work).flatMap((_, index) => [wreckAt(work, index, false), wreckAt(work, index, true)]);
+export const failuresOf = (work: UpgradeWork) =>
+  upgradeSteps(work).flatMap((_, index) => [progressAt(work, index, false), progressAt(work, index, true)]);
 
 const POOLS = ['blue', 'green'];
 
@@ -174,7 +174,7 @@ export const anyWork = fc
     addons: fc.subarray([...ADDONS]),
     staleImages: fc.subarray([...POOLS, 'group']),
   })
-  .map(({ to, controlPlane, shape, noSnapshot, surge, hasDead, leader, ...rest }): Work => {
+  .map(({ to, controlPlane, shape, noSnapshot, surge, hasDead, leader, ...rest }): UpgradeWork => {
     const kubelet = (stale: boolean) => (stale ? OLD : to);
     // One DaemonSet serves every node.
     const changingOn = (own: Component[]) =>
@@ -190,7 +190,7 @@ export const anyWork = fc
     const dead = hasDead
       ? [{ pool: 'group', old: { name: 'dead', instanceId: 'i-dead', dead: true }, surge: false }]
       : [];
-    const successions =
+    const controlPlaneReplacements =
       surge === undefined || shape !== 'stacked'
         ? undefined
         : [...dead, ...nodes.map((old) => ({ pool: 'group', old, surge }))];
@@ -199,7 +199,7 @@ export const anyWork = fc
       noSnapshot: noSnapshot && shape.endsWith('external'),
       to,
       nodes,
-      successions,
+      controlPlaneReplacements,
       leader: `cp${(leader % controlPlane.length) + 1}`,
     };
   });

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { inTurns } from '../../../core/concurrency.ts';
+import { mapConcurrently } from '../../../core/concurrency.ts';
 
 it('keeps to the limit, and returns the results in the order of the items', async () => {
   let [running, peak] = [0, 0];
@@ -10,7 +10,7 @@ it('keeps to the limit, and returns the results in the order of the items', asyn
     running--;
     return delay;
   };
-  expect(await inTurns([9, 1, 5, 2], work, 2)).toEqual([9, 1, 5, 2]);
+  expect(await mapConcurrently([9, 1, 5, 2], work, 2)).toEqual([9, 1, 5, 2]);
   expect(peak).toBe(2);
 });
 
@@ -22,6 +22,6 @@ it('throws the earliest error itself, once every item has finished', async () =>
     () => Promise.reject(early),
     () => setTimeout(10).then(() => finished.push('last')),
   ];
-  await expect(inTurns(items, (item) => item(), 2)).rejects.toBe(early);
+  await expect(mapConcurrently(items, (item) => item(), 2)).rejects.toBe(early);
   expect(finished).toEqual(['last']);
 });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { isPlain, peerFlagsOf, unusableSans, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
+import { peerFlagsOf, unusableSans, usesPlainHttp, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
 import { readConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
 import { readManifest } from '../../../core/kubeadm/manifest.ts';
 import { extraArgsOf } from '../../../core/kubeadm/reconfiguring.ts';
@@ -20,12 +20,14 @@ it.each([
   ['http', 'https', true],
 ])('takes a member with clients in %s and peers in %s for plain: %s', (clients, peers, expected) =>
   expect(
-    isPlain(member(`--advertise-client-urls=${clients}://a:2379`, `--initial-advertise-peer-urls=${peers}://a:2380`)),
+    usesPlainHttp(
+      member(`--advertise-client-urls=${clients}://a:2379`, `--initial-advertise-peer-urls=${peers}://a:2380`),
+    ),
   ).toBe(expected),
 );
 
 it("goes by etcd's defaults where a manifest names no URL", () => {
-  expect(isPlain(member())).toBe(true);
+  expect(usesPlainHttp(member())).toBe(true);
   expect(peerFlagsOf(member('--listen-peer-urls=http://0.0.0.0:2380'), 'cp1')).toEqual({
     'listen-peer-urls': 'http://0.0.0.0:2380',
     'initial-advertise-peer-urls': 'http://localhost:2380',

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { ApprovalRequest } from '../../../core/api/approval.ts';
-import { OrderDetail } from '../../../core/api/operator-actions.ts';
+import { OperatorActionDetail } from '../../../core/api/operator-actions.ts';
 import { UpgradeRequest } from '../../../core/api/request.ts';
 import { Reason, StateChangedEvent } from '../../../core/api/state-changes.ts';
 
@@ -11,7 +11,7 @@ const manual = readFileSync('docs/automation.md', 'utf8');
 // `npx vitest run events --update` writes them.
 it.each([
   ['upgrade-requested', UpgradeRequest],
-  ['order', OrderDetail],
+  ['order', OperatorActionDetail],
   ['approval', ApprovalRequest],
   ['state-changed', StateChangedEvent.shape.detail],
 ])('docs/schemas/%s.json is current', async (name, schema) => {

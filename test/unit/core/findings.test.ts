@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { blockersIn, capped, FINDINGS, finding, settle } from '../../../core/api/findings.ts';
+import { applyOverrides, blockersIn, capFindings, FINDINGS, finding } from '../../../core/api/findings.ts';
 import { selects } from '../../../core/policy/selectors.ts';
 
 it('has an entry in the manual for every code, of the right kind, and for no other', () => {
@@ -14,7 +14,7 @@ it('lets an override through the one finding that it names, if that can be overr
     finding('disk-full', 'cp2', '', ''),
     finding('etcd-alarm', 'NOSPACE', '', 'Do.'),
   ];
-  expect(settle(findings, ['disk-full:cp1', 'etcd-alarm:NOSPACE', 'disk-full'])).toMatchObject([
+  expect(applyOverrides(findings, ['disk-full:cp1', 'etcd-alarm:NOSPACE', 'disk-full'])).toMatchObject([
     { id: 'disk-full:cp2', severity: 'blocker' },
     { id: 'etcd-alarm:NOSPACE', severity: 'blocker', remedy: 'Do. This cannot be overridden.' },
     { id: 'disk-full:cp1', severity: 'warning', overridden: true },
@@ -23,13 +23,13 @@ it('lets an override through the one finding that it names, if that can be overr
 
 it('makes one finding of those with one id, and says nothing twice', () => {
   const findings = ['a', 'b', 'a'].map((message) => finding('disk-full', 'cp1', message, 'Do.'));
-  expect(settle(findings)).toMatchObject([{ message: 'a\nb', remedy: 'Do.' }]);
+  expect(applyOverrides(findings)).toMatchObject([{ message: 'a\nb', remedy: 'Do.' }]);
 });
 
 it('shows a hundred of a code, and never overridden ones in place of a blocker', () => {
   const all = Array.from({ length: 300 }, (_, index) => finding('disk-full', `w${index}`, '', ''));
-  const shown = capped(
-    settle(
+  const shown = capFindings(
+    applyOverrides(
       all,
       all.slice(0, 299).map(({ id }) => id),
     ),

@@ -2,17 +2,17 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import {
   describeHop,
-  layOut,
-  minorsOnTheWay,
+  effectiveVersionOf,
+  intermediateMinors,
+  planHops,
   requiredEtcdPatches,
-  servedBy,
   type UpgradePathFacts,
 } from '../../../core/policy/hops.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
 import { SEEDED } from './clusters.ts';
 
 const hopsOf = (more: Partial<UpgradePathFacts>, etcdTag = '3.5.30-0') =>
-  layOut({ stops: [{ version: 'v1.34.3', etcdTag }], etcdTag: '3.5.21-0', kubelet: 'v1.33.4', ...more }).map(
+  planHops({ stops: [{ version: 'v1.34.3', etcdTag }], etcdTag: '3.5.21-0', kubelet: 'v1.33.4', ...more }).map(
     describeHop,
   );
 
@@ -31,13 +31,13 @@ describe('the intermediate minors', () => {
   const at = (version: string) => ({ apiServer: version, configuration: version, kubelet: version });
 
   it('are those between the API servers and the target', () => {
-    expect(minorsOnTheWay(at('v1.31.4'), 'v1.34.3')).toEqual(['1.32', '1.33']);
-    for (const to of ['v1.32.0', 'v1.33.5', 'v1.34.3']) expect(minorsOnTheWay(at('v1.33.4'), to)).toEqual([]);
+    expect(intermediateMinors(at('v1.31.4'), 'v1.34.3')).toEqual(['1.32', '1.33']);
+    for (const to of ['v1.32.0', 'v1.33.5', 'v1.34.3']) expect(intermediateMinors(at('v1.33.4'), to)).toEqual([]);
   });
 
   it.each([{ configuration: 'v1.32.3' }, { kubelet: 'v1.30.1' }])(
     'begin with their own after a hop that left %j',
-    (behind) => expect(minorsOnTheWay({ ...at('v1.33.4'), ...behind }, 'v1.34.3')).toEqual(['1.33']),
+    (behind) => expect(intermediateMinors({ ...at('v1.33.4'), ...behind }, 'v1.34.3')).toEqual(['1.33']),
   );
 });
 
@@ -72,7 +72,7 @@ describe('the hops', () => {
     [{ emulates: '1.33' }, 'emulation'],
   ])('hold etcd on its minor while %j may take it back', (more, kind) => {
     const stops = [{ version: 'v1.34.3', etcdTag: '3.6.5-0' }];
-    expect(layOut({ stops, etcdTag: '3.5.21-0', kubelet: 'v1.33.4', ...more })).toMatchObject([
+    expect(planHops({ stops, etcdTag: '3.5.21-0', kubelet: 'v1.33.4', ...more })).toMatchObject([
       { kind, etcdTag: '3.5.21-0' },
       { kind: 'etcd', etcdTag: '3.5.32-0' },
       { kind: 'version', isLast: true },
@@ -83,7 +83,7 @@ describe('the hops', () => {
     const property = fc.property(fc.integer({ min: 1, max: 10 }), fc.nat(2), (minors, lag) => {
       const stops = Array.from({ length: minors }, (_, index) => ({ version: `v1.${32 + index}.0` }));
       let kubelet = `v1.${31 - lag}.0`;
-      const hops = layOut({ stops, kubelet });
+      const hops = planHops({ stops, kubelet });
       for (const { to, rollsNodes } of hops) {
         expect(minorsBetween(kubelet, to)).toBeLessThanOrEqual(3);
         if (rollsNodes) kubelet = to;
@@ -97,5 +97,8 @@ describe('the hops', () => {
 
 it('takes a component for the minor that it emulates', () => {
   const image = 'registry.k8s.io/kube-apiserver:v1.34.3';
-  expect([servedBy({ image }), servedBy({ image, emulates: '1.33' })]).toEqual(['v1.34.3', 'v1.33.0']);
+  expect([effectiveVersionOf({ image }), effectiveVersionOf({ image, emulates: '1.33' })]).toEqual([
+    'v1.34.3',
+    'v1.33.0',
+  ]);
 });

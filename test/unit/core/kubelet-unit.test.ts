@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { spelled } from '../../../core/kubeadm/flags.ts';
+import { formatFlag } from '../../../core/kubeadm/flags.ts';
 import { kubeletFlags } from '../../../core/kubeadm/kubelet-unit.ts';
 
 const DROP_INS = '/usr/lib/systemd/system/kubelet.service.d';
@@ -19,7 +19,7 @@ const CONFIG = `--config=/var/lib/kubelet/config.yaml ${DROP_INS}/10-kubeadm.con
 const DROP_IN = { [`${OWN}/20-own.conf`]: 'Environment="KUBELET_EXTRA_ARGS=--max-pods 90 --bare" "UNUSED=--never"' };
 
 const flagsOf = (units = {}, environments = {}) =>
-  kubeletFlags({ units: { ...UNITS, ...units }, environments }).map(({ file, flag }) => `${spelled(flag)} ${file}`);
+  kubeletFlags({ units: { ...UNITS, ...units }, environments }).map(({ file, flag }) => `${formatFlag(flag)} ${file}`);
 
 it("finds a drop-in's flags, but not those of a variable or a command that is not used", () => {
   expect(flagsOf(DROP_IN)).toEqual([CONFIG, `--max-pods=90 ${OWN}/20-own.conf`, `--bare=true ${OWN}/20-own.conf`]);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { describeSamePod, readManifest } from '../../../core/kubeadm/manifest.ts';
+import { isSamePod, readManifest } from '../../../core/kubeadm/manifest.ts';
 
 const ETCD = `apiVersion: v1
 kind: Pod
@@ -20,7 +20,7 @@ spec:
 
 function sameAfter(from: string, to: string) {
   expect(ETCD).toContain(from);
-  return describeSamePod(readManifest(ETCD), readManifest(ETCD.replace(from, to)));
+  return isSamePod(readManifest(ETCD), readManifest(ETCD.replace(from, to)));
 }
 
 it("reads a manifest's image, its flags, and where on the node a mount is", () => {
@@ -39,7 +39,7 @@ describe('two manifests', () => {
     const reversed = JSON.stringify(parse(ETCD), (_, value) =>
       value.constructor === Object ? Object.fromEntries(Object.entries(value).reverse()) : value,
     );
-    expect(describeSamePod(readManifest(ETCD), readManifest(reversed))).toBe(true);
+    expect(isSamePod(readManifest(ETCD), readManifest(reversed))).toBe(true);
     expect(readManifest(reversed).digest).not.toBe(readManifest(ETCD).digest);
   });
 

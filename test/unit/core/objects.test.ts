@@ -2,10 +2,10 @@ import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import {
   type ApiObject,
-  applied,
   asPlanned,
-  foundIn,
   idOf,
+  mergeIntoLive,
+  objectsFromKubectl,
   objectsIn,
   writesFor,
 } from '../../../core/kubeadm/objects.ts';
@@ -40,7 +40,7 @@ const configMap = (name: string, data: object, annotations?: Record<string, stri
 });
 
 const upgrade = (from: ApiObject | undefined, to: ApiObject | undefined, ...live: ApiObject[]) =>
-  applied(asPlanned([{ from, to }], live), live);
+  mergeIntoLive(asPlanned([{ from, to }], live), live);
 
 describe("CoreDNS's upgrade", () => {
   const spreading = [{ maxSkew: 1, topologyKey: 'topology.kubernetes.io/zone' }];
@@ -62,8 +62,8 @@ describe("CoreDNS's upgrade", () => {
 
   it('keeps in a rollback an edit that was made since, even one of the image', () => {
     const back = [{ from: coreDns('2'), to: coreDns('1') }];
-    expect(applied(back, [coreDns('2', edits)])[0]?.to).toEqual(coreDns('1', edits));
-    expect(applied(back, [coreDns('mine')])[0]?.to).toEqual(coreDns('mine'));
+    expect(mergeIntoLive(back, [coreDns('2', edits)])[0]?.to).toEqual(coreDns('1', edits));
+    expect(mergeIntoLive(back, [coreDns('mine')])[0]?.to).toEqual(coreDns('mine'));
   });
 
   it('does not install it where somebody has removed it', () =>
@@ -97,8 +97,8 @@ describe('the writes of an upgrade', () => {
     expect(writesFor(upgrade(undefined, added))).toBe(
       `create default:clusterrolebinding:new ${JSON.stringify(added)}\n`,
     );
-    expect(writesFor(applied([{ from: added }], [added]))).toBe('delete default:clusterrolebinding:new\n');
-    expect(writesFor(applied([{ from: added }], [binding('new', 'nodes', 'mine')]))).toBe('');
+    expect(writesFor(mergeIntoLive([{ from: added }], [added]))).toBe('delete default:clusterrolebinding:new\n');
+    expect(writesFor(mergeIntoLive([{ from: added }], [binding('new', 'nodes', 'mine')]))).toBe('');
   });
 
   it('test each value that they replace or remove, so an edit of the last moment is not overwritten', () => {
@@ -143,7 +143,7 @@ describe("what kubeadm's dry run would create", () => {
 
 it("kubectl's answers are read as one object or a list, without what the API server has added", () => {
   const served = (object: ApiObject) => ({ ...object, metadata: { ...object.metadata, uid: '1' }, status: {} });
-  const found = foundIn([served(coreDns('1')), { items: [served(binding('a'))] }]);
+  const found = objectsFromKubectl([served(coreDns('1')), { items: [served(binding('a'))] }]);
   expect(found).toEqual([coreDns('1'), binding('a')]);
   expect(found.map(idOf)).toEqual(['kube-system:deployment:coredns', 'default:clusterrolebinding:a']);
 });

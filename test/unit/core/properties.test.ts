@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { type Member, whyNotStop } from '../../../core/policy/quorum.ts';
-import { checkLag, checkTarget } from '../../../core/policy/skew.ts';
+import { checkTarget, checkVersionSkew } from '../../../core/policy/skew.ts';
 import { SEEDED } from './clusters.ts';
 
 describe('whatever the members of etcd', () => {
@@ -56,7 +56,7 @@ it('a target is free of blockers exactly when the skew policy holds for every co
       );
       const to = `v1.${minor}.3`;
       expect(
-        [...checkTarget(to, running), ...checkLag(to, running)].every(({ severity }) => severity === 'warning'),
+        [...checkTarget(to, running), ...checkVersionSkew(to, running)].every(({ severity }) => severity === 'warning'),
       ).toBe(holds);
     },
   );

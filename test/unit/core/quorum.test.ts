@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { type Member, successorOf, whyNotStop } from '../../../core/policy/quorum.ts';
+import { type Member, nextLeaderAfter, whyNotStop } from '../../../core/policy/quorum.ts';
 
 const UP = {};
 const DOWN = { healthy: false };
@@ -57,11 +57,11 @@ describe('in a rollback, an etcd member', () => {
 describe('leadership', () => {
   it('goes to a member that will not be restarted again: the newest in an upgrade, and the oldest in a rollback', () => {
     const cluster = etcd({ version: '3.5.21' }, { version: '3.5.21' }, { version: '3.5.9' }, { version: '3.5.16' });
-    expect(successorOf('1', cluster, 'forward')?.name).toBe('cp2');
-    expect(successorOf('1', cluster, 'back')?.name).toBe('cp3');
+    expect(nextLeaderAfter('1', cluster, 'forward')?.name).toBe('cp2');
+    expect(nextLeaderAfter('1', cluster, 'back')?.name).toBe('cp3');
   });
 
   it('never goes to the member itself, to a learner or to one that is down', () => {
-    expect(successorOf('1', etcd(UP, LEARNER, DOWN), 'forward')).toBeUndefined();
+    expect(nextLeaderAfter('1', etcd(UP, LEARNER, DOWN), 'forward')).toBeUndefined();
   });
 });

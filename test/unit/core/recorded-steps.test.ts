@@ -6,31 +6,31 @@ import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
-import { restsBetween } from '../../../core/procedures/phases.ts';
+import { canPauseBetween } from '../../../core/procedures/phases.ts';
 import { PROCEDURES, restore } from '../../../core/procedures/procedures.ts';
-import { wayBack } from '../../../core/procedures/rollback/after-failure.ts';
-import type { WayBack } from '../../../core/procedures/rollback/outcome.ts';
-import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
-import { recovery } from '../../../core/procedures/rollback/whole-hop.ts';
+import { rollbackAfterFailure } from '../../../core/procedures/rollback/after-failure.ts';
+import type { RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
+import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
+import { recoverFromOutage } from '../../../core/procedures/rollback/whole-hop.ts';
 import { expand } from '../../../core/procedures/sequence.ts';
 import { STEPS, type Step } from '../../../core/procedures/steps.ts';
-import { isHandOverDue, stopDue, wayToStop } from '../../../core/procedures/stopping.ts';
+import { isHandOverDue, rollbackToStop, stopDue } from '../../../core/procedures/stopping.ts';
 import { transitionsIn } from '../../../core/procedures/transitions.ts';
-import { route } from '../../../core/procedures/upgrade.ts';
-import type { Work } from '../../../core/procedures/upgrade-facts.ts';
+import { upgradeSteps } from '../../../core/procedures/upgrade.ts';
+import type { UpgradeWork } from '../../../core/procedures/upgrade-facts.ts';
 import type { NodeReport } from '../../../core/run/outage.ts';
 import type { Run } from '../../../core/run/run.ts';
-import { anyWork, SEEDED, stepsOf, wrecksOf } from './clusters.ts';
+import { anyWork, failuresOf, SEEDED, stepsOf } from './clusters.ts';
 
 const CLUSTERS = process.env.REPLANK_SWEEP === 'all' ? 3000 : 100;
 
 const lineOf = ({ kind, phase, node, components, addon, pool, waves, soak, attempt, reverts }: Step) =>
   JSON.stringify([kind, phase, node?.name, node?.instanceId, components, addon, pool, waves, soak, attempt, reverts]);
-const linesOf = ({ state, steps }: WayBack) => [state, ...steps.map(lineOf)];
+const linesOf = ({ state, steps }: RollbackPlan) => [state, ...steps.map(lineOf)];
 const digestOf = (lines: unknown[]) => createHash('sha256').update(lines.join('\n')).digest('hex').slice(0, 8);
 
 /** What the nodes might say: nothing, that the first has a failed scheduler, and that nothing runs. */
-function withReports(progress: Wreck & { at: Step }) {
+function withReports(progress: RunProgress & { currentStep: Step }) {
   const reports = (down: (index: number) => NodeReport['down']) =>
     progress.nodes.map(({ instanceId, name }, index) => ({
       instanceId,
@@ -46,14 +46,14 @@ function withReports(progress: Wreck & { at: Step }) {
   ];
 }
 
-const waysBack = (work: Work) =>
-  wrecksOf(work)
+const waysBack = (work: UpgradeWork) =>
+  failuresOf(work)
     .flatMap(withReports)
     .flatMap((progress) => [
-      wayBack(progress, 'roll-back'),
-      wayBack(progress, 'park'),
-      recovery(progress, []),
-      ...(['pause', 'abort', 'rollback'] as const).map((stop) => wayToStop(stop, progress)),
+      rollbackAfterFailure(progress, 'roll-back'),
+      rollbackAfterFailure(progress, 'park'),
+      recoverFromOutage(progress, []),
+      ...(['pause', 'abort', 'rollback'] as const).map((stop) => rollbackToStop(stop, progress)),
     ]);
 
 /** Where a run may pause, abort, roll back or change its execution. */
@@ -69,7 +69,7 @@ const stopsOf = (steps: Step[]) =>
       } as Run;
       const orders = [undefined, ...['pause', 'abort', 'rollback'].map((verb) => ({ verb }) as never)];
       return [
-        restsBetween(steps[index - 1] ?? step, step),
+        canPauseBetween(steps[index - 1] ?? step, step),
         isHandOverDue(run),
         ...orders.map((order) => stopDue(run, order)),
       ];
@@ -78,7 +78,7 @@ const stopsOf = (steps: Step[]) =>
 
 it('the steps forwards, the ways back and the places to stop are those on record', async () => {
   const rows = fc.sample(anyWork, { seed: SEEDED.seed, numRuns: CLUSTERS }).map((work) => {
-    const steps = [...route(work), ...expand(restore, { controlPlane: work.nodes })];
+    const steps = [...upgradeSteps(work), ...expand(restore, { controlPlane: work.nodes })];
     return [steps.map(lineOf), waysBack(work).flatMap(linesOf), stopsOf(steps)].map(digestOf).join(' ');
   });
   const hundreds = Array.from({ length: CLUSTERS / 100 }, (_, index) =>

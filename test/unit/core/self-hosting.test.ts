@@ -1,6 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { readManifest } from '../../../core/kubeadm/manifest.ts';
-import { asSelfHosted, asTemplate, readTemplate, rollingTo, standInFor } from '../../../core/kubeadm/self-hosting.ts';
+import {
+  asSelfHosted,
+  asTemplate,
+  readTemplate,
+  rollingUpdatePatch,
+  temporaryStaticPodFor,
+} from '../../../core/kubeadm/self-hosting.ts';
 
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 const ADDRESS = '192.0.2.1';
@@ -71,7 +77,7 @@ describe("a DaemonSet's pod", () => {
   });
 
   it('is rolled out a node at a time', () => {
-    expect(JSON.parse(rollingTo('{}'))).toContainEqual({
+    expect(JSON.parse(rollingUpdatePatch('{}'))).toContainEqual({
       op: 'add',
       path: '/spec/updateStrategy',
       value: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } },
@@ -82,7 +88,7 @@ describe("a DaemonSet's pod", () => {
 describe('a temporary static pod', () => {
   it("has neither the DaemonSet's labels nor its ports, and is told its address", () => {
     const { pod: temporary, container } = readManifest(
-      standInFor(asTemplate(hosted), 'kube-apiserver', ADDRESS, '/copies'),
+      temporaryStaticPodFor(asTemplate(hosted), 'kube-apiserver', ADDRESS, '/copies'),
     );
     expect(temporary.metadata?.labels).toEqual({ 'replank/stand-in': 'true' });
     expect([container.ports, container.env]).toEqual([undefined, [{ name: 'HOST_IP', value: ADDRESS }]]);
@@ -90,7 +96,8 @@ describe('a temporary static pod', () => {
 
   it('reads copies of Secrets from its node', () => {
     expect(
-      readManifest(standInFor(asTemplate(fromSecret), 'kube-scheduler', ADDRESS, '/copies')).pod.spec.volumes,
+      readManifest(temporaryStaticPodFor(asTemplate(fromSecret), 'kube-scheduler', ADDRESS, '/copies')).pod.spec
+        .volumes,
     ).toEqual([{ name: 'kubeconfig', hostPath: { path: '/copies/kubeconfig' } }]);
   });
 });

@@ -1,9 +1,12 @@
 import { expect, it } from 'vitest';
-import { checkLag, checkTarget, type Running } from '../../../core/policy/skew.ts';
+import { checkTarget, checkVersionSkew, type RunningComponent } from '../../../core/policy/skew.ts';
 
 const apiServer = (version: string, subject = 'cp1') => ({ subject, component: 'kube-apiserver', version });
 const kubelet = (version: string, subject = 'w1') => ({ subject, component: 'kubelet', version });
-const findings = (to: string, ...running: Running[]) => [...checkTarget(to, running), ...checkLag(to, running)];
+const findings = (to: string, ...running: RunningComponent[]) => [
+  ...checkTarget(to, running),
+  ...checkVersionSkew(to, running),
+];
 
 it('allows the same version, a patch, the next minor, and a control plane that is half way there', () => {
   for (const to of ['v1.33.4', 'v1.33.10', 'v1.34.0']) expect(findings(to, apiServer('v1.33.4')), to).toEqual([]);

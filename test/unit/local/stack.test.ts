@@ -197,7 +197,7 @@ describe('an order that comes as an event', () => {
       started: 0,
       deadLetters: [letter(refusal, id), letter(refusal, id), letter(/runId: must be an id of 16 hex digits/, 'other')],
     });
-    expect(await runs.journalOf('nowhere').orders()).toMatchObject([
+    expect(await runs.journalOf('nowhere').actions()).toMatchObject([
       { id, runId: run.id, verb: 'pause', source: 'test', reason: 'slow checkout' },
     ]);
   });

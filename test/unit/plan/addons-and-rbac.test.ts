@@ -1,6 +1,6 @@
 /** What the plan says of the API objects that kubeadm generates: its add-ons, its ConfigMap and its RBAC. */
 import { describe, expect, it } from 'vitest';
-import { type ApiObject, applied, type ObjectChange } from '../../../core/kubeadm/objects.ts';
+import { type ApiObject, mergeIntoLive, type ObjectChange } from '../../../core/kubeadm/objects.ts';
 import { checkAddons } from '../../../lambdas/plan/checks/addons.ts';
 import { checkObjects } from '../../../lambdas/plan/checks/objects.ts';
 import { NEW, OLD } from '../core/clusters.ts';
@@ -44,7 +44,7 @@ const object = (kind: string, name: string, namespace?: string, more = {}): ApiO
 const groupOf = (group: string, changes: ObjectChange[], live: ApiObject[], more = {}) => ({
   group,
   changes,
-  outcomes: applied(changes, live),
+  outcomes: mergeIntoLive(changes, live),
   ...more,
 });
 const generated = (group: object, from = OLD) => ({ objects: { from, to: NEW, groups: [group] } });

@@ -2,7 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import type { Finding } from '../../../core/api/findings.ts';
-import { isDue } from '../../../core/kubeadm/certificates.ts';
+import { isRenewalDue } from '../../../core/kubeadm/certificates.ts';
 import { readManifest } from '../../../core/kubeadm/manifest.ts';
 import { checkDrains } from '../../../lambdas/plan/checks/drains.ts';
 import { checkEtcdPath } from '../../../lambdas/plan/checks/etcd-path.ts';
@@ -76,7 +76,11 @@ it.each([
   (days, certificateValidityPeriod, nodeStops, expected) => {
     const expiresAt = new Date(Date.now() + days * 86_400_000).toISOString();
     expect(
-      isDue([{ expiresAt, authority: { hasKey: true } }] as never, { certificateValidityPeriod } as never, nodeStops),
+      isRenewalDue(
+        [{ expiresAt, authority: { hasKey: true } }] as never,
+        { certificateValidityPeriod } as never,
+        nodeStops,
+      ),
     ).toBe(expected);
   },
 );

@@ -1,7 +1,7 @@
 /** For tests of what the plan reports: the facts that a check is given, and what it is to say of them. */
 import { expect } from 'vitest';
 import { ClusterSettings } from '../../../core/api/cluster-settings.ts';
-import { type Finding, settle } from '../../../core/api/findings.ts';
+import { applyOverrides, type Finding } from '../../../core/api/findings.ts';
 import { readManifest } from '../../../core/kubeadm/manifest.ts';
 import { NEW } from '../core/clusters.ts';
 import { apiServer } from '../core/pods.ts';
@@ -22,7 +22,7 @@ export const shown = ({ id, severity, overridable = false, message, remedy }: Fi
 export const checking =
   (check: (facts: never) => Iterable<Finding>, facts: object = {}) =>
   (change: object = {}) =>
-    settle([...check({ ...UPGRADE, ...facts, ...change } as never)]).map(shown);
+    applyOverrides([...check({ ...UPGRADE, ...facts, ...change } as never)]).map(shown);
 
 type Phrases = string | string[];
 

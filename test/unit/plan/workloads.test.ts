@@ -1,7 +1,7 @@
 /** What the plan says of webhooks, health gates and pods that would hold up a drain. */
 import { describe, expect, it } from 'vitest';
 import { summarizePod } from '../../../lambdas/clients/kubernetes/workloads.ts';
-import { sickSystemPods, sickWorkloads } from '../../../lambdas/nodes/health.ts';
+import { unhealthySystemPods, unhealthyWorkloads } from '../../../lambdas/nodes/health.ts';
 import { checkDrains } from '../../../lambdas/plan/checks/drains.ts';
 import { checkExtensions } from '../../../lambdas/plan/checks/extensions.ts';
 import { checkGates } from '../../../lambdas/plan/checks/gates.ts';
@@ -127,7 +127,7 @@ const answering = (answer: unknown) => ({ call: async () => answer }) as never;
 describe('a workload that is named as a health gate', () => {
   const NAME = 'shop/statefulset/db';
   const found = async (set?: object) =>
-    gates({ failingGates: await sickWorkloads(answering(set), settingsWith({ gates: { workloads: [NAME] } })) });
+    gates({ failingGates: await unhealthyWorkloads(answering(set), settingsWith({ gates: { workloads: [NAME] } })) });
   const withReady = (readyReplicas: number) => ({ spec: { replicas: 3 }, status: { readyReplicas } });
 
   it('is fine if all its pods are ready', async () => {
@@ -149,7 +149,9 @@ describe('a pod of kube-system', () => {
       spec: { nodeName: 'w1' },
       status: { conditions: [{ type: 'Ready', status }] },
     };
-    return gates({ unhealthySystemPods: await sickSystemPods(answering({ items: [pod] }), [{ name: 'w1' }] as never) });
+    return gates({
+      unhealthySystemPods: await unhealthySystemPods(answering({ items: [pod] }), [{ name: 'w1' }] as never),
+    });
   }
 
   it('blocks under the name of its Deployment if it is not ready', async () => {

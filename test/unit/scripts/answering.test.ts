@@ -1,6 +1,6 @@
 import { assert, describe, expect, it } from 'vitest';
 import { digestOf } from '../../../core/kubeadm/manifest.ts';
-import { ENCRYPTED, ExchangeKey, pageIn } from '../../../ssm/encryption.ts';
+import { ENCRYPTED, ExchangeKey, parseEncryptedPage } from '../../../ssm/encryption.ts';
 import { OPERATIONS, WRONG_KEY } from '../../../ssm/operations.ts';
 import { BACKUP, type Command, MANIFESTS, storeMerged, upgradeKubelet, withParameters } from './commands.ts';
 import { IS_LINUX, onNode, scriptOf, type TemporaryNode } from './temporary-node.ts';
@@ -35,7 +35,7 @@ const storeSecret = (nodeKey: string) =>
   });
 
 function open(output: string, key = caller) {
-  const page = pageIn(output);
+  const page = parseEncryptedPage(output);
   assert(page, `This is not encrypted: ${output}`);
   expect(page.callerKey).toBe(key.publicKey);
   return { ...page, plain: key.decrypt(page.text, page.nodeKey) };

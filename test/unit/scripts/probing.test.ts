@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { asWords } from '../../../ssm/operations.ts';
+import { encodeList } from '../../../ssm/operations.ts';
 import { RUN, SOURCE, STATE, VERSION } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
@@ -16,7 +16,7 @@ const probe = (...words: string[]) =>
       node.write('/usr/bin/setpriv', `#!${node.resolve('/bin/bash')}\nunset BASH_ENV\n${KUBELET}\n`);
       node.write(`${STATE}/staging/${RUN}/bin/kubelet`, 'new kubelet\n');
       return JSON.parse(
-        node.run({ operation: 'probe-kubelet', parameters: { SOURCE, VERSION, WORDS: asWords(words) } }),
+        node.run({ operation: 'probe-kubelet', parameters: { SOURCE, VERSION, WORDS: encodeList(words) } }),
       );
     },
     (script) =>

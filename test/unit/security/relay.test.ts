@@ -35,7 +35,7 @@ const lambda = await onLoopback(
   }),
 );
 vi.stubEnv('AWS_ENDPOINT_URL', lambda.url);
-const { Api, allOf } = await import('../../../lambdas/clients/kubernetes/api.ts');
+const { Api, listAllPages: allOf } = await import('../../../lambdas/clients/kubernetes/api.ts');
 const { Relay } = await import('../../../lambdas/clients/kubernetes/relay.ts');
 
 afterAll(() => Promise.all([elsewhere, server, lambda].map(({ close }) => close())));

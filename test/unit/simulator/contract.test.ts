@@ -37,6 +37,6 @@ describeContract(async () => {
     tick: () => clock.skip(1),
     now: () => clock.now(),
     breakImage: (node, reference) => void broken.push(`${node}/${reference}`),
-    collectImage: async (node, image) => named(node).collected.add(image),
+    collectImage: async (node, image) => named(node).garbageCollected.add(image),
   };
 });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { type Component, KUBERNETES } from '../../../core/kubeadm/components.ts';
+import { type Component, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { type Config, renderManifests } from '../../../local/simulator/kubeadm.ts';
 import type { Machine } from '../../../local/simulator/machine.ts';
 import { ETCD_TO, FROM, type Shape, TO } from '../../../local/simulator/shape.ts';
@@ -31,7 +31,7 @@ it.each<[string, Misdeed]>([
   ['an acknowledged write was lost', (world) => Object.assign(world, { acknowledged: 100 }).invariants.check()],
   [
     'old was not on cp1 when its manifest was placed',
-    (_, [cp1]) => [cp1.collected.add('old'), cp1.place('kube-scheduler', { text: '', image: 'old' })],
+    (_, [cp1]) => [cp1.garbageCollected.add('old'), cp1.place('kube-scheduler', { text: '', image: 'old' })],
   ],
   ['cp2 was terminated while etcd listed it', (_, [, cp2]) => cp2.stop('kube-apiserver')],
   ['the kubelet on w1 was newer than an API server', (_, [, , , w1]) => w1.restartKubelet(TO)],
@@ -44,7 +44,7 @@ it.each<[string, Misdeed]>([
   ['the workload fell below its budget', ({ cloud }, [, , , w1]) => cloud.terminate(cloud.instance(w1.id))],
   [
     'a backup on cp1 was overwritten',
-    (_, [cp1]) => ['old', 'new'].map((text) => cp1.keep('folder/etcd', { text, image: '' })),
+    (_, [cp1]) => ['old', 'new'].map((text) => cp1.saveBackup('folder/etcd', { text, image: '' })),
   ],
 ])('notices that %s', async (complaint, misdeed) => {
   expect(await brokenBy(misdeed)).toContain(complaint);
@@ -56,7 +56,7 @@ const give = (node: Machine, component: Component, config: Partial<Config> = {})
 function serveNext({ controlPlane, invariants }: World, flags: Record<string, string> = {}) {
   for (const node of controlPlane) {
     give(node, 'kube-apiserver', { version: TO, flags: { 'kube-apiserver': flags } });
-    invariants.onSighting(node);
+    invariants.onStatusRead(node);
   }
 }
 const EMULATING = { 'emulated-version': '1.33' };
@@ -107,14 +107,16 @@ it('cuts off a member in TLS from peers without certificates, and an API server 
     { plainEtcd: true },
   ));
 
-it.each(KUBERNETES)('leaves a lone %s down for good if its DaemonSet is rolled with no stand-in', (component) =>
-  brokenBy(
-    async ({ daemonSets, clock }, [cp1]) => {
-      const set = daemonSets.get(component) ?? expect.unreachable();
-      set.setTemplate(JSON.stringify(set.object.spec.template).replace(FROM, 'v1.33.5'));
-      await clock.skip(300);
-      expect(cp1.versionOf(component)).toBeUndefined();
-    },
-    { controlPlanes: 1, selfHosted: true },
-  ),
+it.each(KUBERNETES_COMPONENTS)(
+  'leaves a lone %s down for good if its DaemonSet is rolled with no stand-in',
+  (component) =>
+    brokenBy(
+      async ({ daemonSets, clock }, [cp1]) => {
+        const set = daemonSets.get(component) ?? expect.unreachable();
+        set.setTemplate(JSON.stringify(set.object.spec.template).replace(FROM, 'v1.33.5'));
+        await clock.skip(300);
+        expect(cp1.versionOf(component)).toBeUndefined();
+      },
+      { controlPlanes: 1, selfHosted: true },
+    ),
 );

@@ -18,12 +18,12 @@ async function open(pk: string, sk: string) {
   const [[partition, id = ''], [kind = '', ...key]] = [pk.split('#'), sk.split('#')];
   if (partition === 'run')
     return kind in RECORDS ? runs.recordsOf(id).find(kind as RecordKind, key.join('#')) : runs.find(id);
-  if (partition === 'open') return { runId: (await runs.rememberedIds())[0] };
+  if (partition === 'open') return { runId: (await runs.openIds())[0] };
   if (partition === 'locks') return { runId: (await runs.latestIds())[0], revision: expect.any(Number) };
   const journal = runs.journalOf(id);
   if (kind === 'identity') return { uid: await journal.uid() };
   if (kind === 'snapshot') return { runId: await journal.runWithLatestSnapshot() };
-  return kind === 'order' ? journal.find(key.join('#')) : (await journal.entries())[0];
+  return kind === 'order' ? journal.findAction(key.join('#')) : (await journal.entries())[0];
 }
 
 it.each(items)('the item $sk opens with all its fields', async (Item) => {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { churnAmong } from '../../../core/policy/unavailable-workers.ts';
+import { toleratedNotReadyWorkers } from '../../../core/policy/unavailable-workers.ts';
 
 const nodes = (length: number, kubelet: string, down: number, isControlPlane = false) =>
   Array.from({ length }, (_, index) => ({ isControlPlane, kubelet, ready: index >= down }));
@@ -15,9 +15,11 @@ it.each([
   ['one of 50 upgraded, and three others', 950, 3, 50, 1, 4],
 ])('with %s down, the right number of workers is tolerated', (_, old, oldDown, upgraded, upgradedDown, tolerated) => {
   const workers = [...nodes(old, 'v1.33.4', oldDown), ...nodes(upgraded, 'v1.34.3', upgradedDown)];
-  expect(churnAmong(workers, 'v1.34.3')).toHaveLength(tolerated);
+  expect(toleratedNotReadyWorkers(workers, 'v1.34.3')).toHaveLength(tolerated);
 });
 
 it('never tolerates a control-plane node', () => {
-  expect(churnAmong([...nodes(3, 'v1.33.4', 1, true), ...nodes(100, 'v1.33.4', 0)], 'v1.34.3')).toEqual([]);
+  expect(toleratedNotReadyWorkers([...nodes(3, 'v1.33.4', 1, true), ...nodes(100, 'v1.33.4', 0)], 'v1.34.3')).toEqual(
+    [],
+  );
 });

@@ -1,5 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { judgeSighting, mirrorDisagrees, type Sighting } from '../../../core/policy/component-status.ts';
+import {
+  type ComponentStatus,
+  judgeComponentStatus,
+  whyMirrorPodDiffers,
+} from '../../../core/policy/component-status.ts';
 import { expectationFor } from '../../../core/policy/expectation.ts';
 import type { Swap } from '../../../core/run/records.ts';
 import { controlPlaneNode, NEW, OLD } from './clusters.ts';
@@ -9,7 +13,7 @@ const VERIFIED = { state: 'verified' };
 const node = controlPlaneNode('cp1');
 const swap: Swap = { instanceId: node.instanceId, component: 'kube-apiserver', backup: '', hashBefore: 'old' };
 
-const running = (version: string, hash: string, more: Partial<Sighting> = {}): Sighting => ({
+const running = (version: string, hash: string, more: Partial<ComponentStatus> = {}): ComponentStatus => ({
   manifest: `kube-apiserver ${version}`,
   hash,
   version: `Kubernetes ${version}`,
@@ -23,7 +27,7 @@ describe('the status that a node reports', () => {
   const forward = expectationFor(node, 'kube-apiserver', 'forward', swap);
 
   it('verifies a healthy pod with a new hash, whose program is of the target version', () => {
-    expect(judgeSighting(forward, running(NEW, 'new'))).toEqual(VERIFIED);
+    expect(judgeComponentStatus(forward, running(NEW, 'new'))).toEqual(VERIFIED);
   });
 
   it.each([
@@ -34,19 +38,19 @@ describe('the status that a node reports', () => {
     [{ healthy: false }, 'pod new failing its health check'],
     [{ version: 'Kubernetes v1.33.4' }, 'a program that says "Kubernetes v1.33.4"'],
   ])('keeps waiting on %j, and says what it expected and what it saw', (seen, saw) => {
-    expect(judgeSighting(forward, running(NEW, 'new', seen))).toEqual({
+    expect(judgeComponentStatus(forward, running(NEW, 'new', seen))).toEqual({
       state: 'pending',
       reason: `expected a healthy pod running ${IMAGE}, and saw ${saw}`,
     });
   });
 
   it('keeps waiting if the node reports nothing', () => {
-    expect(judgeSighting(forward, undefined).state).toBe('pending');
+    expect(judgeComponentStatus(forward, undefined).state).toBe('pending');
   });
 
   it('tells a component that exits at start from one that is slow, and quotes its log', () => {
     const exiting = running(NEW, '', { healthy: false, crashing: true, log: 'unknown flag: --cloud-provider' });
-    expect(judgeSighting(forward, exiting)).toEqual({
+    expect(judgeComponentStatus(forward, exiting)).toEqual({
       state: 'crashing',
       reason: `${IMAGE} keeps exiting. Its last log lines:\nunknown flag: --cloud-provider`,
     });
@@ -55,13 +59,13 @@ describe('the status that a node reports', () => {
   it('does not wait for a new hash where the manifest does not change', () => {
     const unchanged = controlPlaneNode('cp1', { changing: ['etcd'] });
     const expected = expectationFor(unchanged, 'kube-apiserver', 'forward', swap);
-    expect(judgeSighting(expected, running(NEW, 'old'))).toEqual(VERIFIED);
+    expect(judgeComponentStatus(expected, running(NEW, 'old'))).toEqual(VERIFIED);
   });
 
   it('wants the old pod in a rollback, old hash and all', () => {
     const back = expectationFor(node, 'kube-apiserver', 'back', swap);
-    expect(judgeSighting(back, running(OLD, 'old'))).toEqual(VERIFIED);
-    expect(judgeSighting(back, running(NEW, 'new')).state).toBe('pending');
+    expect(judgeComponentStatus(back, running(OLD, 'old'))).toEqual(VERIFIED);
+    expect(judgeComponentStatus(back, running(NEW, 'new')).state).toBe('pending');
   });
 
   it('wants the new etcd in a rollback if that has to stay', () => {
@@ -75,7 +79,7 @@ describe('the mirror pod', () => {
   const expected = { hash: 'new', image: IMAGE };
 
   it("agrees when it is Ready with the node's hash and image", () => {
-    expect(mirrorDisagrees(expected, { ...expected, ready: true })).toBeUndefined();
+    expect(whyMirrorPodDiffers(expected, { ...expected, ready: true })).toBeUndefined();
   });
 
   it.each([
@@ -84,6 +88,6 @@ describe('the mirror pod', () => {
     ['it is not Ready', { ...expected, ready: false }, 'a pod that is not Ready'],
     ['there is none, which is no crash', undefined, 'none: the component runs, but is not mirrored'],
   ])('disagrees when %s', (_, mirror, saw) => {
-    expect(mirrorDisagrees(expected, mirror)).toBe(`expected a Ready mirror pod with hash new, and saw ${saw}`);
+    expect(whyMirrorPodDiffers(expected, mirror)).toBe(`expected a Ready mirror pod with hash new, and saw ${saw}`);
   });
 });

@@ -1,4 +1,4 @@
-export interface Right {
+export interface RbacRule {
   group: string;
   resources: string[];
   verbs: string[];
@@ -7,7 +7,7 @@ export interface Right {
 }
 
 /** The RBAC rules that replank needs, by purpose. replank makes every other change through a command on a node. */
-const RULES: Record<string, Right[]> = {
+const RULES: Record<string, RbacRule[]> = {
   'Read versions, cordon, and delete the Node of a terminated instance.': [
     { group: '', resources: ['nodes'], verbs: ['get', 'list', 'patch', 'delete'] },
   ],
@@ -43,4 +43,7 @@ const SURGE_RULES: typeof RULES = {
   ],
 };
 
-export const rightsFor = ({ surgeSingleReplicas = false }) => ({ ...RULES, ...(surgeSingleReplicas && SURGE_RULES) });
+export const rbacRulesFor = ({ surgeSingleReplicas = false }) => ({
+  ...RULES,
+  ...(surgeSingleReplicas && SURGE_RULES),
+});

@@ -1,9 +1,9 @@
 import { once } from 'es-toolkit';
 import { StepFailed } from '../../core/run/errors.ts';
-import type { Window } from '../../core/run/pool-rollout.ts';
+import type { PoolRollout } from '../../core/run/pool-rollout.ts';
 import type { RecordOf } from '../../core/run/records.ts';
-import { binderFor } from '../clients/ec2/binding.ts';
 import { type Group, getGroup } from '../clients/ec2/groups.ts';
+import { instanceFinder } from '../clients/ec2/instance-finder.ts';
 import { findInstances, type Instance, instancesOf } from '../clients/ec2/instances.ts';
 import { type Template, templateOf } from '../clients/ec2/templates.ts';
 import { connect } from '../clients/kubernetes/api.ts';
@@ -14,7 +14,7 @@ import type { StepContext } from '../runtime/step.ts';
 import type { DrainContext } from './draining.ts';
 
 /** What one poll knows about the cluster and one Auto Scaling group. All node upgrades in the poll share it. */
-export interface Scene extends DrainContext {
+export interface NodesContext extends DrainContext {
   cluster: RecordOf<'cluster'>;
   hosts: Hosts;
   nodes: Node[];
@@ -34,9 +34,9 @@ export interface Scene extends DrainContext {
 /** Reads the Nodes and instances once per poll. The number of calls does not grow with the nodes being upgraded. */
 export async function loadNodesContext(
   context: StepContext,
-  { pool, turns: upgrades, spent = [] }: Window,
+  { pool, turns: upgrades, spent = [] }: PoolRollout,
   watchMs?: number,
-): Promise<Scene> {
+): Promise<NodesContext> {
   const { run, records } = context;
   const [api, cluster] = await Promise.all([connect(run), records.get('cluster')]);
   const source = cluster.sources[pool];
@@ -48,7 +48,7 @@ export async function loadNodesContext(
   const instances = new Map(running.map((each) => [each.id, each]));
   const wanted = [
     ...upgrades.flatMap(({ instanceId, replacement }) => [instanceId, replacement?.instanceId]),
-    ...(group?.members.keys() ?? []),
+    ...(group?.lifecycleStates.keys() ?? []),
   ];
   for (const each of await findInstances([...new Set(wanted)].flatMap((id) => (id && !instances.has(id) ? id : []))))
     instances.set(each.id, each);
@@ -66,7 +66,7 @@ export async function loadNodesContext(
     requireGroup,
     volumes: once(() => listVolumes(api)),
     hosts: new Hosts(run, records, { watchMs }),
-    instanceOf: binderFor(running),
+    instanceOf: instanceFinder(running),
     template: once(async () => templateOf(requireGroup())),
     claimed: new Set([
       ...cluster.controlPlane,
@@ -76,5 +76,5 @@ export async function loadNodesContext(
   };
 }
 
-export const nodeWith = ({ nodes }: Scene, identity?: { uid: string }) =>
+export const nodeWith = ({ nodes }: NodesContext, identity?: { uid: string }) =>
   nodes.find(({ uid }) => uid === identity?.uid);

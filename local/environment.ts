@@ -9,7 +9,7 @@ import type { PrivateEndpoint } from './services/vpc.ts';
 import type { VirtualClock } from './virtual-clock.ts';
 
 /** Everything that a local stack acts on: a real cluster, or a simulated cluster. */
-export interface Surroundings {
+export interface Environment {
   agent(stack: { config: EC2ClientConfig; uploadPort: number }): Agent;
   /** Serves the EC2, Auto Scaling and Elastic Load Balancing APIs. */
   cloud: RequestListener;
@@ -28,7 +28,7 @@ export interface Surroundings {
   gateway?(url: string): Promise<string>;
 }
 
-export const realSurroundings = (cluster: string, local: Local, kubeconfigFile: string): Surroundings => ({
+export const realEnvironment = (cluster: string, local: Local, kubeconfigFile: string): Environment => ({
   agent: ({ config, uploadPort }) => commandAgent(local, config, uploadPort),
   cloud: cloudFor(cluster, local),
   kubeconfig: () => readFile(kubeconfigFile, 'utf8'),

@@ -1,15 +1,16 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { Step, StepKind } from '../../../core/procedures/steps.ts';
-import { route } from '../../../core/procedures/upgrade.ts';
-import type { Work } from '../../../core/procedures/upgrade-facts.ts';
+import { upgradeSteps } from '../../../core/procedures/upgrade.ts';
+import type { UpgradeWork } from '../../../core/procedures/upgrade-facts.ts';
 import { anyWork, controlPlaneNode, NEW, outline, SEEDED, worker, workOn } from './clusters.ts';
 
 const upToDate = (name: string) => controlPlaneNode(name, { changing: [], kubelet: NEW });
-const nodesAt = (kind: StepKind, work: Work) =>
-  route(work).flatMap((step) => (step.kind === kind ? step.node?.name : []));
+const nodesAt = (kind: StepKind, work: UpgradeWork) =>
+  upgradeSteps(work).flatMap((step) => (step.kind === kind ? step.node?.name : []));
 /** What lies between the preparations and the wrap-up. */
-const changesOf = (work: Work) => outline(route(work).filter(({ phase }) => !['prepare', 'wrap-up'].includes(phase)));
+const changesOf = (work: UpgradeWork) =>
+  outline(upgradeSteps(work).filter(({ phase }) => !['prepare', 'wrap-up'].includes(phase)));
 
 describe('a route', () => {
   it('prepares, swaps the control plane, commits, and only then touches add-ons, AMIs and kubelets', () => {
@@ -22,7 +23,7 @@ describe('a route', () => {
       staleImages: ['blue'],
       pools: [...pools],
     });
-    expect(outline(route(work))).toEqual([
+    expect(outline(upgradeSteps(work))).toEqual([
       'prepull',
       'snapshot',
       'suspend-scaling',
@@ -96,7 +97,7 @@ describe('a route', () => {
     const work = workOn([old], {
       addons: ['coredns'],
       staleImages: ['group'],
-      successions: [{ pool: 'group', old, surge }],
+      controlPlaneReplacements: [{ pool: 'group', old, surge }],
     });
     expect(changesOf(work)).toEqual([
       'commit',
@@ -131,14 +132,16 @@ describe('a route', () => {
   });
 
   it('is empty, with not even a snapshot, for a cluster at the target', () => {
-    expect(outline(route(workOn([upToDate('cp1'), worker('w1', { kubelet: `${NEW}+vendor` })])))).toEqual(['finish']);
+    expect(outline(upgradeSteps(workOn([upToDate('cp1'), worker('w1', { kubelet: `${NEW}+vendor` })])))).toEqual([
+      'finish',
+    ]);
   });
 });
 
 describe('the route of any cluster', () => {
-  const always = (holds: (steps: Step[], work: Work) => void) =>
+  const always = (holds: (steps: Step[], work: UpgradeWork) => void) =>
     fc.assert(
-      fc.property(anyWork, (work) => holds(route(work), work)),
+      fc.property(anyWork, (work) => holds(upgradeSteps(work), work)),
       SEEDED,
     );
 

@@ -1,11 +1,11 @@
 /** The checks that etcd and the API can do without a control-plane node, made before any of its components stops. */
 
+import { awaitAll } from '../../core/await-all.ts';
 import type { Component } from '../../core/kubeadm/components.ts';
-import { type Etcd, successorOf, whyNotStop } from '../../core/policy/quorum.ts';
+import { type Etcd, nextLeaderAfter, whyNotStop } from '../../core/policy/quorum.ts';
 import { NotYet } from '../../core/run/errors.ts';
-import { memberOf, type Swap } from '../../core/run/records.ts';
-import { together } from '../../core/together.ts';
-import { whyExternalIsSick } from '../clients/run-command/etcd.ts';
+import { etcdMemberOf, type Swap } from '../../core/run/records.ts';
+import { whyExternalEtcdIsUnhealthy } from '../clients/run-command/etcd.ts';
 import type { ControlPlaneContext } from './context.ts';
 
 /** In a rollback, taking a node out of service costs nothing if its API server is already down. */
@@ -39,7 +39,7 @@ function whyMemberMustStay({ node, others, direction, step }: ControlPlaneContex
     direction === 'forward' ||
     step.phase === 'node' ||
     swaps.some(({ component, stays }) => component === 'etcd' && !stays);
-  const { memberId } = memberOf(node);
+  const { memberId } = etcdMemberOf(node);
   const isBeingSwapped = direction === 'forward' && isUnderWay(swaps, 'etcd');
   if (isBeingSwapped && others.length === 0) return undefined;
   const isExcused = step.phase === 'replacement' || isBeingSwapped;
@@ -56,15 +56,15 @@ async function whyExternalEtcdBlocks(
 ) {
   if (direction === 'back') return undefined;
   const servers = await externalEtcd(node);
-  if (servers.length > 0 || !isUnderWay(swaps, 'kube-apiserver')) return whyExternalIsSick(servers);
-  return other && whyExternalIsSick(await externalEtcd(other));
+  if (servers.length > 0 || !isUnderWay(swaps, 'kube-apiserver')) return whyExternalEtcdIsUnhealthy(servers);
+  return other && whyExternalEtcdIsUnhealthy(await externalEtcd(other));
 }
 
 async function checkEtcd(context: ControlPlaneContext): Promise<{ etcd: Etcd; reason?: string }> {
   const swaps = context.records.swaps(context.node.instanceId);
   if (!context.node.controlPlane.etcd)
     return { etcd: { members: [] }, reason: await whyExternalEtcdBlocks(context, await swaps) };
-  const [etcd, stored] = await together([context.etcd(), swaps]);
+  const [etcd, stored] = await awaitAll([context.etcd(), swaps]);
   return { etcd, reason: whyMemberMustStay(context, etcd, stored) };
 }
 
@@ -72,7 +72,7 @@ async function checkEtcd(context: ControlPlaneContext): Promise<{ etcd: Etcd; re
  * Throws NotYet unless etcd and the API can do without this node for a while. Returns the state of etcd that it saw.
  */
 export async function requireSafeToStop(context: ControlPlaneContext) {
-  const [seen, apiServers] = await together([checkEtcd(context), whyApiServerMustStay(context)]);
+  const [seen, apiServers] = await awaitAll([checkEtcd(context), whyApiServerMustStay(context)]);
   const reason = seen.reason ?? apiServers;
   if (reason) throw new NotYet(`${context.node.name} cannot be taken out of service: ${reason}`);
   return seen.etcd;
@@ -82,7 +82,7 @@ export async function requireSafeToStop(context: ControlPlaneContext) {
 export async function moveEtcdLeadership(context: ControlPlaneContext, etcd: Etcd) {
   const { node, hosts, direction } = context;
   const { memberId = '' } = node.controlPlane.etcd ?? {};
-  const successor = successorOf(memberId, etcd, direction);
+  const successor = nextLeaderAfter(memberId, etcd, direction);
   if (etcd.leader !== memberId || !successor) return undefined;
   const { leader } = await hosts.run(node, 'move-leader', { MEMBER: successor.id }, String(Date.now()));
   const leading = etcd.members.find(({ id }) => id === leader);

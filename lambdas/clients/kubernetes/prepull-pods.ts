@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { PULLER } from '../../../core/kubeadm/components.ts';
-import { type Api, allOf } from './api.ts';
+import { PULLER_LABEL } from '../../../core/kubeadm/components.ts';
+import { type Api, listAllPages } from './api.ts';
 
 const CANNOT_PULL = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
 
@@ -26,11 +26,11 @@ function progressOf({ spec, status }: V1Pod) {
   };
 }
 
-export const listPullers = (api: Api) =>
-  allOf(
+export const listPrepullPods = (api: Api) =>
+  listAllPages(
     (page) =>
       api.call('list the pods that pull images', ({ core }) =>
-        core.listNamespacedPod({ namespace: 'kube-system', labelSelector: PULLER, ...page }),
+        core.listNamespacedPod({ namespace: 'kube-system', labelSelector: PULLER_LABEL, ...page }),
       ),
     progressOf,
   );

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { KUBERNETES } from '../../../core/kubeadm/components.ts';
-import { wayBack } from '../../../core/procedures/rollback/after-failure.ts';
-import type { WayBack } from '../../../core/procedures/rollback/outcome.ts';
-import type { Wreck } from '../../../core/procedures/rollback/progress.ts';
+import { KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
+import { rollbackAfterFailure } from '../../../core/procedures/rollback/after-failure.ts';
+import type { RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
+import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
 import type { Step } from '../../../core/procedures/steps.ts';
-import { wayToStop } from '../../../core/procedures/stopping.ts';
-import { anyWork, controlPlaneNode, outline, SEEDED, stepsOf, workOn, wreckAt, wrecksOf } from './clusters.ts';
+import { rollbackToStop } from '../../../core/procedures/stopping.ts';
+import { anyWork, controlPlaneNode, failuresOf, outline, progressAt, SEEDED, stepsOf, workOn } from './clusters.ts';
 
 const CONTROLLERS = 'kube-controller-manager, kube-scheduler';
 
@@ -26,7 +26,7 @@ const NEW_MINOR = clusterTo('v1.34.3');
 
 /** The way back from a step, less the two steps with which every way back ends. */
 function after(failing: string, work = NEW_MINOR, policy: 'roll-back' | 'park' = 'roll-back') {
-  const { steps, ...outcome } = wayBack(wreckAt(work, outline(stepsOf(work)).indexOf(failing)), policy);
+  const { steps, ...outcome } = rollbackAfterFailure(progressAt(work, outline(stepsOf(work)).indexOf(failing)), policy);
   expect(outline(steps.slice(-2))).toEqual(['restore-scaling', 'finish']);
   return { ...outcome, steps: outline(steps.slice(0, -2)) };
 }
@@ -133,7 +133,7 @@ describe('a failure while the control plane is replaced', () => {
   const nodes = ['cp1', 'cp2', 'cp3'].map((name) => controlPlaneNode(name));
   const work = workOn(nodes, {
     staleImages: ['group'],
-    successions: nodes.map((old) => ({ pool: 'group', old, surge: true })),
+    controlPlaneReplacements: nodes.map((old) => ({ pool: 'group', old, surge: true })),
   });
 
   it.each([
@@ -150,34 +150,34 @@ describe('a failure while the control plane is replaced', () => {
   );
 });
 
-const WRECKS = fc.sample(anyWork, SEEDED).flatMap(wrecksOf);
+const WRECKS = fc.sample(anyWork, SEEDED).flatMap(failuresOf);
 
-type Way = (progress: ReturnType<typeof wreckAt>) => WayBack;
+type Way = (progress: ReturnType<typeof progressAt>) => RollbackPlan;
 /** A stop is made only where the step in hand can be dropped. Anywhere else the step can only fail. */
 const stopping =
   (stop: 'interruption' | 'abort' | 'rollback'): Way =>
   (progress) =>
-    ['control-plane', 'self-hosted'].includes(progress.at.phase) ||
+    ['control-plane', 'self-hosted'].includes(progress.currentStep.phase) ||
     (stop !== 'rollback' &&
-      ['drain', 'check-health', 'launch-member', 'replace-pool', 'upgrade-pool'].includes(progress.at.kind))
-      ? wayToStop(stop, progress)
-      : wayBack(progress, 'roll-back');
+      ['drain', 'check-health', 'launch-member', 'replace-pool', 'upgrade-pool'].includes(progress.currentStep.kind))
+      ? rollbackToStop(stop, progress)
+      : rollbackAfterFailure(progress, 'roll-back');
 
 describe.each<[string, Way]>([
-  ['fails', (progress) => wayBack(progress, 'roll-back')],
-  ['fails under the policy to park', (progress) => wayBack(progress, 'park')],
+  ['fails', (progress) => rollbackAfterFailure(progress, 'roll-back')],
+  ['fails under the policy to park', (progress) => rollbackAfterFailure(progress, 'park')],
   ['loses its execution', stopping('interruption')],
   ['is aborted', stopping('abort')],
   ['is rolled back', stopping('rollback')],
 ])('whichever step of whichever cluster %s', (_, way) => {
-  function never(faults: (progress: Wreck, back: WayBack) => unknown[]) {
+  function never(faults: (progress: RunProgress, back: RollbackPlan) => unknown[]) {
     const found = WRECKS.flatMap((progress) => faults(progress, way(progress)).map((fault) => ({ progress, fault })));
     expect(found[0]).toBeUndefined();
   }
   const on = (instanceId: string, steps: Step[]) => steps.filter(({ node }) => node?.instanceId === instanceId);
   const isRetired = (instanceId: string, steps: Step[]) =>
     on(instanceId, steps).some(({ kind }) => kind === 'retire-member');
-  const isPutBack = ({ instanceId, component }: Wreck['swaps'][number], steps: Step[]) =>
+  const isPutBack = ({ instanceId, component }: RunProgress['swaps'][number], steps: Step[]) =>
     steps.some(({ kind, components }) => kind === 'roll-daemon-set' && components?.includes(component)) ||
     on(instanceId, steps).some(({ kind, components }) =>
       component === 'etcd' ? kind === 'upgrade-etcd' : kind === 'swap-manifest' && components?.includes(component),
@@ -195,7 +195,7 @@ describe.each<[string, Way]>([
   it('no node is left with a stand-in', () => {
     never(({ nodes }, { steps }) =>
       nodes.flatMap(({ instanceId, standIns = [] }) =>
-        KUBERNETES.filter((component) => {
+        KUBERNETES_COMPONENTS.filter((component) => {
           const last = on(instanceId, steps).findLast(
             ({ kind, components }) => /stand-in|revive/.test(kind) && components?.includes(component),
           );
@@ -234,11 +234,11 @@ describe.each<[string, Way]>([
   });
 
   it('no turn is left open, and no taint', () => {
-    never(({ windows = [], untidy }, { steps }) => [
-      ...windows.filter(
+    never(({ poolRollouts = [], needsCleanup }, { steps }) => [
+      ...poolRollouts.filter(
         ({ pool, turns }) => turns.length > 0 && !steps.some((step) => step.pool === pool && step.kind !== 'set-image'),
       ),
-      ...(untidy && !steps.some(({ kind }) => kind === 'tidy-up') && steps.length > 2 ? ['tainted'] : []),
+      ...(needsCleanup && !steps.some(({ kind }) => kind === 'tidy-up') && steps.length > 2 ? ['tainted'] : []),
     ]);
   });
 

@@ -1,9 +1,9 @@
+import { onEachNode } from '../../core/await-all.ts';
 import { componentsIn } from '../../core/kubeadm/components.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import type { NodeReport } from '../../core/run/outage.ts';
 import type { ControlPlaneNode } from '../../core/run/records.ts';
-import { onEach } from '../../core/together.ts';
-import { findInstance, isGoing } from '../clients/ec2/instances.ts';
+import { findInstance, isShuttingDownOrTerminated } from '../clients/ec2/instances.ts';
 import type { Hosts } from '../clients/run-command/hosts.ts';
 
 /** Long enough for a component that is only restarting to come back. */
@@ -20,7 +20,13 @@ async function reportOf(hosts: Hosts, node: ControlPlaneNode, seconds: number): 
     });
   if (!seen) {
     const instance = await findInstance(instanceId);
-    return { name, instanceId, state: !instance || isGoing(instance) ? 'gone' : 'silent', down: [], crashing: [] };
+    return {
+      name,
+      instanceId,
+      state: !instance || isShuttingDownOrTerminated(instance) ? 'gone' : 'silent',
+      down: [],
+      crashing: [],
+    };
   }
   return {
     name,
@@ -33,14 +39,14 @@ async function reportOf(hosts: Hosts, node: ControlPlaneNode, seconds: number): 
 
 /** Asks every control-plane node once for the status of its components. The Kubernetes API is not needed. */
 export const askControlPlane = (hosts: Hosts, nodes: ControlPlaneNode[]) =>
-  onEach(nodes, (node) => reportOf(hosts, node, 0));
+  onEachNode(nodes, (node) => reportOf(hosts, node, 0));
 
 /**
  * Like askControlPlane, but watches a component that is down for a while longer, in case it is only restarting.
  * `stoppedId` is a node whose components replank itself has stopped, which is not watched.
  */
 export const watchControlPlane = (hosts: Hosts, nodes: ControlPlaneNode[], stoppedId?: string) =>
-  onEach(nodes, async (node) => {
+  onEachNode(nodes, async (node) => {
     const report = await reportOf(hosts, node, 0);
     const isConclusive = node.instanceId === stoppedId || report.down.length === report.crashing.length;
     return isConclusive ? report : reportOf(hosts, node, WATCH_SECONDS);

@@ -1,16 +1,16 @@
 /** A rollback keeps the edits that somebody made to a manifest after replank placed it. */
 
 import { stringify } from 'yaml';
-import { some } from '../../core/api/findings.ts';
+import { listNames } from '../../core/api/findings.ts';
+import { awaitAll } from '../../core/await-all.ts';
 import { base64 } from '../../core/base64.ts';
 import { CONTROLLERS, type Component, entriesOf } from '../../core/kubeadm/components.ts';
-import { probeOf, spelled } from '../../core/kubeadm/flags.ts';
+import { flagsToProbe, formatFlag } from '../../core/kubeadm/flags.ts';
 import { digestOf, KUBERNETES_YAML, readManifest } from '../../core/kubeadm/manifest.ts';
 import { merge } from '../../core/kubeadm/merging.ts';
 import { ERRORS, ignoring, NotYet, StepFailed } from '../../core/run/errors.ts';
 import { manifestsOf, swapKey } from '../../core/run/records.ts';
-import { together } from '../../core/together.ts';
-import { asWords } from '../../ssm/operations.ts';
+import { encodeList } from '../../ssm/operations.ts';
 import type { ControlPlaneContext } from './context.ts';
 
 function readEdited(text: string, file: string) {
@@ -43,18 +43,18 @@ async function mergedManifest({ hosts, node }: ControlPlaneContext, component: C
   const { merged } = merge(readManifest(upgraded).pod, readManifest(old).pod, withUpgradedImage.pod);
   const text = stringify(merged, KUBERNETES_YAML);
   const { image, allFlags } = readManifest(text);
-  const flags = probeOf(allFlags);
+  const flags = flagsToProbe(allFlags);
   const probe = {
     CRI_SOCKET: node.controlPlane.criSocket ?? '',
     COMPONENTS: component,
     IMAGES: image,
-    WORDS: asWords(flags.map(spelled)),
+    WORDS: encodeList(flags.map(formatFlag)),
   };
   const answer = await hosts.run(node, 'probe-image', probe, edited.slice(0, 12));
   const rejected = flags.filter((_, index) => 'rejections' in answer && answer.rejections?.[index] !== undefined);
   if (rejected.length === 0) return text;
   throw new StepFailed(
-    `${file} has been edited, and ${image} rejects ${some(rejected.map(([name]) => `--${name}`))}. Remove those flags, and roll back again.`,
+    `${file} has been edited, and ${image} rejects ${listNames(rejected.map(([name]) => `--${name}`))}. Remove those flags, and roll back again.`,
   );
 }
 
@@ -65,7 +65,7 @@ async function mergedManifest({ hosts, node }: ControlPlaneContext, component: C
 export async function keepEdits(context: ControlPlaneContext, components: readonly Component[]) {
   const { hosts, records, node, direction, readStatus } = context;
   if (direction === 'forward') return undefined;
-  const [seen, swaps] = await together([readStatus([...components]), records.list('swap', node.instanceId)]);
+  const [seen, swaps] = await awaitAll([readStatus([...components]), records.list('swap', node.instanceId)]);
   const optional = await optionalComponents(context);
   const kept = [];
   for (const swap of swaps.filter(({ component }) => components.includes(component))) {

@@ -1,12 +1,12 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
-import { afterGates, roomIn, Window } from '../../../core/run/pool-rollout.ts';
+import { afterGateCheck, freeSlotIn, PoolRollout } from '../../../core/run/pool-rollout.ts';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
 /** Whether the next node may begin after a check of the gates every 10 s, in spans of so many seconds. */
 function hasRoomAfter(...spans: [colour: 'green' | 'red', seconds: number][]) {
-  const rollout = Window.parse({
+  const rollout = PoolRollout.parse({
     pool: 'p',
     turns: [],
     leg: 0,
@@ -16,11 +16,11 @@ function hasRoomAfter(...spans: [colour: 'green' | 'red', seconds: number][]) {
   });
   for (const [colour, seconds] of spans) {
     for (let second = 0; second < seconds; second += 10) {
-      Object.assign(rollout, afterGates(rollout, colour === 'green', 300));
+      Object.assign(rollout, afterGateCheck(rollout, colour === 'green', 300));
       vi.advanceTimersByTime(10_000);
     }
   }
-  return roomIn(rollout, { surge: 1, unavailable: 0 }, 300) !== undefined;
+  return freeSlotIn(rollout, { surge: 1, unavailable: 0 }, 300) !== undefined;
 }
 
 it('does not count red time towards a soak', () => expect(hasRoomAfter(['red', 290], ['green', 20])).toBe(false));
