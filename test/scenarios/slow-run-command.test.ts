@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { TO, withPool } from '../../local/simulator/shape.ts';
 import { expectUpgraded, shapeOf, startRig } from './rig.ts';
 
-const { agent, upgrade } = await startRig();
+const { agent, upgrade, begin, ask } = await startRig();
 
 it('five control-plane nodes and a pool in place are upgraded while Run Command is slow and throttles', async () => {
   const settings = withPool({ strategy: 'in-place', maxUnavailable: 10 });
@@ -20,4 +20,17 @@ it('a swap that is never delivered is sent again before its step times out', asy
       : faithful(instanceId, command);
   expectUpgraded(await upgrade(shapeOf('single', { workers: 0 })));
   expect(swaps).toBeGreaterThan(3);
+});
+
+it('a plan of many nodes counts each examined node as progress, although others keep losing their commands', async () => {
+  await begin({ controlPlanes: 1, workers: 30, spareReplicas: 20, settings: withPool({ strategy: 'in-place' }) });
+  // Only one command in 15 arrives, so the whole takes longer than the step may go without progress.
+  let sent = 0;
+  agent.meddle = (faithful) => async (instanceId, command) =>
+    command.source?.step === 'examine' && sent++ % 15 > 0
+      ? { stdout: '', stderr: '', staysPending: true }
+      : faithful(instanceId, command);
+  const { run } = await ask({ to: TO, planOnly: true });
+  expect(run.state, run.outcome?.message).toBe('planned');
+  expect(Date.parse(run.endedAt ?? '') - Date.parse(run.createdAt)).toBeGreaterThan(900_000);
 });

@@ -144,8 +144,9 @@ export class Hosts {
       }
       case 'wrong-key':
         forgetKeyOf(host);
-        await dispatch();
-        throw new NotYet(`${host.name} has a new key since its reboot, so ${operation} was sent again`);
+        // An observation is sent afresh by the next poll in any case.
+        if (isResultStored) await dispatch();
+        throw new NotYet(`${host.name} has a new key since its reboot, so ${operation} is sent again`);
       case 'lost':
         if (isResultStored) {
           const lost = { commandId, fence: this.owner.fence, isLost: true };

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { onEachNode } from '../../../core/await-all.ts';
+import { mapConcurrently } from '../../../core/concurrency.ts';
 import { groupBy } from '../../../core/grouping.ts';
 import { configFileFor, minimalConfiguration, patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
@@ -11,8 +11,6 @@ import { stepKey } from '../../clients/store/records.ts';
 import type { StepContext } from '../../runtime/step.ts';
 import type { ClusterFacts, ClusterNode } from './cluster-facts.ts';
 
-/** Run Command throttles at a few calls a second. */
-const AT_ONCE = 10;
 /** How much of a Lambda invocation's five minutes this may take. The next invocation examines the remaining nodes. */
 const TIME_LIMIT_MS = 90_000;
 
@@ -87,14 +85,15 @@ export async function gatherHostFacts(
     results.set(instanceId, 'encrypted' in result ? await decryptJson(Answer, result) : Answer.parse(result));
   const left = due.filter(({ instance }) => !results.has(instance.id));
   const until = Date.now() + TIME_LIMIT_MS;
-  await onEachNode(Array.from({ length: AT_ONCE }), async () => {
-    for (let node = left.shift(); node; node = left.shift()) {
-      if (Date.now() > until)
-        throw new NotYet(`${results.size} of ${due.length} nodes have been examined`, results.size);
-      const [instanceId, result] = [node.instance.id, await examineNode(hosts, facts, node)];
-      await records.put('examination', prefix + instanceId, { instanceId, result: await encryptJson(result) });
-      results.set(instanceId, result);
-    }
+  await mapConcurrently(left, async (node) => {
+    if (Date.now() > until) throw new NotYet(`${node.name} has yet to be asked`);
+    const [instanceId, result] = [node.instance.id, await examineNode(hosts, facts, node)];
+    await records.put('examination', prefix + instanceId, { instanceId, result: await encryptJson(result) });
+    results.set(instanceId, result);
+  }).catch((error: unknown) => {
+    if (!(error instanceof NotYet)) throw error;
+    // The step's timeout starts again with each node that answers, whichever node is waited for.
+    throw new NotYet(`${results.size} of ${due.length} nodes have been examined, and ${error.message}`, results.size);
   });
   const answerOf = (node: ClusterNode) => ({
     node,
