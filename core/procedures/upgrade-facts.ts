@@ -69,7 +69,7 @@ export function upgradeFactsOf(work: UpgradeWork) {
   const hasOldKubelet = ({ kubelet }: NodeRecord) => !work.kubeletsStay && !sameVersion(kubelet, to);
   const inPlace = work.controlPlaneReplacements ? [] : oldestFirst(nodes.filter(isControlPlane));
   const staticPodNodes = staticPodNodesAmong(inPlace, work.leader);
-  const daemonSets = daemonSetsAmong(inPlace);
+  const selfHostedComponents = daemonSetsAmong(inPlace);
   const controlPlaneKubelets = inPlace.filter(hasOldKubelet);
   const nodesLeftCordoned = oldestFirst(nodes).filter((node) => node.cordoned && !hasOldKubelet(node));
   const pools = (work.pools ?? []).map(({ name, strategy, waves }) => ({
@@ -80,7 +80,7 @@ export function upgradeFactsOf(work: UpgradeWork) {
     isReplaced: strategy === 'replace',
   }));
 
-  const swapsManifests = staticPodNodes.length + daemonSets.length > 0;
+  const swapsManifests = staticPodNodes.length + selfHostedComponents.length > 0;
   const changesNodes =
     controlPlaneReplacements.length + controlPlaneKubelets.length > 0 || pools.some(({ hasOldNodes }) => hasOldNodes);
   // The upload also adds any RBAC that a node of the new version needs to join, or to read its configuration.
@@ -95,8 +95,8 @@ export function upgradeFactsOf(work: UpgradeWork) {
     movesEtcdToTls: inPlace.some((node) => node.controlPlane.etcd?.securing),
     swapsManifests,
     staticPodNodes,
-    daemonSets,
-    goesPastControlPlane: !provisional,
+    selfHostedComponents,
+    changesMoreThanManifests: !provisional,
     uploadsConfiguration,
     controlPlaneAmis: [...new Set(controlPlaneReplacements.map(({ pool }) => pool))].filter((pool) =>
       staleImages.includes(pool),

@@ -7,7 +7,11 @@ import { type UpgradeFacts, type UpgradeWork, upgradeFactsOf } from './upgrade-f
 
 const upgradeAddon = about<UpgradeFacts['addons'][number]>((addon) => ({ phase: 'cluster', addon }), 'upgrade-addon');
 
-/** One hop of an upgrade. Whatever is at the target already is left out, so a second plan is empty. */
+/**
+ * One hop of an upgrade, such as one minor version (see policy/hops.ts). Whatever is at the target already is left out, so a
+ * second plan is empty. The control plane has either its manifests swapped or its nodes replaced, and never both.
+ * rollback/after-failure.ts says what a failure in each phase leads to.
+ */
 export const upgrade = titled<UpgradeFacts>(
   'Upgrade',
   phase('prepare', 'plan'),
@@ -24,11 +28,11 @@ export const upgrade = titled<UpgradeFacts>(
     when(
       'swapsManifests',
       each('staticPodNodes', upgradeStaticPods),
-      each('daemonSets', changeDaemonSet('forward')),
+      each('selfHostedComponents', changeDaemonSet('forward')),
       phase('control-plane', 'wait-for-mirrors'),
     ),
     when(
-      'goesPastControlPlane',
+      'changesMoreThanManifests',
       when('uploadsConfiguration', phase('cluster', 'commit')),
       each('controlPlaneAmis', setControlPlaneAmi),
       each('controlPlaneReplacements', replaceControlPlaneNode),
@@ -44,5 +48,5 @@ export const upgrade = titled<UpgradeFacts>(
   either('hasNextHop', phase('prepare', 'plan'), phase('wrap-up', when('needsVerifying', 'restore-scaling'), 'finish')),
 );
 
-/** The steps that follow a hop's plan. */
+/** The steps of a hop without the first, which is the plan that calls this. */
 export const upgradeSteps = (work: UpgradeWork) => expand(upgrade, upgradeFactsOf(work)).slice(1);

@@ -31,7 +31,7 @@ function describePutBack(steps: Step[]) {
 }
 
 /** Whether a failure in the control plane rolls every node back. */
-export const rollsBackWhole = (progress: RunProgress, policy: FailurePolicy) =>
+export const rollsBackAllNodes = (progress: RunProgress, policy: FailurePolicy) =>
   swapsManifests(progress.currentStep?.phase) &&
   policy === 'roll-back' &&
   !progress.isPastNoReturn &&
@@ -39,7 +39,7 @@ export const rollsBackWhole = (progress: RunProgress, policy: FailurePolicy) =>
 
 function afterControlPlaneFailure(progress: Failure, policy: FailurePolicy) {
   if (progress.swaps.length === 0) return nothingChanged(progress, undoControlPlane(progress));
-  if (rollsBackWhole(progress, policy)) return rolledBack(progress, undoControlPlane(progress));
+  if (rollsBackAllNodes(progress, policy)) return rolledBack(progress, undoControlPlane(progress));
   const steps = undoHalfChangedComponents(progress);
   const parked = (why: string) => endAs('parked', `${why} ${describePutBack(steps)}`, steps);
   if (progress.isPastNoReturn) return parked('The run is past its point of no return.');
@@ -62,7 +62,7 @@ const AFTER_FAILURE_IN: Record<Phase, (progress: Failure, policy: FailurePolicy)
     if (!hasOriginalNodes)
       return endAs(
         'parked',
-        'No node is left half joined. Those that were replaced stay so, and a resume adds any node that is missing.',
+        'No node is left half joined. Replaced nodes are kept, and a resume adds any node that is missing.',
         steps,
       );
     return rolledBack(

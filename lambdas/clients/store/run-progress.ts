@@ -19,35 +19,38 @@ export async function readRunProgress(records: Records, run: Run): Promise<RunPr
       .findLast((kind) => kind === 'replace-pool' || kind === 'upgrade-pool');
   const { position, resumedFrom, noReturn } = run;
   let attempt = 1;
-  const ofRun = steps
+  const startedSteps = steps
     .filter(
       ({ seconds, direction, index }, place) =>
         seconds !== undefined || (direction === 'forward' && index > 0 && steps[place - 1]?.seconds !== undefined),
     )
     .map(({ step, direction, seconds }) => {
+      // A step gets its duration when it finishes. Each new attempt begins by copying the backups of the last.
       const isFinished = seconds !== undefined;
       if (isFinished && step.kind === 'carry-backups') attempt++;
       return { direction, isFinished, step: { attempt, ...step } };
     });
   // Once a hop has begun, the steps of earlier hops are never undone.
-  const attemptStart = ofRun.findLastIndex(({ step, isFinished }) => isFinished && step.kind === 'carry-backups');
-  const hopEnd = ofRun.findLastIndex(
+  const attemptStart = startedSteps.findLastIndex(
+    ({ step, isFinished }) => isFinished && step.kind === 'carry-backups',
+  );
+  const hopEnd = startedSteps.findLastIndex(
     ({ step, isFinished }, index) => isFinished && step.kind === 'verify' && index < attemptStart,
   );
-  const done = ofRun.slice(hopEnd + 1);
+  const currentHopSteps = startedSteps.slice(hopEnd + 1);
   // An AMI or a kubelet that has already been put back needs no undoing.
-  const isInEffect = ({ step, direction }: (typeof done)[number], index: number) =>
+  const isInEffect = ({ step, direction }: (typeof currentHopSteps)[number], index: number) =>
     direction === 'forward' &&
     !(
       (step.kind === 'set-image' || step.kind === 'upgrade-kubelet') &&
-      done
+      currentHopSteps
         .slice(index + 1)
         .some((later) => later.isFinished && later.step.kind === step.kind && subjectOf(later.step) === subjectOf(step))
     );
   return {
     currentStep: hasEnded(run) || position.atRest ? undefined : position.step,
-    finished: done.filter(isInEffect).flatMap(({ step, isFinished }) => (isFinished ? step : [])),
-    begun: done.filter(isInEffect).map(({ step }) => step),
+    finished: currentHopSteps.filter(isInEffect).flatMap(({ step, isFinished }) => (isFinished ? step : [])),
+    begun: currentHopSteps.filter(isInEffect).map(({ step }) => step),
     reached: run.reached,
     isPastNoReturn: noReturn.cluster !== undefined,
     isIrreversible: isIrreversible(run),
@@ -56,12 +59,12 @@ export async function readRunProgress(records: Records, run: Run): Promise<RunPr
     nodes,
     swaps,
     needsCleanup: needsCleanup !== undefined,
-    poolRollouts: poolRollouts.map((window) => ({ ...window, kind: kindOf(window.pool) })),
+    poolRollouts: poolRollouts.map((rollout) => ({ ...rollout, kind: kindOf(rollout.pool) })),
   };
 }
 
-/** Whether the run would answer an API outage with a rollback: it has old manifests, may use them, and is not doing so already. */
+/** Whether the run would answer an API outage with a rollback: it has manifests to restore, its policy is roll-back, and no such rollback is under way. */
 export async function canRecover(records: Records, run: Run) {
-  const [swaps, turn] = await Promise.all([records.swaps(), records.find('turn', String(run.position.leg))]);
-  return run.onFailure === 'roll-back' && swaps.some(({ stays }) => !stays) && !turn?.recoversWithout;
+  const [swaps, segment] = await Promise.all([records.swaps(), records.find('turn', String(run.position.leg))]);
+  return run.onFailure === 'roll-back' && swaps.some(({ stays }) => !stays) && !segment?.recoversWithout;
 }

@@ -2,7 +2,7 @@
 
 import { onlyIf } from '../../../core/lists.ts';
 import { swapsManifests } from '../../../core/procedures/phases.ts';
-import { rollbackAfterFailure, rollsBackWhole } from '../../../core/procedures/rollback/after-failure.ts';
+import { rollbackAfterFailure, rollsBackAllNodes } from '../../../core/procedures/rollback/after-failure.ts';
 import type { RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
 import { endAs, halt } from '../../../core/procedures/rollback/outcome.ts';
 import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
@@ -57,7 +57,7 @@ async function decideAfterFailure(records: Records, run: Run): Promise<Decision>
   if (
     direction === 'forward' &&
     found.nodes.filter(isControlPlane).length === 1 &&
-    rollsBackWhole(found, run.onFailure)
+    rollsBackAllNodes(found, run.onFailure)
   )
     return { ...rollbackAfterFailure(found, run.onFailure), recoversWithout: [] };
 
