@@ -15,7 +15,7 @@ import {
   ssmName,
 } from '../ssm/operations.ts';
 
-const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, change: 1800 };
+const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, backup: 1800, change: 1800 };
 
 const read = (path: string) => readFileSync(join(SCRIPTS, path), 'utf8');
 

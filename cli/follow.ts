@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type OperatorAction, restartsRun } from '../core/api/operator-actions.ts';
-import { changesNothing, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../core/api/request.ts';
+import { kindOf, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../core/api/request.ts';
+import { isJournalled } from '../core/run/kinds.ts';
 import { hasEnded, type Position, type Run } from '../core/run/run.ts';
 import { type Records, stepKey } from '../lambdas/clients/store/records.ts';
 import type { Connection } from './deployment.ts';
@@ -72,7 +73,7 @@ async function followWith(connection: Connection, from: Run, { given, throughWai
   const printNewSteps = stepPrinter(records, view, from.position);
   const poll = async () => {
     const run = (await runs.find(from.id)) ?? from;
-    if (!changesNothing(run.request)) await printNewSteps(run);
+    if (isJournalled(run)) await printNewSteps(run);
     return { run, action: hasEnded(run) ? await pendingAction(records, run, given) : undefined };
   };
   const failToPoll = (error: unknown) => {
@@ -101,7 +102,7 @@ async function followWith(connection: Connection, from: Run, { given, throughWai
         }
       }
       // A plan takes no lock, so the dispatcher's reconcile pass does not notice when its execution dies.
-      if (changesNothing(run.request) && polls % POLLS_BETWEEN_CHECKS === 0 && (await hasLostExecution(run))) {
+      if (!isJournalled(run) && polls % POLLS_BETWEEN_CHECKS === 0 && (await hasLostExecution(run))) {
         throw new Error(`The execution of ${run.id} has stopped. Try again.`);
       }
       const quietMs = awaiting && !local ? Date.now() - awaiting.seenAt : 0;
@@ -126,7 +127,8 @@ export async function requestAndFollow(connection: Connection, request: UpgradeR
   const id = crypto.randomUUID();
   const runId = runIdOf(request.cluster, id);
   await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: request });
-  if (!changesNothing(request)) say(`Run ${runId}: ${request.cluster}${request.to ? ` to ${request.to}` : ''}`);
+  if (isJournalled({ kind: kindOf(request) }))
+    say(`Run ${runId}: ${request.cluster}${request.to ? ` to ${request.to}` : ''}`);
   const started = await awaitDispatcher('The run has not started', async () => {
     const run = await runs.find(runId);
     return run?.state !== 'queued' && run;

@@ -83,6 +83,8 @@ export const PARAMETERS = {
   RESTORE_IMAGE: '^[A-Za-z0-9._:/@-]*$',
   CRI_SOCKET: '^(unix://(/[A-Za-z0-9_.-]+)+)?$',
   KEEP_DAYS: '^([1-9][0-9]{0,3})?$',
+  /** Set for a run that changed nothing, and so has no use for its backup folder. */
+  REMOVE_BACKUP: '^(true)?$',
   /** The encrypted bootstrap token and certificate key. A "sealed" value is encrypted for the key of `make-key`. */
   SEALED: '^[A-Za-z0-9+/=]+$',
   PUBLIC_KEY: '^[A-Za-z0-9+/=]+$',
@@ -110,6 +112,8 @@ export const MODES = {
   observation: ['RUN', 'CALLER_KEY'],
   /** Writes only to the run's own staging folder, and runs once. */
   preparation: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES'],
+  /** Writes only to the run's own backup folder, and runs once. It obeys the fence, but does not raise it or take the node's lock. */
+  backup: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES', 'FENCE', 'BACKUP'],
   /** Takes the node's lock, is fenced, and runs once. */
   change: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES', 'FENCE', 'BACKUP', 'BACK'],
 } as const satisfies Record<string, Parameter[]>;
@@ -166,7 +170,7 @@ export const OPERATIONS = {
   witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, ComponentStatus)),
   'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),
   'external-etcd-status': operation('observation', ['HTTP_URLS'], z.record(z.string(), EtcdAnswers.nullable())),
-  clean: operation('observation', ['KEEP_DAYS'], Nothing),
+  clean: operation('observation', ['KEEP_DAYS', 'REMOVE_BACKUP'], Nothing),
   render: operation(
     'preparation',
     ['SOURCE', 'VERSION', 'CONFIG', 'PATCHES', 'PATCH_FILES', 'ASIDE'],
@@ -178,9 +182,9 @@ export const OPERATIONS = {
   'ensure-images': operation('preparation', ['CRI_SOCKET', 'IMAGES'], z.object({ pulled: lines })),
   'make-key': operation('preparation', [], z.object({ publicKey: z.string() })),
   'carry-backups': operation('change', ['NEXT_BACKUP', 'STATIC', 'COMPONENTS'], Nothing),
-  snapshot: operation('change', [], Snapshot),
-  'snapshot-external': operation('change', ['HTTP_URLS'], Snapshot),
-  'upload-snapshot': operation('change', ['URL', 'SHA256'], Nothing),
+  snapshot: operation('backup', [], Snapshot),
+  'snapshot-external': operation('backup', ['HTTP_URLS'], Snapshot),
+  'upload-snapshot': operation('backup', ['URL', 'SHA256'], Nothing),
   'snapshot-member': operation('change', [], Nothing),
   'recover-member': operation('change', ['PKI', 'DATA_DIR', 'NAME', 'PEERS', 'RESTORE_IMAGE'], Nothing),
   'unpack-snapshot': operation(
@@ -269,6 +273,7 @@ type Optional =
   | 'AFTER_VERSION'
   | 'KNOWN'
   | 'EARLIER'
+  | 'REMOVE_BACKUP'
   | 'RESTORE_IMAGE'
   | 'OPTIONAL';
 type NamesOf<O extends Operation> = (typeof OPERATIONS)[O]['parameters'][number];

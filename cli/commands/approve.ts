@@ -27,13 +27,13 @@ const notWaiting = (name: string) =>
 
 /** Shows a plan, and returns its digest if the approver agrees. Fails first if the approval would be refused anyway. */
 async function review({ runs, name, place, now, options }: Session, run: Run) {
-  const { planOnly } = run.request;
+  const isPlan = run.kind === 'plan';
   const plan = await runs.recordsOf(run.id).plan();
   if (!run.settings.approval.required) throw new Declined(`${name} needs no approval.`);
-  if (!plan?.review || !(planOnly || (isAwaiting(run) && run.awaiting?.what === 'approval'))) throw notWaiting(name);
+  if (!plan?.review || !(isPlan || (isAwaiting(run) && run.awaiting?.what === 'approval'))) throw notWaiting(name);
   const { digest, expiresAt } = plan.review;
   if (now() > Date.parse(expiresAt)) {
-    const again = planOnly ? 'Plan again.' : `\`${commandsFor(name, options)('resume')}\` plans again.`;
+    const again = isPlan ? 'Plan again.' : `\`${commandsFor(name, options)('resume')}\` plans again.`;
     throw new Declined(`The plan expired at ${timestamp(expiresAt)}. ${again}`);
   }
   say(`${asText(outlineOf(run, plan))}\nRequested by ${run.requestedBy}: ${describeRequest(run)}\n`);
@@ -74,7 +74,7 @@ export function approveCommand(name: string, options: ApproveOptions) {
     else print(`Approved by ${approval.by}, for one run, until ${timestamp(approval.expiresAt)}.`);
 
     const command = commandsFor(name, options);
-    if (run.request.planOnly) say(`\`${command('apply', '--plan', run.id)}\` uses the approval.`);
+    if (run.kind === 'plan') say(`\`${command('apply', '--plan', run.id)}\` uses the approval.`);
     else if (session.isHost) await drive(session, run);
     else say(`The run goes on by itself. \`${command('watch')}\` follows it.`);
     return 0;

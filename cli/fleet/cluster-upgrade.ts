@@ -61,7 +61,7 @@ export class ClusterUpgrade {
    */
   private async needsNewAttempt(run: Run, retry: boolean) {
     if (run.state === 'succeeded') return (await this.connection.runs.lastOf(this.cluster.name))?.id !== run.id;
-    return retry && this.status === 'failed' && (run.request.planOnly || !holdsCluster(run));
+    return retry && this.status === 'failed' && (run.kind === 'plan' || !holdsCluster(run));
   }
 
   async poll() {
@@ -77,7 +77,7 @@ export class ClusterUpgrade {
   private async statusOf(run: Run): Promise<UpgradeStatus> {
     if (!hasEnded(run)) {
       // A plan takes no lock, so the dispatcher's reconcile pass does not notice when its execution dies.
-      if (run.request.planOnly && (await this.connection.hasLostExecution(run))) return 'failed';
+      if (run.kind === 'plan' && (await this.connection.hasLostExecution(run))) return 'failed';
       return FAILING.includes(run.reason) ? 'failing' : 'running';
     }
     if (run.state === 'succeeded' || run.state === 'planned') return 'done';
@@ -133,7 +133,7 @@ export class ClusterUpgrade {
     if (status === 'pending')
       return window.isOpen ? 'not begun' : `not begun; its next window opens at ${window.until}`;
     if (!run) return status === 'failed' ? 'the request started no run. Look in the dead-letter queue' : 'requested';
-    if (run.request.planOnly && status !== 'failed') return status === 'done' ? 'still healthy' : 'being checked';
+    if (run.kind === 'plan' && status !== 'failed') return status === 'done' ? 'still healthy' : 'being checked';
     if (status === 'running') return `running, as ${run.id}`;
     if (status === 'failing') return `going back: ${run.errors[0]?.split('\n')[0] ?? run.reason}`;
     return `${run.state}: ${run.outcome?.message.split('\n')[0] ?? 'its execution has stopped'}`;

@@ -71,15 +71,16 @@ const findingOf = ({ id, severity, message, remedy, overridable, overridden }: F
     : remedy + (overridable ? `\nTo go on all the same: \`--override ${forShell(id)}\`` : ''),
 });
 
-function verdictOf({ id, request: { cluster, planOnly }, to }: Run, { findings, changes, review }: Plan) {
+function verdictOf({ id, kind, request: { cluster }, to }: Run, { findings, changes, review }: Plan) {
   const blockers = blockersIn(findings).length;
   const counts = `${counted(blockers, 'blocker')} and ${counted(findings.length - blockers, 'warning')}.`;
   if (!review) return `${counts} Nothing was changed.`;
   if (changes.length === 0) return `${cluster} is at ${to} already. There is nothing to do.`;
   // Only a plan made by `replank plan` can be applied by its id. An upgrade carries out its own plan.
-  const apply = planOnly
-    ? `To do just this, until ${review.expiresAt.replace(/:\d\d\.\d+/, '')}: \`replank apply ${cluster} --plan ${id}\`\n`
-    : '';
+  const apply =
+    kind === 'plan'
+      ? `To do just this, until ${review.expiresAt.replace(/:\d\d\.\d+/, '')}: \`replank apply ${cluster} --plan ${id}\`\n`
+      : '';
   return `${counted(changes.length, 'change')}, ${counts}\n${apply}Digest: ${review.digest}`;
 }
 

@@ -14,13 +14,13 @@ export async function latestSnapshots(runs: Runs, cluster: string) {
 }
 
 /** The snapshots of all the cluster's runs that are still within their retention, oldest first. */
-export async function retainedSnapshots({ runs, now }: Connection, { request, settings }: Run) {
-  const runIds = (await runs.journalOf(request.cluster).entries()).flatMap(({ kind, runId }) =>
+export async function retainedSnapshots({ runs, now }: Connection, cluster: string, retentionDays: number) {
+  const runIds = (await runs.journalOf(cluster).entries()).flatMap(({ kind, runId }) =>
     kind === 'request' ? runId : [],
   );
   return (await mapConcurrently(runIds, (runId) => runs.recordsOf(runId).list('snapshot')))
     .flat()
-    .filter(({ takenAt }) => secondsBetween(takenAt, now()) < settings.backupRetentionDays * 86_400)
+    .filter(({ takenAt }) => secondsBetween(takenAt, now()) < retentionDays * 86_400)
     .sort((a, b) => a.takenAt.localeCompare(b.takenAt));
 }
 

@@ -1,6 +1,7 @@
 import type { OperatorAction } from '../../core/api/operator-actions.ts';
 import { describeChange } from '../../core/api/state-changes.ts';
 import { mapConcurrently } from '../../core/concurrency.ts';
+import { isJournalled } from '../../core/run/kinds.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Entry } from '../../lambdas/clients/store/journal.ts';
 import type { Runs } from '../../lambdas/clients/store/runs.ts';
@@ -79,7 +80,7 @@ export async function historyOf(runs: Runs, cluster: string, { run, commands, ev
       commands ? commandsOf(runs, id) : [],
       evictions ? evictionsOf(runs, id) : [],
     ]);
-    return [...(found && !found.request.planOnly ? unjournalled(found, entries) : []), ...sent, ...evicted];
+    return [...(found && isJournalled(found) ? unjournalled(found, entries) : []), ...sent, ...evicted];
   });
   const all: HistoryEntry[] = [
     ...entries.map(({ at, runId, kind, by, text }) => ({ at, runId, kind, by, text })),

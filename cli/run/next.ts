@@ -68,10 +68,9 @@ function whileParked(details: RunDetails, { now }: Context, local?: boolean): Ad
 }
 
 function whileHalted(details: RunDetails): Advice[] {
-  const { run, segments } = details;
-  const wasRestoring = segments.findLast(([first]) => first?.direction === 'forward')?.[0]?.step.phase === 'restore';
+  const { run } = details;
   const source = run.restoresFrom ? ['--snapshot', run.restoresFrom] : ['--run', run.id];
-  if (wasRestoring) return [[['restore', ...source], 'try again, once the cause is repaired']];
+  if (run.kind === 'restore') return [[['restore', ...source], 'try again, once the cause is repaired']];
   return [
     [['doctor'], 'see what replank can still reach'],
     ...rollback(details),

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { asStored } from '../run/as-stored.ts';
 import { hasEnded, holdsCluster, isIrreversible, type Run } from '../run/run.ts';
 import { ClusterName } from './cluster-settings.ts';
 import { matching } from './patterns.ts';
@@ -68,7 +69,7 @@ export const OperatorAction = z.object({
   source: z.string().optional(),
   reason: z.string().optional(),
   /** The options of a resume. */
-  amendment: ResumeOptions.optional(),
+  amendment: asStored(ResumeOptions).optional(),
   snapshot: z.string().optional(),
   refusal: z.string().optional(),
 });

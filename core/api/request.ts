@@ -114,8 +114,11 @@ export type UpgradeRequest = z.infer<typeof UpgradeRequest>;
 export const intentOf = (request: UpgradeRequest): Intent =>
   Object.fromEntries(INTENT_KEYS.flatMap((key) => (request[key] === undefined ? [] : [[key, request[key]]])));
 
-/** A run that changes nothing takes no lock. */
-export const changesNothing = ({ planOnly, diagnoseOnly }: UpgradeRequest) => Boolean(planOnly || diagnoseOnly);
+/** The kind of run that a request starts. */
+export function kindOf({ planOnly, diagnoseOnly }: UpgradeRequest) {
+  if (diagnoseOnly) return 'diagnose';
+  return planOnly ? 'plan' : 'upgrade';
+}
 
 export const UPGRADE_REQUESTED = 'Upgrade Requested';
 

@@ -2,7 +2,8 @@
 import type { NodeRecord } from '../run/records.ts';
 import { endUnfinishedReplacement, type UnfinishedReplacement } from './control-plane-replacement.ts';
 import { onNode } from './nodes.ts';
-import { each, phase, titled } from './sequence.ts';
+import { each, expand, phase, titled } from './sequence.ts';
+import { PLAN } from './steps.ts';
 import { upgrade } from './upgrade.ts';
 
 const rejoinLoadBalancer = onNode<NodeRecord>('rejoin-balancer');
@@ -37,3 +38,6 @@ export const restore = titled<{ controlPlane: NodeRecord[] }>(
 export const diagnose = titled<unknown>('Diagnose', phase('prepare', 'diagnose'), phase('wrap-up', 'finish'));
 
 export const PROCEDURES = [upgrade, resume, restore, diagnose];
+
+/** The steps with which a request begins a run of each kind. A plan works out the steps that follow it. */
+export const FIRST_STEPS = { upgrade: [PLAN], plan: [PLAN], diagnose: expand(diagnose, {}) };

@@ -5,7 +5,9 @@ import { Intent, UpgradeRequest } from '../api/request.ts';
 import { FinalState, Reason, State, StateChange } from '../api/state-changes.ts';
 import { secondsSince } from '../duration.ts';
 import { Hop } from '../policy/hops.ts';
-import { Direction, PLAN, Step } from '../procedures/steps.ts';
+import { Direction, Step } from '../procedures/steps.ts';
+import { asStored } from './as-stored.ts';
+import { RunKind } from './kinds.ts';
 import { Lease } from './lease.ts';
 
 export const Position = z.object({
@@ -37,11 +39,12 @@ const Milestone = z.object({ at: z.iso.datetime(), reason: z.string(), leg: z.in
 
 export const Run = z.object({
   id: z.string(),
-  request: UpgradeRequest,
+  kind: RunKind,
+  request: asStored(UpgradeRequest),
   /** Who last set `intent`: an IAM principal that used the queue, or an execution that was started by hand. */
   requestedBy: z.string(),
   /** What is to be changed, from the request or from the plan that the request names. */
-  intent: Intent,
+  intent: asStored(Intent),
   /** The target version. Until the plan has resolved it, it may be only a minor, or empty. */
   to: z.string(),
   /** The hop that is under way, once it has been planned. With `isDone`, the next plan goes on to the following hop. */
@@ -55,7 +58,7 @@ export const Run = z.object({
   /** The failure policy of the request, or else of its plan, or else of the cluster. */
   onFailure: FailurePolicy,
   /** The cluster's settings, copied at the start and at each resume, so that a deployment does not change a run that is under way. */
-  settings: ClusterSettings,
+  settings: asStored(ClusterSettings),
   state: State,
   /** Why the run is in its state, or why it is on its way to its outcome. */
   reason: Reason,
@@ -101,25 +104,6 @@ export const Run = z.object({
   revision: z.int(),
 });
 export type Run = z.infer<typeof Run>;
-
-const DIAGNOSE: Step = { kind: 'diagnose', phase: 'prepare' };
-
-export function newRun(
-  given: Pick<Run, 'id' | 'request' | 'requestedBy' | 'intent' | 'to' | 'onFailure' | 'settings' | 'movedServer'>,
-): Run {
-  const now = new Date().toISOString();
-  const position: Position = {
-    leg: 0,
-    direction: 'forward',
-    index: 0,
-    step: given.request.diagnoseOnly ? DIAGNOSE : PLAN,
-    since: now,
-  };
-  const untried = { attempt: 1, noReturn: {}, fence: 0, errors: [], revision: 0 };
-  const status = { state: 'queued', reason: 'requested' } as const;
-  const changes = [{ ...status, sequence: 1, at: now, message: '' }];
-  return { ...given, ...status, changes, createdAt: now, position, ...untried };
-}
 
 /** A change of state goes unpublished only if the dispatcher is down for this many changes. */
 const CHANGES_KEPT = 20;

@@ -10,13 +10,13 @@ import { done, type StepFunction } from '../runtime/step.ts';
  * since needs a new backup. The backups of components that stay upgraded are copied to the new folder.
  */
 export const copyBackups: StepFunction = async (context) => {
-  const { run, runs, records, hosts, all, step } = await loadControlPlane(context);
+  const { run, runs, records, hosts, all } = await loadControlPlane(context);
   // A finished run that is being restored has released its cluster lock, and another run may be taking the lock now.
   const claim = await runs.takeCluster(run);
   if ('holder' in claim) throw new StepFailed(lockedBy(claim.holder).message);
 
   // A restore puts back whichever manifests are on the node, so the earlier swaps no longer apply.
-  if (step.phase === 'restore') {
+  if (run.kind === 'restore') {
     for (const swap of await records.swaps()) {
       await records.put('swap', swapKey(swap.instanceId, swap.component), { ...swap, undone: true });
     }

@@ -43,6 +43,6 @@ export const snapshot: StepFunction = async (stepContext) => {
     url,
     isBeforeChanges,
   });
-  await runs.journalOf(run.request.cluster).saveLatestSnapshot(run.id);
+  await runs.journalOf(run.request.cluster).saveLatestSnapshot(run);
   return done(`${(taken.bytes / 1e6).toFixed(1)} MB, on ${node.name} and in S3`);
 };

@@ -1,6 +1,5 @@
 import type { Check } from '../../core/api/diagnosis.ts';
 import { maskText } from '../../core/policy/masking.ts';
-import { FINISH } from '../../core/procedures/steps.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { instancesOf } from '../clients/ec2/instances.ts';
 import { type Api, connect } from '../clients/kubernetes/api.ts';
@@ -68,7 +67,6 @@ export const diagnose: StepFunction = async (context) => {
   });
 
   await records.put('diagnosis', '', { checks });
-  await records.putSteps(run.position, [FINISH], run.position.index + 1);
   const failures = checks
     .filter(({ state }) => state === 'failed')
     .map(({ name, detail, remedy }) => `${name}: ${detail} ${remedy}`);

@@ -1,9 +1,11 @@
 import * as z from 'zod';
 import { finding } from '../../core/api/findings.ts';
 import { planOf } from '../../core/api/plan.ts';
-import { Continuation, changesNothing, UpgradeRequest } from '../../core/api/request.ts';
+import { Continuation, kindOf, UpgradeRequest } from '../../core/api/request.ts';
 import { problemsIn } from '../../core/api/validation-errors.ts';
+import { FIRST_STEPS } from '../../core/procedures/procedures.ts';
 import { Refused } from '../../core/run/errors.ts';
+import { changesCluster } from '../../core/run/kinds.ts';
 import { leaseFor } from '../../core/run/lease.ts';
 import { fenceAfter, hasEnded, lockedBy, type Run } from '../../core/run/run.ts';
 import type { Runs } from '../clients/store/runs.ts';
@@ -35,8 +37,9 @@ async function start(runs: Runs, { execution, startedAt, request: input }: Accep
   if (run.lease?.execution !== execution) throw new Refused(`This request has started run ${run.id} already.`);
   if (run.state !== 'queued') return progressOf(run);
 
-  const lock = changesNothing(run.request) ? { fence: 0 } : await runs.takeCluster(run);
+  const lock = changesCluster(run) ? await runs.takeCluster(run) : { fence: fenceAfter(run.fence) };
   if ('holder' in lock) return progressOf(await endAsBlocked(runs, run, lock.holder));
+  await runs.recordsOf(run.id).putSteps(run.position, FIRST_STEPS[kindOf(run.request)].slice(1), 1);
   const position = { ...run.position, since: new Date().toISOString() };
   return progressOf(await runs.update(run, { state: 'running', reason: 'started', fence: lock.fence, position }));
 }

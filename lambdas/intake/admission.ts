@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { changesNothing, intentOf, runIdOf, type UpgradeRequest } from '../../core/api/request.ts';
+import { intentOf, runIdOf, type UpgradeRequest } from '../../core/api/request.ts';
 import { Refused } from '../../core/run/errors.ts';
-import { describeRequest, newRun } from '../../core/run/run.ts';
+import { isJournalled } from '../../core/run/kinds.ts';
+import { newRun } from '../../core/run/new-run.ts';
+import { describeRequest } from '../../core/run/run.ts';
 import { withFlagsEncrypted } from '../clients/store/flag-secrets.ts';
 import type { Runs } from '../clients/store/runs.ts';
 import { settingsOf } from '../clients/store/settings.ts';
@@ -36,7 +38,7 @@ export async function admit(runs: Runs, given: UpgradeRequest & { id: string }, 
       `The id "${request.id}" was used for another request, which started run ${run.id}. Give this request a new id.`,
     );
   }
-  if (run.state === 'queued' && !changesNothing(request)) {
+  if (run.state === 'queued' && isJournalled(run)) {
     await runs.markOpen(run.id);
     const text = describeRequest(run);
     await runs

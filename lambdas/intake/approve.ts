@@ -19,7 +19,7 @@ type UrlCall = z.infer<typeof UrlCall>;
 
 /** Stores a plan's only approval. Approving again while that approval is valid changes nothing. */
 async function grant(runs: Runs, run: Run, { cluster, digest, reason }: ApprovalRequest, by: string) {
-  const remedy = `\`replank ${run.request.planOnly ? 'plan' : 'resume'} ${cluster}\` plans again.`;
+  const remedy = `\`replank ${run.kind === 'plan' ? 'plan' : 'resume'} ${cluster}\` plans again.`;
   if (!run.settings.approval.required) throw new Refused(`"${cluster}" needs no approval.`);
   if (!hasEnded(run) || (run.state !== 'planned' && run.awaiting?.what !== 'approval'))
     throw new Refused(`Run ${run.id} is ${run.state}, and is not waiting for an approval.`);

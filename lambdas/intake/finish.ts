@@ -1,8 +1,8 @@
 import { poolNamed } from '../../core/api/pool.ts';
-import { changesNothing } from '../../core/api/request.ts';
 import { mapConcurrently } from '../../core/concurrency.ts';
 import { PULLER_LABEL } from '../../core/kubeadm/components.ts';
 import { messageOf } from '../../core/run/errors.ts';
+import { changesCluster } from '../../core/run/kinds.ts';
 import { isControlPlane } from '../../core/run/records.ts';
 import { describeSuspension, isOutstanding } from '../../core/run/suspension.ts';
 import { Hosts } from '../clients/run-command/hosts.ts';
@@ -22,13 +22,16 @@ async function removeStaging({ run, records }: StepContext) {
   );
   const hosts = new Hosts(run, records);
   const until = Date.now() + CLEANING_MS;
-  const KEEP_DAYS = run.request.planOnly ? '' : String(run.settings.backupRetentionDays);
+  // Only the run that holds the cluster may remove expired backups, since a parked run may still need its own.
+  const parameters = changesCluster(run)
+    ? { KEEP_DAYS: String(run.settings.backupRetentionDays) }
+    : { KEEP_DAYS: '', REMOVE_BACKUP: 'true' };
   await mapConcurrently(
     [...(controlPlane.length > 0 ? controlPlane : (staging?.hosts ?? [])), ...inPlace],
     async (host) => {
       const warn = (why: unknown) => logger.warn(`Left the staging folder on ${host.name}: ${messageOf(why)}`);
       if (Date.now() > until) warn('there was no time');
-      else await hosts.run(host, 'clean', { KEEP_DAYS }).catch(warn);
+      else await hosts.run(host, 'clean', parameters).catch(warn);
     },
   );
 }
@@ -37,7 +40,7 @@ async function removeStaging({ run, records }: StepContext) {
 export const finish: StepFunction = async (context) => {
   const { run, records } = context;
   const { state, message } = run.outcome ?? { state: 'halted', message: 'The run reached its end without an outcome.' };
-  if (state === 'succeeded' || state === 'restored' || run.request.planOnly) await removeStaging(context);
+  if (state === 'succeeded' || state === 'restored' || !changesCluster(run)) await removeStaging(context);
 
   const pullers = await removePullers(context).then(
     () => [],
@@ -61,7 +64,7 @@ export const finish: StepFunction = async (context) => {
     .filter(isOutstanding)
     .map((each) => `${describeSuspension(each)} replank resumes those processes by itself once that is safe.`);
   const moved =
-    run.movedServer && !changesNothing(run.request)
+    run.movedServer && changesCluster(run)
       ? [
           `The kubeconfig's server ${run.movedServer.from} has been replaced, and replank now uses ${run.movedServer.to} for it.`,
         ]

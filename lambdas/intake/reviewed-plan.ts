@@ -4,7 +4,7 @@ import type { Runs } from '../clients/store/runs.ts';
 /** Finds a plan-only run that had no blockers. The new run's own plan checks that the reviewed plan still holds. */
 export async function reviewedPlan(runs: Runs, cluster: string, id: string) {
   const run = await runs.find(id);
-  if (run?.request.cluster !== cluster || !run.request.planOnly) {
+  if (run?.request.cluster !== cluster || run.kind !== 'plan') {
     throw new Refused(`"${cluster}" has no plan ${id}. Take the id from \`replank plan ${cluster}\`.`);
   }
   if (run.state !== 'planned')

@@ -35,9 +35,9 @@ async function buildPlan(context: StepContext, facts: PlanFacts, findings: Findi
   const earlierAttempt = await readEarlierAttempt(context, facts);
   const openPools = (await records.list('window')).flatMap(({ pool, turns }) => (turns.length > 0 ? pool : []));
   const work = workFor(facts, earlierAttempt, run.resumedFrom !== undefined, openPools);
-  // The estimate uses the timings of the latest run with a snapshot. A run that was blocked or had nothing to do took
+  // The estimate uses the timings of the latest upgrade with a snapshot. A run that was blocked or had nothing to do took
   // none.
-  const lastId = (await runs.journalOf(cluster).runWithLatestSnapshot()) ?? (await runs.lastOf(cluster))?.id;
+  const lastId = (await runs.journalOf(cluster).runWithLatestSnapshot('upgrade')) ?? (await runs.lastOf(cluster))?.id;
   const earlier = lastId === undefined ? undefined : { id: lastId, steps: await runs.recordsOf(lastId).list('step') };
   const review = reviewOf(facts, findings);
   // If a finished hop is due again, something such as a patch undoes it, and the run would repeat the hop for ever.
@@ -72,7 +72,7 @@ async function buildPlan(context: StepContext, facts: PlanFacts, findings: Findi
   };
 }
 
-function outcomeOf({ request, resumedFrom }: Run, { findings, changes }: Plan, to: string): Run['outcome'] {
+function outcomeOf({ kind, request, resumedFrom }: Run, { findings, changes }: Plan, to: string): Run['outcome'] {
   const blockers = blockersIn(findings).map(({ subject, message, remedy }) =>
     `${subject}: ${message}${message.includes('\n') ? '\n' : ' '}${remedy}`.slice(0, 2000),
   );
@@ -85,7 +85,7 @@ function outcomeOf({ request, resumedFrom }: Run, { findings, changes }: Plan, t
   const nothing = [`${request.cluster} is at ${to} already.`, ...drift.slice(0, 5).map(({ message }) => message)].join(
     '\n',
   );
-  if (request.planOnly)
+  if (kind === 'plan')
     return { state: 'planned', message: changes.length > 0 ? `${changes.length} changes, and no blocker.` : nothing };
   return changes.length > 0 || resumedFrom ? undefined : { state: 'succeeded', message: nothing };
 }

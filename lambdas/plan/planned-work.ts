@@ -4,8 +4,6 @@ import { usesPlainHttp } from '../../core/kubeadm/etcd-tls.ts';
 import { asPatchFiles } from '../../core/kubeadm/keep-edits.ts';
 import {
   configFileFor,
-  etcdHttpUrlsOf,
-  hostOf,
   isSameConfiguration,
   retarget,
   withoutAddons,
@@ -17,17 +15,16 @@ import { tagOf } from '../../core/policy/version.ts';
 import type { Step } from '../../core/procedures/steps.ts';
 import { upgradeSteps } from '../../core/procedures/upgrade.ts';
 import { type ControlPlaneNode, type NodeRecord, type RecordOf, swapKey } from '../../core/run/records.ts';
-import type { Group } from '../clients/ec2/groups.ts';
-import { CORDONED_BY, CRI_SOCKET } from '../clients/kubernetes/nodes.ts';
+import { CORDONED_BY } from '../clients/kubernetes/nodes.ts';
 import { etcdIdentityOf } from '../control-plane/membership.ts';
 import { addonImages } from './facts/addon-images.ts';
-import { targetsFor } from './facts/control-plane-facts.ts';
 import { replacementsOf } from './facts/control-plane-replacements.ts';
 import { type EarlierAttempt, manifestReference } from './facts/earlier-attempt.ts';
 import { requiredFiles } from './facts/new-files.ts';
 import type { ManifestFacts, RenderedNode } from './facts/rendered-manifests.ts';
 import { restoreImageOf } from './facts/restore-image.ts';
 import { procedureInputOf } from './hop-steps.ts';
+import { clusterRecordOf, controlPlaneNodeRecordOf, nodeRecordOf } from './present-records.ts';
 
 /** The steps of a hop, and the records that the stages read to carry them out. */
 export interface PlannedWork {
@@ -72,44 +69,26 @@ function templatesOf({ controlPlane, daemonSets }: ManifestFacts): [string, Reco
   });
 }
 
-function controlPlaneRecord(
+function withPlannedChanges(
   facts: ManifestFacts,
   node: RenderedNode,
   upgraded: Addon[],
   { manifests: swapped, earlier }: EarlierAttempt,
-) {
+): ControlPlaneNode {
+  const present = controlPlaneNodeRecordOf(facts, node, replacementsOf(facts) !== undefined);
   const pulled = retarget(facts.target, facts.hop.to, tagOf((node.next.etcd ?? node.live.etcd)?.image ?? ''));
   const unused = { dns: !upgraded.includes('coredns'), proxy: !upgraded.includes('kube-proxy') };
-  return {
-    manifests: mapComponents(node.live, (live, component) => {
+  const controlPlane = {
+    ...present.controlPlane,
+    manifests: mapComponents(present.controlPlane.manifests, ({ before }, component) => {
       const next = node.next[component];
-      return (
-        swapped.get(swapKey(node.instance.id, component)) ?? {
-          before: manifestReference(live),
-          after: next && manifestReference(next),
-        }
-      );
+      return swapped.get(swapKey(node.instance.id, component)) ?? { before, after: next && manifestReference(next) };
     }),
     etcd: etcdMemberRecord(node, earlier),
-    selfHosted: facts.isSelfHosted || undefined,
-    criSocket: node.nodeConfig.criSocket,
     reissue: node.reissue && true,
-    targets:
-      facts.controlPlane.length > 1 || replacementsOf(facts)
-        ? targetsFor(facts, node).map(({ state: _, ...target }) => target)
-        : [],
     imagesConfig: configFileFor(node.nodeConfig, withoutFlags(withoutAddons(pulled, unused))),
   };
-}
-
-/**
- * The Auto Scaling processes that could terminate an undrained node because of the upgrade. A worker group keeps its
- * EC2 health checks, which an upgrade does not fail. A control-plane group keeps none, since a termination would lose
- * etcd's disk.
- */
-function processesToSuspend({ name, hasOnlyEc2HealthChecks }: Group, { controlPlane }: ManifestFacts) {
-  const keepsHealthChecks = hasOnlyEc2HealthChecks && !controlPlane.some(({ instance }) => instance.group === name);
-  return ['AZRebalance', 'InstanceRefresh', ...(keepsHealthChecks ? [] : ['HealthCheck', 'ReplaceUnhealthy'])];
+  return { ...present, controlPlane };
 }
 
 /** `openPools` are the pools in which an earlier attempt left nodes half upgraded. */
@@ -119,7 +98,7 @@ export function workFor(
   resumed: boolean,
   openPools: string[],
 ): PlannedWork {
-  const { hop, kubeadm, target, controlPlane, kubelets, hopSources: sources, webhooks, dead } = facts;
+  const { hop, kubeadm, target, controlPlane, kubelets, hopSources: sources, dead } = facts;
   const addons = hop.kind === 'version' ? addonImages(facts) : [];
   const upgraded = addons.flatMap((each) => (each.from === each.to ? [] : each.addon));
   const examined = new Map(kubelets.map((node) => [node.uid, node]));
@@ -128,26 +107,17 @@ export function workFor(
   const recorded = facts.nodes.filter(
     ({ isControlPlane, replaced, annotations }) => isControlPlane || !replaced || CORDONED_BY in annotations,
   );
-  const nodes = recorded.map(
-    ({ name, uid, createdAt, kubelet, pool, instance, annotations, addresses }): NodeRecord => {
-      const controlPlaneNode = controlPlane.find((node) => node.uid === uid);
-      const { patches = [], liveConfig, criSocket } = examined.get(uid) ?? {};
-      return {
-        name,
-        uid,
-        createdAt,
-        kubelet,
-        pool,
-        instanceId: instance.id,
-        cordoned: CORDONED_BY in annotations,
-        criSocket: annotations[CRI_SOCKET] ?? criSocket,
-        addresses: controlPlaneNode && addresses,
-        patchFiles: asPatchFiles([...(controlPlaneNode?.patches ?? []), ...patches]) || undefined,
-        kubeletConfigDigest: liveConfig ? digestOf(liveConfig) : undefined,
-        controlPlane: controlPlaneNode && controlPlaneRecord(facts, controlPlaneNode, upgraded, earlierAttempt),
-      };
-    },
-  );
+  const nodes = recorded.map((node): NodeRecord => {
+    const rendered = controlPlane.find(({ uid }) => uid === node.uid);
+    const record = rendered ? withPlannedChanges(facts, rendered, upgraded, earlierAttempt) : nodeRecordOf(node);
+    const { patches = [], liveConfig, criSocket } = examined.get(node.uid) ?? {};
+    return {
+      ...record,
+      criSocket: record.criSocket ?? criSocket,
+      patchFiles: asPatchFiles([...(rendered?.patches ?? []), ...patches]) || undefined,
+      kubeletConfigDigest: liveConfig ? digestOf(liveConfig) : undefined,
+    };
+  });
   nodes.push(
     ...dead.map(({ name, uid, createdAt, kubelet, addresses, instance }) => ({
       name,
@@ -159,9 +129,9 @@ export function workFor(
     })),
   );
   const [first] = controlPlane;
-  const named = kubeadm.controlPlaneEndpoint ?? first?.nodeConfig.advertiseAddress ?? '';
-  const bindPort = first?.nodeConfig.bindPort ?? 6443;
+  const present = clusterRecordOf(facts);
   const cluster: RecordOf<'cluster'> = {
+    ...present,
     sources: Object.fromEntries(
       sources.map(({ name, groupName: group, ami, version, replacesOthers }) => [
         name,
@@ -169,19 +139,10 @@ export function workFor(
       ]),
     ),
     joining: {
-      endpoint: /:\d+$/.test(named) ? named : `${named}:${bindPort}`,
-      bindPort,
-      viaHostsFile: !isIP(hostOf(named)) && controlPlane.some(({ hostNames }) => hostNames.includes(hostOf(named))),
+      ...present.joining,
       files: requiredFiles(first ? entriesOf(first.rendered).map(([, manifest]) => manifest) : []),
     },
-    controlPlane: controlPlane.map(({ instance }) => instance.id).sort(),
-    certificatesDir: kubeadm.certificatesDir,
-    etcdHttpUrls: etcdHttpUrlsOf(kubeadm),
-    configDigest: digestOf(facts.configuration ?? ''),
     addons: Object.fromEntries(addons.map((each) => [each.addon, each.to])),
-    webhookBackends: [
-      ...new Set(webhooks.flatMap(({ service, nodes: ready }) => (service && ready?.length ? service : []))),
-    ],
     pulls: {
       controlPlane: [
         ...new Set([
@@ -191,8 +152,6 @@ export function workFor(
       ],
       workers: addons.flatMap(({ addon, from, to }) => (addon === 'kube-proxy' && from !== to ? to : [])),
     },
-    hazards: Object.fromEntries(facts.groups.map((group) => [group.name, processesToSuspend(group, facts)])),
-    controlPlaneGroups: [...new Set(controlPlane.flatMap(({ instance }) => instance.group ?? []))],
   };
   const steps = upgradeSteps({
     ...procedureInputOf(facts, hop, sources, openPools),

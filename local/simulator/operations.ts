@@ -64,7 +64,9 @@ export const operations: Operations = {
   },
   'etcd-status': async ({ etcd }, node, { ENDPOINTS }) =>
     Object.fromEntries(ENDPOINTS.split(' ').map((url) => [url, etcd.answersAt(url, node)])),
-  async clean(_, node, { RUN }) {
+  async clean(_, node, { RUN, REMOVE_BACKUP }) {
+    for (const folder of node.snapshots.keys())
+      if (REMOVE_BACKUP && folder.endsWith(RUN)) node.snapshots.delete(folder);
     node.staging.delete(RUN);
     return {};
   },

@@ -5,8 +5,9 @@ source lib/disk-reserve.sh
 source lib/retention.sh
 
 main() {
+  [[ -z $REMOVE_BACKUP ]] || rm -rf "$STATE"/backups/*-"$RUN" "${STATE:?}/results/$RUN"
   local backups=("$STATE"/backups/*-"$RUN"*)
-  # A plan has no backups, and must not remove the space that a run in progress has reserved.
+  # A run without backups must not remove the space that a run in progress has reserved.
   ((${#backups[@]} == 0)) || remove_reserves
   [[ ! -d $STATE_IN_OPT/staging/$RUN ]] || rm -rf "$STATE_IN_OPT/staging/$RUN"
   rm -rf "$STAGING" "$STATE"/backups/*-"$RUN"*/volumes

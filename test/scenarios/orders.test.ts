@@ -201,7 +201,7 @@ it('a restore downloads the snapshot by a link that SSM cannot read, and outlast
   agent.meddle = (faithful) => async (instanceId, command) => {
     sent.push(command.script);
     const result = await faithful(instanceId, command);
-    if (command.source?.step === 'restore_etcd') restoredTo ??= trial.world.etcd.writes;
+    if (command.source?.step === 'restore_etcd' && result.exitCode === 0) restoredTo ??= trial.world.etcd.writes;
     return result;
   };
   let crashes = 0;

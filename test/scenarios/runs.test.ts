@@ -155,7 +155,7 @@ describe('when a member dies just as another node leaves the load balancer', () 
       const file = join(asset, 'index.mjs');
       writeFileSync(
         file,
-        readFileSync(file, 'utf8').replace(/function whyNot(Stop|Leave)\([^)]*\)\s*\{/g, '$&return;'),
+        readFileSync(file, 'utf8').replace(/function (whyNotStop|whyApiServerMustStay)\([^)]*\)\s*\{/g, '$&return;'),
       );
     }
     await restartFunctions();

@@ -1,8 +1,11 @@
 import * as z from 'zod';
 import { OperatorAction } from '../../../core/api/operator-actions.ts';
+import { RunKind } from '../../../core/run/kinds.ts';
+import type { Run } from '../../../core/run/run.ts';
 import type { Table } from './table.ts';
 
-const LatestSnapshot = z.object({ runId: z.string() });
+/** The latest run of one kind that took a snapshot. Release 0.1.0 stored only the id, and only upgrades took snapshots. */
+const LatestSnapshot = z.object({ runId: z.string(), kind: RunKind.default('upgrade'), at: z.string().default('') });
 const Identity = z.object({ uid: z.string() });
 
 /** A blocking finding that an operator overrode for a run. */
@@ -99,11 +102,13 @@ export class Journal {
     return items.map(({ flag }) => flag);
   }
 
-  async saveLatestSnapshot(runId: string) {
-    await this.table.put({ pk: this.pk, sk: 'snapshot' }, { runId });
+  async saveLatestSnapshot({ id: runId, kind }: Run) {
+    await this.table.put({ pk: this.pk, sk: `snapshot#${kind}` }, { runId, kind, at: new Date().toISOString() });
   }
 
-  async runWithLatestSnapshot() {
-    return (await this.table.get(LatestSnapshot, { pk: this.pk, sk: 'snapshot' }))?.runId;
+  /** The id of the latest run, of this kind or of any, that took a snapshot. */
+  async runWithLatestSnapshot(kind?: RunKind) {
+    const all = await this.table.list(LatestSnapshot, { pk: this.pk, sk: 'snapshot' });
+    return all.sort((a, b) => a.at.localeCompare(b.at)).findLast((each) => !kind || each.kind === kind)?.runId;
   }
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
+import { StoredRun } from '../../../core/run/migration.ts';
 import { PARTITIONS } from '../../../core/run/partitions.ts';
-import { changesAfter, fenceAfter, holdsCluster, Run } from '../../../core/run/run.ts';
+import { changesAfter, fenceAfter, holdsCluster, type Run } from '../../../core/run/run.ts';
 import { Approvals } from './approvals.ts';
 import { Journal } from './journal.ts';
 import { Records } from './records.ts';
@@ -21,7 +22,7 @@ export class Runs {
   constructor(private readonly table: Table) {}
 
   find(id: string) {
-    return this.table.get(Run, runKey(id));
+    return this.table.get(StoredRun, runKey(id));
   }
 
   recordsOf(id: string) {

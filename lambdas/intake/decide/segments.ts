@@ -104,6 +104,7 @@ export async function afterOperatorAction(runs: Runs, run: Run, order: OperatorA
 
   if (order.verb === 'restore') {
     return forwards(expand(restore, { controlPlane }), {
+      kind: 'restore',
       outcome: {
         state: 'restored',
         message: `${run.request.cluster} is restored from the snapshot ${order.snapshot ? `${order.snapshot} ` : ''}of run ${run.id}.`,
@@ -125,6 +126,7 @@ export async function afterOperatorAction(runs: Runs, run: Run, order: OperatorA
   const settings = (await settingsOf(run.request.cluster).catch(ignoring(ERRORS.refused))) ?? run.settings;
   const isAsApproved = !order.amendment && digestOfSettings(settings) === digestOfSettings(run.settings);
   return forwards(expand(resume, { unfinishedReplacements, nodesOutOfService }), {
+    kind: 'upgrade',
     outcome: undefined,
     ...(order.verb === 'commit' && run.hop && { soak: 'over', hop: { ...run.hop, isDone: true } }),
     ...(order.amendment && {

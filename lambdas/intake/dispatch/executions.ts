@@ -59,10 +59,10 @@ export async function ensureExecution(runs: Runs, run: Run) {
   logger.info('Started an execution to go on with a run', { runId: run.id });
 }
 
-/** Ends a queued run whose execution never started, or ended before the run locked its cluster. */
-export async function endIfNeverStarted(runs: Runs, run: Run) {
+/** Ends a run that has not locked its cluster, if its execution never started or has ended. Only a lock holder is continued. */
+export async function endIfAbandoned(runs: Runs, run: Run) {
   const isLost = run.lease ? await hasLostExecution(sfn, run) : secondsSince(run.createdAt) > START_SECONDS;
   if (!isLost) return run;
-  const message = 'The run lost its execution before it began. Nothing was changed. Ask again, with a new id.';
+  const message = 'The run lost its execution. Nothing was changed. Ask again, with a new id.';
   return runs.end(run, { state: 'blocked', message }, LOST);
 }

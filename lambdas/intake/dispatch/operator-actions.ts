@@ -4,9 +4,9 @@ import {
   type OperatorActionDetail,
   whyActionRefused,
 } from '../../../core/api/operator-actions.ts';
-import { changesNothing } from '../../../core/api/request.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { Refused } from '../../../core/run/errors.ts';
+import { isJournalled } from '../../../core/run/kinds.ts';
 import { staticPodsOf } from '../../../core/run/records.ts';
 import { hasEnded, lockedBy, type Run } from '../../../core/run/run.ts';
 import { chooseSnapshot } from '../../../core/run/snapshots.ts';
@@ -82,7 +82,7 @@ export async function handleOperatorAction(
   const earlier = await runs.journalOf(cluster).findAction(given.id);
   const id = earlier?.runId ?? runId;
   const found = await (id ? runs.find(id) : runs.lastOf(cluster));
-  if (found?.request.cluster !== cluster || changesNothing(found.request)) {
+  if (found?.request.cluster !== cluster || !isJournalled(found)) {
     throw new Refused(`"${cluster}" has had no run${id ? ` ${id}` : ''}. Look at \`replank status\`.`);
   }
   const run = await revokeLostLease(runs, found);

@@ -1,11 +1,12 @@
 import { whyApprovalUnusable } from '../../../core/api/approval.ts';
 import { windowAt } from '../../../core/api/maintenance.ts';
 import { messageOf } from '../../../core/run/errors.ts';
+import { changesCluster } from '../../../core/run/kinds.ts';
 import { hasEnded, holdsCluster, type Run } from '../../../core/run/run.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { settingsOf } from '../../clients/store/settings.ts';
 import { logger } from '../../runtime/lambda.ts';
-import { endIfNeverStarted, ensureExecution, revokeLostLease } from './executions.ts';
+import { endIfAbandoned, ensureExecution, revokeLostLease } from './executions.ts';
 import { cancelAutomaticResume, deliverAction, journalAction } from './operator-actions.ts';
 import { publishStateChanges } from './state-events.ts';
 import { reconcileStoppedRun } from './stopped-runs.ts';
@@ -44,7 +45,8 @@ export async function reconcile(runs: Runs) {
     const found = await runs.find(runId).catch(logError);
     if (!found) return undefined;
     const isLatest = latest.includes(runId);
-    const checkExecution = isLatest ? revokeLostLease : found.state === 'queued' ? endIfNeverStarted : undefined;
+    const lacksLock = found.state === 'queued' || (!hasEnded(found) && !changesCluster(found));
+    const checkExecution = isLatest ? revokeLostLease : lacksLock ? endIfAbandoned : undefined;
     const run = (await checkExecution?.(runs, found).catch(logError)) ?? found;
     if (isLatest) await continueIfReady(runs, run).catch(logError);
     // A run that is no longer open is published too, since a restore starts that run again.

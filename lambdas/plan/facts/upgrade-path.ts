@@ -85,7 +85,7 @@ async function isTagFromEarlierRun({ runs }: StepContext, { cluster, kubeadm, se
   const journal = runs.journalOf(cluster);
   if (settings.etcdImageTags[version] === tag || (await journal.hasEtcdTag(version, tag))) return true;
   // A run of release 0.1.0 did not write the tag to the journal, but its stored request and settings have the tag.
-  const last = await runs.find((await journal.runWithLatestSnapshot()) ?? '');
+  const last = await runs.find((await journal.runWithLatestSnapshot('upgrade')) ?? '');
   return last?.to === version && [last.intent.etcdImageTag, last.settings.etcdImageTags[version]].includes(tag);
 }
 

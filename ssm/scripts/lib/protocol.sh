@@ -168,6 +168,12 @@ refuse_if_late() {
   (($(date +%s) <= EXPIRES)) || die "Refused: this command expired at $(date -ud "@$EXPIRES" +%FT%TZ) by the node's clock."
 }
 
+refuse_if_fenced() {
+  ((FENCE >= $(current_fence))) ||
+    die "Refused: this command has fencing number $FENCE and the node is at $(current_fence)." \
+      "A rollback, a later run or the node's own timer has taken over."
+}
+
 # The entry points, one for each mode in ssm/operations.ts. A document's last line passes one of them to `answer`.
 
 as_observation() {
@@ -182,13 +188,19 @@ as_preparation() {
   run_once "$STAGING/results"
 }
 
+as_backup() {
+  mkdir -p "$STAGING"
+  lock "$STAGING/backup-lock"
+  refuse_if_late
+  refuse_if_fenced
+  run_once "$STATE/results/$RUN"
+}
+
 as_change() {
   mkdir -p "$STATE"
   lock "$STATE/lock"
   refuse_if_late
-  ((FENCE >= $(current_fence))) ||
-    die "Refused: this command has fencing number $FENCE and the node is at $(current_fence)." \
-      "A rollback, a later run or the node's own timer has taken over."
+  refuse_if_fenced
   [[ -z $BACK ]] || release_ballast
   [[ $FENCE == "$(current_fence)" ]] || write_file "$STATE/fence" <<<"$FENCE"
   [[ ! -e $ADMIN_CONF ]] || rm -f "$ADMIN_CONF"

@@ -131,6 +131,7 @@ describe('parameters', () => {
     CALLER_KEY: new ExchangeKey().publicKey,
     BACK: 'true',
     EARLIER: 'true',
+    REMOVE_BACKUP: 'true',
     OPTIONAL: 'kube-scheduler',
     KNOWN: `${'a'.repeat(64)} ${'b'.repeat(64)}`,
     OFFSET: '17400',

@@ -12,7 +12,7 @@ import { METRICS } from '../../../core/api/metrics.ts';
 import { EVENT_SOURCE, STATE_CHANGED } from '../../../core/api/state-changes.ts';
 import { STEPS } from '../../../core/procedures/steps.ts';
 import { ERRORS } from '../../../core/run/errors.ts';
-import { newRun } from '../../../core/run/run.ts';
+import { newRun } from '../../../core/run/new-run.ts';
 import { progressOf } from '../../../lambdas/runtime/progress.ts';
 import { events } from '../../../local/services/events.ts';
 import { synthesize } from '../../../local/synthesis.ts';

@@ -3,7 +3,8 @@ import { ClusterUpgrade, type FleetConnection } from '../../../cli/fleet/cluster
 import { Rollout } from '../../../cli/fleet/rollout.ts';
 import { wavesOf } from '../../../cli/fleet/waves.ts';
 import { runIdOf, UPGRADE_REQUESTED } from '../../../core/api/request.ts';
-import { newRun, type Run } from '../../../core/run/run.ts';
+import { newRun } from '../../../core/run/new-run.ts';
+import type { Run } from '../../../core/run/run.ts';
 import { entryOf, TO } from '../../../local/simulator/shape.ts';
 
 const ENDS = {

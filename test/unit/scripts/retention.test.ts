@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { BACKUP, type Command, clean, NEXT_BACKUP, prepull, RUN, STATE } from './commands.ts';
+import { BACKUP, type Command, clean, NEXT_BACKUP, prepull, RUN, STATE, withParameters } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
 const foldersOf = (run: string) => [
@@ -31,3 +31,7 @@ describe.runIf(IS_LINUX).each([
 
   it('removes nothing when KEEP_DAYS is empty', () => expect(removedBy(keeping(''))).toEqual([]));
 });
+
+it.runIf(IS_LINUX)("clean with REMOVE_BACKUP removes the run's own backup and results, and no other run's", () =>
+  expect(removedBy(withParameters(clean(), { REMOVE_BACKUP: 'true' }))).toEqual([BACKUP, `${STATE}/results/${RUN}`]),
+);

@@ -2,7 +2,7 @@ import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import { describe, expect, it, vi } from 'vitest';
 import { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { UpgradeRequest } from '../../../core/api/request.ts';
-import { newRun } from '../../../core/run/run.ts';
+import { newRun } from '../../../core/run/new-run.ts';
 import { revealFlags, withFlagsEncrypted } from '../../../lambdas/clients/store/flag-secrets.ts';
 import { inMemoryTable } from './in-memory-table.ts';
 

@@ -2,7 +2,7 @@ import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-s
 import dynalite from 'dynalite';
 import { afterAll } from 'vitest';
 import { ClusterSettings } from '../../../core/api/cluster-settings.ts';
-import { newRun } from '../../../core/run/run.ts';
+import { newRun } from '../../../core/run/new-run.ts';
 import { Runs } from '../../../lambdas/clients/store/runs.ts';
 import { Table } from '../../../lambdas/clients/store/table.ts';
 import { onLoopback } from '../loopback.ts';

@@ -1,4 +1,5 @@
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
 import { assert, describe, expect, it } from 'vitest';
 import type { Step } from '../../../core/procedures/steps.ts';
 import type { Run } from '../../../core/run/run.ts';
@@ -91,5 +92,55 @@ describe("a run's records", () => {
     await records.putSteps({ leg: 1, direction: 'back' }, [step], 0);
     const listed = await records.list('step');
     expect(listed.map(({ index }) => index)).toEqual([...Array.from({ length: 30 }, (_, index) => index + 1), 0]);
+  });
+});
+
+describe('a stored run', () => {
+  async function storedWith(change: (run: Run) => object) {
+    const run = await createRun();
+    const Item = {
+      ...JSON.parse(JSON.stringify({ ...run, ...change(run) })),
+      pk: `run#${run.id}`,
+      sk: 'run',
+      format: 1,
+    };
+    await DynamoDBDocument.from(client).put({ TableName, Item });
+    return { run, opened: await runs.find(run.id) };
+  }
+
+  it('opens with a setting that has been removed, and with values that are no longer valid input', async () => {
+    const retired = { retired: true, backupRetentionDays: 9999, onFailure: 'page-somebody' };
+    const { opened } = await storedWith(({ settings, request }) => ({
+      settings: { ...settings, ...retired },
+      request: { ...request, to: 'latest', retired: true },
+      intent: { to: 'latest' },
+    }));
+    expect(opened).toMatchObject({ settings: retired, request: { to: 'latest' }, intent: { to: 'latest' } });
+  });
+
+  it('gets the defaults of settings that were added after it was stored, at any depth', async () => {
+    const { run, opened } = await storedWith(({ settings: { kubeconfigSecret } }) => ({
+      settings: { kubeconfigSecret, timeouts: { drainSeconds: 20 }, pools: { a: { autoScalingGroup: 'g' } } },
+    }));
+    expect(opened?.settings).toMatchObject({
+      approval: { required: false, validFor: run.settings.approval.validFor },
+      timeouts: { drainSeconds: 20, componentSeconds: 240 },
+      pools: { a: { autoScalingGroup: 'g', maxSurge: 1, amis: {} } },
+    });
+  });
+
+  it.each([
+    ['upgrade', {}, []],
+    ['plan', { planOnly: true }, []],
+    ['diagnose', { diagnoseOnly: true }, []],
+    ['restore', {}, ['resume-ordered', 'restore-ordered', 'step-failed']],
+    ['upgrade', {}, ['restore-ordered', 'step-failed', 'resume-ordered']],
+  ])('of release 0.1.0 has the kind %s, with the request %o and the changes %o', async (kind, more, reasons) => {
+    const { opened } = await storedWith(({ request, changes: [first] }) => ({
+      kind: undefined,
+      request: { ...request, ...more },
+      changes: reasons.map((reason) => ({ ...first, reason })),
+    }));
+    expect(opened?.kind).toBe(kind);
   });
 });
