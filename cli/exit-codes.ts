@@ -9,6 +9,7 @@ export const EXIT_CODES: Record<FinalState, number> = {
   planned: 0,
   succeeded: 0,
   restored: 0,
+  'backed-up': 0,
   halted: FAILURE,
   blocked: 3,
   parked: 3,

@@ -4,6 +4,7 @@ import { FailurePolicy } from '../core/api/cluster-settings.ts';
 import { Refused } from '../core/run/errors.ts';
 import { applyCommand } from './commands/apply.ts';
 import { approveCommand } from './commands/approve.ts';
+import { backupCommand } from './commands/backup.ts';
 import { commitCommand } from './commands/commit.ts';
 import { doctorCommand } from './commands/doctor.ts';
 import { fleetCommand } from './commands/fleet.ts';
@@ -131,6 +132,11 @@ export async function replank(words: string[]) {
   );
   withYes(command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand));
   withYes(command('rollback <cluster>', 'show what can go back, and undo what the run has changed', rollbackCommand));
+  command(
+    'backup <cluster>',
+    "take a snapshot of etcd, upload it, and print the snapshot's id",
+    backupCommand,
+  ).addOption(output());
   withYes(command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand))
     .option('--run <id>', 'restore to before this run changed anything; by default the latest that took a snapshot')
     .option('--snapshot <id>', 'restore this snapshot; the command lists those that are kept');

@@ -16,6 +16,7 @@ export function ending(scope: Construct) {
   const choice = new Choice(scope, 'How did it end?')
     .when(is('succeeded'), new Succeed(scope, 'Upgraded'))
     .when(is('restored'), new Succeed(scope, 'Restored'))
+    .when(is('backed-up'), new Succeed(scope, 'Backed up'))
     .when(is('planned'), new Succeed(scope, 'Planned'));
   for (const [state, name] of Object.entries(FAILURES)) choice.when(is(state), fail(name));
   return choice.otherwise(fail('Halted'));

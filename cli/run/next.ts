@@ -100,6 +100,8 @@ function adviceFor(details: RunDetails, context: Context, local?: boolean): Advi
       return [planAgain(run, 'see what is left to do'), REPORT];
     case 'planned':
       return [[['apply', '--plan', run.id], 'do what the plan shows']];
+    case 'backed-up':
+      return [];
     case 'succeeded':
       return [REPORT];
   }

@@ -90,6 +90,8 @@ export function whyActionRefused(
   if (amendment && verb !== 'resume') return 'Only a resume takes the options in "amendment".';
   if (amendment && isRunning) return `${stopFirst} Then resume it with these options.`;
   if (verb === 'restore') return isRunning ? stopFirst : undefined;
+  if (request.kind === 'backup' && verb !== 'abort' && verb !== 'unlock')
+    return `Run ${id} is a backup, so there is no upgrade to ${verb === 'rollback' ? 'roll back' : verb}.`;
   if (!holdsCluster(run))
     return `Run ${id} has ended as ${state}, so there is nothing to ${verb === 'rollback' ? 'roll back' : verb}.`;
   if (verb === 'commit' && (isRunning || run.soak !== 'on'))

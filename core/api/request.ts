@@ -86,6 +86,10 @@ export const UpgradeRequest = z
   .strictObject({
     version: EventVersion,
     cluster: ClusterName,
+    kind: z
+      .enum(['upgrade', 'backup'])
+      .describe('A backup takes a snapshot of etcd, and changes nothing. By default, upgrade')
+      .optional(),
     ...Intent.shape,
     plan: RunId.describe('The id of a plan to apply. Nothing is changed if that plan is stale').optional(),
     onFailure: FailurePolicy.describe("Overrides the cluster's setting").optional(),
@@ -97,6 +101,11 @@ export const UpgradeRequest = z
   })
   .superRefine((request, context) => {
     const refuse = (key: string, message: string) => context.addIssue({ code: 'custom', path: [key], message });
+    if (request.kind === 'backup') {
+      const others = Object.keys(request).filter((key) => !['version', 'cluster', 'kind', 'id'].includes(key));
+      for (const key of others) refuse(key, 'a backup does not take this; leave it out');
+      return;
+    }
     const given = INTENT_KEYS.filter((key) => request[key] !== undefined);
     const isEmpty = !request.to && !request.configuration && !request.etcdImageTag && !request.keep && !request.drop;
     if (request.plan) for (const key of given) refuse(key, 'the plan has settled this; leave it out, or plan again');
@@ -115,9 +124,9 @@ export const intentOf = (request: UpgradeRequest): Intent =>
   Object.fromEntries(INTENT_KEYS.flatMap((key) => (request[key] === undefined ? [] : [[key, request[key]]])));
 
 /** The kind of run that a request starts. */
-export function kindOf({ planOnly, diagnoseOnly }: UpgradeRequest) {
+export function kindOf({ kind = 'upgrade', planOnly, diagnoseOnly }: UpgradeRequest) {
   if (diagnoseOnly) return 'diagnose';
-  return planOnly ? 'plan' : 'upgrade';
+  return planOnly ? 'plan' : kind;
 }
 
 export const UPGRADE_REQUESTED = 'Upgrade Requested';

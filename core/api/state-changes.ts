@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import { ClusterName } from './cluster-settings.ts';
 
-/** `planned` ends a standalone plan that found no blocker, and `restored` a restore from the run's snapshot. */
+/** `planned` ends a standalone plan that found no blocker, `backed-up` a backup, and `restored` a restore from the run's snapshot. */
 export const FinalState = z.enum([
   'planned',
   'succeeded',
@@ -13,6 +13,7 @@ export const FinalState = z.enum([
   'aborted',
   'halted',
   'restored',
+  'backed-up',
 ]);
 export type FinalState = z.infer<typeof FinalState>;
 

@@ -35,9 +35,20 @@ export const restore = titled<{ controlPlane: NodeRecord[] }>(
   phase('wrap-up', 'restore-scaling', 'finish'),
 );
 
+export const backup = titled<unknown>(
+  'Back up etcd',
+  phase('prepare', 'find-control-plane', 'snapshot'),
+  phase('wrap-up', 'finish'),
+);
+
 export const diagnose = titled<unknown>('Diagnose', phase('prepare', 'diagnose'), phase('wrap-up', 'finish'));
 
-export const PROCEDURES = [upgrade, resume, restore, diagnose];
+export const PROCEDURES = [upgrade, resume, restore, backup, diagnose];
 
 /** The steps with which a request begins a run of each kind. A plan works out the steps that follow it. */
-export const FIRST_STEPS = { upgrade: [PLAN], plan: [PLAN], diagnose: expand(diagnose, {}) };
+export const FIRST_STEPS = {
+  upgrade: [PLAN],
+  plan: [PLAN],
+  backup: expand(backup, {}),
+  diagnose: expand(diagnose, {}),
+};

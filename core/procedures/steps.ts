@@ -43,6 +43,7 @@ const AWS_WAIT = 4200;
 export const STEPS = {
   plan: step('Plan', 'plan', 'prepare', 900, 5),
   diagnose: step('Diagnose', 'doctor', 'prepare', 300, 5),
+  'find-control-plane': step('Find control plane', 'plan', 'prepare', 300, 5),
   'carry-backups': step('Copy backups', 'backups', 'prepare', 300, 5),
   prepull: step('Prepull images', 'prepull', 'prepare', 1800, 60),
   snapshot: step('Snapshot etcd', 'snapshot', 'prepare', 1800, 20),

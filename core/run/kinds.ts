@@ -1,7 +1,7 @@
 import * as z from 'zod';
 
 /** Which procedure a run is carrying out. A restore continues the run that took its snapshot, and changes that run's kind. */
-export const RunKind = z.enum(['upgrade', 'restore', 'plan', 'diagnose']);
+export const RunKind = z.enum(['upgrade', 'restore', 'backup', 'plan', 'diagnose']);
 export type RunKind = z.infer<typeof RunKind>;
 
 /** A run that changes the cluster holds the cluster's lock, and is the run that `status` and the operator actions mean. */

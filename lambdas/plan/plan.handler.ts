@@ -1,4 +1,5 @@
 import { stage } from '../runtime/stage.ts';
+import { findControlPlane } from './find-control-plane.ts';
 import { plan } from './plan.ts';
 
-export const handler = stage<'plan'>({ plan });
+export const handler = stage<'plan'>({ plan, 'find-control-plane': findControlPlane });

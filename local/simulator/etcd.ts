@@ -2,6 +2,9 @@ import { compareVersions, versionIn } from '../../core/policy/version.ts';
 import type { Machine } from './machine.ts';
 import { schemeOf } from './program.ts';
 
+/** The size of a small cluster's database, and so of its snapshot. */
+export const DATABASE_BYTES = 2_900_000;
+
 export const memberIdOf = ({ address }: Machine) => address.replace(/\D/g, '');
 
 const minorOf = (version: string) => `3.${versionIn(version)?.minor}.0`;
@@ -75,7 +78,11 @@ export class Etcd {
     return {
       version: { etcdserver: member.versionOf('etcd')?.replace(/-0$/, '') ?? '', etcdcluster: this.clusterVersion },
       health: { health: String(this.isInQuorum(member)) },
-      status: { header: { member_id: memberIdOf(member) }, leader: this.leader && memberIdOf(this.leader) },
+      status: {
+        header: { member_id: memberIdOf(member) },
+        leader: this.leader && memberIdOf(this.leader),
+        dbSize: DATABASE_BYTES,
+      },
       list: {
         members: [
           ...this.members.map((each) => memberOf(each, false)),

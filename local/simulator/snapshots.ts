@@ -3,14 +3,14 @@
 import { createHash, generateKeyPairSync } from 'node:crypto';
 import { CONTROLLERS } from '../../core/kubeadm/components.ts';
 import { tagOf } from '../../core/policy/version.ts';
+import { DATABASE_BYTES } from './etcd.ts';
 import type { Machine } from './machine.ts';
 import { backupOf, placeManifest, stopStaticPods } from './manifests.ts';
 import type { Operations, Parameters } from './operation.ts';
 import { missingRestorerOf } from './releases.ts';
 import type { World } from './world.ts';
 
-const BYTES = 2_900_000;
-const fileOf = (writes = 0) => Buffer.from(String(writes).padEnd(BYTES));
+const fileOf = (writes = 0) => Buffer.from(String(writes).padEnd(DATABASE_BYTES));
 const checksumOf = (file: Buffer) => createHash('sha256').update(file).digest('base64');
 
 async function transfer({ clock }: World, url: string, request?: RequestInit) {
@@ -41,7 +41,7 @@ export const snapshotOperations = {
   async snapshot({ etcd, apiObjects }, node, { BACKUP }) {
     apiObjects.saveSnapshot(etcd.writes);
     if (!node.snapshots.has(BACKUP)) node.snapshots.set(BACKUP, etcd.writes);
-    return { path: `${BACKUP}/etcd.db`, bytes: BYTES, sha256: checksumOf(fileOf(node.snapshots.get(BACKUP))) };
+    return { path: `${BACKUP}/etcd.db`, bytes: DATABASE_BYTES, sha256: checksumOf(fileOf(node.snapshots.get(BACKUP))) };
   },
   async 'upload-snapshot'(world, node, { BACKUP, URL, SHA256 }) {
     const headers = { 'x-amz-checksum-sha256': SHA256 };

@@ -4,7 +4,7 @@ import type { Run } from '../../core/run/run.ts';
 import { FROM, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { expectUpgraded, OLD, startRig, UPGRADED } from './rig.ts';
 
-const { simulation, connection, sfn, begin, upgrade, ask, saboteur } = await startRig();
+const { simulation, connection, sfn, begin, upgrade, ask, saboteur, agent } = await startRig();
 const { runs, send } = connection;
 const { clock } = simulation;
 const cluster = SIMULATED.name;
@@ -115,9 +115,21 @@ describe('a window', () => {
     const trial = await upgrade({ controlPlanes: 3, workers: 0, settings: { maintenance } });
     expect(trial).toMatchObject({ run: { awaiting: { opensAt: opensAt.toISOString() } }, after: trial.before });
 
-    // What is left of the window is enough for the plan and the first node's beginning.
-    await clock.leap((opensAt.getTime() - clock.now()) / 1000 + 480);
+    // Four minutes of the window are left. The first API server is so slow to stop that the window closes meanwhile.
+    const closesAt = opensAt.getTime() + 600_000;
+    agent.meddle = (faithful) => async (instanceId, command) => {
+      if (command.source?.step === 'withhold') await clock.after(Math.max(0, closesAt - clock.now()) / 1000);
+      return faithful(instanceId, command);
+    };
+    await clock.leap((closesAt - clock.now()) / 1000 - 240);
     const half = await trial.end();
+    console.log(
+      'TIMES',
+      opensAt,
+      (await connection.runs.recordsOf(trial.runId).list('step')).map(
+        (s) => `${s.step.kind} ${s.startedAt} ${s.seconds}`,
+      ),
+    );
     expect(half).toMatchObject({ state: 'parked', run: { reason: 'window-closed' } });
     expect(half.after).toEqual({ ...trial.before, controlPlane: { cp1: OLD, cp2: UPGRADED, cp3: OLD } });
 

@@ -10,7 +10,7 @@ const IMAGES = 900 * MIB;
 const INODES = 20_000;
 
 interface Need {
-  disk: ExaminedNode['disks']['backups'];
+  disk: ExaminedNode['disks']['etcd'];
   what: string;
   bytes: number;
 }

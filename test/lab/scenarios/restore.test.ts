@@ -47,3 +47,18 @@ test("a restore brings back a half-upgraded cluster whose etcd data, and each no
   expect(await revisionOfNew('after-the-restore')).toBeGreaterThan(revision);
   await untilPlannable();
 });
+
+test('a backup leaves nothing on the nodes, and a restore from it brings back a deleted namespace', async () => {
+  await kubectl(['create', 'namespace', 'shop']);
+  const { stdout: id } = await replank(['backup', 'lab']);
+  const leftovers = await Promise.all(
+    controlPlaneNames().map((node) => shell(node, `find /var/lib/replank -name '*${id}*'`)),
+  );
+  expect({ id, leftovers }).toEqual({ id: expect.stringMatching(/^[0-9a-f]{16}$/), leftovers: ['', '', ''] });
+  await kubectl(['delete', 'namespace', 'shop']);
+
+  expect(await order('restore', '--yes')).toMatchObject({ exitCode: 0, state: 'restored', runId: id });
+
+  expect(await kubectl(['get', 'namespace', 'shop', '--output=jsonpath={.status.phase}'])).toBe('Active');
+  await untilPlannable();
+});

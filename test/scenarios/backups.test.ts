@@ -1,0 +1,108 @@
+import { afterEach, expect, it, vi } from 'vitest';
+import { UpgradeRequest } from '../../core/api/request.ts';
+import { SIMULATED, TO } from '../../local/simulator/shape.ts';
+import { stateOf } from '../sweep/trial.ts';
+import { commandLine } from '../unit/cli/command-line.ts';
+import { scratchFolder } from '../unit/scratch-folder.ts';
+import { expectUpgraded, named, shapeOf, startRig } from './rig.ts';
+
+const { simulation, connection, saboteur, agent, sfn, begin, ask, upgradeWith } = await startRig();
+const { runs } = connection;
+const { endpoint, credentials } = simulation.config;
+vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
+vi.stubEnv('AWS_ACCESS_KEY_ID', credentials.accessKeyId);
+vi.stubEnv('AWS_SECRET_ACCESS_KEY', credentials.secretAccessKey);
+const entry = `{ account: "${SIMULATED.account}", region: ${SIMULATED.region}, kubeconfigSecret: k }`;
+vi.stubEnv('REPLANK_CLUSTERS', scratchFolder().write('clusters.yaml', `clusters:\n  simulated: ${entry}`));
+afterEach(() => void vi.restoreAllMocks());
+
+const replank = (verb: string, ...words: string[]) => commandLine(verb, 'simulated', ...words);
+const backUp = async () => (await ask({ kind: 'backup' })).run;
+const snapshotOf = ({ id }: { id: string }) => runs.recordsOf(id).find('snapshot');
+
+it('a backup prints an id, changes nothing, and can be restored from S3 on a cluster that has had no other run', async () => {
+  const { world, before } = await begin(shapeOf('upgrade'));
+  const { exitCode, stdout } = await replank('backup');
+  expect({ exitCode, stdout }).toEqual({ exitCode: 0, stdout: expect.stringMatching(/^[0-9a-f]{16}\n$/) });
+  expect(stateOf(world)).toEqual(before);
+  expect(world.controlPlane.flatMap(({ snapshots, staging }) => [...snapshots, ...staging])).toEqual([]);
+  expect(await runs.lastOf('simulated')).toBeUndefined();
+  expect((await replank('history', '--no-commands')).stdout).toContain('backed-up');
+
+  world.invariants.mayDowngrade = true;
+  const restored = await replank('restore', '--snapshot', stdout.trim(), '--yes');
+  expect(restored).toMatchObject({ exitCode: 0, stderr: expect.stringContaining('from S3 on cp1, cp2, cp3') });
+  expect(stateOf(world)).toEqual({ ...before, broken: expect.anything() });
+  expect(await replank('resume')).toMatchObject({ exitCode: 3, stderr: expect.stringContaining('is a backup') });
+});
+
+it('a backup works while an upgrade is parked, which stays the run that status and a default restore mean', async () => {
+  const trial = await upgradeWith(shapeOf('single'), /suspend-scaling/, ({ order }) => order('pause'));
+  const fences = () => trial.world.controlPlane.map(({ fence }) => fence);
+  const before = fences();
+  const backup = JSON.parse((await replank('backup', '-ojson')).stdout);
+  expect(backup).toMatchObject({
+    state: 'backed-up',
+    snapshotId: backup.runId,
+    url: expect.stringContaining(`/simulated/${backup.runId}/etcd.db`),
+  });
+  expect(fences()).toEqual(before);
+  expect(JSON.parse((await replank('status', '-ojson')).stdout)).toMatchObject({ runId: trial.runId, state: 'parked' });
+  const { stderr } = await replank('restore');
+  expect(stderr).toContain(`The snapshot of run ${trial.runId} is`);
+  expect(stderr).toContain(backup.snapshotId);
+  await trial.order('resume');
+  expectUpgraded(await trial.end());
+
+  const later = await backUp();
+  expect((await replank('restore')).stderr).toContain(`The snapshot of run ${later.id} is`);
+  expect(await runs.journalOf('simulated').runWithLatestSnapshot('upgrade')).toBe(trial.runId);
+});
+
+it('a backup is taken from another member while the first control-plane node is down', async () => {
+  const { world } = await begin(shapeOf('upgrade'));
+  const down = await snapshotOf(await backUp());
+  world.lose(named(world, down?.node ?? ''));
+  const run = await backUp();
+  expect(run.outcome).toEqual({ state: 'backed-up', message: expect.stringContaining(`did not reach ${down?.node}`) });
+  expect((await snapshotOf(run))?.node).not.toBe(down?.node);
+});
+
+it('a backup takes no snapshot on a disk without room for it', async () => {
+  const { world } = await begin(shapeOf('single'));
+  named(world, 'cp1').hasFullDisk = true;
+  const run = await backUp();
+  expect(run.outcome).toEqual({ state: 'blocked', message: expect.stringContaining('Free some space') });
+  expect(await snapshotOf(run)).toBeUndefined();
+});
+
+it('a backup whose upload fails is blocked, has no id, and leaves no copy on the node', async () => {
+  const { world } = await begin(shapeOf('single'));
+  agent.meddle = (faithful) => async (instanceId, command) =>
+    command.source?.step === 'upload_snapshot'
+      ? { exitCode: 1, stdout: '', stderr: 'S3 is out of reach' }
+      : faithful(instanceId, command);
+  expect(await replank('backup')).toMatchObject({
+    exitCode: 3,
+    stdout: '',
+    stderr: expect.stringContaining('S3 is out of reach'),
+  });
+  expect([...named(world, 'cp1').snapshots]).toEqual([]);
+});
+
+it('a backup that loses its execution is ended by the dispatcher', async () => {
+  const { wait } = await begin(shapeOf('single'));
+  saboteur.once(/snapshot: SendCommand snapshot/, async () => {
+    const open = await Promise.all((await runs.openIds()).map((id) => runs.find(id)));
+    await sfn.stopExecution({ executionArn: open.find((run) => run?.state === 'running')?.lease?.execution });
+  });
+  const { id } = await backUp();
+  await wait(120);
+  expect(await runs.find(id)).toMatchObject({ state: 'blocked', reason: 'execution-lost' });
+  expect(await runs.openIds()).not.toContain(id);
+});
+
+it("a backup's request takes no key of an upgrade", () => {
+  const { error } = UpgradeRequest.safeParse({ cluster: 'a', kind: 'backup', to: TO, planOnly: true });
+  expect(error?.issues.map(({ path }) => path)).toEqual([['to'], ['planOnly']]);
+});
