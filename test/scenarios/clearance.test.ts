@@ -110,7 +110,7 @@ it('an approval lasts until a distant window, and does not cover settings that a
 });
 
 describe('a window', () => {
-  it('is waited for, lets the node in hand be finished when it closes, and is ignored by a rollback', async () => {
+  it('is waited for, lets the current node be finished when it closes, and is ignored by a rollback', async () => {
     const { opensAt, maintenance } = windowIn(120, '10m');
     const trial = await upgrade({ controlPlanes: 3, workers: 0, settings: { maintenance } });
     expect(trial).toMatchObject({ run: { awaiting: { opensAt: opensAt.toISOString() } }, after: trial.before });
@@ -123,13 +123,6 @@ describe('a window', () => {
     };
     await clock.leap((closesAt - clock.now()) / 1000 - 240);
     const half = await trial.end();
-    console.log(
-      'TIMES',
-      opensAt,
-      (await connection.runs.recordsOf(trial.runId).list('step')).map(
-        (s) => `${s.step.kind} ${s.startedAt} ${s.seconds}`,
-      ),
-    );
     expect(half).toMatchObject({ state: 'parked', run: { reason: 'window-closed' } });
     expect(half.after).toEqual({ ...trial.before, controlPlane: { cp1: OLD, cp2: UPGRADED, cp3: OLD } });
 
