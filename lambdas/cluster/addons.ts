@@ -8,11 +8,8 @@ import { done, type StepFunction, waiting } from '../runtime/step.ts';
 import { upgradeObjects } from './objects.ts';
 
 export const upgradeAddon: StepFunction = async (context) => {
-  const {
-    run,
-    records,
-    step: { addon },
-  } = context;
+  const { run, records } = context;
+  const { addon } = context.step;
   const api = await connect(run);
   if (!addon || !(await readAddon(api, addon))) return done('the add-on has been removed');
   await upgradeObjects(await loadControlPlane(context), addon);

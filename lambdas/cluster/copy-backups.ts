@@ -2,15 +2,14 @@ import { onEachNode } from '../../core/await-all.ts';
 import { StepFailed } from '../../core/run/errors.ts';
 import { staticPodsOf, swapKey } from '../../core/run/records.ts';
 import { backupFolderOf, lockedBy } from '../../core/run/run.ts';
-import { loadControlPlane } from '../control-plane/context.ts';
-import { done, type StepFunction } from '../runtime/step.ts';
+import { controlPlaneStep } from '../control-plane/context.ts';
+import { done } from '../runtime/step.ts';
 
 /**
  * Starts a new attempt with its own backup folder, because a backup is written only once and a file that was repaired
  * since needs a new backup. The backups of components that stay upgraded are copied to the new folder.
  */
-export const copyBackups: StepFunction = async (context) => {
-  const { run, runs, records, hosts, all } = await loadControlPlane(context);
+export const copyBackups = controlPlaneStep(async ({ run, runs, records, hosts, all }) => {
   // A finished run that is being restored has released its cluster lock, and another run may be taking the lock now.
   const claim = await runs.takeCluster(run);
   if ('holder' in claim) throw new StepFailed(lockedBy(claim.holder).message);
@@ -28,4 +27,4 @@ export const copyBackups: StepFunction = async (context) => {
     await hosts.run(node, 'carry-backups', { NEXT_BACKUP, STATIC: staticPodsOf(node).join(' '), COMPONENTS });
   });
   return done(`attempt ${attempt}`, { attempt });
-};
+});

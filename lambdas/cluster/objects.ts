@@ -75,12 +75,8 @@ export async function upgradeObjects(context: ControlPlaneContext, group: Object
     const live = await readObjects(hosts, node, generated);
     if (group === 'configuration') await requireConfigurationAsPlanned(context, live);
     const changes = mergeIntoLive(generated, live).filter(isChanged);
-    await write(
-      context,
-      group,
-      await decryptJson(Changes, await records.putOnce('written', key, await encryptJson(changes))),
-      live,
-    );
+    const saved = await records.putOnce('written', key, await encryptJson(changes));
+    await write(context, group, await decryptJson(Changes, saved), live);
   }
   await records.put('checkpoint', `${key}#written`, {});
 }

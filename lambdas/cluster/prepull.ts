@@ -7,9 +7,9 @@ import { hopVersionOf, secondsAt } from '../../core/run/run.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { listNodes } from '../clients/kubernetes/nodes.ts';
 import { listPrepullPods } from '../clients/kubernetes/prepull-pods.ts';
-import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
+import { type ControlPlaneContext, controlPlaneStep } from '../control-plane/context.ts';
 import { sendAhead, stepsAhead } from '../control-plane/send-ahead.ts';
-import { done, ofAttempt, type StepContext, type StepFunction } from '../runtime/step.ts';
+import { done, ofAttempt } from '../runtime/step.ts';
 import { removePullers } from './pullers.ts';
 import { takeSnapshot } from './take-snapshot.ts';
 
@@ -23,8 +23,7 @@ interface Pull {
 }
 
 /** Pulls the images by running DaemonSets. Throws NotYet until every named node has its images. */
-async function pullThroughKubelets(stepContext: StepContext, { hosts, node }: ControlPlaneContext, pulls: Pull[]) {
-  const { run, records } = stepContext;
+async function pullThroughKubelets({ run, records, hosts, node }: ControlPlaneContext, pulls: Pull[]) {
   await records.put('pullers', '', { name: node.name, instanceId: node.instanceId });
   for (const { NODES, images } of pulls)
     await hosts.run(node, 'start-pullers', { NODES, IMAGES: images.join(' ') }, NODES);
@@ -50,15 +49,14 @@ async function pullThroughKubelets(stepContext: StepContext, { hosts, node }: Co
  * Pulls through the container runtime first, which needs no pod. The kubelet pulls the images that the runtime refuses,
  * and those that run in a DaemonSet. If the next step is the etcd snapshot, its command is sent early.
  */
-export const prepull: StepFunction = async (stepContext) => {
-  const context = await loadControlPlane(stepContext);
+export const prepull = controlPlaneStep(async (context) => {
   const { run, records, hosts, all } = context;
   const release = {
     SOURCE: run.settings.binaries,
     VERSION: hopVersionOf(run),
     KEEP_DAYS: String(run.settings.backupRetentionDays),
   };
-  const [next] = await stepsAhead(stepContext);
+  const [next] = await stepsAhead(context);
   if (next?.step.kind === 'snapshot') await sendAhead(context, next, takeSnapshot);
   const answers = await onEachNode(all, (node) =>
     hosts.run(node, 'prepull', { ...release, CONFIG: node.controlPlane.imagesConfig }),
@@ -74,12 +72,12 @@ export const prepull: StepFunction = async (stepContext) => {
   ].filter((pull) => pull.images.length > 0 && pull.names.length > 0);
   const pulled = ofAttempt(run, 'pulled');
   if (pulls.length > 0 && !(await records.find('checkpoint', pulled))) {
-    await pullThroughKubelets(stepContext, context, pulls);
+    await pullThroughKubelets(context, pulls);
     await records.put('checkpoint', pulled, {});
   }
-  await removePullers(stepContext);
+  await removePullers(context);
   const through = pulls.flatMap(({ names }) => names);
   return done(
     `on ${listNames(namesOf(all))}${through.length > 0 ? `; through the kubelet on ${listNames(through)}` : ''}`,
   );
-};
+});

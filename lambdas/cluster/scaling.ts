@@ -1,4 +1,4 @@
-import { SuspendProcessesCommand, UpdateAutoScalingGroupCommand } from '@aws-sdk/client-auto-scaling';
+import { SuspendProcessesCommand } from '@aws-sdk/client-auto-scaling';
 import { listNames } from '../../core/api/findings.ts';
 import { secondsSince } from '../../core/duration.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
@@ -11,6 +11,7 @@ import { Hosts } from '../clients/run-command/hosts.ts';
 import type { Records } from '../clients/store/records.ts';
 import { canRecover } from '../clients/store/run-progress.ts';
 import { watchControlPlane } from '../control-plane/node-reports.ts';
+import { setMaximumSize } from '../nodes/launching.ts';
 import { done, type StepContext, type StepFunction, waiting } from '../runtime/step.ts';
 
 /**
@@ -54,13 +55,11 @@ async function restoreMaximumSizes({ run, records }: StepContext) {
       if (now.desired > from && secondsAt(run.position) < STALE_SECONDS)
         throw new NotYet(`${group} may have yet to show that it has shrunk`);
       // A maximum below the desired capacity would have Auto Scaling terminate an undrained node.
-      const MaxSize = Math.max(from, now.desired);
-      await autoScaling
-        .send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: group, MaxSize }))
-        .catch(rethrowAsNotYet);
-      if (MaxSize > from) {
-        notes.push(`${group} keeps a maximum size of ${MaxSize}, not ${from}, since it has that many nodes`);
-        await records.put('headroom', group, { ...raised, last: MaxSize, to: MaxSize, restored: false });
+      const size = Math.max(from, now.desired);
+      await setMaximumSize(group, size);
+      if (size > from) {
+        notes.push(`${group} keeps a maximum size of ${size}, not ${from}, since it has that many nodes`);
+        await records.put('headroom', group, { ...raised, last: size, to: size, restored: false });
         continue;
       }
     }

@@ -3,20 +3,19 @@ import type { Addon } from '../../core/kubeadm/components.ts';
 import { hopVersionOf, type Run, secondsAt } from '../../core/run/run.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { evictStalledPod, readRollout } from '../clients/kubernetes/rollouts.ts';
-import { loadControlPlane } from '../control-plane/context.ts';
+import { controlPlaneStep, loadControlPlane } from '../control-plane/context.ts';
 import { storePatches } from '../nodes/kubelet.ts';
 import { done, type StepFunction, waiting } from '../runtime/step.ts';
 import { revertObjects, upgradeObjects } from './objects.ts';
 
 const ROLLOUT_SECONDS = 120;
 
-export const uploadConfiguration: StepFunction = async (stepContext) => {
-  const context = await loadControlPlane(stepContext);
+export const uploadConfiguration = controlPlaneStep(async (context) => {
   const { run, hosts, all } = context;
   await onEachNode(all, (each) => storePatches(hosts, each, run));
   await upgradeObjects(context, 'configuration');
   return done();
-};
+});
 
 async function advanceRollout(run: Run, addon: Addon) {
   const api = await connect(run);

@@ -23,11 +23,11 @@ const nodes: Check = async function* ({ run }, api) {
   const [all, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
   // A Node may outlive an instance that was interrupted or scaled in.
   const own = all.filter(instanceFinder(instances)).filter(({ foreign }) => !foreign);
-  const churn = toleratedNotReadyWorkers(own, hopVersionOf(run)).map(({ name }) => name);
+  const excused = toleratedNotReadyWorkers(own, hopVersionOf(run)).map(({ name }) => name);
   for (const { name, kubelet, ready, annotations, cordoned, taints } of own) {
     if (run.intent.to && run.hop?.rollsNodes && !sameVersion(kubelet, run.hop.to))
       yield `${name} has kubelet ${kubelet}`;
-    if (!ready && !churn.includes(name)) yield `${name} is not Ready`;
+    if (!ready && !excused.includes(name)) yield `${name} is not Ready`;
     if (CORDONED_BY in annotations) yield `${name} is still cordoned`;
     if (!cordoned && taints.some(({ key }) => key === 'node.kubernetes.io/unschedulable'))
       yield `${name} still has its cordon's taint`;

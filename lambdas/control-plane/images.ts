@@ -1,3 +1,4 @@
+import { uniq } from 'es-toolkit';
 import { componentsIn } from '../../core/kubeadm/components.ts';
 import { manifestsOf } from '../../core/run/records.ts';
 import type { ControlPlaneContext } from './context.ts';
@@ -17,9 +18,6 @@ export async function ensureImages(
     if (component === 'etcd' && run.noReturn.etcd) return [after.image];
     return direction === 'forward' ? [before.image, after.image] : [before.image];
   });
-  const { pulled } = await hosts.run(node, 'ensure-images', {
-    CRI_SOCKET: criSocket,
-    IMAGES: [...new Set(images)].join(' '),
-  });
+  const { pulled } = await hosts.run(node, 'ensure-images', { CRI_SOCKET: criSocket, IMAGES: uniq(images).join(' ') });
   return pulled.length > 0 ? `pulled ${pulled.join(', ')} again` : undefined;
 }

@@ -92,11 +92,7 @@ export async function keepEdits(context: ControlPlaneContext, components: readon
 }
 
 /** During an API outage, a controller that cannot be rolled back is skipped, so that it does not keep the API down. */
-export async function optionalComponents({
-  records,
-  run,
-  direction,
-}: ControlPlaneContext): Promise<readonly Component[]> {
+export async function optionalComponents({ records, run, direction }: ControlPlaneContext) {
   const segment = direction === 'back' ? await records.find('turn', String(run.position.leg)) : undefined;
   return segment?.recoversWithout ? CONTROLLERS : [];
 }
@@ -110,13 +106,8 @@ export async function withoutSkipped({ records, run, node, direction }: ControlP
 
 /** The digests of the manifests that replank has seen on a node. The node replaces only a manifest among these. */
 export async function knownDigests({ records, node, direction }: ControlPlaneContext) {
-  const planned = entriesOf(node.controlPlane.manifests).flatMap(([, { before, after }]) => [
-    before.digest,
-    after?.digest ?? [],
-  ]);
+  const planned = entriesOf(node.controlPlane.manifests).flatMap(([, { before, after }]) => [before, after]);
   const swaps = direction === 'back' ? await records.list('swap', node.instanceId) : [];
-  return [
-    ...planned.flat(),
-    ...swaps.flatMap(({ edited }) => (edited ? [edited.digest, edited.merged.digest] : [])),
-  ].join(' ');
+  const edits = swaps.flatMap(({ edited }) => [edited, edited?.merged]);
+  return [...planned, ...edits].flatMap((manifest) => manifest?.digest ?? []).join(' ');
 }

@@ -20,13 +20,8 @@ async function reportOf(hosts: Hosts, node: ControlPlaneNode, seconds: number): 
     });
   if (!seen) {
     const instance = await findInstance(instanceId);
-    return {
-      name,
-      instanceId,
-      state: !instance || isShuttingDownOrTerminated(instance) ? 'gone' : 'silent',
-      down: [],
-      crashing: [],
-    };
+    const state = !instance || isShuttingDownOrTerminated(instance) ? 'gone' : 'silent';
+    return { name, instanceId, state, down: [], crashing: [] };
   }
   return {
     name,

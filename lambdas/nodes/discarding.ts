@@ -17,20 +17,13 @@ export async function instanceToDiscard(context: NodesContext, upgrade: NodeUpgr
   const { replacement } = upgrade;
   if (!replacement) return undefined;
   const { instanceId: id = '', attached, givenUp } = replacement;
+  const { group } = context;
+  const known = context.instances.get(id);
   // The replacement died, but the desired capacity still counts it. The group will launch another instance, which has
   // to be terminated in its place to lower the capacity.
-  if (
-    upgrade.surge &&
-    attached &&
-    !givenUp &&
-    isLeaving(context.instances.get(id), context.group) &&
-    !isCountedByGroup(id, context.group)
-  ) {
-    Object.assign(replacement, {
-      instanceId: undefined,
-      attached: undefined,
-      vacantSince: context.instances.get(id)?.launchedAt ?? upgrade.since,
-    });
+  if (upgrade.surge && attached && !givenUp && isLeaving(known, group) && !isCountedByGroup(id, group)) {
+    const vacantSince = known?.launchedAt ?? upgrade.since;
+    Object.assign(replacement, { instanceId: undefined, attached: undefined, vacantSince });
   }
   if (
     !replacement.instanceId &&
@@ -47,7 +40,7 @@ export async function instanceToDiscard(context: NodesContext, upgrade: NodeUpgr
   if (!instance && mayExist && waited < UNLISTED_SECONDS) throw new NotYet('EC2 may have yet to list the replacement');
   if (!instance) return undefined;
   // Terminating an attached instance through EC2 would leave the group with the capacity that attaching added.
-  const isUnlisted = instance.state === 'running' && !context.group?.lifecycleStates.has(instance.id);
+  const isUnlisted = instance.state === 'running' && !group?.lifecycleStates.has(instance.id);
   if (isUnlisted && !givenUp && waited < STALE_SECONDS)
     throw new NotYet(`the group may have yet to list ${instance.id}`);
   context.instances.set(instance.id, instance);

@@ -54,26 +54,19 @@ async function whyUnavailable(api: Api, workload: string, excusedNodes: number) 
     isEnough ? undefined : `has ${ready} of ${wanted} pods ready`;
   if (kind === 'deployment') {
     const found = await read(({ apps }) => apps.readNamespacedDeployment({ namespace, name }));
-    const isAvailable = found?.status?.conditions?.some(
-      ({ type, status }) => type === 'Available' && status === 'True',
-    );
-    const { readyReplicas: ready = 0 } = found?.status ?? {};
-    return found
-      ? counted(ready, found.spec?.replicas, Boolean(isAvailable) && (ready > 0 || found.spec?.replicas === 0))
-      : 'does not exist';
+    if (!found) return 'does not exist';
+    const { readyReplicas: ready = 0, conditions } = found.status ?? {};
+    const isAvailable = conditions?.some(({ type, status }) => type === 'Available' && status === 'True');
+    return counted(ready, found.spec?.replicas, Boolean(isAvailable) && (ready > 0 || found.spec?.replicas === 0));
   }
   if (kind === 'statefulset') {
     const found = await read(({ apps }) => apps.readNamespacedStatefulSet({ namespace, name }));
     return found ? counted(found.status?.readyReplicas, found.spec?.replicas) : 'does not exist';
   }
   const { status } = (await read(({ apps }) => apps.readNamespacedDaemonSet({ namespace, name }))) ?? {};
-  return status
-    ? counted(
-        status.numberReady,
-        status.desiredNumberScheduled,
-        status.numberReady + excusedNodes >= status.desiredNumberScheduled,
-      )
-    : 'does not exist';
+  if (!status) return 'does not exist';
+  const { numberReady: ready, desiredNumberScheduled: wanted } = status;
+  return counted(ready, wanted, ready + excusedNodes >= wanted);
 }
 
 export async function unhealthyWorkloads(
@@ -131,12 +124,12 @@ export async function requireHealth(context: StepContext, api: Api, nodes: Node[
   const due = nodes.filter(
     ({ foreign, ready, createdAt }) => !foreign && (ready || secondsSince(createdAt) > NEW_NODE_SECONDS),
   );
-  const churn = toleratedNotReadyWorkers(due, hopVersionOf(run));
-  const checked = due.filter((node) => !churn.includes(node));
+  const excused = toleratedNotReadyWorkers(due, hopVersionOf(run));
+  const checked = due.filter((node) => !excused.includes(node));
   const tolerated = overriddenSubjects(context, 'system-pod-unhealthy');
   const [pods, workloads, webhooks] = await Promise.all([
     unhealthySystemPods(api, checked),
-    unhealthyWorkloads(api, run.settings, upgradingCount + churn.length),
+    unhealthyWorkloads(api, run.settings, upgradingCount + excused.length),
     unhealthyWebhooks(api, (await records.get('cluster')).webhookBackends),
   ]);
   const [first, ...others] = [

@@ -2,7 +2,7 @@ import { patchesDirectoryOf } from '../../core/kubeadm/kubeadm-config.ts';
 import type { NodeRecord } from '../../core/run/records.ts';
 import { hopVersionOf, type Run } from '../../core/run/run.ts';
 import type { Api } from '../clients/kubernetes/api.ts';
-import { restoreCriSocket } from '../clients/kubernetes/nodes.ts';
+import { type Node, restoreCriSocket } from '../clients/kubernetes/nodes.ts';
 import type { Host } from '../clients/run-command/host.ts';
 import type { Hosts } from '../clients/run-command/hosts.ts';
 import { decrypt } from '../clients/store/encryption.ts';
@@ -29,3 +29,7 @@ export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: KubeletHost
     PATCHES: patchesDirectoryOf(run.settings),
   });
 }
+
+/** Completes "expected the Node to be Ready at a version, and saw …". */
+export const describeReadiness = (node?: Node) =>
+  node ? `it ${node.ready ? 'Ready' : 'not Ready'} at ${node.kubelet}` : 'no such Node';

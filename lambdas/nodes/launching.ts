@@ -24,8 +24,9 @@ export async function launchLike(
   return launched.InstanceId;
 }
 
-const setMaximum = ({ name }: Group, MaxSize: number) =>
-  autoScaling.send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName: name, MaxSize })).catch(rethrowAsNotYet);
+export async function setMaximumSize(AutoScalingGroupName: string, MaxSize: number) {
+  await autoScaling.send(new UpdateAutoScalingGroupCommand({ AutoScalingGroupName, MaxSize })).catch(rethrowAsNotYet);
+}
 
 /**
  * Raises the group's maximum size if this many more instances would not fit. It never sets less than it set before: the
@@ -37,11 +38,11 @@ export async function raiseMaximumSize(records: Records, group: Group, instances
   if (instances === 0 || needed <= group.max) return;
   const earlier = (await records.raisedMaximumSizes()).find((raised) => raised.group === group.name);
   // The last raise was interrupted, was undone, or does not show yet. Repeat it, and raise no further until it shows.
-  if (earlier?.last === group.max && earlier.to > group.max) return void (await setMaximum(group, earlier.to));
+  if (earlier?.last === group.max && earlier.to > group.max) return setMaximumSize(group.name, earlier.to);
   const from = earlier?.to === group.max ? earlier.from : group.max;
   const to = Math.max(needed, earlier?.to ?? 0);
   await records.put('headroom', group.name, { group: group.name, from, last: group.max, to, restored: false });
-  await setMaximum(group, to);
+  await setMaximumSize(group.name, to);
 }
 
 /** Attaching adds to the current desired capacity, so it keeps any change that an autoscaler has made. */

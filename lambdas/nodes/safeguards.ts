@@ -5,7 +5,7 @@
 import type { Finding } from '../../core/api/findings.ts';
 import { secondsSince } from '../../core/duration.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
-import type { Replacement } from '../../core/run/pool-rollout.ts';
+import type { NodeUpgrade, Replacement } from '../../core/run/pool-rollout.ts';
 import { type Group, STALE_SECONDS } from '../clients/ec2/groups.ts';
 import { hasScaleDownProtection, type Node } from '../clients/kubernetes/nodes.ts';
 import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../clients/kubernetes/volumes.ts';
@@ -48,11 +48,7 @@ function throwOnFindings({ run }: StepContext, name: string, findings: Finding[]
   throw secondsSince(since) < STALE_SECONDS ? new NotYet(message) : new StepFailed(message);
 }
 
-interface Identity {
-  name: string;
-  uid: string;
-  instanceId: string;
-}
+type Identity = Pick<NodeUpgrade, 'name' | 'uid' | 'instanceId'>;
 
 function protectionOf(context: NodesContext, { name, uid, instanceId }: Identity) {
   const node = nodeWith(context, { uid });
@@ -84,11 +80,7 @@ const hasDefaultProtection = ({ shielded }: Replacement, { protectsNewInstances 
 export async function requireDiscardable(context: NodesContext, replacement: Replacement, node: Node, since: string) {
   const { group } = context;
   const { instanceId = '' } = replacement;
-  const protection = group
-    ? protectionsOf(
-        [{ name: node.name, instanceId, isProtectedByReplank: hasDefaultProtection(replacement, group) }],
-        group,
-      )
-    : [];
+  const isProtectedByReplank = group !== undefined && hasDefaultProtection(replacement, group);
+  const protection = group ? protectionsOf([{ name: node.name, instanceId, isProtectedByReplank }], group) : [];
   throwOnFindings(context, node.name, [...protection, ...(await dataOn(context, { ...node, instanceId }))], since);
 }

@@ -8,14 +8,10 @@ import { componentOf, ephemeralPvcsOf, type Pod, pvcsOf, workloadOf } from '../c
 
 const SHOWN = 3;
 
-const namesOf = (nodes: { name: string }[]) =>
-  listNames(
-    nodes.map(({ name }) => name),
-    SHOWN,
-  );
-
-const toBeTerminated = (nodes: { name: string }[]) =>
-  `${namesOf(nodes)}, which ${new Set(nodes.map(({ name }) => name)).size > 1 ? 'are' : 'is'} to be terminated`;
+function toBeTerminated(nodes: { name: string }[]) {
+  const names = nodes.map(({ name }) => name);
+  return `${listNames(names, SHOWN)}, which ${new Set(names).size > 1 ? 'are' : 'is'} to be terminated`;
+}
 
 /** Says which of these nodes holds a volume's data, or returns nothing if the data is elsewhere. */
 function whereIs(volume: Volume, nodes: NamedNode[], users: Pod[]) {

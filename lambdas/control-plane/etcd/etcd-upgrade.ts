@@ -2,8 +2,8 @@ import { type Etcd, isPastMinor } from '../../../core/policy/quorum.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { manifestsOf, swapKey } from '../../../core/run/records.ts';
 import { pastNoReturn } from '../../../core/run/run.ts';
-import { done, type StepFunction } from '../../runtime/step.ts';
-import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
+import { done } from '../../runtime/step.ts';
+import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
 import { ensureImages } from '../images.ts';
 import { keepEdits } from '../manifest-edits.ts';
 import { moveEtcdLeadership } from '../safety-checks.ts';
@@ -24,8 +24,7 @@ async function keepIfPastNoReturn({ run, node, records }: ControlPlaneContext, e
   return done(`etcd stays: ${reason}`, { noReturn: pastNoReturn(run, 'etcd', reason) });
 }
 
-export const changeEtcd: StepFunction = async (stepContext) => {
-  const context = await loadControlPlane(stepContext);
+export const changeEtcd = controlPlaneStep(async (context) => {
   const { hosts, node, direction } = context;
   let note: string | undefined;
   if (!(await hosts.isInFlight(node, 'swap'))) {
@@ -42,4 +41,4 @@ export const changeEtcd: StepFunction = async (stepContext) => {
   }
   await placeManifests(context, ['etcd']);
   return done(note);
-};
+});

@@ -2,14 +2,13 @@
 
 import { onEachNode } from '../../../core/await-all.ts';
 import { etcdMemberOf, etcdUrlsOf, swapKey } from '../../../core/run/records.ts';
-import { done, type StepFunction, waiting } from '../../runtime/step.ts';
-import { loadControlPlane } from '../context.ts';
+import { done, waiting } from '../../runtime/step.ts';
+import { controlPlaneStep } from '../context.ts';
 
 /**
  * Only adds files, which nothing reads until etcd's manifest is swapped. The CA is encrypted for each receiving node.
  */
-export const issueCertificates: StepFunction = async (context) => {
-  const { hosts, all, node: first, certificatesDir: PKI } = await loadControlPlane(context);
+export const issueCertificates = controlPlaneStep(async ({ hosts, all, node: first, certificatesDir: PKI }) => {
   const source = all.find((node) => etcdMemberOf(node).url.startsWith('https:')) ?? first;
   await onEachNode(
     all.filter((node) => etcdMemberOf(node).securing),
@@ -25,13 +24,13 @@ export const issueCertificates: StepFunction = async (context) => {
     },
   );
   return done(`signed by the etcd CA on ${source.name}`);
-};
+});
 
 /**
  * Updates the peer URL in etcd's member list. Members reach each other at the listed URLs, whatever their flags say.
  */
-export const updatePeerUrl: StepFunction = async (context) => {
-  const { hosts, records, node, others, direction, etcd, certificatesDir } = await loadControlPlane(context);
+export const updatePeerUrl = controlPlaneStep(async (context) => {
+  const { hosts, records, node, others, direction, etcd, certificatesDir } = context;
   const own = etcdMemberOf(node);
   const stays = (await records.find('swap', swapKey(node.instanceId, 'etcd')))?.stays;
   const peerUrl = own.securing?.[stays ? 'forward' : direction] ?? own.peerUrl;
@@ -52,4 +51,4 @@ export const updatePeerUrl: StepFunction = async (context) => {
     await hosts.run(node, 'update-member', { ...through, MEMBER: own.memberId, PEER_URL: peerUrl }, String(Date.now()));
   }
   return waiting(`etcd has yet to list ${node.name} at ${peerUrl}`);
-};
+});

@@ -4,8 +4,8 @@ import { minorsBetween, tagOf } from '../../../core/policy/version.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
 import { manifestsOf, swapKey } from '../../../core/run/records.ts';
 import { pastNoReturn } from '../../../core/run/run.ts';
-import { done, type StepFunction, waiting } from '../../runtime/step.ts';
-import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
+import { done, waiting } from '../../runtime/step.ts';
+import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
 import { withoutSkipped } from '../manifest-edits.ts';
 
 const WATCH_SECONDS = 10;
@@ -26,8 +26,7 @@ async function afterEtcd({ run, all, records }: ControlPlaneContext) {
 }
 
 /** Verifies the swapped components by asking only their node, so it works while the API is down. */
-export const waitForHash: StepFunction = async (stepContext) => {
-  const context = await loadControlPlane(stepContext);
+export const waitForHash = controlPlaneStep(async (context) => {
   const { node, records, direction, readStatus, step } = context;
   const components = await withoutSkipped(context, step.components ?? []);
   if (components.length === 0) return done('these components were skipped');
@@ -50,4 +49,4 @@ export const waitForHash: StepFunction = async (stepContext) => {
     return direction === 'forward' && components.includes('etcd') ? afterEtcd(context) : done();
   if (direction === 'back' || reasons.pending.length > 0) return waiting(unverified.join('\n'));
   throw new StepFailed(unverified.join('\n'));
-};
+});

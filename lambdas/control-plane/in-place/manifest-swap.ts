@@ -1,7 +1,7 @@
 import { awaitAll } from '../../../core/await-all.ts';
 import { COMPONENTS, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
-import { done, type StepFunction } from '../../runtime/step.ts';
-import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
+import { done } from '../../runtime/step.ts';
+import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
 import { ensureImages } from '../images.ts';
 import { keepEdits, knownDigests, optionalComponents } from '../manifest-edits.ts';
 import { requireSafeToStop } from '../safety-checks.ts';
@@ -25,8 +25,7 @@ async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean)
   return pulled ?? kept;
 }
 
-export const stopApiServer: StepFunction = async (stepContext) => {
-  const context = await loadControlPlane(stepContext);
+export const stopApiServer = controlPlaneStep(async (context) => {
   const { hosts, records, run, node, certificatesDir } = context;
   const [next] = await stepsAhead(context);
   const changesEtcd = next?.step.kind === 'upgrade-etcd';
@@ -49,11 +48,10 @@ export const stopApiServer: StepFunction = async (stepContext) => {
     swaps.flatMap((swap) => (leftAlone?.includes(swap.component) ? { ...swap, leftAloneIn: run.position.leg } : [])),
   );
   return done(note);
-};
+});
 
-export const swapManifest: StepFunction = async (stepContext) => {
-  const context = await loadControlPlane(stepContext);
-  const { components = [] } = stepContext.step;
+export const swapManifest = controlPlaneStep(async (context) => {
+  const { components = [] } = context.step;
   // A node that is out of service had its images and its manifests checked before its API server stopped.
   const isChecked = context.node.outOfService;
   const [pulled, kept, swaps] = await awaitAll([
@@ -64,10 +62,9 @@ export const swapManifest: StepFunction = async (stepContext) => {
   await recordSwaps(context, swaps);
   await placeManifests(context, components);
   return done(pulled ?? kept);
-};
+});
 
-export const refreshKubelet: StepFunction = async (context) => {
-  const { hosts, node } = await loadControlPlane(context);
+export const refreshKubelet = controlPlaneStep(async ({ hosts, node }) => {
   await hosts.run(node, 'restart-kubelet', {});
   return done();
-};
+});

@@ -12,9 +12,8 @@ export const waitForMirrors: StepFunction = async ({ run, records }) => {
   const api = await connect(run);
   const [nodes, swaps, mirrorOf] = await Promise.all([records.controlPlane(), records.swaps(), readMirrorPods(api)]);
   for (const node of nodes) {
-    for (const { component, hashAfter: hash = '' } of swaps.filter(
-      ({ instanceId }) => instanceId === node.instanceId,
-    )) {
+    const ownSwaps = swaps.filter(({ instanceId }) => instanceId === node.instanceId);
+    for (const { component, hashAfter: hash = '' } of ownSwaps) {
       const { image } = expectationFor(node, component, 'forward');
       const reason = isSelfHosted(node, component)
         ? await whyNotRolledOut(api, component, image)

@@ -1,5 +1,6 @@
 /** For a cluster without a load balancer, whose nodes find the API's endpoint in /etc/hosts. */
 
+import { partition } from 'es-toolkit';
 import { mapConcurrently } from '../../../core/concurrency.ts';
 import { hostOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import { NotYet } from '../../../core/run/errors.ts';
@@ -21,10 +22,8 @@ export async function nodesWithHostsEntry(
     return instanceId && instanceId !== departing.instanceId && !node.foreign ? { name: node.name, instanceId } : [];
   });
   const online = await onlineAmong(all.map(({ instanceId }) => instanceId));
-  return {
-    reached: all.filter(({ instanceId }) => online.has(instanceId)),
-    unreached: all.filter(({ instanceId }) => !online.has(instanceId)),
-  };
+  const [reached, unreached] = partition(all, ({ instanceId }) => online.has(instanceId));
+  return { reached, unreached };
 }
 
 /**

@@ -1,5 +1,6 @@
 /** Registers and deregisters a new control-plane node in the API's target groups. */
 import { isIP } from 'node:net';
+import { uniq, uniqWith } from 'es-toolkit';
 import { NotYet } from '../../../core/run/errors.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
@@ -31,14 +32,10 @@ export async function joinBalancers(name: string, instance: Instance, model: Con
 /** Does not wait for connections to drain. `address` is the stored one, because a terminated instance shows none. */
 export async function leaveBalancers({ records, group }: NodesContext, instance: Instance, address: string) {
   const controlPlane = await records.controlPlane();
-  const targetGroups = [
-    ...new Set(controlPlane.flatMap((node) => node.controlPlane.targets.map((target) => target.group))),
-  ];
+  const targetGroups = uniq(controlPlane.flatMap((node) => node.controlPlane.targets.map((target) => target.group)));
   const shown = await findTargetsInUse(targetGroups, [instance.id, address]);
   // Once the instance is terminating, its address may belong to another instance.
   const models = isLeaving(instance, group) ? [] : controlPlane;
-  const possible = models
-    .flatMap((model) => targetsLike(model, { id: instance.id, address }))
-    .filter((target, index, all) => all.findIndex((each) => isSameTarget(each, target)) === index);
-  await deregisterAll(shown, possible);
+  const possible = models.flatMap((model) => targetsLike(model, { id: instance.id, address }));
+  await deregisterAll(shown, uniqWith(possible, isSameTarget));
 }

@@ -4,8 +4,8 @@ import { etcdMemberOf } from '../../../core/run/records.ts';
 import { chooseSnapshot } from '../../../core/run/snapshots.ts';
 import { downloadUrl } from '../../clients/aws/bucket.ts';
 import { seal } from '../../clients/run-command/sealing.ts';
-import { done, type StepFunction } from '../../runtime/step.ts';
-import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
+import { done } from '../../runtime/step.ts';
+import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
 import { membershipOf } from '../membership.ts';
 
 /**
@@ -25,8 +25,7 @@ async function requireSameMembers({ all, etcd }: ControlPlaneContext) {
 }
 
 /** Each node creates a data directory from the snapshot, beside the directory in use. */
-export const unpackSnapshot: StepFunction = async (stepContext) => {
-  const context = await loadControlPlane(stepContext);
+export const unpackSnapshot = controlPlaneStep(async (context) => {
   const { run, runs, records, hosts, all } = context;
   const actions = await runs.journalOf(run.request.cluster).actions();
   const BUMP = String(revisionsToSkip(actions.filter(({ verb, refusal }) => verb === 'restore' && !refusal).length));
@@ -36,7 +35,7 @@ export const unpackSnapshot: StepFunction = async (stepContext) => {
   const { url, sha256 } = snapshot;
   // The snapshot holds every Secret and SSM logs its parameters, so the URL is encrypted for each node.
   const link = await downloadUrl(new URL(url).pathname.slice(1));
-  const fromS3 = await onEachNode(all, async (node) => {
+  const downloads = await onEachNode(all, async (node) => {
     const { publicKey } = await hosts.run(node, 'make-key', {});
     const { downloaded } = await hosts.run(node, 'unpack-snapshot', {
       ...membershipOf(node, all),
@@ -46,5 +45,6 @@ export const unpackSnapshot: StepFunction = async (stepContext) => {
     });
     return downloaded ? [node.name] : [];
   });
-  return done(fromS3.flat().length > 0 ? `from S3 on ${fromS3.flat().sort().join(', ')}` : undefined);
-};
+  const fromS3 = downloads.flat().sort().join(', ');
+  return done(fromS3 ? `from S3 on ${fromS3}` : undefined);
+});

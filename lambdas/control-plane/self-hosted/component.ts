@@ -1,8 +1,8 @@
 import type { Component } from '../../../core/kubeadm/components.ts';
 import { manifestsOf } from '../../../core/run/records.ts';
 import { decrypt } from '../../clients/store/encryption.ts';
-import type { StepContext } from '../../runtime/step.ts';
-import { type ControlPlaneContext, loadControlPlane } from '../context.ts';
+import type { StepFunction } from '../../runtime/step.ts';
+import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
 
 interface PodTemplate {
   image: string;
@@ -18,10 +18,10 @@ export interface ComponentContext extends ControlPlaneContext {
   readStored(template: PodTemplate): Promise<string>;
 }
 
-export async function loadComponentContext(stepContext: StepContext): Promise<ComponentContext> {
-  const context = await loadControlPlane(stepContext);
-  const [COMPONENT = 'kube-apiserver'] = stepContext.step.components ?? [];
-  const { before, after = before } = manifestsOf(context.node, COMPONENT);
-  const readStored = async ({ digest }: PodTemplate) => decrypt((await context.records.get('template', digest)).json);
-  return { ...context, COMPONENT, before, after, readStored };
-}
+export const componentStep = (work: (context: ComponentContext) => ReturnType<StepFunction>) =>
+  controlPlaneStep((context) => {
+    const [COMPONENT = 'kube-apiserver'] = context.step.components ?? [];
+    const { before, after = before } = manifestsOf(context.node, COMPONENT);
+    const readStored = async ({ digest }: PodTemplate) => decrypt((await context.records.get('template', digest)).json);
+    return work({ ...context, COMPONENT, before, after, readStored });
+  });

@@ -5,8 +5,8 @@ import { swapKey } from '../../../core/run/records.ts';
 import { readDaemonSet } from '../../clients/kubernetes/addons.ts';
 import { type Api, connect } from '../../clients/kubernetes/api.ts';
 import { listSystemPods } from '../../clients/kubernetes/workloads.ts';
-import { done, type StepFunction, waiting } from '../../runtime/step.ts';
-import { type ComponentContext, loadComponentContext } from './component.ts';
+import { done, waiting } from '../../runtime/step.ts';
+import { type ComponentContext, componentStep } from './component.ts';
 
 /** A pod that has restarted this often since its rollout began is taken to have failed. */
 const MAX_RESTARTS = 2;
@@ -24,19 +24,11 @@ async function prepare(context: ComponentContext, api: Api) {
   const { strategy } = await requireUnedited(context, api);
   await records.putOnce('strategy', COMPONENT, { patch: specPatch(strategy) });
   const backup = `template#${before.digest} of run ${run.id}`;
+  const isUpgrade = direction === 'forward';
   for (const node of all) {
-    const { instanceId } = node;
-    if (direction === 'forward')
-      await records.put('swap', swapKey(instanceId, COMPONENT), {
-        instanceId,
-        component: COMPONENT,
-        backup,
-        hashBefore: '',
-      });
-    await hosts.run(node, 'renew-credentials', {
-      PKI: certificatesDir,
-      COMPONENTS: direction === 'forward' ? COMPONENT : '',
-    });
+    const swap = { instanceId: node.instanceId, component: COMPONENT, backup, hashBefore: '' };
+    if (isUpgrade) await records.put('swap', swapKey(node.instanceId, COMPONENT), swap);
+    await hosts.run(node, 'renew-credentials', { PKI: certificatesDir, COMPONENTS: isUpgrade ? COMPONENT : '' });
   }
 }
 
@@ -54,8 +46,7 @@ async function requireNoCrash({ run, all, readStatus, COMPONENT }: ComponentCont
     throw new StepFailed(`${pod?.name} on ${node.name} keeps exiting. Its last log lines:\n${seen?.log}`);
 }
 
-export const rollDaemonSet: StepFunction = async (stepContext) => {
-  const context = await loadComponentContext(stepContext);
+export const rollDaemonSet = componentStep(async (context) => {
   const { run, hosts, node, all, direction, COMPONENT, before, after, readStored } = context;
   const api = await connect(run);
   if (!(await hosts.hasSent(node, 'patch-daemon-set'))) await prepare(context, api);
@@ -76,4 +67,4 @@ export const rollDaemonSet: StepFunction = async (stepContext) => {
   if (own && own.patch !== specPatch(set.strategy))
     await hosts.run(node, 'patch-daemon-set', { COMPONENT, PATCH: base64(own.patch) }, 'strategy');
   return done();
-};
+});

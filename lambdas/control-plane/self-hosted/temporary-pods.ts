@@ -1,10 +1,10 @@
 import { base64 } from '../../../core/base64.ts';
 import { temporaryStaticPodFor } from '../../../core/kubeadm/self-hosting.ts';
 import { backupFolderOf, secondsAt } from '../../../core/run/run.ts';
-import { done, type StepFunction, waiting } from '../../runtime/step.ts';
+import { done, waiting } from '../../runtime/step.ts';
 import { ensureImages } from '../images.ts';
 import { requireSafeToStop } from '../safety-checks.ts';
-import { type ComponentContext, loadComponentContext } from './component.ts';
+import { type ComponentContext, componentStep } from './component.ts';
 
 /** How long the kubelet gets to restart the DaemonSet's API server by itself. */
 const RESTART_SECONDS = 30;
@@ -29,14 +29,10 @@ async function start(context: ComponentContext) {
   await hosts.run(node, 'raise-stand-in', { COMPONENT, POD: base64(pod) });
 }
 
-export const startTemporaryPod: StepFunction = async (context) => {
-  await start(await loadComponentContext(context));
-  return done();
-};
+export const startTemporaryPod = componentStep((context) => start(context).then(() => done()));
 
 /** Starts a temporary API server on a node whose own is down. That takes nothing away, so no safety check is made. */
-export const reviveApiServer: StepFunction = async (stepContext) => {
-  const context = await loadComponentContext(stepContext);
+export const reviveApiServer = componentStep(async (context) => {
   const { run, hosts, node, readStatus } = context;
   if (!(await hosts.hasSent(node, 'raise-stand-in'))) {
     if ((await readStatus(['kube-apiserver'], 10))['kube-apiserver']?.healthy) return done();
@@ -44,13 +40,12 @@ export const reviveApiServer: StepFunction = async (stepContext) => {
   }
   await start(context);
   return done('the API server was down, and now runs as a temporary static pod');
-};
+});
 
-export const stopTemporaryPod: StepFunction = async (stepContext) => {
-  const context = await loadComponentContext(stepContext);
+export const stopTemporaryPod = componentStep(async (context) => {
   const { records, hosts, node, direction, COMPONENT, certificatesDir } = context;
   if (direction === 'forward' && !(await hosts.isInFlight(node, 'dismiss-stand-in'))) await requireSafeToStop(context);
   await hosts.run(node, 'dismiss-stand-in', { PKI: certificatesDir, COMPONENT });
   await records.put('node', node.instanceId, { ...node, standIns: otherTemporaryPods(context) });
   return done(node.standIns?.includes(COMPONENT) ? undefined : 'there was no temporary static pod');
-};
+});

@@ -8,7 +8,7 @@ import type { NodeUpgrade } from '../../../core/run/pool-rollout.ts';
 import { restoreCriSocket } from '../../clients/kubernetes/nodes.ts';
 import { nodeWith } from '../context.ts';
 import { kubeletLogOf } from '../joining.ts';
-import { upgradeKubeletOn } from '../kubelet.ts';
+import { describeReadiness, upgradeKubeletOn } from '../kubelet.ts';
 import { kubeletWanted, type WantedKubelet } from './outdated-nodes.ts';
 import { drainAndDeregister, isOldNodeGone, returnToService } from './shared-transitions.ts';
 import type { PoolContext, Strategy, Transition } from './strategy.ts';
@@ -21,26 +21,22 @@ const unlessNodeGone =
 function requireReadyAt(wanted: WantedKubelet, context: PoolContext, upgrade: NodeUpgrade) {
   const node = nodeWith(context, upgrade);
   if (node?.ready && wanted.is(node.kubelet)) return;
-  throw new NotYet(
-    `expected the Node to be Ready at ${wanted.name}, and saw ${node ? `it ${node.ready ? 'Ready' : 'not Ready'} at ${node.kubelet}` : 'no such Node'}`,
-  );
+  throw new NotYet(`expected the Node to be Ready at ${wanted.name}, and saw ${describeReadiness(node)}`);
 }
 
+/** A node that joined after the plan has no record, and so no hand edits to keep. */
+const recordOf = async ({ records }: PoolContext, upgrade: NodeUpgrade) =>
+  (await records.find('node', upgrade.instanceId)) ?? upgrade;
+
 const upgrading: Transition = async (context, upgrade) => {
-  // A node that joined after the plan has no record, and so no hand edits to keep.
-  await upgradeKubeletOn(
-    context.hosts,
-    context.api,
-    (await context.records.find('node', upgrade.instanceId)) ?? upgrade,
-    context.run,
-  );
+  await upgradeKubeletOn(context.hosts, context.api, await recordOf(context, upgrade), context.run);
   requireReadyAt(kubeletWanted(context.run, upgrade), context, upgrade);
   return 'returning';
 };
 
 const restoring: Transition = async (context, upgrade) => {
   await context.hosts.run(upgrade, 'restore-kubelet', { EARLIER: upgrade.reverts ? 'true' : '' });
-  await restoreCriSocket(context.api, (await context.records.find('node', upgrade.instanceId)) ?? upgrade);
+  await restoreCriSocket(context.api, await recordOf(context, upgrade));
   requireReadyAt(kubeletWanted(context.run, { reverts: true }), context, upgrade);
   return upgrade.reverts ? 'returning' : 'draining';
 };

@@ -24,10 +24,8 @@ export async function leaveBalancers(context: NodesContext, upgrade: NodeUpgrade
   if (groups.length === 0) return;
   const shown = await findTargetsInUse(groups, [upgrade.instanceId]);
   const known = await recordTargets(context, upgrade, shown);
-  await deregisterAll(
-    shown,
-    known.filter(({ group }) => groups.includes(group)),
-  );
+  const possible = known.filter(({ group }) => groups.includes(group));
+  await deregisterAll(shown, possible);
   if (shown[0]) throw new NotYet(`${shown[0].group} is still deregistering ${upgrade.name}`);
 }
 

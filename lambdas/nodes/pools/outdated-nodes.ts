@@ -47,12 +47,9 @@ export async function taintOutdated(context: NodesContext, workers: Worker[]) {
   const due = workers.filter((node) => node.isOutdated && !hasOutdatedTaint(node) && !node.cordoned);
   if (due.length === 0) return;
   await context.records.put('checkpoint', NEEDS_CLEANUP, {});
-  const tainted = new Map(
-    await mapConcurrently(
-      due,
-      async (node) =>
-        [node.uid, await setOutdatedTaint(context.api, node, true).catch(ignoring(ERRORS.notYet))] as const,
-    ),
+  const tainted = await mapConcurrently(due, (node) =>
+    setOutdatedTaint(context.api, node, true).catch(ignoring(ERRORS.notYet)),
   );
-  context.nodes = context.nodes.map((node) => tainted.get(node.uid) ?? node);
+  const byUid = new Map(due.map(({ uid }, index) => [uid, tainted[index]]));
+  context.nodes = context.nodes.map((node) => byUid.get(node.uid) ?? node);
 }

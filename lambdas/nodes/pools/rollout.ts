@@ -65,10 +65,8 @@ const healthGatesOf = (context: NodesContext, rollout: PoolRollout) =>
  * was kept is verified again.
  */
 function forSegment(rollout: PoolRollout, { run, direction }: StepContext): PoolRollout {
-  const {
-    position: { leg },
-    attempt,
-  } = run;
+  const { attempt } = run;
+  const { leg } = run.position;
   if (rollout.leg === leg && rollout.attempt === attempt) return structuredClone(rollout);
   const restart = ({ stuck: _, ...upgrade }: NodeUpgrade): NodeUpgrade => {
     if (direction === 'back') return enterState(upgrade, upgrade.state);
@@ -120,10 +118,10 @@ function pendingAmong(poolNodes: Worker[], { turns: upgrades }: PoolRollout, { g
 /** The pool size on which percentages are based. A node and its replacement count as one node. */
 function sizeOf(poolNodes: Worker[], { turns: upgrades }: PoolRollout) {
   const ids = new Set<string | undefined>(poolNodes.map(({ instanceId }) => instanceId));
-  return (
-    poolNodes.length -
-    upgrades.filter((upgrade) => ids.has(upgrade.instanceId) && ids.has(upgrade.replacement?.instanceId)).length
+  const pairs = upgrades.filter(
+    ({ instanceId, replacement }) => ids.has(instanceId) && ids.has(replacement?.instanceId),
   );
+  return poolNodes.length - pairs.length;
 }
 
 function newUpgrade({ name, uid, instanceId, kubelet }: Worker, surge: boolean, { reverts }: Step): NodeUpgrade {

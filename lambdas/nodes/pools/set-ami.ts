@@ -81,13 +81,9 @@ const forward: StepFunction = async (context) => {
 const back: StepFunction = async (context) => {
   const { run, records } = context;
   const { pool, group, version: named } = await sourceOf(context);
-  const {
-    templateId = '',
-    version,
-    selector = '',
-    created,
-  } = (await records.find('image', ofAttempt(run, pool))) ?? {};
-  if (!version || !(created ?? named)) return done('the AMI had not been changed');
+  const original = await records.find('image', ofAttempt(run, pool));
+  if (!original?.version || !(original.created ?? named)) return done('the AMI had not been changed');
+  const { templateId, version, selector, created } = original;
   if (![created ?? named, version, selector].includes(group.template?.version) || group.template?.id !== templateId)
     return done(`${group.name} has been given another launch template version since, which stays`);
   // A group that followed `$Latest` or `$Default` does so again, once that resolves to its original version.

@@ -30,7 +30,7 @@ export interface Strategy {
   forward: Partial<Record<NodeUpgrade['state'], Transition>>;
   back: Partial<Record<NodeUpgrade['state'], Transition>>;
   /** Returns details to append to the error when a node upgrade times out. */
-  explain?(context: PoolContext, upgrade: NodeUpgrade): Promise<string>;
+  explain(context: PoolContext, upgrade: NodeUpgrade): Promise<string>;
 }
 
 /** What one poll is waiting for, and what failed during it. */
@@ -58,7 +58,7 @@ async function tryTransition(context: PoolContext, strategy: Strategy, upgrade: 
     const fault = classify(error, upgrade.name);
     if (fault instanceof StepFailed) return { failure: fault.message };
     if (secondsSince(upgrade.since) <= limit) return { reason: `${upgrade.name}: ${fault.message}` };
-    return { failure: timedOut(limit, `${fault.message}.${(await strategy.explain?.(context, upgrade)) ?? ''}`) };
+    return { failure: timedOut(limit, `${fault.message}.${await strategy.explain(context, upgrade)}`) };
   }
 }
 
