@@ -38,14 +38,7 @@ export async function checkRbac(api: Api, { run: { settings } }: StepContext) {
     );
   const lacking = await mapConcurrently(wanted, async ({ group, path, verb, name }) => {
     const [resource, subresource] = path.split('/');
-    const allowed = await canI(api, {
-      group,
-      resource,
-      subresource,
-      verb,
-      name,
-      namespace: name && 'kube-system',
-    });
+    const allowed = await canI(api, { group, resource, subresource, verb, name, namespace: name && 'kube-system' });
     return allowed === true ? [] : [[verb, path, name].filter(Boolean).join(' ')];
   });
   return lacking.flat().length > 0

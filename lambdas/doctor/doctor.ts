@@ -10,7 +10,7 @@ import { done, type StepContext, type StepFunction } from '../runtime/step.ts';
 import { checkCredential, checkRbac } from './access.ts';
 import { checkAgents, checkTags } from './instances.ts';
 import { checkDns, checkTcp, checkTls } from './network.ts';
-import { failed, ok, type Verdict } from './verdict.ts';
+import { failed, ok, skipped, type Verdict } from './verdict.ts';
 
 async function checkIdentity(api: Api, context: StepContext) {
   const uid = await readClusterUid(api);
@@ -45,10 +45,10 @@ async function checkApi(context: StepContext) {
   if (api) checks.push({ name: 'secret', ...ok(`The secret holds a kubeconfig for ${maskText(api.server)}.`) });
   const firstFailure = () => checks.find(({ state }) => state === 'failed');
   for (const [name, check] of API_CHECKS) {
-    const verdict: Verdict =
+    const verdict =
       api && !firstFailure()
         ? await check(api, context).catch(failIfUnanswered)
-        : { state: 'skipped', detail: `Skipped, because the ${firstFailure()?.name} check failed.` };
+        : skipped(`the ${firstFailure()?.name} check failed`);
     checks.push({ name, ...verdict });
   }
   return { checks, nodes: api && !firstFailure() ? await listNodes(api) : [] };
@@ -59,12 +59,7 @@ export const diagnose: StepFunction = async (context) => {
   const { run, records } = context;
   const [{ checks, nodes }, instances] = await Promise.all([checkApi(context), instancesOf(run.request.cluster)]);
   checks.push({ name: 'tags', ...(await checkTags(run, instances, nodes)) });
-  checks.push({
-    name: 'agents',
-    ...(instances.length > 0
-      ? await checkAgents(instances, nodes)
-      : { state: 'skipped', detail: 'Skipped, because no running instance is tagged.' }),
-  });
+  checks.push({ name: 'agents', ...(await checkAgents(instances, nodes)) });
 
   await records.put('diagnosis', '', { checks });
   const failures = checks

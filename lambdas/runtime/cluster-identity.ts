@@ -1,6 +1,6 @@
 import type { StepContext } from './step.ts';
 
-/** Why the cluster with this UID is not the one that was registered, if it is not. The first that is seen is taken on trust. */
+/** Why the cluster with this UID is not the one that was registered, if it is not. Without a `uid` setting, the first UID seen is trusted. */
 export async function whyWrongCluster({ run: { request, settings }, runs }: StepContext, uid: string, server: string) {
   const journal = runs.journalOf(request.cluster);
   const seen = await journal.uid();

@@ -24,15 +24,16 @@ import { type Done, type StepContext, type StepFunction, type Waiting, waiting }
 /** How long one invocation keeps polling before it leaves the waiting to a Wait state. */
 const WATCH_MS = 20_000;
 
-const COMMITTED = "it began to change kubeadm's configuration, the add-ons or the kubelets.";
+/** Why a run that has passed its point of no return cannot be rolled back. */
+const NO_RETURN_REASON = "it began to change kubeadm's configuration, the add-ons or the kubelets.";
 
 /** Whether the run has to go to "Decide how to go on" before it does any more. */
 async function isDecisionDue(runs: Runs, run: Run) {
   // The dispatcher handles an operator action that arrives during the last step.
   if (run.position.step.kind === 'finish') return false;
-  const order = await runs.recordsOf(run.id).pendingAction(run);
+  const action = await runs.recordsOf(run.id).pendingAction(run);
   return (
-    stopDue(run, order) !== undefined || isNeedlessResume(order, run) || isHandOverDue(run) || isOutageCheckDue(run)
+    stopDue(run, action) !== undefined || isNeedlessResume(action, run) || isHandOverDue(run) || isOutageCheckDue(run)
   );
 }
 
@@ -46,7 +47,7 @@ function begin(runs: Runs, run: Run, lease: Lease) {
   return runs.update(run, {
     lease,
     position: { ...run.position, atRest: undefined },
-    noReturn: isOneWay ? pastNoReturn(run, 'cluster', COMMITTED, leg) : run.noReturn,
+    noReturn: isOneWay ? pastNoReturn(run, 'cluster', NO_RETURN_REASON, leg) : run.noReturn,
   });
 }
 
@@ -58,13 +59,8 @@ async function advance({ run, records }: StepContext, { note, consequence }: Don
   await records.put('step', stepKey(leg, index), { step, direction, index, startedAt: since, seconds, note });
   if (step.kind === 'finish') {
     const position = { leg, direction, index, step, since };
-    return {
-      ...consequence,
-      state: consequence?.outcome?.state ?? 'halted',
-      position,
-      endedAt: now,
-      interrupted: undefined,
-    };
+    const state = consequence?.outcome?.state ?? 'halted';
+    return { ...consequence, state, position, endedAt: now, interrupted: undefined };
   }
   const { step: next } = await records.get('step', stepKey(leg, index + 1));
   return {
@@ -97,15 +93,10 @@ async function poll(work: StepFunction, context: StepContext) {
 async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) {
   const { step, direction } = found.position;
   const until = Date.now() + WATCH_MS;
+  const records = runs.recordsOf(found.id);
   let run = await begin(runs, found, lease);
   for (;;) {
-    const context = {
-      run: { ...run, attempt: step.attempt ?? run.attempt },
-      step,
-      direction,
-      runs,
-      records: runs.recordsOf(run.id),
-    };
+    const context = { run: { ...run, attempt: step.attempt ?? run.attempt }, step, direction, runs, records };
     const result = await poll(work, context).catch(async (thrown: unknown) => {
       // The failure's message is stored, since what a Catch receives differs between engines and may be truncated.
       const error = thrown instanceof StepFailed ? messageOf(thrown) : undefined;
@@ -118,11 +109,7 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
     const pauseMs = Math.max(result.pauseSeconds ?? 0, pauseSecondsAt(position)) * 1000;
     const isOver = result.atRest || Date.now() + pauseMs > until || (await isDecisionDue(runs, run));
     // The position is written even if it has not changed, since the write fails if the run has been taken from this execution.
-    run = await runs.update(run, {
-      ...result.consequence,
-      position,
-      lease: isOver ? markIdle(lease) : lease,
-    });
+    run = await runs.update(run, { ...result.consequence, position, lease: isOver ? markIdle(lease) : lease });
     if (isOver) return run;
     await sleep(pauseMs);
   }

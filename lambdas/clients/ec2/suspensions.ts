@@ -35,17 +35,11 @@ function whyNodeIsUnhealthy({ name, state, down }: NodeReport) {
   return down.includes('kube-apiserver') ? `the API server on ${name} is not healthy` : undefined;
 }
 
-interface Scope {
-  controlPlaneGroups: string[];
-  /** The ids of the instances that the run has changed. */
-  touched: string[];
-}
-
 /**
  * Why resuming the group's processes could terminate an instance, or undefined if resuming is safe. In a control-plane
- * group every instance is checked. In a worker group only the instances that the run has changed are.
+ * group every instance is checked. In a worker group only the `touched` instances, which the run has changed, are.
  */
-async function whyUnsafe(group: Group, reports: NodeReport[], { controlPlaneGroups, touched }: Scope) {
+async function whyUnsafe(group: Group, reports: NodeReport[], controlPlaneGroups: string[], touched: string[]) {
   const counted = [...group.lifecycleStates.keys()].flatMap((id) =>
     id && isCountedByGroup(id, group) && !isStandbyOrDetached(id, group) ? id : [],
   );
@@ -63,6 +57,7 @@ async function whyUnsafe(group: Group, reports: NodeReport[], { controlPlaneGrou
 /** Resumes what is safe, and returns the suspensions that remain. `mayContinue` is called before each change. */
 export async function resumeProcesses(records: Records, reports: NodeReport[], mayContinue = async () => true) {
   const [rollouts, cluster] = await Promise.all([records.list('window'), records.find('cluster')]);
+  const controlPlaneGroups = cluster?.controlPlaneGroups ?? [];
   const inProgress = rollouts.flatMap(({ turns }) => turns);
   // ELB health checks also apply to a worker that is already upgraded, whose pods may still be starting.
   const finished = rollouts.length > 0 ? await records.nodes() : [];
@@ -73,12 +68,11 @@ export async function resumeProcesses(records: Records, reports: NodeReport[], m
     const touched = [...inProgress, ...(processes.includes('HealthCheck') ? finished : [])].map(
       ({ instanceId }) => instanceId,
     );
-    const scope = { controlPlaneGroups: cluster?.controlPlaneGroups ?? [], touched };
     // A stale read may miss a new suspension, but not a suspension that an earlier call kept. If the group no longer
     // shows a kept suspension, an operator has resumed the processes.
     const isResumedByHand = suspension.keptBecause && !processes.some((each) => group?.suspended.includes(each));
     const isStillSuspended = group && !isResumedByHand;
-    const keptBecause = isStillSuspended ? await whyUnsafe(group, reports, scope) : undefined;
+    const keptBecause = isStillSuspended ? await whyUnsafe(group, reports, controlPlaneGroups, touched) : undefined;
     if (!(await mayContinue())) break;
     if (isStillSuspended && !keptBecause)
       await autoScaling

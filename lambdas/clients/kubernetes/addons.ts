@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1DaemonSet, V1Deployment } from '@kubernetes/client-node';
 import type { Addon } from '../../../core/kubeadm/components.ts';
-import type { Api } from './api.ts';
+import { type Api, readIfExists } from './api.ts';
+
+const namespace = 'kube-system';
 
 /** The labels and annotations by which Helm, Argo CD, Flux, kOps and kubespray mark an object as theirs. */
 const MANAGER_KEYS = [
@@ -29,12 +31,7 @@ export function otherManagerOf(addon: Addon, { metadata = {}, spec }: V1DaemonSe
     : "its selector is not kubeadm's";
 }
 
-interface Counts {
-  wanted?: number;
-  total?: number;
-  updated?: number;
-  available?: number;
-}
+type Counts = Partial<Record<'wanted' | 'total' | 'updated' | 'available', number>>;
 
 function rolloutOf({ metadata, spec, status }: V1DaemonSet | V1Deployment, counts: Counts) {
   const { wanted = 0, total = 0, updated = 0, available = 0 } = counts;
@@ -53,9 +50,7 @@ function rolloutOf({ metadata, spec, status }: V1DaemonSet | V1Deployment, count
 }
 
 const findDaemonSet = (api: Api, name: string) =>
-  api.call(`read ${name}`, ({ apps }) => apps.readNamespacedDaemonSet({ namespace: 'kube-system', name }), {
-    404: () => undefined,
-  });
+  readIfExists(api, name, ({ apps }) => apps.readNamespacedDaemonSet({ namespace, name }));
 
 const countsOf = ({ status }: V1DaemonSet): Counts => ({
   wanted: status?.desiredNumberScheduled,
@@ -100,13 +95,9 @@ async function readKubeProxy(api: Api): Promise<AddonRollout | undefined> {
 /** Returns undefined if the cluster does not have the add-on. */
 export async function readAddon(api: Api, name: Addon): Promise<AddonRollout | undefined> {
   if (name === 'kube-proxy') return readKubeProxy(api);
-  const deployment = await api.call(
-    `read ${name}`,
-    ({ apps }) => apps.readNamespacedDeployment({ namespace: 'kube-system', name }),
-    { 404: () => undefined },
-  );
-  const { replicas: total, updatedReplicas: updated, availableReplicas: available } = deployment?.status ?? {};
+  const deployment = await readIfExists(api, name, ({ apps }) => apps.readNamespacedDeployment({ namespace, name }));
   if (!deployment) return undefined;
+  const { replicas: total, updatedReplicas: updated, availableReplicas: available } = deployment.status ?? {};
   const { replicas: wanted, paused = false } = deployment.spec ?? {};
   return {
     ...rolloutOf(deployment, paused ? { wanted, updated: wanted, available } : { wanted, total, updated, available }),

@@ -123,6 +123,10 @@ export class Api {
   }
 }
 
+/** Reads one object. Returns undefined if the object does not exist. */
+export const readIfExists = <T>(api: Api, what: string, request: (clients: Api['clients']) => Promise<T>) =>
+  api.call(`read ${what}`, request, { 404: () => undefined });
+
 /** The fields of a run that are needed to reach the cluster's API. */
 type Access = Pick<Run, 'settings' | 'movedServer'> & { request: { cluster: string } };
 
@@ -146,12 +150,11 @@ export async function connect(access: Access) {
   return api;
 }
 
+type Cursor = { _continue?: string };
+
 /** Reads every page of a Kubernetes list, and keeps only the summary of each item. */
 export async function listAllPages<Item, T>(
-  page: (options: {
-    limit: number;
-    _continue?: string;
-  }) => Promise<{ items: Item[]; metadata?: { _continue?: string } }>,
+  page: (options: Cursor & { limit: number }) => Promise<{ items: Item[]; metadata?: Cursor }>,
   summarize: (item: Item) => T,
 ) {
   const summaries: T[] = [];

@@ -2,7 +2,7 @@ import { type Component, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/com
 import { daemonSetOf } from '../../../core/kubeadm/self-hosting.ts';
 import type { Mirror } from '../../../core/policy/component-status.ts';
 import { readDaemonSet } from './addons.ts';
-import { type Api, listAllPages } from './api.ts';
+import { type Api, listAllPages, readIfExists } from './api.ts';
 
 const namespace = 'kube-system';
 
@@ -44,9 +44,7 @@ export async function whyNotRolledOut(api: Api, component: Component, image: str
 }
 
 async function readConfigMap(api: Api, name: string, key: string) {
-  const found = await api.call(`read ${name}`, ({ core }) => core.readNamespacedConfigMap({ namespace, name }), {
-    404: () => undefined,
-  });
+  const found = await readIfExists(api, name, ({ core }) => core.readNamespacedConfigMap({ namespace, name }));
   return found?.data?.[key];
 }
 

@@ -41,8 +41,9 @@ function whyNotDisrupted(pod: Pod) {
     : `${reason}, so it is evicted only with the override pod-not-to-be-disrupted:${workloadOf(pod)}`;
 }
 
-function whyStillTerminating({ gracePeriodEndsAt = 0, finalizers }: Pod, node: Node) {
-  if (Date.now() < gracePeriodEndsAt) return 'is terminating';
+/** A pod that was read before its eviction has no grace period yet. */
+function whyStillTerminating({ gracePeriodEndsAt, finalizers }: Pod, node: Node) {
+  if (!gracePeriodEndsAt || Date.now() < gracePeriodEndsAt) return 'is terminating';
   if (!node.ready) return `cannot end, since the kubelet of ${node.name} does not answer`;
   return finalizers.length > 0
     ? `is held by the finalizer ${finalizers.join(', ')}`
@@ -124,10 +125,7 @@ export async function drainOnce(api: Api, node: Node, drain: Drain) {
   for (const pod of all.filter((each) => !stays(each))) {
     const obstacle = pod.gracePeriodEndsAt ? undefined : await evict(api, pod, drain);
     if (obstacle) blocked.push(`${pod.namespace}/${pod.name} ${obstacle}`);
-    else
-      leaving.push(
-        `${pod.namespace}/${pod.name} ${pod.gracePeriodEndsAt ? whyStillTerminating(pod, node) : 'is terminating'}`,
-      );
+    else leaving.push(`${pod.namespace}/${pod.name} ${whyStillTerminating(pod, node)}`);
   }
   const reasons = [...blocked, ...leaving];
   const more = reasons.length > REASONS_SHOWN ? [`and ${reasons.length - REASONS_SHOWN} more`] : [];

@@ -1,5 +1,6 @@
 /** The services that the API server itself calls: admission webhooks and aggregated APIs. */
 import type { V1MutatingWebhookConfiguration, V1RuleWithOperations } from '@kubernetes/client-node';
+import { uniq } from 'es-toolkit';
 import { type Api, listAllPages } from './api.ts';
 
 const has = (list: string[] | undefined, ...wanted: string[]) => wanted.some((each) => list?.includes(each));
@@ -51,7 +52,7 @@ export async function listFailClosedWebhooks(api: Api) {
     ),
   ]);
   const webhooks = configurations.flat(2);
-  const services = [...new Set(webhooks.flatMap(({ service }) => service ?? []))];
+  const services = uniq(webhooks.flatMap(({ service }) => service ?? []));
   const nodes = await Promise.all(services.map((service) => nodesBehind(api, service)));
   return webhooks.map((each) => ({ ...each, nodes: each.service ? nodes[services.indexOf(each.service)] : undefined }));
 }

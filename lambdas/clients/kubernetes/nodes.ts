@@ -1,7 +1,7 @@
 import type { V1Node, V1ObjectMeta, V1Taint } from '@kubernetes/client-node';
 import * as z from 'zod';
 import { NotYet } from '../../../core/run/errors.ts';
-import { type Api, listAllPages } from './api.ts';
+import { type Api, listAllPages, readIfExists } from './api.ts';
 
 /** The annotation on a Node that replank cordoned, holding the run's id. replank never lifts a cordon without it. */
 export const CORDONED_BY = 'replank/cordoned-by';
@@ -9,16 +9,12 @@ export const CORDONED_BY = 'replank/cordoned-by';
 export const CRI_SOCKET = 'kubeadm.alpha.kubernetes.io/cri-socket';
 
 /** A Node's name is not enough to identify it: IP addresses are reused, and so are the names derived from them. */
-interface NodeIdentity {
-  name: string;
-  uid: string;
-}
+type NodeIdentity = Pick<Node, 'name' | 'uid'>;
+
+type ForeignKind = 'cluster-api' | 'karpenter' | 'windows';
 
 /** The kind of a "foreign" node, which replank must not change: another tool manages the node, or it runs Windows. */
-function foreignKindOf({
-  labels = {},
-  annotations = {},
-}: V1ObjectMeta): 'cluster-api' | 'karpenter' | 'windows' | undefined {
+function foreignKindOf({ labels = {}, annotations = {} }: V1ObjectMeta): ForeignKind | undefined {
   if ('cluster.x-k8s.io/machine' in annotations) return 'cluster-api';
   if ('karpenter.sh/nodepool' in labels || 'karpenter.sh/provisioner-name' in labels) return 'karpenter';
   return labels['kubernetes.io/os'] === 'windows' ? 'windows' : undefined;
@@ -61,7 +57,7 @@ export const listNodes = (api: Api) =>
   listAllPages((page) => api.call('list Nodes', ({ core }) => core.listNode(page)), summarize);
 
 export async function findNode(api: Api, { name, uid }: NodeIdentity) {
-  const node = await api.call(`read Node ${name}`, ({ core }) => core.readNode({ name }), { 404: () => undefined });
+  const node = await readIfExists(api, `Node ${name}`, ({ core }) => core.readNode({ name }));
   return node?.metadata?.uid === uid ? summarize(node) : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { NotYet } from '../../../core/run/errors.ts';
-import type { Api } from './api.ts';
+import { type Api, readIfExists } from './api.ts';
 
 interface Deployment {
   namespace: string;
@@ -7,10 +7,8 @@ interface Deployment {
 }
 
 export const readScale = (api: Api, { namespace, name }: Deployment) =>
-  api.call(
-    `read the scale of ${namespace}/${name}`,
-    ({ apps }) => apps.readNamespacedDeploymentScale({ namespace, name }),
-    { 404: () => undefined },
+  readIfExists(api, `the scale of ${namespace}/${name}`, ({ apps }) =>
+    apps.readNamespacedDeploymentScale({ namespace, name }),
   );
 
 /** Scales a Deployment only if it still has `from` replicas, so that a count set by somebody else is kept. */

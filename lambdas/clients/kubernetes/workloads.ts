@@ -1,9 +1,9 @@
-import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
+import { posix } from 'node:path';
+import type { V1HostPathVolumeSource, V1Pod, V1PodDisruptionBudget, V1PodSpec } from '@kubernetes/client-node';
 import { Component } from '../../../core/kubeadm/components.ts';
 import { selects } from '../../../core/policy/selectors.ts';
 import { type Api, listAllPages } from './api.ts';
 import { attachmentNameOf } from './attachments.ts';
-import { writableHostPaths } from './host-paths.ts';
 
 /** The annotations by which a pod asks Karpenter and the cluster autoscaler not to evict it. */
 const DO_NOT_DISRUPT = [
@@ -11,6 +11,26 @@ const DO_NOT_DISRUPT = [
   ['karpenter.sh/do-not-evict', 'true'],
   ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'false'],
 ] as const;
+
+const NOT_FILES = ['Socket', 'CharDevice', 'BlockDevice'];
+/** The kernel's own file systems, and the directories whose contents nobody expects to outlive a node. */
+const WITHOUT_DATA = ['/proc', '/sys', '/dev', '/run', '/var/run', '/var/log', '/tmp'];
+
+const mayHoldData = ({ path, type = '' }: V1HostPathVolumeSource) =>
+  !NOT_FILES.includes(type) &&
+  !path.endsWith('.sock') &&
+  !WITHOUT_DATA.some((directory) => posix.normalize(`${path}/`).startsWith(`${directory}/`));
+
+/** The paths on the node where a pod can store data: the hostPath volumes that a container mounts without readOnly. */
+function writableHostPaths({ volumes = [], containers = [], initContainers = [] }: Partial<V1PodSpec>) {
+  const isWritten = (volume: string) =>
+    [...containers, ...initContainers].some(({ volumeMounts = [] }) =>
+      volumeMounts.some(({ name, readOnly }) => name === volume && !readOnly),
+    );
+  return volumes.flatMap(({ name, hostPath }) =>
+    hostPath && mayHoldData(hostPath) && isWritten(name) ? hostPath.path : [],
+  );
+}
 
 /** The summary is kept small, since a plan holds a summary of every pod in the cluster. */
 export function summarizePod({ metadata = {}, spec, status }: V1Pod) {

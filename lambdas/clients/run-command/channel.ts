@@ -1,5 +1,6 @@
 /** Encrypts secret parameters and decrypts answers, since SSM logs both and must never see a password. */
 
+import { mapValues } from 'es-toolkit';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
 import { ENCRYPTED, ExchangeKey, parseEncryptedPage } from '../../../ssm/encryption.ts';
 import { isEncrypted, OPERATIONS, type Operation } from '../../../ssm/operations.ts';
@@ -18,17 +19,13 @@ type CommandParameters = Record<string, string> & { RUN: string };
 export const forgetKeyOf = ({ instanceId }: Host) => nodeKeys.delete(instanceId);
 
 export async function sendTo(host: Host, operation: Operation, parameters: CommandParameters) {
-  const given = Object.entries(parameters);
-  const isSecret = ([name, value]: [string, string]) => value !== '' && isEncrypted(name);
-  const key = given.some(isSecret) ? await keyOf(host, parameters.RUN) : '';
-  const encrypted = given
-    .filter(isSecret)
-    .map(([name, value]) => [name, `${ENCRYPTED}${key}:${ownKey.encrypt(Buffer.from(value), key)}`]);
-  const commandId = await send(host.instanceId, operation, {
-    ...parameters,
-    ...Object.fromEntries(encrypted),
-    CALLER_KEY: ownKey.publicKey,
-  });
+  const isSecret = (name: string, value: string) => value !== '' && isEncrypted(name);
+  const hasSecret = Object.entries(parameters).some(([name, value]) => isSecret(name, value));
+  const key = hasSecret ? await keyOf(host, parameters.RUN) : '';
+  const safeToLog = mapValues(parameters, (value, name) =>
+    isSecret(name, value) ? `${ENCRYPTED}${key}:${ownKey.encrypt(Buffer.from(value), key)}` : value,
+  );
+  const commandId = await send(host.instanceId, operation, { ...safeToLog, CALLER_KEY: ownKey.publicKey });
   if (!commandId) throw new NotYet(`the SSM agent on ${host.name} (${host.instanceId}) is not connected`);
   return commandId;
 }

@@ -115,12 +115,8 @@ export class Hosts {
     const isResultStored = storesResult(operation);
     const earlier = await this.sentBefore(host, operation, attempt);
     const commandId = earlier?.commandId ?? (await dispatch());
-    const polled = await watch(
-      host.instanceId,
-      commandId,
-      Date.now() + ((isResultStored ? this.polling.watchMs : this.polling.observeMs) ?? WATCH_MS),
-      !earlier,
-    );
+    const watchMs = (isResultStored ? this.polling.watchMs : this.polling.observeMs) ?? WATCH_MS;
+    const polled = await watch(host.instanceId, commandId, Date.now() + watchMs, !earlier);
     const isOverdue = earlier?.at && secondsSince(earlier.at) > UNDELIVERED_SECONDS;
     const isUndelivered = isOverdue && polled.state === 'running' && polled.isDelivered === false;
     const outcome: Outcome = isUndelivered ? { state: 'lost', status: 'Pending' } : polled;
@@ -144,7 +140,7 @@ export class Hosts {
       }
       case 'wrong-key':
         forgetKeyOf(host);
-        // An observation is sent afresh by the next poll in any case.
+        // A read-only operation is sent afresh by the next poll in any case.
         if (isResultStored) await dispatch();
         throw new NotYet(`${host.name} has a new key since its reboot, so ${operation} is sent again`);
       case 'lost':

@@ -30,85 +30,85 @@ export type Entry = z.infer<typeof Entry>;
 
 /** A cluster's identity, history and latest snapshot, kept across runs. `order#` items are operator actions. */
 export class Journal {
-  private readonly pk: string;
-
   constructor(
     private readonly table: Table,
-    cluster: string,
-  ) {
-    this.pk = `cluster#${cluster}`;
+    private readonly cluster: string,
+  ) {}
+
+  private key(sk: string) {
+    return { pk: `cluster#${this.cluster}`, sk };
   }
 
   findAction(actionId: string) {
-    return this.table.get(OperatorAction, { pk: this.pk, sk: `order#${actionId}` });
+    return this.table.get(OperatorAction, this.key(`order#${actionId}`));
   }
 
   /** A stored action is never changed. If the id is already in the journal, the earlier action is returned. */
   async addAction(action: OperatorAction) {
-    await this.table.put({ pk: this.pk, sk: `order#${action.id}` }, action, 'absent');
+    await this.table.put(this.key(`order#${action.id}`), action, 'absent');
     return (await this.findAction(action.id)) ?? action;
   }
 
   /** The cluster's operator actions, oldest first. */
   async actions() {
-    const all = await this.table.list(OperatorAction, { pk: this.pk, sk: 'order#' });
+    const all = await this.table.list(OperatorAction, this.key('order#'));
     return all.sort((a, b) => a.at.localeCompare(b.at));
   }
 
   /** Does nothing if the run already has an entry with this id. */
   async addEntry(id: string, entry: Entry) {
-    await this.table.put({ pk: this.pk, sk: `entry#${entry.runId}#${id}` }, entry, 'absent');
+    await this.table.put(this.key(`entry#${entry.runId}#${id}`), entry, 'absent');
   }
 
   /** The entries of one run, or of all runs, oldest first. */
   async entries(runId = '') {
-    const all = await this.table.list(Entry, { pk: this.pk, sk: `entry#${runId}` });
+    const all = await this.table.list(Entry, this.key(`entry#${runId}`));
     return all.sort((a, b) => a.at.localeCompare(b.at));
   }
 
   async addOverride(override: Override) {
-    await this.table.put({ pk: this.pk, sk: `override#${override.runId}#${override.finding}` }, override, 'absent');
+    await this.table.put(this.key(`override#${override.runId}#${override.finding}`), override, 'absent');
   }
 
   /** The overrides of one run, or of all runs. */
   overridesOf(runId?: string) {
-    return this.table.list(Override, { pk: this.pk, sk: runId ? `override#${runId}#` : 'override#' });
+    return this.table.list(Override, this.key(runId ? `override#${runId}#` : 'override#'));
   }
 
   async uid() {
-    return (await this.table.get(Identity, { pk: this.pk, sk: 'identity' }))?.uid;
+    return (await this.table.get(Identity, this.key('identity')))?.uid;
   }
 
   async saveUid(uid: string) {
-    await this.table.put({ pk: this.pk, sk: 'identity' }, { uid });
+    await this.table.put(this.key('identity'), { uid });
   }
 
   /** Records that replank wrote this etcd image tag to kubeadm-config, for this Kubernetes version only. */
   async saveEtcdTag(version: string, tag: string) {
-    await this.table.put({ pk: this.pk, sk: `etcd-tag#${version}#${tag}` }, {});
+    await this.table.put(this.key(`etcd-tag#${version}#${tag}`), {});
   }
 
   async hasEtcdTag(version: string, tag: string) {
-    return (await this.table.get(z.object({}), { pk: this.pk, sk: `etcd-tag#${version}#${tag}` })) !== undefined;
+    return (await this.table.get(z.object({}), this.key(`etcd-tag#${version}#${tag}`))) !== undefined;
   }
 
   /** Records that a flag's value has come from Secrets Manager, so that later plans mask the flag too. */
   async saveSecretFlag(flag: string) {
-    await this.table.put({ pk: this.pk, sk: `secret-flag#${flag}` }, { flag });
+    await this.table.put(this.key(`secret-flag#${flag}`), { flag });
   }
 
   async secretFlags() {
-    const items = await this.table.list(z.object({ flag: z.string() }), { pk: this.pk, sk: 'secret-flag#' });
+    const items = await this.table.list(z.object({ flag: z.string() }), this.key('secret-flag#'));
     return items.map(({ flag }) => flag);
   }
 
   async saveLatestSnapshot({ id: runId, kind }: Run) {
-    await this.table.put({ pk: this.pk, sk: `snapshot#${kind}` }, { runId, kind, at: new Date().toISOString() });
+    await this.table.put(this.key(`snapshot#${kind}`), { runId, kind, at: new Date().toISOString() });
   }
 
   /** The id of the latest run, of this kind or of any, that took a snapshot. */
   async runWithLatestSnapshot(kind?: RunKind) {
-    const all = await this.table.list(LatestSnapshot, { pk: this.pk, sk: 'snapshot' });
+    const all = await this.table.list(LatestSnapshot, this.key('snapshot'));
     return all.sort((a, b) => a.at.localeCompare(b.at)).findLast((each) => !kind || each.kind === kind)?.runId;
   }
 }

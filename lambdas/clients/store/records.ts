@@ -74,14 +74,18 @@ export class Records {
   putSteps({ leg, direction }: Pick<Position, 'leg' | 'direction'>, steps: Step[], first: number) {
     // A failed step gets no timestamps, so the first step's `startedAt` may be the only record of a segment's start.
     const startOf = (index: number) => (index === 0 ? new Date().toISOString() : undefined);
-    const records = steps.map((step, offset) => {
-      const index = first + offset;
-      return { step, direction, index, startedAt: startOf(index) };
-    });
     return this.putAll(
       'step',
-      records.map((record) => [stepKey(leg, record.index), record]),
+      steps.map((step, offset) => {
+        const index = first + offset;
+        return [stepKey(leg, index), { step, direction, index, startedAt: startOf(index) }];
+      }),
     );
+  }
+
+  /** Why the run's current segment began. The record is stored under the kind `turn`. */
+  currentSegment({ position }: Run) {
+    return this.find('turn', String(position.leg));
   }
 
   stepsOf(leg: number) {
@@ -91,10 +95,8 @@ export class Records {
   async putPlan(plan: Plan) {
     const earlier = await this.find('plan');
     if (earlier) await this.put('earlier-plan', earlier.at, earlier);
-    await this.put('plan', '', {
-      gzip: gzipSync(JSON.stringify(plan)).toString('base64'),
-      at: new Date().toISOString(),
-    });
+    const gzip = gzipSync(JSON.stringify(plan)).toString('base64');
+    await this.put('plan', '', { gzip, at: new Date().toISOString() });
   }
 
   async plan() {

@@ -47,10 +47,11 @@ export async function readRunProgress(records: Records, run: Run): Promise<RunPr
         .slice(index + 1)
         .some((later) => later.isFinished && later.step.kind === step.kind && subjectOf(later.step) === subjectOf(step))
     );
+  const inEffect = currentHopSteps.filter(isInEffect);
   return {
     currentStep: hasEnded(run) || position.atRest ? undefined : position.step,
-    finished: currentHopSteps.filter(isInEffect).flatMap(({ step, isFinished }) => (isFinished ? step : [])),
-    begun: currentHopSteps.filter(isInEffect).map(({ step }) => step),
+    finished: inEffect.flatMap(({ step, isFinished }) => (isFinished ? step : [])),
+    begun: inEffect.map(({ step }) => step),
     reached: run.reached,
     isPastNoReturn: noReturn.cluster !== undefined,
     isIrreversible: isIrreversible(run),
@@ -65,6 +66,6 @@ export async function readRunProgress(records: Records, run: Run): Promise<RunPr
 
 /** Whether the run would answer an API outage with a rollback: it has manifests to restore, its policy is roll-back, and no such rollback is under way. */
 export async function canRecover(records: Records, run: Run) {
-  const [swaps, segment] = await Promise.all([records.swaps(), records.find('turn', String(run.position.leg))]);
+  const [swaps, segment] = await Promise.all([records.swaps(), records.currentSegment(run)]);
   return run.onFailure === 'roll-back' && swaps.some(({ stays }) => !stays) && !segment?.recoversWithout;
 }

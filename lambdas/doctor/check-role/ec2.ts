@@ -31,12 +31,8 @@ async function launchAsDryRun({ group: name, like, newImage, version }: Launch) 
 
 /** The dry run also tests ec2:CreateTags and iam:PassRole. EC2's message names the action that was denied. */
 export async function tryLaunch(launch: Launch): Promise<Attempt> {
-  const tried = await attempt(
-    'ec2:RunInstances',
-    `the launch template of ${launch.group}`,
-    launchAsDryRun(launch),
-    DRY_RUN_PASSED,
-  );
+  const resource = `the launch template of ${launch.group}`;
+  const tried = await attempt('ec2:RunInstances', resource, launchAsDryRun(launch), DRY_RUN_PASSED);
   return launch.surge || tried.isDenied || tried.isTransient ? tried : { ...tried, error: undefined };
 }
 

@@ -30,11 +30,10 @@ async function isAnswered({ instanceId, commandId }: Sent, until: number) {
 
 export const RUN_COMMAND_CHECKS = {
   async runCommand({ instanceIds }, { operations }) {
+    if (instanceIds.length === 0) return [];
     const attempts: Attempt[] = [];
     const inFlight = new Map<Operation, Sent>();
-    for (const operation of (Object.keys(OPERATIONS) as Operation[]).filter(
-      (each) => instanceIds.length > 0 && operations.includes(each),
-    )) {
+    for (const operation of (Object.keys(OPERATIONS) as Operation[]).filter((each) => operations.includes(each))) {
       const sending = sendDryRun(operation, instanceIds).then((sent) => sent && inFlight.set(operation, sent));
       attempts.push(await attempt('ssm:SendCommand', `the document ${operation}`, sending));
     }

@@ -21,10 +21,11 @@ type DecisionInput = z.infer<typeof DecisionInput>;
 /** A deployment updates the state machine just after the functions. If no definition has the step after this long, none ever will. */
 const DEPLOYMENT_SECONDS = 600;
 
-async function decided(runs: Runs, input: DecisionInput) {
+async function runAfterDecision(runs: Runs, input: DecisionInput) {
   const { run, lease } = await ownRun(runs, input);
-  const order = await runs.recordsOf(run.id).pendingAction(run);
-  if (hasEnded(run)) return restartsRun(order, run) ? afterOperatorAction(runs, run, order) : run;
+  const records = runs.recordsOf(run.id);
+  const action = await records.pendingAction(run);
+  if (hasEnded(run)) return restartsRun(action, run) ? afterOperatorAction(runs, run, action) : run;
   if (lease.handedOver) return run;
   const handOver = () => runs.update(run, { lease: { ...lease, handedOver: true } });
   if (input.isOutdated) return secondsAt(run.position) < DEPLOYMENT_SECONDS ? handOver() : run;
@@ -34,12 +35,11 @@ async function decided(runs: Runs, input: DecisionInput) {
   const error = run.position.error ?? (caught && `${caught.Error}: ${caught.Cause?.slice(0, 2000)}`);
   if (error) return afterFailure(runs, run, error);
 
-  const stop = stopDue(run, order);
-  if (stop) return afterStop(runs, run, stop, stop === 'interruption' || stop === 'window' ? undefined : order);
-  if (isNeedlessResume(order, run)) return runs.update(run, { obeyed: order.id });
+  const stop = stopDue(run, action);
+  if (stop) return afterStop(runs, run, stop, stop === 'interruption' || stop === 'window' ? undefined : action);
+  if (isNeedlessResume(action, run)) return runs.update(run, { obeyed: action.id });
   if (isHandOverDue(run)) return handOver();
   if (!isOutageCheckDue(run)) return run;
-  const records = runs.recordsOf(run.id);
   const { outage, position } = await checkForOutage(records, run, await isAborting(records, run));
   return outage
     ? afterFailure(runs, run, outage)
@@ -50,4 +50,4 @@ async function decided(runs: Runs, input: DecisionInput) {
  * The only place where a run gets a new list of steps, or is released to a new execution: after a failure, on an operator
  * action, or when a new execution takes the run over. If there is no reason to, it only reports the run's position.
  */
-export const decide = (runs: Runs, input: DecisionInput) => decided(runs, input).then(progressOf);
+export const decide = (runs: Runs, input: DecisionInput) => runAfterDecision(runs, input).then(progressOf);

@@ -3,26 +3,23 @@
 import { onlyIf } from '../../../core/lists.ts';
 import { swapsManifests } from '../../../core/procedures/phases.ts';
 import { rollbackAfterFailure, rollsBackAllNodes } from '../../../core/procedures/rollback/after-failure.ts';
-import type { RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
-import { endAs, halt } from '../../../core/procedures/rollback/outcome.ts';
+import { endAs, halt, type RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
 import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
 import { describeStep, FINISH, RESTORE_SCALING, type Step } from '../../../core/procedures/steps.ts';
-import type { NodeReport } from '../../../core/run/outage.ts';
-import { noApiServerServes } from '../../../core/run/outage.ts';
+import { type NodeReport, noApiServerServes } from '../../../core/run/outage.ts';
 import { isControlPlane } from '../../../core/run/records.ts';
 import type { Run } from '../../../core/run/run.ts';
 import type { Records } from '../../clients/store/records.ts';
 import { readRunProgress } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { beginRecovery, withReports } from './recovery.ts';
-import type { Segment } from './segments.ts';
-import { beginSegment, hopUndone } from './segments.ts';
+import { beginSegment, hopUndone, type Segment } from './segments.ts';
 
 type Decision = RollbackPlan & Pick<Segment, 'recoversWithout'>;
 
 export async function isAborting(records: Records, { obeyed, position }: Run) {
-  const order = await records.find('order');
-  return position.direction === 'back' && order?.verb === 'abort' && order.id === obeyed;
+  const action = await records.find('order');
+  return position.direction === 'back' && action?.verb === 'abort' && action.id === obeyed;
 }
 
 /** An abort always ends its run. If one of its steps fails, it skips the remaining steps on that node and undoes the rest. */
@@ -38,7 +35,7 @@ async function restOfAbort(records: Records, { position: { leg, index, step } }:
 
 /** The instances that a recovery from an API outage has to skip. Returns nothing if no node is left to try it on. */
 async function skippedInRecovery(records: Records, run: Run, { reports = [], swaps }: RunProgress) {
-  const { recoversWithout } = (await records.find('turn', String(run.position.leg))) ?? {};
+  const { recoversWithout } = (await records.currentSegment(run)) ?? {};
   const failedOn = run.position.step.node?.instanceId;
   if (recoversWithout && (!failedOn || recoversWithout.includes(failedOn))) return undefined;
   const without = recoversWithout && failedOn ? [...recoversWithout, failedOn] : [];
@@ -68,7 +65,7 @@ async function decideAfterFailure(records: Records, run: Run): Promise<Decision>
   if (recoversWithout) return { ...(await beginRecovery(records, progress, recoversWithout)), recoversWithout };
   if (direction === 'back') {
     if (!(await isAborting(records, run))) return halt('Going back failed too, so a person is needed.');
-    const { recoversWithout: tried } = (await records.find('turn', String(run.position.leg))) ?? {};
+    const { recoversWithout: tried } = (await records.currentSegment(run)) ?? {};
     return { ...(await restOfAbort(records, run)), recoversWithout: tried };
   }
   // Every other rollback needs the Kubernetes API.

@@ -17,17 +17,16 @@ export async function withReports(records: Records, run: Run, progress: RunProgr
   const { currentStep, swaps, nodes } = progress;
   if (swaps.length === 0 || currentStep?.phase === 'restore') return progress;
   const stoppedId = swapsManifests(currentStep?.phase) ? currentStep?.node?.instanceId : undefined;
-  return {
-    ...progress,
-    reports: await watchControlPlane(new Hosts(run, records), nodes.filter(isControlPlane), stoppedId),
-  };
+  const reports = await watchControlPlane(new Hosts(run, records), nodes.filter(isControlPlane), stoppedId);
+  return { ...progress, reports };
 }
 
+/** Plans the recovery from an API outage, skipping the instances in `without`, and marks the swaps that it keeps. */
 export async function beginRecovery(records: Records, progress: RunProgress, without: string[]): Promise<RollbackPlan> {
-  const { stay, ...way } = recoverFromOutage(progress, without);
+  const { stay, ...plan } = recoverFromOutage(progress, without);
   for (const swap of stay)
     await records.put('swap', swapKey(swap.instanceId, swap.component), { ...swap, stays: true });
-  return way;
+  return plan;
 }
 
 /** Asks the nodes while a step is stuck. Returns the outage's description if the run has to act, and the position to store. */

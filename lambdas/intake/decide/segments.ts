@@ -60,30 +60,30 @@ const REASONS = {
   interruption: 'execution-lost',
 } satisfies Record<Stop, Reason>;
 
-function whyStop({ position }: Run, stop: Stop, order?: OperatorAction) {
-  if (order) return describeOperatorAction(order);
+function whyStop({ position }: Run, stop: Stop, action?: OperatorAction) {
+  if (action) return describeOperatorAction(action);
   return `${stop === 'window' ? 'The maintenance window closed' : 'The execution was lost'} at ${describeStep(position.step, 'forward')}`;
 }
 
-export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: OperatorAction) {
+export async function afterStop(runs: Runs, run: Run, stop: Stop, action?: OperatorAction) {
   const records = runs.recordsOf(run.id);
   const found = await readRunProgress(records, run);
   const progress = stop === 'rollback' ? await withReports(records, run, found) : found;
   const recovers = noApiServerServes(progress.reports);
   const { steps, ...outcome } = recovers ? await beginRecovery(records, progress, []) : rollbackToStop(stop, progress);
-  const why = whyStop(run, stop, order);
+  const why = whyStop(run, stop, action);
   const awaiting: Run['awaiting'] =
     stop === 'window' && outcome.state === 'parked'
       ? { what: 'window', opensAt: nextOpeningOf(run.settings.maintenance) }
       : undefined;
-  const refusal = order?.verb === 'rollback' && whyActionRefused(order, run);
+  const refusal = action?.verb === 'rollback' && whyActionRefused(action, run);
   const undone = stop === 'rollback' && hopUndone(run);
   const errors = refusal ? [...run.errors, refusal] : run.errors;
   return beginSegment(
     runs,
     run,
     { direction: 'back', steps, why, failed: false, recoversWithout: recovers ? [] : undefined },
-    { ...undone, outcome, errors, awaiting, reason: REASONS[stop], obeyed: order?.id ?? run.obeyed },
+    { ...undone, outcome, errors, awaiting, reason: REASONS[stop], obeyed: action?.id ?? run.obeyed },
   );
 }
 
@@ -91,48 +91,43 @@ export async function afterStop(runs: Runs, run: Run, stop: Stop, order?: Operat
 const digestOfSettings = ({ maintenance: _, channel: __, ...rest }: Run['settings']) => digestOfValue(rest);
 
 /** Restarts a run that had ended, for an operator action. */
-export async function afterOperatorAction(runs: Runs, run: Run, order: OperatorAction) {
-  if (order.verb === 'abort' || order.verb === 'rollback') return afterStop(runs, run, order.verb, order);
-  const controlPlane = await runs.recordsOf(run.id).controlPlane();
+export async function afterOperatorAction(runs: Runs, run: Run, action: OperatorAction) {
+  if (action.verb === 'abort' || action.verb === 'rollback') return afterStop(runs, run, action.verb, action);
+  const records = runs.recordsOf(run.id);
+  const controlPlane = await records.controlPlane();
   const forwards = (steps: Step[], change: Partial<Run>) =>
     beginSegment(
       runs,
       run,
-      { direction: 'forward', steps, why: describeOperatorAction(order), failed: false },
-      { ...change, errors: [], reason: `${order.verb}-ordered`, obeyed: order.id },
+      { direction: 'forward', steps, why: describeOperatorAction(action), failed: false },
+      { ...change, errors: [], reason: `${action.verb}-ordered`, obeyed: action.id },
     );
 
-  if (order.verb === 'restore') {
+  if (action.verb === 'restore') {
     return forwards(expand(restore, { controlPlane }), {
       kind: 'restore',
       outcome: {
         state: 'restored',
-        message: `${run.request.cluster} is restored from the snapshot ${order.snapshot ? `${order.snapshot} ` : ''}of run ${run.id}.`,
+        message: `${run.request.cluster} is restored from the snapshot ${action.snapshot ? `${action.snapshot} ` : ''}of run ${run.id}.`,
       },
       noReturn: pastNoReturn(run, 'cluster', 'it began to restore etcd from a snapshot.'),
       hasOldManifests: false,
-      restoresFrom: order.snapshot,
+      restoresFrom: action.snapshot,
     });
   }
 
-  const unfinishedReplacements = unfinishedReplacementsIn(
-    await readRunProgress(runs.recordsOf(run.id), run),
-    'prepare',
-  );
+  const unfinishedReplacements = unfinishedReplacementsIn(await readRunProgress(records, run), 'prepare');
   const leaving = unfinishedReplacements.find(({ isOldNodeLeavingEtcd }) => isOldNodeLeavingEtcd)?.oldNode;
   const wasHeldAtPlan = run.awaiting && run.position.direction === 'forward';
   const nodesOutOfService = controlPlane.filter((node) => node.outOfService && node.instanceId !== leaving?.instanceId);
   // If the deployment no longer has the cluster, the run keeps its old settings, and its plan then says what is missing.
   const settings = (await settingsOf(run.request.cluster).catch(ignoring(ERRORS.refused))) ?? run.settings;
-  const isAsApproved = !order.amendment && digestOfSettings(settings) === digestOfSettings(run.settings);
+  const isAsApproved = !action.amendment && digestOfSettings(settings) === digestOfSettings(run.settings);
   return forwards(expand(resume, { unfinishedReplacements, nodesOutOfService }), {
     kind: 'upgrade',
     outcome: undefined,
-    ...(order.verb === 'commit' && run.hop && { soak: 'over', hop: { ...run.hop, isDone: true } }),
-    ...(order.amendment && {
-      intent: withResumeOptions(run.intent, order.amendment),
-      requestedBy: order.by,
-    }),
+    ...(action.verb === 'commit' && run.hop && { soak: 'over', hop: { ...run.hop, isDone: true } }),
+    ...(action.amendment && { intent: withResumeOptions(run.intent, action.amendment), requestedBy: action.by }),
     approval: isAsApproved ? run.approval : undefined,
     resumedFrom: wasHeldAtPlan ? run.resumedFrom : run.state === 'halted' ? 'halted' : 'parked',
     settings,

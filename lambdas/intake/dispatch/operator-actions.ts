@@ -47,20 +47,18 @@ export async function cancelAutomaticResume(runs: Runs, run: Run, action: Operat
   await runs.update(run, { awaiting: undefined, reason: 'pause-ordered', outcome, obeyed: action.id });
 }
 
+type NewAction = Omit<OperatorAction, 'runId' | 'at' | 'refusal'>;
+
 /** Writes an operator action to the journal, with the reason for refusing it if there is one. */
-export async function journalAction(runs: Runs, run: Run, given: Omit<OperatorAction, 'runId' | 'at' | 'refusal'>) {
+async function journalAction(runs: Runs, run: Run, given: NewAction) {
   const action = { ...given, runId: run.id, at: new Date().toISOString() };
   return runs.journalOf(run.request.cluster).addAction({ ...action, refusal: await admitAction(runs, run, action) });
 }
 
 /** Stores a journalled action as the run's pending action, and starts an execution if the run needs one. */
-export async function deliverAction(runs: Runs, run: Run, action: OperatorAction) {
-  const { cluster } = run.request;
-  logger.info(`Operator action: ${describeOperatorAction(action)}`, {
-    runId: run.id,
-    cluster,
-    refusal: action.refusal,
-  });
+async function deliverAction(runs: Runs, run: Run, action: OperatorAction) {
+  const details = { runId: run.id, cluster: run.request.cluster, refusal: action.refusal };
+  logger.info(`Operator action: ${describeOperatorAction(action)}`, details);
   const records = runs.recordsOf(run.id);
   const latest = await records.find('order');
   // A redelivered action must not replace a later action.
@@ -72,6 +70,10 @@ export async function deliverAction(runs: Runs, run: Run, action: OperatorAction
   await ensureExecution(runs, run);
   if (action.refusal) throw new Refused(action.refusal);
 }
+
+/** Journals and delivers an action that replank takes by itself, in an operator's place. */
+export const takeAutomaticAction = async (runs: Runs, run: Run, action: Omit<NewAction, 'by'>) =>
+  deliverAction(runs, run, await journalAction(runs, run, { ...action, by: 'replank' }));
 
 /** Handles an operator action from the queue. A redelivered action goes to the same run, and gets the same answer. */
 export async function handleOperatorAction(

@@ -7,7 +7,7 @@ import type { Runs } from '../../clients/store/runs.ts';
 import { settingsOf } from '../../clients/store/settings.ts';
 import { logger } from '../../runtime/lambda.ts';
 import { endIfAbandoned, ensureExecution, revokeLostLease } from './executions.ts';
-import { cancelAutomaticResume, deliverAction, journalAction } from './operator-actions.ts';
+import { cancelAutomaticResume, takeAutomaticAction } from './operator-actions.ts';
 import { publishStateChanges } from './state-events.ts';
 import { reconcileStoppedRun } from './stopped-runs.ts';
 
@@ -32,8 +32,7 @@ async function continueIfReady(runs: Runs, seen: Run) {
   const pending = await runs.recordsOf(run.id).pendingAction(run);
   if (pending?.verb === 'pause' && hasEnded(run)) return cancelAutomaticResume(runs, run, pending);
   if (pending || !run.awaiting) return;
-  const resume = { id: `wake-${seen.id}-${seen.position.leg}`, verb: 'resume', by: 'replank', reason } as const;
-  await deliverAction(runs, run, await journalAction(runs, run, resume));
+  await takeAutomaticAction(runs, run, { id: `wake-${seen.id}-${seen.position.leg}`, verb: 'resume', reason });
 }
 
 /** Reconciles the open runs and each cluster's latest. `suspending` runs keep Auto Scaling processes suspended. */

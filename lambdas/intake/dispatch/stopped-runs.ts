@@ -10,7 +10,7 @@ import { canRecover } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { askControlPlane } from '../../control-plane/node-reports.ts';
 import { needsExecution } from '../../runtime/ownership.ts';
-import { deliverAction, journalAction } from './operator-actions.ts';
+import { takeAutomaticAction } from './operator-actions.ts';
 
 /** The dispatcher's timeout is short, so a node that is slower than this is asked again at the next reconcile. */
 const ANSWER_MS = 10_000;
@@ -24,13 +24,8 @@ const mayRecover = async (records: Records, run: Run) =>
 async function rollBackOnOutage(runs: Runs, run: Run, reports: NodeReport[]) {
   const isOutage = noApiServerServes(reports) && isCrashLooping(reports);
   if (!isOutage || (await runs.recordsOf(run.id).pendingAction(run))) return;
-  const action = {
-    id: `recover-${run.id}-${run.position.leg}`,
-    verb: 'rollback',
-    by: 'replank',
-    reason: describeOutage(reports),
-  } as const;
-  await deliverAction(runs, run, await journalAction(runs, run, action));
+  const id = `recover-${run.id}-${run.position.leg}`;
+  await takeAutomaticAction(runs, run, { id, verb: 'rollback', reason: describeOutage(reports) });
 }
 
 /**
@@ -52,10 +47,8 @@ export async function reconcileStoppedRun(runs: Runs, run: Run) {
     );
   };
   if (!(await isClusterIdle())) return suspends;
-  const reports = await askControlPlane(
-    new Hosts(run, records, { observeMs: ANSWER_MS }),
-    await records.controlPlane(),
-  );
+  const hosts = new Hosts(run, records, { observeMs: ANSWER_MS });
+  const reports = await askControlPlane(hosts, await records.controlPlane());
   await resumeProcesses(records, reports, isClusterIdle);
   if (recovers) await rollBackOnOutage(runs, run, reports);
   return isSuspended();
