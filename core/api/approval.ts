@@ -29,9 +29,7 @@ export type Approval = z.infer<typeof Approval>;
 
 /** Why this run cannot use the approval, or undefined if it can. */
 export function whyApprovalUnusable({ by, at, expiresAt, usedBy }: Approval & { usedBy?: string }, runId?: string) {
-  if (usedBy === runId && usedBy) return undefined;
-  if (usedBy) return `The approval that ${by} gave at ${at} was used by run ${usedBy}.`;
-  return Date.now() > Date.parse(expiresAt)
-    ? `The approval that ${by} gave at ${at} expired at ${expiresAt}.`
-    : undefined;
+  const approval = `The approval that ${by} gave at ${at}`;
+  if (usedBy) return usedBy === runId ? undefined : `${approval} was used by run ${usedBy}.`;
+  return Date.now() > Date.parse(expiresAt) ? `${approval} expired at ${expiresAt}.` : undefined;
 }

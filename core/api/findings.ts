@@ -230,19 +230,16 @@ const MAX_PER_CODE = 100;
 /** Limits the findings per code, so a large plan can be stored and read. Blockers must be sorted first. */
 export function capFindings(findings: Finding[]) {
   const counts = new Map<string, number>();
-  const shown = findings.filter(
-    ({ code }) => (counts.set(code, (counts.get(code) ?? 0) + 1).get(code) ?? 0) <= MAX_PER_CODE,
-  );
-  const more = [...counts].filter(([, count]) => count > MAX_PER_CODE);
-  return [
-    ...shown,
-    ...more.map(([code, count]) =>
-      finding(
-        'more-findings',
-        code,
-        `${count - MAX_PER_CODE} more findings have this code.`,
-        'Fix the findings that are shown, and plan again.',
-      ),
-    ),
-  ];
+  const shown = findings.filter(({ code }) => {
+    const count = (counts.get(code) ?? 0) + 1;
+    counts.set(code, count);
+    return count <= MAX_PER_CODE;
+  });
+  const remedy = 'Fix the findings that are shown, and plan again.';
+  const more = [...counts]
+    .filter(([, count]) => count > MAX_PER_CODE)
+    .map(([code, count]) =>
+      finding('more-findings', code, `${count - MAX_PER_CODE} more findings have this code.`, remedy),
+    );
+  return [...shown, ...more];
 }

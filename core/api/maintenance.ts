@@ -1,6 +1,7 @@
 /** Maintenance windows and freezes. A window opens by its zone's wall clock, and its duration is elapsed time. */
 
 import { Cron } from 'croner';
+import { attempt } from 'es-toolkit';
 import * as z from 'zod';
 import { Duration, secondsIn } from '../duration.ts';
 import { matching } from './patterns.ts';
@@ -9,25 +10,22 @@ const DAY_MS = 86_400_000;
 /** At most this many adjoining windows count as one. The run then parks until the next reconcile resumes it. */
 const MAX_ADJOINING_WINDOWS = 1000;
 
-function succeeds(attempt: () => unknown) {
-  try {
-    return Boolean(attempt());
-  } catch {
-    return false;
-  }
+function succeeds(work: () => unknown) {
+  const [, result] = attempt(work);
+  return Boolean(result);
 }
 
 const nextTime = (cron: string, timezone: string, after: number) =>
   new Cron(cron, { timezone, mode: '5-part' }).nextRun(new Date(after))?.getTime();
 
+const isTimeZone = (timeZone: string) =>
+  /^(UTC|[A-Z]\w+\/.+)$/.test(timeZone) && succeeds(() => new Intl.DateTimeFormat('en', { timeZone }));
+
 export const TimeZone = z
   .string()
-  .refine(
-    (timeZone) => /^(UTC|[A-Z]\w+\/.+)$/.test(timeZone) && succeeds(() => new Intl.DateTimeFormat('en', { timeZone })),
-    {
-      error: ({ input }) => `${JSON.stringify(input)} is not an IANA time zone, such as Europe/Berlin or UTC`,
-    },
-  )
+  .refine(isTimeZone, {
+    error: ({ input }) => `${JSON.stringify(input)} is not an IANA time zone, such as Europe/Berlin or UTC`,
+  })
   .describe('An IANA time zone, such as Europe/Berlin');
 
 export const CronExpression = matching(
@@ -91,17 +89,15 @@ export function nextCronTime(cron: string, timeZone: string, after: number) {
 }
 
 /** The latest end of the windows that are open at `time`, or `time` itself if none is open. */
-const endOfWindowAt = ({ windows, timeZone }: Maintenance, time: number) =>
-  windows.length === 0
-    ? Number.POSITIVE_INFINITY
-    : Math.max(
-        time,
-        ...windows.flatMap(({ cron, duration }) => {
-          const length = secondsIn(duration) * 1000;
-          const opened = nextCronTime(cron, timeZone, time - length);
-          return opened <= time ? opened + length : [];
-        }),
-      );
+function endOfWindowAt({ windows, timeZone }: Maintenance, time: number) {
+  if (windows.length === 0) return Number.POSITIVE_INFINITY;
+  const ends = windows.flatMap(({ cron, duration }) => {
+    const length = secondsIn(duration) * 1000;
+    const opened = nextCronTime(cron, timeZone, time - length);
+    return opened <= time ? opened + length : [];
+  });
+  return Math.max(time, ...ends);
+}
 
 const isoUnlessNever = (time: number) => (Number.isFinite(time) ? new Date(time).toISOString() : undefined);
 

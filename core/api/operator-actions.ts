@@ -86,14 +86,14 @@ export function whyActionRefused(
 ) {
   const { id, state, noReturn, request } = run;
   const isRunning = !hasEnded(run);
+  const verbInWords = verb === 'rollback' ? 'roll back' : verb;
   const stopFirst = `Run ${id} is still running. Stop it first, with \`replank pause ${request.cluster}\`.`;
   if (amendment && verb !== 'resume') return 'Only a resume takes the options in "amendment".';
   if (amendment && isRunning) return `${stopFirst} Then resume it with these options.`;
   if (verb === 'restore') return isRunning ? stopFirst : undefined;
   if (request.kind === 'backup' && verb !== 'abort' && verb !== 'unlock')
-    return `Run ${id} is a backup, so there is no upgrade to ${verb === 'rollback' ? 'roll back' : verb}.`;
-  if (!holdsCluster(run))
-    return `Run ${id} has ended as ${state}, so there is nothing to ${verb === 'rollback' ? 'roll back' : verb}.`;
+    return `Run ${id} is a backup, so there is no upgrade to ${verbInWords}.`;
+  if (!holdsCluster(run)) return `Run ${id} has ended as ${state}, so there is nothing to ${verbInWords}.`;
   if (verb === 'commit' && (isRunning || run.soak !== 'on'))
     return `Run ${id} is not parked for a soak, so there is nothing to commit. ${isRunning ? 'Wait for the run to park.' : `\`replank resume ${request.cluster}\` continues the run.`}`;
   if (verb === 'pause' && !isRunning && !run.awaiting) return `Run ${id} is ${state} already.`;

@@ -32,9 +32,7 @@ export const Plan = z.object({
   /** The images that the plan itself pulled. */
   pulled: z.array(z.object({ node: z.string(), image: z.string() })).default([]),
   unchecked: z.array(z.string()).default([]),
-  /**
-   * Set if the plan has no blockers. The digest covers the request and `facts`, the inputs that the plan depends on.
-   */
+  /** Set if the plan has no blockers. The digest covers the request and `facts`, the plan's inputs. */
   review: z
     .object({ digest: z.string(), expiresAt: z.iso.datetime(), facts: z.record(z.string(), z.string()) })
     .optional(),

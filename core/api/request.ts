@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { difference, union } from 'es-toolkit';
 import * as z from 'zod';
 import { EtcdImageTag, WantedVersion } from '../policy/version.ts';
 import { ClusterName, FailurePolicy } from './cluster-settings.ts';
@@ -20,7 +21,7 @@ export const EventVersion = z
 /** SSM allows 64 KB for a script and its parameters, and the configuration is passed as a parameter. */
 const LARGEST_CONFIGURATION = 12_000;
 
-const Edited = matching(
+const EditedComponent = matching(
   /^([a-z0-9.-]{1,253}\/)?(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubelet)$/,
   'a component, such as kube-apiserver, or one on a node, such as cp1/kube-apiserver',
 );
@@ -51,8 +52,12 @@ export const Intent = z.strictObject({
       'By pool: the AMI or launch template version for new instances. Nodes with another AMI are replaced, whatever their version',
     )
     .optional(),
-  keep: z.array(Edited).max(1000).describe("Hand edits that become part of kubeadm's configuration").optional(),
-  drop: z.array(Edited).max(1000).describe('Hand edits that may be lost').optional(),
+  keep: z
+    .array(EditedComponent)
+    .max(1000)
+    .describe("Hand edits that become part of kubeadm's configuration")
+    .optional(),
+  drop: z.array(EditedComponent).max(1000).describe('Hand edits that may be lost').optional(),
   override: z.array(FindingId).max(1000).describe('The ids of the blockers to override').optional(),
   ignoreWindows: z.boolean().describe('Run outside maintenance windows, and during a freeze').optional(),
 });
@@ -63,19 +68,14 @@ export const ResumeOptions = Intent.pick({ keep: true, drop: true, override: tru
 export type ResumeOptions = z.infer<typeof ResumeOptions>;
 
 /** Adds a resume's options to an intent. For each hand edit, the later choice of keep or drop wins. */
-export function withResumeOptions(
-  intent: Intent,
-  { keep = [], drop = [], override = [], ...rest }: ResumeOptions,
-): Intent {
-  const merged = (old: string[] = [], added: string[], removed: string[] = []) => [
-    ...new Set([...old.filter((each) => !removed.includes(each)), ...added]),
-  ];
+export function withResumeOptions(intent: Intent, options: ResumeOptions): Intent {
+  const { keep = [], drop = [], override = [], ...rest } = options;
   return {
     ...intent,
     ...rest,
-    keep: merged(intent.keep, keep, drop),
-    drop: merged(intent.drop, drop, keep),
-    override: merged(intent.override, override),
+    keep: union(difference(intent.keep ?? [], drop), keep),
+    drop: union(difference(intent.drop ?? [], keep), drop),
+    override: union(intent.override ?? [], override),
   };
 }
 

@@ -17,12 +17,10 @@ function remedyFor(key: string, known: string[]) {
   const simplify = (text: string) => text.slice(0, 100).toLowerCase().replace(/[-_ ]/g, '');
   const [typed, candidates] = [simplify(key), known.map(simplify)];
   const nearest = closest(typed, candidates);
-  const meant =
-    distance(typed, nearest) <= Math.max(typed.length > 3 ? 2 : 1, typed.length / 3)
-      ? nearest
-      : candidates.find(
-          (each) => typed.length > 3 && each.length > 3 && (each.includes(typed) || typed.includes(each)),
-        );
+  const isTypo = distance(typed, nearest) <= Math.max(typed.length > 3 ? 2 : 1, typed.length / 3);
+  const overlaps = (each: string) =>
+    typed.length > 3 && each.length > 3 && (each.includes(typed) || typed.includes(each));
+  const meant = isTypo ? nearest : candidates.find(overlaps);
   return meant ? `did you mean "${known[candidates.indexOf(meant)]}"?` : `remove it, or use one of ${known.join(', ')}`;
 }
 

@@ -37,32 +37,27 @@ const familyOf = (address: string) => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
 const canonical = (name: string) =>
   isIP(name) ? new SocketAddress({ address: name, family: familyOf(name) }).address : name.toLowerCase();
 
-/** The names in a certificate that kubeadm would not add by default. */
-function extraNamesIn(
-  pem: string,
-  { controlPlaneEndpoint = '', networking }: ClusterConfiguration,
-  node: KubeadmNodeIdentity,
-) {
+/** Returns a test for the names that kubeadm puts in the API server's certificate by default. */
+function defaultNameTest({ controlPlaneEndpoint = '', networking }: ClusterConfiguration, node: KubeadmNodeIdentity) {
   const services = new BlockList();
   for (const subnet of (networking?.serviceSubnet ?? '10.96.0.0/12').split(',')) {
     const [address = '', prefix] = subnet.split('/');
     services.addSubnet(address, Number(prefix), familyOf(address));
   }
-  const endpoint = hostOf(controlPlaneEndpoint);
-  const nodeNames = [node.name, node.advertiseAddress, endpoint].map(canonical);
-  const isDefaultName = (name: string) =>
+  const nodeNames = [node.name, node.advertiseAddress, hostOf(controlPlaneEndpoint)].map(canonical);
+  return (name: string) =>
     nodeNames.includes(name) ||
     /^kubernetes($|\.default)/.test(name) ||
     (isIP(name) > 0 && services.check(name, familyOf(name)));
-  const all = (new X509Certificate(pem).subjectAltName ?? '')
-    .split(', ')
-    .map((each) => canonical(each.replace(/^[^:]+:/, '')));
-  return { extra: all.filter((name) => !isDefaultName(name)), isDefaultName };
 }
 
 /** The names that the API server's certificate would gain and lose if it were reissued with the `wanted` SANs. */
 export function sanChangesOf(pem: string, wanted: string[], live: ClusterConfiguration, node: KubeadmNodeIdentity) {
-  const { extra, isDefaultName } = extraNamesIn(pem, live, node);
+  const isDefaultName = defaultNameTest(live, node);
+  const extra = (new X509Certificate(pem).subjectAltName ?? '')
+    .split(', ')
+    .map((each) => canonical(each.replace(/^[^:]+:/, '')))
+    .filter((name) => !isDefaultName(name));
   const names = wanted.map(canonical);
   const gained = names.filter((name) => !extra.includes(name) && !isDefaultName(name));
   const lost = extra.filter((name) => !names.includes(name));

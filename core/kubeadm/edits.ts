@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { omit, uniq } from 'es-toolkit';
 import { parse } from 'yaml';
 import { masked, maskValue } from '../policy/masking.ts';
 import { type Flag, valuesOf } from './flags.ts';
@@ -23,7 +24,7 @@ const fieldsOf = (map: object, prefix: string, wrap: Wrap): Setting[] =>
   });
 
 const flagsOf = (flags: Flag[]) =>
-  [...new Set(flags.map(([name]) => name))]
+  uniq(flags.map(([name]) => name))
     .filter((flag) => !isBootstrapFlag(flag))
     .map((flag): Setting => ({ kind: 'flag', name: `--${flag}`, flag, value: valuesOf(flags, flag) }));
 
@@ -51,14 +52,10 @@ export function settingsOf({ pod, container, allFlags }: Manifest): Setting[] {
   return [
     { kind: 'image', name: 'the image', value: image.replace(/(:[\w.-]+)?(@.*)?$/, '') },
     ...flagsOf(allFlags),
-    ...env.map(
-      (each): Setting => ({
-        kind: 'variable',
-        name: `the variable ${each.name}`,
-        value: each,
-        patch: inContainer({ env: [each] }),
-      }),
-    ),
+    ...env.map((each): Setting => {
+      const patch = inContainer({ env: [each] });
+      return { kind: 'variable', name: `the variable ${each.name}`, value: each, patch };
+    }),
     ...volumeMounts.map((mount): Setting => {
       const volume = volumes.find((each) => each.name === mount.name);
       const patch = inContainer({ volumeMounts: [mount] }, { volumes: volume && [volume] });
@@ -70,7 +67,7 @@ export function settingsOf({ pod, container, allFlags }: Manifest): Setting[] {
     // The patch names the component's container first, or it would move the sidecar to the front.
     ...containers.slice(1).map((each) => field(`the container ${each.name}`, each, { containers: [{ name }, each] })),
     ...PROBES.flatMap((key) => probeSettingsOf(key, rest[key], inContainer)),
-    ...fieldsOf(Object.fromEntries(Object.entries(rest).filter(([key]) => !PROBES.includes(key))), '', inContainer),
+    ...fieldsOf(omit(rest, PROBES), '', inContainer),
     ...fieldsOf({ metadata: pod.metadata, spec }, '', (part) => part),
   ];
 }

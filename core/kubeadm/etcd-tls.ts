@@ -32,11 +32,10 @@ export const usesPlainHttp = ({ flags }: Manifest) =>
 
 /** A member's current peer URL flags, with an `initial-cluster` that names only this member. */
 export function peerFlagsOf({ flags }: Manifest, name: string) {
-  const [listens = '', advertises = ''] = ['listen-peer-urls', 'initial-advertise-peer-urls'].map(
-    (flag) => flags.get(flag) ?? 'http://localhost:2380',
-  );
+  const urlsIn = (flag: string) => flags.get(flag) ?? 'http://localhost:2380';
+  const advertises = urlsIn('initial-advertise-peer-urls');
   return {
-    'listen-peer-urls': listens,
+    'listen-peer-urls': urlsIn('listen-peer-urls'),
     'initial-advertise-peer-urls': advertises,
     'initial-cluster': `${name}=${advertises}`,
   };

@@ -24,10 +24,7 @@ const PlainMount = z.strictObject({
   name: z.string(),
   mountPath: z.string(),
   readOnly: z.boolean().optional(),
-  hostPath: z.strictObject({
-    path: z.string(),
-    type: PathType.optional(),
-  }),
+  hostPath: z.strictObject({ path: z.string(), type: PathType.optional() }),
 });
 const Variable = z.looseObject({ name: z.string() });
 
@@ -37,9 +34,10 @@ function asSectionChange(
   component: Component,
   configuration: ClusterConfiguration,
 ): SectionChange | undefined {
-  const isOld = isV1beta3(configuration);
-  if (edit.kind === 'flag' && !(isOld && edit.value.length > 1)) return { extraArgs: { [edit.flag]: edit.value } };
-  const variable = edit.kind === 'variable' && !isOld && Variable.parse(edit.value);
+  const isOldFormat = isV1beta3(configuration);
+  if (edit.kind === 'flag' && !(isOldFormat && edit.value.length > 1))
+    return { extraArgs: { [edit.flag]: edit.value } };
+  const variable = edit.kind === 'variable' && !isOldFormat && Variable.parse(edit.value);
   if (variable) return { extraEnvs: { [variable.name]: variable } };
   const mount = edit.kind === 'mount' && component !== 'etcd' && PlainMount.safeParse(edit.value).data;
   if (!mount) return undefined;

@@ -52,12 +52,8 @@ export const withEtcdTag = (configuration: ClusterConfiguration, imageTag: strin
     : { ...configuration, etcd: { local: { ...configuration.etcd.local, imageTag } } };
 
 /** Removes flags and variables, which may hold passwords and affect neither the images nor the CAs. */
-export function withoutFlags({
-  apiServer: _,
-  controllerManager: __,
-  scheduler: ___,
-  ...rest
-}: ClusterConfiguration): ClusterConfiguration {
+export function withoutFlags(configuration: ClusterConfiguration): ClusterConfiguration {
+  const { apiServer: _, controllerManager: __, scheduler: ___, ...rest } = configuration;
   const { local } = rest.etcd;
   return local ? { ...rest, etcd: { local: { ...local, extraArgs: undefined, extraEnvs: undefined } } } : rest;
 }

@@ -1,4 +1,5 @@
 import { basename } from 'node:path/posix';
+import { partition } from 'es-toolkit';
 import type { ReportedHostFacts } from '../run/host-facts.ts';
 import { flagsIn } from './flags.ts';
 
@@ -13,16 +14,9 @@ const assignmentsIn = (lines: string[]) =>
 
 /** The unit file, and then its drop-ins by name. Of two drop-ins with the same name, the later folder's wins. */
 function inOrder(units: ReportedHostFacts['units']) {
-  const isDropIn = (path: string) => path.endsWith('.conf');
-  const dropIns = new Map(
-    Object.keys(units)
-      .filter(isDropIn)
-      .map((path) => [basename(path), path]),
-  );
-  return [
-    ...Object.keys(units).filter((path) => !isDropIn(path)),
-    ...[...dropIns.keys()].sort().flatMap((name) => dropIns.get(name) ?? []),
-  ];
+  const [dropIns, unitFiles] = partition(Object.keys(units), (path) => path.endsWith('.conf'));
+  const byName = new Map(dropIns.map((path) => [basename(path), path]));
+  return [...unitFiles, ...[...byName.keys()].sort().flatMap((name) => byName.get(name) ?? [])];
 }
 
 /** The flags that systemd would start the kubelet with, each with the file that it comes from. */

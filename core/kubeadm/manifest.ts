@@ -99,13 +99,13 @@ export function normalize(value: unknown): unknown {
   return Array.isArray(value) ? entries.map(([, entry]) => entry) : Object.fromEntries(entries);
 }
 
-const sorted = (_: string, value: unknown) =>
+const withSortedKeys = (_: string, value: unknown) =>
   value && typeof value === 'object' && !Array.isArray(value)
     ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
     : value;
 
 /** A digest that does not depend on the order of keys. */
-export const digestOfValue = (value: unknown) => digestOf(JSON.stringify(value ?? null, sorted));
+export const digestOfValue = (value: unknown) => digestOf(JSON.stringify(value ?? null, withSortedKeys));
 
 /** Whether two manifests describe the same pod, ignoring layout, key order and explicit defaults. */
 export const isSamePod = (a: Manifest, b: Manifest) => isDeepStrictEqual(normalize(a.pod), normalize(b.pod));

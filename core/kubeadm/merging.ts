@@ -46,12 +46,8 @@ class Merge {
       return this.ofLists(from ?? [], to, live, path);
     if (isSame(live, from)) return to;
     if (isMap(from) && isMap(live) && to === undefined && path.endsWith('s')) return this.ofMaps(from, {}, live, path);
-    if (
-      path.endsWith('.ClusterConfiguration') &&
-      typeof from === 'string' &&
-      typeof to === 'string' &&
-      typeof live === 'string'
-    ) {
+    const areTexts = typeof from === 'string' && typeof to === 'string' && typeof live === 'string';
+    if (areTexts && path.endsWith('.ClusterConfiguration')) {
       const read = (text: string): unknown => parse(text, KUBERNETES_YAML);
       return stringify(this.of(read(from), read(to), read(live), path), KUBERNETES_YAML);
     }

@@ -84,9 +84,7 @@ const Workload = z.looseObject({
 
 export const isWorkload = (object?: ApiObject) => Workload.safeParse(object).success;
 
-/**
- * A copy of `from` with the live add-on image or ClusterConfiguration. The run sets those, so they are no hand edit.
- */
+/** A copy of `from` with the live add-on image or ClusterConfiguration. The run sets those, so they are no hand edit. */
 function withLiveManagedFields(from: ApiObject, live: ApiObject): ApiObject {
   if (idOf(from) === KUBEADM_CONFIG && isMap(live.data))
     return { ...from, data: { ClusterConfiguration: live.data.ClusterConfiguration } };

@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import type { ConfigurationChange, Volume } from '../api/configuration-change.ts';
 import { StepFailed } from '../run/errors.ts';
-import type { Component } from './components.ts';
+import { COMPONENTS, type Component } from './components.ts';
 import type { Flag } from './flags.ts';
 import { type ClusterConfiguration, isV1beta3 } from './kubeadm-config.ts';
 
@@ -31,8 +31,9 @@ function withEntries<T>(
   entriesOf: (value: T) => object[],
 ) {
   if (!changes) return list;
+  const old = Named.parse(list) ?? [];
   const entries = [
-    ...(Named.parse(list) ?? []).filter(({ name }) => !Object.hasOwn(changes, name)),
+    ...old.filter(({ name }) => !Object.hasOwn(changes, name)),
     ...Object.entries(changes).flatMap(([name, value]) =>
       value === null ? [] : entriesOf(value).map((entry) => ({ name, ...entry })),
     ),
@@ -40,7 +41,7 @@ function withEntries<T>(
   // If the entries are unchanged, the list keeps its original order.
   const sorted = (items: object[]) =>
     JSON.stringify(items.map((each) => JSON.stringify(Object.entries(each).sort())).sort());
-  return sorted(entries) === sorted(Named.parse(list) ?? []) ? list : entries;
+  return sorted(entries) === sorted(old) ? list : entries;
 }
 
 function withMap(map: unknown, changes: SectionChange['extraArgs']) {
@@ -96,7 +97,7 @@ export const changeOf = (change: ConfigurationChange | undefined, component: Com
 
 export function withChange(configuration: ClusterConfiguration, change: ConfigurationChange = {}) {
   let changed = change.imageRepository ? { ...configuration, imageRepository: change.imageRepository } : configuration;
-  for (const component of Object.keys(SECTIONS) as Component[]) {
+  for (const component of COMPONENTS) {
     const section = changeOf(change, component);
     if (section) changed = withSection(changed, component, section);
   }

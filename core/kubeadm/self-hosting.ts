@@ -27,10 +27,8 @@ function asManifest(pod: object, address: string): Manifest {
 /** A DaemonSet's pod template, as it runs on the node with this address. */
 export function readTemplate(template: string, address: string) {
   const { pod } = readManifest(template);
-  return asManifest(
-    { metadata: { labels: pod.metadata?.labels, annotations: withoutEndpoint(pod) }, spec: pod.spec },
-    address,
-  );
+  const metadata = { labels: pod.metadata?.labels, annotations: withoutEndpoint(pod) };
+  return asManifest({ metadata, spec: pod.spec }, address);
 }
 
 /** A change mutates the rendered pod. */
@@ -93,13 +91,8 @@ export function asSelfHosted(rendered: Manifest, live: Manifest, address: string
   for (const change of CHANGES) change(pod, live, address);
   // The DaemonSet's selector matches the live labels, so they must stay.
   const labels = { ...pod.metadata?.labels, ...live.pod.metadata?.labels };
-  return asManifest(
-    {
-      metadata: { labels, annotations: { ...live.pod.metadata?.annotations, ...withoutEndpoint(pod) } },
-      spec: pod.spec,
-    },
-    address,
-  );
+  const annotations = { ...live.pod.metadata?.annotations, ...withoutEndpoint(pod) };
+  return asManifest({ metadata: { labels, annotations }, spec: pod.spec }, address);
 }
 
 /** A pod template in JSON. `endpoint` is the API endpoint of the node on which kubeadm will run. */

@@ -54,9 +54,8 @@ export function intermediateMinors(live: { apiServer: string; configuration: str
   const isUnfinished =
     minorsBetween(live.configuration, live.apiServer) > 0 ||
     minorsBetween(live.kubelet, live.apiServer) >= MAX_KUBELET_SKEW;
-  return Array.from({ length: Math.max(0, distance) }, (_, ahead) => minorOf(live.apiServer, ahead)).slice(
-    isUnfinished ? 0 : 1,
-  );
+  const minors = Array.from({ length: Math.max(0, distance) }, (_, ahead) => minorOf(live.apiServer, ahead));
+  return isUnfinished ? minors : minors.slice(1);
 }
 
 export interface UpgradePathFacts {
@@ -79,20 +78,16 @@ export interface UpgradePathFacts {
 }
 
 /** The emulation or TLS hop, if one is needed. etcd keeps its minor, since it may have to be rolled back too. */
-function firstHop({
-  stops: [first],
-  etcdTag,
-  plainClients,
-  lacksPeerCertificates,
-  emulates,
-}: UpgradePathFacts): Hop | undefined {
-  const crosses = minorsBetween(etcdTag ?? '', first?.etcdTag ?? '') > 0;
-  if (!first || !(emulates || lacksPeerCertificates || (plainClients && crosses))) return undefined;
+function firstHop(facts: UpgradePathFacts): Hop | undefined {
+  const { stops, etcdTag, plainClients, lacksPeerCertificates, emulates } = facts;
+  const [first] = stops;
+  const changesEtcdMinor = minorsBetween(etcdTag ?? '', first?.etcdTag ?? '') > 0;
+  if (!first || !(emulates || lacksPeerCertificates || (plainClients && changesEtcdMinor))) return undefined;
   return {
     kind: emulates ? 'emulation' : 'tls',
     to: first.version,
     emulates,
-    etcdTag: crosses ? etcdTag : undefined,
+    etcdTag: changesEtcdMinor ? etcdTag : undefined,
     plainPeers: lacksPeerCertificates || undefined,
   };
 }

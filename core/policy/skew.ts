@@ -13,68 +13,47 @@ export interface RunningComponent {
   version: string;
 }
 
+const oldestFirst = (running: RunningComponent[]) => running.toSorted((a, b) => compareVersions(a.version, b.version));
 const describe = ({ component, subject, version }: RunningComponent) => `${component} on ${subject} runs ${version}`;
 const andOthers = ({ length }: RunningComponent[]) => (length > 1 ? ` (and ${length - 1} more like it)` : '');
 
 /** Checks that the running versions can be upgraded to the target. `first` is the version of the first hop. */
 export function* checkTarget(to: string, running: RunningComponent[], first = to): Iterable<Finding> {
-  const oldestFirst = running.toSorted((a, b) => compareVersions(a.version, b.version));
-
-  for (const each of running.filter(({ version }) => !versionIn(version))) {
-    yield finding(
-      'version-unknown',
-      each.subject,
-      `${each.component} has no version in its image's tag.`,
-      'Name the image by its version.',
-    );
+  for (const { subject, component } of running.filter(({ version }) => !versionIn(version))) {
+    const message = `${component} has no version in its image's tag.`;
+    yield finding('version-unknown', subject, message, 'Name the image by its version.');
   }
 
-  const newer = oldestFirst.filter(({ version }) => compareVersions(version, to) > 0);
+  const newer = oldestFirst(running).filter(({ version }) => compareVersions(version, to) > 0);
   const newest = newer.at(-1);
   if (newest) {
     const message = `${to} would be a downgrade: ${describe(newest)}${andOthers(newer)}.`;
     yield finding('downgrade', newest.subject, message, `Choose ${newest.version} or a later version.`);
   } else if (compareVersions(first, OLDEST_TARGET) < 0) {
-    yield finding(
-      'target-too-old',
-      first,
-      `replank needs a kubeadm of ${OLDEST_TARGET} or later.`,
-      'Bring the control plane and the kubelets to v1.31 with kubeadm first.',
-    );
+    const message = `replank needs a kubeadm of ${OLDEST_TARGET} or later.`;
+    const remedy = 'Bring the control plane and the kubelets to v1.31 with kubeadm first.';
+    yield finding('target-too-old', first, message, remedy);
   }
 
   if (minorsBetween(NEWEST_TESTED, to) > 0) {
-    yield finding(
-      'target-untested',
-      to,
-      `${to} is newer than any release that replank was tested with.`,
-      'Try the upgrade on a test cluster first.',
-    );
+    const message = `${to} is newer than any release that replank was tested with.`;
+    yield finding('target-untested', to, message, 'Try the upgrade on a test cluster first.');
   }
 }
 
 /** Checks Kubernetes' version skew policy for the moment when every API server runs the next hop's version. */
 export function* checkVersionSkew(to: string, running: RunningComponent[]): Iterable<Finding> {
-  const oldestFirst = running.toSorted((a, b) => compareVersions(a.version, b.version));
-  const behind = oldestFirst.filter(
+  const behind = oldestFirst(running).filter(
     ({ component, version }) => minorsBetween(version, to) > (MAX_SKEW[component] ?? 1),
   );
   const controlPlane = behind.find(({ component }) => !(component in MAX_SKEW));
   if (controlPlane) {
     const message = `${to} would skip a minor: ${describe(controlPlane)}.`;
-    yield finding(
-      'skipped-minor',
-      controlPlane.subject,
-      message,
-      `Upgrade to v${minorOf(controlPlane.version, 1)} first.`,
-    );
+    const remedy = `Upgrade to v${minorOf(controlPlane.version, 1)} first.`;
+    yield finding('skipped-minor', controlPlane.subject, message, remedy);
   } else if (behind[0]) {
     const message = `${describe(behind[0])}${andOthers(behind)}, more than three minors behind ${to}.`;
-    yield finding(
-      'version-skew',
-      behind[0].subject,
-      message,
-      "Upgrade that component first, with a run to the control plane's current version.",
-    );
+    const remedy = "Upgrade that component first, with a run to the control plane's current version.";
+    yield finding('version-skew', behind[0].subject, message, remedy);
   }
 }

@@ -1,13 +1,7 @@
 import * as z from 'zod';
 
-export interface Version {
-  major: number;
-  minor: number;
-  patch: number;
-}
-
 /** The first x.y.z in a tag or in a program's output. Any suffix is ignored, since etcd's `-0` is not a prerelease. */
-export function versionIn(text: string): Version | undefined {
+export function versionIn(text: string) {
   const [, major, minor, patch] = /(\d+)\.(\d+)\.(\d+)/.exec(text) ?? [];
   return patch === undefined ? undefined : { major: Number(major), minor: Number(minor), patch: Number(patch) };
 }

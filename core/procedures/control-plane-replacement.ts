@@ -1,6 +1,7 @@
 /** Upgrading the control plane by replacing its nodes, one at a time. */
 import type { NodeUpgrade } from '../run/pool-rollout.ts';
-import { about, either, steps, titled, when } from './sequence.ts';
+import { checkHealth } from './nodes.ts';
+import { about, either, phase, steps, titled, when } from './sequence.ts';
 import type { Phase } from './steps.ts';
 
 /** One control-plane node is removed, or added, or both. */
@@ -45,10 +46,10 @@ const removeOldNode = when<Replacement>(
 
 export const replaceControlPlaneNode = titled<Replacement>(
   'Replace a control-plane node',
-  about(
-    () => ({ phase: 'replacement' }),
+  phase(
+    'replacement',
     either('surge', steps(addNewNode, removeOldNode), steps(removeOldNode, addNewNode)),
-    about(({ soaks }) => ({ soak: soaks || undefined }), 'check-health'),
+    checkHealth,
   ),
 );
 

@@ -1,3 +1,4 @@
+import { meanBy } from 'es-toolkit';
 import { groupBy } from '../grouping.ts';
 import type { NodeRecord, RecordOf } from '../run/records.ts';
 import { STEPS, type Step, type StepKind } from './steps.ts';
@@ -11,10 +12,7 @@ export function estimatorFor(earlier: RecordOf<'step'>[], hasBalancer: boolean, 
     seconds !== undefined && direction === 'forward' ? [step.kind] : [],
   );
   const means = new Map(
-    [...byKind].map(([kind, all]) => [
-      kind,
-      all.reduce((sum, { seconds = 0, step }) => sum + seconds / (step.waves ?? 1), 0) / all.length,
-    ]),
+    [...byKind].map(([kind, all]) => [kind, meanBy(all, ({ seconds = 0, step }) => seconds / (step.waves ?? 1))]),
   );
   const typical = (kind: StepKind) =>
     STEPS[kind].stage === 'balancer' && !hasBalancer ? SECONDS_WITHOUT_BALANCER : STEPS[kind].typicalSeconds;
@@ -24,7 +22,7 @@ export function estimatorFor(earlier: RecordOf<'step'>[], hasBalancer: boolean, 
 type Estimator = ReturnType<typeof estimatorFor>;
 
 /** The title of the line of the plan that a step begins. A step with no title belongs to the line before. */
-function partOf({ kind, phase, node, addon, pool, waves, components: [component] = [] }: Step, previous?: Step) {
+function headingOf({ kind, phase, node, addon, pool, waves, components: [component] = [] }: Step, previous?: Step) {
   const { title } = STEPS[kind];
   if (['check-health', 'tidy-up', 'verify', 'plan', 'finish'].includes(kind)) return undefined;
   if (phase === 'self-hosted')
@@ -39,21 +37,18 @@ function partOf({ kind, phase, node, addon, pool, waves, components: [component]
     return `${title} ${pool}: a canary${waves > 1 ? `, and then the other nodes in ${waves > 2 ? `about ${waves - 1} batches` : 'one batch'}` : ''}`;
   if (!node) return [title, addon ?? pool].filter(Boolean).join(' ');
   if (previous?.node?.instanceId === node.instanceId) return undefined;
-  return phase === 'control-plane'
-    ? `Swap on ${node.name}`
-    : kind === 'uncordon'
-      ? `Uncordon ${node.name}`
-      : `Drain ${node.name}, and upgrade its kubelet`;
+  if (phase === 'control-plane') return `Swap on ${node.name}`;
+  return kind === 'uncordon' ? `Uncordon ${node.name}` : `Drain ${node.name}, and upgrade its kubelet`;
 }
 
 /** The steps as a person would list them. */
-export function outlineOfSteps(steps: Step[], pace: Estimator) {
+export function outlineOfSteps(steps: Step[], secondsOf: Estimator) {
   const parts: { title: string; swapped: string[]; seconds: number }[] = [];
   for (const [index, step] of steps.entries()) {
-    const title = partOf(step, steps[index - 1]);
+    const title = headingOf(step, steps[index - 1]);
     if (title) parts.push({ title, swapped: [], seconds: 0 });
     const part = parts.at(-1);
-    if (part) part.seconds += pace(step);
+    if (part) part.seconds += secondsOf(step);
     if (step.kind === 'wait-for-hash' && step.phase === 'control-plane') part?.swapped.push(...(step.components ?? []));
   }
   return parts.map(({ title, swapped, seconds }) => ({
@@ -66,10 +61,10 @@ export function outlineOfSteps(steps: Step[], pace: Estimator) {
  * The seconds for which the API is down. The only API server is down from its stop until its new pod is verified. Two
  * control-plane nodes lose etcd's quorum while either member is down.
  */
-export function downtimeOf(steps: Step[], controlPlane: NodeRecord[], pace: Estimator) {
+export function downtimeOf(steps: Step[], controlPlane: NodeRecord[], secondsOf: Estimator) {
   if (controlPlane.length > 2) return 0;
-  const stopsWhole = controlPlane.length === 1 && !controlPlane[0]?.controlPlane?.selfHosted;
-  const [stops, component] = stopsWhole
+  const hasOneStaticApiServer = controlPlane.length === 1 && !controlPlane[0]?.controlPlane?.selfHosted;
+  const [stops, component] = hasOneStaticApiServer
     ? (['stop-api-server', 'kube-apiserver'] as const)
     : (['upgrade-etcd', 'etcd'] as const);
   let [seconds, isDown] = [0, false];
@@ -78,9 +73,9 @@ export function downtimeOf(steps: Step[], controlPlane: NodeRecord[], pace: Esti
     // A new kubelet restarts the static pods.
     const restarts =
       step.kind === 'upgrade-kubelet' && controlPlane.some(({ instanceId }) => instanceId === step.node?.instanceId);
-    const exchanges =
+    const switchesTemporaryPod =
       controlPlane.length === 1 && step.kind.endsWith('-stand-in') && step.components?.[0] === 'kube-apiserver';
-    if (isDown || restarts || exchanges) seconds += pace(step);
+    if (isDown || restarts || switchesTemporaryPod) seconds += secondsOf(step);
     if (step.kind === 'wait-for-hash' && step.components?.includes(component)) isDown = false;
   }
   return Math.round(seconds);

@@ -8,6 +8,9 @@ type NodeName = NonNullable<Step['node']>;
 export const onNode = <Node extends NodeName>(...parts: Part<Node>[]) =>
   about<Node>(({ name, instanceId }) => ({ node: { name, instanceId } }), ...parts);
 
+/** With `soaks`, the cluster has to stay healthy for its `soakSeconds`. */
+export const checkHealth = about<{ soaks: boolean }>(({ soaks }) => ({ soak: soaks || undefined }), 'check-health');
+
 export const uncordonNode = phase<NodeName>('node', onNode('uncordon'));
 
 /**

@@ -1,7 +1,8 @@
 /** The one sequence by which a control-plane component that runs as a DaemonSet changes, in an upgrade and in a rollback alike. */
 import type { Component } from '../kubeadm/components.ts';
 import type { ControlPlaneNode } from '../run/records.ts';
-import { about, each, type Part, titled, when } from './sequence.ts';
+import { checkHealth } from './nodes.ts';
+import { about, each, type Part, steps, titled, when } from './sequence.ts';
 import type { Direction } from './steps.ts';
 
 export const componentOn = ({ name, instanceId }: ControlPlaneNode, component: Component) => ({
@@ -46,7 +47,6 @@ const outOfService = <Facts extends ComponentOnNode>(...parts: Part<Facts>[]) =>
 export const stopTemporaryPod = outOfService('dismiss-stand-in');
 
 type NodeChange = Change['nodes'][number];
-const checkHealth = about<NodeChange>(({ soaks }) => ({ soak: soaks || undefined }), 'check-health');
 const verifyNewPod = outOfService<NodeChange>(when('usesTemporaryPod', 'dismiss-stand-in'), 'wait-for-hash');
 
 export const changeDaemonSet = (direction: Direction) =>
@@ -56,6 +56,6 @@ export const changeDaemonSet = (direction: Direction) =>
       ({ components }) => ({ phase: 'self-hosted', components }),
       each('nodesNeedingTemporaryPod', outOfService('raise-stand-in')),
       'roll-daemon-set',
-      each('nodes', direction === 'forward' ? about<NodeChange>(() => ({}), verifyNewPod, checkHealth) : verifyNewPod),
+      each('nodes', direction === 'forward' ? steps<NodeChange>(verifyNewPod, checkHealth) : verifyNewPod),
     ),
   );

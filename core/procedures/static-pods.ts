@@ -1,6 +1,7 @@
 /** The one sequence by which a control-plane node's static pods change, in an upgrade and in a rollback alike. */
 import { CONTROLLERS, type Component } from '../kubeadm/components.ts';
 import type { ControlPlaneNode } from '../run/records.ts';
+import { checkHealth } from './nodes.ts';
 import { about, either, phase, steps, titled, when } from './sequence.ts';
 import type { Direction } from './steps.ts';
 
@@ -85,8 +86,5 @@ export const changeStaticPods = (direction: Direction) =>
 export const upgradeStaticPods = titled<Change & { soaks: boolean }>(
   "Upgrade a control-plane node's static pods",
   changeStaticPods('forward'),
-  phase(
-    'control-plane',
-    about(({ soaks }) => ({ soak: soaks || undefined }), 'check-health'),
-  ),
+  phase('control-plane', checkHealth),
 );

@@ -140,12 +140,7 @@ export const stepOn = (
   phase: Phase,
   kind: StepKind,
   components?: Component[],
-): Step => ({
-  kind,
-  phase,
-  node: { name, instanceId },
-  components,
-});
+): Step => ({ kind, phase, node: { name, instanceId }, components });
 
 export const Direction = z.enum(['forward', 'back']);
 export type Direction = z.infer<typeof Direction>;

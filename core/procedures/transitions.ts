@@ -1,4 +1,5 @@
 /** Which step may follow which, whatever the facts of a run. The state machine's Choice states are made from this. */
+import { union } from 'es-toolkit';
 import type { Part } from './sequence.ts';
 import type { StepKind } from './steps.ts';
 
@@ -16,10 +17,10 @@ function walk(part: Part<never>, before: StepKind[], transitions: Transitions): 
     case 'once':
       return through(before);
     case 'when':
-      return [...new Set([...before, ...through(before)])];
+      return union(before, through(before));
     case 'each':
       // The second pass adds the transitions from one item's last step to the next item's first.
-      return [...new Set([...before, ...through([...before, ...through(before)])])];
+      return union(before, through([...before, ...through(before)]));
     case 'either':
       return part.parts.flatMap((inner) => walk(inner, before, transitions));
   }

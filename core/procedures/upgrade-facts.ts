@@ -1,4 +1,5 @@
 /** What the plan has found, as the conditions and lists that the upgrade procedure names. */
+import { intersection, uniq } from 'es-toolkit';
 import { type Addon, entriesOf, KUBERNETES_COMPONENTS } from '../kubeadm/components.ts';
 import { sameVersion } from '../policy/version.ts';
 import { type ControlPlaneNode, isControlPlane, isSelfHosted, type NodeRecord } from '../run/records.ts';
@@ -98,9 +99,7 @@ export function upgradeFactsOf(work: UpgradeWork) {
     selfHostedComponents,
     changesMoreThanManifests: !provisional,
     uploadsConfiguration,
-    controlPlaneAmis: [...new Set(controlPlaneReplacements.map(({ pool }) => pool))].filter((pool) =>
-      staleImages.includes(pool),
-    ),
+    controlPlaneAmis: intersection(uniq(controlPlaneReplacements.map(({ pool }) => pool)), staleImages),
     controlPlaneReplacements: controlPlaneReplacements.map((each, index) =>
       controlPlaneReplacementOf(each, index === 0),
     ),

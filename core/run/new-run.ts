@@ -8,13 +8,8 @@ export function newRun(
 ): Run {
   const now = new Date().toISOString();
   const kind = kindOf(given.request);
-  const position: Position = {
-    leg: 0,
-    direction: 'forward',
-    index: 0,
-    step: FIRST_STEPS[kind][0] ?? FINISH,
-    since: now,
-  };
+  const step = FIRST_STEPS[kind][0] ?? FINISH;
+  const position: Position = { leg: 0, direction: 'forward', index: 0, step, since: now };
   const untried = { attempt: 1, noReturn: {}, fence: 0, errors: [], revision: 0 };
   const status = { state: 'queued', reason: 'requested' } as const;
   const changes = [{ ...status, sequence: 1, at: now, message: '' }];

@@ -5,6 +5,7 @@ import { secondsSince } from '../duration.ts';
 import { CONTROLLERS, type Component } from '../kubeadm/components.ts';
 import { swapsManifests } from '../procedures/phases.ts';
 import { type Run, secondsWithoutProgress } from './run.ts';
+
 export interface NodeReport {
   instanceId: string;
   name: string;
@@ -42,9 +43,9 @@ export const describeOutage = (reports: NodeReport[]) =>
 
 /** Whether the step expects a node's API server to be down. In an upgrade, that ends once the new API server is verified. */
 export function stopsApiServer({ step: { phase, kind, node, components }, direction }: Run['position']) {
-  const isAfterProof =
+  const isApiServerVerified =
     kind === 'refresh-kubelet' || kind === 'rejoin-balancer' || components?.every((each) => CONTROLLERS.includes(each));
-  return swapsManifests(phase) && node !== undefined && !(direction === 'forward' && isAfterProof);
+  return swapsManifests(phase) && node !== undefined && !(direction === 'forward' && isApiServerVerified);
 }
 
 const STUCK_SECONDS = 30;

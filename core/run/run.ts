@@ -35,7 +35,7 @@ export const Position = z.object({
 export type Position = z.infer<typeof Position>;
 
 /** A point of no return. `leg` is set if that segment's first change passed the point, so that undoing the change clears it. */
-const Milestone = z.object({ at: z.iso.datetime(), reason: z.string(), leg: z.int().optional() });
+const PointOfNoReturn = z.object({ at: z.iso.datetime(), reason: z.string(), leg: z.int().optional() });
 
 export const Run = z.object({
   id: z.string(),
@@ -86,7 +86,7 @@ export const Run = z.object({
   /** Each resume, each restore and each further hop is an attempt with backups of its own. */
   attempt: z.int(),
   /** The points of no return that the run has passed. Past `etcd`, a rollback leaves etcd as it is. Past `cluster`, only an API outage or an operator rolls the run back. */
-  noReturn: z.object({ etcd: Milestone.optional(), cluster: Milestone.optional() }),
+  noReturn: z.object({ etcd: PointOfNoReturn.optional(), cluster: PointOfNoReturn.optional() }),
   /** The backups on the control-plane nodes lead back to where the hop began. */
   hasOldManifests: z.boolean().optional(),
   /** The id of the snapshot that the latest restore was given. */
@@ -117,14 +117,8 @@ export function changesAfter(before: Run, after: Run): StateChange[] {
   if (!hasChanged) return changes;
   const message = ((hasEnded(after) ? outcome?.message : errors.at(-1)) ?? '').slice(0, MESSAGE_KEPT);
   const { sequence = 0, execution } = changes.at(-1) ?? {};
-  const change = {
-    sequence: sequence + 1,
-    state,
-    reason,
-    at: new Date().toISOString(),
-    message,
-    execution: lease?.execution ?? execution,
-  };
+  const at = new Date().toISOString();
+  const change = { sequence: sequence + 1, state, reason, at, message, execution: lease?.execution ?? execution };
   return [...changes, change].slice(-CHANGES_KEPT);
 }
 

@@ -5,7 +5,7 @@ import { endUnfinishedReplacement, unfinishedReplacementOf } from '../control-pl
 import { expand } from '../sequence.ts';
 import { type Phase, type Step, stepOn } from '../steps.ts';
 import { STOPPED_BETWEEN_NODES } from './outcome.ts';
-import type { RunProgress } from './progress.ts';
+import { nodeOf, type RunProgress } from './progress.ts';
 
 /** Returns a node to its load balancer, if the run took it out. */
 export const rejoinIfOutOfService = (node: NodeRecord, phase: Phase) =>
@@ -33,7 +33,7 @@ export const undoUnfinishedPools = (progress: RunProgress): Step[] => [
 
 /** What a step on a node or a pool leaves to be undone, and what the operator is told afterwards. */
 export function undoNodeStep(currentStep: Step, progress: RunProgress) {
-  const node = progress.nodes.find(({ instanceId }) => instanceId === currentStep.node?.instanceId);
+  const node = nodeOf(progress, currentStep);
   if (!node) return { message: STOPPED_BETWEEN_NODES, steps: undoUnfinishedPools(progress) };
   return {
     message: `${node.name} is back in service.`,
@@ -59,11 +59,11 @@ export const endUnfinishedReplacements = (progress: RunProgress) =>
 
 /** `hasOriginalNodes` is true if the control plane will then have the nodes that the run began with. */
 export function undoControlPlaneReplacement(progress: RunProgress) {
-  const { currentStep, nodes, finished, reached, resumed } = progress;
+  const { currentStep, finished, reached, resumed } = progress;
   const end = endUnfinishedReplacements(progress);
   if (end[0]?.kind === 'remove-member')
     return { hasOriginalNodes: false, steps: [...end, ...undoUnfinishedPools(progress)] };
-  const old = nodes.find(({ instanceId }) => instanceId === currentStep?.node?.instanceId);
+  const old = nodeOf(progress, currentStep);
   // A later attempt has saved only the configuration that an earlier attempt left, and so cannot restore the original.
   const isFirstAttempt = reached ? finished.filter(({ kind }) => kind === 'plan').length === 1 : !resumed;
   const hasChangedMembers = finished.some(

@@ -2,7 +2,7 @@ import { effectiveVersionOf } from '../../policy/hops.ts';
 import { minorsBetween } from '../../policy/version.ts';
 import type { NodeReport } from '../../run/outage.ts';
 import type { PoolRollout } from '../../run/pool-rollout.ts';
-import { isControlPlane, type NodeRecord, type Swap } from '../../run/records.ts';
+import { type ControlPlaneNode, isControlPlane, type NodeRecord, type Swap } from '../../run/records.ts';
 import type { Step } from '../steps.ts';
 
 /** How far a run has got. This comes from the run's records, since the cluster may not answer. */
@@ -41,13 +41,21 @@ export const swapsOn = ({ swaps }: RunProgress, node: NodeRecord) =>
 export const downOn = ({ reports = [] }: RunProgress, node: { instanceId: string }) =>
   reports.find(({ instanceId }) => instanceId === node.instanceId)?.down ?? [];
 
+/** The record of the node that a step is about. */
+export const nodeOf = ({ nodes }: RunProgress, step?: Step) =>
+  nodes.find(({ instanceId }) => instanceId === step?.node?.instanceId);
+
+/** The version that a node's API server behaves as, before and after the hop. */
+export function apiServerVersionsOn({ controlPlane }: ControlPlaneNode) {
+  const { before, after = before } = controlPlane.manifests['kube-apiserver'];
+  return [effectiveVersionOf(before), effectiveVersionOf(after)] as const;
+}
+
 /** Kubernetes supports no return to a minor once every API server has served on a newer one. */
 export function everyApiServerHasServedNewMinor(progress: RunProgress) {
-  const crossing = progress.nodes.filter(isControlPlane).filter(({ controlPlane }) => {
-    const { before, after = before } = controlPlane.manifests['kube-apiserver'];
-    return minorsBetween(effectiveVersionOf(before), effectiveVersionOf(after)) > 0;
-  });
+  const changesMinor = (node: ControlPlaneNode) => minorsBetween(...apiServerVersionsOn(node)) > 0;
+  const changing = progress.nodes.filter(isControlPlane).filter(changesMinor);
   const hasServed = (node: NodeRecord) =>
     swapsOn(progress, node).some(({ component, hashAfter }) => component === 'kube-apiserver' && hashAfter);
-  return crossing.length > 0 && crossing.every(hasServed);
+  return changing.length > 0 && changing.every(hasServed);
 }

@@ -1,7 +1,6 @@
 /** Rolling a whole hop back, on request or after an API outage: the control plane, and everything that was changed after it. */
 import { listNames } from '../../api/findings.ts';
 import { onlyIf } from '../../lists.ts';
-import { effectiveVersionOf } from '../../policy/hops.ts';
 import { sameVersion } from '../../policy/version.ts';
 import { isControlPlane, type Swap } from '../../run/records.ts';
 import { changeControlPlaneKubelet } from '../nodes.ts';
@@ -10,14 +9,11 @@ import { type Step, type StepKind, stepOn } from '../steps.ts';
 import { undoControlPlane } from './control-plane.ts';
 import { removeTaints, withUncordons } from './nodes.ts';
 import { endAs, halt, type RollbackPlan, rolledBack, withScalingSuspended } from './outcome.ts';
-import { downOn, type RunProgress, swapsOn } from './progress.ts';
+import { apiServerVersionsOn, downOn, nodeOf, type RunProgress, swapsOn } from './progress.ts';
 
 /** Kubelets change only in a hop that gives the API servers another version. Otherwise there is no older kubelet to go back to. */
 const changesVersion = ({ nodes }: RunProgress) =>
-  nodes.filter(isControlPlane).some(({ controlPlane }) => {
-    const { before, after = before } = controlPlane.manifests['kube-apiserver'];
-    return !sameVersion(effectiveVersionOf(before), effectiveVersionOf(after));
-  });
+  nodes.filter(isControlPlane).some((node) => !sameVersion(...apiServerVersionsOn(node)));
 
 /**
  * Undoes what came after the control plane. kubeadm's configuration and the AMIs go first, since the nodes that
@@ -26,8 +22,7 @@ const changesVersion = ({ nodes }: RunProgress) =>
 function undoLaterChanges(progress: RunProgress): Step[] {
   const { begun = [], poolRollouts = [], nodes, reports } = progress;
   if (!progress.isPastNoReturn || progress.isIrreversible) return [];
-  const isNodeLeft = (step: Step) => !step.node || nodes.some(({ instanceId }) => instanceId === step.node?.instanceId);
-  const changes = begun.filter(isNodeLeft).toReversed();
+  const changes = begun.filter((step) => !step.node || nodeOf(progress, step)).toReversed();
   const changesOf = (...kinds: StepKind[]) => changes.filter(({ kind }) => kinds.includes(kind));
   const answering = nodes.find(({ instanceId }) =>
     reports?.some((each) => each.instanceId === instanceId && each.state === 'answered'),
