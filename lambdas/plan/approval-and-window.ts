@@ -37,9 +37,10 @@ export async function checkApprovalAndWindow(
   const needsApproval = run.settings.approval.required && !isApproved;
   const { approval, problem } = needsApproval ? await findApproval(context, digest) : {};
   if (needsApproval && !approval) {
-    const refusal =
-      problem && ({ kind: 'refusal', runId: run.id, at: new Date().toISOString(), text: problem } as const);
-    if (refusal) await runs.journalOf(cluster).addEntry(`approval-${run.position.leg}`, refusal);
+    if (problem) {
+      const refusal = { kind: 'refusal', runId: run.id, at: new Date().toISOString(), text: problem } as const;
+      await runs.journalOf(cluster).addEntry(`approval-${run.position.leg}`, refusal);
+    }
     const message = `The plan has to be approved. \`replank approve ${cluster}\` shows it, and the run then goes on by itself.`;
     return parked({ what: 'approval', digest }, [problem, message].filter(Boolean).join(' '));
   }

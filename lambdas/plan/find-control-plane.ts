@@ -27,10 +27,9 @@ async function gatherReachableFacts(context: StepContext) {
   const all = await gatherClusterFacts(context, hosts, apiFacts);
   const controlPlane = all.controlPlane.filter(({ instance }) => all.online.has(instance.id));
   if (controlPlane.length === 0)
-    fail({
-      message: 'Run Command reaches no control-plane node.',
-      remedy: `\`replank doctor ${all.cluster}\` finds the cause.`,
-    });
+    throw new StepFailed(
+      `Run Command reaches no control-plane node. \`replank doctor ${all.cluster}\` finds the cause.`,
+    );
   const reachable = { ...all, controlPlane };
   const hostFacts = await gatherHostFacts(context, hosts, reachable);
   const facts = { ...hostFacts, ...(await gatherControlPlaneFacts(hosts, reachable, false)) };

@@ -32,7 +32,7 @@ import { planUpgradePath } from './facts/upgrade-path.ts';
  * After one of these blockers the plan stages no kubeadm and pulls no image, since that would be useless, fail or be
  * forbidden.
  */
-const FORBID_RENDERING: FindingCode[] = [
+const FORBID_RENDERING: string[] = [
   'downgrade',
   'not-reversible',
   'shape-unsupported',
@@ -43,9 +43,9 @@ const FORBID_RENDERING: FindingCode[] = [
   'noexec-file-system',
   'admin-conf-forbidden',
   'configuration-not-allowed',
-];
+] satisfies FindingCode[];
 
-export interface GatheredFacts {
+interface GatheredFacts {
   findings: Finding[];
   /** The full target version, once it is known. */
   to?: string;
@@ -102,17 +102,15 @@ async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
   const clusterFacts = check(CHECKS.cluster, await gatherClusterFacts(context, hosts, fromApi));
   gathered.to = clusterFacts.to;
   // Both run at once. The hosts are checked first, since their findings best explain why a node cannot be inspected.
-  const [examining, inspecting] = [
-    gatherHostFacts(context, hosts, clusterFacts),
-    gatherControlPlaneFacts(hosts, clusterFacts, run.soak === 'over'),
-  ];
+  const examining = gatherHostFacts(context, hosts, clusterFacts);
+  const inspecting = gatherControlPlaneFacts(hosts, clusterFacts, run.soak === 'over');
   await Promise.allSettled([examining, inspecting]);
   const hostFacts = check(CHECKS.hosts, await examining);
   if (!reachesControlPlane(hostFacts)) return;
   const controlPlaneFacts = check(CHECKS.controlPlane, { ...hostFacts, ...(await inspecting) });
   gathered.secrets.push(...valuesOfFlags(controlPlaneFacts.kubeadm, await journal.secretFlags()));
   const blockers = blockersIn(applyOverrides(findings, run.intent.override));
-  if (FORBID_RENDERING.some((code) => blockers.some((each) => each.code === code))) return;
+  if (blockers.some(({ code }) => FORBID_RENDERING.includes(code))) return;
   const pathFacts = check(CHECKS.upgradePath, await planUpgradePath(hosts, controlPlaneFacts, context));
   const manifestFacts = check(CHECKS.manifests, await renderManifests(hosts, pathFacts, stampOf(run)));
   const [probed, objects] = await awaitAll([

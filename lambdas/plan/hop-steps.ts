@@ -50,18 +50,11 @@ export function laterSteps(facts: ManifestFacts, { nodes }: { nodes: NodeRecord[
       addons,
       configurationChanges: true,
       controlPlaneReplacements: replacementsOf({ ...facts, hop }),
-      nodes: nodes.map((node) =>
-        isControlPlane(node)
-          ? {
-              ...node,
-              controlPlane: {
-                ...node.controlPlane,
-                manifests,
-                etcd: node.controlPlane.etcd && { ...node.controlPlane.etcd, securing: undefined },
-              },
-            }
-          : node,
-      ),
+      nodes: nodes.map((node) => {
+        if (!isControlPlane(node)) return node;
+        const etcd = node.controlPlane.etcd && { ...node.controlPlane.etcd, securing: undefined };
+        return { ...node, controlPlane: { ...node.controlPlane, manifests, etcd } };
+      }),
     });
   });
 }

@@ -1,3 +1,4 @@
+import { difference } from 'es-toolkit';
 import {
   applyOverrides,
   blockersIn,
@@ -28,6 +29,13 @@ import { type PlannedWork, workFor } from './planned-work.ts';
 
 const UNFINISHED = 'Everything that comes after the blockers below, which kept the plan from its end.';
 
+/** If a finished hop is due again, something such as a patch undoes it, and the run would repeat the hop for ever. */
+function* checkHopIsNew({ cluster, hop, previousHop }: PlanFacts): Iterable<Finding> {
+  if (!previousHop || !isSameHop(previousHop, hop)) return;
+  const message = `The hop to ${describeHop(hop)} is done, but the cluster still needs it.`;
+  yield finding('cannot-plan', cluster, message, "Look for a patch that sets etcd's image or flags.");
+}
+
 /** Turns complete facts into the steps, the report and the review, and the findings that depend on those. */
 async function buildPlan(context: StepContext, facts: PlanFacts, findings: Finding[]) {
   const { run, runs, records } = context;
@@ -40,37 +48,29 @@ async function buildPlan(context: StepContext, facts: PlanFacts, findings: Findi
   const lastId = (await runs.journalOf(cluster).runWithLatestSnapshot('upgrade')) ?? (await runs.lastOf(cluster))?.id;
   const earlier = lastId === undefined ? undefined : { id: lastId, steps: await runs.recordsOf(lastId).list('step') };
   const review = reviewOf(facts, findings);
-  // If a finished hop is due again, something such as a patch undoes it, and the run would repeat the hop for ever.
-  const isStuck = facts.previousHop && isSameHop(facts.previousHop, facts.hop);
-  const stuck = isStuck
-    ? [
-        finding(
-          'cannot-plan',
-          cluster,
-          `The hop to ${describeHop(facts.hop)} is done, but the cluster still needs it.`,
-          "Look for a patch that sets etcd's image or flags.",
-        ),
-      ]
-    : [];
   // A run that has begun has changed the facts itself, so they are no longer compared with the reviewed plan.
   const hasBegun = (run.noReturn.cluster ?? run.reached) !== undefined || (await records.list('swap')).length > 0;
   const stale =
     reviewedId && !hasBegun
       ? [...checkStillHolds(reviewedId, (await runs.recordsOf(reviewedId).plan())?.review, review)]
       : [];
-  const unused = (run.intent.override ?? []).map((id) =>
-    finding('override-unused', id, 'No blocker has this id.', "Check the override's spelling, or leave it out."),
-  );
   return {
     ...earlierAttempt,
     ...work,
     review,
     hasBegun,
-    stale: [...stale, ...stuck],
-    unused,
+    blockers: [...stale, ...checkHopIsNew(facts)],
     report: reportOf(facts, work, run.onFailure, earlier),
   };
 }
+
+const unusedOverrides = ({ intent: { override = [] } }: Run, findings: Finding[]) =>
+  difference(
+    override,
+    blockersIn(findings).map(({ id }) => id),
+  ).map((id) =>
+    finding('override-unused', id, 'No blocker has this id.', "Check the override's spelling, or leave it out."),
+  );
 
 function outcomeOf({ kind, request, resumedFrom }: Run, { findings, changes }: Plan, to: string): Run['outcome'] {
   const blockers = blockersIn(findings).map(({ subject, message, remedy }) =>
@@ -82,9 +82,8 @@ function outcomeOf({ kind, request, resumedFrom }: Run, { findings, changes }: P
     return { state: resumedFrom ?? 'blocked', message: [...blockers.slice(0, 5), ...more, end].join('\n') };
   }
   const drift = findings.filter(({ code }) => code === 'kubelet-config-drift' || code === 'ami-not-applied');
-  const nothing = [`${request.cluster} is at ${to} already.`, ...drift.slice(0, 5).map(({ message }) => message)].join(
-    '\n',
-  );
+  const driftMessages = drift.slice(0, 5).map(({ message }) => message);
+  const nothing = [`${request.cluster} is at ${to} already.`, ...driftMessages].join('\n');
   if (kind === 'plan')
     return { state: 'planned', message: changes.length > 0 ? `${changes.length} changes, and no blocker.` : nothing };
   return changes.length > 0 || resumedFrom ? undefined : { state: 'succeeded', message: nothing };
@@ -106,13 +105,8 @@ const SETTLING_SECONDS = 90;
 async function journalOverrides({ run, runs }: StepContext, findings: Finding[]) {
   const journal = runs.journalOf(run.request.cluster);
   for (const { id, message } of findings.filter(({ overridden }) => overridden)) {
-    await journal.addOverride({
-      runId: run.id,
-      finding: id,
-      message,
-      by: run.requestedBy,
-      at: new Date().toISOString(),
-    });
+    const at = new Date().toISOString();
+    await journal.addOverride({ runId: run.id, finding: id, message, by: run.requestedBy, at });
   }
 }
 
@@ -122,26 +116,20 @@ async function journalOverrides({ run, runs }: StepContext, findings: Finding[])
  */
 async function storeWork({ records }: StepContext, { nodes, templates }: PlannedWork) {
   const earlier = new Map((await records.list('node')).map(({ instanceId, criSocket }) => [instanceId, criSocket]));
-  const stored = nodes.map(
-    async (node): Promise<[string, NodeRecord]> => [
-      node.instanceId,
-      {
-        ...node,
-        criSocket: node.criSocket ?? earlier.get(node.instanceId),
-        patchFiles: node.patchFiles && (await encrypt(node.patchFiles)),
-      },
-    ],
-  );
+  const stored = nodes.map(async (node): Promise<[string, NodeRecord]> => {
+    const criSocket = node.criSocket ?? earlier.get(node.instanceId);
+    return [node.instanceId, { ...node, criSocket, patchFiles: node.patchFiles && (await encrypt(node.patchFiles)) }];
+  });
   await records.putAll('node', await Promise.all(stored));
-  for (const [digest, { json }] of templates) await records.put('template', digest, { json: await encrypt(json) });
+  for (const { digest, json } of templates) await records.put('template', digest, { json: await encrypt(json) });
 }
 
 export const plan: StepFunction = async (context) => {
   const { run, records } = context;
   const { to = run.to, facts, secrets, ...gathered } = await gatherFacts(context);
   const work = facts && (await buildPlan(context, facts, gathered.findings));
-  const found = [...(work?.stale ?? []), ...gathered.findings];
-  const unused = work?.unused.filter(({ subject }) => !blockersIn(found).some(({ id }) => id === subject)) ?? [];
+  const found = [...(work?.blockers ?? []), ...gathered.findings];
+  const unused = work ? unusedOverrides(run, found) : [];
   const findings = withoutValues(applyOverrides([...found, ...unused], run.intent.override), secrets).map((each) => ({
     ...each,
     message: maskText(each.message),
@@ -149,14 +137,9 @@ export const plan: StepFunction = async (context) => {
 
   const blockers = blockersIn(findings);
   const [first] = blockers;
-  if (
-    first &&
-    run.resumedFrom &&
-    secondsAt(run.position) < SETTLING_SECONDS &&
-    blockers.every(({ code }) => TRANSIENT.includes(code))
-  ) {
+  const isSettling = run.resumedFrom && secondsAt(run.position) < SETTLING_SECONDS;
+  if (first && isSettling && blockers.every(({ code }) => TRANSIENT.includes(code)))
     return waiting(`${first.subject}: ${first.message}`);
-  }
   const shown: Plan = {
     ...planOf(capFindings(findings)),
     unchecked: [UNFINISHED],

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { uniq } from 'es-toolkit';
 import { type Addon, COMPONENTS, entriesOf, entryOf, mapComponents } from '../../core/kubeadm/components.ts';
 import { usesPlainHttp } from '../../core/kubeadm/etcd-tls.ts';
 import { asPatchFiles } from '../../core/kubeadm/keep-edits.ts';
@@ -31,8 +32,8 @@ export interface PlannedWork {
   steps: Step[];
   nodes: NodeRecord[];
   cluster: RecordOf<'cluster'>;
-  /** By digest: the pod templates of a self-hosted control plane. */
-  templates: [string, RecordOf<'template'>][];
+  /** The pod templates of a self-hosted control plane. */
+  templates: { digest: string; json: string }[];
 }
 
 /** If an earlier attempt migrated the member to TLS, that attempt's record is kept, since a rollback needs its old peer URL. */
@@ -56,16 +57,16 @@ function etcdMemberRecord(node: RenderedNode, earlier: ControlPlaneNode[]) {
 /**
  * Each DaemonSet's present and next pod template. The next is the one rendered on the node with the lowest instance id.
  */
-function templatesOf({ controlPlane, daemonSets }: ManifestFacts): [string, RecordOf<'template'>][] {
+function templatesOf({ controlPlane, daemonSets }: ManifestFacts) {
   const [node] = controlPlane.toSorted((a, b) => (a.instance.id < b.instance.id ? -1 : 1));
-  return [...daemonSets].flatMap(([component, { template }]): [string, RecordOf<'template'>][] => {
-    if (!node) return [];
+  if (!node) return [];
+  return [...daemonSets].flatMap(([component, { template }]) => {
     const { advertiseAddress: address, bindPort } = node.nodeConfig;
     const endpoint =
       component === 'kube-apiserver' ? `${isIP(address) === 6 ? `[${address}]` : address}:${bindPort}` : undefined;
     const next = node.next[component];
-    const live: [string, RecordOf<'template'>] = [entryOf(node.live, component).digest, { json: template }];
-    return next ? [live, [next.digest, { json: asTemplate(next, endpoint) }]] : [live];
+    const live = { digest: entryOf(node.live, component).digest, json: template };
+    return next ? [live, { digest: next.digest, json: asTemplate(next, endpoint) }] : [live];
   });
 }
 
@@ -100,7 +101,8 @@ export function workFor(
 ): PlannedWork {
   const { hop, kubeadm, target, controlPlane, kubelets, hopSources: sources, dead } = facts;
   const addons = hop.kind === 'version' ? addonImages(facts) : [];
-  const upgraded = addons.flatMap((each) => (each.from === each.to ? [] : each.addon));
+  const changedAddons = addons.filter(({ from, to }) => from !== to);
+  const upgraded = changedAddons.map(({ addon }) => addon);
   const examined = new Map(kubelets.map((node) => [node.uid, node]));
 
   // A worker that is replaced needs no record, since the pool rollout finds it in the cluster.
@@ -118,16 +120,8 @@ export function workFor(
       kubeletConfigDigest: liveConfig ? digestOf(liveConfig) : undefined,
     };
   });
-  nodes.push(
-    ...dead.map(({ name, uid, createdAt, kubelet, addresses, instance }) => ({
-      name,
-      uid,
-      createdAt,
-      kubelet,
-      addresses,
-      instanceId: instance?.id ?? uid,
-    })),
-  );
+  for (const { name, uid, createdAt, kubelet, addresses, instance } of dead)
+    nodes.push({ name, uid, createdAt, kubelet, addresses, instanceId: instance?.id ?? uid });
   const [first] = controlPlane;
   const present = clusterRecordOf(facts);
   const cluster: RecordOf<'cluster'> = {
@@ -144,13 +138,11 @@ export function workFor(
     },
     addons: Object.fromEntries(addons.map((each) => [each.addon, each.to])),
     pulls: {
-      controlPlane: [
-        ...new Set([
-          ...controlPlane.flatMap(({ next }) => COMPONENTS.flatMap((each) => next[each]?.image ?? [])),
-          ...addons.flatMap(({ from, to }) => (from === to ? [] : to)),
-        ]),
-      ],
-      workers: addons.flatMap(({ addon, from, to }) => (addon === 'kube-proxy' && from !== to ? to : [])),
+      controlPlane: uniq([
+        ...controlPlane.flatMap(({ next }) => COMPONENTS.flatMap((each) => next[each]?.image ?? [])),
+        ...changedAddons.map(({ to }) => to),
+      ]),
+      workers: changedAddons.flatMap(({ addon, to }) => (addon === 'kube-proxy' ? to : [])),
     },
   };
   const steps = upgradeSteps({

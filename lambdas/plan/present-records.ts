@@ -1,5 +1,6 @@
 /** The records that describe a cluster as it is now. An upgrade's plan adds to them what is to change. */
 import { isIP } from 'node:net';
+import { uniq } from 'es-toolkit';
 import { mapComponents } from '../../core/kubeadm/components.ts';
 import { configFileFor, etcdHttpUrlsOf, hostOf, withoutFlags } from '../../core/kubeadm/kubeadm-config.ts';
 import { digestOf } from '../../core/kubeadm/manifest.ts';
@@ -16,7 +17,7 @@ export function nodeRecordOf({ name, uid, createdAt, kubelet, pool, instance, an
   return { name, uid, createdAt, kubelet, pool, instanceId: instance.id, cordoned, criSocket };
 }
 
-/** A sole API server has no targets to leave, unless `isReplaced`. */
+/** A sole API server stays in its load balancer, so its record lists no targets unless the node is replaced. */
 export function controlPlaneNodeRecordOf(
   facts: ControlPlaneFacts,
   node: InspectedNode,
@@ -55,7 +56,7 @@ export function clusterRecordOf(facts: ControlPlaneFacts): RecordOf<'cluster'> {
   const bindPort = first?.nodeConfig.bindPort ?? 6443;
   return {
     controlPlane: controlPlane.map(({ instance }) => instance.id).sort(),
-    controlPlaneGroups: [...new Set(controlPlane.flatMap(({ instance }) => instance.group ?? []))],
+    controlPlaneGroups: uniq(controlPlane.flatMap(({ instance }) => instance.group ?? [])),
     hazards: Object.fromEntries(facts.groups.map((group) => [group.name, processesToSuspend(group, facts)])),
     certificatesDir: kubeadm.certificatesDir,
     etcdHttpUrls: etcdHttpUrlsOf(kubeadm),
@@ -66,7 +67,7 @@ export function clusterRecordOf(facts: ControlPlaneFacts): RecordOf<'cluster'> {
       viaHostsFile: !isIP(hostOf(named)) && controlPlane.some(({ hostNames }) => hostNames.includes(hostOf(named))),
       files: [],
     },
-    webhookBackends: [...new Set(webhooks.flatMap(({ service, nodes }) => (service && nodes?.length ? service : [])))],
+    webhookBackends: uniq(webhooks.flatMap(({ service, nodes }) => (service && nodes?.length ? service : []))),
     sources: {},
     addons: {},
     pulls: { controlPlane: [], workers: [] },

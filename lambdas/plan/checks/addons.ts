@@ -6,10 +6,9 @@ import type { ClusterFacts } from '../facts/cluster-facts.ts';
  * upgraded.
  */
 export function* checkAddons({ addons, intent }: ClusterFacts): Iterable<Finding> {
-  for (const [
-    name,
-    { otherManager = '', unfinished = '', image = '', needsManualRollout = false } = {},
-  ] of Object.entries(addons)) {
+  for (const [name, addon] of Object.entries(addons)) {
+    if (!addon) continue;
+    const { otherManager, unfinished, image = '', needsManualRollout } = addon;
     if (otherManager && intent.to)
       yield finding(
         'addon-managed-elsewhere',

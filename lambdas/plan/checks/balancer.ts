@@ -29,12 +29,8 @@ export function* checkBalancer(facts: ControlPlaneFacts): Iterable<Finding> {
 }
 
 /** Health checks take a while to notice a stop. Requests fail meanwhile, unless the API server has a shutdown delay. */
-export function* checkShutdownDelay({
-  controlPlane,
-  settings,
-  cluster,
-  isSelfHosted,
-}: ControlPlaneFacts): Iterable<Finding> {
+export function* checkShutdownDelay(facts: ControlPlaneFacts): Iterable<Finding> {
+  const { controlPlane, settings, cluster, isSelfHosted } = facts;
   if (controlPlane.length < 2 || isSelfHosted || settings.leaveBalancerBy !== 'health-checks') return;
   const withoutDelay = controlPlane.filter(
     ({ live }) => !/[1-9]/.test(live['kube-apiserver'].flags.get('shutdown-delay-duration') ?? ''),
@@ -52,11 +48,8 @@ export function* checkShutdownDelay({
 const SAFE_DELAY_SECONDS = 120;
 
 /** A Network Load Balancer can send every client to another API server while a node is deregistered. */
-export function* checkNetworkBalancing({
-  controlPlane,
-  networkBalancing,
-  settings,
-}: ControlPlaneFacts): Iterable<Finding> {
+export function* checkNetworkBalancing(facts: ControlPlaneFacts): Iterable<Finding> {
+  const { controlPlane, networkBalancing, settings } = facts;
   if (controlPlane.length < 2) return;
   const aloneInZone = controlPlane.filter(
     (node) => !controlPlane.some((other) => other !== node && other.instance.zone === node.instance.zone),

@@ -26,12 +26,8 @@ export function* checkCertificates({ controlPlane, isSelfHosted }: ManifestFacts
             ? `Renew it with \`kubeadm certs renew\`: a run does so only when it changes the DaemonSet of ${component}.`
             : 'None yet: a run renews the certificate in the last tenth of its life.';
         const remedy = next[component] ? `None: this run renews the certificates of ${component}.` : otherwise;
-        yield finding(
-          'certificate-expiring',
-          name,
-          `${certificate.file} is valid until ${certificate.expiresAt.slice(0, 10)}.`,
-          remedy,
-        );
+        const message = `${certificate.file} is valid until ${certificate.expiresAt.slice(0, 10)}.`;
+        yield finding('certificate-expiring', name, message, remedy);
       }
       if (authority.hasKey) continue;
       yield* expiring(name, certificate, 'Renew it with your certificate authority.');

@@ -69,11 +69,8 @@ export function* checkControlPlaneReplacements(facts: ManifestFacts): Iterable<F
         `Make the edit a patch that the AMI or the user data has too, ${inPlace}.`,
       );
     }
-    if (
-      Object.values(certificates.credentials)
-        .flat()
-        .some(({ authority }) => !authority.hasKey)
-    ) {
+    const credentials = Object.values(certificates.credentials).flat();
+    if (credentials.some(({ authority }) => !authority.hasKey)) {
       yield finding(
         'certificate-cannot-be-issued',
         name,

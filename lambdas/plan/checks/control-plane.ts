@@ -43,9 +43,8 @@ export function* checkControlPlane({ controlPlane, mirrorOf, daemonSets }: Contr
         `Repair ${component} first.`,
       );
     }
-    for (const component of componentsIn(live).filter(
-      (each) => !daemonSets.has(each) && mirrorOf(name, each)?.image !== live[each]?.image,
-    )) {
+    for (const component of componentsIn(live)) {
+      if (daemonSets.has(component) || mirrorOf(name, component)?.image === live[component]?.image) continue;
       yield finding(
         'mirror-pod-stale',
         `${name}/${component}`,

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit';
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 import type { ExaminedNode } from '../facts/host-facts.ts';
@@ -15,7 +16,7 @@ interface Need {
   bytes: number;
 }
 
-/** The room for `copies` snapshots on a control-plane node, of which `freedBytes` will have been made by then. */
+/** The disk space that `copies` snapshots need on a control-plane node, less the `freedBytes` that pruning frees first. */
 export function roomForSnapshots(
   { controlPlane }: ControlPlaneFacts,
   { disks }: ExaminedNode,
@@ -52,7 +53,7 @@ export function* checkRoom(name: string, needs: Need[]): Iterable<Finding> {
   for (const disk of new Map(needs.toReversed().map((need) => [need.disk?.device, need.disk])).values()) {
     if (!disk) continue;
     const here = needs.filter((need) => need.disk?.device === disk.device);
-    const [needed, free] = [here.reduce((sum, { bytes }) => sum + bytes, 0), disk.blocks * disk.blockBytes];
+    const [needed, free] = [sumBy(here, ({ bytes }) => bytes), disk.blocks * disk.blockBytes];
     const remedy = `Free some space in ${disk.folder} on ${name}, or grow the volume.`;
     if (free < needed) {
       const what = here.map((need) => need.what).join(', ');

@@ -19,7 +19,8 @@ const isCustomController = (kind?: string) => kind !== undefined && !KUBERNETES_
  * Storage and database operators protect a pod with a PodDisruptionBudget until its node is cordoned, and then move its
  * work.
  */
-function operatorOf(budget: PodDisruptionBudget, kindsOfPods: (string | undefined)[]) {
+function operatorOf(budget: PodDisruptionBudget, pods: Pick<Pod, 'ownerKind'>[]) {
+  const kindsOfPods = pods.map(({ ownerKind }) => ownerKind);
   const kind = isCustomController(budget.ownerKind)
     ? budget.ownerKind
     : kindsOfPods.every(isCustomController) && kindsOfPods[0];
@@ -35,17 +36,14 @@ function* checkBudgets(pods: Pod[], budgets: PodDisruptionBudget[], surges: bool
     over: pdbsSelecting(pod, byNamespace.get(pod.namespace) ?? []),
   }));
 
-  const managedByOperators: [operator: string, budget: string][] = [];
+  const managedByOperators: { operator: string; name: string }[] = [];
   for (const [budget, selected] of groupBy(covered, ({ over }) => over)) {
     const { needed, expected, healthy } = budget;
     const canSurge = budget.hasMinAvailableOne && expected === 1 && selected.every((each) => each.canSurge);
     if (canSurge && surges) continue;
-    const operator = operatorOf(
-      budget,
-      selected.map(({ ownerKind }) => ownerKind),
-    );
+    const operator = operatorOf(budget, selected);
     if (operator && !canSurge && healthy <= needed) {
-      managedByOperators.push([operator, budget.name]);
+      managedByOperators.push({ operator, name: budget.name });
     } else if (expected > 0 && needed >= expected) {
       const message = `PodDisruptionBudget ${nameOf(budget)} allows no eviction (it needs ${needed} of ${expected} pods healthy), so a drain would hang on ${namesOf(selected, 3)}.`;
       yield finding(
@@ -59,14 +57,11 @@ function* checkBudgets(pods: Pod[], budgets: PodDisruptionBudget[], surges: bool
       yield finding('budget-exhausted', nameOf(budget), message, 'Repair its pods, or the drain will wait for them.');
     }
   }
-  for (const [operator, own] of groupBy(managedByOperators, ([each]) => [each]))
+  for (const [operator, own] of groupBy(managedByOperators, (each) => [each.operator]))
     yield finding(
       'budget-of-operator',
       operator,
-      `The PodDisruptionBudget ${listNames(
-        own.map(([, name]) => name),
-        3,
-      )} allows no eviction now. An operator manages it or its pods, and is expected to lift it once the node is cordoned.`,
+      `The PodDisruptionBudget ${namesOf(own, 3)} allows no eviction now. An operator manages it or its pods, and is expected to lift it once the node is cordoned.`,
       'None, if the operator does so. Otherwise the drain times out, and the run parks.',
     );
   const overlaps = groupBy(covered, ({ over }) =>

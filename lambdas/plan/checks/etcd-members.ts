@@ -16,20 +16,16 @@ export function* checkEtcdMembers({ controlPlane, dead, etcd }: ControlPlaneFact
   for (const { id, name, learner } of etcd.members) {
     const hex = BigInt(id).toString(16);
     if (learner) {
-      const remedy = `Finish its join with \`etcdctl member promote ${hex}\`, or run \`etcdctl member remove ${hex}\`.`;
       yield finding(
         'etcd-learner',
         name || hex,
         `The etcd member ${name || hex} is a learner, as happens when a join stops half way.`,
-        remedy,
+        `Finish its join with \`etcdctl member promote ${hex}\`, or run \`etcdctl member remove ${hex}\`.`,
       );
-    }
-    if (
-      learner ||
-      dead.some((node) => node.name === name) ||
-      controlPlane.some((node) => node.member?.id === id || node.live.etcd?.flags.get('name') === name)
-    )
       continue;
+    }
+    if (dead.some((node) => node.name === name)) continue;
+    if (controlPlane.some((node) => node.member?.id === id || node.live.etcd?.flags.get('name') === name)) continue;
     yield finding(
       'etcd-member-without-node',
       name || hex,

@@ -28,12 +28,8 @@ const LOCATION = ['data-dir', 'wal-dir', 'config-file'];
 /** The new etcd can start from the old one's data, and is the same member. */
 export function* checkEtcdPath({ controlPlane, laterHops, pathVersions }: ManifestFacts): Iterable<Finding> {
   const { namedTag } = pathVersions.at(-1) ?? {};
-  for (const {
-    name,
-    live: { etcd: live },
-    member,
-  } of controlPlane) {
-    const from = member?.version ?? tagOf(live?.image ?? '');
+  for (const { name, live, member } of controlPlane) {
+    const from = member?.version ?? tagOf(live.etcd?.image ?? '');
     if (namedTag && compareVersions(namedTag, from) < 0)
       yield finding(
         'etcd-downgrade',
@@ -42,12 +38,8 @@ export function* checkEtcdPath({ controlPlane, laterHops, pathVersions }: Manife
         `Name ${from} or a later tag.`,
       );
   }
-  for (const {
-    name,
-    member,
-    live: { etcd: live },
-    next: { etcd: next },
-  } of [...controlPlane, ...laterHops]) {
+  for (const { name, member, ...node } of [...controlPlane, ...laterHops]) {
+    const [live, next] = [node.live.etcd, node.next.etcd];
     if (!live || !next) continue;
     const [from, to] = [versionIn(tagOf(live.image)) ? tagOf(live.image) : (member?.version ?? ''), tagOf(next.image)];
     if (minorsBetween(from, to) > 1)
@@ -85,17 +77,16 @@ export function* checkEtcdPath({ controlPlane, laterHops, pathVersions }: Manife
 }
 
 /** The etcd at each version of the path accepts the flags that the version's kubeadm renders. */
-export const checkEtcdAge = ({ pathVersions }: UpgradePathFacts) =>
-  pathVersions.flatMap(({ version, etcdTag = '' }) =>
-    canRender(version, etcdTag)
-      ? []
-      : finding(
-          'etcd-too-old',
-          version,
-          `The kubeadm of ${version} starts etcd with the flags of 3.6, which ${etcdTag} rejects.`,
-          'Remove etcd.local.imageTag from the kubeadm-config ConfigMap, or name a tag of 3.6 for this version under "etcdImageTags".',
-        ),
-  );
+export function* checkEtcdAge({ pathVersions }: UpgradePathFacts): Iterable<Finding> {
+  for (const { version, etcdTag = '' } of pathVersions)
+    if (!canRender(version, etcdTag))
+      yield finding(
+        'etcd-too-old',
+        version,
+        `The kubeadm of ${version} starts etcd with the flags of 3.6, which ${etcdTag} rejects.`,
+        'Remove etcd.local.imageTag from the kubeadm-config ConfigMap, or name a tag of 3.6 for this version under "etcdImageTags".',
+      );
+}
 
 /** kubeadm upgrades etcd along with Kubernetes, unless its configuration names an image tag. */
 export function* checkEtcdPin({ pathVersions, kubeadm, to }: UpgradePathFacts): Iterable<Finding> {

@@ -3,13 +3,8 @@ import { selects } from '../../../core/policy/selectors.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
 /** No admission webhook would keep evicted pods from being recreated, and every aggregated API is available. */
-export function* checkExtensions({
-  webhooks,
-  unavailableApis,
-  evicted,
-  namespaces,
-  nodes,
-}: ClusterFacts): Iterable<Finding> {
+export function* checkExtensions(facts: ClusterFacts): Iterable<Finding> {
+  const { webhooks, unavailableApis, evicted, namespaces, nodes } = facts;
   for (const { name, service, nodes: backends, namespaceSelector, objectSelector, ...webhook } of webhooks) {
     if (webhook.matchesEverything) {
       yield finding(
@@ -21,13 +16,11 @@ export function* checkExtensions({
     }
     const [only, ...others] = new Set(backends);
     if (others.length === 0 && nodes.some((node) => node.name === only && node.needsUpgrade)) {
-      const remedy =
-        "Spread the webhook's pods over two nodes, with a PodDisruptionBudget. replank waits for them between drains.";
       yield finding(
         'webhook-on-one-node',
         name,
         `The webhook ${name} fails closed, and every ready pod behind ${service} is on ${only}.`,
-        remedy,
+        "Spread the webhook's pods over two nodes, with a PodDisruptionBudget. replank waits for them between drains.",
       );
     }
     const refused =

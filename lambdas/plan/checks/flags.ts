@@ -7,17 +7,8 @@ const PLUGIN_FLAGS = ['enable-admission-plugins', 'disable-admission-plugins', '
 
 /** The target's own programs accept every flag, feature gate and admission plugin that they will be started with. */
 export function* checkFlags({ probes }: PlanFacts): Iterable<Finding> {
-  for (const {
-    node,
-    component,
-    program,
-    flags,
-    rejected = [],
-    admissionPlugins = [],
-    unavailable,
-    wantsCredentials,
-    failure,
-  } of probes) {
+  for (const { node, component, program, flags, ...answer } of probes) {
+    const { rejected = [], admissionPlugins = [], unavailable, wantsCredentials, failure } = answer;
     const subject = `${node}/${component}`;
     if (failure)
       yield finding(
@@ -40,11 +31,8 @@ export function* checkFlags({ probes }: PlanFacts): Iterable<Finding> {
         `The image ${program} could not be pulled: ${unavailable}`,
         'Check its tag, and that the nodes can pull from its registry.',
       );
-    for (const {
-      flag: [name, value],
-      error,
-      source,
-    } of rejected) {
+    for (const { flag, error, source } of rejected) {
+      const [name, value] = flag;
       const shown = maskValue(name, value);
       const maskedError = shown === value ? error : error.replaceAll(value, shown);
       yield finding(

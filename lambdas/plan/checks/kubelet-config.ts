@@ -6,17 +6,15 @@ import type { ExaminedNode, HostFacts } from '../facts/host-facts.ts';
 import { namesOf } from '../list-names.ts';
 
 /** replank cannot recreate a missing kubelet-config ConfigMap, since only a person knows what it held. */
-export const checkKubeletConfig = ({ kubeletConfiguration, configuration, cluster }: ClusterFacts) =>
-  configuration && !kubeletConfiguration
-    ? [
-        finding(
-          'kubelet-config-missing',
-          cluster,
-          'The ConfigMap kubelet-config is missing, so no node can join or be upgraded.',
-          'On a node whose kubelet has the settings that all nodes should have, run `kubectl -n kube-system create configmap kubelet-config --from-file=kubelet=/var/lib/kubelet/config.yaml`.',
-        ),
-      ]
-    : [];
+export function* checkKubeletConfig({ kubeletConfiguration, configuration, cluster }: ClusterFacts): Iterable<Finding> {
+  if (configuration && !kubeletConfiguration)
+    yield finding(
+      'kubelet-config-missing',
+      cluster,
+      'The ConfigMap kubelet-config is missing, so no node can join or be upgraded.',
+      'On a node whose kubelet has the settings that all nodes should have, run `kubectl -n kube-system create configmap kubelet-config --from-file=kubelet=/var/lib/kubelet/config.yaml`.',
+    );
+}
 
 /**
  * A kubelet gets the ConfigMap's settings only when it is upgraded or joins, so between upgrades its file can drift

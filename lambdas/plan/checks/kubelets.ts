@@ -3,34 +3,32 @@ import { groupBy } from '../../../core/grouping.ts';
 import { valuesOf } from '../../../core/kubeadm/flags.ts';
 import { kubeletFlags } from '../../../core/kubeadm/kubelet-unit.ts';
 import { compareVersions, minorsBetween } from '../../../core/policy/version.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import { type ClusterFacts, isUpgradedInPlace } from '../facts/cluster-facts.ts';
 import type { HostFacts } from '../facts/host-facts.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 import { namesOf } from '../list-names.ts';
 
-export const checkPackages = ({ examined, to }: HostFacts) =>
-  examined.flatMap(({ name, packageRefusal }) =>
-    packageRefusal
-      ? finding(
-          'package-unavailable',
-          name,
-          packageRefusal,
-          `See that the node can reach a repository with ${to}. If apt's signing key has expired, download that repository's Release.key again, into the keyring that the source names with signed-by.`,
-        )
-      : [],
-  );
+export function* checkPackages({ examined, to }: HostFacts): Iterable<Finding> {
+  for (const { name, packageRefusal } of examined)
+    if (packageRefusal)
+      yield finding(
+        'package-unavailable',
+        name,
+        packageRefusal,
+        `See that the node can reach a repository with ${to}. If apt's signing key has expired, download that repository's Release.key again, into the keyring that the source names with signed-by.`,
+      );
+}
 
-export const checkBinarySource = ({ examined, to, settings }: HostFacts) =>
-  examined.flatMap(({ name, sourceRefusal }) =>
-    sourceRefusal
-      ? finding(
-          'binaries-unavailable',
-          name,
-          `The node cannot download the kubelet ${to} from ${settings.binaries}: ${sourceRefusal}`,
-          'Give the node network access to that source, or name a mirror under "binaries" in clusters.yaml.',
-        )
-      : [],
-  );
+export function* checkBinarySource({ examined, to, settings }: HostFacts): Iterable<Finding> {
+  for (const { name, sourceRefusal } of examined)
+    if (sourceRefusal)
+      yield finding(
+        'binaries-unavailable',
+        name,
+        `The node cannot download the kubelet ${to} from ${settings.binaries}: ${sourceRefusal}`,
+        'Give the node network access to that source, or name a mirror under "binaries" in clusters.yaml.',
+      );
+}
 
 /** A restart brings up the kubelet that the run expects. */
 export function* checkKubeletPrograms({ examined, to }: HostFacts): Iterable<Finding> {
@@ -83,8 +81,7 @@ export function* checkSeLinux({ examined, to, cluster }: HostFacts): Iterable<Fi
 /** The scripts never use the container runtime of a worker that is replaced, so any runtime is accepted there. */
 export function* checkRuntimeKinds({ nodes }: ClusterFacts): Iterable<Finding> {
   const others = nodes.filter(
-    ({ isControlPlane, needsUpgrade, replaced, runtime }) =>
-      (isControlPlane || (needsUpgrade && !replaced)) && !/^(containerd|cri-o):/.test(runtime),
+    (node) => (node.isControlPlane || isUpgradedInPlace(node)) && !/^(containerd|cri-o):/.test(node.runtime),
   );
   for (const [runtime, affected] of groupBy(others, (node) => [node.runtime.split(':')[0] ?? '']))
     yield finding(
@@ -97,10 +94,9 @@ export function* checkRuntimeKinds({ nodes }: ClusterFacts): Iterable<Finding> {
 
 /** CRI-O has a release for each minor of Kubernetes. */
 export function* checkCriO({ nodes, to }: ClusterFacts): Iterable<Finding> {
-  const outdated = nodes.filter(
-    ({ needsUpgrade, replaced, runtime }) =>
-      needsUpgrade && !replaced && runtime.startsWith('cri-o:') && minorsBetween(runtime, to) > 0,
-  );
+  const outdated = nodes
+    .filter(isUpgradedInPlace)
+    .filter(({ runtime }) => runtime.startsWith('cri-o:') && minorsBetween(runtime, to) > 0);
   for (const [runtime, affected] of groupBy(outdated, (node) => [node.runtime.replace('://', '-')]))
     yield finding(
       'container-runtime-old',
@@ -113,9 +109,7 @@ export function* checkCriO({ nodes, to }: ClusterFacts): Iterable<Finding> {
 /** containerd lists no 1.x release for Kubernetes v1.36, and the kubelet's fallback for it is due to go in v1.38. */
 export function* checkRuntimes({ nodes, to }: ClusterFacts): Iterable<Finding> {
   if (compareVersions(to, 'v1.36.0') < 0) return;
-  const outdated = nodes.filter(
-    ({ needsUpgrade, replaced, runtime }) => needsUpgrade && !replaced && /^containerd:\/\/v?1\./.test(runtime),
-  );
+  const outdated = nodes.filter(isUpgradedInPlace).filter(({ runtime }) => /^containerd:\/\/v?1\./.test(runtime));
   for (const [runtime, affected] of groupBy(outdated, (node) => [node.runtime.replace('://', '-')]))
     yield finding(
       compareVersions(to, 'v1.38.0') < 0 ? 'container-runtime-old' : 'container-runtime-too-old',

@@ -1,7 +1,7 @@
-import { finding } from '../../../core/api/findings.ts';
+import { type Finding, finding } from '../../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { toleratedNotReadyWorkers } from '../../../core/policy/unavailable-workers.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import { type ClusterFacts, isUpgradedInPlace } from '../facts/cluster-facts.ts';
 
 /**
  * The few workers that are down in any large cluster. A worker that must be upgraded in place is never counted among
@@ -11,64 +11,48 @@ function toleratedWorkers({ nodes, withoutInstance, to, settings }: ClusterFacts
   const pools = Object.values(settings.pools);
   // A Node with no running instance has no known Auto Scaling group, so it could belong to any pool.
   const areAllReplaced = pools.length > 0 && pools.every(({ strategy }) => strategy === 'replace');
-  const needed = new Set([
-    ...nodes.filter(({ needsUpgrade, replaced }) => needsUpgrade && !replaced),
-    ...(areAllReplaced ? [] : withoutInstance),
-  ]);
+  const needed = new Set([...nodes.filter(isUpgradedInPlace), ...(areAllReplaced ? [] : withoutInstance)]);
   return toleratedNotReadyWorkers([...nodes, ...withoutInstance], to).flatMap((node) =>
     needed.has(node) ? [] : node.name,
   );
 }
 
 /** Every Node is Ready, is an instance of this cluster, and can be reached. */
-export function checkNodes(facts: ClusterFacts) {
+export function* checkNodes(facts: ClusterFacts): Iterable<Finding> {
   const { cluster, online } = facts;
   const tolerated = toleratedWorkers(facts);
   const isChecked = ({ name }: { name: string }) => !tolerated.includes(name);
   const [nodes, withoutInstance] = [facts.nodes.filter(isChecked), facts.withoutInstance.filter(isChecked)];
   const readyFirst = nodes.toSorted((a, b) => Number(b.ready) - Number(a.ready));
   const firstOn = new Map(readyFirst.toReversed().map((node) => [node.instance.id, node]));
-  return [
-    ...tolerated.map((name) =>
-      finding(
-        'worker-down',
-        name,
-        `The Node ${name} is not Ready. A few workers that are down do not stop a run, and an outdated worker is replaced as usual if its instance is running.`,
-        'Look at the node first if you want to know why it failed.',
-      ),
-    ),
-    ...withoutInstance.map(({ name }) =>
-      finding(
-        'node-without-instance',
-        name,
-        `No running instance tagged ${CLUSTER_TAG}=${cluster} has the provider id or the address of the Node ${name}.`,
-        'Tag its instance, or delete the Node if the instance is gone.',
-      ),
-    ),
-    ...nodes
-      .filter((node) => firstOn.get(node.instance.id) !== node)
-      .map(({ name, instance }) =>
-        finding(
-          'node-shares-instance',
-          name,
-          `Another Node, ${firstOn.get(instance.id)?.name}, is bound to ${instance.id} too.`,
-          'Delete the stale Node.',
-        ),
-      ),
-    ...nodes
-      .filter(({ ready }) => !ready)
-      .map(({ name }) =>
-        finding('node-not-ready', name, `The Node ${name} is not Ready.`, 'Repair the node or remove it first.'),
-      ),
-    ...nodes
-      .filter(({ instance }) => !online.has(instance.id))
-      .map(({ name, instance }) =>
-        finding(
-          'agent-offline',
-          name,
-          `The SSM agent on ${instance.id} is not connected.`,
-          "Start the agent, and check that the instance's role has AmazonSSMManagedInstanceCore.",
-        ),
-      ),
-  ];
+  for (const name of tolerated)
+    yield finding(
+      'worker-down',
+      name,
+      `The Node ${name} is not Ready. A few workers that are down do not stop a run, and an outdated worker is replaced as usual if its instance is running.`,
+      'Look at the node first if you want to know why it failed.',
+    );
+  for (const { name } of withoutInstance)
+    yield finding(
+      'node-without-instance',
+      name,
+      `No running instance tagged ${CLUSTER_TAG}=${cluster} has the provider id or the address of the Node ${name}.`,
+      'Tag its instance, or delete the Node if the instance is gone.',
+    );
+  for (const { name, instance } of nodes.filter((node) => firstOn.get(node.instance.id) !== node))
+    yield finding(
+      'node-shares-instance',
+      name,
+      `Another Node, ${firstOn.get(instance.id)?.name}, is bound to ${instance.id} too.`,
+      'Delete the stale Node.',
+    );
+  for (const { name } of nodes.filter(({ ready }) => !ready))
+    yield finding('node-not-ready', name, `The Node ${name} is not Ready.`, 'Repair the node or remove it first.');
+  for (const { name, instance } of nodes.filter((node) => !online.has(node.instance.id)))
+    yield finding(
+      'agent-offline',
+      name,
+      `The SSM agent on ${instance.id} is not connected.`,
+      "Start the agent, and check that the instance's role has AmazonSSMManagedInstanceCore.",
+    );
 }

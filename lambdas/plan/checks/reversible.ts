@@ -12,14 +12,8 @@ import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 const WITHOUT = 'or upgrade without --reversible.';
 
 /** A reversible upgrade goes to the next minor only, and starts from a control plane that is not partly upgraded. */
-export function* checkReversible({
-  intent,
-  cluster,
-  to,
-  kubeadm,
-  controlPlane,
-  isCommitting,
-}: ControlPlaneFacts): Iterable<Finding> {
+export function* checkReversible(facts: ControlPlaneFacts): Iterable<Finding> {
+  const { intent, cluster, to, kubeadm, controlPlane, isCommitting } = facts;
   if (!intent.reversible || isCommitting) return;
   const from = kubeadm.kubernetesVersion;
   const distance = minorsBetween(from, to);
@@ -69,12 +63,8 @@ export function* checkEmulation({ controlPlane, hop, laterHops, intent, nodes }:
   }
   const { name = '', rendered } = laterHops.at(-1) ?? controlPlane[0] ?? {};
   const { emulates } = rendered ? manifestReference(rendered['kube-apiserver']) : {};
-  if (
-    emulates &&
-    intent.to &&
-    nodes.some(({ needsUpgrade }) => needsUpgrade) &&
-    minorsBetween(`${emulates}.0`, (laterHops.at(-1)?.hop ?? hop).to) > 0
-  ) {
+  if (!emulates || !intent.to || !nodes.some(({ needsUpgrade }) => needsUpgrade)) return;
+  if (minorsBetween(`${emulates}.0`, (laterHops.at(-1)?.hop ?? hop).to) > 0) {
     yield finding(
       'emulation-stays',
       name,

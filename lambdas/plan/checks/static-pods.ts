@@ -57,25 +57,20 @@ export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Mani
       Object.entries(otherManifests).flatMap(([file, text]) => refused(name, file, text, to)),
     );
   const own = controlPlane.flatMap(({ name, rendered }) =>
-    entriesOf(rendered).flatMap(([component, { pod }]) =>
-      daemonSets.has(component)
-        ? refused(
-            name,
-            `The temporary static pod for ${component}`,
-            temporaryStaticPodFor(JSON.stringify(pod), component, '', ''),
-            to,
-          )
-        : refused(name, `The manifest of ${component}`, JSON.stringify(pod), to),
-    ),
+    entriesOf(rendered).flatMap(([component, { pod }]) => {
+      const text = JSON.stringify(pod);
+      return daemonSets.has(component)
+        ? refused(name, `The temporary static pod for ${component}`, temporaryStaticPodFor(text, component, '', ''), to)
+        : refused(name, `The manifest of ${component}`, text, to);
+    }),
   );
   return [...others, ...own];
 }
 
 /** A worker runs no API server, and is replaced only if it runs no part of a control plane at all. */
 export function* checkWorkerRoles({ nodes, mirrorOf }: ClusterFacts): Iterable<Finding> {
-  for (const { name, replaced } of nodes.filter(
-    ({ isControlPlane, needsUpgrade }) => !isControlPlane && needsUpgrade,
-  )) {
+  for (const { name, replaced, isControlPlane, needsUpgrade } of nodes) {
+    if (isControlPlane || !needsUpgrade) continue;
     const running = COMPONENTS.filter((component) => mirrorOf(name, component));
     if (running.includes('kube-apiserver') || (replaced && running.length > 0))
       yield finding(

@@ -4,17 +4,14 @@ import { hasScaleDownProtection } from '../../clients/kubernetes/nodes.ts';
 import { isPinnedTo } from '../../clients/kubernetes/volumes.ts';
 import { pvcsOf, workloadOf } from '../../clients/kubernetes/workloads.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf } from '../../nodes/termination-findings.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import { type ClusterFacts, isDrained } from '../facts/cluster-facts.ts';
 
 /**
  * The nodes whose instances the run would terminate. A dead control-plane node is included while its instance, and so
  * its disks, exist.
  */
 function nodesToTerminate({ nodes, dead, intent }: ClusterFacts) {
-  const replaced = nodes.filter(
-    ({ replaced, needsUpgrade, isControlPlane }) =>
-      replaced && (needsUpgrade || (isControlPlane && intent.configuration)),
-  );
+  const replaced = nodes.filter((node) => node.replaced && isDrained(node, intent));
   return [...replaced, ...dead].flatMap(({ instance, ...node }) =>
     instance
       ? { ...node, instanceId: instance.id, group: instance.group, isProtectedByReplank: hasScaleDownProtection(node) }

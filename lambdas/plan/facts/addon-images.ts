@@ -1,4 +1,4 @@
-import { ADDONS } from '../../../core/kubeadm/components.ts';
+import { ADDONS, type ObjectGroup } from '../../../core/kubeadm/components.ts';
 import { compareVersions, tagOf } from '../../../core/policy/version.ts';
 import type { ManifestFacts } from './rendered-manifests.ts';
 
@@ -16,3 +16,7 @@ export function addonImages({ addons, controlPlane, intent }: ManifestFacts, ima
 }
 
 export const upgradedAddons = (facts: ManifestFacts) => addonImages(facts).filter(({ from, to }) => from !== to);
+
+/** Whether a hop writes a group of API objects: always kubeadm's configuration, and an add-on only if it is upgraded. */
+export const isGroupUpdated = (facts: ManifestFacts, group: ObjectGroup) =>
+  group === 'configuration' || upgradedAddons(facts).some(({ addon }) => addon === group);

@@ -68,11 +68,9 @@ export async function gatherApiFacts(api: Api, settings: ClusterSettings): Promi
     listFailClosedWebhooks(api),
     listUnavailableApis(api),
   ]);
+  const readyNodes = allNodes.filter(({ ready, foreign }) => ready && !foreign);
   const [systemPods, workloads, alarms] = await Promise.all([
-    unhealthySystemPods(
-      api,
-      allNodes.filter(({ ready, foreign }) => ready && !foreign),
-    ),
+    unhealthySystemPods(api, readyNodes),
     // checkNodes reports the nodes that are not Ready, so a workload may be short of one pod for each.
     unhealthyWorkloads(api, settings, allNodes.filter(({ ready }) => !ready).length),
     firingAlarms(settings),

@@ -1,3 +1,4 @@
+import { partition, uniq } from 'es-toolkit';
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { poolNamed, poolsOf } from '../../../core/api/pool.ts';
 import type { Intent } from '../../../core/api/request.ts';
@@ -28,6 +29,12 @@ export interface ClusterNode extends Node {
   /** The kubelet is not at the target, or the request names another AMI for the node's pool. */
   needsUpgrade: boolean;
 }
+
+export const isUpgradedInPlace = ({ needsUpgrade, replaced }: ClusterNode) => needsUpgrade && !replaced;
+
+/** A control-plane node that is replaced for a change of configuration is drained even if its kubelet is current. */
+export const isDrained = ({ needsUpgrade, isControlPlane, replaced }: ClusterNode, { configuration }: Intent) =>
+  needsUpgrade || (isControlPlane && replaced && configuration);
 
 /** The API's facts, with the target version and what EC2, Auto Scaling, load balancing and SSM report. */
 export interface ClusterFacts extends Omit<ApiFacts, 'allNodes' | 'pods'> {
@@ -62,15 +69,12 @@ export async function gatherClusterFacts(
   hosts: Hosts,
   { allNodes, pods, ...fromApi }: ApiFacts,
 ): Promise<ClusterFacts> {
-  const {
-    request: { cluster },
-    settings,
-    intent,
-  } = run;
+  const { settings, intent } = run;
+  const { cluster } = run.request;
   const instances = await instancesOf(cluster);
   const instanceOf = instanceFinder(instances);
   const replacesControlPlane = settings.controlPlane.strategy === 'replace';
-  const managed = allNodes.filter(({ foreign, isControlPlane }) => isControlPlane || !foreign);
+  const [managed, foreign] = partition(allNodes, ({ foreign, isControlPlane }) => isControlPlane || !foreign);
   const online = await onlineAmong(managed.flatMap((node) => instanceOf(node)?.id ?? []));
   // Replacing a control-plane node needs nothing from the old node, so a dead node is simply replaced first.
   const dead = managed
@@ -92,11 +96,9 @@ export async function gatherClusterFacts(
   await records.put('staging', '', { hosts: reachable });
   const to = await targetOf(run, fromApi.configuration, hosts, reachable[0]);
 
-  const controlPlaneGroups = [
-    ...new Set(
-      managed.flatMap((node) => (replacesControlPlane && node.isControlPlane && instanceOf(node)?.group) || []),
-    ),
-  ];
+  const controlPlaneGroups = uniq(
+    managed.flatMap((node) => (replacesControlPlane && node.isControlPlane && instanceOf(node)?.group) || []),
+  );
   const { groups, sources: named } = await readGroups(
     [
       ...instances.flatMap(({ group }) => group ?? []),
@@ -109,21 +111,13 @@ export async function gatherClusterFacts(
   const attached = groups.flatMap(({ name, targetGroups }) =>
     bound.some(({ isControlPlane, instance }) => isControlPlane && instance.group === name) ? targetGroups : [],
   );
-  const targets = await Promise.all([...new Set([...settings.targetGroups, ...attached])].map(targetsOf));
+  const targets = await Promise.all(uniq([...settings.targetGroups, ...attached]).map(targetsOf));
   const nodes = bound.map((node) => {
     const { ami, replacesOthers } = sources.find(({ name }) => name === node.pool) ?? {};
-    return {
-      ...node,
-      needsUpgrade:
-        intent.to !== undefined &&
-        (!sameVersion(node.kubelet, to) || (Boolean(replacesOthers) && node.instance.imageId !== ami)),
-    };
+    const hasOtherAmi = Boolean(replacesOthers) && node.instance.imageId !== ami;
+    return { ...node, needsUpgrade: intent.to !== undefined && (!sameVersion(node.kubelet, to) || hasOtherAmi) };
   });
-  const drained = new Set(
-    nodes.flatMap(({ name, needsUpgrade, isControlPlane, replaced }) =>
-      needsUpgrade || (isControlPlane && replaced && intent.configuration) ? name : [],
-    ),
-  );
+  const drained = new Set(nodes.filter((node) => isDrained(node, intent)).map(({ name }) => name));
   const deadNodes = dead.map((node) => ({ ...node, instance: instanceOf(node) }));
   const replacedNodes = [...nodes.filter(({ name, replaced }) => replaced && drained.has(name)), ...deadNodes];
   return {
@@ -140,7 +134,7 @@ export async function gatherClusterFacts(
     ...fromApi,
     launches: await planLaunches(cluster, settings, sources, replacedNodes),
     dead: deadNodes,
-    foreign: allNodes.filter(({ foreign, isControlPlane }) => foreign && !isControlPlane),
+    foreign,
     withoutInstance: managed.filter((node) => !instanceOf(node) && !dead.includes(node)),
     evicted: pods.filter(
       ({ node, finished, gracePeriodEndsAt }) => drained.has(node) && !finished && !gracePeriodEndsAt,

@@ -1,3 +1,4 @@
+import { uniq } from 'es-toolkit';
 import { FatalFinding, finding, listNames } from '../../../core/api/findings.ts';
 import { awaitAll, onEachNode } from '../../../core/await-all.ts';
 import {
@@ -7,7 +8,7 @@ import {
   mapComponents,
   type PerComponent,
 } from '../../../core/kubeadm/components.ts';
-import { usesPlainHttp, withTls } from '../../../core/kubeadm/etcd-tls.ts';
+import { usesPlainHttp, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
 import {
   type ClusterConfiguration,
   etcdHttpUrlsOf,
@@ -15,6 +16,7 @@ import {
   readConfiguration,
 } from '../../../core/kubeadm/kubeadm-config.ts';
 import { type Manifest, readManifest } from '../../../core/kubeadm/manifest.ts';
+import { withChange } from '../../../core/kubeadm/reconfiguring.ts';
 import { daemonSetOf, readTemplate } from '../../../core/kubeadm/self-hosting.ts';
 import type { Member } from '../../../core/policy/quorum.ts';
 import type { RunningComponent } from '../../../core/policy/skew.ts';
@@ -152,7 +154,7 @@ export async function gatherControlPlaneFacts(
   // A control-plane group may also be attached to target groups of other services, on other ports.
   const ports = inspected.map(({ nodeConfig }) => nodeConfig.bindPort);
   const attached = facts.targets.flatMap(({ group, port = 0 }) => (ports.includes(port) ? group : []));
-  const apiTargetGroups = [...new Set([...facts.settings.targetGroups, ...attached])];
+  const apiTargetGroups = uniq([...facts.settings.targetGroups, ...attached]);
   const balancing = await Promise.all(apiTargetGroups.map(nlbSettingsOf));
   return {
     ...facts,
@@ -172,6 +174,13 @@ export const targetsFor = ({ targets, apiTargetGroups }: ControlPlaneFacts, { in
   targets.filter(
     ({ id, group }) => apiTargetGroups.includes(group) && (id === instance.id || instance.addresses.includes(id)),
   );
+
+/** The Kubernetes version in the tag of a manifest's image, or empty if the tag has none. */
+export const kubernetesVersionOf = ({ image }: Manifest) => /v1\.\d+\.\d+/.exec(tagOf(image))?.[0] ?? '';
+
+/** kubeadm-config with the request's changes, and with etcd on TLS. */
+export const requestedConfiguration = ({ kubeadm, intent }: ControlPlaneFacts) =>
+  withChange(withTls(withUsableSans(kubeadm)), intent.configuration);
 
 /** The running version of each control-plane component, each kubelet and kube-proxy. */
 export function runningIn({ controlPlane, nodes, foreign, addons }: ControlPlaneFacts): RunningComponent[] {

@@ -8,14 +8,8 @@ import type { ManifestFacts } from './rendered-manifests.ts';
  * The replacements in order: a dead node first, then new nodes for groups below their desired capacity, and then the
  * nodes that have anything to change, oldest first. Absent if the hop is done in place.
  */
-export function replacementsOf({
-  replacesControlPlane,
-  controlPlane,
-  dead,
-  sources,
-  settings,
-  hop,
-}: ManifestFacts): ControlPlaneReplacement[] | undefined {
+export function replacementsOf(facts: ManifestFacts): ControlPlaneReplacement[] | undefined {
+  const { replacesControlPlane, controlPlane, dead, sources, settings, hop } = facts;
   // A new node joins with the settings in kubeadm-config, so a hop that does not change that ConfigMap is done in
   // place.
   if (!replacesControlPlane || hop.kind !== 'version') return undefined;

@@ -30,9 +30,8 @@ export const manifestReference = ({ image, digest, flags }: Manifest) => ({
 });
 
 /** Why a change made outside the run keeps the components that the run has upgraded from being rolled back. */
-function whySuperseded({ kubeadm, nodes, hop: { to } }: ManifestFacts, statuses: string[], changesVersion: boolean) {
-  if (statuses.includes('diverged'))
-    return 'an upgraded manifest, or the configuration that it comes from, was changed by hand.';
+function whySuperseded({ kubeadm, nodes, hop: { to } }: ManifestFacts, isDiverged: boolean, changesVersion: boolean) {
+  if (isDiverged) return 'an upgraded manifest, or the configuration that it comes from, was changed by hand.';
   const isRestAtTarget =
     sameVersion(kubeadm.kubernetesVersion, to) || nodes.some(({ kubelet }) => sameVersion(kubelet, to));
   return isRestAtTarget && changesVersion ? "kubeadm's configuration or a kubelet is at the target." : undefined;
@@ -56,23 +55,20 @@ export async function readEarlierAttempt({ run, records }: StepContext, facts: M
       manifests: { before, after, placed: true },
     };
   });
+  const isDiverged = found.some(({ status }) => status === 'diverged');
+  const changesVersion = found.some(
+    ({ status, swap, manifests }) =>
+      status === 'placed' &&
+      swap.component !== 'etcd' &&
+      !sameVersion(tagOf(manifests?.before.image ?? ''), facts.hop.to),
+  );
   const superseded = facts.previousHop
     ? `it went on from ${describeHop(facts.previousHop)}.`
-    : whySuperseded(
-        facts,
-        found.map(({ status }) => status),
-        found.some(
-          ({ status, swap, manifests }) =>
-            status === 'placed' &&
-            swap.component !== 'etcd' &&
-            !sameVersion(tagOf(manifests?.before.image ?? ''), facts.hop.to),
-        ),
-      );
+    : whySuperseded(facts, isDiverged, changesVersion);
   const noReturn = superseded ? pastNoReturn(run, 'cluster', superseded) : run.noReturn;
   // Past the point of no return, if an API server restarts again and fails, it must be rolled back to its live manifest
   // and no further. The backups then no longer hold the manifests from the start of the hop.
   const restarts = facts.controlPlane.some(({ next }) => next.etcd ?? next['kube-apiserver']);
-  const isDiverged = found.some(({ status }) => status === 'diverged');
   const isReversible =
     !noReturn.cluster ||
     Boolean(run.noReturn.cluster && run.hasOldManifests && !facts.previousHop && !restarts && !isDiverged);

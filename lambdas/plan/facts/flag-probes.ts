@@ -53,7 +53,7 @@ export interface PlanFacts extends ManifestFacts {
 
 const componentProbes = (hosts: Hosts, { controlPlane, laterHops }: ManifestFacts) =>
   [...controlPlane, ...laterHops].flatMap(({ name, host, live, next, nodeConfig }) =>
-    COMPONENTS.flatMap((component): ProbeRequest[] => {
+    COMPONENTS.flatMap((component): ProbeRequest | [] => {
       const manifest = next[component];
       if (!manifest || manifest === live[component]) return [];
       const flags = flagsToProbe(manifest.allFlags);
@@ -64,22 +64,17 @@ const componentProbes = (hosts: Hosts, { controlPlane, laterHops }: ManifestFact
         IMAGES: manifest.image,
         WORDS: encodeList(words),
       };
-      return [
-        {
-          node: name,
-          component,
-          program: manifest.image,
-          flags,
-          sources: flags.map(
-            () => `the extra arguments of ${component}, in the request's configuration or in kubeadm-config`,
-          ),
-          key: [manifest.image, ...words]
-            .join(' ')
-            .replaceAll(nodeConfig.advertiseAddress, '')
-            .replaceAll(`=${name}`, '='),
-          send: (attempt) => hosts.run(host, 'probe-image', parameters, attempt),
-        },
-      ];
+      const source = `the extra arguments of ${component}, in the request's configuration or in kubeadm-config`;
+      const commandLine = [manifest.image, ...words].join(' ');
+      return {
+        node: name,
+        component,
+        program: manifest.image,
+        flags,
+        sources: flags.map(() => source),
+        key: commandLine.replaceAll(nodeConfig.advertiseAddress, '').replaceAll(`=${name}`, '='),
+        send: (attempt) => hosts.run(host, 'probe-image', parameters, attempt),
+      };
     }),
   );
 
@@ -93,7 +88,7 @@ const isRemovedByUpgrade = (file: string, [name]: Flag) =>
  * Every kubelet's flags are probed on one control-plane node, so that no worker has to download a kubelet for a plan.
  */
 const kubeletProbes = (hosts: Hosts, { controlPlane, kubelets, settings, to }: ManifestFacts) =>
-  kubelets.flatMap((node): ProbeRequest[] => {
+  kubelets.flatMap((node): ProbeRequest | [] => {
     const prober = controlPlane.at(-1);
     const gates = node.settings
       .filter(({ name }) => name.startsWith('featureGates.'))
@@ -108,17 +103,15 @@ const kubeletProbes = (hosts: Hosts, { controlPlane, kubelets, settings, to }: M
     const flags = given.map(({ flag }) => flag);
     const parameters = { SOURCE: settings.binaries, VERSION: to, WORDS: encodeList(flags.map(formatFlag)) };
     if (!prober) return [];
-    return [
-      {
-        node: node.name,
-        component: 'kubelet',
-        program: `kubelet ${to}`,
-        flags,
-        sources: given.map(({ file }) => file),
-        key: flags.map((flag) => (flag[0] === 'feature-gates' ? flag[1] : flag[0])).join(' '),
-        send: (attempt) => hosts.run(prober.host, 'probe-kubelet', parameters, attempt),
-      },
-    ];
+    return {
+      node: node.name,
+      component: 'kubelet',
+      program: `kubelet ${to}`,
+      flags,
+      sources: given.map(({ file }) => file),
+      key: flags.map((flag) => (flag[0] === 'feature-gates' ? flag[1] : flag[0])).join(' '),
+      send: (attempt) => hosts.run(prober.host, 'probe-kubelet', parameters, attempt),
+    };
   });
 
 export async function probeFlags(hosts: Hosts, facts: ManifestFacts): Promise<PlanFacts> {

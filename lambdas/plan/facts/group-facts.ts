@@ -1,3 +1,4 @@
+import { uniq } from 'es-toolkit';
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { controlPlanePool } from '../../../core/api/pool.ts';
 import type { Intent } from '../../../core/api/request.ts';
@@ -75,7 +76,8 @@ export const wantedSourcesAt = (
   })),
 ];
 
-async function readSource({ name, groupName, asked, ...wanted }: WantedSource, group?: Group): Promise<LaunchSource> {
+async function readSource({ name, groupName, asked, ...wanted }: WantedSource, groups: Group[]): Promise<LaunchSource> {
+  const group = groups.find((each) => each.name === groupName);
   const current = group?.template && (await templateOf(group));
   const version = asked && 'launchTemplateVersion' in asked ? String(asked.launchTemplateVersion) : undefined;
   const named =
@@ -106,14 +108,7 @@ async function readSource({ name, groupName, asked, ...wanted }: WantedSource, g
 }
 
 export const readSources = (wanted: WantedSource[], groups: Group[]) =>
-  Promise.all(
-    wanted.map((each) =>
-      readSource(
-        each,
-        groups.find(({ name }) => name === each.groupName),
-      ),
-    ),
-  );
+  Promise.all(wanted.map((each) => readSource(each, groups)));
 
 /**
  * An AMI from the settings is applied to a group only if a canary will test it. It never replaces an AMI that already
@@ -138,6 +133,6 @@ export const keepVerifiedAmis = (
 
 /** Reads the named Auto Scaling groups, and the launch source of each group whose nodes are replaced. */
 export async function readGroups(names: string[], wanted: WantedSource[]) {
-  const groups = (await Promise.all([...new Set(names)].map(readGroup))).flat();
+  const groups = (await Promise.all(uniq(names).map(readGroup))).flat();
   return { groups, sources: await readSources(wanted, groups) };
 }

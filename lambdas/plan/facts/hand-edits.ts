@@ -12,7 +12,6 @@ import { EMULATED_VERSION_FLAG } from '../../../core/kubeadm/hop-configuration.t
 import { choiceFor, keepShared, type PatchFile, patchesFor } from '../../../core/kubeadm/keep-edits.ts';
 import type { ClusterConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
 import { effectiveSettings } from '../../../core/kubeadm/kubelet-configuration.ts';
-
 import { changeOf } from '../../../core/kubeadm/reconfiguring.ts';
 import type { ControlPlaneFacts, Manifests } from './control-plane-facts.ts';
 import type { ExaminedNode, HostFacts } from './host-facts.ts';

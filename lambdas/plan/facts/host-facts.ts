@@ -9,7 +9,7 @@ import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { decryptJson, encryptJson } from '../../clients/store/encryption.ts';
 import { stepKey } from '../../clients/store/records.ts';
 import type { StepContext } from '../../runtime/step.ts';
-import type { ClusterFacts, ClusterNode } from './cluster-facts.ts';
+import { type ClusterFacts, type ClusterNode, isUpgradedInPlace } from './cluster-facts.ts';
 
 /** How much of a Lambda invocation's five minutes this may take. The next invocation examines the remaining nodes. */
 const TIME_LIMIT_MS = 90_000;
@@ -53,7 +53,7 @@ function examineNode(hosts: Hosts, { settings, kubeletConfiguration, to }: Clust
       SOURCE: settings.binaries,
       PATCHES: patchesDirectoryOf(settings),
       KEEP_DAYS: String(settings.backupRetentionDays),
-      PACKAGE_VERSION: node.needsUpgrade && !node.replaced ? to : '',
+      PACKAGE_VERSION: isUpgradedInPlace(node) ? to : '',
     })
     .then(({ clock = sentAt, ...rest }) => ({
       ...rest,
@@ -72,9 +72,7 @@ export async function gatherHostFacts(
   facts: ClusterFacts,
 ): Promise<HostFacts> {
   const online = facts.nodes.filter(({ instance }) => facts.online.has(instance.id));
-  const required = online.filter(
-    ({ isControlPlane, replaced, needsUpgrade }) => isControlPlane || (needsUpgrade && !replaced),
-  );
+  const required = online.filter((node) => node.isControlPlane || isUpgradedInPlace(node));
   const isAtTarget =
     facts.intent.to !== undefined && !run.resumedFrom && !facts.nodes.some(({ needsUpgrade }) => needsUpgrade);
   const pools = groupBy(isAtTarget ? oldestFirst(online) : [], ({ pool }) => (pool ? [pool] : []));
@@ -95,18 +93,17 @@ export async function gatherHostFacts(
     // The step's timeout starts again with each node that answers, whichever node is waited for.
     throw new NotYet(`${results.size} of ${due.length} nodes have been examined, and ${error.message}`, results.size);
   });
-  const answerOf = (node: ClusterNode) => ({
-    node,
-    result: results.get(node.instance.id) ?? { failure: `${node.name} was not examined.` },
-  });
-  const answers = required.map(answerOf);
+  const withAnswers = (nodes: ClusterNode[]) =>
+    nodes.map((node) => ({
+      ...node,
+      ...(results.get(node.instance.id) ?? { failure: `${node.name} was not examined.` }),
+    }));
+  const examinedAmong = (nodes: ClusterNode[]) => withAnswers(nodes).flatMap((node) => ('failure' in node ? [] : node));
   return {
     ...facts,
-    examined: answers.flatMap(({ node, result }) => ('failure' in result ? [] : { ...node, ...result })),
-    compared: (isAtTarget ? due : [])
-      .map(answerOf)
-      .flatMap(({ node, result }) => ('failure' in result ? [] : { ...node, ...result })),
-    unexamined: answers.flatMap(({ node, result }) => ('failure' in result ? { ...node, ...result } : [])),
+    examined: examinedAmong(required),
+    compared: isAtTarget ? examinedAmong(due) : [],
+    unexamined: withAnswers(required).filter((node) => 'failure' in node),
   };
 }
 

@@ -1,6 +1,7 @@
-import { isDeepStrictEqual } from 'node:util';
+import { uniq } from 'es-toolkit';
 import { onEachNode } from '../../../core/await-all.ts';
 import { entriesOf } from '../../../core/kubeadm/components.ts';
+import type { Flag } from '../../../core/kubeadm/flags.ts';
 import { patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import type { Manifest } from '../../../core/kubeadm/manifest.ts';
 import { encodeList } from '../../../ssm/operations.ts';
@@ -9,28 +10,34 @@ import type { ManifestFacts } from './rendered-manifests.ts';
 
 const READS_A_FILE = /(?<!log-)file$|config$|certificate$|-key$|-authority$/;
 
+/** `kubeadm join` writes these files itself. */
+const WRITTEN_BY_KUBEADM =
+  /\/(ca|sa|apiserver(-kubelet-client|-etcd-client)?|front-proxy-(ca|client)|etcd\/(server|peer))\.(crt|key|pub)$|\/(scheduler|controller-manager)\.conf$/;
+
+const namesFile = ([name, value]: Flag) => READS_A_FILE.test(name) && value.startsWith('/');
+
+/** The hostPath volumes that the kubelet does not create. */
+const requiredVolumes = ({ pod }: Manifest) =>
+  pod.spec.volumes.flatMap(({ name, hostPath }) =>
+    hostPath && !String(hostPath.type).endsWith('OrCreate') ? { name, path: hostPath.path } : [],
+  );
+
 /**
  * The files and volumes that the next manifest needs and the live manifest did not. `path` is the path on the node, and
  * is absent for a file that the pod does not mount.
  */
 function needsOf(live: Manifest, next: Manifest) {
   const files = next.allFlags
-    .filter(([name, value]) => READS_A_FILE.test(name) && value.startsWith('/'))
+    .filter(namesFile)
     .filter(([name, value]) => live.flags.get(name) !== value || live.hostPathOf(value) !== next.hostPathOf(value))
     .filter(
       ([, value]) =>
         next.hostPathOf(value) || !next.container.volumeMounts.some(({ mountPath }) => value.startsWith(mountPath)),
     )
     .map(([name, value]) => ({ what: `--${name} names ${value}`, path: next.hostPathOf(value) }));
-  const volumes = next.pod.spec.volumes
-    .filter(
-      ({ hostPath }) => !live.pod.spec.volumes.some((each) => isDeepStrictEqual(each.hostPath?.path, hostPath?.path)),
-    )
-    .flatMap(({ name, hostPath }) =>
-      hostPath && !String(hostPath.type).endsWith('OrCreate')
-        ? { what: `The volume ${name} is ${hostPath.path}`, path: hostPath.path }
-        : [],
-    );
+  const volumes = requiredVolumes(next)
+    .filter(({ path }) => !live.pod.spec.volumes.some(({ hostPath }) => hostPath?.path === path))
+    .map(({ name, path }) => ({ what: `The volume ${name} is ${path}`, path }));
   return [...files, ...volumes];
 }
 
@@ -58,25 +65,14 @@ export async function findMissingFiles(hosts: Hosts, { controlPlane, settings, m
   return byNode.flat();
 }
 
-/** `kubeadm join` writes these files itself. */
-const WRITTEN_BY_KUBEADM =
-  /\/(ca|sa|apiserver(-kubelet-client|-etcd-client)?|front-proxy-(ca|client)|etcd\/(server|peer))\.(crt|key|pub)$|\/(scheduler|controller-manager)\.conf$/;
-
 /**
  * The paths that a new control-plane node must already have: every file that a flag names, and every hostPath that the
  * kubelet does not create.
  */
-export const requiredFiles = (manifests: Manifest[]) => [
-  ...new Set(
-    manifests
-      .flatMap(({ allFlags, hostPathOf, pod }) => [
-        ...allFlags.flatMap(
-          ([name, value]) => (READS_A_FILE.test(name) && value.startsWith('/') && hostPathOf(value)) || [],
-        ),
-        ...pod.spec.volumes.flatMap(({ hostPath }) =>
-          hostPath && !String(hostPath.type).endsWith('OrCreate') ? hostPath.path : [],
-        ),
-      ])
-      .filter((path) => !WRITTEN_BY_KUBEADM.test(path)),
-  ),
-];
+export function requiredFiles(manifests: Manifest[]) {
+  const paths = manifests.flatMap((manifest) => [
+    ...manifest.allFlags.filter(namesFile).flatMap(([, value]) => manifest.hostPathOf(value) || []),
+    ...requiredVolumes(manifest).map(({ path }) => path),
+  ]);
+  return uniq(paths).filter((path) => !WRITTEN_BY_KUBEADM.test(path));
+}

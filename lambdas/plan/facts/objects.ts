@@ -23,7 +23,7 @@ import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { encryptJson } from '../../clients/store/encryption.ts';
 import type { Records } from '../../clients/store/records.ts';
 import { readObjects } from '../../cluster/objects.ts';
-import { upgradedAddons } from './addon-images.ts';
+import { isGroupUpdated } from './addon-images.ts';
 import type { ManifestFacts } from './rendered-manifests.ts';
 
 /** The API objects that kubeadm generates: its ConfigMap and RBAC, kube-proxy, and CoreDNS. */
@@ -93,16 +93,12 @@ export async function generateObjects(
     const [oldError, error] = [old[group], next[group]].map((each) => ('error' in each ? each.error : undefined));
     return { group, changes, error, oldError };
   });
-  const live = await readObjects(
-    hosts,
-    node.host,
-    groups.flatMap(({ changes }) => changes),
-  );
-  const upgraded = upgradedAddons(facts).map(({ addon }) => addon);
+  const allChanges = groups.flatMap(({ changes }) => changes);
+  const live = await readObjects(hosts, node.host, allChanges);
   const dryRuns = await onEachNode(groups, async (each) => {
     const changes = asPlanned(each.changes, live);
     const outcomes = mergeIntoLive(changes, live);
-    const writes = each.group === 'configuration' || upgraded.includes(each.group) ? writesFor(outcomes) : '';
+    const writes = isGroupUpdated(facts, each.group) ? writesFor(outcomes) : '';
     const { refusal } = writes ? await hosts.run(node.host, 'try-objects', { PATCH: base64(writes) }) : { refusal: '' };
     return { ...each, changes, outcomes, refusal };
   });

@@ -22,14 +22,12 @@ function outdatedIn(error: string, version: string) {
       'Remove it from featureGates, with `kubectl -n kube-system edit configmap kubeadm-config`.',
     );
   const api = /uses an old API spec: \\?"kubeadm\.k8s\.io\/(\w+)/.exec(error)?.[1];
-  return (
-    api &&
-    finding(
-      'kubeadm-config-outdated',
-      api,
-      `kubeadm-config is in the API version ${api}, which the kubeadm of ${version} no longer reads.`,
-      'Upgrade to an earlier minor first, which stores kubeadm-config in a newer API version.',
-    )
+  if (!api) return undefined;
+  return finding(
+    'kubeadm-config-outdated',
+    api,
+    `kubeadm-config is in the API version ${api}, which the kubeadm of ${version} no longer reads.`,
+    'Upgrade to an earlier minor first, which stores kubeadm-config in a newer API version.',
   );
 }
 

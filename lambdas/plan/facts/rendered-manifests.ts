@@ -7,18 +7,22 @@ import {
   mapComponents,
   type PerComponent,
 } from '../../../core/kubeadm/components.ts';
-import { peerFlagsOf, usesPlainHttp, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
+import { peerFlagsOf, usesPlainHttp, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
 import { configurationForHop } from '../../../core/kubeadm/hop-configuration.ts';
 import type { PatchFile } from '../../../core/kubeadm/keep-edits.ts';
 import { type ClusterConfiguration, retarget, withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
 import { isSamePod, type Manifest } from '../../../core/kubeadm/manifest.ts';
-import { withChange } from '../../../core/kubeadm/reconfiguring.ts';
 import type { Hop } from '../../../core/policy/hops.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../../core/policy/version.ts';
 import { ERRORS } from '../../../core/run/errors.ts';
 import type { ResultOf } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
-import type { InspectedNode, Manifests } from './control-plane-facts.ts';
+import {
+  type InspectedNode,
+  kubernetesVersionOf,
+  type Manifests,
+  requestedConfiguration,
+} from './control-plane-facts.ts';
 import type { LaunchSource } from './group-facts.ts';
 import { type HandEdits, type KubeletUpgrade, keepManifestEdits, kubeletsOf, manifestEdits } from './hand-edits.ts';
 import { renderOn } from './render-on-node.ts';
@@ -72,16 +76,11 @@ async function renderCurrent(
   facts: UpgradePathFacts,
   node: InspectedNode,
 ): Promise<{ current?: Manifests; whyNotCompared?: string }> {
-  const [oldest = ''] = KUBERNETES_COMPONENTS.map(
-    (each) => /v1\.\d+\.\d+/.exec(tagOf(node.live[each].image))?.[0] ?? '',
-  ).sort(compareVersions);
+  const [oldest = ''] = KUBERNETES_COMPONENTS.map((each) => kubernetesVersionOf(node.live[each])).sort(compareVersions);
   if (!KubernetesVersion.safeParse(oldest).success)
     return { whyNotCompared: "an image's tag is no Kubernetes version." };
-  const configuration = retarget(
-    withUsableSans(facts.kubeadm),
-    oldest,
-    tagOf(node.live.etcd?.image ?? '') || undefined,
-  );
+  const etcdTag = tagOf(node.live.etcd?.image ?? '') || undefined;
+  const configuration = retarget(withUsableSans(facts.kubeadm), oldest, etcdTag);
   return renderOn(hosts, facts, node, configuration, { aside: 'current' }).then(
     ({ rendered }) => ({ current: rendered }),
     (error: Error) => {
@@ -101,18 +100,18 @@ function limitToHop(hop: Hop, live: Manifests, rendered: Manifests) {
   return { ...(hop.kind === 'etcd' ? live : rendered), etcd: isDowngrade || isHeld ? live.etcd : rendered.etcd };
 }
 
+/** The rendered manifests whose pod differs from the live pod. */
+const changedManifests = (live: Manifests, rendered: Manifests) =>
+  mapComponents(rendered, (manifest, each) => (isSamePod(entryOf(live, each), manifest) ? undefined : manifest));
+
 /** The manifest that each component restarts with: a new manifest, or the live one if only its certificates change. */
 function nextOf(node: InspectedNode, rendered: Manifests, facts: UpgradePathFacts, hop: Hop) {
   const { kubeadm, intent } = facts;
-  const {
-    live,
-    certificates: { credentials, apiServerCertificate: pem },
-  } = node;
+  const { live, certificates } = node;
+  const { credentials, apiServerCertificate: pem } = certificates;
   const names = hop.kind !== 'etcd' && intent.configuration?.apiServer?.certSANs;
   const reissue = names && pem ? sanChangesOf(pem, names, kubeadm, node.nodeConfig) : undefined;
-  const changed = mapComponents(rendered, (manifest, each) =>
-    isSamePod(entryOf(live, each), manifest) ? undefined : manifest,
-  );
+  const changed = changedManifests(live, rendered);
   const nodeStops =
     Boolean(changed.etcd ?? changed['kube-apiserver'] ?? reissue) ||
     isRenewalDue([...credentials.etcd, ...credentials['kube-apiserver']], kubeadm, false);
@@ -157,10 +156,8 @@ async function previewLaterHops(
       patches: node.patches,
       aside: hop.renderedBy ?? hop.to,
     });
-    const [before, rendered] = [live, limitToHop(hop, live, all)];
-    const next = mapComponents(rendered, (manifest, each) =>
-      isSamePod(entryOf(before, each), manifest) ? undefined : manifest,
-    );
+    const rendered = limitToHop(hop, live, all);
+    const next = changedManifests(live, rendered);
     previews.push({ ...node, ...rest, hop, sources, target: configuration, live, rendered, next });
     live = rendered;
   }
@@ -168,26 +165,18 @@ async function previewLaterHops(
 }
 
 export async function renderManifests(hosts: Hosts, facts: UpgradePathFacts, stamp: string): Promise<ManifestFacts> {
-  const {
-    intent,
-    kubeadm,
-    hops: [first],
-  } = facts;
+  const [first] = facts.hops;
   if (!first) throw new Error('An upgrade path has at least one hop.');
   const { hop, sources } = first;
-  const asked = configurationAt(withChange(withTls(withUsableSans(kubeadm)), intent.configuration), facts, hop);
+  const asked = configurationAt(requestedConfiguration(facts), facts, hop);
   const compared = await onEachNode(facts.controlPlane, async (node) => {
     const [{ current, whyNotCompared }, unedited] = await awaitAll([
       renderCurrent(hosts, facts, node),
       renderOn(hosts, facts, node, configurationOn(node, asked, hop)),
     ]);
     const withoutEdits = limitToHop(hop, node.live, unedited.rendered);
-    return {
-      ...node,
-      withoutEdits,
-      whyNotCompared,
-      edited: manifestEdits(facts, node.name, node.live, current, withoutEdits),
-    };
+    const edited = manifestEdits(facts, node.name, node.live, current, withoutEdits);
+    return { ...node, withoutEdits, whyNotCompared, edited };
   });
   const { target, patches } = keepManifestEdits(asked, compared, stamp);
   const controlPlane = await onEachNode(compared, async (node) => {

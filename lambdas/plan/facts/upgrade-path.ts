@@ -1,12 +1,17 @@
 import { FatalFinding, finding } from '../../../core/api/findings.ts';
-import { usesPlainHttp, withTls, withUsableSans } from '../../../core/kubeadm/etcd-tls.ts';
+import { usesPlainHttp } from '../../../core/kubeadm/etcd-tls.ts';
 import { withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
-import { withChange } from '../../../core/kubeadm/reconfiguring.ts';
 import { type Hop, intermediateMinors, isSameHop, minorOf, planHops } from '../../../core/policy/hops.ts';
 import { compareVersions, tagOf, versionIn } from '../../../core/policy/version.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import type { StepContext } from '../../runtime/step.ts';
-import { type ControlPlaneFacts, type InspectedNode, runningIn } from './control-plane-facts.ts';
+import {
+  type ControlPlaneFacts,
+  type InspectedNode,
+  kubernetesVersionOf,
+  requestedConfiguration,
+  runningIn,
+} from './control-plane-facts.ts';
 import { keepVerifiedAmis, type LaunchSource, readSources, wantedSourcesAt } from './group-facts.ts';
 import { renderOn } from './render-on-node.ts';
 
@@ -33,44 +38,30 @@ export interface UpgradePathFacts extends ControlPlaneFacts {
   previousHop?: Hop;
 }
 
-const oldest = (versions: string[]) => versions.toSorted(compareVersions)[0];
+const oldest = (versions: string[]) => versions.toSorted(compareVersions)[0] ?? '';
 
 /**
  * An intermediate minor gets the patch that an API server runs or that the run chose earlier, or else its newest patch.
  */
 async function intermediateVersions(hosts: Hosts, facts: ControlPlaneFacts, via: string[] = []) {
   const { controlPlane, nodes, kubeadm, settings, intent, to } = facts;
-  const apiServers = controlPlane.map(
-    ({ live }) => /v1\.\d+\.\d+/.exec(tagOf(live['kube-apiserver'].image))?.[0] ?? '',
-  );
+  const apiServers = controlPlane.map(({ live }) => kubernetesVersionOf(live['kube-apiserver']));
   const live = {
-    apiServer: oldest(apiServers) ?? '',
+    apiServer: oldest(apiServers),
     configuration: kubeadm.kubernetesVersion,
-    kubelet: oldest(nodes.map(({ kubelet }) => kubelet)) ?? '',
+    kubelet: oldest(nodes.map(({ kubelet }) => kubelet)),
   };
   const versions: string[] = [];
   for (const minor of intent.to ? intermediateMinors(live, to) : []) {
     const known = [...apiServers, ...via].filter((version) => minorOf(version) === minor).sort(compareVersions);
+    const parameters = { SOURCE: settings.binaries, MINOR: `v${minor}` };
     const ask = async ({ host }: InspectedNode) =>
-      (
-        await hosts.run(
-          host,
-          'find-release',
-          { SOURCE: settings.binaries, MINOR: `v${minor}` },
-          minor.replace('.', '-'),
-        )
-      ).offered;
+      (await hosts.run(host, 'find-release', parameters, minor.replace('.', '-'))).offered;
     const version = (known.length > 0 || !controlPlane[0] ? known : await ask(controlPlane[0])).at(-1);
     if (!version) {
       const message = `The upgrade to ${to} has to pass through v${minor}, and ${settings.binaries} offers no release of that minor.`;
-      throw new FatalFinding(
-        finding(
-          'hop-unavailable',
-          `v${minor}`,
-          message,
-          `Add kubeadm, kubelet and kubectl of v${minor} to the source of binaries.`,
-        ),
-      );
+      const remedy = `Add kubeadm, kubelet and kubectl of v${minor} to the source of binaries.`;
+      throw new FatalFinding(finding('hop-unavailable', `v${minor}`, message, remedy));
     }
     versions.push(version);
   }
@@ -99,14 +90,9 @@ async function withEtcdTags(
   versions: string[],
   isNamed: boolean,
 ): Promise<PathVersion[]> {
-  const {
-    controlPlane: [first],
-    intent,
-    settings,
-    kubeadm,
-    to,
-  } = facts;
-  let asked = withChange(withTls(withUsableSans(kubeadm)), intent.configuration);
+  const { controlPlane, intent, settings, to } = facts;
+  const [first] = controlPlane;
+  let asked = requestedConfiguration(facts);
   let expires = isNamed;
   const pathVersions = [];
   for (const version of versions) {
@@ -153,7 +139,7 @@ export async function planUpgradePath(
     from: kubeadm.kubernetesVersion,
     etcdPatchTags: facts.settings.etcdPatchImageTags,
     stops: pathVersions,
-    kubelet: oldest(nodes.map(({ kubelet }) => kubelet)) ?? '',
+    kubelet: oldest(nodes.map(({ kubelet }) => kubelet)),
     etcdTag:
       oldestMember &&
       (versionIn(tagOf(oldestMember.manifest.image)) ? tagOf(oldestMember.manifest.image) : oldestMember.version),

@@ -1,5 +1,6 @@
-import { listNames } from '../../../core/api/findings.ts';
 /** The limits of a plan: where automatic rollback ends, and what could not be checked. */
+
+import { listNames } from '../../../core/api/findings.ts';
 
 import type { Component } from '../../../core/kubeadm/components.ts';
 import { effectiveVersionOf } from '../../../core/policy/hops.ts';

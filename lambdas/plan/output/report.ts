@@ -1,5 +1,6 @@
 /** What people are shown of a plan. */
 
+import { sumBy } from 'es-toolkit';
 import type { Change, Plan } from '../../../core/api/plan.ts';
 import { type Component, entriesOf, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { maskedDiff } from '../../../core/kubeadm/diff.ts';
@@ -10,7 +11,7 @@ import { describeHop } from '../../../core/policy/hops.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { downtimeOf, estimatorFor, outlineOfSteps } from '../../../core/procedures/estimate.ts';
 import { isControlPlane, type RecordOf } from '../../../core/run/records.ts';
-import { addonImages, upgradedAddons } from '../facts/addon-images.ts';
+import { addonImages, isGroupUpdated } from '../facts/addon-images.ts';
 import { replacementsOf } from '../facts/control-plane-replacements.ts';
 import type { PlanFacts } from '../facts/flag-probes.ts';
 import { laterSteps } from '../hop-steps.ts';
@@ -30,16 +31,11 @@ const change = (method: Change['method'], subject: string, component: string, fr
  * (`last`).
  */
 const componentsOf = ({ controlPlane, laterHops }: PlanFacts) =>
-  controlPlane.flatMap(({ name, live: all, next: nexts }) =>
-    entriesOf(all).map(([component, live]) => {
-      const next = nexts[component];
-      return {
-        name,
-        component,
-        live,
-        next,
-        last: laterHops.findLast((hop) => hop.next[component])?.next[component] ?? next,
-      };
+  controlPlane.flatMap((node) =>
+    entriesOf(node.live).map(([component, live]) => {
+      const next = node.next[component];
+      const last = laterHops.findLast((hop) => hop.next[component])?.next[component] ?? next;
+      return { name: node.name, component, live, next, last };
     }),
   );
 
@@ -51,17 +47,10 @@ function changesIn(facts: PlanFacts, { nodes }: PlannedWork): Change[] {
   const [etcdTag, nextEtcdTag] = [kubeadm, target].map(({ etcd }) => etcd.local?.imageTag);
   const hasSettings = !isSameConfiguration(withEtcdTag({ ...kubeadm, kubernetesVersion: to }, nextEtcdTag), target);
   return [
-    ...componentsOf(facts).flatMap(({ name, component, live, last }) =>
-      last
-        ? change(
-            facts.replacesControlPlane ? 'replace' : last === live ? 'renew' : 'swap',
-            name,
-            component,
-            tagOf(live.image),
-            tagOf(last.image),
-          )
-        : [],
-    ),
+    ...componentsOf(facts).flatMap(({ name, component, live, last }) => {
+      const method = facts.replacesControlPlane ? 'replace' : last === live ? 'renew' : 'swap';
+      return last ? change(method, name, component, tagOf(live.image), tagOf(last.image)) : [];
+    }),
     ...[
       change('update', 'cluster', 'kubeadm-config', kubeadm.kubernetesVersion, to),
       change('update', 'cluster', 'kubeadm-config etcd tag', etcdTag ?? 'none', nextEtcdTag ?? 'none'),
@@ -100,6 +89,12 @@ function versionsIn(facts: PlanFacts): Plan['versions'] {
         current: tagOf(live.image),
         target: tagOf(last.image),
       }));
+  const kubeletOf = ({ name, kubelet }: { name: string; kubelet: string }, target: string) => ({
+    component: 'kubelet',
+    node: name,
+    current: kubelet,
+    target,
+  });
   return [
     ...KUBERNETES_COMPONENTS.flatMap(of),
     ...finalAddons(facts).map(({ addon, from, to: image }) => ({
@@ -114,22 +109,15 @@ function versionsIn(facts: PlanFacts): Plan['versions'] {
       current: version,
       target: version,
     })),
-    ...[...nodes, ...foreign.map((node) => ({ ...node, needsUpgrade: false }))].map(
-      ({ name, kubelet, needsUpgrade }) => ({
-        component: 'kubelet',
-        node: name,
-        current: kubelet,
-        target: needsUpgrade ? to : kubelet,
-      }),
-    ),
+    ...nodes.map((node) => kubeletOf(node, node.needsUpgrade ? to : node.kubelet)),
+    ...foreign.map((node) => kubeletOf(node, node.kubelet)),
   ];
 }
 
 /** The diffs of the upgraded add-ons and of kubeadm's RBAC. diffsIn adds the diff of kubeadm-config. */
 function objectDiffsIn(facts: PlanFacts) {
-  const upgraded = upgradedAddons(facts).map(({ addon }) => addon);
   return (facts.objects?.groups ?? [])
-    .filter(({ group }) => group === 'configuration' || upgraded.includes(group))
+    .filter(({ group }) => isGroupUpdated(facts, group))
     .flatMap(({ outcomes }) => outcomes.filter(({ id }) => id !== KUBEADM_CONFIG))
     .map(({ id, from, to }) => ({
       subject: 'cluster',
@@ -185,17 +173,16 @@ export function reportOf(
   const order = stepsByHop.flatMap((steps, index) =>
     outlineOfSteps(steps, pace).map((part) => ({ ...part, hop: index + 1 })),
   );
-  const changes = changesIn(facts, work);
   const hasTimings = earlier?.steps.some(({ step, seconds }) => step.node && seconds !== undefined);
   return {
     hops: facts.hops.map(({ hop }) => describeHop(hop)),
-    changes,
+    changes: changesIn(facts, work),
     order,
     versions: versionsIn(facts),
     diffs: diffsIn(facts),
     unchecked: uncheckedIn(facts),
     estimate: {
-      seconds: order.reduce((sum, { seconds }) => sum + seconds, 0),
+      seconds: sumBy(order, ({ seconds }) => seconds),
       apiDowntimeSeconds: downtimeOf(stepsByHop.flat(), controlPlane, pace),
       basis: hasTimings ? earlier?.id : undefined,
     },

@@ -1,3 +1,4 @@
+import { uniq } from 'es-toolkit';
 import { applyOverrides, type Finding, type FindingCode, finding } from '../../../core/api/findings.ts';
 import type { Plan } from '../../../core/api/plan.ts';
 import { entriesOf, entryOf } from '../../../core/kubeadm/components.ts';
@@ -29,6 +30,7 @@ const short = (value: unknown) => digestOfValue(value).slice(0, 12);
 function coveredFacts(facts: ManifestFacts, findings: Finding[]): [what: string, value: string][] {
   const { controlPlane, nodes, kubelets, sources, settings } = facts;
   const named = nodes.filter(({ isControlPlane, instance }) => isControlPlane || !instance.group);
+  const kubeletEdits = kubelets.flatMap(({ edited }) => edited?.edits ?? []);
   return [
     ["the cluster's settings", short(settings)],
     // The upgrade path.
@@ -49,16 +51,7 @@ function coveredFacts(facts: ManifestFacts, findings: Finding[]): [what: string,
       ]),
     ),
     // Node names are left out, since a node that a group launches later has the same edits as the others.
-    [
-      "the kubelets' hand edits",
-      short(
-        [
-          ...new Set(
-            kubelets.flatMap(({ edited }) => edited?.edits.map(({ name, value }) => short([name, value])) ?? []),
-          ),
-        ].sort(),
-      ),
-    ],
+    ["the kubelets' hand edits", short(uniq(kubeletEdits.map(({ name, value }) => short([name, value]))).sort())],
     ...applyOverrides(findings, facts.intent.override)
       .filter(({ overridden, code }) => overridden && STABLE_MESSAGES.includes(code))
       .map(({ id, message }): [string, string] => [`what the override ${id} covers`, short(message)]),
