@@ -21,12 +21,8 @@ export function commandAgent({ nodeCommand }: Local, config: EC2ClientConfig, up
     const [program, ...words] = nodeCommand;
     // The child is detached, so that an operation on a node finishes even if this process is interrupted.
     const options = { input: script, timeout: timeoutSeconds * 1000, reject: false, detached: true };
-    const {
-      exitCode,
-      stdout,
-      stderr,
-      shortMessage = '',
-    } = await execa(fill(program), [...words.map(fill), 'sh'], options);
+    const result = await execa(fill(program), [...words.map(fill), 'sh'], options);
+    const { exitCode, stdout, stderr, shortMessage = '' } = result;
     return {
       exitCode: exitCode === NOT_DELIVERED ? undefined : exitCode,
       stdout,

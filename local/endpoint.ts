@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Server } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { ServiceError } from './service-error.ts';
 import type { JsonService } from './services/json-service.ts';
@@ -41,10 +41,16 @@ export const serveJson =
       if (!action) throw new ServiceError('UnknownOperationException', `The local stack does not serve ${name}`);
       answer(response, 200, await action(await json(request)));
     } catch (thrown) {
-      const error = thrown instanceof ServiceError ? thrown : new ServiceError('InternalFailure', String(thrown), 500);
+      const error = ServiceError.from(thrown);
       answer(response, error.status, { __type: error.code, message: error.message });
     }
   };
+
+/** Starts a server on a free port, and returns the port. */
+export async function listenOnFreePort(server: Server, address: string) {
+  await once(server.listen(0, address), 'listening');
+  return (server.address() as AddressInfo).port;
+}
 
 /** Listens on a free port, and serves only requests whose access key id equals `key` or passes it as a test. */
 export async function listen(address: string, key: string | ((key?: string) => boolean), serve: RequestListener) {
@@ -55,8 +61,7 @@ export async function listen(address: string, key: string | ((key?: string) => b
   });
   // Idle connections never time out, so the server cannot close a connection just as a client reuses it.
   server.keepAliveTimeout = 0;
-  await once(server.listen(0, address), 'listening');
-  const { port } = server.address() as AddressInfo;
+  const port = await listenOnFreePort(server, address);
   return {
     url: `http://${address}:${port}`,
     port,

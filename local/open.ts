@@ -84,13 +84,10 @@ export async function openLocal(cluster: ClusterEntry) {
     await sleep(200);
   }
 
-  const [{ startStack }, { realEnvironment: realSurroundings }] = await Promise.all([
-    import('./stack.ts'),
-    import('./environment.ts'),
-  ]);
+  const [{ startStack }, { realEnvironment }] = await Promise.all([import('./stack.ts'), import('./environment.ts')]);
   // The release channel is removed, so that a stack started for one command never begins an upgrade by itself.
   const unscheduled = { ...cluster, settings: { ...cluster.settings, channel: undefined } };
-  const stack = await startStack([unscheduled], realSurroundings(name, local, kubeconfig), folder);
+  const stack = await startStack([unscheduled], realEnvironment(name, local, kubeconfig), folder);
   writeHost(hostFile, { pid, config: stack.config });
   return {
     config: stack.config,

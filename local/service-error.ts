@@ -7,4 +7,8 @@ export class ServiceError extends Error {
   ) {
     super(message);
   }
+
+  static from(thrown: unknown) {
+    return thrown instanceof ServiceError ? thrown : new ServiceError('InternalFailure', String(thrown), 500);
+  }
 }

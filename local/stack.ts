@@ -37,6 +37,7 @@ function placeOf([first, ...others]: ClusterEntry[]) {
 export async function startStack(clusters: ClusterEntry[], environment: Environment, folder: string) {
   const place = placeOf(clusters);
   const { clock, uploadAddress, gateway } = environment;
+  const now = () => (clock ?? Date).now();
   const assembly = await synthesize(clusters, join(folder, 'synthesized'));
   const template = new Template(assembly, place);
   const log = createWriteStream(join(folder, 'functions.log'), { flags: 'a' });
@@ -46,11 +47,8 @@ export async function startStack(clusters: ClusterEntry[], environment: Environm
   // These credentials, for the caller that started the stack, allow everything. Each function is limited to its role.
   const credentials = newCredentials();
   const cloud = await listen('127.0.0.1', credentials.accessKeyId, environment.cloud);
-  const access = iam(
-    template,
-    accountOf(template, { ...cloud, key: credentials.accessKeyId }, clusters, environment),
-    log,
-  );
+  const account = accountOf(template, { ...cloud, key: credentials.accessKeyId }, clusters, environment);
+  const access = iam(template, account, log);
   const knows = (key?: string) => key === credentials.accessKeyId || access.credentialsOf(key) !== undefined;
 
   for (const { name, settings } of clusters)
@@ -59,7 +57,7 @@ export async function startStack(clusters: ClusterEntry[], environment: Environm
     const signer = {
       region: place.region,
       credentials: access.credentialsOf(signerOf(request).key) ?? credentials,
-      now: () => (clock ?? Date).now(),
+      now,
     };
     if (await access.admits(request, response)) snapshots(join(folder, 'snapshots'), signer)(request, response);
   });
@@ -92,7 +90,7 @@ export async function startStack(clusters: ClusterEntry[], environment: Environm
   };
   const lambda = lambdaService(template, runtimeEnvironment, log, environment);
 
-  const sqs = queues(template, lambda.invoke, join(folder, 'dead-letters.jsonl'), () => (clock ?? Date).now());
+  const sqs = queues(template, lambda.invoke, join(folder, 'dead-letters.jsonl'), now);
   const bus = events(template, sqs.send, clock);
   const task = tasks(template, access, lambda.invoke);
   const states = stepFunctions(template, task.invoke, bus.put, clock);

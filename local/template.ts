@@ -26,6 +26,9 @@ const NAMED_BY: Record<string, string> = {
   'AWS::StepFunctions::StateMachine': 'StateMachineName',
 };
 
+/** The types whose Ref is their ARN. */
+const REF_IS_ARN = ['AWS::StepFunctions::StateMachine', 'AWS::SNS::Topic', 'AWS::SecretsManager::Secret'];
+
 /** The synthesized template. A resource's name is its logical id, unless the template sets a name. */
 export class Template {
   private readonly resources: z.infer<typeof CloudFormation>['Resources'];
@@ -74,16 +77,11 @@ export class Template {
 
   private refTo(id: string) {
     const { account, region } = this.place;
-    const pseudo: Record<string, string> = {
-      'AWS::Partition': 'aws',
-      'AWS::Region': region,
-      'AWS::AccountId': account,
-    };
-    const resource = this.resources[id];
-    if (resource?.Type === 'AWS::StepFunctions::StateMachine') return this.arnOf(id);
-    if (resource?.Type === 'AWS::SNS::Topic' || resource?.Type === 'AWS::SecretsManager::Secret') return this.arnOf(id);
-    if (resource?.Type === 'AWS::SQS::Queue') return `http://127.0.0.1/${account}/${id}`;
-    return pseudo[id] ?? this.nameOf(id);
+    const pseudoParameter = { 'AWS::Partition': 'aws', 'AWS::Region': region, 'AWS::AccountId': account }[id];
+    const type = this.resources[id]?.Type;
+    if (type && REF_IS_ARN.includes(type)) return this.arnOf(id);
+    if (type === 'AWS::SQS::Queue') return `http://127.0.0.1/${account}/${id}`;
+    return pseudoParameter ?? this.nameOf(id);
   }
 
   private resolve(value: unknown): unknown {

@@ -36,9 +36,7 @@ export class VirtualClock {
     return this.catchUp();
   }
 
-  /**
-   * Skips an idle period, like a machine that wakes from suspend: each timer that became due fires once, at the end.
-   */
+  /** Skips an idle period, like a machine that wakes from suspend: each timer that is due fires once, at the end. */
   leap(seconds: number) {
     const until = Number(Atomics.load(this.shared, 0)) + seconds * 1000;
     for (const timer of this.timers) timer.at = Math.max(timer.at, until);

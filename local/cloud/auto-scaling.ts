@@ -46,6 +46,8 @@ function launchesFrom({ template, templateVersion: Version, types, overrideImage
     : { LaunchTemplate };
 }
 
+const hook = (LifecycleHookName: string, LifecycleTransition: string) => ({ LifecycleHookName, LifecycleTransition });
+
 export function autoScaling(cloud: Cloud): Actions {
   const named = (query: Query) => cloud.group(query.get('AutoScalingGroupName'));
   const changing = (query: Query) => cloud.changingGroup(named(query));
@@ -62,7 +64,7 @@ export function autoScaling(cloud: Cloud): Actions {
 
   function requireVersion(group: Group, version: string) {
     try {
-      cloud.imageOf({ template: cloud.shown.templates.read(group) }, version);
+      cloud.shownImageOf(group, version);
     } catch {
       throw invalid('You must use a valid fully-formed launch template. The launch template version does not exist');
     }
@@ -164,16 +166,9 @@ export function autoScaling(cloud: Cloud): Actions {
     },
     DescribeLifecycleHooks(query) {
       const { launchHookSeconds, holdSeconds } = named(query);
-      const hooks = [
-        ...(launchHookSeconds ? [['on-launch', 'autoscaling:EC2_INSTANCE_LAUNCHING']] : []),
-        ...(holdSeconds ? [['on-termination', 'autoscaling:EC2_INSTANCE_TERMINATING']] : []),
-      ];
-      return {
-        LifecycleHooks: hooks.map(([LifecycleHookName, LifecycleTransition]) => ({
-          LifecycleHookName,
-          LifecycleTransition,
-        })),
-      };
+      const onLaunch = hook('on-launch', 'autoscaling:EC2_INSTANCE_LAUNCHING');
+      const onTermination = hook('on-termination', 'autoscaling:EC2_INSTANCE_TERMINATING');
+      return { LifecycleHooks: [...(launchHookSeconds ? [onLaunch] : []), ...(holdSeconds ? [onTermination] : [])] };
     },
     // An instance refresh only shows as in progress. It replaces no instances.
     StartInstanceRefresh(query) {

@@ -31,17 +31,11 @@ function inventory(cluster: string, addresses: string[]) {
     route: refuse,
     passesHealthCheck: refuse,
   });
+  const launchedAt = new Date(0).toISOString();
   for (const address of addresses) {
     const id = `i-${createHash('sha256').update(address).digest('hex').slice(0, 17)}`;
-    const launchedAt = new Date(0).toISOString();
-    cloud.instances.set(id, {
-      id,
-      address,
-      launchedAt,
-      state: 'running',
-      imageId: 'none',
-      tags: { [CLUSTER_TAG]: cluster },
-    });
+    const tags = { [CLUSTER_TAG]: cluster };
+    cloud.instances.set(id, { id, address, launchedAt, state: 'running', imageId: 'none', tags });
   }
   return serveCloud(cloud);
 }

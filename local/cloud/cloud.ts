@@ -89,10 +89,11 @@ export class Cloud {
 
   private targetsIn(arn: string) {
     const registered = this.targets.get(arn) ?? new Set();
-    const moving = [...(this.transitions.get(arn) ?? [])].flatMap(([id, until]) => (until > this.now() ? id : []));
-    return [...new Set([...registered, ...moving])].map((id) => ({
+    const transitions = [...(this.transitions.get(arn) ?? [])];
+    const inTransition = transitions.flatMap(([id, until]) => (until > this.now() ? id : []));
+    return [...new Set([...registered, ...inTransition])].map((id) => ({
       id,
-      transition: moving.includes(id) && (registered.has(id) ? 'initial' : 'draining'),
+      transition: inTransition.includes(id) && (registered.has(id) ? 'initial' : 'draining'),
     }));
   }
 
@@ -153,6 +154,11 @@ export class Cloud {
     return { number, imageId: found.imageId };
   }
 
+  /** Like `imageOf`, but from the eventually consistent view of the launch template. */
+  shownImageOf(group: Group, version: string) {
+    return this.imageOf({ template: this.shown.templates.read(group) }, version);
+  }
+
   requireImage(imageId: string) {
     if (!this.hardware.images.includes(imageId))
       throw new ServiceError('InvalidAMIID.NotFound', `The image id '[${imageId}]' does not exist`);
@@ -161,14 +167,8 @@ export class Cloud {
   launch(from: Group, version: string, tags: Instance['tags'], imageId = this.imageOf(from, version).imageId) {
     this.requireImage(imageId);
     const { id, address, booted } = this.hardware.launch(imageId, from.name);
-    const instance: Instance = {
-      id,
-      address,
-      imageId,
-      tags,
-      state: 'pending',
-      launchedAt: new Date(this.now()).toISOString(),
-    };
+    const launchedAt = new Date(this.now()).toISOString();
+    const instance: Instance = { id, address, imageId, tags, state: 'pending', launchedAt };
     this.instances.set(id, instance);
     this.shown.instances.hold(instance, this.delays.newInstance, () => undefined);
     booted.then(
@@ -205,9 +205,7 @@ export class Cloud {
     if (instance.state === 'shutting-down' || instance.state === 'terminated') return;
     instance.state = 'shutting-down';
     for (const registered of this.targets.values()) registered.delete(instance.id);
-    const gone = () => {
-      Object.assign(instance, { state: 'terminated', endedAt: this.now() });
-    };
+    const gone = () => Object.assign(instance, { state: 'terminated', endedAt: this.now() });
     this.hardware.terminate(instance.id).catch(console.error).finally(gone);
   }
 

@@ -1,7 +1,7 @@
 import { ServiceError } from '../service-error.ts';
 import type { Cloud } from './cloud.ts';
 import type { Actions, Query } from './query.ts';
-import type { Group, Instance } from './resources.ts';
+import type { Instance } from './resources.ts';
 
 const DEFAULT_TYPE = 'm7i.large';
 const ROOT_DEVICE = '/dev/xvda';
@@ -28,7 +28,7 @@ const describe = (instance: Instance) => ({
 
 const FIELDS = { 'instance-id': 'id', 'instance-state-name': 'state', 'client-token': 'clientToken' } as const;
 
-function testOf(filter: Query) {
+function predicateOf(filter: Query) {
   const [name, values] = [filter.get('Name') ?? '', new Set<string | undefined>(filter.list('Value'))];
   if (name.startsWith('tag:')) return (instance: Instance) => values.has(tagsOf(instance)[name.slice(4)]);
   if (!(name in FIELDS)) throw new ServiceError('InvalidParameterValue', `The filter '${name}' is invalid`);
@@ -60,17 +60,14 @@ function onlyDryRun(query: Query): never {
 }
 
 export function ec2(cloud: Cloud): Actions {
-  function owner(templateId?: string) {
+  function groupWithTemplate(templateId?: string) {
     const group = [...cloud.groups.values()].find(({ template }) => template.id === templateId);
     if (!group) throw new ServiceError('InvalidLaunchTemplateId.NotFound', `There is no template ${templateId}`);
     return group;
   }
 
-  const shownVersion = (group: Group, version: string) =>
-    cloud.imageOf({ template: cloud.shown.templates.read(group) }, version);
-
   function changingTemplate(query: Query) {
-    const group = owner(query.get('LaunchTemplateId'));
+    const group = groupWithTemplate(query.get('LaunchTemplateId'));
     cloud.shown.templates.hold(group, cloud.delays.ec2);
     return group.template;
   }
@@ -87,11 +84,11 @@ export function ec2(cloud: Cloud): Actions {
         throw new ServiceError('FilterLimitExceeded', `A call takes at most ${MAX_FILTER_VALUES} filter values`);
       if (size !== undefined && (size < 5 || size > 1000))
         throw new ServiceError('InvalidParameterValue', 'MaxResults must be between 5 and 1000');
-      const tests = filters.map(testOf);
+      const predicates = filters.map(predicateOf);
       // EC2 promises no order, so the model lists the newest instance first.
       const found = [...cloud.instances.values()]
         .flatMap((each) => shown(each) ?? [])
-        .filter((each) => tests.every((passes) => passes(each)))
+        .filter((each) => predicates.every((passes) => passes(each)))
         .reverse();
       const { items, next } = size ? cloud.pagers.instances(found, size, query.get('NextToken')) : { items: found };
       return { reservationSet: items.map((instance) => ({ instancesSet: [describe(instance)] })), nextToken: next };
@@ -105,7 +102,7 @@ export function ec2(cloud: Cloud): Actions {
       return { imagesSet: found.map((imageId) => ({ imageId, imageState: 'available', rootDeviceName: ROOT_DEVICE })) };
     },
     DescribeLaunchTemplates(query) {
-      const found = query.list('LaunchTemplateId').map((id) => owner(id).template);
+      const found = query.list('LaunchTemplateId').map((id) => groupWithTemplate(id).template);
       const { items, next } = cloud.pagers.templates(found, query.number('MaxResults') ?? 200, query.get('NextToken'));
       return {
         launchTemplates: items.map(({ id, tags }) => ({ launchTemplateId: id, tagSet: tagSetOf(tags) })),
@@ -114,25 +111,20 @@ export function ec2(cloud: Cloud): Actions {
     },
     DescribeLaunchTemplateVersions(query) {
       endIfDryRun(query);
-      const group = owner(query.get('LaunchTemplateId'));
-      const versions = query.list('LaunchTemplateVersion').map((version) => shownVersion(group, version));
-      return {
-        launchTemplateVersionSet: versions.map(({ number, imageId }) => ({
-          versionNumber: number,
-          launchTemplateData: {
-            imageId,
-            blockDeviceMappingSet: group.template.versions[number - 1]?.volumes,
-            instanceRequirements: group.template.versions[number - 1]?.hasInstanceRequirements
-              ? { vCpuCount: { min: 2 } }
-              : undefined,
-          },
-        })),
-      };
+      const group = groupWithTemplate(query.get('LaunchTemplateId'));
+      const launchTemplateVersionSet = query.list('LaunchTemplateVersion').map((version) => {
+        const { number, imageId } = cloud.shownImageOf(group, version);
+        const { volumes, hasInstanceRequirements } = group.template.versions[number - 1] ?? {};
+        const instanceRequirements = hasInstanceRequirements ? { vCpuCount: { min: 2 } } : undefined;
+        const launchTemplateData = { imageId, blockDeviceMappingSet: volumes, instanceRequirements };
+        return { versionNumber: number, launchTemplateData };
+      });
+      return { launchTemplateVersionSet };
     },
     CreateLaunchTemplateVersion(query) {
       endIfDryRun(query);
       const clientToken = tokenIn(query, 128);
-      const { versions } = owner(query.get('LaunchTemplateId')).template;
+      const { versions } = groupWithTemplate(query.get('LaunchTemplateId')).template;
       const earlier = versions.find((version) => clientToken && version.clientToken === clientToken);
       if (earlier) requireSame(earlier, query);
       const imageId = query.get('LaunchTemplateData.ImageId') ?? '';
@@ -178,16 +170,16 @@ export function ec2(cloud: Cloud): Actions {
       const tags = query.structures('TagSpecification').flatMap((each) => each.structures('Tag'));
       if (tags.some((tag) => tag.get('Key')?.startsWith('aws:')))
         throw new ServiceError('InvalidParameterValue', "Tag keys starting with 'aws:' are reserved");
-      const group = owner(query.get('LaunchTemplate.LaunchTemplateId'));
-      const { number, ...version } = shownVersion(group, query.get('LaunchTemplate.Version') ?? '$Default');
-      if (group.template.versions[number - 1]?.hasInstanceRequirements)
+      const group = groupWithTemplate(query.get('LaunchTemplate.LaunchTemplateId'));
+      const version = cloud.shownImageOf(group, query.get('LaunchTemplate.Version') ?? '$Default');
+      const { volumes = [], hasInstanceRequirements } = group.template.versions[version.number - 1] ?? {};
+      if (hasInstanceRequirements)
         throw new ServiceError(
           'InvalidParameterCombination',
           'RunInstances takes no template with InstanceRequirements',
         );
       const imageId = query.get('ImageId') ?? version.imageId;
       cloud.requireImage(imageId);
-      const { volumes = [] } = group.template.versions[number - 1] ?? {};
       const keepsOldRoot =
         query.structures('BlockDeviceMapping').length === 0 &&
         volumes.some(({ deviceName, ebs }) => deviceName === ROOT_DEVICE && ebs.snapshotId);
@@ -196,20 +188,11 @@ export function ec2(cloud: Cloud): Actions {
       endIfDryRun(query);
       if (cloud.soldOut.has(type))
         throw new ServiceError('InsufficientInstanceCapacity', `There is no ${type} capacity in this zone`, 500);
-      const instance = cloud.launch(
-        group,
-        String(number),
-        Object.fromEntries(tags.map((tag) => [tag.get('Key'), tag.get('Value')])),
-        imageId,
-      );
+      const tagValues = Object.fromEntries(tags.map((tag) => [tag.get('Key'), tag.get('Value')]));
+      const instance = cloud.launch(group, String(version.number), tagValues, imageId);
       const isSpot = query.get('InstanceMarketOptions.MarketType') === 'spot';
-      Object.assign(instance, {
-        clientToken,
-        request: String(query),
-        type,
-        isSpot,
-        placementGroup: query.get('Placement.GroupName'),
-      });
+      const placementGroup = query.get('Placement.GroupName');
+      Object.assign(instance, { clientToken, request: String(query), type, isSpot, placementGroup });
       return { instancesSet: [describe(instance)] };
     },
     TerminateInstances(query) {

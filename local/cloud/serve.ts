@@ -31,7 +31,7 @@ export function serveCloud(cloud: Cloud): RequestListener {
       const result = await action(query);
       answer(200, { [`${name}Response`]: isEc2 ? result : { [`${name}Result`]: result } });
     } catch (thrown) {
-      const error = thrown instanceof ServiceError ? thrown : new ServiceError('InternalFailure', String(thrown), 500);
+      const error = ServiceError.from(thrown);
       const body = { Error: { Code: error.code, Message: error.message } };
       answer(error.status, isEc2 ? { Response: { Errors: body } } : { ErrorResponse: body });
     }

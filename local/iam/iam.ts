@@ -86,9 +86,7 @@ export function iam(template: Template, account: Account, log: Writable) {
       const session = sessions.get(key);
       return logDenial(session ? refusalOf(session, [need]) : `There is no credential ${key}`);
     },
-    /**
-     * Responds to a denied request and returns false. A key without a role is the stack owner's, and allows everything.
-     */
+    /** Responds to a denied request and returns false. The stack owner's key has no role, and allows everything. */
     async admits(request: IncomingMessage, response: ServerResponse) {
       const { key, service = '' } = signerOf(request);
       const session = sessions.get(key);

@@ -1,6 +1,4 @@
-/**
- * The permissions that each call needs: actions, resources and condition keys from the Service Authorization Reference.
- */
+/** The actions, resources and condition keys that each call needs, from the Service Authorization Reference. */
 import * as z from 'zod';
 import { Query } from '../cloud/query.ts';
 import { idIn } from '../template.ts';
@@ -12,9 +10,7 @@ export interface Account {
   region: string;
   /** The tags of an instance, Auto Scaling group or launch template, and the group of an instance or a template. */
   lookUp(id: string): Promise<{ tags?: Tags; group?: string; instanceRole?: string }>;
-  /**
-   * The role that the settings name for a group's instances. It applies unless the launch template has another role.
-   */
+  /** The role that the settings name for a group's instances. A role in the launch template overrides it. */
   instanceRoleOf(group: string): Promise<string | undefined>;
   /** The ARN of the function that has a URL with this path. */
   functionAt(path: string): string | undefined;
@@ -54,24 +50,20 @@ function needsOfJson(action: string, input: Record<string, unknown>, { region, a
     case 'ssm:GetParameter':
     case 'ssm:GetParametersByPath':
       return [on(own(`parameter${text(input.Name ?? input.Path)}`))];
-    case 'ssm:SendCommand':
-      return Promise.all([
-        on(own(`document/${text(input.DocumentName)}`)),
-        ...z
-          .array(z.string())
-          .parse(input.InstanceIds)
-          .map(async (id) => {
-            const { tags } = await lookUp(id);
-            const context = { ...tagKeys('aws:ResourceTag', tags), ...tagKeys('ssm:resourceTag', tags) };
-            return on(`arn:aws:ec2:${region}:${account}:instance/${id}`, context);
-          }),
-      ]);
-    case 'secretsmanager:GetSecretValue':
-      return [
-        on(
-          text(input.SecretId).startsWith('arn:') ? text(input.SecretId) : own(`secret:${text(input.SecretId)}-AbCdEf`),
-        ),
-      ];
+    case 'ssm:SendCommand': {
+      const onDocument = on(own(`document/${text(input.DocumentName)}`));
+      const ids = z.array(z.string()).parse(input.InstanceIds);
+      const onInstances = ids.map(async (id) => {
+        const { tags } = await lookUp(id);
+        const context = { ...tagKeys('aws:ResourceTag', tags), ...tagKeys('ssm:resourceTag', tags) };
+        return on(`arn:aws:ec2:${region}:${account}:instance/${id}`, context);
+      });
+      return Promise.all([onDocument, ...onInstances]);
+    }
+    case 'secretsmanager:GetSecretValue': {
+      const id = text(input.SecretId);
+      return [on(id.startsWith('arn:') ? id : own(`secret:${id}-AbCdEf`))];
+    }
     case 'sqs:SendMessage':
       return [on(own(idIn(text(input.QueueUrl))))];
     case 'events:PutEvents':

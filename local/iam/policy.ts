@@ -1,4 +1,5 @@
 /** The part of IAM's identity policy evaluation that the stack uses. An unsupported feature is an error. */
+import { memoize } from 'es-toolkit';
 import * as z from 'zod';
 
 /** A permission that a call needs: one action on one resource. A call may need several. */
@@ -26,19 +27,14 @@ export type Statement = z.infer<typeof Statement>;
 const KEYS =
   /^((aws|ssm):ResourceTag\/.+|aws:RequestTag\/.+|ec2:(LaunchTemplate|CreateAction)|iam:PassedToService|dynamodb:LeadingKeys|lambda:(FunctionUrlAuthType|InvokedViaFunctionUrl|SourceFunctionArn))$/i;
 
-const compiled = new Map<string, RegExp>();
+const expressionOf = memoize((pattern: string) => {
+  if (pattern.includes('${')) throw new Error(`The local IAM knows no policy variables, as in ${pattern}.`);
+  const source = pattern.replace(/[^\w*?]/g, '\\$&').replaceAll('?', '.');
+  return new RegExp(`^${source.replaceAll('*', '.*')}$`, 's');
+});
 
 /** In the pattern, `*` matches any characters and `?` matches one character. */
-export function isLike(value: string, pattern: string) {
-  let expression = compiled.get(pattern);
-  if (!expression) {
-    if (pattern.includes('${')) throw new Error(`The local IAM knows no policy variables, as in ${pattern}.`);
-    const source = pattern.replace(/[^\w*?]/g, '\\$&').replaceAll('?', '.');
-    expression = new RegExp(`^${source.replaceAll('*', '.*')}$`, 's');
-    compiled.set(pattern, expression);
-  }
-  return expression.test(value);
-}
+export const isLike = (value: string, pattern: string) => expressionOf(pattern).test(value);
 
 type Operator = (values: string[], wanted: string[]) => boolean;
 

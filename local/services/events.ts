@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { sumBy } from 'es-toolkit';
 import * as z from 'zod';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
@@ -44,7 +45,7 @@ export function subscribers<T>() {
 /** EventBridge: the stack's rules and schedules, delivering to its queues and topics. */
 export function events(template: Template, send: (queueArn: string, body: string) => void, clock?: VirtualClock) {
   const rules = template.all('AWS::Events::Rule', Rule);
-  const [, , , region, account] = rules[0]?.arn.split(':') ?? [];
+  const { region, account } = template.place;
   const eventOf = (source: string, type: string, detail: unknown) => ({
     version: '0',
     id: crypto.randomUUID(),
@@ -92,7 +93,7 @@ export function events(template: Template, send: (queueArn: string, body: string
 
   const actions: JsonService = {
     PutEvents: action({ Entries: z.array(Entry).min(1).max(10) }, (input) => {
-      if (input.Entries.reduce((sum, entry) => sum + bytesIn(entry), 0) >= MAX_BYTES)
+      if (sumBy(input.Entries, bytesIn) >= MAX_BYTES)
         throw new ServiceError('ValidationException', 'Total size of the entries in the request is over the limit.');
       const Entries = input.Entries.map((entry) =>
         entry.Source.startsWith('aws.')

@@ -1,8 +1,6 @@
 import { ServiceError } from '../service-error.ts';
 
-/**
- * AWS may return a page with fewer items than requested, or with none. Every fifth listing starts with an empty page.
- */
+/** AWS may return fewer items than requested, or none. Every fifth listing starts with an empty page. */
 const EMPTY_EVERY = 5;
 
 /** Splits one action's results into pages. `badToken` is the service's error code for an unknown token. */

@@ -48,29 +48,26 @@ const Content = z.object({
 
 /** A document's script with its parameters checked and pasted in, as SSM does it. */
 export function scriptFor(content: unknown, given: Record<string, string | undefined>) {
-  const {
-    parameters,
-    mainSteps: [{ name: step, inputs }],
-  } = Content.parse(content);
+  const { parameters, mainSteps } = Content.parse(content);
+  const [{ name: step, inputs }] = mainSteps;
+  const valueFor = (name: string) => given[name] ?? parameters[name]?.default;
   for (const name of new Set([...Object.keys(parameters), ...Object.keys(given)])) {
     const { allowedPattern, allowedValues } = parameters[name] ?? {};
-    const value = given[name] ?? parameters[name]?.default;
+    const value = valueFor(name);
     const allowed =
       value !== undefined &&
       (allowedValues?.includes(value) || (allowedPattern && new RegExp(allowedPattern).test(value)));
     if (!allowed)
       throw new ServiceError('InvalidParameters', `The parameter ${name} is missing, unknown or not allowed`);
   }
-  const script = inputs.runCommand
-    .join('\n')
-    .replace(/\{\{ (\w+) \}\}/g, (_, name: string) => given[name] ?? parameters[name]?.default ?? '');
+  const script = inputs.runCommand.join('\n').replace(/\{\{ (\w+) \}\}/g, (_, name: string) => valueFor(name) ?? '');
   return { script: `${script}\n`, timeoutSeconds: inputs.timeoutSeconds, source: { step, parameters: given } };
 }
 
 const UNFINISHED = { Status: 'InProgress', ResponseCode: -1, StandardOutputContent: '', StandardErrorContent: '' };
 
 /** Truncates output by bytes, as the SSM agent does. */
-function cut(text: string, bytes: number, suffix: string) {
+function truncate(text: string, bytes: number, suffix: string) {
   const whole = Buffer.from(text);
   return whole.length > bytes ? whole.subarray(0, bytes - suffix.length) + suffix : text;
 }
@@ -84,8 +81,8 @@ function invocationOf({ exitCode, stdout, stderr, staysPending }: ScriptResult) 
     Status,
     StatusDetails: exitCode === undefined ? `Undeliverable: ${stderr.trim().slice(-300)}` : Status,
     ResponseCode: exitCode ?? -1,
-    StandardOutputContent: cut(stdout, 24_000, '--output truncated--'),
-    StandardErrorContent: cut(error, 8000, '--error truncated--'),
+    StandardOutputContent: truncate(stdout, 24_000, '--output truncated--'),
+    StandardErrorContent: truncate(error, 8000, '--error truncated--'),
   };
 }
 

@@ -6,8 +6,7 @@ import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import type { Environment } from '../environment.ts';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
-import type { JsonService } from './json-service.ts';
-import { action } from './json-service.ts';
+import { action, type JsonService } from './json-service.ts';
 
 /** A generated secret is saved in the stack's folder, because the data stored there cannot be read without it. */
 async function generated(file: string) {

@@ -1,4 +1,5 @@
 import { type RunOptions, StateMachine } from 'aws-local-stepfunctions';
+import { isJSON } from 'es-toolkit';
 import * as z from 'zod';
 import { EXECUTION_ENDED } from '../../core/api/queue-message.ts';
 import { messageOf } from '../../core/run/errors.ts';
@@ -42,15 +43,6 @@ interface Execution {
 }
 type Ending = Pick<Execution, 'status' | 'output' | 'cause'>;
 
-function isJson(text: string) {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 /** The synthesized state machine, run by aws-local-stepfunctions. Executions end with this process. */
 export function stepFunctions(
   template: Template,
@@ -86,17 +78,9 @@ export function stepFunctions(
     }
     const definition = JSON.parse(DefinitionString);
     const states = Object.entries(Tasks.parse(definition).States);
-    const tasks = states.flatMap(([name, { Resource }]) =>
-      Resource
-        ? [
-            [
-              name,
-              (event: unknown) =>
-                execution.status === 'RUNNING' ? call(execution, Resource, event) : new Promise(() => {}),
-            ],
-          ]
-        : [],
-    );
+    const handlerOf = (functionArn: string) => (event: unknown) =>
+      execution.status === 'RUNNING' ? call(execution, functionArn, event) : new Promise(() => {});
+    const tasks = states.flatMap(([name, { Resource }]) => (Resource ? [[name, handlerOf(Resource)]] : []));
     const noPauses = clock && Object.fromEntries(states.map(([name]) => [name, 0]));
     const { result, abort } = new StateMachine(definition).run(JSON.parse(input), {
       context: { Execution: { Id, StartTime: new Date().toISOString() } },
@@ -135,7 +119,7 @@ export function stepFunctions(
         if (!/^[\w-]+$/.test(name)) throw new ServiceError('InvalidName', name);
         if (Buffer.byteLength(input) > MAX_BYTES)
           throw new ServiceError('ValidationException', 'The input is too long');
-        if (!isJson(input)) throw new ServiceError('InvalidExecutionInput', 'The input is not JSON');
+        if (!isJSON(input)) throw new ServiceError('InvalidExecutionInput', 'The input is not JSON');
         const executionArn = `${stateMachineArn.replace(':stateMachine:', ':execution:')}:${name}`;
         const earlier = executions.get(executionArn);
         if (!earlier) start(machine, executionArn, input);

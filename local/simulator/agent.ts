@@ -80,11 +80,8 @@ export async function deliver(world: World, instanceId: string, { source }: Comm
     (error) => {
       if (error instanceof Deferred) return { exitCode: DEFERRED, stdout: '', stderr: messageOf(error) };
       if (!CALLER_KEY) return { exitCode: 1, stdout: '', stderr: messageOf(error) };
-      return {
-        exitCode: 1,
-        stdout: encryptAnswer(node, CALLER_KEY, messageOf(error)),
-        stderr: 'The error is encrypted.',
-      };
+      const stdout = encryptAnswer(node, CALLER_KEY, messageOf(error));
+      return { exitCode: 1, stdout, stderr: 'The error is encrypted.' };
     },
   );
 }

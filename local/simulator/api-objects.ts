@@ -13,7 +13,7 @@ import { bindsKubeletClient } from './releases.ts';
 const RBAC = 'rbac.authorization.k8s.io/v1';
 const WORKLOADS = { 'kube-proxy': 'kube-system:daemonset:kube-proxy', coredns: 'kube-system:deployment:coredns' };
 
-const binding = (kind: string, name: string, namespace: string | undefined, subject: string): ApiObject => ({
+const binding = (kind: string, name: string, subject: string, namespace?: string): ApiObject => ({
   apiVersion: RBAC,
   kind,
   metadata: namespace ? { name, namespace } : { name },
@@ -39,18 +39,11 @@ export function generatedBy(version: string, ClusterConfiguration: string): Reco
         metadata: { name: 'kubeadm-config', namespace: 'kube-system' },
         data: { ClusterConfiguration },
       },
-      binding('RoleBinding', 'kubeadm:kubelet-config', 'kube-system', 'system:nodes'),
-      binding('RoleBinding', 'kubeadm:bootstrap-signer-clusterinfo', 'kube-public', 'system:unauthenticated'),
-      binding('ClusterRoleBinding', 'kubeadm:node-autoapprove-bootstrap', undefined, 'system:bootstrappers'),
+      binding('RoleBinding', 'kubeadm:kubelet-config', 'system:nodes', 'kube-system'),
+      binding('RoleBinding', 'kubeadm:bootstrap-signer-clusterinfo', 'system:unauthenticated', 'kube-public'),
+      binding('ClusterRoleBinding', 'kubeadm:node-autoapprove-bootstrap', 'system:bootstrappers'),
       ...(bindsKubeletClient(version)
-        ? [
-            binding(
-              'ClusterRoleBinding',
-              'kubeadm:apiserver-kubelet-client',
-              undefined,
-              'kube-apiserver-kubelet-client',
-            ),
-          ]
+        ? [binding('ClusterRoleBinding', 'kubeadm:apiserver-kubelet-client', 'kube-apiserver-kubelet-client')]
         : []),
     ],
     'kube-proxy': [workload('DaemonSet', 'kube-proxy', { image: images['kube-proxy'] })],
@@ -98,11 +91,8 @@ export class ApiObjects {
   private readonly snapshots = new Map<number, ApiObjects['stored']>();
 
   constructor(version: string, configuration: string) {
-    this.stored = new Map(
-      Object.values(generatedBy(version, configuration))
-        .flat()
-        .map((each) => [idOf(each), each]),
-    );
+    const objects = Object.values(generatedBy(version, configuration)).flat();
+    this.stored = new Map(objects.map((each) => [idOf(each), each]));
   }
 
   /** The ClusterConfiguration's text and each add-on's image. The text and CoreDNS's image can also be set. */

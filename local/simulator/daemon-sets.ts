@@ -31,10 +31,9 @@ export class DaemonSet {
     rendered: StaticPod,
     address: string,
   ) {
-    const live = readManifest(
-      JSON.stringify({ ...readManifest(rendered.text).pod, metadata: { labels: { 'k8s-app': this.name } } }),
-    );
-    this.template = { ...rendered, text: asTemplate(asSelfHosted(readManifest(rendered.text), live, address)) };
+    const manifest = readManifest(rendered.text);
+    const live = readManifest(JSON.stringify({ ...manifest.pod, metadata: { labels: { 'k8s-app': this.name } } }));
+    this.template = { ...rendered, text: asTemplate(asSelfHosted(manifest, live, address)) };
     for (const node of world.controlPlane) {
       this.pods.set(node, { template: this.template, createdAt: 0, readySince: 0, restarts: 0 });
       node.daemonSetPods.set(component, node.start(component, this.template, 0));

@@ -69,12 +69,14 @@ export class Etcd {
   answersAt(url: string, asker: Machine) {
     const member = this.up.find((each) => each.pods.get('etcd')?.flags.get('advertise-client-urls') === url);
     if (!member || (url.startsWith('https:') && asker.etcdCertificatesBy !== member.etcdAuthority)) return null;
-    const memberOf = (node: Machine, isLearner: boolean) => ({
+    const entryOf = (node: Machine, isLearner: boolean) => ({
       ID: memberIdOf(node),
       name: isLearner ? '' : node.name,
       peerURLs: [`${this.listedSchemeOf(node)}://${node.address}:2380`],
       isLearner,
     });
+    const voters = this.members.map((each) => entryOf(each, false));
+    const learners = this.learners.map((each) => entryOf(each, true));
     return {
       version: { etcdserver: member.versionOf('etcd')?.replace(/-0$/, '') ?? '', etcdcluster: this.clusterVersion },
       health: { health: String(this.isInQuorum(member)) },
@@ -83,12 +85,7 @@ export class Etcd {
         leader: this.leader && memberIdOf(this.leader),
         dbSize: DATABASE_BYTES,
       },
-      list: {
-        members: [
-          ...this.members.map((each) => memberOf(each, false)),
-          ...this.learners.map((each) => memberOf(each, true)),
-        ],
-      },
+      list: { members: [...voters, ...learners] },
     };
   }
 }

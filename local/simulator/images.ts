@@ -5,9 +5,7 @@ import type { Operations } from './operation.ts';
 import { isUnpullable } from './pullers.ts';
 import type { Shape } from './shape.ts';
 
-/**
- * The runtime's error for an image that it cannot pull. A private registry does not reveal whether the image exists.
- */
+/** The runtime's error for an image that it cannot pull. A private registry hides whether the image exists. */
 export function pullError(shape: Shape, image: string) {
   if (shape.privateRegistry) return `${image}: 401 Unauthorized`;
   return isUnpullable(shape, image) ? `${image}: not found` : undefined;

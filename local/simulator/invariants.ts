@@ -84,11 +84,9 @@ export class Invariants {
       this.require(!newer || this.mayDowngrade, `the kubelet on ${newer?.name} was newer than an API server`);
     }
     for (const node of controlPlane) {
+      const apiServer = node.effectiveVersion('kube-apiserver') ?? '';
       for (const component of CONTROLLERS) {
-        const lead = minorsBetween(
-          node.effectiveVersion('kube-apiserver') ?? '',
-          node.effectiveVersion(component) ?? '',
-        );
+        const lead = minorsBetween(apiServer, node.effectiveVersion(component) ?? '');
         this.require(!(lead > 0), `${component} on ${node.name} was newer than its API server`);
       }
     }

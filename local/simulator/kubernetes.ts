@@ -19,13 +19,8 @@ const refusal = (status: number, message: string, cause?: string): Answer => [
 function page(items: (object | (() => object))[], query: URLSearchParams): Answer {
   const start = Number(query.get('continue') ?? 0);
   const end = start + Number(query.get('limit') ?? items.length);
-  return [
-    200,
-    {
-      items: items.slice(start, end).map((item) => (typeof item === 'function' ? item() : item)),
-      metadata: { continue: end < items.length ? String(end) : '' },
-    },
-  ];
+  const built = items.slice(start, end).map((item) => (typeof item === 'function' ? item() : item));
+  return [200, { items: built, metadata: { continue: end < items.length ? String(end) : '' } }];
 }
 
 const nodeIn = ({ clock, workload }: World, machine: Machine) =>
@@ -56,29 +51,28 @@ const Patch = z.array(
 );
 const DeleteOptions = z.object({ preconditions: z.object({ uid: z.string() }).optional() });
 
+const registeredMachines = ({ machines }: World) => machines.filter(({ node }) => node);
+
 function everyPod(world: World) {
   const { fillerPods: length = 0 } = world.shape;
-  return world.machines
-    .filter(({ node }) => node)
-    .flatMap((machine, at) => [
-      ...podsOn(world, machine),
-      ...(machine.isControlPlane
-        ? []
-        : Array.from({ length }, (_, index) => () => fillerPod(machine, at * length + index))),
-    ]);
+  return registeredMachines(world).flatMap((machine, at) => [
+    ...podsOn(world, machine),
+    ...(machine.isControlPlane
+      ? []
+      : Array.from({ length }, (_, index) => () => fillerPod(machine, at * length + index))),
+  ]);
 }
 
 const SYSTEM = { metadata: { name: 'kube-system', uid: '00000000-0000-4000-8000-000000000000' } };
-const none: Route = (_, { query }) => page([], query);
+const emptyList: Route = (_, { query }) => page([], query);
 
 /** The requests that a run makes, all of which `replank rbac` allows. `*` matches an object's name. */
 const ROUTES: Record<string, Route> = {
   'POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews': () => [201, { spec: {}, status: { allowed: true } }],
-  'GET /api/v1/nodes': (world, { query }) =>
-    page(
-      world.machines.filter(({ node }) => node).map((each) => () => nodeIn(world, each)),
-      query,
-    ),
+  'GET /api/v1/nodes': (world, { query }) => {
+    const nodes = registeredMachines(world).map((each) => () => nodeIn(world, each));
+    return page(nodes, query);
+  },
   'GET /api/v1/nodes/*': onNode((machine, _, __, world) => [200, nodeIn(world, machine)]),
   'PATCH /api/v1/nodes/*': onNode((machine, node, body, world) => {
     const patched = { ...node, resourceVersion: node.resourceVersion + 1 };
@@ -105,14 +99,12 @@ const ROUTES: Record<string, Route> = {
     return page(machine ? podsOn(world, machine) : [], query);
   },
   'GET /api/v1/namespaces/kube-system/pods': ({ controlPlane, machines, pullers, daemonSets, proxies }, { query }) => {
-    const hosted = [...daemonSets.values()].flatMap((set) => set.podObjects);
+    const selfHosted = [...daemonSets.values()].flatMap((set) => set.podObjects);
     const pulling = machines.flatMap((each) => pullers.podsOn(each));
     const mirrors = controlPlane.flatMap(mirrorPods);
     const selected: Record<string, object[]> = { [PULLER_LABEL]: pulling, 'tier=control-plane': mirrors };
-    return page(
-      selected[query.get('labelSelector') ?? ''] ?? [...mirrors, ...hosted, ...pulling, ...proxies.pods],
-      query,
-    );
+    const labelled = selected[query.get('labelSelector') ?? ''];
+    return page(labelled ?? [...mirrors, ...selfHosted, ...pulling, ...proxies.pods], query);
   },
   'POST /api/v1/namespaces/kube-system/pods/*/eviction': ({ proxies }, { name }) =>
     proxies.evict(name) ? [201, { kind: 'Status' }] : refusal(404, `pods "${name}" not found`),
@@ -141,9 +133,9 @@ const ROUTES: Record<string, Route> = {
   'GET /api/v1/namespaces': (_, { query }) => page([SYSTEM, { metadata: { name: 'default' } }], query),
   'GET /api/v1/persistentvolumes': ({ workload }, { query }) => page(workload.others.volumes, query),
   'GET /apis/policy/v1/poddisruptionbudgets': (world, { query }) => page([budgetObject(world)], query),
-  'GET /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations': none,
-  'GET /apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations': none,
-  'GET /apis/apiregistration.k8s.io/v1/apiservices': none,
+  'GET /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations': emptyList,
+  'GET /apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations': emptyList,
+  'GET /apis/apiregistration.k8s.io/v1/apiservices': emptyList,
   'GET /apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy': (world) => [200, addonObject(world, 'kube-proxy')],
   'GET /apis/apps/v1/namespaces/kube-system/daemonsets/*': ({ daemonSets }, { name }) => {
     const set = [...daemonSets.values()].find((each) => each.name === name);

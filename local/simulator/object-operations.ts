@@ -27,15 +27,8 @@ export const objectOperations = {
 
   async 'read-objects'({ apiObjects }, node, { LIST }) {
     node.requireApiServer();
-    return {
-      found: [
-        {
-          items: objectsFromKubectl([JSON.parse(atob(LIST))]).flatMap(
-            (each) => apiObjects.stored.get(idOf(each)) ?? [],
-          ),
-        },
-      ],
-    };
+    const wanted = objectsFromKubectl([JSON.parse(atob(LIST))]);
+    return { found: [{ items: wanted.flatMap((each) => apiObjects.stored.get(idOf(each)) ?? []) }] };
   },
 
   async 'try-objects'({ apiObjects }, node, { PATCH }) {

@@ -82,17 +82,11 @@ export function fillerPod(machine: Machine, serial: number) {
 }
 
 /** The condition that the API server adds to a pod when it accepts an eviction. The time is in whole seconds. */
-const disruption = (evictedAt?: number) =>
-  evictedAt
-    ? [
-        {
-          type: 'DisruptionTarget',
-          status: 'True',
-          reason: 'EvictionByEvictionAPI',
-          lastTransitionTime: new Date(evictedAt - (evictedAt % 1000)),
-        },
-      ]
-    : [];
+function disruption(evictedAt?: number) {
+  if (!evictedAt) return [];
+  const lastTransitionTime = new Date(evictedAt - (evictedAt % 1000));
+  return [{ type: 'DisruptionTarget', status: 'True', reason: 'EvictionByEvictionAPI', lastTransitionTime }];
+}
 
 export const podsOn = ({ workload, clock, proxies }: World, machine: Machine) => [
   ...mirrorPods(machine),

@@ -1,3 +1,4 @@
+import { difference } from 'es-toolkit';
 import * as z from 'zod';
 import { Component } from '../../core/kubeadm/components.ts';
 import { digestOf, readManifest } from '../../core/kubeadm/manifest.ts';
@@ -59,8 +60,8 @@ export const operations: Operations = {
     const components = componentsIn(COMPONENTS);
     const settled = () => components.every((each) => node.isHealthy(each) || node.isCrashing(each));
     await waitUntil(world, Number(WATCH_SECONDS), settled);
-    const unasked = WATCH_SECONDS === '0' && { version: '' };
-    return Object.fromEntries(components.map((each) => [each, { ...statusOf(world, node, each), ...unasked }]));
+    const withoutVersion = WATCH_SECONDS === '0' && { version: '' };
+    return Object.fromEntries(components.map((each) => [each, { ...statusOf(world, node, each), ...withoutVersion }]));
   },
   'etcd-status': async ({ etcd }, node, { ENDPOINTS }) =>
     Object.fromEntries(ENDPOINTS.split(' ').map((url) => [url, etcd.answersAt(url, node)])),
@@ -92,12 +93,8 @@ export const operations: Operations = {
     const leftAlone = componentsIn(given.OPTIONAL).filter(
       (each) => !isUntouched(node, given.BACKUP, each, given.KNOWN),
     );
-    await stopStaticPods(
-      world,
-      node,
-      given,
-      componentsIn(given.COMPONENTS).filter((each) => !leftAlone.includes(each)),
-    );
+    const toStop = difference(componentsIn(given.COMPONENTS), leftAlone);
+    await stopStaticPods(world, node, given, toStop);
     return leftAlone.length > 0 ? { leftAlone: leftAlone.join(' ') } : {};
   },
   async swap(world, node, given) {
@@ -111,8 +108,8 @@ export const operations: Operations = {
       await awaitHealth(world, node, given);
       if (given.UPGRADE.includes(component)) node.backups.set(`${given.BACKUP}/upgraded/${component}`, pod);
       placeManifest(node, component, pod);
-      const isHosted = node.daemonSetPods.has('kube-apiserver') && !node.pods.has('kube-apiserver');
-      if (component === 'etcd' && isHosted) node.stop('kube-apiserver');
+      const isSelfHosted = node.daemonSetPods.has('kube-apiserver') && !node.pods.has('kube-apiserver');
+      if (component === 'etcd' && isSelfHosted) node.stop('kube-apiserver');
     }
     return {};
   },

@@ -1,9 +1,9 @@
-import { once } from 'node:events';
-import { type AddressInfo, connect } from 'node:net';
+import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
 import { createServer } from 'node:tls';
 import { execa } from 'execa';
 import type { RelaySettings } from '../../core/api/relay.ts';
+import { listenOnFreePort } from '../endpoint.ts';
 
 /** Nothing listens at this endpoint. A function's thread redirects the connection to the real port, or refuses it. */
 export const RELAY: RelaySettings = {
@@ -26,10 +26,9 @@ export async function privateEndpoint(plainUrl: string) {
   const server = createServer({ key, cert }, (socket) =>
     pipeline(socket, connect(Number(new URL(plainUrl).port), '127.0.0.1'), socket, () => {}),
   );
-  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   return {
     address: new URL(RELAY.endpoint).host,
-    port: (server.address() as AddressInfo).port,
+    port: await listenOnFreePort(server.unref(), '127.0.0.1'),
     /** The endpoint as the `cluster` entry of a kubeconfig. */
     cluster: { server: RELAY.endpoint, 'certificate-authority-data': btoa(cert) },
     close: () => server.close(),

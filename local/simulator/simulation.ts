@@ -1,12 +1,11 @@
-import { once } from 'node:events';
 import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { cacheFolder } from '#assets';
 import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import { serveCloud } from '../cloud/serve.ts';
+import { listenOnFreePort } from '../endpoint.ts';
 import type { Agent } from '../services/run-command.ts';
 import { startStack } from '../stack.ts';
 import { synthesize } from '../synthesis.ts';
@@ -56,8 +55,7 @@ export async function startSimulation(
 
   const token = crypto.randomUUID();
   const api = createServer(serveKubernetes(() => world, token));
-  await once(api.listen(0, '127.0.0.1'), 'listening');
-  const url = `http://127.0.0.1:${(api.address() as AddressInfo).port}`;
+  const url = `http://127.0.0.1:${await listenOnFreePort(api, '127.0.0.1')}`;
   const server = (await gateway?.(url)) ?? url;
   const privateApi = deployed?.relay && (await privateEndpoint(server));
   let kubeconfig = kubeconfigFor(server, token, privateApi?.cluster);

@@ -28,7 +28,7 @@ function requireRestorer(node: Machine, { BACKUP, RESTORE_IMAGE }: Parameters) {
   if (missingRestorerOf(tagOf(image))) throw new Error(`The snapshot was not unpacked: ${image} has no etcdutl.`);
 }
 
-async function startOn(writes: number, world: World, node: Machine, given: Parameters) {
+async function restartEtcdWith(writes: number, world: World, node: Machine, given: Parameters) {
   await stopStaticPods(world, node, given, ['etcd']);
   node.hasBadData = false;
   world.etcd.writes = writes;
@@ -61,7 +61,7 @@ export const snapshotOperations = {
       );
     }
     requireRestorer(node, given);
-    return startOn(node.finalSnapshot.writes, world, node, given);
+    return restartEtcdWith(node.finalSnapshot.writes, world, node, given);
   },
   async 'make-key'(_, node) {
     const { publicKey, privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
@@ -83,6 +83,6 @@ export const snapshotOperations = {
     const writes = node.unpacked.get(given.BACKUP);
     if (writes === undefined) throw new Error('There is no data to start etcd on.');
     world.apiObjects.restoreSnapshot(writes);
-    return startOn(writes, world, node, given);
+    return restartEtcdWith(writes, world, node, given);
   },
 } satisfies Partial<Operations>;

@@ -41,11 +41,11 @@ async function handBackToDaemonSet(
     return node.isHealthy(component) || node.isCrashing(component);
   });
   if (node.isHealthy(component)) return;
-  const said = node.daemonSetPods.get(component)?.exits ?? '';
+  const log = node.daemonSetPods.get(component)?.exits ?? '';
   throw new Error(
     (await takeOver(world, node, component, temporaryPod))
-      ? `self-hosted-${component} did not become healthy, and its stand-in is back. Its last log lines:\n${said}`
-      : `Neither self-hosted-${component} nor its stand-in becomes healthy. The first said:\n${said}`,
+      ? `self-hosted-${component} did not become healthy, and its stand-in is back. Its last log lines:\n${log}`
+      : `Neither self-hosted-${component} nor its stand-in becomes healthy. The first said:\n${log}`,
   );
 }
 

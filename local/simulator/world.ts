@@ -74,19 +74,14 @@ export class World implements ClusterState {
     this.cloud.admits = this.throttle.admits;
     const { registering, draining } = shape.balancer ?? this.cloud.delays;
     Object.assign(this.cloud.delays, { registering, draining });
-    const group = (name: string, machines: Machine[], targetGroups: string[]) => {
+    const createGroup = (name: string, machines: Machine[], targetGroups: string[]) => {
       const instances = machines.map(({ id, address }) => ({ id, address, launchedAt: new Date(0).toISOString() }));
-      this.cloud.createGroup({
-        name,
-        instances,
-        targetGroups,
-        imageId: AMIS[name === groups.controlPlane ? from : workersAt],
-        tags: { [CLUSTER_TAG]: cluster },
-      });
+      const imageId = AMIS[name === groups.controlPlane ? from : workersAt];
+      this.cloud.createGroup({ name, instances, targetGroups, imageId, tags: { [CLUSTER_TAG]: cluster } });
     };
-    group(groups.controlPlane, this.controlPlane, [targetGroup]);
-    group(groups.workers, shape.unpooled ? [] : workers, []);
-    if (shape.unpooled) group(`${cluster}-others`, workers, []);
+    createGroup(groups.controlPlane, this.controlPlane, [targetGroup]);
+    createGroup(groups.workers, shape.unpooled ? [] : workers, []);
+    if (shape.unpooled) createGroup(`${cluster}-others`, workers, []);
     // This is the worst case: Auto Scaling replaces a node whose API server is stopped, unless replank prevents it.
     this.cloud.group(groups.controlPlane).healthCheckType = 'ELB';
 
@@ -196,11 +191,9 @@ export class World implements ClusterState {
       launch: (imageId, group) => {
         const { boot, join } = this.seconds;
         const [release = FROM] = Object.entries(AMIS).find(([, ami]) => ami === imageId) ?? [];
-        const machine = this.addMachine(
-          group === this.resources.groups.controlPlane,
-          this.shape.wrongAmi ? FROM : release,
-        );
-        const joinsByItself = !machine.isControlPlane && !this.shape.noUserData;
+        const isControlPlane = group === this.resources.groups.controlPlane;
+        const machine = this.addMachine(isControlPlane, this.shape.wrongAmi ? FROM : release);
+        const joinsByItself = !isControlPlane && !this.shape.noUserData;
         void this.clock.after(boot + join).then(() => joinsByItself && machine.running && this.register(machine));
         return { id: machine.id, address: machine.address, booted: this.clock.after(boot) };
       },
