@@ -1,7 +1,8 @@
-import { ArnFormat, Stack } from 'aws-cdk-lib';
+import { Stack } from 'aws-cdk-lib';
 import type { CommonGrantOptions } from 'aws-cdk-lib/aws-iam';
 import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER } from '../core/api/cluster-settings.ts';
 import { roleCheckNameOf } from '../core/api/role-check.ts';
+import { colonArn } from './arns.ts';
 import type { Resources } from './resources.ts';
 
 type GrantOptions = Omit<CommonGrantOptions, 'grantee'>;
@@ -11,23 +12,13 @@ export function accessTo({ table, stateMachine, queue, functions }: Resources) {
   const stack = Stack.of(table);
   const parameter = (name: string) =>
     stack.formatArn({ service: 'ssm', resource: 'parameter', resourceName: name.slice(1) });
-  const executions = stack.formatArn({
-    service: 'states',
-    resource: 'execution',
-    resourceName: `${stateMachine.stateMachineName}:*`,
-    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-  });
+  const executions = colonArn(stack, 'states', 'execution', `${stateMachine.stateMachineName}:*`);
   const read: GrantOptions[] = [
     { actions: ['ssm:GetParameter'], resourceArns: [DEPLOYMENT_PARAMETER, `${CLUSTER_PARAMETERS}*`].map(parameter) },
     { actions: ['dynamodb:GetItem', 'dynamodb:Query'], resourceArns: [table.tableArn] },
     { actions: ['states:DescribeExecution'], resourceArns: [executions] },
   ];
-  const roleChecks = stack.formatArn({
-    service: 'lambda',
-    resource: 'function',
-    resourceName: roleCheckNameOf('*'),
-    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-  });
+  const roleChecks = colonArn(stack, 'lambda', 'function', roleCheckNameOf('*'));
   const operate: GrantOptions[] = [
     ...read,
     { actions: ['sqs:SendMessage'], resourceArns: [queue.queueArn] },

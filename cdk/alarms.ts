@@ -30,9 +30,7 @@ export function alarms(scope: Construct, topic: ITopic, deadLetterQueue: IQueue)
     alarm(
       'scaling-suspended',
       'A run has stopped, and Auto Scaling stays suspended since it could terminate a node. Run "replank status".',
-      {
-        metric: runsMetric('suspending'),
-      },
+      { metric: runsMetric('suspending') },
     ),
     alarm('no-progress', 'A run is long past the deadline of its step, and is probably stuck. Run "replank status".', {
       metric: runsMetric('stalled'),

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Lazy, Stack } from 'aws-cdk-lib';
+import { Lazy, NestedStack } from 'aws-cdk-lib';
 import { CfnDocument } from 'aws-cdk-lib/aws-ssm';
 import type { Construct } from 'constructs';
+import { mapValues } from 'es-toolkit';
 import { SCRIPTS } from '#assets';
 import {
   CONFIDENTIAL,
@@ -14,6 +15,7 @@ import {
   type Parameter,
   ssmName,
 } from '../ssm/operations.ts';
+import { fewAtATime } from './pacing.ts';
 
 const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, backup: 1800, change: 1800 };
 
@@ -81,17 +83,22 @@ export function documentContent(name: Operation, sources: string[], defaultSourc
   };
 }
 
+/** The SSM documents fill half of CloudFormation's 1 MB limit for a template, so they get a nested stack. */
 export function documents(scope: Construct, sources: string[]) {
-  const firstSource = Lazy.string({ produce: () => Stack.of(scope).resolve(sources)[0] });
-  const entries = (Object.keys(OPERATIONS) as Operation[]).map((name) => [
-    name,
-    new CfnDocument(scope, name, {
-      documentType: 'Command',
-      documentFormat: 'JSON',
-      targetType: '/AWS::EC2::Instance',
-      updateMethod: 'NewVersion',
-      content: documentContent(name, sources, firstSource),
-    }),
-  ]);
-  return Object.fromEntries(entries) as Record<Operation, CfnDocument>;
+  const stack = new NestedStack(scope, 'Documents', { suppressTemplateIndentation: true });
+  const firstSource = Lazy.string({ produce: () => stack.resolve(sources)[0] });
+  const throttle = fewAtATime();
+  return mapValues(OPERATIONS, (_, operation) =>
+    throttle(
+      new CfnDocument(stack, operation, {
+        // A generated name would begin with the nested stack's name, which leaves no room for the operation's name.
+        name: `replank-${operation}`,
+        documentType: 'Command',
+        documentFormat: 'JSON',
+        targetType: '/AWS::EC2::Instance',
+        updateMethod: 'NewVersion',
+        content: documentContent(operation, sources, firstSource),
+      }),
+    ),
+  );
 }

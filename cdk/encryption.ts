@@ -1,9 +1,10 @@
 /** The permissions for a customer managed KMS key. Without such a key, each service encrypts with an AWS key. */
 
-import { ArnFormat, Stack } from 'aws-cdk-lib';
+import { Stack } from 'aws-cdk-lib';
 import { type Conditions, Grant, type IGrantable, PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
+import { colonArn } from './arns.ts';
 
 const KEY_ACTIONS = ['kms:Decrypt', 'kms:DescribeKey', 'kms:Encrypt', 'kms:GenerateDataKey'];
 
@@ -29,12 +30,7 @@ export function allowServicesToUseKey(scope: Construct, key: IKey) {
   // EventBridge supports no source condition when it publishes to an encrypted topic.
   allow('events', [...publishing, 'kms:DescribeKey']);
   allow('cloudwatch', publishing, { StringEquals: { 'aws:SourceAccount': stack.account } });
-  const logGroups = stack.formatArn({
-    service: 'logs',
-    resource: 'log-group',
-    resourceName: '*',
-    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-  });
+  const logGroups = colonArn(stack, 'logs', 'log-group', '*');
   allow(`logs.${stack.region}`, [...publishing, 'kms:DescribeKey', 'kms:Encrypt', 'kms:ReEncrypt*'], {
     ArnLike: { 'kms:EncryptionContext:aws:logs:arn': logGroups },
   });

@@ -1,12 +1,13 @@
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, type FunctionOptions, Function as Lambda, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
+import { mapValues } from 'es-toolkit';
 import { documentVariable } from '../ssm/operations.ts';
 import { FUNCTION_TIMEOUT } from '../statemachine/task.ts';
 import { bundleOf } from './bundles.ts';
 import { grantKeyUse } from './encryption.ts';
 import type { Resources } from './resources.ts';
-import { operationsOf, STAGE_NAMES, STAGES, type Stage } from './stages.ts';
+import { operationsOf, STAGES, type Stage } from './stages.ts';
 import { DISPATCH_TIMEOUT } from './triggers.ts';
 
 export const LAMBDA_SERVICE = new ServicePrincipal('lambda.amazonaws.com');
@@ -42,9 +43,8 @@ export function stageFunctions(
   shared: Pick<Resources, 'logGroup' | 'key' | 'table' | 'tableKey' | 'documents'>,
 ) {
   const parent = new Construct(scope, 'Stages');
-  const entries = STAGE_NAMES.map((stage) => {
-    const { permissions = [], megabytes = 512 } = STAGES[stage];
-    const lambda = newFunction(parent, stage, shared, {
+  return mapValues(STAGES, ({ permissions = [], megabytes = 512 }, stage) =>
+    newFunction(parent, stage, shared, {
       description: `replank: ${stage}`,
       code: Code.fromAsset(bundleOf(stage)),
       memorySize: megabytes,
@@ -54,8 +54,6 @@ export function stageFunctions(
         ...(permissions.includes('readTableKey') && { TABLE_KEY: shared.tableKey.secretArn }),
         ...documentVariablesOf(stage, shared.documents),
       },
-    });
-    return [stage, lambda];
-  });
-  return Object.fromEntries(entries) as Record<Stage, Lambda>;
+    }),
+  );
 }

@@ -1,5 +1,6 @@
-import { ArnFormat, Stack } from 'aws-cdk-lib';
+import { Stack } from 'aws-cdk-lib';
 import { type Conditions, Effect, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { chunk, uniq } from 'es-toolkit';
 import { CLUSTER_PARAMETERS, type ClusterSettings } from '../core/api/cluster-settings.ts';
 import { flagSecretsPrefixOf } from '../core/api/configuration-change.ts';
 import type { Permission } from '../core/api/permissions.ts';
@@ -7,8 +8,9 @@ import { relayNameOf } from '../core/api/relay.ts';
 import { roleCheckNameOf } from '../core/api/role-check.ts';
 import { CLUSTER_TAG, RUN_TAG } from '../core/api/tags.ts';
 import { PARTITIONS, type Partition } from '../core/run/partitions.ts';
+import { colonArn } from './arns.ts';
 import type { Resources } from './resources.ts';
-import { operationsOf, partitionsOf, type Stage } from './stages.ts';
+import { operationsOf, partitionsOf, permissionsOf, STAGE_NAMES, type Stage } from './stages.ts';
 
 /** CDK moves a statement that does not fit into a further policy, but never splits one. */
 const RESOURCES_PER_STATEMENT = 20;
@@ -17,13 +19,8 @@ const RESOURCES_PER_STATEMENT = 20;
 export const LAUNCH_CHECKS = ['image', 'replace', 'succession'].map(roleCheckNameOf);
 
 /** Statements that allow the actions on the resources. An empty list of resources gives no statement. */
-function allow(actions: string[], on: string[], conditions?: Conditions) {
-  const left = [...new Set(on)];
-  const statements: PolicyStatement[] = [];
-  while (left.length > 0)
-    statements.push(new PolicyStatement({ actions, resources: left.splice(0, RESOURCES_PER_STATEMENT), conditions }));
-  return statements;
-}
+const allow = (actions: string[], on: string[], conditions?: Conditions) =>
+  chunk(uniq(on), RESOURCES_PER_STATEMENT).map((resources) => new PolicyStatement({ actions, resources, conditions }));
 
 /** Allows actions for which AWS has no resource-level permissions. */
 const describe = (...actions: string[]) => allow(actions, ['*']);
@@ -39,7 +36,7 @@ function changeTargetsOf(groups: string[]) {
 }
 
 /** The IAM statements that each permission would give a stage, narrowed to the clusters of this deployment. */
-export function permissionsFor(
+function permissionsFor(
   stage: Stage,
   resources: Resources,
   clusters: Record<string, ClusterSettings>,
@@ -50,14 +47,16 @@ export function permissionsFor(
   const pools = settings.flatMap((each) => Object.values(each.pools));
   const arn = (service: string, resource: string, resourceName: string, more = {}) =>
     stack.formatArn({ service, resource, resourceName, ...more });
-  const colon = { arnFormat: ArnFormat.COLON_RESOURCE_NAME };
   const tagged = (key = 'aws:ResourceTag') => ({ StringEquals: { [`${key}/${CLUSTER_TAG}`]: Object.keys(clusters) } });
+  const secret = (name: string) => colonArn(stack, 'secretsmanager', 'secret', name);
+  const lambda = (name: string) => colonArn(stack, 'lambda', 'function', name);
   const viaService = (name: string) => ({
     StringEquals: { 'kms:ViaService': `${name}.${stack.region}.amazonaws.com` },
   });
   const instances = [arn('ec2', 'instance', '*')];
+  const executions = colonArn(stack, 'states', 'execution', `${stateMachine.stateMachineName}:*`);
   const templates = [arn('ec2', 'launch-template', '*')];
-  const groups = [arn('autoscaling', 'autoScalingGroup', '*', colon)];
+  const groups = [colonArn(stack, 'autoscaling', 'autoScalingGroup', '*')];
 
   const onItems = (action: string, partitions: Partition[]) =>
     allow([`dynamodb:${action}`], [table.tableArn], {
@@ -84,7 +83,7 @@ export function permissionsFor(
     publishEvents: allow(['events:PutEvents'], [bus.eventBusArn]),
     execute: [
       ...allow(['states:StartExecution'], [stateMachine.stateMachineArn]),
-      ...allow(['states:DescribeExecution'], [arn('states', 'execution', `${stateMachine.stateMachineName}:*`, colon)]),
+      ...allow(['states:DescribeExecution'], [executions]),
     ],
     readSnapshots: allow(['s3:GetObject'], [snapshots.arnForObjects('*')]),
     writeSnapshots: allow(['s3:PutObject'], [snapshots.arnForObjects('*')]),
@@ -92,25 +91,17 @@ export function permissionsFor(
       // Secrets Manager ends a secret's ARN with six random characters.
       ...allow(
         ['secretsmanager:GetSecretValue'],
-        settings.map(({ kubeconfigSecret }) => arn('secretsmanager', 'secret', `${kubeconfigSecret}-??????`, colon)),
+        settings.map(({ kubeconfigSecret }) => secret(`${kubeconfigSecret}-??????`)),
       ),
       // Needed if a kubeconfig's secret is encrypted with a customer managed key.
       ...allow(['kms:Decrypt'], ['*'], viaService('secretsmanager')),
-      ...allow(
-        ['lambda:InvokeFunction'],
-        settings.some(({ relay }) => relay) ? [arn('lambda', 'function', relayNameOf('*'), colon)] : [],
-      ),
+      ...allow(['lambda:InvokeFunction'], settings.some(({ relay }) => relay) ? [lambda(relayNameOf('*'))] : []),
     ],
-    invokeFunctions: allow(
-      ['lambda:InvokeFunction'],
-      LAUNCH_CHECKS.map((name) => arn('lambda', 'function', name, colon)),
-    ),
+    invokeFunctions: allow(['lambda:InvokeFunction'], LAUNCH_CHECKS.map(lambda)),
     readTableKey: allow(['secretsmanager:GetSecretValue'], [tableKey.secretArn]),
     readFlagSecrets: allow(
       ['secretsmanager:GetSecretValue'],
-      Object.values(clusters).some((each) => each.allowConfigurationChanges)
-        ? [arn('secretsmanager', 'secret', `${flagSecretsPrefixOf('*')}*`, colon)]
-        : [],
+      settings.some((each) => each.allowConfigurationChanges) ? [secret(`${flagSecretsPrefixOf('*')}*`)] : [],
     ),
     readInstances: describe('ec2:DescribeInstances'),
     readGroups: describe('autoscaling:DescribeAutoScalingGroups'),
@@ -177,4 +168,13 @@ export function permissionsFor(
       ...allow(['ec2:TerminateInstances'], instances, { Null: { [`aws:ResourceTag/${RUN_TAG}`]: 'false' } }),
     ],
   };
+}
+
+/** Adds its IAM statements to each stage's role. Call this once, when all clusters are known. */
+export function grantStages(resources: Resources, clusters: Record<string, ClusterSettings>) {
+  for (const stage of STAGE_NAMES) {
+    const statements = permissionsFor(stage, resources, clusters);
+    for (const statement of permissionsOf(stage).flatMap((name) => statements[name]))
+      resources.functions[stage].addToRolePolicy(statement);
+  }
 }

@@ -10,20 +10,21 @@ import {
   StateMachine,
 } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
+import { uniq } from 'es-toolkit';
 import type { ClusterSettings } from '../core/api/cluster-settings.ts';
 import { workflow } from '../statemachine/workflow.ts';
 import { accessTo } from './access.ts';
 import { alarms } from './alarms.ts';
 import { dashboard } from './dashboard.ts';
+import { documents } from './documents.ts';
 import { allowServicesToUseKey, grantKeyUse } from './encryption.ts';
 import { acknowledgeExceptions } from './exceptions.ts';
 import { stageFunctions } from './functions.ts';
-import { grantStages } from './grants.ts';
 import { requireWithinAwsLimits, requireWithinClusterLimit } from './limits.ts';
 import { deadLettersMetric, runsMetric } from './metrics.ts';
-import { nestedDocuments } from './nested-documents.ts';
 import { notifications, stateChangeRule } from './notifications.ts';
 import { parameters } from './parameters.ts';
+import { grantStages } from './permissions.ts';
 import { type ClusterProps, parseProps, type ReplankProps } from './props.ts';
 import { relayFor } from './relay.ts';
 import type { Resources } from './resources.ts';
@@ -51,14 +52,8 @@ export class Replank extends Construct {
     if (key) allowServicesToUseKey(this, key);
     if (permissionsBoundary) PermissionsBoundary.of(this).apply(permissionsBoundary);
 
-    const sources = Lazy.list({
-      produce: () => [...new Set(Object.values(this.clusters).map((each) => each.binaries))],
-    });
-    const shared = {
-      key,
-      ...storage(this, key, logRetention),
-      documents: nestedDocuments(this, sources),
-    };
+    const sources = Lazy.list({ produce: () => uniq(Object.values(this.clusters).map((each) => each.binaries)) });
+    const shared = { key, ...storage(this, key, logRetention), documents: documents(this, sources) };
     const functions = stageFunctions(this, shared);
     const stateMachine = new StateMachine(this, 'Upgrade', {
       // The role's permission to use a customer managed key is tied to this name.

@@ -1,14 +1,14 @@
 import { type App, CfnOutput, Stack } from 'aws-cdk-lib';
 import { ManagedPolicy } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
+import { groupBy } from '../core/grouping.ts';
 import { type ClusterEntry, type DeploymentOptions, isKeyIn } from './clusters-file.ts';
 import { Replank } from './replank.ts';
 
-type Place = Pick<ClusterEntry, 'account' | 'region'>;
-
 const USER_POLICIES = { reader: 'grantRead', operator: 'grantOperate', approver: 'grantApprove' } as const;
 
-function addStack(app: App, env: Place, entries: ClusterEntry[], options: DeploymentOptions) {
+function addStack(app: App, entries: [ClusterEntry, ...ClusterEntry[]], options: DeploymentOptions) {
+  const env = { account: entries[0].account, region: entries[0].region };
   const stack = new Stack(app, `replank-${env.account}-${env.region}`, {
     stackName: 'replank',
     description: 'replank, which upgrades kubeadm clusters',
@@ -33,9 +33,6 @@ function addStack(app: App, env: Place, entries: ClusterEntry[], options: Deploy
 
 /** One stack, named replank, for each account and region that has a cluster. */
 export function addStacks(app: App, entries: ClusterEntry[], options: DeploymentOptions = {}) {
-  const places = new Map(entries.map(({ account, region }) => [`${account}-${region}`, { account, region }]));
-  return [...places.values()].map((env) => {
-    const here = entries.filter(({ account, region }) => account === env.account && region === env.region);
-    return addStack(app, env, here, options);
-  });
+  const places = groupBy(entries, ({ account, region }) => [`${account}-${region}`]);
+  return [...places.values()].map((clusters) => addStack(app, clusters, options));
 }

@@ -1,7 +1,6 @@
 import type { Permission } from '../core/api/permissions.ts';
 import type { Partition } from '../core/run/partitions.ts';
-import type { Operation } from '../ssm/operations.ts';
-import { ENCRYPTION_OPERATIONS } from '../ssm/operations.ts';
+import { ENCRYPTION_OPERATIONS, type Operation } from '../ssm/operations.ts';
 import type { WorkflowStage } from '../statemachine/workflow.ts';
 
 export type Stage = WorkflowStage | 'dispatch' | 'approve';
@@ -22,6 +21,7 @@ interface StageNeeds {
 const STACKED_HEALTH: Operation[] = ['etcd-status', 'witness'];
 const HEALTH: Operation[] = [...STACKED_HEALTH, 'external-etcd-status'];
 
+/** Needed to merge a manifest's hand edits into the new manifest. */
 const MERGING: Operation[] = ['read-manifests', 'probe-image', 'store-merged-manifest'];
 /** `repoint` updates a node's hosts file, and `invite` creates a join token. */
 const JOINING: Operation[] = ['make-key', 'repoint', 'invite', 'join'];
@@ -128,6 +128,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
     permissions: [...RESUMING, 'suspendProcesses', 'resumeProcesses', 'updateGroups'],
   },
   balancer: { operations: HEALTH, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
+  // The document `withhold` stops a static pod.
   'manifest-swap': { operations: [...HEALTH, ...MERGING, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
   'etcd-upgrade': {
     operations: [
@@ -144,6 +145,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
       'update-member',
     ],
   },
+  // For a control plane that runs as DaemonSets. A stand-in is a temporary static pod.
   'self-hosted': {
     operations: [
       ...HEALTH,

@@ -12,15 +12,10 @@ type Caller = Pick<SignatureV4Init, 'region' | 'credentials'> & { endpoint?: str
 /** Sends a signed request to the approval function's URL. AWS_ENDPOINT_URL redirects it, as it does SDK calls. */
 export async function callApprovalUrl(config: Caller, approvalUrl: string | undefined, request: ApprovalRequest) {
   if (!approvalUrl) throw new Declined(`"${request.cluster}" needs no approval.`);
-  const origin = config.endpoint ?? process.env.AWS_ENDPOINT_URL;
-  const url = origin ? new URL(new URL(approvalUrl).pathname, origin) : new URL(approvalUrl);
+  const { region, credentials, endpoint = process.env.AWS_ENDPOINT_URL } = config;
+  const url = endpoint ? new URL(new URL(approvalUrl).pathname, endpoint) : new URL(approvalUrl);
   const body = JSON.stringify(request);
-  const signer = new SignatureV4({
-    service: 'lambda',
-    region: config.region,
-    credentials: config.credentials,
-    sha256: Sha256,
-  });
+  const signer = new SignatureV4({ service: 'lambda', region, credentials, sha256: Sha256 });
   const { headers } = await signer.sign({
     method: 'POST',
     protocol: url.protocol,

@@ -2,6 +2,7 @@ import { LambdaClient } from '@aws-sdk/client-lambda';
 import { SFNClient } from '@aws-sdk/client-sfn';
 import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { GetParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
+import { memoize } from 'es-toolkit';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import type { ApprovalRequest } from '../core/api/approval.ts';
 import { CLUSTER_PARAMETERS, DEPLOYMENT_PARAMETER, Deployment } from '../core/api/cluster-settings.ts';
@@ -23,8 +24,6 @@ interface ClientConfig {
   endpoint?: string;
 }
 
-const clientConfigOf = ({ region, profile }: ClusterEntry): ClientConfig => ({ region, profile });
-
 const describeCredentials = ({ profile }: ClientConfig) =>
   profile ? `credentials of the profile "${profile}"` : 'credentials';
 
@@ -42,7 +41,7 @@ async function credentialsOf(ssm: SSMClient, clientConfig: ClientConfig, account
 /** Connects to the deployment in a cluster's account and region, which also serves the other clusters there. */
 export async function connectToDeployment(
   cluster: ClusterEntry,
-  clientConfig = clientConfigOf(cluster),
+  clientConfig: ClientConfig = { region: cluster.region, profile: cluster.profile },
   now = () => Date.now(),
 ) {
   const { name, account, region, file } = cluster;
@@ -102,15 +101,10 @@ export async function connect(cluster: ClusterEntry, clientConfig?: ClientConfig
 }
 
 /** Returns a function that connects to a cluster's deployment, once for each account, region and profile. */
-export function sharedConnections() {
-  const connections = new Map<string, Promise<Connection>>();
-  return (cluster: ClusterEntry) => {
-    const key = JSON.stringify([cluster.account, cluster.region, cluster.profile]);
-    const connection = connections.get(key) ?? connectToDeployment(cluster);
-    connections.set(key, connection);
-    return connection;
-  };
-}
+export const sharedConnections = () =>
+  memoize((cluster: ClusterEntry) => connectToDeployment(cluster), {
+    getCacheKey: ({ account, region, profile }) => JSON.stringify([account, region, profile]),
+  });
 
 /**
  * Calls `work` with a connection to the cluster's stack on AWS or, with --local, on this machine. `isHost` is true if

@@ -1,3 +1,4 @@
+import { mapValues } from 'es-toolkit';
 import * as z from 'zod';
 import { IGNORED_KEY } from '../cdk/input/data.ts';
 import { BOOLEANS, NUMBER } from '../cdk/input/scalars.ts';
@@ -37,12 +38,10 @@ function lenient(schema: Schema): Schema {
     Object.assign(result, { [keyword]: Array.isArray(inner) ? (inner as Schema[]).map(lenient) : lenient(inner) });
   }
   if (schema.properties)
-    result.properties = Object.fromEntries(
-      Object.entries(schema.properties).map(([key, value]) => {
-        const property = lenient(value as Schema);
-        return [key, schema.required?.includes(key) ? property : orNull(property)];
-      }),
-    );
+    result.properties = mapValues(schema.properties, (value, key) => {
+      const property = lenient(value as Schema);
+      return schema.required?.includes(key) ? property : orNull(property);
+    });
   return result;
 }
 

@@ -66,7 +66,8 @@ async function pendingAction(records: Records, run: Run, given?: OperatorAction)
   return action?.id !== run.obeyed && (pausesAwaitingRun || restartsRun(action, run)) ? action : undefined;
 }
 
-async function followWith(connection: Connection, from: Run, { given, throughWaits, local }: FollowOptions) {
+/** Follows a run until it has ended, and no operator action, including `given`, is about to restart it. */
+export async function follow(connection: Connection, from: Run, { given, throughWaits, local }: FollowOptions = {}) {
   const { runs, now, hasLostExecution } = connection;
   const records = runs.recordsOf(from.id);
   const view = progressView();
@@ -112,14 +113,6 @@ async function followWith(connection: Connection, from: Run, { given, throughWai
     view.end();
   }
 }
-
-/** Follows a run until it has ended, and no operator action, including `given`, is about to restart it. */
-export const follow = (connection: Connection, from: Run, given?: OperatorAction) =>
-  followWith(connection, from, { given });
-
-/** Follows a run, also while it awaits an approval or a window, until it ends or needs an operator action. */
-export const followThroughWaits = (connection: Connection, from: Run, local?: boolean) =>
-  followWith(connection, from, { throughWaits: true, local });
 
 /** Sends a request through the queue, and follows its run to the end. */
 export async function requestAndFollow(connection: Connection, request: UpgradeRequest) {

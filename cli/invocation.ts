@@ -89,27 +89,20 @@ export function requestFor(cluster: string, options: UpgradeOptions, fromFile = 
       `${options.file} is a request for "${fromFile.cluster}", and not for "${cluster}". Correct one of them.`,
     );
   }
-  const {
-    to = fromFile.to,
-    etcdImageTag = fromFile.etcdImageTag,
-    reversible = fromFile.reversible,
-    onFailure = fromFile.onFailure,
-    ignoreWindows = fromFile.ignoreWindows,
-    plan,
-  } = options;
   const combined = (key: 'keep' | 'drop' | 'override') =>
     (fromFile[key] ?? options[key]) && [...(fromFile[key] ?? []), ...(options[key] ?? [])];
-  const lists = { keep: combined('keep'), drop: combined('drop'), override: combined('override') };
   const request = UpgradeRequest.safeParse({
     ...fromFile,
     cluster,
-    to,
-    etcdImageTag,
-    reversible,
-    onFailure,
-    ignoreWindows,
-    plan,
-    ...lists,
+    to: options.to ?? fromFile.to,
+    etcdImageTag: options.etcdImageTag ?? fromFile.etcdImageTag,
+    reversible: options.reversible ?? fromFile.reversible,
+    onFailure: options.onFailure ?? fromFile.onFailure,
+    ignoreWindows: options.ignoreWindows ?? fromFile.ignoreWindows,
+    plan: options.plan,
+    keep: combined('keep'),
+    drop: combined('drop'),
+    override: combined('override'),
   });
   if (!request.success) throw new Refused(problemsIn(request.error));
   return request.data;

@@ -21,11 +21,8 @@ export const withLatestRun = (
 ) =>
   withSession(name, options, async (session) => {
     const run = await latestRun(session);
-    const refusal = whyActionRefused(
-      { verb, reason: options.reason },
-      run,
-      !run.lease || (await session.hasLostExecution(run)),
-    );
+    const hasNoExecution = !run.lease || (await session.hasLostExecution(run));
+    const refusal = whyActionRefused({ verb, reason: options.reason }, run, hasNoExecution);
     if (refusal) throw new Declined(refusal);
     say(`Run ${run.id} of ${name}, in ${session.place}.`);
     return work(session, run);
@@ -57,7 +54,7 @@ export async function sendAction(
 
 export async function sendAndFollow(session: Session, verb: Verb, from: Run, options: ActionOptions) {
   const run = await detachable(detachNotice(session), async () =>
-    follow(session, from, await sendAction(session, verb, from, options)),
+    follow(session, from, { given: await sendAction(session, verb, from, options) }),
   );
   return reportOutcome(session, run);
 }

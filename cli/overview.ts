@@ -63,20 +63,11 @@ export async function showOverview(options: Options & { selector?: string }) {
   const now = new Date().toISOString();
   const cells = rows.map((row) => {
     const { cluster, account, region, state, to = '', step, endedAt = step?.since } = row;
-    return [
-      cluster,
-      account,
-      region,
-      state,
-      to,
-      endedAt ? duration(secondsBetween(endedAt, now)) : '',
-      detailOf(row, now),
-    ];
+    const age = endedAt ? duration(secondsBetween(endedAt, now)) : '';
+    return [cluster, account, region, state, to, age, detailOf(row, now)];
   });
-  const [head = '', ...lines] = columns([
-    ['CLUSTER', 'ACCOUNT', 'REGION', 'STATE', 'TO', 'FOR', 'DETAIL'],
-    ...cells,
-  ]).split('\n');
+  const headings = ['CLUSTER', 'ACCOUNT', 'REGION', 'STATE', 'TO', 'FOR', 'DETAIL'];
+  const [head = '', ...lines] = columns([headings, ...cells]).split('\n');
   print(head);
   for (const [index, row] of rows.entries()) print(lines[index] ?? '', colourOf(row));
   // A truncated error message has lost its remedy, so print the whole message below the table.

@@ -50,6 +50,7 @@ export async function replank(words: string[]) {
       });
   const output = (...more: string[]) =>
     new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json', ...more]).default('text');
+  const withOutput = (self: Command) => self.addOption(output());
   const selector = () =>
     new Option('-l, --selector <labels>', 'only clusters with these labels, such as env=prod,tier!=edge');
   const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
@@ -99,11 +100,9 @@ export async function replank(words: string[]) {
     .option('--digest <digest>', 'approve without being asked, if the plan has this digest')
     .option('--reason <text>', 'why, for the journal')
     .addOption(output());
-  command(
-    'doctor <cluster>',
-    'check the deployment, and that it reaches a cluster and its nodes',
-    doctorCommand,
-  ).addOption(output());
+  withOutput(
+    command('doctor <cluster>', 'check the deployment, and that it reaches a cluster and its nodes', doctorCommand),
+  );
   command(
     'status [cluster]',
     "show where a cluster's latest run is and what to do next, or list every cluster's",
@@ -111,9 +110,7 @@ export async function replank(words: string[]) {
   )
     .addOption(selector())
     .addOption(output());
-  command('watch <cluster>', "follow a cluster's latest run; Ctrl-C leaves it running", watchCommand).addOption(
-    output(),
-  );
+  withOutput(command('watch <cluster>', "follow a cluster's latest run; Ctrl-C leaves it running", watchCommand));
   command('history <cluster>', 'show who did what, and every command that went to a node', historyCommand)
     .option('--run <id>', 'only this run')
     .option('--no-commands', 'leave the commands to nodes out')
@@ -132,11 +129,9 @@ export async function replank(words: string[]) {
   );
   withYes(command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand));
   withYes(command('rollback <cluster>', 'show what can go back, and undo what the run has changed', rollbackCommand));
-  command(
-    'backup <cluster>',
-    "take a snapshot of etcd, upload it, and print the snapshot's id",
-    backupCommand,
-  ).addOption(output());
+  withOutput(
+    command('backup <cluster>', "take a snapshot of etcd, upload it, and print the snapshot's id", backupCommand),
+  );
   withYes(command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand))
     .option('--run <id>', 'restore to before this run changed anything; by default the latest that took a snapshot')
     .option('--snapshot <id>', 'restore this snapshot; the command lists those that are kept');

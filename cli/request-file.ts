@@ -11,7 +11,6 @@ export const RequestFile = z.strictObject(
   },
   { error: 'the file must hold a request, such as "to: v1.34.3"' },
 );
-export type RequestFile = z.infer<typeof RequestFile>;
 
 export const readRequestFile = (path: string) =>
   readInputFile(path, RequestFile, 'Name a YAML or JSON file like docs/request.example.yaml.');

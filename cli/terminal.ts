@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
 import { styleText } from 'node:util';
 
+const CONTROL_CHARACTERS = /(?!\n)[\p{Cc}\p{Bidi_Control}]/gu;
+
 /** Blanks out control characters, so that text from a cluster or a file cannot control the terminal. */
-export const printable = (text: string) => text.replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, ' ');
+export const printable = (text: string) => text.replace(CONTROL_CHARACTERS, ' ');
 
 /** `print` writes data to standard output. `say` writes everything else to standard error. */
 export function print(text: string, colour?: 'red' | 'green' | 'yellow') {
@@ -14,7 +16,7 @@ export const say = (text: string) => console.error(printable(text));
 
 export function printJson(value: unknown) {
   const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  console.log(JSON.stringify(value, null, 2).replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, escaped));
+  console.log(JSON.stringify(value, null, 2).replace(CONTROL_CHARACTERS, escaped));
 }
 
 export const indent = (text: string, by = '  ') => text.replace(/^/gm, by);
@@ -23,14 +25,8 @@ export function columns(rows: string[][]) {
   const width = (index: number) => rows.reduce((widest, row) => Math.max(widest, row[index]?.length ?? 0), 0);
   // The last column needs no padding, and may have one very long cell.
   const widths = rows[0]?.slice(0, -1).map((_, index) => width(index)) ?? [];
-  return rows
-    .map((row) =>
-      row
-        .map((cell, index) => cell.padEnd(widths[index] ?? 0))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
+  const padded = (row: string[]) => row.map((cell, index) => cell.padEnd(widths[index] ?? 0));
+  return rows.map((row) => padded(row).join('  ').trimEnd()).join('\n');
 }
 
 export function duration(seconds: number) {

@@ -2,9 +2,9 @@ import { Duration } from 'aws-cdk-lib';
 import { Errors, JitterType, type RetryProps } from 'aws-cdk-lib/aws-stepfunctions';
 import { ERRORS } from '../core/run/errors.ts';
 
-/** In order: the first that names an error decides. Every stage is safe to repeat. */
+/** Step Functions applies the first policy that names the error. Every stage is safe to repeat. */
 export const RETRIES: RetryProps[] = [
-  // A step has failed for good, or the execution has no right to the run.
+  // A step has failed for good, or the execution does not hold the run's lease.
   { errors: [ERRORS.stepFailed, ERRORS.refused], maxAttempts: 0 },
   // Lambda could not run the function. At most 1 + 2 + 4 + 8 + 16 + 30 + 30 = 91 s, which is less than a node's watchdog
   // waits before it restarts a stopped static pod.

@@ -30,7 +30,7 @@ const construct = () =>
     banner: { js: "'use strict';\nconst importMetaUrl = require('node:url').pathToFileURL(__filename);" },
   });
 
-/** In chunks, so that a command loads only what it uses. */
+/** The CLI and the CDK app, split into chunks so that a command loads only what it uses. */
 const commands = () =>
   build({
     ...PACKAGED,
@@ -49,7 +49,7 @@ const declarations = () =>
 
 rmSync(DIST, { recursive: true, force: true });
 const [, ...builds] = await Promise.all([declarations(), construct(), commands()]);
-// It marks the construct and its declarations as CommonJS.
+// This file marks the construct and its declarations as CommonJS.
 writeFileSync(join(DIST, 'construct/package.json'), '{ "type": "commonjs" }\n');
 cpSync(SCRIPTS, join(DIST, 'documents'), { recursive: true });
 // The same bundles that the checkout runs and tests.

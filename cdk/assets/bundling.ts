@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { uniq } from 'es-toolkit';
 import type { BuildOptions, Metafile } from 'esbuild';
 import { BUNDLE_NAMES } from '../stages.ts';
 
@@ -53,7 +54,7 @@ export function librariesIn({ outputs }: Metafile) {
   const folders = Object.values(outputs)
     .flatMap(({ inputs }) => Object.entries(inputs))
     .flatMap(([path, { bytesInOutput }]) => (bytesInOutput > 0 && LIBRARY.exec(path)?.[0]) || []);
-  return [...new Set(folders)];
+  return uniq(folders);
 }
 
 /** This file is written beside the handlers' bundles, and lists the folders of the bundled libraries. */

@@ -15,12 +15,8 @@ const MAX_WORKERS = 1000;
 export async function demoCommand(options: { scenario: string; workers: string; list?: boolean }) {
   const scenarios = new Map<string, Scenario>(Object.entries(SCENARIOS));
   if (options.list) {
-    print(
-      columns([
-        ['SCENARIO', 'ENDS', 'WHAT HAPPENS'],
-        ...[...scenarios].map(([name, { about, endsAs }]) => [name, endsAs, about]),
-      ]),
-    );
+    const rows = [...scenarios].map(([name, { about, endsAs }]) => [name, endsAs, about]);
+    print(columns([['SCENARIO', 'ENDS', 'WHAT HAPPENS'], ...rows]));
     return 0;
   }
   const scenario = scenarios.get(options.scenario);
@@ -40,7 +36,7 @@ export async function demoCommand(options: { scenario: string; workers: string; 
     let { run } = await requestAndFollow(connection, { cluster: SIMULATED.name, to: TO, ...scenario.request });
     if (scenario.action) {
       say(`${describeEnd(run)}\n`);
-      run = await follow(connection, run, await sendAction(connection, scenario.action, run, {}));
+      run = await follow(connection, run, { given: await sendAction(connection, scenario.action, run, {}) });
     }
     print(describeEnd(run));
     const broken = [...simulation.world().invariants.broken];

@@ -60,9 +60,8 @@ function report(waves: ClusterUpgrade[][], failed: ClusterUpgrade[], { output }:
     }),
   );
   if (output === 'json') return printJson({ state: failed.length > 0 ? 'stopped' : 'succeeded', clusters });
-  print(
-    columns([['WAVE', 'CLUSTER', ''], ...clusters.map(({ wave, cluster, message }) => [`${wave}`, cluster, message])]),
-  );
+  const rows = clusters.map(({ wave, cluster, message }) => [`${wave}`, cluster, message]);
+  print(columns([['WAVE', 'CLUSTER', ''], ...rows]));
 }
 
 export async function fleetCommand(options: FleetOptions) {

@@ -2,19 +2,18 @@ import { writeFile } from 'node:fs/promises';
 import { mapConcurrently } from '../../core/concurrency.ts';
 import { messageOf, Refused } from '../../core/run/errors.ts';
 import type { Run } from '../../core/run/run.ts';
-import type { Connection } from '../deployment.ts';
 import type { Options } from '../invocation.ts';
 import { reportPage } from '../report/page.ts';
 import { readRunDetails } from '../run/details.ts';
 import { historyOf } from '../run/history.ts';
 import { summaryOf } from '../run/summary.ts';
-import { latestRun, runWithId, withSession } from '../session.ts';
+import { latestRun, runWithId, type Session, withSession } from '../session.ts';
 import { print } from '../terminal.ts';
 
-async function reportOf(connection: Connection, run: Run, place: string, options: Partial<Options> = {}) {
-  const { runs } = connection;
+async function reportOf(session: Session, run: Run) {
+  const { runs, place, options } = session;
   const [summary, details, history] = await Promise.all([
-    summaryOf(connection, run, options),
+    summaryOf(session, run, options),
     readRunDetails(runs, run),
     historyOf(runs, run.request.cluster, { run: run.id, commands: false }),
   ]);
@@ -22,14 +21,14 @@ async function reportOf(connection: Connection, run: Run, place: string, options
   const turns = await mapConcurrently([...details.segments.keys()], (segment) =>
     runs.recordsOf(run.id).find('turn', String(segment)),
   );
-  return reportPage({ summary, details, turns, history, place, now: connection.now() });
+  return reportPage({ summary, details, turns, history, place, now: session.now() });
 }
 
 export const reportCommand = (name: string, options: Options & { run?: string; out?: string }) =>
   withSession(name, options, async (session) => {
     const run = await (options.run === undefined ? latestRun(session) : runWithId(session, options.run));
     const { out = `replank-${name}-${run.id}.html` } = options;
-    await writeFile(out, await reportOf(session, run, session.place, options)).catch((error: unknown) => {
+    await writeFile(out, await reportOf(session, run)).catch((error: unknown) => {
       throw new Refused(`The report could not be written: ${messageOf(error)}. Name another file with --out.`);
     });
     print(out);

@@ -1,8 +1,7 @@
 import { whyActionRefused } from '../../core/api/operator-actions.ts';
 import { Refused } from '../../core/run/errors.ts';
 import { holdsCluster, type Run } from '../../core/run/run.ts';
-import type { Snapshot } from '../../core/run/snapshots.ts';
-import { chooseSnapshot, runIdOfSnapshot, snapshotIdOf } from '../../core/run/snapshots.ts';
+import { chooseSnapshot, runIdOfSnapshot, type Snapshot, snapshotIdOf } from '../../core/run/snapshots.ts';
 import { declined } from '../ending.ts';
 import { Declined } from '../exit-codes.ts';
 import { type ActionOptions, clusterNamed, requireConfirmable } from '../invocation.ts';
@@ -11,7 +10,7 @@ import { retainedSnapshots } from '../run/earlier-runs.ts';
 import { type Session, withSession } from '../session.ts';
 import { ask, columns, duration, say, secondsBetween } from '../terminal.ts';
 
-/** By default the run with the latest snapshot, unless a run that has one holds the cluster and so keeps others out. */
+/** The run with the latest snapshot. But a run that has a snapshot and the cluster's lock keeps other runs out. */
 async function defaultRunId({ runs, name }: Session, latest?: Run) {
   const isHolderFirst = latest && holdsCluster(latest) && (await runs.recordsOf(latest.id).list('snapshot')).length > 0;
   return isHolderFirst ? latest.id : runs.journalOf(name).runWithLatestSnapshot();

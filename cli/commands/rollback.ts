@@ -1,3 +1,4 @@
+import { compact } from 'es-toolkit';
 import { entryOf } from '../../core/kubeadm/components.ts';
 import { tagOf } from '../../core/policy/version.ts';
 import { everyApiServerHasServedNewMinor, type RunProgress } from '../../core/procedures/rollback/progress.ts';
@@ -18,15 +19,11 @@ function describeRollback({ noReturn, id }: Run, progress: RunProgress) {
       .filter((swap) => swap.instanceId === instanceId)
       .map(({ component }) => {
         const { before, after = before } = entryOf(controlPlane.manifests, component);
-        return [
-          name,
-          component,
-          tagOf(after.image),
-          component === 'etcd' && noReturn.etcd ? 'stays' : tagOf(before.image),
-        ];
+        const backTo = component === 'etcd' && noReturn.etcd ? 'stays' : tagOf(before.image);
+        return [name, component, tagOf(after.image), backTo];
       }),
   );
-  return [
+  return compact([
     rows.length > 0
       ? columns([['WHERE', 'WHAT', 'FROM', 'BACK TO'], ...rows])
       : `Run ${id} has no manifest to put back.`,
@@ -35,9 +32,7 @@ function describeRollback({ noReturn, id }: Run, progress: RunProgress) {
     noReturn.etcd && `etcd passed its point of no return at ${noReturn.etcd.at}: ${noReturn.etcd.reason}`,
     everyApiServerHasServedNewMinor(progress) && UNSUPPORTED,
     "etcd's data is kept as it is, so no write is lost.",
-  ]
-    .filter(Boolean)
-    .join('\n\n');
+  ]).join('\n\n');
 }
 
 export const rollbackCommand = (name: string, options: ActionOptions) =>

@@ -12,12 +12,11 @@ export const unlockCommand = (name: string, options: ActionOptions) =>
     await sendAction(session, 'unlock', run, options);
     await awaitDispatcher(`${name} is still locked`, async () => !holdsCluster((await runs.find(run.id)) ?? run));
     const details = await readRunDetails(runs, run);
-    const nodes = details.poolRollouts
-      .flatMap((each) => each.turns)
-      .map(
-        ({ name, state, replacement }) =>
-          `${name} was left ${state}${replacement?.instanceId ? `, with the replacement ${replacement.instanceId}` : ''}.`,
-      );
+    const inProgress = details.poolRollouts.flatMap((each) => each.turns);
+    const nodes = inProgress.map(({ name, state, replacement }) => {
+      const replacedBy = replacement?.instanceId ? `, with the replacement ${replacement.instanceId}` : '';
+      return `${name} was left ${state}${replacedBy}.`;
+    });
     const remedies = leftoversIn(details).map(({ remedy }) => remedy);
     print([`${name} is free. A new run will do what run ${run.id} left undone.`, ...nodes, ...remedies].join('\n'));
     return 0;

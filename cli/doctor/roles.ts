@@ -1,5 +1,6 @@
 /** The part of `doctor` that checks the deployment: each role's permissions, the bucket and Run Command. */
 import type { LambdaClient } from '@aws-sdk/client-lambda';
+import { compact, partition } from 'es-toolkit';
 import { STAGE_NAMES } from '../../cdk/stages.ts';
 import type { Check } from '../../core/api/diagnosis.ts';
 import { listNames } from '../../core/api/findings.ts';
@@ -8,10 +9,11 @@ import { mapConcurrently } from '../../core/concurrency.ts';
 import { groupBy } from '../../core/grouping.ts';
 import { messageOf } from '../../core/run/errors.ts';
 import { callRoleCheck } from '../../lambdas/clients/aws/role-check.ts';
+import { failed, ok, skipped } from './results.ts';
 
-export type RoleAttempt = Attempt & { role: string };
+type RoleAttempt = Attempt & { role: string };
 
-export const ROLES = [...STAGE_NAMES, STATE_MACHINE_ROLE];
+const ROLES = [...STAGE_NAMES, STATE_MACHINE_ROLE];
 
 /** Each role's check sends commands, and all of them share Run Command's rate limit. */
 const ROLES_AT_ONCE = 3;
@@ -21,6 +23,8 @@ const FIX_DENIAL =
   "Look for a service control policy, a permissions boundary or a resource's own policy that denies the call. If the role's policy was edited, CloudFormation's drift detection shows what to put back.";
 const FIX_LAUNCH_DENIAL =
   'If iam:PassRole is denied, set "instanceRole" in clusters.yaml to that role, with its path, and deploy.';
+const FIX_AGENT =
+  'Read /var/log/amazon/ssm/amazon-ssm-agent.log on the instances, and let them reach the ssmmessages endpoint.';
 const FIX_TAG = 'Check that the resource has the tag replank:cluster.';
 
 /** A function that does not answer is reported like a call that failed. */
@@ -41,71 +45,44 @@ function remedyFor({ action, isDenied, isTransient }: Attempt) {
   if (isTransient) return 'This may pass by itself. Run doctor again.';
   if (!isDenied) return 'Fix what the message names, and run doctor again.';
   const needsTag = /^(autoscaling|ec2):(?!Describe)|^ssm:SendCommand/.test(action);
-  return [action === 'ec2:RunInstances' && FIX_LAUNCH_DENIAL, needsTag && FIX_TAG, FIX_DENIAL]
-    .filter(Boolean)
-    .join(' ');
+  return compact([action === 'ec2:RunInstances' && FIX_LAUNCH_DENIAL, needsTag && FIX_TAG, FIX_DENIAL]).join(' ');
 }
 
 /** One failed check for each IAM action that failed, since one cause often hits several roles, or one that passed. */
 export function checksFor(name: Check['name'], attempts: RoleAttempt[], ifOk: string): Check[] {
-  const failed = groupBy(attempts, ({ action, error }) => (error ? [action] : []));
-  const checks = [...failed].flatMap(([action, [first, ...others]]): Check[] => {
-    if (!first) return [];
-    const roles = listNames(
-      [first, ...others].map(({ role }) => role),
-      ROLES.length,
-    );
-    const resources = listNames([first, ...others].map(({ resource }) => resource));
+  const failures = groupBy(attempts, ({ action, error }) => (error ? [action] : []));
+  const checks = [...failures].map(([action, alike]) => {
+    const [first] = alike;
+    const roles = alike.map(({ role }) => role);
+    const resources = listNames(alike.map(({ resource }) => resource));
     const verb = first.isDenied ? 'is denied' : 'failed at';
-    const detail = `The role of ${roles} ${verb} ${action} on ${resources}. AWS said: ${first.error}`;
-    return [{ name, state: 'failed', detail, remedy: remedyFor(first) }];
+    const problem = `The role of ${listNames(roles, ROLES.length)} ${verb} ${action} on ${resources}.`;
+    return failed(name, `${problem} AWS said: ${first.error}`, remedyFor(first));
   });
-  return checks.length > 0 ? checks : [{ name, state: 'ok', detail: ifOk }];
+  return checks.length > 0 ? checks : [ok(name, ifOk)];
 }
 
 async function timeRunCommand(lambda: LambdaClient, resources: ClusterResources): Promise<Check> {
   const name = 'run-command';
   const timed = await callRoleCheck(lambda, 'snapshot', 'time-run-command', { resources }).catch(messageOf);
-  if (typeof timed === 'string') return { name, state: 'skipped', detail: `Run Command could not be timed: ${timed}` };
+  if (typeof timed === 'string') return skipped(name, `Run Command could not be timed: ${timed}`);
   if (timed.sent === 0)
-    return {
-      name,
-      state: 'skipped',
-      detail: 'No tagged instance has a connected SSM agent, so no role has tried its documents either.',
-    };
+    return skipped(name, 'No tagged instance has a connected SSM agent, so no role has tried its documents either.');
   const sorted = timed.seconds.toSorted((a, b) => a - b).map((seconds) => seconds.toFixed(1));
-  if (sorted.length === 0) {
-    return {
-      name,
-      state: 'failed',
-      detail: `None of ${timed.sent} commands that do nothing was answered in time.`,
-      remedy:
-        'Read /var/log/amazon/ssm/amazon-ssm-agent.log on the instances, and let them reach the ssmmessages endpoint.',
-    };
-  }
+  if (sorted.length === 0)
+    return failed(name, `None of ${timed.sent} commands that do nothing was answered in time.`, FIX_AGENT);
   const median = sorted[Math.floor(sorted.length / 2)];
-  return {
-    name,
-    state: 'ok',
-    detail: `A command that does nothing takes ${median} s (${sorted[0]} to ${sorted.at(-1)} s, with ${sorted.length} of ${timed.sent} answered).`,
-  };
+  const spread = `${sorted[0]} to ${sorted.at(-1)} s, with ${sorted.length} of ${timed.sent} answered`;
+  return ok(name, `A command that does nothing takes ${median} s (${spread}).`);
 }
 
 /** The first call also shows whether the functions exist, and whether the caller may invoke them. */
 function checkWithoutResources(error: Error): Check[] {
   const name = 'permissions';
   if (error.name === 'AccessDeniedException')
-    return [
-      {
-        name,
-        state: 'skipped',
-        detail: `Your credentials may not invoke ${roleCheckNameOf('*')}, which grantOperate allows.`,
-      },
-    ];
+    return [skipped(name, `Your credentials may not invoke ${roleCheckNameOf('*')}, which grantOperate allows.`)];
   const remedy = error.name === 'ResourceNotFoundException' ? DEPLOY : FIX_DENIAL;
-  return [
-    { name, state: 'failed', detail: `The role of doctor could not look the cluster up: ${error.message}`, remedy },
-  ];
+  return [failed(name, `The role of doctor could not look the cluster up: ${error.message}`, remedy)];
 }
 
 /** Runs the checks, and also returns the roles that were denied a permission. */
@@ -120,22 +97,14 @@ export async function checkRoles(lambda: LambdaClient, cluster: string) {
   const others = ROLES.filter((role) => role !== 'snapshot');
   attempts.push(...(await mapConcurrently(others, (role) => tryRole(lambda, role, resources), ROLES_AT_ONCE)).flat());
 
-  const onBucket = attempts.filter(({ action }) => action.startsWith('s3:'));
-  const rest = attempts.filter((each) => !onBucket.includes(each));
-  const bucket: Check[] =
+  const [onBucket, rest] = partition(attempts, ({ action }) => action.startsWith('s3:'));
+  const noneDenied = `${ROLES.length} roles made ${rest.length} harmless calls, and none was denied.`;
+  const bucket =
     onBucket.length > 0
       ? checksFor('bucket', onBucket, 'An object was written to the snapshot bucket, and read back.')
-      : [{ name: 'bucket', state: 'skipped', detail: 'No role got as far as calling S3.' }];
+      : [skipped('bucket', 'No role got as far as calling S3.')];
   return {
-    checks: [
-      ...checksFor(
-        'permissions',
-        rest,
-        `${ROLES.length} roles made ${rest.length} harmless calls, and none was denied.`,
-      ),
-      ...bucket,
-      runCommand,
-    ],
+    checks: [...checksFor('permissions', rest, noneDenied), ...bucket, runCommand],
     deniedRoles: attempts.flatMap(({ role, isDenied }) => (isDenied ? role : [])),
   };
 }

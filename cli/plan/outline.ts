@@ -20,6 +20,10 @@ export interface Outline {
 /** When more nodes than this have the same current and target version of a component, they share one row. */
 const MAX_ROWS = 8;
 
+const paragraph = (text: string): Block => ({ kind: 'paragraph', text });
+const list = (items: string[], numbered?: boolean): Block[] =>
+  items.length > 0 ? [{ kind: 'list', items, numbered }] : [];
+
 const grouped = <T>(items: T[], keyOf: (item: T) => string) => [...groupBy(items, (item) => [keyOf(item)]).values()];
 
 function versionsOf({ versions }: Plan): Block[] {
@@ -36,29 +40,16 @@ export const diffsOf = ({ diffs }: Pick<Plan, 'diffs'>) =>
     [component, ...diff.split('\n').filter((line) => /^[-+]/.test(line))].join('\n'),
   ).map((alike): Extract<Block, { kind: 'diff' }> => {
     const [{ component, subject, diff }] = alike;
-    return {
-      kind: 'diff',
-      diff,
-      title:
-        subject === 'cluster'
-          ? component
-          : `${component} on ${listNames(
-              alike.map((each) => each.subject),
-              9,
-            )}`,
-    };
+    const nodes = alike.map((each) => each.subject);
+    return { kind: 'diff', diff, title: subject === 'cluster' ? component : `${component} on ${listNames(nodes, 9)}` };
   });
 
 function timeOf({ estimate, changes }: Plan): Block[] {
   if (!estimate || changes.length === 0) return [];
   const { seconds, apiDowntimeSeconds: down, basis } = estimate;
   const pace = basis ? `at the pace of run ${basis}` : 'by a guess, since the cluster has no run to go by';
-  return [
-    {
-      kind: 'paragraph',
-      text: `About ${duration(seconds)} in all, ${pace}. ${down > 0 ? `The API is down for about ${duration(down)} of that.` : 'The API stays up.'}`,
-    },
-  ];
+  const api = down > 0 ? `The API is down for about ${duration(down)} of that.` : 'The API stays up.';
+  return [paragraph(`About ${duration(seconds)} in all, ${pace}. ${api}`)];
 }
 
 const findingOf = ({ id, severity, message, remedy, overridable, overridden }: Finding): Block => ({
@@ -84,47 +75,34 @@ function verdictOf({ id, kind, request: { cluster }, to }: Run, { findings, chan
   return `${counted(changes.length, 'change')}, ${counts}\n${apply}Digest: ${review.digest}`;
 }
 
+function orderOfWork({ to }: Run, { hops, order }: Plan) {
+  return (hops.length > 0 ? hops : [to]).flatMap((hop, index) => {
+    const parts = order.filter((part) => part.hop === index + 1);
+    const items = parts.map(({ title, seconds }) => `${title} (${duration(seconds)})`);
+    return [...(hops.length > 1 ? [paragraph(`Hop ${index + 1}, to ${hop}:`)] : []), ...list(items, true)];
+  });
+}
+
+/** The changes that neither the table of versions nor a diff shows. */
+function otherChanges({ changes }: Plan) {
+  return changes
+    .filter(({ method, component }) => method === 'renew' || ['AMI', 'patch', 'cordon', 'node'].includes(component))
+    .slice(0, 30)
+    .map(({ subject, component, from, to, method }) =>
+      method === 'renew'
+        ? `${subject}: ${component} restarts with new certificates`
+        : `${subject}: ${component} from ${from} to ${to}`,
+    );
+}
+
 export function outlineOf(run: Run, plan: Plan): Outline {
-  const list = (items: string[], numbered?: boolean): Block[] =>
-    items.length > 0 ? [{ kind: 'list', items, numbered }] : [];
   const { to, intent, request } = run;
   const resolved =
     intent.to && intent.to !== to ? `, the newest patch of ${intent.to} that the source of binaries offers` : '';
-  const others = plan.changes.filter(
-    ({ method, component }) => method === 'renew' || ['AMI', 'patch', 'cordon', 'node'].includes(component),
-  );
   const sections = [
     { blocks: versionsOf(plan) },
-    {
-      heading: 'Order of work',
-      blocks: [
-        ...(plan.hops.length > 0 ? plan.hops : [to]).flatMap((hop, index): Block[] => [
-          ...(plan.hops.length > 1 ? [{ kind: 'paragraph', text: `Hop ${index + 1}, to ${hop}:` } as const] : []),
-          ...list(
-            plan.order
-              .filter((part) => part.hop === index + 1)
-              .map(({ title, seconds }) => `${title} (${duration(seconds)})`),
-            true,
-          ),
-        ]),
-        ...timeOf(plan),
-      ],
-    },
-    {
-      heading: 'What changes',
-      blocks: [
-        ...diffsOf(plan),
-        ...list(
-          others
-            .slice(0, 30)
-            .map(({ subject, component, from, to: next, method }) =>
-              method === 'renew'
-                ? `${subject}: ${component} restarts with new certificates`
-                : `${subject}: ${component} from ${from} to ${next}`,
-            ),
-        ),
-      ],
-    },
+    { heading: 'Order of work', blocks: [...orderOfWork(run, plan), ...timeOf(plan)] },
+    { heading: 'What changes', blocks: [...diffsOf(plan), ...list(otherChanges(plan))] },
     { heading: 'Where automatic rollback ends', blocks: list(plan.rollback) },
     {
       heading: 'Pulled by this plan, to ask about flags',
@@ -132,7 +110,7 @@ export function outlineOf(run: Run, plan: Plan): Outline {
     },
     { heading: 'Not checked', blocks: list(plan.unchecked) },
     { heading: 'Findings', blocks: plan.findings.map(findingOf) },
-    { blocks: [{ kind: 'paragraph', text: verdictOf(run, plan) } as const] },
+    { blocks: [paragraph(verdictOf(run, plan))] },
   ];
   return {
     title: `Plan for ${request.cluster}${to && `: ${intent.to ? 'to' : 'at'} ${to}${resolved}`}`,

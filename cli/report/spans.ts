@@ -14,7 +14,7 @@ export interface Span {
   from: number;
   until: number;
   back?: boolean;
-  /** Absent for what was done. */
+  /** Absent if the work was finished. */
   end?: 'failed' | 'stopped' | 'under way';
   note?: string;
 }
@@ -37,13 +37,14 @@ const STATES: Record<StateInterval['state'], [title: string, stage: Category]> =
   returning: ['Return to service', 'service'],
 };
 
-/** A step that a stop found waiting for less than this had not begun. */
+/** A step that was stopped after waiting for less than this counts as never begun, and is not drawn. */
 const BEGUN_MS = 5000;
 
-/** `turns` says, by leg, why it was begun. */
+/** `turns` holds, for each segment of the run's steps, why that segment began. */
 export function spansOfSteps({ run, segments }: RunDetails, turns: (RecordOf<'turn'> | undefined)[], now: number) {
-  const startOf = (leg: number) => Date.parse((leg === 0 ? run.createdAt : segments[leg]?.[0]?.startedAt) ?? '');
-  return segments.flatMap((stored, leg) => {
+  const startOf = (segment: number) =>
+    Date.parse((segment === 0 ? run.createdAt : segments[segment]?.[0]?.startedAt) ?? '');
+  return segments.flatMap((stored, segment) => {
     const records = stored.length > 0 ? stored : [{ step: PLAN, direction: 'forward', index: 0 } as const];
     const spans: StepSpan[] = [];
     for (const { step, direction, startedAt = '', seconds, note } of records as RecordOf<'step'>[]) {
@@ -53,9 +54,9 @@ export function spansOfSteps({ run, segments }: RunDetails, turns: (RecordOf<'tu
         if (step.kind === 'finish') break;
         continue;
       }
-      const from = spans.at(-1)?.until ?? startOf(leg);
-      const turn = turns[leg + 1];
-      const until = turn ? startOf(leg + 1) : run.endedAt ? Date.parse(run.endedAt) : now;
+      const from = spans.at(-1)?.until ?? startOf(segment);
+      const turn = turns[segment + 1];
+      const until = turn ? startOf(segment + 1) : run.endedAt ? Date.parse(run.endedAt) : now;
       const end = turn?.failed ? 'failed' : turn || hasEnded(run) ? 'stopped' : 'under way';
       if (until - from >= (end === 'stopped' ? BEGUN_MS : 0))
         spans.push({ ...what, from, until, end, note: turn?.why });
@@ -73,12 +74,8 @@ export interface PoolNode {
   result: 'done' | 'in hand' | 'failed' | 'not changed';
 }
 
-/** The nodes that pools have taken in hand, in that order. */
-export function poolNodesIn(
-  { run, stateIntervals, poolRollouts }: RunDetails,
-  steps: StepSpan[],
-  now: number,
-): PoolNode[] {
+/** The pool nodes whose upgrade has begun, the earliest first. */
+export function poolNodesIn({ run, stateIntervals, poolRollouts }: RunDetails, steps: StepSpan[], now: number) {
   const until = run.endedAt ?? new Date(now).toISOString();
   const open = poolRollouts.flatMap(({ pool, turns }) =>
     turns.map((turn): StateInterval => ({ ...turn, pool, until, failed: Boolean(turn.failure) })),
@@ -91,19 +88,12 @@ export function poolNodesIn(
     const end = failed && !all[index - 1]?.failed ? 'failed' : undefined;
     return { title, stage, from, until: Date.parse(until), back, end };
   };
-  const nodes = [...groupBy([...stateIntervals, ...open], ({ instanceId }) => [instanceId]).values()].map(
-    (all): PoolNode => {
-      const [{ name, instanceId, pool }] = all;
-      const isInHand = open.some((each) => each.instanceId === instanceId);
-      const unfinished = all.some(({ failed }) => failed) ? 'failed' : isInHand ? 'in hand' : 'not changed';
-      return {
-        name,
-        instanceId,
-        pool,
-        spans: all.map(spanOf),
-        result: all.some(completesUpgrade) ? 'done' : unfinished,
-      };
-    },
-  );
+  const byInstance = groupBy([...stateIntervals, ...open], ({ instanceId }) => [instanceId]);
+  const nodes = [...byInstance.values()].map((all): PoolNode => {
+    const [{ name, instanceId, pool }] = all;
+    const isInProgress = open.some((each) => each.instanceId === instanceId);
+    const unfinished = all.some(({ failed }) => failed) ? 'failed' : isInProgress ? 'in hand' : 'not changed';
+    return { name, instanceId, pool, spans: all.map(spanOf), result: all.some(completesUpgrade) ? 'done' : unfinished };
+  });
   return nodes.sort((a, b) => (a.spans[0]?.from ?? 0) - (b.spans[0]?.from ?? 0));
 }

@@ -1,5 +1,6 @@
 /** The report's chart: a row for each node, time from left to right, and a colour for each stage. */
 
+import { sumBy } from 'es-toolkit';
 import { groupBy } from '../../core/grouping.ts';
 import { CATEGORIES } from '../../core/procedures/steps.ts';
 import { counted, duration, timestamp } from '../terminal.ts';
@@ -58,7 +59,7 @@ ${axis.folds.map(
 ${bars}</svg></div>`;
 }
 
-const secondsOf = ({ spans }: PoolNode) => spans.reduce((sum, span) => sum + lengthOf(span), 0);
+const secondsOf = ({ spans }: PoolNode) => sumBy(spans, lengthOf);
 
 function nodeTable(nodes: PoolNode[]) {
   const rows = nodes.map((node) => {
@@ -96,7 +97,7 @@ const HATCHING = html`<svg width="0" height="0" class="patterns"><pattern id="ha
 export function timeline(steps: StepSpan[], nodes: PoolNode[]) {
   const isDrawnByNode = ({ step: { kind, pool } }: StepSpan) =>
     (kind === 'replace-pool' || kind === 'upgrade-pool') && nodes.some((node) => node.pool === pool);
-  const isApart = nodes.length > MAX_NAMED;
+  const hasChartPerPool = nodes.length > MAX_NAMED;
   // A pool's step can fail although none of its nodes did, as when a health gate keeps failing.
   const failsAlone = (span: StepSpan) =>
     span.end === 'failed' &&
@@ -106,14 +107,12 @@ export function timeline(steps: StepSpan[], nodes: PoolNode[]) {
   const own = steps.flatMap((span) =>
     isDrawnByNode(span) ? (failsAlone(span) ? { ...span, from: span.until } : []) : span,
   );
-  const lanes = [...groupBy(own, ({ step }) => [step.node?.name ?? 'cluster'])].map(([name, spans]) => ({
-    name,
-    spans,
-  }));
+  const byNode = groupBy(own, ({ step }) => [step.node?.name ?? 'cluster']);
+  const lanes = [...byNode].map(([name, spans]) => ({ name, spans }));
   const pools = [...groupBy(nodes, ({ pool }) => [pool])];
   const stepRows = steps.map((span) => [timeOf(span.from), duration(lengthOf(span)), span.title, span.end, span.note]);
   return html`${HATCHING}${legend([...lanes, ...nodes].flatMap(({ spans }) => spans))}
-${isApart ? [chart(undefined, lanes), pools.map(([pool, all]) => poolChart(pool, all))] : chart(undefined, [...lanes, ...nodes])}
+${hasChartPerPool ? [chart(undefined, lanes), pools.map(([pool, all]) => poolChart(pool, all))] : chart(undefined, [...lanes, ...nodes])}
 <p class="quiet">Times are UTC. Point at a bar for its step. A grey band folds up a time in which none of its chart's rows was worked on.</p>
 ${folded(`The run's ${counted(steps.length, 'step')}`, table(['Began', 'Took', 'Step', '', 'Note'], stepRows))}
 ${nodes.length > 0 && folded(`The pools' ${counted(nodes.length, 'node')}`, nodeTable(nodes))}`;

@@ -90,12 +90,11 @@ function workersLeft({ nodes, plans, stateIntervals }: RunDetails) {
 
 function pools(details: RunDetails) {
   const withNewAmi = stillDone(details, 'set-image', ({ pool }) => pool);
-  const done = [...groupBy(details.stateIntervals.filter(completesUpgrade), ({ pool }) => [pool])].map(
-    ([pool, intervals]) => {
-      const count = new Set(intervals.map(({ instanceId }) => instanceId)).size;
-      return `${counted(count, 'node')} of ${pool} ${intervals[0].state === 'upgrading' ? 'upgraded' : 'replaced'}`;
-    },
-  );
+  const byPool = groupBy(details.stateIntervals.filter(completesUpgrade), ({ pool }) => [pool]);
+  const done = [...byPool].map(([pool, intervals]) => {
+    const count = new Set(intervals.map(({ instanceId }) => instanceId)).size;
+    return `${counted(count, 'node')} of ${pool} ${intervals[0].state === 'upgrading' ? 'upgraded' : 'replaced'}`;
+  });
   const left = details.run.state === 'succeeded' ? 0 : workersLeft(details);
   return [
     ...(done.length > 0 ? [[...done, ...(left > 0 ? [`${left} to go`] : [])].join(', ')] : []),

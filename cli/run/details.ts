@@ -1,62 +1,32 @@
-import type { Plan } from '../../core/api/plan.ts';
+import { allKeyed, range } from 'es-toolkit';
 import { mapConcurrently } from '../../core/concurrency.ts';
-import type { RecordOf } from '../../core/run/records.ts';
 import type { Run } from '../../core/run/run.ts';
-import type { StateInterval } from '../../core/run/state-intervals.ts';
 import type { Runs } from '../../lambdas/clients/store/runs.ts';
 
 /** Everything that the table holds about what a run did. */
-export interface RunDetails {
-  run: Run;
-  /** The run's steps, in segments. A rollback, a resume or a further hop begins a new segment. */
-  segments: RecordOf<'step'>[][];
-  finished: RecordOf<'step'>[];
-  plans: Plan[];
-  nodes: RecordOf<'node'>[];
-  swaps: RecordOf<'swap'>[];
-  /** For each pool, the nodes that are being upgraded. */
-  poolRollouts: RecordOf<'window'>[];
-  /** How long each pool node spent in each state, ordered by the interval's end. */
-  stateIntervals: StateInterval[];
-  surges: RecordOf<'surge'>[];
-  suspensions: RecordOf<'suspension'>[];
-  raisedMaximums: RecordOf<'headroom'>[];
-  pullers?: RecordOf<'pullers'>;
-  snapshots: RecordOf<'snapshot'>[];
-}
-
-export async function readRunDetails(runs: Runs, run: Run): Promise<RunDetails> {
+export async function readRunDetails(runs: Runs, run: Run) {
   const records = runs.recordsOf(run.id);
-  const [segments, plans, nodes, swaps, rollouts, intervals, surges, suspensions, raisedMaximums, pullers, snapshots] =
-    await Promise.all([
-      mapConcurrently(
-        Array.from({ length: run.position.leg + 1 }, (_, segment) => segment),
-        (segment) => records.stepsOf(segment),
-      ),
-      records.plans(),
-      records.nodes(),
-      records.list('swap'),
-      records.list('window'),
-      records.list('spells'),
-      records.list('surge'),
-      records.list('suspension'),
-      records.raisedMaximumSizes(),
-      records.find('pullers'),
-      records.list('snapshot'),
-    ]);
+  const { intervals, ...stored } = await allKeyed({
+    /** The run's steps, in segments. A rollback, a resume or a further hop begins a new segment. */
+    segments: mapConcurrently(range(run.position.leg + 1), (segment) => records.stepsOf(segment)),
+    plans: records.plans(),
+    nodes: records.nodes(),
+    swaps: records.list('swap'),
+    /** For each pool, the nodes that are being upgraded. */
+    poolRollouts: records.list('window'),
+    intervals: records.list('spells'),
+    surges: records.list('surge'),
+    suspensions: records.list('suspension'),
+    raisedMaximums: records.raisedMaximumSizes(),
+    pullers: records.find('pullers'),
+    snapshots: records.list('snapshot'),
+  });
   return {
     run,
-    segments: segments,
-    plans,
-    nodes,
-    swaps,
-    poolRollouts: rollouts,
-    surges,
-    suspensions,
-    raisedMaximums,
-    pullers,
-    snapshots,
-    finished: segments.flat().filter(({ seconds }) => seconds !== undefined),
+    ...stored,
+    finished: stored.segments.flat().filter(({ seconds }) => seconds !== undefined),
+    /** How long each pool node spent in each state, ordered by the interval's end. */
     stateIntervals: intervals.flatMap((each) => each.spells).sort((a, b) => a.until.localeCompare(b.until)),
   };
 }
+export type RunDetails = Awaited<ReturnType<typeof readRunDetails>>;

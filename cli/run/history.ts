@@ -7,7 +7,7 @@ import type { Entry } from '../../lambdas/clients/store/journal.ts';
 import type { Runs } from '../../lambdas/clients/store/runs.ts';
 import { timestamp } from '../terminal.ts';
 
-/** Entries with the same timestamp are sorted in this order, which puts a cause before its effect. */
+/** Entries with the same timestamp are sorted in this order, a cause before its effect. `order` is an operator action. */
 const KINDS = ['request', 'approval', 'order', 'refusal', 'override', 'state', 'eviction', 'command'] as const;
 
 export interface HistoryEntry {
@@ -39,16 +39,11 @@ const unjournalled = ({ id: runId, changes }: Run, entries: Entry[]) =>
     .filter(({ at, text }) => !entries.some((each) => each.runId === runId && each.at === at && each.text === text));
 
 async function commandsOf(runs: Runs, runId: string) {
-  return (await runs.recordsOf(runId).list('sent')).map(
-    ({ at, operation, node, instanceId, commandId }): HistoryEntry => ({
-      at,
-      runId,
-      kind: 'command',
-      text: `${operation} on ${node}`,
-      commandId,
-      instanceId,
-    }),
-  );
+  const sent = await runs.recordsOf(runId).list('sent');
+  return sent.map(({ at, operation, node, instanceId, commandId }): HistoryEntry => {
+    const text = `${operation} on ${node}`;
+    return { at, runId, kind: 'command', text, commandId, instanceId };
+  });
 }
 
 async function evictionsOf(runs: Runs, runId: string) {

@@ -51,14 +51,10 @@ export const leftoversIn = ({ nodes, swaps, pullers, surges, raisedMaximums, sus
 
 /** Describes the leftovers in at most one line for each condition, however many nodes or groups it applies to. */
 export function describeLeftovers(details: RunDetails) {
-  const all = leftoversIn(details);
-  const conditions = [...groupBy(all, ({ condition }) => [condition])];
-  return [
-    ...groupBy(conditions, ([, alike]) => [
-      listNames(
-        alike.map(({ subject }) => subject),
-        3,
-      ),
-    ]),
-  ].map(([subjects, shared]) => `${subjects}: ${shared.map(([condition]) => condition).join(', ')}`);
+  const byCondition = groupBy(leftoversIn(details), ({ condition }) => [condition]);
+  const bySubjects = groupBy([...byCondition], ([, alike]) => {
+    const subjects = alike.map(({ subject }) => subject);
+    return [listNames(subjects, 3)];
+  });
+  return [...bySubjects].map(([subjects, all]) => `${subjects}: ${all.map(([condition]) => condition).join(', ')}`);
 }

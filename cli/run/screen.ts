@@ -68,15 +68,13 @@ function sectionsOf(summary: Summary, now: string): Section[] {
   const points = noReturn.map(
     ({ point, at, reason }) => `for ${point === 'etcd' ? 'etcd' : 'the cluster'} since ${timestamp(at)}: ${reason}`,
   );
+  const overridden = overrides.map(({ finding }) => finding);
   const journalled = [
     action && `${summary.pendingOrder ? 'pending: ' : ''}${describeOperatorAction(action)}`,
     summary.approvedBy && `approved by ${summary.approvedBy}`,
-    overrides.length > 0 &&
-      `overridden: ${listNames(
-        overrides.map(({ finding }) => finding),
-        MAX_NAMED,
-      )}`,
+    overridden.length > 0 && `overridden: ${listNames(overridden, MAX_NAMED)}`,
   ];
+  const changed = summary.changed?.join('; ') ?? (summary.unsettled ? 'nothing that is finished' : 'nothing');
   const earlier = backups && attempt > 1 && `earlier attempts: the same without -${attempt}, or with a lower number`;
   return [
     { label: 'Run', text: [`${runId}, ${run}`, summary.hop && `in its hop to ${summary.hop}`], weight: 2 },
@@ -84,11 +82,7 @@ function sectionsOf(summary: Summary, now: string): Section[] {
     { label: 'Nodes', text: describeNodes(summary, ago), weight: 3 },
     { label: 'Waits for', text: [step?.waitingFor, wait], weight: 3 },
     { label: endedAt ? 'Outcome' : 'Trouble', text: [summary.message], weight: 5 },
-    {
-      label: 'Changed',
-      text: [summary.changed?.join('; ') ?? (summary.unsettled ? 'nothing that is finished' : 'nothing')],
-      weight: 5,
-    },
+    { label: 'Changed', text: [changed], weight: 5 },
     { label: 'Unsettled', text: [summary.unsettled?.join('; ')], weight: 2 },
     { label: 'No return', text: points.toReversed(), weight: 1 },
     { label: 'On record', text: journalled, weight: 1 },

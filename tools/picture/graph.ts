@@ -24,7 +24,7 @@ export interface Edge {
   isDotted?: boolean;
 }
 
-/** Every transition out of a state. That of an error is dotted. */
+/** Every transition out of a state. A transition that an error takes is dotted. */
 export const transitionsOf = (from: string, { Next, Choices, Default, Catch }: State): Edge[] => [
   ...(Next ? [{ from, to: Next }] : []),
   ...Choices.map((rule) => ({ from, to: rule.Next, label: rule.StringEquals ?? rule.Variable.replace('$.', '') })),

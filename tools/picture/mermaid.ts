@@ -14,15 +14,17 @@ const BRACKETS: Record<Shape, [string, string]> = {
 
 const idOf = (name: string) => name.replace(/\W+/g, '_');
 
-/** A flowchart in a Markdown block. Of edges between two nodes, the first is kept. */
+export const markdownBlock = (lines: string[]) =>
+  ['```mermaid', 'flowchart TD', ...lines.map((line) => `  ${line}`), '```'].join('\n');
+
+/** A flowchart in a Markdown block. Of several edges between the same two nodes, only the first is drawn. */
 export function flowchart(nodes: [name: string, shape: Shape][], edges: Edge[]) {
   const distinct = edges.filter((edge) => edge === edges.find(({ from, to }) => from === edge.from && to === edge.to));
-  const lines = [
+  return markdownBlock([
     ...nodes.map(([name, shape]) => idOf(name) + BRACKETS[shape].join(`"${name}"`)),
     ...distinct.map(
       ({ from, to, label, isDotted }) =>
         `${idOf(from)} ${isDotted ? '-.->' : '-->'}${label ? `|"${label}"|` : ''} ${idOf(to)}`,
     ),
-  ];
-  return ['```mermaid', 'flowchart TD', ...lines.map((line) => `  ${line}`), '```'].join('\n');
+  ]);
 }

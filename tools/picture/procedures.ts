@@ -1,5 +1,6 @@
 import type { Part, Sequence } from '../../core/procedures/sequence.ts';
 import { STEPS } from '../../core/procedures/steps.ts';
+import { markdownBlock } from './mermaid.ts';
 
 const isTitled = (part: Part<never>): part is Sequence<never> & { title: string } =>
   typeof part !== 'string' && part.title !== undefined;
@@ -28,6 +29,5 @@ export function pictureOf({ parts }: Sequence<never>) {
   }
 
   parts.reduce<string[]>((last, part) => draw(part, last, false), []);
-  const indented = [...lines, 'classDef optional stroke-dasharray: 4'].map((line) => `  ${line}`);
-  return ['```mermaid', 'flowchart TD', ...indented, '```'].join('\n');
+  return markdownBlock([...lines, 'classDef optional stroke-dasharray: 4']);
 }
