@@ -71,7 +71,7 @@ export interface PoolNode {
   instanceId: string;
   pool: string;
   spans: Span[];
-  result: 'done' | 'in hand' | 'failed' | 'not changed';
+  result: 'done' | 'in progress' | 'failed' | 'not changed';
 }
 
 /** The pool nodes whose upgrade has begun, the earliest first. */
@@ -92,7 +92,7 @@ export function poolNodesIn({ run, stateIntervals, poolRollouts }: RunDetails, s
   const nodes = [...byInstance.values()].map((all): PoolNode => {
     const [{ name, instanceId, pool }] = all;
     const isInProgress = open.some((each) => each.instanceId === instanceId);
-    const unfinished = all.some(({ failed }) => failed) ? 'failed' : isInProgress ? 'in hand' : 'not changed';
+    const unfinished = all.some(({ failed }) => failed) ? 'failed' : isInProgress ? 'in progress' : 'not changed';
     return { name, instanceId, pool, spans: all.map(spanOf), result: all.some(completesUpgrade) ? 'done' : unfinished };
   });
   return nodes.sort((a, b) => (a.spans[0]?.from ?? 0) - (b.spans[0]?.from ?? 0));

@@ -45,7 +45,7 @@ describe('a pool', () => {
     expect(trial.world.workload.evictions).toBe(10);
   });
 
-  it('pauses once the nodes in hand are finished, with no taint left', async () => {
+  it('pauses once the nodes in progress are finished, with no taint left', async () => {
     const { state, after } = await upgradeWith(single({ workers: 2 }), /replace-pool: AttachInstances/, ({ order }) =>
       order('pause'),
     );

@@ -79,7 +79,7 @@ describe('an upgrade that needs an approval, and is paused in its pool', () => {
     });
   });
 
-  it('shows the node in hand while the API is down, and what has changed once it is paused', async () => {
+  it('shows the current node while the API is down, and what has changed once it is paused', async () => {
     let [wasDown, whileDown] = [false, ''];
     saboteur.once(/swap-manifest cp1: SendCommand swap/, async () => {
       wasDown = simulation.world().controlPlane[0]?.isHealthy('kube-apiserver') === false;

@@ -17,7 +17,7 @@ async function obey({ order, end }: Trial, verb: Parameters<Trial['order']>[0]) 
 }
 
 describe('a pause', () => {
-  it('finishes the node in hand, and a rollback after a resume goes back to where the run began', async () => {
+  it('finishes the current node, and a rollback after a resume goes back to where the run began', async () => {
     const trial = await ordering('pause', /upgrade-etcd cp2/);
     const { before } = trial;
     expect(trial).toMatchObject({
@@ -101,7 +101,7 @@ describe('a resume', () => {
 });
 
 describe('an abort', () => {
-  it('takes back the node in hand, and frees the cluster', async () => {
+  it('takes back the current node, and frees the cluster', async () => {
     const trial = await ordering('abort', /swap-manifest cp3/);
     expect(trial).toMatchObject({
       state: 'aborted',

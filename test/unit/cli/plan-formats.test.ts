@@ -8,6 +8,7 @@ import type { Run } from '../../../core/run/run.ts';
 
 const RUN = {
   id: '0123456789abcdef',
+  kind: 'plan',
   request: { cluster: 'prod', planOnly: true },
   intent: { to: 'v1.34' },
   to: 'v1.34.3',

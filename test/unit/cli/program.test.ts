@@ -73,6 +73,7 @@ it('has the exit code that scripts rely on for each way that a run can end', () 
   expect(EXIT_CODES).toEqual({
     succeeded: 0,
     restored: 0,
+    'backed-up': 0,
     planned: 0,
     halted: 1,
     blocked: 3,

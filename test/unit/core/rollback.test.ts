@@ -98,7 +98,7 @@ describe('a failure in the control plane', () => {
     });
   });
 
-  it('takes back only the node in hand if the policy is to park', () => {
+  it('takes back only the current node if the policy is to park', () => {
     expect(after('wait-for-hash cp3 kube-apiserver', NEW_MINOR, 'park')).toMatchObject({
       state: 'parked',
       steps: wholeNode('cp3'),
@@ -153,7 +153,7 @@ describe('a failure while the control plane is replaced', () => {
 const WRECKS = fc.sample(anyWork, SEEDED).flatMap(failuresOf);
 
 type Way = (progress: ReturnType<typeof progressAt>) => RollbackPlan;
-/** A stop is made only where the step in hand can be dropped. Anywhere else the step can only fail. */
+/** A stop is made only where the current step can be dropped. Anywhere else the step can only fail. */
 const stopping =
   (stop: 'interruption' | 'abort' | 'rollback'): Way =>
   (progress) =>
