@@ -209,6 +209,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
   restore: {
     operations: [
       ...STACKED_HEALTH,
+      'inspect',
       'make-key',
       'unpack-snapshot',
       'withhold',

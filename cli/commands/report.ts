@@ -18,10 +18,10 @@ async function reportOf(session: Session, run: Run) {
     historyOf(runs, run.request.cluster, { run: run.id, commands: false }),
   ]);
   // A `turn` record says why the run began a new segment of steps, such as a rollback or a resume.
-  const turns = await mapConcurrently([...details.segments.keys()], (segment) =>
+  const segmentReasons = await mapConcurrently([...details.segments.keys()], (segment) =>
     runs.recordsOf(run.id).find('turn', String(segment)),
   );
-  return reportPage({ summary, details, turns, history, place, now: session.now() });
+  return reportPage({ summary, details, segmentReasons, history, place, now: session.now() });
 }
 
 export const reportCommand = (name: string, options: Options & { run?: string; out?: string }) =>

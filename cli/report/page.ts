@@ -19,7 +19,7 @@ interface ReportInput {
   summary: Summary;
   details: RunDetails;
   /** For each segment of the run's steps, the record of why the segment began. */
-  turns: (RecordOf<'turn'> | undefined)[];
+  segmentReasons: (RecordOf<'turn'> | undefined)[];
   history: HistoryEntry[];
   place: string;
   now: number;
@@ -77,9 +77,12 @@ const orNone = <T>(items: T[]) => (items.length > 0 ? items : html`<p class="qui
 
 /** Reports get shared, so text that came from the cluster is masked for secrets once more. */
 export function reportPage(input: ReportInput) {
-  const { summary, details, turns, history, now } = input;
+  const { summary, details, segmentReasons, history, now } = input;
   const { cluster, to, state, message } = summary;
-  const steps = spansOfSteps(details, turns, now).map((span) => ({ ...span, note: span.note && maskText(span.note) }));
+  const steps = spansOfSteps(details, segmentReasons, now).map((span) => ({
+    ...span,
+    note: span.note && maskText(span.note),
+  }));
   const journal = history.map(({ at, kind, by, text }) => [timestamp(at), kind, by, maskText(text)]);
   const title = `${cluster}${to ? ` to ${to}` : ''}`;
   return html`<!doctype html>

@@ -9,7 +9,7 @@ import type { RunDetails } from '../run/details.ts';
 
 export interface Span {
   title: string;
-  stage: Category;
+  category: Category;
   /** In milliseconds. */
   from: number;
   until: number;
@@ -24,7 +24,7 @@ export type StepSpan = Span & { step: Step };
 const categoryOf = ({ kind, components }: Step): Category =>
   STEPS[kind].category === 'components' && components?.[0] === 'etcd' ? 'etcd' : STEPS[kind].category;
 
-const STATES: Record<StateInterval['state'], [title: string, stage: Category]> = {
+const STATES: Record<StateInterval['state'], [title: string, category: Category]> = {
   launching: ['Launch a replacement', 'launch'],
   ready: ['Check health', 'check'],
   draining: ['Drain', 'drain'],
@@ -38,27 +38,36 @@ const STATES: Record<StateInterval['state'], [title: string, stage: Category]> =
 };
 
 /** A step that was stopped after waiting for less than this counts as never begun, and is not drawn. */
-const BEGUN_MS = 5000;
+const MIN_STOPPED_SPAN_MS = 5000;
 
-/** `turns` holds, for each segment of the run's steps, why that segment began. */
-export function spansOfSteps({ run, segments }: RunDetails, turns: (RecordOf<'turn'> | undefined)[], now: number) {
+/** `segmentReasons` holds, for each segment of the run's steps, why that segment began. */
+export function spansOfSteps(
+  { run, segments }: RunDetails,
+  segmentReasons: (RecordOf<'turn'> | undefined)[],
+  now: number,
+) {
   const startOf = (segment: number) =>
     Date.parse((segment === 0 ? run.createdAt : segments[segment]?.[0]?.startedAt) ?? '');
   return segments.flatMap((stored, segment) => {
     const records = stored.length > 0 ? stored : [{ step: PLAN, direction: 'forward', index: 0 } as const];
     const spans: StepSpan[] = [];
     for (const { step, direction, startedAt = '', seconds, note } of records as RecordOf<'step'>[]) {
-      const what = { step, title: describeStep(step, direction), stage: categoryOf(step), back: direction === 'back' };
+      const what = {
+        step,
+        title: describeStep(step, direction),
+        category: categoryOf(step),
+        back: direction === 'back',
+      };
       if (seconds !== undefined) {
         spans.push({ ...what, from: Date.parse(startedAt), until: Date.parse(startedAt) + seconds * 1000, note });
         if (step.kind === 'finish') break;
         continue;
       }
       const from = spans.at(-1)?.until ?? startOf(segment);
-      const turn = turns[segment + 1];
+      const turn = segmentReasons[segment + 1];
       const until = turn ? startOf(segment + 1) : run.endedAt ? Date.parse(run.endedAt) : now;
       const end = turn?.failed ? 'failed' : turn || hasEnded(run) ? 'stopped' : 'under way';
-      if (until - from >= (end === 'stopped' ? BEGUN_MS : 0))
+      if (until - from >= (end === 'stopped' ? MIN_STOPPED_SPAN_MS : 0))
         spans.push({ ...what, from, until, end, note: turn?.why });
       break;
     }
@@ -82,11 +91,11 @@ export function poolNodesIn({ run, stateIntervals, poolRollouts }: RunDetails, s
   );
   const goingBack = steps.filter(({ back }) => back);
   const spanOf = ({ state, since, until, failed }: StateInterval, index: number, all: StateInterval[]): Span => {
-    const [title, stage] = STATES[state];
+    const [title, category] = STATES[state];
     const from = Date.parse(since);
     const back = goingBack.some((step) => step.from <= from && from < step.until);
     const end = failed && !all[index - 1]?.failed ? 'failed' : undefined;
-    return { title, stage, from, until: Date.parse(until), back, end };
+    return { title, category, from, until: Date.parse(until), back, end };
   };
   const byInstance = groupBy([...stateIntervals, ...open], ({ instanceId }) => [instanceId]);
   const nodes = [...byInstance.values()].map((all): PoolNode => {

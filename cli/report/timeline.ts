@@ -1,4 +1,4 @@
-/** The report's chart: a row for each node, time from left to right, and a colour for each stage. */
+/** The report's chart: a row for each node, time from left to right, and a colour for each category. */
 
 import { sumBy } from 'es-toolkit';
 import { groupBy } from '../../core/grouping.ts';
@@ -23,12 +23,12 @@ const timeOf = (time: number) => timestamp(new Date(time).toISOString());
 const lengthOf = ({ from, until }: Span) => (until - from) / 1000;
 
 function bar(span: Span, lane: string, { xOf }: Axis, y: number, height: number) {
-  const { title, stage, from, until, back, end } = span;
+  const { title, category, from, until, back, end } = span;
   // A minimum width keeps very short steps visible.
   const width = Math.max(xOf(until) - xOf(from), end === 'failed' ? 0.5 : 0.1);
   const place = html`x="${percent(Math.min(xOf(from), 100 - width))}" width="${percent(width)}" y="${y.toFixed(2)}" height="${height.toFixed(2)}"`;
   const tip = `${lane}: ${title}, ${duration(lengthOf(span))} from ${timeOf(from)}${end ? `, ${end}` : ''}`;
-  return html`<rect class="${end === 'failed' ? end : stage}" ${place}><title>${tip}</title></rect>${
+  return html`<rect class="${end === 'failed' ? end : category}" ${place}><title>${tip}</title></rect>${
     back && html`<rect class="back" ${place}/>`
   }`;
 }
@@ -82,7 +82,7 @@ function poolChart(pool: string, nodes: PoolNode[]) {
 
 function legend(spans: Span[]) {
   const keys = [
-    ...Object.entries(CATEGORIES).filter(([stage]) => spans.some((span) => span.stage === stage)),
+    ...Object.entries(CATEGORIES).filter(([category]) => spans.some((span) => span.category === category)),
     ...(spans.some(({ end }) => end === 'failed') ? [['failed', 'Failed']] : []),
     ...(spans.some(({ back }) => back) ? [['back', 'Going back, or stopping']] : []),
   ];

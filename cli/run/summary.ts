@@ -1,6 +1,7 @@
 import { whyApprovalUnusable } from '../../core/api/approval.ts';
 import { restartsRun } from '../../core/api/operator-actions.ts';
 import { describeStep } from '../../core/procedures/steps.ts';
+import { changesCluster } from '../../core/run/kinds.ts';
 import { backupFolderOf, hasEnded, holdsCluster, type Run } from '../../core/run/run.ts';
 import { chooseSnapshot, snapshotIdOf } from '../../core/run/snapshots.ts';
 import type { Connection } from '../deployment.ts';
@@ -51,6 +52,7 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
   const approval = approvals.find((each) => !whyApprovalUnusable(each)) ?? run.approval;
   const isWaking = restartsRun(pending, run) || (brief.awaiting !== undefined && approval !== run.approval);
   const changed = changedIn(details);
+  const hasBackups = details.snapshots.length > 0 || swaps.length > 0 || changed.length > 0;
   return {
     ...brief,
     stoppedAt: stoppedAt(details),
@@ -64,7 +66,7 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
     snapshotTakenAt: snapshot?.takenAt,
     snapshots: unlessEmpty(snapshots.map((each) => ({ id: snapshotIdOf(each), takenAt: each.takenAt, url: each.url }))),
     /** The folder on the nodes that holds the run's backups. */
-    backups: details.snapshots.length > 0 || swaps.length > 0 || changed.length > 0 ? backupFolderOf(run) : undefined,
+    backups: hasBackups && changesCluster(run) ? backupFolderOf(run) : undefined,
     attempt: run.attempt,
     /** The points of no return that the run has passed. */
     noReturn: unlessEmpty(Object.entries(run.noReturn).map(([point, { at, reason }]) => ({ point, at, reason }))),

@@ -70,6 +70,7 @@ export const StateChangedEvent = z.object({
     version: z.literal(1),
     cluster: ClusterName,
     runId: z.string(),
+    kind: z.string().optional().describe("The request's kind, if it has one. A backup's is backup"),
     to: z.string().optional().describe('The target version, once there is one'),
     ...StateChange.omit({ execution: true }).shape,
     needsPerson: z.boolean(),

@@ -150,6 +150,8 @@ const Cluster = z.object({
   /** By Auto Scaling group: the processes to suspend during the run. */
   hazards: z.record(z.string(), z.array(z.string())),
   controlPlaneGroups: z.array(z.string()).default([]),
+  /** For a backup: why `replank restore` cannot use its snapshot, if it cannot. */
+  unrestorableBecause: z.string().optional(),
 });
 
 /** The records that a run stores, by kind. "By ..." names a record's key. A kind with one record has the empty key. */

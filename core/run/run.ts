@@ -123,8 +123,8 @@ export function changesAfter(before: Run, after: Run): StateChange[] {
 }
 
 /** The request for the journal, without the configuration's values, which may be secret. */
-export const describeRequest = ({ intent: { configuration, ...rest }, request: { plan } }: Run) =>
-  JSON.stringify({ ...rest, configuration: configuration && Object.keys(configuration), plan });
+export const describeRequest = ({ intent: { configuration, ...rest }, request: { kind, plan } }: Run) =>
+  JSON.stringify({ kind, ...rest, configuration: configuration && Object.keys(configuration), plan });
 
 export const hasEnded = (run: Run): run is Run & { state: FinalState } =>
   run.state !== 'queued' && run.state !== 'running';
@@ -144,7 +144,7 @@ export const secondsAt = ({ since }: Position) => secondsSince(since);
 export const secondsWithoutProgress = ({ advanced, since }: Position) => secondsSince(advanced?.at ?? since);
 
 /** The run's points of no return, with this one passed now unless it was passed before. */
-export const pastNoReturn = ({ noReturn }: Run, point: keyof Run['noReturn'], reason: string, leg?: number) => ({
+export const withPointOfNoReturn = ({ noReturn }: Run, point: keyof Run['noReturn'], reason: string, leg?: number) => ({
   ...noReturn,
   [point]: noReturn[point] ?? { at: new Date().toISOString(), reason, leg },
 });

@@ -76,5 +76,5 @@ export async function loadNodesContext(
   };
 }
 
-export const nodeWith = ({ nodes }: NodesContext, identity?: { uid: string }) =>
+export const findNodeByUid = ({ nodes }: NodesContext, identity?: { uid: string }) =>
   nodes.find(({ uid }) => uid === identity?.uid);

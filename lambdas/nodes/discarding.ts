@@ -10,7 +10,7 @@ import { nodeOfInstance } from '../clients/kubernetes/nodes.ts';
 import type { NodesContext } from './context.ts';
 import { clientTokenOf } from './launching.ts';
 import { claimLaunchedInstance, MAX_TRIES, UNLISTED_SECONDS } from './replacing.ts';
-import { isCountedByGroup, isLeaving, terminate } from './terminating.ts';
+import { isCountedByGroup, isTerminatingOrGone, terminate } from './terminating.ts';
 
 /** Finds the replacement's instance, including one whose launch was interrupted before its id was saved. */
 export async function instanceToDiscard(context: NodesContext, upgrade: NodeUpgrade) {
@@ -21,7 +21,7 @@ export async function instanceToDiscard(context: NodesContext, upgrade: NodeUpgr
   const known = context.instances.get(id);
   // The replacement died, but the desired capacity still counts it. The group will launch another instance, which has
   // to be terminated in its place to lower the capacity.
-  if (upgrade.surge && attached && !givenUp && isLeaving(known, group) && !isCountedByGroup(id, group)) {
+  if (upgrade.surge && attached && !givenUp && isTerminatingOrGone(known, group) && !isCountedByGroup(id, group)) {
     const vacantSince = known?.launchedAt ?? upgrade.since;
     Object.assign(replacement, { instanceId: undefined, attached: undefined, vacantSince });
   }

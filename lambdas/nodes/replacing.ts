@@ -8,7 +8,7 @@ import type { Instance } from '../clients/ec2/instances.ts';
 import { findNode, nodeOfInstance, setScaleDownProtection } from '../clients/kubernetes/nodes.ts';
 import type { NodesContext } from './context.ts';
 import { attach, launchLike } from './launching.ts';
-import { isLeaving, isStandbyOrDetached, protect, terminate } from './terminating.ts';
+import { isStandbyOrDetached, isTerminatingOrGone, protect, terminate } from './terminating.ts';
 
 export const MAX_TRIES = 3;
 /** The allowed difference between Auto Scaling's clock and Lambda's. */
@@ -40,7 +40,7 @@ export function claimLaunchedInstance(context: NodesContext, upgrade: NodeUpgrad
     .flatMap((id) => instances.get(id ?? '') ?? [])
     .filter(
       (each) =>
-        !isLeaving(each, group) &&
+        !isTerminatingOrGone(each, group) &&
         !isStandbyOrDetached(each.id, group) &&
         (upgrade.surge || each.id !== upgrade.instanceId),
     );
@@ -107,7 +107,7 @@ export async function obtainReplacement(context: NodesContext, upgrade: NodeUpgr
   const instance = context.instances.get(id);
   // EC2 may omit a new instance even after listing it once, and forgets an instance an hour after its termination.
   const isForgotten = replacement.attached && secondsSince(upgrade.since) > UNLISTED_SECONDS;
-  if (instance ? isLeaving(instance, group) : isForgotten) {
+  if (instance ? isTerminatingOrGone(instance, group) : isForgotten) {
     // If the instance was attached, the group launches another by itself once this one is terminated.
     await terminate(context, id, false);
     tryAgain(

@@ -6,7 +6,7 @@ import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import type { NodeUpgrade } from '../../core/run/pool-rollout.ts';
 import { componentOf, listPods } from '../clients/kubernetes/workloads.ts';
 import { logger } from '../runtime/lambda.ts';
-import { type NodesContext, nodeWith } from './context.ts';
+import { findNodeByUid, type NodesContext } from './context.ts';
 import { classify } from './pools/faults.ts';
 
 const RESET_SECONDS = 150;
@@ -20,7 +20,7 @@ export const NO_WORKER = 'so it is no worker';
 async function tryReset(context: NodesContext, upgrade: NodeUpgrade) {
   if (secondsSince(upgrade.since) >= RESET_SECONDS) return `reset did not finish within ${RESET_SECONDS} s`;
   // A successful reset makes the Node NotReady, so readiness matters only before the command is sent.
-  if (!nodeWith(context, upgrade)?.ready && !(await context.hosts.hasSent(upgrade, 'reset')))
+  if (!findNodeByUid(context, upgrade)?.ready && !(await context.hosts.hasSent(upgrade, 'reset')))
     return 'the Node is not Ready';
   try {
     await context.hosts.run(upgrade, 'reset', {});

@@ -11,7 +11,7 @@ import { hasScaleDownProtection, type Node } from '../clients/kubernetes/nodes.t
 import { isPinnedTo, mayBeOn, type NamedNode, type Volume } from '../clients/kubernetes/volumes.ts';
 import { listPods, listPodsIn } from '../clients/kubernetes/workloads.ts';
 import type { StepContext } from '../runtime/step.ts';
-import { type NodesContext, nodeWith } from './context.ts';
+import { findNodeByUid, type NodesContext } from './context.ts';
 import { type DrainContext, overriddenSubjects, wasEphemeral } from './draining.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf } from './termination-findings.ts';
 
@@ -51,7 +51,7 @@ function throwOnFindings({ run }: StepContext, name: string, findings: Finding[]
 type Identity = Pick<NodeUpgrade, 'name' | 'uid' | 'instanceId'>;
 
 function protectionOf(context: NodesContext, { name, uid, instanceId }: Identity) {
-  const node = nodeWith(context, { uid });
+  const node = findNodeByUid(context, { uid });
   const instance = { name, instanceId, isProtectedByReplank: node !== undefined && hasScaleDownProtection(node) };
   return context.group ? [...protectionsOf([instance], context.group)] : [];
 }
@@ -68,7 +68,7 @@ export function requireUnprotected(context: NodesContext, old: Identity, since: 
 /** Throws unless an old node may be terminated. Its disks may still hold data after its Node is gone. */
 export async function requireTerminable(context: NodesContext, old: Identity, since: string) {
   const { name, instanceId } = old;
-  const data = await dataOn(context, { name, instanceId, labels: nodeWith(context, old)?.labels ?? {} });
+  const data = await dataOn(context, { name, instanceId, labels: findNodeByUid(context, old)?.labels ?? {} });
   throwOnFindings(context, name, [...protectionOf(context, old), ...data], since);
 }
 

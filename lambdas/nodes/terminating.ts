@@ -5,7 +5,7 @@ import { autoScaling, type Group, isTerminating, rethrowAsNotYet } from '../clie
 import { ec2, type Instance, isShuttingDownOrTerminated } from '../clients/ec2/instances.ts';
 import type { NodesContext } from './context.ts';
 
-export const isLeaving = (instance: Instance | undefined, group?: Group) =>
+export const isTerminatingOrGone = (instance: Instance | undefined, group?: Group) =>
   !instance || isShuttingDownOrTerminated(instance) || isTerminating(instance.id, group);
 
 /** A lifecycle hook may hold an instance for an hour, and a lifecycle policy may retain it until an operator acts. */
@@ -35,7 +35,7 @@ export async function terminate(
     await autoScaling
       .send(new TerminateInstanceInAutoScalingGroupCommand({ InstanceId, ShouldDecrementDesiredCapacity }))
       .catch(rethrowAsNotYet);
-  } else if (!isLeaving(instances.get(InstanceId), group)) {
+  } else if (!isTerminatingOrGone(instances.get(InstanceId), group)) {
     // The group may have terminated the instance and stopped listing it before EC2 shows the termination.
     if (!instances.get(InstanceId)?.isLaunchedByReplank)
       throw new NotYet(

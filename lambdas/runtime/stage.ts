@@ -9,10 +9,10 @@ import { isOutageCheckDue } from '../../core/run/outage.ts';
 import {
   hasEnded,
   type Position,
-  pastNoReturn,
   type Run,
   secondsAt,
   secondsWithoutProgress,
+  withPointOfNoReturn,
 } from '../../core/run/run.ts';
 import { stepKey } from '../clients/store/records.ts';
 import type { Runs } from '../clients/store/runs.ts';
@@ -47,7 +47,7 @@ function begin(runs: Runs, run: Run, lease: Lease) {
   return runs.update(run, {
     lease,
     position: { ...run.position, atRest: undefined },
-    noReturn: isOneWay ? pastNoReturn(run, 'cluster', NO_RETURN_REASON, leg) : run.noReturn,
+    noReturn: isOneWay ? withPointOfNoReturn(run, 'cluster', NO_RETURN_REASON, leg) : run.noReturn,
   });
 }
 

@@ -66,6 +66,35 @@ it('a backup is taken from another member while the first control-plane node is 
   const run = await backUp();
   expect(run.outcome).toEqual({ state: 'backed-up', message: expect.stringContaining(`did not reach ${down?.node}`) });
   expect((await snapshotOf(run))?.node).not.toBe(down?.node);
+  expect(await replank('restore', '--yes')).toMatchObject({
+    exitCode: 3,
+    stderr: expect.stringMatching(/did not reach.*with etcdutl/),
+  });
+});
+
+it('a restore is refused, and takes no lock, once an instance that the backup knew is gone', async () => {
+  const { world } = await begin(shapeOf('upgrade'));
+  const { id } = await backUp();
+  const instance = world.cloud.instances.get(named(world, 'cp2').id) ?? expect.unreachable();
+  instance.state = 'terminated';
+  await simulation.clock.skip(60);
+  expect(await replank('restore', '--yes')).toMatchObject({ exitCode: 3, stderr: expect.stringContaining('lost cp2') });
+  expect((await runs.lastOf('simulated'))?.id).not.toBe(id);
+});
+
+it("a restore of a backup from before etcd's move to TLS gives the members the peer URLs that they have now", async () => {
+  const trial = await begin(shapeOf('plain-etcd', { workers: 0 }));
+  const { id } = await backUp();
+  await trial.start();
+  expect((await trial.end()).state).toBe('succeeded');
+  const peers = new Set<string>();
+  agent.meddle = (faithful) => (instanceId, command) => {
+    if (command.source?.step === 'unpack_snapshot') peers.add(command.source.parameters.PEERS ?? '');
+    return faithful(instanceId, command);
+  };
+  trial.world.invariants.mayDowngrade = true;
+  expect(await replank('restore', '--snapshot', id, '--yes')).toMatchObject({ exitCode: 0 });
+  expect([...peers]).toEqual([expect.stringMatching(/^(cp\d=https:[^,]+,?){3}$/)]);
 });
 
 it('a backup takes no snapshot on a disk without room for it', async () => {

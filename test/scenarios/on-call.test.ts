@@ -221,7 +221,7 @@ describe('a run that is rolled back', () => {
     const finding = { id: MARKUP, severity: 'warning', message: MARKUP, remedy: MARKUP };
     marked.details.plans[0].findings.push(finding);
     const history = [{ at: parked.summary.startedAt, runId: '', kind: 'order', by: MARKUP, text: MARKUP } as const];
-    const page = reportPage({ ...marked, turns: [], history, place: MARKUP, now: Date.now() });
+    const page = reportPage({ ...marked, segmentReasons: [], history, place: MARKUP, now: Date.now() });
     expect(page.match(/&#60;script&#62;/g)?.length).toBeGreaterThan(100);
     expect(page).not.toMatch(/<script|<img|onerror='/);
   });
@@ -268,7 +268,7 @@ describe('with a thousand nodes', () => {
     const page = reportPage({
       ...parked,
       details: { ...parked.details, stateIntervals },
-      turns: [],
+      segmentReasons: [],
       history: [],
       place: '',
       now: 0,

@@ -1,7 +1,7 @@
 import { type Etcd, isPastMinor } from '../../../core/policy/quorum.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { manifestsOf, swapKey } from '../../../core/run/records.ts';
-import { pastNoReturn } from '../../../core/run/run.ts';
+import { withPointOfNoReturn } from '../../../core/run/run.ts';
 import { done } from '../../runtime/step.ts';
 import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
 import { ensureImages } from '../images.ts';
@@ -21,7 +21,7 @@ async function keepIfPastNoReturn({ run, node, records }: ControlPlaneContext, e
   if (stays !== Boolean(swap.stays)) await records.put('swap', key, { ...swap, stays });
   if (!stays) return undefined;
   const reason = `every member has run a newer minor, after which ${old} cannot start.`;
-  return done(`etcd stays: ${reason}`, { noReturn: pastNoReturn(run, 'etcd', reason) });
+  return done(`etcd stays: ${reason}`, { noReturn: withPointOfNoReturn(run, 'etcd', reason) });
 }
 
 export const changeEtcd = controlPlaneStep(async (context) => {
@@ -29,9 +29,9 @@ export const changeEtcd = controlPlaneStep(async (context) => {
   let note: string | undefined;
   if (!(await hosts.isInFlight(node, 'swap'))) {
     // With static pods, the images were already checked before the API server was stopped.
-    const isFullyUpgraded =
+    const isMemberRunning =
       direction === 'forward' || (await context.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;
-    if (node.controlPlane.selfHosted && isFullyUpgraded) await ensureImages(context, ['etcd']);
+    if (node.controlPlane.selfHosted && isMemberRunning) await ensureImages(context, ['etcd']);
     const [etcd, swaps] = await checkBeforeEtcdSwap(context);
     const kept = direction === 'back' && (await keepIfPastNoReturn(context, etcd));
     if (kept) return kept;

@@ -3,7 +3,7 @@ import { expectationFor } from '../../../core/policy/expectation.ts';
 import { minorsBetween, tagOf } from '../../../core/policy/version.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
 import { manifestsOf, swapKey } from '../../../core/run/records.ts';
-import { pastNoReturn } from '../../../core/run/run.ts';
+import { withPointOfNoReturn } from '../../../core/run/run.ts';
 import { done, waiting } from '../../runtime/step.ts';
 import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
 import { withoutSkipped } from '../manifest-edits.ts';
@@ -21,7 +21,7 @@ async function afterEtcd({ run, all, records }: ControlPlaneContext) {
     crossing.length > 0 && crossing.every((node) => verified.some(({ instanceId }) => instanceId === node.instanceId));
   const reason = 'every member has run the new minor, after which the old one cannot start.';
   return isPast
-    ? done(`etcd's point of no return: ${reason}`, { noReturn: pastNoReturn(run, 'etcd', reason) })
+    ? done(`etcd's point of no return: ${reason}`, { noReturn: withPointOfNoReturn(run, 'etcd', reason) })
     : done();
 }
 

@@ -8,7 +8,7 @@ import { hopVersionOf, secondsAt } from '../../../core/run/run.ts';
 import { encodeList } from '../../../ssm/operations.ts';
 import { inheritLabelsAndTaints } from '../../clients/kubernetes/nodes.ts';
 import type { Host } from '../../clients/run-command/host.ts';
-import { nodeWith } from '../../nodes/context.ts';
+import { findNodeByUid } from '../../nodes/context.ts';
 import { join } from '../../nodes/joining.ts';
 import { raiseMaximumSize } from '../../nodes/launching.ts';
 import { awaitsAttaching, newReplacement, obtainReplacement, removeScaleInProtection } from '../../nodes/replacing.ts';
@@ -103,7 +103,7 @@ export const verifyNewNode = replacementStep(async (context, upgrade) => {
   if (!upgrade) return done();
   const { instance, joined } = await obtainReplacement(context, upgrade);
   if (!joined?.ready) throw new NotYet(`${instance.id} is not a Ready Node`);
-  await inheritLabelsAndTaints(context.api, joined, nodeWith(context, upgrade));
+  await inheritLabelsAndTaints(context.api, joined, findNodeByUid(context, upgrade));
   const host = { name: joined.name, instanceId: instance.id };
   const { manifests, healthy, criSocket } = await hosts.run(host, 'inspect', {});
   const unhealthy = COMPONENTS.find((component) => !healthy[component]);

@@ -12,7 +12,7 @@ import {
   targetsOf,
 } from '../../clients/load-balancing/targets.ts';
 import type { NodesContext } from '../../nodes/context.ts';
-import { isLeaving } from '../../nodes/terminating.ts';
+import { isTerminatingOrGone } from '../../nodes/terminating.ts';
 
 /** Targets for an instance in the same target groups, and on the same ports, as an existing node. */
 const targetsLike = ({ controlPlane }: ControlPlaneNode, { id, address = '' }: Pick<Instance, 'id' | 'address'>) =>
@@ -35,7 +35,7 @@ export async function leaveBalancers({ records, group }: NodesContext, instance:
   const targetGroups = uniq(controlPlane.flatMap((node) => node.controlPlane.targets.map((target) => target.group)));
   const shown = await findTargetsInUse(targetGroups, [instance.id, address]);
   // Once the instance is terminating, its address may belong to another instance.
-  const models = isLeaving(instance, group) ? [] : controlPlane;
+  const models = isTerminatingOrGone(instance, group) ? [] : controlPlane;
   const possible = models.flatMap((model) => targetsLike(model, { id: instance.id, address }));
   await deregisterAll(shown, uniqWith(possible, isSameTarget));
 }

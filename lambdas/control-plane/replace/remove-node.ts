@@ -5,11 +5,11 @@ import { enterState } from '../../../core/run/pool-rollout.ts';
 import type { ControlPlaneNode } from '../../../core/run/records.ts';
 import { deleteNode } from '../../clients/kubernetes/nodes.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
-import { nodeWith } from '../../nodes/context.ts';
+import { findNodeByUid } from '../../nodes/context.ts';
 import { instanceToDiscard, terminateReplacement } from '../../nodes/discarding.ts';
 import { removeScaleInProtection } from '../../nodes/replacing.ts';
 import { requireTerminable } from '../../nodes/safeguards.ts';
-import { isHeldByLifecycle, isLeaving, terminate } from '../../nodes/terminating.ts';
+import { isHeldByLifecycle, isTerminatingOrGone, terminate } from '../../nodes/terminating.ts';
 import { done, nodeOf, waiting } from '../../runtime/step.ts';
 import {
   type DepartingNode,
@@ -77,7 +77,7 @@ export const removeOldNode = replacementStep(async (context, upgrade) => {
     await requireOthersHealthy(context, departing);
     const [unreachable] = (await nodesWithHostsEntry(context, departing)).unreached;
     if (unreachable) throw new NotYet(`${unreachable.name} would lose the API, since Run Command does not reach it`);
-    if (!isLeaving(context.instances.get(instanceId), context.group))
+    if (!isTerminatingOrGone(context.instances.get(instanceId), context.group))
       await requireTerminable(context, { name, uid, instanceId }, context.run.position.since);
     // Once this state is saved, the node is removed whatever else fails.
     context.rollout.turns = [
@@ -111,8 +111,8 @@ export const discardNewNode = replacementStep(async (context, upgrade) => {
   const instance = await instanceToDiscard(context, upgrade);
   const { node: identity, address } = upgrade.replacement ?? {};
   if (instance && address) {
-    const node = nodeWith(context, identity);
-    if (node && upgrade.replacement && !isLeaving(instance, group))
+    const node = findNodeByUid(context, identity);
+    if (node && upgrade.replacement && !isTerminatingOrGone(instance, group))
       await drainNewNode(context, upgrade.replacement, node);
     const departing = { name: identity?.name ?? instance.id, instanceId: instance.id, addresses: [address] };
     await leaveBalancers(context, instance, address);

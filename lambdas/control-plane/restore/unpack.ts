@@ -1,12 +1,13 @@
 import { onEachNode } from '../../../core/await-all.ts';
+import { readManifest } from '../../../core/kubeadm/manifest.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
 import { etcdMemberOf } from '../../../core/run/records.ts';
 import { chooseSnapshot } from '../../../core/run/snapshots.ts';
 import { downloadUrl } from '../../clients/aws/bucket.ts';
 import { seal } from '../../clients/run-command/sealing.ts';
-import { done } from '../../runtime/step.ts';
-import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
-import { membershipOf } from '../membership.ts';
+import { done, ofAttempt } from '../../runtime/step.ts';
+import { type ControlPlaneContext, controlPlaneStep, loadControlPlane } from '../context.ts';
+import { etcdIdentityOf, membershipOf } from '../membership.ts';
 
 /**
  * A client must never mistake a revision after the restore for one that it has already seen. A billion is more than a
@@ -24,8 +25,26 @@ async function requireSameMembers({ all, etcd }: ControlPlaneContext) {
   );
 }
 
+/**
+ * Since the snapshot, a member may have moved to TLS or to another data folder. It starts on the manifest that is on its
+ * node now, so its record is updated from that manifest, unless the run itself has taken the manifest away.
+ */
+async function updateMemberRecords({ run, records, hosts, all }: ControlPlaneContext) {
+  const checkpoint = ofAttempt(run, 'members-read');
+  if (await records.find('checkpoint', checkpoint)) return;
+  await onEachNode(all, async (node) => {
+    const { manifests } = await hosts.run(node, 'inspect', {});
+    if (!manifests.etcd) return;
+    const etcd = { ...etcdMemberOf(node), ...etcdIdentityOf(readManifest(manifests.etcd), node.name) };
+    await records.put('node', node.instanceId, { ...node, controlPlane: { ...node.controlPlane, etcd } });
+  });
+  await records.put('checkpoint', checkpoint, {});
+}
+
 /** Each node creates a data directory from the snapshot, beside the directory in use. */
-export const unpackSnapshot = controlPlaneStep(async (context) => {
+export const unpackSnapshot = controlPlaneStep(async (recorded) => {
+  await updateMemberRecords(recorded);
+  const context = await loadControlPlane(recorded);
   const { run, runs, records, hosts, all } = context;
   const actions = await runs.journalOf(run.request.cluster).actions();
   const BUMP = String(revisionsToSkip(actions.filter(({ verb, refusal }) => verb === 'restore' && !refusal).length));

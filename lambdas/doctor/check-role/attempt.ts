@@ -11,7 +11,7 @@ const DENIALS = ['AccessDenied', 'AccessDeniedException', 'UnauthorizedOperation
 export const DRY_RUN_PASSED = 'DryRunOperation';
 
 /** A well-formed instance id that does not exist. */
-export const NO_INSTANCE = 'i-00000000000000000';
+export const NONEXISTENT_INSTANCE = 'i-00000000000000000';
 
 /** The name of a resource that does not exist, for calls whose only purpose is to test IAM. */
 export const NO_SUCH_NAME = 'replank-doctor';

@@ -9,7 +9,7 @@ import {
   UpdateAutoScalingGroupCommand,
 } from '@aws-sdk/client-auto-scaling';
 import { autoScaling, findGroup } from '../../clients/ec2/groups.ts';
-import { attempt, attemptEach, NO_INSTANCE, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
+import { attempt, attemptEach, NO_SUCH_NAME, NONEXISTENT_INSTANCE, type PermissionCheck } from './attempt.ts';
 
 const onGroups =
   (action: string, call: (group: { AutoScalingGroupName: string }) => Promise<unknown>): PermissionCheck =>
@@ -26,7 +26,7 @@ const onGroups =
 
 /** This list must not be empty, since an empty list means every process. */
 const ScalingProcesses = [NO_SUCH_NAME];
-const InstanceIds = [NO_INSTANCE];
+const InstanceIds = [NONEXISTENT_INSTANCE];
 
 const tryAttaching = onGroups('AttachInstances', (group) =>
   autoScaling.send(new AttachInstancesCommand({ ...group, InstanceIds })),

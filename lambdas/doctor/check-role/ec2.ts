@@ -13,7 +13,14 @@ import { getGroup } from '../../clients/ec2/groups.ts';
 import { ec2, findInstance } from '../../clients/ec2/instances.ts';
 import { launchRequest } from '../../clients/ec2/launch-request.ts';
 import { templateOf } from '../../clients/ec2/templates.ts';
-import { attempt, attemptEach, DRY_RUN_PASSED, NO_INSTANCE, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
+import {
+  attempt,
+  attemptEach,
+  DRY_RUN_PASSED,
+  NO_SUCH_NAME,
+  NONEXISTENT_INSTANCE,
+  type PermissionCheck,
+} from './attempt.ts';
 
 const cloudWatch = new CloudWatchClient(CLIENT_CONFIG);
 
@@ -60,7 +67,7 @@ const tryDeletingVersions = onTemplates('ec2:DeleteLaunchTemplateVersions', (Lau
 );
 
 export const EC2_CHECKS = {
-  readInstances: () => attempt('ec2:DescribeInstances', '*', findInstance(NO_INSTANCE)),
+  readInstances: () => attempt('ec2:DescribeInstances', '*', findInstance(NONEXISTENT_INSTANCE)),
   readImages: () => attempt('ec2:DescribeImages', '*', describeAmi('ami-00000000000000000')),
   readTemplates: onTemplates('ec2:DescribeLaunchTemplateVersions', (LaunchTemplateId) =>
     ec2.send(new DescribeLaunchTemplateVersionsCommand({ LaunchTemplateId, DryRun })),

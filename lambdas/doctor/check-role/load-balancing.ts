@@ -5,13 +5,20 @@ import { ec2 } from '../../clients/ec2/instances.ts';
 import { nlbSettingsOf } from '../../clients/load-balancing/attributes.ts';
 import { inServiceInstancesOf } from '../../clients/load-balancing/classic.ts';
 import { loadBalancing, targetsOf } from '../../clients/load-balancing/targets.ts';
-import { attempt, attemptEach, DRY_RUN_PASSED, NO_INSTANCE, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
+import {
+  attempt,
+  attemptEach,
+  DRY_RUN_PASSED,
+  NO_SUCH_NAME,
+  NONEXISTENT_INSTANCE,
+  type PermissionCheck,
+} from './attempt.ts';
 
 /** A target group of IP addresses returns ValidationError for an instance id. */
 const NO_SUCH_TARGET = ['InvalidTargetException', 'ValidationError'];
 
 function tryChangingTargets(arn: string) {
-  const input = { TargetGroupArn: arn, Targets: [{ Id: NO_INSTANCE }] };
+  const input = { TargetGroupArn: arn, Targets: [{ Id: NONEXISTENT_INSTANCE }] };
   const onTarget = (action: string, call: Promise<unknown>) =>
     attempt(`elasticloadbalancing:${action}`, arn, call, ...NO_SUCH_TARGET);
   const dryRun = (action: string, call: Promise<unknown>) => attempt(`ec2:${action}`, '*', call, DRY_RUN_PASSED);

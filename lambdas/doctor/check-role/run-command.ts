@@ -2,7 +2,7 @@ import type { Attempt, ClusterResources } from '../../../core/api/role-check.ts'
 import { dryRunParametersOf } from '../../../ssm/dry-run.ts';
 import { OPERATIONS, type Operation } from '../../../ssm/operations.ts';
 import { onlineAmong, send, watch } from '../../clients/run-command/ssm.ts';
-import { attempt, NO_INSTANCE, type PermissionCheck } from './attempt.ts';
+import { attempt, NONEXISTENT_INSTANCE, type PermissionCheck } from './attempt.ts';
 
 const ANSWER_MS = 20_000;
 const TIMED_COMMANDS = 5;
@@ -42,7 +42,7 @@ export const RUN_COMMAND_CHECKS = {
       attempts.push(await attempt('ssm:GetCommandInvocation', `the document ${operation}`, isAnswered(sent, until)));
     return attempts;
   },
-  readAgents: ({ instanceIds: [instanceId = NO_INSTANCE] }) =>
+  readAgents: ({ instanceIds: [instanceId = NONEXISTENT_INSTANCE] }) =>
     attempt('ssm:DescribeInstanceInformation', '*', onlineAmong([instanceId])),
 } satisfies Record<string, PermissionCheck>;
 

@@ -11,7 +11,7 @@ import { rollbackToStop, type Stop } from '../../../core/procedures/stopping.ts'
 import { ERRORS, ignoring } from '../../../core/run/errors.ts';
 import { noApiServerServes } from '../../../core/run/outage.ts';
 import type { RecordOf } from '../../../core/run/records.ts';
-import { fenceAfter, pastNoReturn, type Run } from '../../../core/run/run.ts';
+import { fenceAfter, type Run, withPointOfNoReturn } from '../../../core/run/run.ts';
 import { readRunProgress } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { settingsOf } from '../../clients/store/settings.ts';
@@ -110,7 +110,7 @@ export async function afterOperatorAction(runs: Runs, run: Run, action: Operator
         state: 'restored',
         message: `${run.request.cluster} is restored from the snapshot ${action.snapshot ? `${action.snapshot} ` : ''}of run ${run.id}.`,
       },
-      noReturn: pastNoReturn(run, 'cluster', 'it began to restore etcd from a snapshot.'),
+      noReturn: withPointOfNoReturn(run, 'cluster', 'it began to restore etcd from a snapshot.'),
       hasOldManifests: false,
       restoresFrom: action.snapshot,
     });

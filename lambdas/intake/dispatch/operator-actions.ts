@@ -1,3 +1,4 @@
+import { listNames } from '../../../core/api/findings.ts';
 import {
   describeOperatorAction,
   type OperatorAction,
@@ -10,9 +11,24 @@ import { isJournalled } from '../../../core/run/kinds.ts';
 import { staticPodsOf } from '../../../core/run/records.ts';
 import { hasEnded, lockedBy, type Run } from '../../../core/run/run.ts';
 import { chooseSnapshot } from '../../../core/run/snapshots.ts';
+import { findInstances, isShuttingDownOrTerminated } from '../../clients/ec2/instances.ts';
+import type { Records } from '../../clients/store/records.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { logger } from '../../runtime/lambda.ts';
 import { ensureExecution, revokeLostLease } from './executions.ts';
+
+/** Why replank cannot restore a snapshot of this run, whichever snapshot it is. */
+async function whyUnrestorable(records: Records) {
+  const [nodes, cluster] = await Promise.all([records.controlPlane(), records.find('cluster')]);
+  if (nodes.some((node) => staticPodsOf(node).length < COMPONENTS.length))
+    return 'replank restores only a control plane of static pods with stacked etcd.';
+  const instances = await findInstances(nodes.map(({ instanceId }) => instanceId));
+  const gone = nodes.filter(
+    (node) => !instances.some((each) => each.id === node.instanceId && !isShuttingDownOrTerminated(each)),
+  );
+  if (gone.length === 0) return cluster?.unrestorableBecause;
+  return `The control plane has lost ${listNames(gone.map(({ name }) => name))} since the snapshot, and replank restores only to the same nodes.`;
+}
 
 /** Returns why the action is refused, if it is. An accepted restore also locks the cluster for its run again. */
 async function admitAction(runs: Runs, run: Run, action: OperatorAction) {
@@ -20,9 +36,8 @@ async function admitAction(runs: Runs, run: Run, action: OperatorAction) {
   if (refusal || action.verb !== 'restore') return refusal;
   const snapshot = chooseSnapshot(await runs.recordsOf(run.id).list('snapshot'), action.snapshot);
   if (!snapshot) return `Run ${run.id} took no snapshot${action.snapshot ? ` ${action.snapshot}` : ''}.`;
-  const [node] = await runs.recordsOf(run.id).controlPlane();
-  if (node && staticPodsOf(node).length < COMPONENTS.length)
-    return `replank restores only a control plane of static pods with stacked etcd. Restore ${snapshot.url} with etcdutl, as docs/recovery.md says.`;
+  const obstacle = await whyUnrestorable(runs.recordsOf(run.id));
+  if (obstacle) return `${obstacle} Restore ${snapshot.url} with etcdutl, as docs/recovery.md says.`;
   const lock = await runs.takeCluster(run);
   return 'holder' in lock ? Object.values(lockedBy(lock.holder)).join(' ') : undefined;
 }

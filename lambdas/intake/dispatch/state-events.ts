@@ -9,7 +9,7 @@ import type { Runs } from '../../clients/store/runs.ts';
  * Journals and publishes each change of a run's state at least once. A stage only stores the change, so that a rollback
  * never waits for EventBridge. The record `announced` holds the last sequence number that was published.
  */
-export async function publishStateChanges(runs: Runs, { id: runId, request: { cluster }, to, changes }: Run) {
+export async function publishStateChanges(runs: Runs, { id: runId, request: { cluster, kind }, to, changes }: Run) {
   const records = runs.recordsOf(runId);
   const last = (await records.find('announced'))?.sequence ?? 0;
   for (const { execution, ...change } of changes.filter(({ sequence }) => sequence > last)) {
@@ -23,6 +23,7 @@ export async function publishStateChanges(runs: Runs, { id: runId, request: { cl
       version: 1,
       cluster,
       runId,
+      kind,
       to: to || undefined,
       ...change,
       needsPerson: needsPerson(change),

@@ -6,7 +6,7 @@
 import { NotYet } from '../../../core/run/errors.ts';
 import type { NodeUpgrade } from '../../../core/run/pool-rollout.ts';
 import { restoreCriSocket } from '../../clients/kubernetes/nodes.ts';
-import { nodeWith } from '../context.ts';
+import { findNodeByUid } from '../context.ts';
 import { kubeletLogOf } from '../joining.ts';
 import { describeReadiness, upgradeKubeletOn } from '../kubelet.ts';
 import { kubeletWanted, type WantedKubelet } from './outdated-nodes.ts';
@@ -19,7 +19,7 @@ const unlessNodeGone =
     isOldNodeGone(context, upgrade) ? 'dropped' : next(context, upgrade);
 
 function requireReadyAt(wanted: WantedKubelet, context: PoolContext, upgrade: NodeUpgrade) {
-  const node = nodeWith(context, upgrade);
+  const node = findNodeByUid(context, upgrade);
   if (node?.ready && wanted.is(node.kubelet)) return;
   throw new NotYet(`expected the Node to be Ready at ${wanted.name}, and saw ${describeReadiness(node)}`);
 }

@@ -12,7 +12,7 @@ import {
   setScaleDownProtection,
 } from '../../clients/kubernetes/nodes.ts';
 import { logger } from '../../runtime/lambda.ts';
-import { nodeWith } from '../context.ts';
+import { findNodeByUid } from '../context.ts';
 import { instanceToDiscard, terminateReplacement } from '../discarding.ts';
 import { drainNode } from '../draining.ts';
 import { join, kubeletLogOf } from '../joining.ts';
@@ -26,7 +26,7 @@ import {
 } from '../replacing.ts';
 import { reset } from '../resetting.ts';
 import { requireDiscardable, requireTerminable } from '../safeguards.ts';
-import { isHeldByLifecycle, isLeaving, terminate } from '../terminating.ts';
+import { isHeldByLifecycle, isTerminatingOrGone, terminate } from '../terminating.ts';
 import { kubeletWanted } from './outdated-nodes.ts';
 import { drainAndDeregister, isOldNodeGone, returnToService } from './shared-transitions.ts';
 import type { Strategy, Transition } from './strategy.ts';
@@ -48,7 +48,7 @@ const launching: Transition = async (context, upgrade) => {
   const wanted = kubeletWanted(run, upgrade);
   if (!wanted.is(joined.kubelet))
     throw new StepFailed(`${id} joined with kubelet ${joined.kubelet}, not ${wanted.name}. Check the pool's AMI.`);
-  await setScaleDownProtection(api, await inheritLabelsAndTaints(api, joined, nodeWith(context, upgrade)), true);
+  await setScaleDownProtection(api, await inheritLabelsAndTaints(api, joined, findNodeByUid(context, upgrade)), true);
   if (!joined.ready) throw new NotYet(`${id} has joined as ${joined.name}, and is not Ready`);
   if (lifecycle !== 'InService') throw new NotYet(`${id} is ${lifecycle} in its group`);
   return upgrade.surge ? 'ready' : 'leaving';
@@ -60,7 +60,7 @@ const unlessTerminated =
   async (context, upgrade) => {
     if (isOldNodeGone(context, upgrade)) return 'discarding';
     const replacement = context.instances.get(upgrade.replacement?.instanceId ?? '');
-    return upgrade.surge && isLeaving(replacement, context.group) ? 'launching' : next(context, upgrade);
+    return upgrade.surge && isTerminatingOrGone(replacement, context.group) ? 'launching' : next(context, upgrade);
   };
 
 const ready: Transition = async (context, upgrade) => {
@@ -114,8 +114,8 @@ const leaving: Transition = async (context, upgrade) => {
 const discarding: Transition = async (context, upgrade) => {
   const instance = await instanceToDiscard(context, upgrade);
   const { replacement, since } = upgrade;
-  const node = nodeWith(context, replacement?.node);
-  if (replacement && node && !isLeaving(instance, context.group)) {
+  const node = findNodeByUid(context, replacement?.node);
+  if (replacement && node && !isTerminatingOrGone(instance, context.group)) {
     try {
       if (!isCordonedBy(node, context.run.id)) await requireDiscardable(context, replacement, node, since);
       await drainNode(context, node, since, true);

@@ -4,7 +4,7 @@ import type { Manifest } from '../../../core/kubeadm/manifest.ts';
 import { describeHop } from '../../../core/policy/hops.ts';
 import { sameVersion, tagOf } from '../../../core/policy/version.ts';
 import { type ControlPlaneNode, type Swap, swapKey } from '../../../core/run/records.ts';
-import { pastNoReturn, type Run } from '../../../core/run/run.ts';
+import { type Run, withPointOfNoReturn } from '../../../core/run/run.ts';
 import { swapStatusOf } from '../../../core/run/swap-status.ts';
 import type { StepContext } from '../../runtime/step.ts';
 import type { ManifestFacts } from './rendered-manifests.ts';
@@ -65,7 +65,7 @@ export async function readEarlierAttempt({ run, records }: StepContext, facts: M
   const superseded = facts.previousHop
     ? `it went on from ${describeHop(facts.previousHop)}.`
     : whySuperseded(facts, isDiverged, changesVersion);
-  const noReturn = superseded ? pastNoReturn(run, 'cluster', superseded) : run.noReturn;
+  const noReturn = superseded ? withPointOfNoReturn(run, 'cluster', superseded) : run.noReturn;
   // Past the point of no return, if an API server restarts again and fails, it must be rolled back to its live manifest
   // and no further. The backups then no longer hold the manifests from the start of the hop.
   const restarts = facts.controlPlane.some(({ next }) => next.etcd ?? next['kube-apiserver']);

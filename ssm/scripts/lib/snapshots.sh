@@ -14,11 +14,8 @@ take_snapshot() {
   local pid certificates draft status tls=()
   pid=$(pid_of etcd)
   [[ -n $pid ]] || die "etcd is not running on this node."
-  # Every run uses the same name for the draft, so that a killed run's draft is overwritten. Two runs take turns.
-  exec 8<"$STATE"
-  flock --wait 1200 8 || die "Another replank run has been taking a snapshot for twenty minutes."
   # The data folder is the one place that both the container and the node can write to.
-  draft=$(flag_of "$pid" data-dir)/replank-snapshot.db
+  draft=$(flag_of "$pid" data-dir)/replank-${1##*/}
   # shellcheck disable=SC2064 # the names are fixed from here on
   trap "rm -f $(printf '%q ' "/proc/$pid/root$draft"{,.part})" EXIT
   if [[ ! -e $1 ]]; then

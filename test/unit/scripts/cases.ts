@@ -177,7 +177,7 @@ export const CASES: Case[] = [
   {
     operation: 'snapshot',
     prepare: after(commands.snapshot),
-    outcome: { [`${BACKUP}/etcd.db`]: /^first writes\n/, [`${DATA_DIR}/replank-snapshot.db`]: undefined },
+    outcome: { [`${BACKUP}/etcd.db`]: /^first writes\n/, [`${DATA_DIR}/replank-etcd.db`]: undefined },
   },
   {
     operation: 'snapshot-member',
