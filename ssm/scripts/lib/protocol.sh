@@ -189,10 +189,10 @@ as_preparation() {
 }
 
 as_backup() {
-  mkdir -p "$STAGING"
-  lock "$STAGING/backup-lock"
   refuse_if_late
   refuse_if_fenced
+  mkdir -p "$STAGING"
+  lock "$STAGING/backup-lock"
   run_once "$STATE/results/$RUN"
 }
 

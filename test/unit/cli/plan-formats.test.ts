@@ -95,7 +95,7 @@ it("does not offer to apply a run's own plan, which --plan would refuse", () => 
   const changes = [{ subject: 'cp1', component: 'etcd', from: 'a', to: 'b', method: 'swap' }];
   const review = { digest: 'sha256:ab', expiresAt: '2026-01-04T10:20:00.000Z', facts: {} };
   const text = asText(
-    outlineOf({ ...RUN, request: { cluster: 'prod' } }, Plan.parse({ findings: [], changes, review })),
+    outlineOf({ ...RUN, kind: 'upgrade', request: { cluster: 'prod' } }, Plan.parse({ findings: [], changes, review })),
   );
   expect(text).toMatch(/0 warnings\.\nDigest: sha256:ab$/);
 });
