@@ -55,7 +55,7 @@ describe.runIf(IS_LINUX).each(named)('%s', (name, each) => {
     });
   }
 
-  if (mode === 'change') {
+  if (mode === 'change' || mode === 'backup') {
     it('changes nothing once it is fenced off', () => {
       toStart();
       node.write(`${STATE}/fence`, '11\n');
