@@ -176,7 +176,8 @@ test('it is then upgraded with no override, and keeps all that made it special',
 
   await expectControlPlaneAt(TO, etcd.newerEtcd);
   expect(await nodeStates()).toEqual({ cp1: TO, cp2: TO, cp3: TO, w1: TO, w2: TO });
-  await expect.poll(specialties, { timeout: 60_000, interval: 3000 }).toEqual(special);
+  // A restarted kubelet may not replace a mirror pod, or report its status, until a later sync. Those are up to 90 s apart.
+  await expect.poll(specialties, { timeout: 180_000, interval: 3000 }).toEqual(special);
   expect(await rpmState()).toBe(rpmStateAt(TO));
   for (const [node, source] of [
     ['cp1', APT_SOURCE.line],
