@@ -1,4 +1,3 @@
-import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { messageOf } from '../../core/run/errors.ts';
 import {
   CONFIDENTIAL,
@@ -15,13 +14,6 @@ import type { Machine } from './machine.ts';
 import { Deferred, type Parameters } from './operation.ts';
 import { operations } from './operations.ts';
 import type { World } from './world.ts';
-
-/** A command takes 2 to 3 s to reach its node, and 1 command in 200 is never delivered. */
-function deliveryOfNext(world: World) {
-  const { seed = 1 } = world.shape;
-  const chance = Buffer.from(digestOf(`${seed} ${world.commandsSent++}`), 'hex');
-  return { seconds: 2 + chance.readUInt8(0) / 255, isLost: chance.readUInt16BE(1) % 200 === 0 };
-}
 
 /** Follows the protocol of ssm/scripts/lib/protocol.sh: the lock, the expiry, the fence and the stored result. */
 async function perform(world: World, node: Machine, name: Operation, given: Parameters) {
@@ -57,7 +49,8 @@ async function perform(world: World, node: Machine, name: Operation, given: Para
 /** Runs the TypeScript version of an SSM document's operation on a simulated node. The script itself is not run. */
 export async function deliver(world: World, instanceId: string, { source }: Command): Promise<ScriptResult> {
   if (source) {
-    const { seconds, isLost } = deliveryOfNext(world);
+    const { name = '' } = world.machines.find(({ id }) => id === instanceId) ?? {};
+    const { seconds, isLost } = world.delivery.of(world.shape, name, source.step, source.parameters);
     if (isLost) return { stdout: '', stderr: '', staysPending: true };
     await world.clock.after(seconds);
   }

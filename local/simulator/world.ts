@@ -6,6 +6,7 @@ import { ApiObjects } from './api-objects.ts';
 import { Balancer } from './balancer.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { DaemonSet } from './daemon-sets.ts';
+import { Delivery } from './delivery.ts';
 import { Etcd } from './etcd.ts';
 import { Invariants } from './invariants.ts';
 import { KubeProxy } from './kube-proxy.ts';
@@ -47,7 +48,7 @@ export class World implements ClusterState {
   /** The number of the last write that etcd acknowledged to the simulated client. */
   acknowledged = 0;
   hasEnded = false;
-  commandsSent = 0;
+  readonly delivery = new Delivery();
 
   constructor(
     readonly clock: VirtualClock,

@@ -15,7 +15,7 @@ for (let seed = first; seed <= last; seed++) {
   const { state, message, after, world } = await upgrade(shape);
   deepStrictEqual([state, after.broken, message], ['succeeded', [], message]);
   console.log(
-    `Seed ${seed}: ${state}, with ${world.commandsSent} commands and ${world.throttle.refused} calls refused`,
+    `Seed ${seed}: ${state}, with ${world.delivery.sent} commands, ${world.delivery.lost} of them lost, and ${world.throttle.refused} calls refused`,
   );
 }
 await simulation.close();
