@@ -30,7 +30,8 @@ export async function attempt(
     const name = error instanceof Error ? error.name : '';
     if (expected.includes(name)) return { action, resource };
     const isDenied = DENIALS.includes(name);
-    return { action, resource, error: messageOf(error), isDenied, isTransient: isTransient(error) };
+    // The SDK calls any error transient, even a denial, if the same response made it correct its clock.
+    return { action, resource, error: messageOf(error), isDenied, isTransient: !isDenied && isTransient(error) };
   }
 }
 
