@@ -28,10 +28,12 @@ describeContract(async () => {
     etcdImageTag: ETCD_TO,
     addressOf: (node) => named(node).address,
     async deliver(node, command) {
-      const delivery = deliver(world, named(node).id, command);
+      let delivery = deliver(world, named(node).id, command);
       for (;;) {
         const result = await Promise.race([delivery, clock.skip(0.2)]);
-        if (result) return result;
+        // The contract is about the node, so a command that Run Command loses on the way is sent again.
+        if (result?.staysPending) delivery = deliver(world, named(node).id, command);
+        else if (result) return result;
       }
     },
     tick: () => clock.skip(1),
