@@ -1,19 +1,14 @@
 import { afterEach, expect, it, vi } from 'vitest';
 import { UpgradeRequest } from '../../core/api/request.ts';
-import { SIMULATED, TO } from '../../local/simulator/shape.ts';
+import { TO } from '../../local/simulator/shape.ts';
 import { stateOf } from '../sweep/trial.ts';
 import { commandLine } from '../unit/cli/command-line.ts';
-import { scratchFolder } from '../unit/scratch-folder.ts';
+import { pointCommandAt } from './command-environment.ts';
 import { expectUpgraded, named, shapeOf, startRig } from './rig.ts';
 
 const { simulation, connection, saboteur, agent, sfn, begin, ask, upgradeWith } = await startRig();
 const { runs } = connection;
-const { endpoint, credentials } = simulation.config;
-vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
-vi.stubEnv('AWS_ACCESS_KEY_ID', credentials.accessKeyId);
-vi.stubEnv('AWS_SECRET_ACCESS_KEY', credentials.secretAccessKey);
-const entry = `{ account: "${SIMULATED.account}", region: ${SIMULATED.region}, kubeconfigSecret: k }`;
-vi.stubEnv('REPLANK_CLUSTERS', scratchFolder().write('clusters.yaml', `clusters:\n  simulated: ${entry}`));
+pointCommandAt(simulation);
 afterEach(() => void vi.restoreAllMocks());
 
 const replank = (verb: string, ...words: string[]) => commandLine(verb, 'simulated', ...words);
@@ -82,7 +77,7 @@ it('a restore is refused, and takes no lock, once an instance that the backup kn
   expect((await runs.lastOf('simulated'))?.id).not.toBe(id);
 });
 
-it("a restore of a backup from before etcd's move to TLS gives the members the peer URLs that they have now", async () => {
+it("a restore of a backup's or an upgrade's snapshot from before etcd's move to TLS gives the members the peer URLs that they have now", async () => {
   const trial = await begin(shapeOf('plain-etcd', { workers: 0 }));
   const { id } = await backUp();
   await trial.start();
@@ -94,6 +89,7 @@ it("a restore of a backup from before etcd's move to TLS gives the members the p
   };
   trial.world.invariants.mayDowngrade = true;
   expect(await replank('restore', '--snapshot', id, '--yes')).toMatchObject({ exitCode: 0 });
+  expect(await replank('restore', '--run', trial.runId, '--yes')).toMatchObject({ exitCode: 0 });
   expect([...peers]).toEqual([expect.stringMatching(/^(cp\d=https:[^,]+,?){3}$/)]);
 });
 

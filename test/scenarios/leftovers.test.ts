@@ -1,20 +1,15 @@
 /** What one run leaves for the next: snapshots, an etcd tag, an AMI, and the kubelets' configuration. */
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { STALE_SECONDS } from '../../lambdas/clients/ec2/groups.ts';
-import { AMIS, FROM, GROUPS, SIMULATED, TO, withPool } from '../../local/simulator/shape.ts';
+import { AMIS, FROM, GROUPS, TO, withPool } from '../../local/simulator/shape.ts';
 import { commandLine } from '../unit/cli/command-line.ts';
-import { scratchFolder } from '../unit/scratch-folder.ts';
+import { pointCommandAt } from './command-environment.ts';
 import { named, shapeOf, startRig } from './rig.ts';
 
 const { begin, upgrade, upgradeWith, ask, simulation } = await startRig();
 const SINGLE = shapeOf('single', { seconds: { boot: 2, join: 3, shutdown: 2 } });
 
-const { endpoint, credentials } = simulation.config;
-vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
-vi.stubEnv('AWS_ACCESS_KEY_ID', credentials.accessKeyId);
-vi.stubEnv('AWS_SECRET_ACCESS_KEY', credentials.secretAccessKey);
-const entry = `{ account: "${SIMULATED.account}", region: ${SIMULATED.region}, kubeconfigSecret: k }`;
-vi.stubEnv('REPLANK_CLUSTERS', scratchFolder().write('clusters.yaml', `clusters:\n  simulated: ${entry}`));
+pointCommandAt(simulation);
 const json = async (verb: string, ...words: string[]) => {
   const { stdout, stderr } = await commandLine(verb, 'simulated', ...words, '-ojson');
   return stdout ? JSON.parse(stdout) : expect.fail(stderr);

@@ -11,20 +11,13 @@ import { hasEnded, type Run } from '../../core/run/run.ts';
 import type { StateInterval } from '../../core/run/state-intervals.ts';
 import { ETCD_TO, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import { commandLine } from '../unit/cli/command-line.ts';
-import { scratchFolder } from '../unit/scratch-folder.ts';
+import { pointCommandAt } from './command-environment.ts';
 import { shapeOf, startRig } from './rig.ts';
 
 const { simulation, connection, saboteur, begin } = await startRig();
 const { runs } = connection;
-const { endpoint, credentials } = simulation.config;
-vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
-vi.stubEnv('AWS_ACCESS_KEY_ID', credentials.accessKeyId);
-vi.stubEnv('AWS_SECRET_ACCESS_KEY', credentials.secretAccessKey);
-
-const folder = scratchFolder();
+const folder = pointCommandAt(simulation);
 const { account, region } = SIMULATED;
-const entry = `{ account: "${account}", region: ${region}, kubeconfigSecret: k }`;
-vi.stubEnv('REPLANK_CLUSTERS', folder.write('clusters.yaml', `clusters:\n  simulated: ${entry}`));
 afterEach(() => void vi.restoreAllMocks());
 
 const PLACE = `account ${account}, ${region}`;
