@@ -41,6 +41,9 @@ export function alarms(scope: Construct, topic: ITopic, deadLetterQueue: IQueue)
       evaluationPeriods: 2,
       treatMissingData: TreatMissingData.BREACHING,
     }),
+    alarm('backup-overdue', 'A cluster has no snapshot from its last scheduled backup. Run "replank backups".', {
+      metric: runsMetric('backupsOverdue'),
+    }),
     alarm('dead-letters', 'A request or an operator action was not carried out, and is in the dead-letter queue.', {
       metric: deadLettersMetric(deadLetterQueue),
     }),

@@ -1,22 +1,23 @@
-import { Stack } from 'aws-cdk-lib';
+import { Stack, Token } from 'aws-cdk-lib';
 import { type Conditions, Effect, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { chunk, uniq } from 'es-toolkit';
 import { CLUSTER_PARAMETERS, type ClusterSettings } from '../core/api/cluster-settings.ts';
 import { flagSecretsPrefixOf } from '../core/api/configuration-change.ts';
 import type { Permission } from '../core/api/permissions.ts';
+import { amiParameterOf } from '../core/api/pool.ts';
 import { relayNameOf } from '../core/api/relay.ts';
 import { roleCheckNameOf } from '../core/api/role-check.ts';
 import { CLUSTER_TAG, RUN_TAG } from '../core/api/tags.ts';
 import { PARTITIONS, type Partition } from '../core/run/partitions.ts';
 import { colonArn } from './arns.ts';
 import type { Resources } from './resources.ts';
-import { operationsOf, partitionsOf, permissionsOf, STAGE_NAMES, type Stage } from './stages.ts';
+import { operationsOf, partitionsOf, permissionsOf, STAGE_NAMES, STAGES, type Stage } from './stages.ts';
 
 /** CDK moves a statement that does not fit into a further policy, but never splits one. */
 const RESOURCES_PER_STATEMENT = 20;
 
-/** The role-check functions that the plan invokes for a dry run of launching an instance. */
-export const LAUNCH_CHECKS = ['image', 'replace', 'succession'].map(roleCheckNameOf);
+/** The role-check functions that the plan invokes, for a dry run of launching an instance or of calling a hook. */
+export const CHECKS_OF_PLAN = ['image', 'replace', 'succession', 'hooks'].map(roleCheckNameOf);
 
 /** Statements that allow the actions on the resources. An empty list of resources gives no statement. */
 const allow = (actions: string[], on: string[], conditions?: Conditions) =>
@@ -58,6 +59,17 @@ function permissionsFor(
   const templates = [arn('ec2', 'launch-template', '*')];
   const groups = [colonArn(stack, 'autoscaling', 'autoScalingGroup', '*')];
 
+  const onTaggedInstances = [
+    ...allow(['ssm:SendCommand'], instances, tagged('ssm:resourceTag')),
+    ...describe('ssm:GetCommandInvocation'),
+  ];
+  const hooks = settings.flatMap((each) => each.hooks ?? []);
+  // A token is taken for an ARN, such as a function's `functionArn`.
+  const hookFunctions = hooks.flatMap(({ lambda: name }) =>
+    !name ? [] : name.startsWith('arn:') || Token.isUnresolved(name) ? name : lambda(name),
+  );
+  const hookDocuments = hooks.flatMap(({ document }) => (document ? arn('ssm', 'document', document) : []));
+
   const onItems = (action: string, partitions: Partition[]) =>
     allow([`dynamodb:${action}`], [table.tableArn], {
       'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': partitions.map((name) => PARTITIONS[name]) },
@@ -71,8 +83,7 @@ function permissionsFor(
         ['ssm:SendCommand'],
         operationsOf(stage).map((name) => arn('ssm', 'document', documents[name].ref)),
       ),
-      ...allow(['ssm:SendCommand'], instances, tagged('ssm:resourceTag')),
-      ...describe('ssm:GetCommandInvocation'),
+      ...onTaggedInstances,
     ],
     listItems: allow(['dynamodb:Query'], [table.tableArn]),
     deleteOpenRuns: onItems('DeleteItem', ['open']),
@@ -97,7 +108,19 @@ function permissionsFor(
       ...allow(['kms:Decrypt'], ['*'], viaService('secretsmanager')),
       ...allow(['lambda:InvokeFunction'], settings.some(({ relay }) => relay) ? [lambda(relayNameOf('*'))] : []),
     ],
-    invokeFunctions: allow(['lambda:InvokeFunction'], LAUNCH_CHECKS.map(lambda)),
+    invokeFunctions: allow(['lambda:InvokeFunction'], CHECKS_OF_PLAN.map(lambda)),
+    callHooks: [
+      ...allow(['lambda:InvokeFunction'], hookFunctions),
+      ...allow(['ssm:SendCommand', 'ssm:DescribeDocument'], hookDocuments),
+      ...(hookDocuments.length > 0 && !STAGES[stage].operations ? onTaggedInstances : []),
+    ],
+    // A public parameter, such as one under /aws/service, belongs to no account.
+    readAmiParameters: allow(
+      ['ssm:GetParameter'],
+      pools
+        .flatMap((pool) => amiParameterOf(pool, '*', '*') ?? [])
+        .map((name) => arn('ssm', 'parameter', name.slice(1), name.startsWith('/aws/') ? { account: '' } : {})),
+    ),
     readTableKey: allow(['secretsmanager:GetSecretValue'], [tableKey.secretArn]),
     readFlagSecrets: allow(
       ['secretsmanager:GetSecretValue'],

@@ -3,6 +3,7 @@ import type { IManagedPolicy } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
+import { omit } from 'es-toolkit';
 import * as z from 'zod';
 import { ClusterName, ClusterSettings } from '../core/api/cluster-settings.ts';
 import { describeProblem, listProblems } from '../core/api/validation-errors.ts';
@@ -37,13 +38,21 @@ export interface ReplankProps {
 /** The size limit of an advanced parameter in Parameter Store. */
 const PARAMETER_BYTES = 8192;
 
-const StorableSettings = ClusterSettings.superRefine((settings, context) => {
+/** A hook's command is for --local, and is not deployed. */
+const withoutCommands = (settings: ClusterSettings) =>
+  settings.hooks ? { ...settings, hooks: settings.hooks.map((hook) => omit(hook, ['command'])) } : settings;
+
+const StorableSettings = ClusterSettings.overwrite(withoutCommands).superRefine((settings, context) => {
   const text = JSON.stringify(settings);
   const bytes = Buffer.byteLength(text);
   if (bytes > PARAMETER_BYTES) {
     context.addIssue(
       `the settings take ${bytes} bytes, and Parameter Store holds ${PARAMETER_BYTES}; drop the AMIs of past versions, or gate on one composite alarm`,
     );
+  }
+  for (const [index, { lambda, document }] of (settings.hooks ?? []).entries()) {
+    const message = 'missing; a command runs only with --local, so name a Lambda function or a document too';
+    if (!lambda && !document) context.addIssue({ code: 'custom', path: ['hooks', index, 'lambda'], message });
   }
   if (text.includes('{{')) context.addIssue('Parameter Store takes no value with "{{" in it; rename what has that');
 });

@@ -136,6 +136,11 @@ export class Replank extends Construct {
     return runsMetric('suspending', options);
   }
 
+  /** Clusters whose `backupSchedule` has come due, and has given no snapshot in the two hours since. */
+  metricBackupsOverdue(options?: MetricOptions) {
+    return runsMetric('backupsOverdue', options);
+  }
+
   /** Requests and operator actions that were not carried out, and are still in the dead-letter queue. */
   metricDeadLetters(options?: MetricOptions) {
     return deadLettersMetric(this.resources.deadLetterQueue, options);

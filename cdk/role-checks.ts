@@ -7,7 +7,7 @@ import { type Grants, ROLE_CHECK_SECONDS, roleCheckNameOf, STATE_MACHINE_ROLE } 
 import { PARTITIONS } from '../core/run/partitions.ts';
 import { bundleOf } from './bundles.ts';
 import { documentVariablesOf, LAMBDA_SERVICE, newFunction } from './functions.ts';
-import { LAUNCH_CHECKS } from './permissions.ts';
+import { CHECKS_OF_PLAN } from './permissions.ts';
 import type { Resources } from './resources.ts';
 import { operationsOf, partitionsOf, permissionsOf, STAGE_NAMES, type Stage } from './stages.ts';
 
@@ -19,7 +19,7 @@ function grantsOf(stage: Stage): KnownGrants {
     permissions,
     partitionKeys: partitionsOf(stage).map((name) => PARTITIONS[name]),
     operations: operationsOf(stage),
-    functions: permissions.includes('invokeFunctions') ? LAUNCH_CHECKS : [],
+    functions: permissions.includes('invokeFunctions') ? CHECKS_OF_PLAN : [],
   };
 }
 

@@ -106,8 +106,17 @@ export const STAGES: Record<Stage, StageNeeds> = {
       'readTemplateTags',
       'readTableKey',
       'readFlagSecrets',
+      'readAmiParameters',
     ],
   },
+  // Plans the rollback of a run that had succeeded.
+  'rollback-plan': {
+    writes: ['runs', 'journals', 'locks'],
+    operations: ['witness', 'inspect', 'find-files'],
+    permissions: ['kubernetes', 'readInstances', 'readGroups', 'readTemplates'],
+    megabytes: ONE_VCPU_MEGABYTES,
+  },
+  hooks: { lists: false, permissions: ['callHooks'] },
   doctor: {
     lists: false,
     writes: ['runs', 'journals'],
@@ -180,12 +189,20 @@ export const STAGES: Record<Stage, StageNeeds> = {
   // Replaces a pool's nodes.
   replace: {
     operations: [...JOINING, 'reset', 'read-kubelet-log'],
-    permissions: [...REPLACING, 'readAlarms', 'changePoolTargets'],
+    permissions: [...REPLACING, 'readAlarms', 'changePoolTargets', 'callHooks'],
     megabytes: ONE_VCPU_MEGABYTES,
   },
   'in-place': {
     operations: ['store-patches', 'upgrade-kubelet', 'restore-kubelet', 'read-kubelet-log'],
-    permissions: ['kubernetes', 'readInstances', 'readTargets', 'readAlarms', 'changePoolTargets', 'readTableKey'],
+    permissions: [
+      'kubernetes',
+      'readInstances',
+      'readTargets',
+      'readAlarms',
+      'changePoolTargets',
+      'readTableKey',
+      'callHooks',
+    ],
     megabytes: ONE_VCPU_MEGABYTES,
   },
   // Replaces control-plane nodes.
@@ -203,7 +220,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
     permissions: [...REPLACING, 'readAgents', 'changeTargets'],
   },
   verify: {
-    operations: ['etcd-status', 'external-etcd-status'],
+    operations: ['etcd-status', 'external-etcd-status', 'read-certificates'],
     permissions: ['kubernetes', 'readInstances'],
   },
   restore: {
@@ -217,10 +234,10 @@ export const STAGES: Record<Stage, StageNeeds> = {
       'swap',
       'restart-kubelet',
     ],
-    permissions: ['readSnapshots'],
+    permissions: ['readSnapshots', 'kubernetes', 'readInstances', 'readAgents'],
   },
   rollback: { operations: ['witness'], permissions: ['readSettings', 'readInstances'] },
-  finish: { operations: ['clean', 'remove-pullers'] },
+  finish: { operations: ['clean', 'remove-pullers'], permissions: ['callHooks'] },
 };
 
 export function operationsOf(stage: Stage) {

@@ -33,17 +33,26 @@ export function storage(scope: Construct, encryptionKey: IKey | undefined, reten
     encryptionKey,
     blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
     enforceSSL: true,
+    versioned: true,
     removalPolicy,
   });
   const logGroup = new LogGroup(scope, 'Logs', { retention, encryptionKey, removalPolicy });
   return { table, tableKey, snapshots, logGroup };
 }
 
+/** How long a snapshot that has expired, or has been deleted or overwritten, can still be got back. */
+const NONCURRENT_DAYS = 7;
+
 /** Of two matching rules S3 applies the shorter, so the last rule only affects clusters that were removed. */
 export function expireSnapshots(snapshots: Bucket, clusters: Record<string, ClusterSettings>) {
   // S3 refuses overlapping rules unless each has a Filter element, and a size condition forces that element.
   const expire = (days: number, prefix?: string) =>
-    snapshots.addLifecycleRule({ prefix, objectSizeGreaterThan: 1, expiration: Duration.days(days) });
+    snapshots.addLifecycleRule({
+      prefix,
+      objectSizeGreaterThan: 1,
+      expiration: Duration.days(days),
+      noncurrentVersionExpiration: Duration.days(NONCURRENT_DAYS),
+    });
   Validations.of(snapshots).acknowledge({
     id: 'CloudFormation-Validate::W9003',
     reason: 'CDK writes that size as a number, and CloudFormation converts it to the string that its schema has.',

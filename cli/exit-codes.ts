@@ -1,4 +1,4 @@
-import type { FinalState } from '../core/api/state-changes.ts';
+import type { FinalState, Reason } from '../core/api/state-changes.ts';
 
 export const FAILURE = 1;
 export const BAD_INPUT = 2;
@@ -16,6 +16,10 @@ export const EXIT_CODES: Record<FinalState, number> = {
   'rolled-back': 4,
   aborted: 4,
 };
+
+/** A run whose rollback was blocked is still in the state in which it had succeeded. */
+export const exitCodeOf = ({ state, reason }: { state: FinalState; reason: Reason }) =>
+  EXIT_CODES[reason === 'rollback-blocked' ? 'blocked' : state];
 
 /** The command is valid, but the run's state does not allow it. The exit code is that of a blocked run. */
 export class Declined extends Error {}

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type OperatorAction, restartsRun } from '../core/api/operator-actions.ts';
-import { kindOf, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../core/api/request.ts';
+import { intentOf, kindOf, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../core/api/request.ts';
 import { isJournalled } from '../core/run/kinds.ts';
 import { hasEnded, type Position, type Run } from '../core/run/run.ts';
 import { type Records, stepKey } from '../lambdas/clients/store/records.ts';
@@ -8,6 +8,7 @@ import type { Connection } from './deployment.ts';
 import { describeFailure } from './failure.ts';
 import { progressView } from './progress.ts';
 import { isAwaiting } from './run/brief-summary.ts';
+import { describeRun } from './run/title.ts';
 import { say } from './terminal.ts';
 
 const POLL_MS = 400;
@@ -121,7 +122,7 @@ export async function requestAndFollow(connection: Connection, request: UpgradeR
   const runId = runIdOf(request.cluster, id);
   await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: request });
   if (isJournalled({ kind: kindOf(request) }))
-    say(`Run ${runId}: ${request.cluster}${request.to ? ` to ${request.to}` : ''}`);
+    say(`Run ${runId}: ${describeRun({ request, intent: intentOf(request), to: request.to ?? '' })}`);
   const started = await awaitDispatcher('The run has not started', async () => {
     const run = await runs.find(runId);
     return run?.state !== 'queued' && run;

@@ -1,5 +1,6 @@
 import { type ClusterEntry, defaultClustersFile, readClustersFile } from '../cdk/clusters-file.ts';
-import { type ResumeOptions, UpgradeRequest } from '../core/api/request.ts';
+import type { Intent, ResumeOptions } from '../core/api/intent.ts';
+import { UpgradeRequest } from '../core/api/request.ts';
 import { problemsIn } from '../core/api/validation-errors.ts';
 import { Refused } from '../core/run/errors.ts';
 import { labelSelector } from './label-selector.ts';
@@ -16,7 +17,11 @@ export interface Options {
 }
 
 export interface UpgradeOptions extends Options, ResumeOptions {
+  kind?: Intent['kind'];
   to?: string;
+  only?: string[];
+  pools?: Intent['pools'];
+  planOnly?: boolean;
   file?: string;
   plan?: string;
   etcdImageTag?: string;
@@ -94,7 +99,12 @@ export function requestFor(cluster: string, options: UpgradeOptions, fromFile = 
   const request = UpgradeRequest.safeParse({
     ...fromFile,
     cluster,
+    kind: options.kind ?? fromFile.kind,
     to: options.to ?? fromFile.to,
+    only: options.only ?? fromFile.only,
+    pools: options.pools ?? fromFile.pools,
+    stopAfter: options.stopAfter ?? fromFile.stopAfter,
+    planOnly: options.planOnly,
     etcdImageTag: options.etcdImageTag ?? fromFile.etcdImageTag,
     reversible: options.reversible ?? fromFile.reversible,
     onFailure: options.onFailure ?? fromFile.onFailure,

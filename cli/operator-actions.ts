@@ -1,3 +1,5 @@
+import { pick } from 'es-toolkit';
+import { ResumeOptions } from '../core/api/intent.ts';
 import { ACTION_DETAIL_TYPES, type Verb, whyActionRefused } from '../core/api/operator-actions.ts';
 import { Message } from '../core/api/queue-message.ts';
 import { problemsIn } from '../core/api/validation-errors.ts';
@@ -12,7 +14,7 @@ import type { ActionOptions } from './invocation.ts';
 import { latestRun, type Session, withSession } from './session.ts';
 import { say } from './terminal.ts';
 
-/** Calls `work` with a cluster's latest run, unless the dispatcher would certainly refuse this action for that run. */
+/** Calls `work` with the run that an action means, unless the dispatcher would certainly refuse this action for that run. */
 export const withLatestRun = (
   verb: Verb,
   name: string,
@@ -20,7 +22,7 @@ export const withLatestRun = (
   work: (session: Session, run: Run) => Promise<number>,
 ) =>
   withSession(name, options, async (session) => {
-    const run = await latestRun(session);
+    const run = (verb === 'rollback' && (await session.runs.toRollBackOf(name))) || (await latestRun(session));
     const hasNoExecution = !run.lease || (await session.hasLostExecution(run));
     const refusal = whyActionRefused({ verb, reason: options.reason }, run, hasNoExecution);
     if (refusal) throw new Declined(refusal);
@@ -28,15 +30,21 @@ export const withLatestRun = (
     return work(session, run);
   });
 
+/** The options of a resume among a command's options, if there are any. */
+export function resumeOptionsIn(options: ResumeOptions) {
+  const given = pick(options, ResumeOptions.keyof().options);
+  return Object.values(given).some((value) => value !== undefined) ? given : undefined;
+}
+
 /** Sends an operator action through the queue, and returns its entry in the journal. */
 export async function sendAction(
   { send, runs }: Connection,
   verb: Verb,
   { id: runId, request: { cluster } }: Run,
-  { reason, keep, drop, override, ignoreWindows, snapshot }: Partial<ActionOptions>,
+  { reason, snapshot, ...options }: Partial<ActionOptions>,
 ) {
   // `amendment` is the event's key for the options of a resume.
-  const amendment = (keep ?? drop ?? override ?? ignoreWindows) ? { keep, drop, override, ignoreWindows } : undefined;
+  const amendment = resumeOptionsIn(options);
   const id = crypto.randomUUID();
   const message = Message.safeParse({
     id,
@@ -60,5 +68,5 @@ export async function sendAndFollow(session: Session, verb: Verb, from: Run, opt
 }
 
 /** A command that sends its action without a confirmation, and follows the run. */
-export const actionCommand = (verb: 'pause' | 'resume' | 'abort') => (name: string, options: ActionOptions) =>
+export const actionCommand = (verb: 'pause' | 'abort') => (name: string, options: ActionOptions) =>
   withLatestRun(verb, name, options, (session, run) => sendAndFollow(session, verb, run, options));

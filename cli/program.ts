@@ -5,6 +5,7 @@ import { Refused } from '../core/run/errors.ts';
 import { applyCommand } from './commands/apply.ts';
 import { approveCommand } from './commands/approve.ts';
 import { backupCommand } from './commands/backup.ts';
+import { backupsCommand } from './commands/backups.ts';
 import { commitCommand } from './commands/commit.ts';
 import { doctorCommand } from './commands/doctor.ts';
 import { fleetCommand } from './commands/fleet.ts';
@@ -14,6 +15,8 @@ import { planCommand } from './commands/plan.ts';
 import { rbacManifest } from './commands/rbac.ts';
 import { reportCommand } from './commands/report.ts';
 import { restoreCommand } from './commands/restore.ts';
+import { resumeCommand } from './commands/resume.ts';
+import { renewCertificatesCommand, rollCommand } from './commands/roll.ts';
 import { rollbackCommand } from './commands/rollback.ts';
 import { SCHEMA_NAMES, schemaCommand } from './commands/schema.ts';
 import { statusCommand } from './commands/status.ts';
@@ -54,23 +57,37 @@ export async function replank(words: string[]) {
   const selector = () =>
     new Option('-l, --selector <labels>', 'only clusters with these labels, such as env=prod,tier!=edge');
   const repeated = (value: string, earlier: string[] = []) => [...earlier, value];
-  const withOverrides = (self: Command) =>
+  const withClearance = (self: Command) =>
     self
-      .option('--keep <[node/]component>', "make its hand edits part of kubeadm's configuration", repeated)
-      .option('--drop <[node/]component>', 'let its hand edits be lost', repeated)
       .option('--override <id>', 'continue despite this blocker; recorded in the journal', repeated)
       .option('--ignore-windows', 'continue outside maintenance windows; recorded in the journal');
+  const withOverrides = (self: Command) =>
+    withClearance(self)
+      .option('--keep <[node/]component>', "make its hand edits part of kubeadm's configuration", repeated)
+      .option('--drop <[node/]component>', 'let its hand edits be lost', repeated);
+  const stopAfter = () =>
+    new Option('--stop-after <point>', 'park for a person after the next canary').choices(['canary']);
+  const withDryRun = (self: Command) =>
+    self.addOption(stopAfter()).option('--dry-run', 'show the plan, and change nothing');
   const withRequest = (self: Command) =>
     withOverrides(self)
       .option('--to <version>', 'the Kubernetes version, such as v1.34.3, or 1.34 for its newest patch')
+      .option('--only <part>', 'change only this part: control-plane, or pool=NAME', repeated)
       .option('-f, --file <file>', 'a request, which may also change the configuration')
       .option('--reversible', 'run the new minor emulating the old, and park until a commit or a rollback')
       .option('--etcd-image-tag <tag>', "the etcd image's tag, such as 3.5.21-0");
 
   withRequest(
-    command('plan <cluster>', 'show what an upgrade would change, and what blocks it', planCommand),
-  ).addOption(output('markdown'));
+    command(
+      'plan <cluster>',
+      'show what an upgrade would change and what blocks it, or else health, drift and certificates',
+      planCommand,
+    ),
+  )
+    .addOption(stopAfter())
+    .addOption(output('markdown'));
   withRequest(command('apply <cluster>', 'upgrade a cluster, and follow the run to its end', applyCommand))
+    .addOption(stopAfter())
     .option('--plan <id>', 'do what this plan showed, or nothing if it has gone stale')
     .addOption(output())
     .option('-y, --yes', 'do not show the plan and ask first')
@@ -80,6 +97,30 @@ export async function replank(words: string[]) {
         "after a failure in the control plane; by default as the cluster's settings say",
       ).choices(FailurePolicy.options),
     );
+  withOverrides(
+    withDryRun(
+      command(
+        'roll <cluster>',
+        "replace a pool's nodes, or restart their kubelets, at the version that they have",
+        rollCommand,
+      ),
+    ),
+  )
+    .requiredOption('--pool <name>', 'the pool; repeat it for several', repeated)
+    .option('--ami <id>', "the AMI of the new nodes; by default as the pool's settings say")
+    .addOption(output())
+    .option('-y, --yes', 'do not show the plan and ask first');
+  withClearance(
+    withDryRun(
+      command(
+        'renew-certificates <cluster>',
+        "renew the control plane's certificates, one node at a time",
+        renewCertificatesCommand,
+      ),
+    ),
+  )
+    .addOption(output())
+    .option('-y, --yes', 'do not show the plan and ask first');
   withRequest(program.command('fleet').description('upgrade many clusters in waves, and stop at the first failure'))
     .addOption(selector())
     .option(
@@ -122,19 +163,26 @@ export async function replank(words: string[]) {
   const withYes = (self: Command) => withReason(self).option('-y, --yes', 'do not ask first');
   withReason(command('pause <cluster>', 'park the run at its next safe point', actionCommand('pause')));
   withOverrides(
-    withReason(command('resume <cluster>', 'plan again, and continue a run that has stopped', actionCommand('resume'))),
+    withDryRun(
+      withReason(command('resume <cluster>', 'plan again, and continue a run that has stopped', resumeCommand)),
+    ),
   );
   withReason(
     command('abort <cluster>', 'end the run, and undo its cordons and group settings', actionCommand('abort')),
   );
   withYes(command('commit <cluster>', 'end the soak of a reversible upgrade, and finish it for good', commitCommand));
-  withYes(command('rollback <cluster>', 'show what can go back, and undo what the run has changed', rollbackCommand));
+  withClearance(
+    withYes(
+      command('rollback <cluster>', 'show what can go back, and undo what the last run has changed', rollbackCommand),
+    ),
+  );
   withOutput(
     command('backup <cluster>', "take a snapshot of etcd, upload it, and print the snapshot's id", backupCommand),
   );
+  withOutput(command('backups <cluster>', 'list the snapshots that are kept', backupsCommand));
   withYes(command('restore <cluster>', 'restore etcd from a snapshot, losing every write since', restoreCommand))
     .option('--run <id>', 'restore to before this run changed anything; by default the latest that took a snapshot')
-    .option('--snapshot <id>', 'restore this snapshot; the command lists those that are kept');
+    .option('--snapshot <id>', 'restore this snapshot; `backups` lists those that are kept');
   command('unlock <cluster>', 'end a stopped run where it is, and undo nothing', unlockCommand).requiredOption(
     '--reason <text>',
     'why, for the journal',

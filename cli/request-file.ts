@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { readInputFile } from '../cdk/input/file.ts';
 import { ClusterName, FailurePolicy } from '../core/api/cluster-settings.ts';
-import { Intent } from '../core/api/request.ts';
+import { Intent } from '../core/api/intent.ts';
 
 export const RequestFile = z.strictObject(
   {

@@ -8,6 +8,9 @@ import type { Agent } from './services/run-command.ts';
 import type { PrivateEndpoint } from './services/vpc.ts';
 import type { VirtualClock } from './virtual-clock.ts';
 
+/** A Lambda function that is not the stack's own. */
+export type UserFunction = (event: unknown) => Promise<unknown>;
+
 /** Everything that a local stack acts on: a real cluster, or a simulated cluster. */
 export interface Environment {
   agent(stack: { config: EC2ClientConfig; uploadPort: number }): Agent;
@@ -17,6 +20,12 @@ export interface Environment {
   uploadAddress: string;
   /** Further secrets in Secrets Manager, by name. */
   secrets?: Map<string, string>;
+  /** Further Lambda functions, by name. */
+  functions?: Map<string, UserFunction>;
+  /** The contents of further SSM documents, by name. */
+  documents?: Map<string, unknown>;
+  /** Further parameters in Parameter Store, by name. */
+  parameters?: Map<string, string>;
   /** Overrides a cluster's settings, as if the stack had been redeployed with them. */
   settings?(cluster: string): object;
   /** Returns false if the call is throttled. */

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import { Refused } from '../core/run/errors.ts';
+import { asLocalHooks, commandHooks } from './command-hooks.ts';
 
 /** The contents of host.json: the process that hosts the stack, and how other commands reach the stack. */
 const Host = z.object({
@@ -72,6 +73,7 @@ export async function openLocal(cluster: ClusterEntry) {
   if (!existsSync(kubeconfig))
     throw new Refused(`There is no file ${kubeconfig}. Correct local.kubeconfig of "${name}" in ${file}.`);
 
+  const hooks = asLocalHooks(cluster);
   const folder = stateFolderOf(cluster);
   const hostFile = join(folder, 'host.json');
   const { pid } = process;
@@ -85,9 +87,13 @@ export async function openLocal(cluster: ClusterEntry) {
   }
 
   const [{ startStack }, { realEnvironment }] = await Promise.all([import('./stack.ts'), import('./environment.ts')]);
-  // The release channel is removed, so that a stack started for one command never begins an upgrade by itself.
-  const unscheduled = { ...cluster, settings: { ...cluster.settings, channel: undefined } };
-  const stack = await startStack([unscheduled], realEnvironment(name, local, kubeconfig), folder);
+  // The schedules are removed, so that a stack started for one command never begins a run by itself.
+  const unscheduled = {
+    ...cluster,
+    settings: { ...cluster.settings, hooks, channel: undefined, backupSchedule: undefined },
+  };
+  const environment = { ...realEnvironment(name, local, kubeconfig), functions: commandHooks(cluster) };
+  const stack = await startStack([unscheduled], environment, folder);
   writeHost(hostFile, { pid, config: stack.config });
   return {
     config: stack.config,

@@ -99,9 +99,9 @@ export async function startStack(clusters: ClusterEntry[], environment: Environm
     ...states.actions,
     ...sqs.actions,
     ...bus.actions,
-    ...settings(template, environment.settings),
+    ...settings(template, environment),
     ...(await secrets(template, clusters, environment, folder)),
-    ...runCommand(template, environment.agent({ config, uploadPort: uploads.port })),
+    ...runCommand(template, environment.agent({ config, uploadPort: uploads.port }), environment.documents),
   });
   // dynalite has no port of its own, so requests to the table pass the same credential check as all others.
   const table = dynalite({ path: clock ? undefined : join(folder, 'table'), createTableMs: 0 });
@@ -110,7 +110,7 @@ export async function startStack(clusters: ClusterEntry[], environment: Environm
   for (const service of ['ec2', 'autoscaling', 'elasticloadbalancing', 'monitoring'])
     routes.set(service, environment.cloud);
   const byUrl = functionUrls(template, lambda.invoke, `local:${userInfo().username}`);
-  const byName = invocations(template, lambda.invoke, clock);
+  const byName = invocations(template, lambda.invoke, environment);
   routes.set('lambda', (request, response) => (invokedBy(request.url ?? '') ? byName : byUrl)(request, response));
   routes.set('dynamodb', (request, response) => table.emit('request', request, response));
   await createTables(template, config);

@@ -51,6 +51,10 @@ export const PARAMETERS = {
   /** The certificate to issue from scratch and not renew, because its subject alternative names change. */
   REISSUE: '^(apiserver)?$',
   VERSION: '^v1\\.[0-9]{1,3}\\.[0-9]{1,3}$',
+  /** How a joining node's programs are compared with VERSION. By default they must have exactly that version. */
+  VERSION_CHECK: '^(minor|none)?$',
+  /** The node's own kubeadm is used if it has VERSION, so that nothing is downloaded. */
+  INSTALLED: '^(true)?$',
   /** The version that the node asks its package manager or the source of binaries for, if any. */
   PACKAGE_VERSION: '^(v1\\.[0-9]{1,3}\\.[0-9]{1,3})?$',
   SOURCE: undefined,
@@ -173,7 +177,7 @@ export const OPERATIONS = {
   clean: operation('observation', ['KEEP_DAYS', 'REMOVE_BACKUP'], Nothing),
   render: operation(
     'preparation',
-    ['SOURCE', 'VERSION', 'CONFIG', 'PATCHES', 'PATCH_FILES', 'ASIDE'],
+    ['SOURCE', 'VERSION', 'CONFIG', 'PATCHES', 'PATCH_FILES', 'ASIDE', 'INSTALLED'],
     z.object({ manifests: z.record(Component, z.string().nullable()), images: lines, etcdObjection: z.string() }),
   ),
   prepull: operation('preparation', ['SOURCE', 'VERSION', 'CONFIG', 'KEEP_DAYS'], z.object({ refusal: z.string() })),
@@ -227,7 +231,7 @@ export const OPERATIONS = {
   ),
   join: operation(
     'change',
-    ['VERSION', 'EARLIER', 'PATCHES', 'SEALED', 'AUTHORITY', 'ENDPOINT', 'ADDRESS', 'PORT'],
+    ['VERSION', 'EARLIER', 'VERSION_CHECK', 'PATCHES', 'SEALED', 'AUTHORITY', 'ENDPOINT', 'ADDRESS', 'PORT'],
     Nothing,
   ),
   /** Updates the hosts file. */
@@ -273,6 +277,8 @@ type Optional =
   | 'AFTER_VERSION'
   | 'KNOWN'
   | 'EARLIER'
+  | 'VERSION_CHECK'
+  | 'INSTALLED'
   | 'REMOVE_BACKUP'
   | 'RESTORE_IMAGE'
   | 'OPTIONAL';

@@ -14,7 +14,10 @@ export const allows = (forms: Form[], type: Form['_zod']['def']['type']) =>
 export const isNull = (node: Node | null) => node === null || (isScalar(node) && node.value === null);
 
 /** Types a scalar by the schema, and not by how the scalar looks: as numbers, 1.40 and 030 would lose digits. */
-export function scalarAs(forms: Form[], { source: text = '' }: Scalar) {
+export function scalarAs(forms: Form[], { source: text = '', type }: Scalar) {
+  // Where the schema allows any scalar, only quotes can tell text from a number or a boolean.
+  if (allows(forms, 'string') && allows(forms, 'boolean') && type === 'PLAIN')
+    return NUMBER.test(text) ? Number(text) : (BOOLEANS.get(text.toLowerCase()) ?? text);
   const isNumber = allows(forms, 'number') && NUMBER.test(text.trim());
   // Where the schema allows a number or text, such as 2 or 25%, digits stay text only if that text is valid.
   if (isNumber && !forms.some((form) => z.safeParse(form, text).success)) return Number(text);

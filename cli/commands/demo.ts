@@ -27,13 +27,15 @@ export async function demoCommand(options: { scenario: string; workers: string; 
     throw new Refused(`--workers is "${options.workers}". Give a number from 1 to ${MAX_WORKERS}.`);
 
   say(`This cluster is simulated, and so are the times shown. The workflow and its handlers are the real ones.`);
+  const request = { cluster: SIMULATED.name, to: TO, ...scenario.request };
+  const { from = FROM, workersAt = from } = scenario.shape;
   say(
-    `${scenario.about}, from ${scenario.shape.from ?? FROM} to ${scenario.request?.to ?? TO}. Synthesizing the stack…\n`,
+    `${scenario.about}, ${request.to ? `from ${from === request.to ? workersAt : from} to ${request.to}` : `at ${from}`}. Synthesizing the stack…\n`,
   );
   const simulation = await startSimulation({ ...scenario.shape, workers });
   try {
     const connection = await connect(SIMULATED, simulation.config, () => simulation.clock.now());
-    let { run } = await requestAndFollow(connection, { cluster: SIMULATED.name, to: TO, ...scenario.request });
+    let { run } = await requestAndFollow(connection, request);
     if (scenario.action) {
       say(`${describeEnd(run)}\n`);
       run = await follow(connection, run, { given: await sendAction(connection, scenario.action, run, {}) });

@@ -10,6 +10,8 @@ import { retainedSnapshots } from '../run/earlier-runs.ts';
 import { type Session, withSession } from '../session.ts';
 import { ask, columns, duration, say, secondsBetween } from '../terminal.ts';
 
+const MAX_LISTED = 10;
+
 /** The run with the latest snapshot. But a run that has a snapshot and the cluster's lock keeps other runs out. */
 async function defaultRunId({ runs, name }: Session, latest?: Run) {
   const isHolderFirst = latest && holdsCluster(latest) && (await runs.recordsOf(latest.id).list('snapshot')).length > 0;
@@ -25,7 +27,9 @@ export const restoreCommand = (name: string, options: ActionOptions & { run?: st
     if (refusal) throw new Declined(refusal);
     const days = clusterNamed(name, options).settings.backupRetentionDays;
     const kept = await retainedSnapshots(session, name, days);
-    const list = (snapshots: Snapshot[]) => columns(snapshots.map((each) => [snapshotIdOf(each), each.takenAt]));
+    const list = (snapshots: Snapshot[]) =>
+      columns(snapshots.slice(-MAX_LISTED).map((each) => [snapshotIdOf(each), each.takenAt])) +
+      (snapshots.length > MAX_LISTED ? `\n\`replank backups ${name}\` lists the older ones too.` : '');
     const runId = options.snapshot
       ? runIdOfSnapshot(options.snapshot)
       : (options.run ?? (await defaultRunId(session, latest)));

@@ -1,34 +1,29 @@
 import { compact } from 'es-toolkit';
-import { entryOf } from '../../core/kubeadm/components.ts';
-import { tagOf } from '../../core/policy/version.ts';
+import type { Plan } from '../../core/api/plan.ts';
+import { changesOfRollback, whyTooLateToRollBack } from '../../core/procedures/rollback/after-success.ts';
 import { everyApiServerHasServedNewMinor, type RunProgress } from '../../core/procedures/rollback/progress.ts';
-import { isControlPlane } from '../../core/run/records.ts';
 import type { Run } from '../../core/run/run.ts';
 import { readRunProgress } from '../../lambdas/clients/store/run-progress.ts';
 import { declined } from '../ending.ts';
+import { Declined } from '../exit-codes.ts';
 import { type ActionOptions, requireConfirmable } from '../invocation.ts';
 import { sendAndFollow, withLatestRun } from '../operator-actions.ts';
+import { rollbackRowsOf } from '../plan/outline.ts';
 import { columns, confirm, say } from '../terminal.ts';
 
 const UNSUPPORTED =
   'Every API server has served on the new minor, from which Kubernetes supports no way back. Objects written since may have fields that the old version drops.';
 
-function describeRollback({ noReturn, id }: Run, progress: RunProgress) {
-  const rows = progress.nodes.filter(isControlPlane).flatMap(({ name, instanceId, controlPlane }) =>
-    progress.swaps
-      .filter((swap) => swap.instanceId === instanceId)
-      .map(({ component }) => {
-        const { before, after = before } = entryOf(controlPlane.manifests, component);
-        const backTo = component === 'etcd' && noReturn.etcd ? 'stays' : tagOf(before.image);
-        return [name, component, tagOf(after.image), backTo];
-      }),
-  );
+function describeRollback(run: Run, progress: RunProgress, plans: Plan[]) {
+  const { noReturn, id } = run;
+  const changes = changesOfRollback(run, progress, plans);
+  // A run that has not succeeded has made only some of the changes in its plan.
+  const hasSucceeded = run.state === 'succeeded' || run.kind === 'rollback';
+  const rows = rollbackRowsOf(changes.filter(({ method }) => hasSucceeded || method === 'swap'));
   return compact([
-    rows.length > 0
-      ? columns([['WHERE', 'WHAT', 'FROM', 'BACK TO'], ...rows])
-      : `Run ${id} has no manifest to put back.`,
+    rows.length > 1 ? columns(rows) : `Run ${id} has no manifest to put back.`,
     noReturn.cluster &&
-      "kubeadm's configuration, the add-ons, the AMIs and every upgraded kubelet go back too. Each such node is drained again, or replaced.",
+      `${hasSucceeded ? '' : "kubeadm's configuration, the add-ons, the AMIs and every upgraded kubelet go back too. "}Each node whose kubelet goes back is drained again, or replaced.`,
     noReturn.etcd && `etcd passed its point of no return at ${noReturn.etcd.at}: ${noReturn.etcd.reason}`,
     everyApiServerHasServedNewMinor(progress) && UNSUPPORTED,
     "etcd's data is kept as it is, so no write is lost.",
@@ -37,7 +32,11 @@ function describeRollback({ noReturn, id }: Run, progress: RunProgress) {
 
 export const rollbackCommand = (name: string, options: ActionOptions) =>
   withLatestRun('rollback', name, options, async (session, run) => {
-    say(`${describeRollback(run, await readRunProgress(session.runs.recordsOf(run.id), run))}\n`);
+    const records = session.runs.recordsOf(run.id);
+    const [progress, plans] = await Promise.all([readRunProgress(records, run), records.plans()]);
+    const tooLate = run.state === 'succeeded' && whyTooLateToRollBack(run, progress, session.now());
+    if (tooLate) throw new Declined(`${tooLate.message} ${tooLate.remedy}`);
+    say(`${describeRollback(run, progress, plans)}\n`);
     requireConfirmable(options);
     if (!options.yes && !(await confirm(`Roll ${name} back?`))) return declined();
     return sendAndFollow(session, 'rollback', run, options);

@@ -2,9 +2,11 @@ import { Refused } from '../../core/run/errors.ts';
 import { hasEnded } from '../../core/run/run.ts';
 import { clusterNamed, type Options } from '../invocation.ts';
 import { showOverview } from '../overview.ts';
+import { lastBackupOf } from '../run/earlier-runs.ts';
 import { beforeAnyRun } from '../run/next.ts';
-import { colourOf, describeNext, screenOf } from '../run/screen.ts';
+import { colourOf, describeLastBackup, describeNext, screenOf } from '../run/screen.ts';
 import { summaryOf } from '../run/summary.ts';
+import { describeRun } from '../run/title.ts';
 import { withSession } from '../session.ts';
 import { indent, print, printJson } from '../terminal.ts';
 
@@ -20,8 +22,13 @@ export async function statusCommand(name: string | undefined, options: Options &
     const run = await session.runs.lastOf(name);
     if (!run) {
       const next = beforeAnyRun(name, options);
-      if (options.output === 'json') printJson({ cluster: name, account, region, state: 'none', next });
-      else print(`${name} has had no run.\n\nNext:\n${indent(describeNext(next))}`);
+      const lastBackup = await lastBackupOf(session.runs, name);
+      const backup = describeLastBackup({ lastBackup }, new Date(session.now()).toISOString());
+      if (options.output === 'json') printJson({ cluster: name, account, region, state: 'none', lastBackup, next });
+      else
+        print(
+          `${name} has had no run${backup ? ` but backups, and ${backup}` : ''}.\n\nNext:\n${indent(describeNext(next))}`,
+        );
       return 0;
     }
     // If this command has just started the local stack, no execution is running, however recent the run's lease is.
@@ -36,7 +43,7 @@ export async function statusCommand(name: string | undefined, options: Options &
       rows: process.stdout.rows || DEFAULT_SIZE.rows,
     };
     const state = run.state === 'running' && run.position.direction === 'back' ? 'going back' : run.state;
-    print(`${name}${run.to && ` to ${run.to}`}: ${state}, in ${account} ${region}`, colourOf(run));
+    print(`${describeRun(run)}: ${state}, in ${account} ${region}`, colourOf(run));
     print(screenOf(summary, new Date(session.now()).toISOString(), size));
     return 0;
   });

@@ -1,7 +1,9 @@
 import { blockersIn, type Finding, listNames } from '../../core/api/findings.ts';
 import type { Plan } from '../../core/api/plan.ts';
+import { asksForChange, describeNothingToDo, describeScope, kindOfChange } from '../../core/api/scope.ts';
 import { groupBy } from '../../core/grouping.ts';
 import type { Run } from '../../core/run/run.ts';
+import { describeRun } from '../run/title.ts';
 import { counted, duration, forShell } from '../terminal.ts';
 
 export type Block =
@@ -34,6 +36,37 @@ function versionsOf({ versions }: Plan): Block[] {
   return cells.length > 0 ? [{ kind: 'table', rows: [['COMPONENT', 'NODE', 'CURRENT', 'TARGET'], ...cells] }] : [];
 }
 
+/** The table of what a rollback takes back, with its heading. */
+export function rollbackRowsOf(changes: Plan['changes']) {
+  const rows = grouped(changes, ({ component, from, to }) => [component, from, to].join()).flatMap((alike) =>
+    alike.length > MAX_ROWS ? { ...alike[0], subject: `${alike.length} nodes` } : alike,
+  );
+  return [
+    ['WHERE', 'WHAT', 'FROM', 'BACK TO'],
+    ...rows.map(({ subject, component, from, to }) => [subject, component, from, to]),
+  ];
+}
+
+function certificatesOf({ certificates }: Plan): Block[] {
+  const rows = grouped(certificates, ({ file, expiresAt }) => file + expiresAt.slice(0, 10)).map((alike) => {
+    const [{ file, expiresAt }] = alike;
+    return [
+      file,
+      listNames(
+        alike.map(({ node }) => node),
+        9,
+      ),
+      expiresAt.slice(0, 10),
+    ];
+  });
+  return rows.length > 0 ? [{ kind: 'table', rows: [['CERTIFICATE', 'NODES', 'EXPIRES'], ...rows] }] : [];
+}
+
+function hooksOf({ hooks }: Plan): Block[] {
+  const rows = hooks.map(({ name, at, calls, timeout }) => [name, at, calls, timeout]);
+  return rows.length > 0 ? [{ kind: 'table', rows: [['HOOK', 'AT', 'CALLS', 'TIMEOUT'], ...rows] }] : [];
+}
+
 /** Nodes whose changed lines are the same are shown once. */
 export const diffsOf = ({ diffs }: Pick<Plan, 'diffs'>) =>
   grouped(diffs, ({ component, diff }) =>
@@ -58,20 +91,30 @@ const findingOf = ({ id, severity, message, remedy, overridable, overridden }: F
   message,
   label: overridden ? 'overridden' : severity,
   remedy: overridden
-    ? 'The request accepts this, and that goes in the journal.'
+    ? 'This is overridden, and that goes in the journal.'
     : remedy + (overridable ? `\nTo go on all the same: \`--override ${forShell(id)}\`` : ''),
 });
 
-function verdictOf({ id, kind, request: { cluster }, to }: Run, { findings, changes, review }: Plan) {
+/** Only a plan of a change, made by `replank plan`, can be applied by its id. An upgrade carries out its own plan. */
+export const isApplicable = ({ kind, intent, request }: Run) =>
+  kind === 'plan' && asksForChange(intent) && !request.resumeOf;
+
+function verdictOf(run: Run, { findings, changes, review }: Plan) {
+  const {
+    id,
+    request: { cluster, resumeOf },
+    intent,
+    to,
+  } = run;
   const blockers = blockersIn(findings).length;
   const counts = `${counted(blockers, 'blocker')} and ${counted(findings.length - blockers, 'warning')}.`;
   if (!review) return `${counts} Nothing was changed.`;
-  if (changes.length === 0) return `${cluster} is at ${to} already. There is nothing to do.`;
-  // Only a plan made by `replank plan` can be applied by its id. An upgrade carries out its own plan.
-  const apply =
-    kind === 'plan'
-      ? `To do just this, until ${review.expiresAt.replace(/:\d\d\.\d+/, '')}: \`replank apply ${cluster} --plan ${id}\`\n`
-      : '';
+  if (!asksForChange(intent)) return counts;
+  if (resumeOf) return `${counted(changes.length, 'change')} left, ${counts}\nTo go on: \`replank resume ${cluster}\``;
+  if (changes.length === 0) return `${describeNothingToDo(intent, cluster, to)} There is nothing to do.`;
+  const apply = isApplicable(run)
+    ? `To do just this, until ${review.expiresAt.replace(/:\d\d\.\d+/, '')}: \`replank apply ${cluster} --plan ${id}\`\n`
+    : '';
   return `${counted(changes.length, 'change')}, ${counts}\n${apply}Digest: ${review.digest}`;
 }
 
@@ -85,7 +128,15 @@ function orderOfWork({ to }: Run, { hops, order }: Plan) {
 
 /** The changes that neither the table of versions nor a diff shows. */
 function otherChanges({ changes }: Plan) {
-  return changes
+  const sameVersion = changes.filter(({ component, from, to }) => component === 'kubelet' && from === to);
+  const nodes = grouped(sameVersion, ({ method }) => method).map(
+    (alike) =>
+      `${listNames(
+        alike.map(({ subject }) => subject),
+        9,
+      )}: ${alike[0].method === 'replace' ? 'replaced' : "restarted with kubelet-config's settings"}, at ${alike[0].to}`,
+  );
+  const others = changes
     .filter(({ method, component }) => method === 'renew' || ['AMI', 'patch', 'cordon', 'node'].includes(component))
     .slice(0, 30)
     .map(({ subject, component, from, to, method }) =>
@@ -93,16 +144,32 @@ function otherChanges({ changes }: Plan) {
         ? `${subject}: ${component} restarts with new certificates`
         : `${subject}: ${component} from ${from} to ${to}`,
     );
+  return [...others, ...nodes];
+}
+
+function titleOf(run: Run) {
+  const { to, intent, request } = run;
+  if (kindOfChange(intent) !== 'upgrade' || run.kind === 'rollback') return `Plan for ${describeRun(run)}`;
+  const resolved =
+    intent.to && intent.to !== to ? `, the newest patch of ${intent.to} that the source of binaries offers` : '';
+  return `Plan for ${describeScope(intent, request.cluster)}${to && `: ${intent.to ? 'to' : 'at'} ${to}${resolved}`}`;
 }
 
 export function outlineOf(run: Run, plan: Plan): Outline {
-  const { to, intent, request } = run;
-  const resolved =
-    intent.to && intent.to !== to ? `, the newest patch of ${intent.to} that the source of binaries offers` : '';
+  const isChange = asksForChange(run.intent);
+  const isRollback = run.kind === 'rollback';
   const sections = [
-    { blocks: versionsOf(plan) },
+    { blocks: isRollback ? [{ kind: 'table' as const, rows: rollbackRowsOf(plan.changes) }] : versionsOf(plan) },
+    {
+      heading: 'Certificates',
+      blocks: !isChange || run.intent.kind === 'renew-certificates' ? certificatesOf(plan) : [],
+    },
     { heading: 'Order of work', blocks: [...orderOfWork(run, plan), ...timeOf(plan)] },
-    { heading: 'What changes', blocks: [...diffsOf(plan), ...list(otherChanges(plan))] },
+    { heading: 'Hooks', blocks: hooksOf(plan) },
+    {
+      heading: isChange ? 'What changes' : 'Drift from what kubeadm generates',
+      blocks: isRollback ? [] : [...diffsOf(plan), ...list(otherChanges(plan))],
+    },
     { heading: 'Where automatic rollback ends', blocks: list(plan.rollback) },
     {
       heading: 'Pulled by this plan, to ask about flags',
@@ -113,7 +180,7 @@ export function outlineOf(run: Run, plan: Plan): Outline {
     { blocks: [paragraph(verdictOf(run, plan))] },
   ];
   return {
-    title: `Plan for ${request.cluster}${to && `: ${intent.to ? 'to' : 'at'} ${to}${resolved}`}`,
+    title: titleOf(run),
     sections: sections.filter(({ blocks }) => blocks.length > 0),
   };
 }

@@ -35,6 +35,7 @@ const STATES: Record<StateInterval['state'], [title: string, category: Category]
   leaving: ['Wait for the instance to go', 'retire'],
   discarding: ['Discard the replacement', 'retire'],
   returning: ['Return to service', 'service'],
+  'calling-hooks': ['Call hooks', 'check'],
 };
 
 /** A step that was stopped after waiting for less than this counts as never begun, and is not drawn. */

@@ -7,7 +7,7 @@ import type { Connection } from '../deployment.ts';
 const lostExecutionMessage = ({ id, request: { cluster } }: Run) =>
   `The execution of run ${id} has stopped without ending the run. Within a minute or so the dispatcher brings the run to a safe point; with --local, \`replank resume ${cluster}\`, \`abort\` or \`rollback\` does.`;
 
-/** Whether a run is parked until an approval or a maintenance window, and then continues by itself. */
+/** Whether a run is parked until an approval, a maintenance window or the next look at a drain, and then continues by itself. */
 export const isAwaiting = ({ state, awaiting }: Run) => state === 'parked' && awaiting !== undefined;
 
 /** The part of a run's summary that needs only the run's own item, and none of its records. */
@@ -20,6 +20,7 @@ export async function briefSummaryOf({ hasLostExecution }: Connection, run: Run,
   return {
     runId: run.id,
     cluster: run.request.cluster,
+    kind: run.kind,
     to: run.to || undefined,
     /** The target of the current hop, if the upgrade has several hops. */
     hop: run.hop && (run.reached || !run.hop.isLast) ? describeHop(run.hop) : undefined,

@@ -1,5 +1,6 @@
 /** The snapshots and Auto Scaling suspensions that a cluster's earlier runs have left. */
 
+import { uniq } from 'es-toolkit';
 import { mapConcurrently } from '../../core/concurrency.ts';
 import type { Run } from '../../core/run/run.ts';
 import { isOutstanding } from '../../core/run/suspension.ts';
@@ -13,14 +14,24 @@ export async function latestSnapshots(runs: Runs, cluster: string) {
   return runId === undefined ? [] : runs.recordsOf(runId).list('snapshot');
 }
 
+/** The cluster's latest backup, whether or not it has given a snapshot. */
+export async function lastBackupOf(runs: Runs, cluster: string) {
+  const id = await runs.journalOf(cluster).latestBackupId();
+  const run = id === undefined ? undefined : await runs.find(id);
+  return run && { runId: run.id, state: run.state, startedAt: run.createdAt, message: run.outcome?.message };
+}
+
 /** The snapshots of all the cluster's runs that are still within their retention, oldest first. */
 export async function retainedSnapshots({ runs, now }: Connection, cluster: string, retentionDays: number) {
-  const runIds = (await runs.journalOf(cluster).entries()).flatMap(({ kind, runId }) =>
-    kind === 'request' ? runId : [],
+  const isRetained = (at: string) => secondsBetween(at, now()) < retentionDays * 86_400;
+  // A run takes a snapshot within a day of a change of its state, which the journal has.
+  const recent = (await runs.journalOf(cluster).entries()).filter(
+    ({ at }) => secondsBetween(at, now()) < (retentionDays + 1) * 86_400,
   );
+  const runIds = uniq(recent.map(({ runId }) => runId));
   return (await mapConcurrently(runIds, (runId) => runs.recordsOf(runId).list('snapshot')))
     .flat()
-    .filter(({ takenAt }) => secondsBetween(takenAt, now()) < retentionDays * 86_400)
+    .filter(({ takenAt }) => isRetained(takenAt))
     .sort((a, b) => a.takenAt.localeCompare(b.takenAt));
 }
 

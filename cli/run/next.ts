@@ -1,6 +1,8 @@
 /** Suggests the next commands for a run in its current state, the most likely first. */
 
 import { type Verb, whyActionRefused } from '../../core/api/operator-actions.ts';
+import { poolsNamedIn } from '../../core/api/scope.ts';
+import { onlyIf } from '../../core/lists.ts';
 import type { Run } from '../../core/run/run.ts';
 import { commandsFor, type Options } from '../invocation.ts';
 import type { RunDetails } from './details.ts';
@@ -31,9 +33,19 @@ const rollback = ({ run, swaps }: RunDetails) =>
     : [];
 
 /** A request that holds more than a version can only be repeated with its request file. */
-function planAgain({ intent: { configuration, pools, reversible }, to }: Run, why: string): Advice {
+function planAgain({ intent, to }: Run, why: string): Advice {
+  const { kind, configuration, pools, reversible, only = [] } = intent;
+  if (kind === 'renew-certificates') return [[kind, '--dry-run'], why];
+  if (kind === 'roll') return [[kind, ...poolsNamedIn(intent).flatMap((pool) => ['--pool', pool]), '--dry-run'], why];
   if (configuration ?? pools) return [['plan', '--file', 'FILE'], why];
-  return [['plan', '--to', to || 'patch', ...(reversible ? ['--reversible'] : [])], why];
+  const parts = [only].flat().flatMap((part) => ['--only', part]);
+  return [['plan', '--to', to || 'patch', ...parts, ...(reversible ? ['--reversible'] : [])], why];
+}
+
+function afterSuccess({ run }: RunDetails): Advice[] {
+  if (run.reason === 'rollback-blocked') return [[['rollback'], 'try again, once the cause is repaired'], REPORT];
+  const isPart = run.intent.only !== undefined && run.intent.to !== undefined;
+  return [...onlyIf<Advice>(isPart, [['plan', '--to', run.to], 'see what is left to upgrade']), REPORT];
 }
 
 function whileRunning(details: RunDetails, { stranded }: Context, local?: boolean): Advice[] {
@@ -52,11 +64,18 @@ function whileParked(details: RunDetails, { now }: Context, local?: boolean): Ad
       ? [[['resume'], 'plan again: this plan is too old to approve'], ABORT]
       : [[['approve'], 'read the plan, and let the run go ahead'], WATCH, ABORT];
   }
+  if (run.awaiting?.what === 'drain')
+    return [
+      [['watch'], local ? 'wait for the drain: with --local only this wakes the run' : 'follow the run to its end'],
+      [['resume'], 'look at the drain now'],
+      [['abort'], 'end the run, and uncordon the nodes'],
+    ];
   if (run.awaiting) {
+    const now = run.kind === 'rollback' ? 'rollback' : 'resume';
     return [
       [['watch'], local ? 'wait for the window: with --local only this wakes it' : 'follow it through the next window'],
       [
-        ['resume', '--ignore-windows'],
+        [now, '--ignore-windows'],
         run.settings.approval.required ? 'go on now, with a new approval' : 'go on now; recorded in the journal',
       ],
       [['pause'], 'keep it from going on by itself'],
@@ -103,7 +122,7 @@ function adviceFor(details: RunDetails, context: Context, local?: boolean): Advi
     case 'backed-up':
       return [];
     case 'succeeded':
-      return [REPORT];
+      return afterSuccess(details);
   }
 }
 

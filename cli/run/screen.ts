@@ -27,13 +27,21 @@ const CUT = '… cut to fit: -o json has it all';
 
 export const describeNext = (next: Next[]) => columns(next.map(({ command, why }) => [command, `# ${why}`]));
 
-/** What a parked run is waiting for, if it is parked for an approval or a maintenance window. */
+/** What a parked run is waiting for, if it goes on by itself. */
 export function describeWait({ awaiting }: Pick<BriefSummary, 'awaiting'>, now: string) {
   if (!awaiting) return undefined;
   if (awaiting.what === 'approval') return 'an approval';
+  if (awaiting.what === 'drain') return `a drain, which it looks at again at ${timestamp(awaiting.resumesAt)}`;
   const { opensAt } = awaiting;
   const when = opensAt && (opensAt > now ? `in ${duration(secondsBetween(now, opensAt))}` : 'now');
   return opensAt ? `the maintenance window at ${timestamp(opensAt)}, ${when}` : 'a maintenance window';
+}
+
+export function describeLastBackup({ lastBackup }: Pick<Summary, 'lastBackup'>, now: string) {
+  if (!lastBackup) return undefined;
+  const { runId, state, startedAt } = lastBackup;
+  const how = state === 'blocked' ? 'failed; `replank backups` says why' : `is ${state}`;
+  return `the last backup, ${runId} of ${duration(secondsBetween(startedAt, now))} ago, ${how}`;
 }
 
 export function colourOf({ state }: { state: string }) {
@@ -86,7 +94,10 @@ function sectionsOf(summary: Summary, now: string): Section[] {
     { label: 'Unsettled', text: [summary.unsettled?.join('; ')], weight: 2 },
     { label: 'No return', text: points.toReversed(), weight: 1 },
     { label: 'On record', text: journalled, weight: 1 },
-    { label: 'Backups', text: [snapshot, backups && `${backups} on the nodes`, earlier] },
+    {
+      label: 'Backups',
+      text: [snapshot, backups && `${backups} on the nodes`, earlier, describeLastBackup(summary, now)],
+    },
     { label: 'Console', text: [summary.consoleUrl] },
     { label: 'Next', text: [describeNext(summary.next)] },
   ];

@@ -9,7 +9,7 @@ import type { Options } from '../invocation.ts';
 import { briefSummaryOf } from './brief-summary.ts';
 import { changedIn } from './changed.ts';
 import { type RunDetails, readRunDetails } from './details.ts';
-import { earlierSuspensions, latestSnapshots } from './earlier-runs.ts';
+import { earlierSuspensions, lastBackupOf, latestSnapshots } from './earlier-runs.ts';
 import { describeLeftovers } from './leftovers.ts';
 import { nextFor } from './next.ts';
 
@@ -67,6 +67,7 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
     snapshots: unlessEmpty(snapshots.map((each) => ({ id: snapshotIdOf(each), takenAt: each.takenAt, url: each.url }))),
     /** The folder on the nodes that holds the run's backups. */
     backups: hasBackups && changesCluster(run) ? backupFolderOf(run) : undefined,
+    lastBackup: await lastBackupOf(runs, cluster),
     attempt: run.attempt,
     /** The points of no return that the run has passed. */
     noReturn: unlessEmpty(Object.entries(run.noReturn).map(([point, { at, reason }]) => ({ point, at, reason }))),

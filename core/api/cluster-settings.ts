@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { Duration } from '../duration.ts';
 import { EtcdImageTag, KubernetesVersion, WantedVersion } from '../policy/version.ts';
+import { Hooks } from './hooks.ts';
 import { CronExpression, Maintenance, TimeZone } from './maintenance.ts';
+import { StandingOverride } from './overrides.ts';
 import { matching, TargetGroups } from './patterns.ts';
 import { ControlPlaneSettings, Pool } from './pool.ts';
 import { RelaySettings } from './relay.ts';
@@ -9,7 +11,10 @@ import { RelaySettings } from './relay.ts';
 const name = matching(/^[a-z0-9][a-z0-9-]{0,39}$/, 'a name of up to 40 lower-case letters, digits and dashes');
 export const ClusterName = name;
 
-const seconds = (byDefault: number) => z.int().min(10).max(3600).default(byDefault);
+/** The longest that a step waits with an execution running. */
+export const MAX_WAIT_SECONDS = 3600;
+
+const seconds = (byDefault: number, max = MAX_WAIT_SECONDS) => z.int().min(10).max(max).default(byDefault);
 
 export const ImageRepository = matching(
   /^[a-z0-9][a-z0-9._:/-]{0,199}$/,
@@ -41,6 +46,11 @@ const Gates = z.strictObject({
     .max(3600)
     .default(0)
     .describe("How long the gates must stay healthy after the first control-plane node, and after each pool's canary"),
+});
+
+const BackupSchedule = z.strictObject({
+  cron: CronExpression.describe('When to take a backup'),
+  timeZone: TimeZone.default('UTC'),
 });
 
 const Channel = z.strictObject({
@@ -121,6 +131,15 @@ export const ClusterSettings = z.strictObject({
     .describe('Whether a plan has to be approved'),
   maintenance: Maintenance.optional().describe('When the cluster may be changed. By default, at any time'),
   channel: Channel.optional().describe('An upgrade that is requested on a schedule'),
+  hooks: Hooks.optional().describe('Lambda functions and SSM documents that a run calls, in this order'),
+  overrides: z
+    .array(StandingOverride)
+    .max(50)
+    .optional()
+    .describe('Blockers that every run may override, each with a reason and a last day'),
+  backupSchedule: BackupSchedule.optional().describe(
+    'When etcd is backed up. By default, only on request and by a run',
+  ),
   onFailure: FailurePolicy.default('roll-back').describe(
     'After a failure in the control plane, roll back every node (roll-back) or only the failing node (park)',
   ),
@@ -133,7 +152,9 @@ export const ClusterSettings = z.strictObject({
   timeouts: z
     .strictObject({
       componentSeconds: seconds(240).describe('For a swapped component to become healthy'),
-      drainSeconds: seconds(900).describe('For one node to be drained'),
+      drainSeconds: seconds(900, 7 * 86_400).describe(
+        "For one node to be drained. Beyond an hour, a worker's drain waits with the run parked",
+      ),
       healthSeconds: seconds(300).describe('For Nodes, kube-system and the named workloads to be healthy again'),
       joinSeconds: seconds(900).describe("For a new instance or kubelet to be Ready, and for an add-on's next pod"),
     })
@@ -141,6 +162,9 @@ export const ClusterSettings = z.strictObject({
     .describe('How long replank waits'),
 });
 export type ClusterSettings = z.infer<typeof ClusterSettings>;
+
+/** The timeout of a drain for which a run cannot park: that of a control-plane node, and any drain in a rollback. */
+export const shortDrainSecondsOf = ({ timeouts }: ClusterSettings) => Math.min(timeouts.drainSeconds, MAX_WAIT_SECONDS);
 
 /** Parameter Store holds each cluster's settings, and tells the CLI where the deployment is. */
 export const CLUSTER_PARAMETERS = '/replank/clusters/';

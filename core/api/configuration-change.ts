@@ -51,7 +51,17 @@ const San = z.union(
   'must be an address, or a DNS name in lower case',
 );
 
-/** What a request may change in kubeadm's ClusterConfiguration, under kubeadm's own names. */
+const Scalar = z.union([z.boolean(), z.number(), z.string().max(2000), z.null()]);
+const orNested = (inner: z.ZodType) => z.union([Scalar, z.array(inner), z.record(z.string(), inner)]);
+
+const KubeletSettings = z
+  .record(
+    matching(/^(?!kind$|apiVersion$)[a-z][A-Za-z0-9]{0,99}$/, 'a field of KubeletConfiguration, such as maxPods'),
+    orNested(orNested(orNested(Scalar))),
+  )
+  .refine((settings) => Object.keys(settings).length > 0, 'name at least one setting, such as maxPods');
+
+/** What a request may change in kubeadm's ClusterConfiguration and KubeletConfiguration, under kubeadm's own names. */
 export const ConfigurationChange = z.strictObject({
   imageRepository: ImageRepository.describe("One of the cluster's imageRepositories").optional(),
   etcd: z
@@ -72,5 +82,8 @@ export const ConfigurationChange = z.strictObject({
     .optional(),
   controllerManager: ComponentChange.describe('Changes to kube-controller-manager').optional(),
   scheduler: ComponentChange.describe('Changes to kube-scheduler').optional(),
+  kubelet: KubeletSettings.describe(
+    'Changes to the kubelet-config ConfigMap. Maps are merged, a list replaces the old list, and null removes a setting',
+  ).optional(),
 });
 export type ConfigurationChange = z.infer<typeof ConfigurationChange>;

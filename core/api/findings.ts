@@ -7,6 +7,10 @@ export const FINDINGS = {
   'api-unreachable': 'blocker',
   'wrong-cluster': 'blocker',
   'plan-stale': 'blocker',
+  'cluster-held': 'warning',
+  'left-for-later': 'warning',
+  'hook-unavailable': 'blocker',
+  'cannot-roll-back': 'blocker',
   'override-unused': 'warning',
   'more-findings': 'warning',
 
@@ -40,6 +44,7 @@ export const FINDINGS = {
 
   'configuration-not-allowed': 'blocker',
   'configuration-overruled': 'blocker',
+  'kubelet-setting-unknown': 'blocker',
   'flag-stays': 'warning',
   'storage-changes': 'overridable',
   'file-missing': 'overridable',
@@ -146,6 +151,7 @@ export const FINDINGS = {
   'template-shared': 'overridable',
   'ami-untrusted': 'blocker',
   'ami-not-applied': 'warning',
+  'ami-decides-patch': 'warning',
   'ami-unavailable': 'blocker',
   'ami-from-parameter': 'blocker',
 

@@ -88,6 +88,18 @@ export function nextCronTime(cron: string, timeZone: string, after: number) {
   return next ?? Number.POSITIVE_INFINITY;
 }
 
+/** The latest time that the expression matches after `after` and up to `until`, if there is one. */
+export function lastCronTime(cron: string, timeZone: string, after: number, until: number) {
+  let last: number | undefined;
+  for (
+    let time = nextCronTime(cron, timeZone, after);
+    time <= until;
+    time = nextTime(cron, timeZone, time) ?? Number.NaN
+  )
+    last = time;
+  return last;
+}
+
 /** The latest end of the windows that are open at `time`, or `time` itself if none is open. */
 function endOfWindowAt({ windows, timeZone }: Maintenance, time: number) {
   if (windows.length === 0) return Number.POSITIVE_INFINITY;

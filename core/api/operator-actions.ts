@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { asStored } from '../run/as-stored.ts';
-import { hasEnded, holdsCluster, isIrreversible, type Run } from '../run/run.ts';
+import { hasEnded, holdsCluster, isIrreversible, leavesNothingToRollBack, type Run } from '../run/run.ts';
 import { ClusterName } from './cluster-settings.ts';
+import { ResumeOptions } from './intent.ts';
 import { matching } from './patterns.ts';
-import { EventVersion, RequestId, ResumeOptions, RunId } from './request.ts';
+import { EventVersion, RequestId, RunId } from './request.ts';
 
 /** The actions that an operator can take on a run, each with its event's detail-type. */
 export const ACTION_DETAIL_TYPES = {
@@ -34,7 +35,7 @@ export const OperatorActionDetail = z.strictObject({
   /** Defaults to the cluster's latest run. */
   runId: RunId.optional(),
   reason: z.string().trim().min(1, 'must not be empty').max(1000).optional(),
-  /** The options of a resume. No other action takes them. */
+  /** The options of a resume. The rollback of a run that has succeeded takes `override` and `ignoreWindows`. */
   amendment: ResumeOptions.optional(),
 });
 export type OperatorActionDetail = z.infer<typeof OperatorActionDetail>;
@@ -88,12 +89,15 @@ export function whyActionRefused(
   const isRunning = !hasEnded(run);
   const verbInWords = verb === 'rollback' ? 'roll back' : verb;
   const stopFirst = `Run ${id} is still running. Stop it first, with \`replank pause ${request.cluster}\`.`;
-  if (amendment && verb !== 'resume') return 'Only a resume takes the options in "amendment".';
+  const rollsBackSuccess = verb === 'rollback' && (state === 'succeeded' || run.kind === 'rollback');
+  if (amendment && verb !== 'resume' && !rollsBackSuccess)
+    return 'Only a resume, and the rollback of a run that has succeeded, take the options in "amendment".';
   if (amendment && isRunning) return `${stopFirst} Then resume it with these options.`;
   if (verb === 'restore') return isRunning ? stopFirst : undefined;
   if (request.kind === 'backup' && verb !== 'abort' && verb !== 'unlock')
     return `Run ${id} is a backup, so there is no upgrade to ${verbInWords}.`;
-  if (!holdsCluster(run)) return `Run ${id} has ended as ${state}, so there is nothing to ${verbInWords}.`;
+  if (!holdsCluster(run) && (!rollsBackSuccess || leavesNothingToRollBack(run)))
+    return `Run ${id} has ended as ${state}, so there is nothing to ${verbInWords}.`;
   if (verb === 'commit' && (isRunning || run.soak !== 'on'))
     return `Run ${id} is not parked for a soak, so there is nothing to commit. ${isRunning ? 'Wait for the run to park.' : `\`replank resume ${request.cluster}\` continues the run.`}`;
   if (verb === 'pause' && !isRunning && !run.awaiting) return `Run ${id} is ${state} already.`;
@@ -103,19 +107,25 @@ export function whyActionRefused(
     return (
       `Run ${id} passed its point of no return at ${noReturn.cluster.at}: ${noReturn.cluster.reason} ` +
       'The run has no backups of manifests and objects from before that point. ' +
-      `Fix the problem and \`replank resume ${request.cluster}\`, end the run with \`replank abort ${request.cluster}\`, ` +
+      (rollsBackSuccess
+        ? 'Fix the problem as the cluster is, '
+        : `Fix the problem and \`replank resume ${request.cluster}\`, end the run with \`replank abort ${request.cluster}\`, `) +
       `or get etcd's data back with \`replank restore ${request.cluster}\`.`
     );
   }
   return undefined;
 }
 
-/** Whether a pending action restarts a run that has ended. The dispatcher handles pause and unlock itself. */
+/**
+ * Whether a pending action restarts a run that has ended. The dispatcher handles pause and unlock itself. A rollback that
+ * came too late to keep a run from succeeding has to be requested again, since it now has other conditions.
+ */
 export const restartsRun = (action: OperatorAction | undefined, run: Run): action is OperatorAction =>
   action !== undefined &&
   action.verb !== 'unlock' &&
   action.verb !== 'pause' &&
   hasEnded(run) &&
+  !(action.verb === 'rollback' && run.state === 'succeeded' && action.at < (run.endedAt ?? '')) &&
   whyActionRefused(action, run) === undefined;
 
 export const describeOperatorAction = ({ verb, by, source, reason }: OperatorAction) =>

@@ -15,6 +15,8 @@ export type Permission =
   | 'publishEvents'
   | 'execute'
   | 'invokeFunctions'
+  | 'callHooks'
+  | 'readAmiParameters'
   | 'kubernetes'
   | 'runCommand'
   | 'readAgents'

@@ -27,6 +27,10 @@ export const Plan = z.object({
   diffs: z.array(z.object({ subject: z.string(), component: z.string(), diff: z.string() })).default([]),
   /** `basis` is the id of the earlier run whose timings the estimate uses. */
   estimate: z.object({ seconds: z.number(), apiDowntimeSeconds: z.number(), basis: z.string().optional() }).optional(),
+  /** The cluster's hooks that the run will call. `calls` is a Lambda function or an SSM document. */
+  hooks: z.array(z.object({ name: z.string(), at: z.string(), calls: z.string(), timeout: z.string() })).default([]),
+  /** The certificates on the control-plane nodes, those of the CAs included. */
+  certificates: z.array(z.object({ node: z.string(), file: z.string(), expiresAt: z.iso.datetime() })).default([]),
   /** The limits of automatic rollback, in words. */
   rollback: z.array(z.string()).default([]),
   /** The images that the plan itself pulled. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { KubernetesVersion } from '../policy/version.ts';
+import { KubernetesVersion, VersionOrMinor } from '../policy/version.ts';
 import { Ami, matching, TargetGroups } from './patterns.ts';
 
 const Limit = z.union(
@@ -12,6 +12,26 @@ const Amis = z
   .describe(
     "The AMI for each Kubernetes version. For a version that is not listed, the Auto Scaling group's own AMI is used",
   );
+/** The pool's nodes come from the group's own launch template version, and replank changes neither of them. */
+export const FOLLOW_LAUNCH_TEMPLATE = 'launch-template';
+const PARAMETER_PREFIX = 'resolve:ssm:';
+
+const PoolAmis = z
+  .union(
+    [
+      z.record(VersionOrMinor, Ami),
+      matching(
+        /^(launch-template|resolve:ssm:(\/([\w.-]|\{(version|minor)\})+)+)$/,
+        'a map of versions to AMIs, resolve:ssm:/PARAMETER or launch-template',
+      ),
+    ],
+    'must be a map of versions to AMIs, resolve:ssm:/PARAMETER or launch-template',
+  )
+  .default({})
+  .describe(
+    "The AMI for each Kubernetes version or minor; or resolve:ssm:/PARAMETER, whose name may have {version} or {minor} in it; or launch-template, to follow the group's own template",
+  );
+
 const InstanceRole = z
   .string()
   .min(1)
@@ -31,7 +51,7 @@ export const Pool = z
       .optional()
       .describe('For a pool that is upgraded in place: the labels that its Nodes have'),
     instanceRole: InstanceRole,
-    amis: Amis,
+    amis: PoolAmis,
     join: z.enum(['user-data', 'replank']).default('user-data').describe('Who runs kubeadm join on a new instance'),
     order: z.int().min(-1000).max(1000).default(0).describe('Pools are upgraded lowest order first, and then by name'),
     maxSurge: Limit.default(1).describe(
@@ -48,6 +68,12 @@ export const Pool = z
     if (strategy === 'replace' && !instanceRole) needs(context, 'instanceRole', 'name the role that new instances get');
   });
 export type Pool = z.infer<typeof Pool>;
+
+/** The SSM parameter that holds a pool's AMI, if one does. `version` replaces {version}, and `minor` {minor}. */
+export const amiParameterOf = ({ amis }: Pool, version: string, minor: string) =>
+  typeof amis === 'string' && amis.startsWith(PARAMETER_PREFIX)
+    ? amis.slice(PARAMETER_PREFIX.length).replaceAll('{version}', version).replaceAll('{minor}', minor)
+    : undefined;
 
 export const ControlPlaneSettings = z
   .strictObject({
@@ -77,6 +103,9 @@ export const RequestedLaunchSource = z.union(
   ],
   'must have either "ami" or "launchTemplateVersion"',
 );
+
+/** What requests and hooks call the control plane, where they could also name a pool. */
+export const CONTROL_PLANE = 'control-plane';
 
 /** The implicit pool of the workers that match no pool. No configured pool can have this name. */
 export const OTHER_WORKERS = 'other workers';

@@ -1,6 +1,6 @@
 /**
  * Each IAM role of the deployment has a second Lambda function, which tests the role's permissions and changes nothing.
- * `replank doctor` calls all of them, and the plan calls those whose roles will launch instances.
+ * `replank doctor` calls all of them, and the plan calls those whose roles will launch instances or call hooks.
  */
 import * as z from 'zod';
 import { ClusterName } from './cluster-settings.ts';
@@ -37,6 +37,10 @@ export const Launch = z.object({
 });
 export type Launch = z.infer<typeof Launch>;
 
+const HookTargets = z.array(
+  z.object({ name: z.string(), lambda: z.string().optional(), document: z.string().optional() }),
+);
+
 /** A cluster's AWS resources, on which permissions are tested. Most roles may not look these up themselves. */
 export const ClusterResources = z.object({
   cluster: ClusterName,
@@ -50,6 +54,9 @@ export const ClusterResources = z.object({
   launches: z.array(Launch),
   targetGroups: z.array(z.string()),
   poolTargetGroups: z.array(z.string()),
+  hooks: HookTargets,
+  /** The SSM parameters that hold pools' AMIs, for a version that need not exist. */
+  amiParameters: z.array(z.string()),
 });
 export type ClusterResources = z.infer<typeof ClusterResources>;
 
@@ -68,6 +75,7 @@ export const RoleCheckRequest = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('find-resources'), cluster: ClusterName }),
   z.object({ kind: z.literal('try-permissions'), resources: ClusterResources }),
   z.object({ kind: z.literal('try-launch'), launch: Launch }),
+  z.object({ kind: z.literal('try-hooks'), hooks: HookTargets, instanceIds: z.array(z.string()) }),
   z.object({ kind: z.literal('time-run-command'), resources: ClusterResources }),
 ]);
 export type RoleCheckRequest = z.infer<typeof RoleCheckRequest>;
@@ -76,6 +84,7 @@ export const ROLE_CHECK_ANSWERS = {
   'find-resources': ClusterResources,
   'try-permissions': z.array(Attempt),
   'try-launch': Attempt,
+  'try-hooks': z.array(Attempt),
   /** The duration of each command that was answered, and how many commands were sent. */
   'time-run-command': z.object({ seconds: z.array(z.number()), sent: z.int() }),
 } satisfies Record<RoleCheckRequest['kind'], z.ZodType>;

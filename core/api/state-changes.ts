@@ -28,7 +28,12 @@ export const Reason = z.enum([
   'awaiting-approval',
   'window-closed',
   'soaking',
+  'stopped-after-canary',
+  'drain-waiting',
   'upgraded',
+  'rolled',
+  'renewed',
+  'rollback-blocked',
   'step-failed',
   'rollback-failed',
   'execution-lost',
@@ -58,7 +63,10 @@ export const describeChange = ({ state, reason, message }: StateChange) =>
 /** Whether the run has stopped, or has been rolled back, for a reason that no operator asked for. */
 export const needsPerson = ({ state, reason }: Pick<StateChange, 'state' | 'reason'>) =>
   state === 'halted' ||
-  (['blocked', 'parked', 'rolled-back'].includes(state) && reason !== 'window-closed' && !reason.endsWith('-ordered'));
+  reason === 'rollback-blocked' ||
+  (['blocked', 'parked', 'rolled-back'].includes(state) &&
+    !['window-closed', 'drain-waiting'].includes(reason) &&
+    !reason.endsWith('-ordered'));
 
 export const EVENT_SOURCE = 'replank';
 export const STATE_CHANGED = 'Run State Changed';
@@ -70,7 +78,10 @@ export const StateChangedEvent = z.object({
     version: z.literal(1),
     cluster: ClusterName,
     runId: z.string(),
-    kind: z.string().optional().describe("The request's kind, if it has one. A backup's is backup"),
+    kind: z
+      .string()
+      .optional()
+      .describe("The request's kind, if it has one: upgrade, roll, renew-certificates or backup"),
     to: z.string().optional().describe('The target version, once there is one'),
     ...StateChange.omit({ execution: true }).shape,
     needsPerson: z.boolean(),

@@ -24,9 +24,17 @@ function remedyFor(key: string, known: string[]) {
   return meant ? `did you mean "${known[candidates.indexOf(meant)]}"?` : `remove it, or use one of ${known.join(', ')}`;
 }
 
+/** If only one alternative of a union has the input's type, and is wrong within, its issues say more than the union's. */
+function innermost(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  const alternatives = issue.code === 'invalid_union' ? issue.errors : [];
+  const [meant, ...others] = alternatives.filter(([first]) => first?.code !== 'invalid_type' || first.path.length > 0);
+  if (!meant?.every(({ path }) => path.length > 0) || others.length > 0) return [issue];
+  return meant.flatMap((inner) => innermost({ ...inner, path: [...issue.path, ...inner.path] }));
+}
+
 /** Each validation error in words, with its path. Given the schema, the message corrects a misspelt key. */
 export const listProblems = (error: z.ZodError, schema?: z.ZodType) =>
-  error.issues.flatMap((issue) => {
+  error.issues.flatMap(innermost).flatMap((issue) => {
     if (issue.code === 'unrecognized_keys') {
       const known = schema ? keysAt(schema, issue.path, issue.keys) : [];
       return issue.keys.map((key) => ({

@@ -13,25 +13,36 @@ export const Certificates = z.object({
     Component,
     z.record(z.string(), Credential.nullable()).transform((all) => Object.values(all).filter((each) => each !== null)),
   ),
+  /** The kubelet's own certificates, which replank does not renew. */
+  kubelet: z
+    .record(z.string(), Certificate.nullable())
+    .default({})
+    .transform((all) => Object.values(all).filter((each) => each !== null)),
   /** The certificate in PEM. Empty if the file is not at kubeadm's path. */
   apiServerCertificate: z.string(),
 });
 
 export const daysLeft = ({ expiresAt }: { expiresAt: string }) => (Date.parse(expiresAt) - Date.now()) / 86_400_000;
 
+const lifeDaysOf = ({ certificateValidityPeriod }: ClusterConfiguration) =>
+  Number(/^(\d+)h/.exec(certificateValidityPeriod ?? '')?.[1] ?? 8760) / 24;
+
+/** Whether a renewal at `time` would have given one of these certificates a later expiry than it has. */
+export const isOlderThan = (time: number, credentials: Credential[], configuration: ClusterConfiguration) =>
+  credentials.some(
+    ({ authority, expiresAt }) =>
+      authority.hasKey && Date.parse(expiresAt) < time + lifeDaysOf(configuration) * 86_400_000,
+  );
+
 /**
  * Whether an unchanged component should be restarted just to renew its certificates: in the last tenth of their
  * lifetime, or after the first tenth if the node's API server stops anyway. So no certificate expires long before the
  * others.
  */
-export function isRenewalDue(
-  credentials: Credential[],
-  { certificateValidityPeriod }: ClusterConfiguration,
-  nodeStops: boolean,
-) {
-  const lifeDays = Number(/^(\d+)h/.exec(certificateValidityPeriod ?? '')?.[1] ?? 8760) / 24;
-  return credentials.some((each) => each.authority.hasKey && daysLeft(each) < lifeDays * (nodeStops ? 0.9 : 0.1));
-}
+export const isRenewalDue = (credentials: Credential[], configuration: ClusterConfiguration, nodeStops: boolean) =>
+  credentials.some(
+    (each) => each.authority.hasKey && daysLeft(each) < lifeDaysOf(configuration) * (nodeStops ? 0.9 : 0.1),
+  );
 
 const familyOf = (address: string) => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
 const canonical = (name: string) =>

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import * as z from 'zod';
 import { PathType } from '../api/configuration-change.ts';
-import type { Intent } from '../api/request.ts';
+import type { Intent } from '../api/intent.ts';
 import { base64 } from '../base64.ts';
 import type { Component } from './components.ts';
 import { findSetting, isSecret, type Setting } from './edits.ts';

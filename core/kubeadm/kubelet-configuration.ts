@@ -19,10 +19,17 @@ function settingsIn({ name, configurations }: Node, file: string) {
   }
 }
 
+const flagOf = (node: Node, name: string) =>
+  valuesOf(
+    kubeletFlags(node).map(({ flag }) => flag),
+    name,
+  ).at(-1);
+
+export const readsKubeadmFile = (node: Node) => (flagOf(node, 'config') ?? KUBEADM_FILE) === KUBEADM_FILE;
+
 /** Each setting with the last file that sets it. `rewritten` is what kubeadm's file will hold after the upgrade. */
 export function effectiveSettings(node: Node, rewritten: Setting[]) {
-  const flags = kubeletFlags(node).map(({ flag }) => flag);
-  const [main = KUBEADM_FILE, folder] = ['config', 'config-dir'].map((name) => valuesOf(flags, name).at(-1));
+  const [main = KUBEADM_FILE, folder] = [flagOf(node, 'config'), flagOf(node, 'config-dir')];
   const dropIns = Object.keys(node.configurations)
     .filter((file) => folder && file.startsWith(folder.replace(/\/?$/, '/')) && file.endsWith('.conf'))
     .sort();

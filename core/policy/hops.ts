@@ -9,8 +9,10 @@ export const Hop = z.object({
    * - `etcd`: only etcd changes, to a patch release that its next minor requires.
    * - `tls`: the first half of etcd's TLS migration, if one restart cannot complete it.
    * - `emulation`: the binaries of `to` emulate the old minor, and the run parks.
+   * - `pools`: only workers change.
+   * - `certificates`: the control plane restarts with new certificates, and with the manifests that it has.
    */
-  kind: z.enum(['version', 'etcd', 'tls', 'emulation']),
+  kind: z.enum(['version', 'etcd', 'tls', 'emulation', 'pools', 'certificates']),
   /** The Kubernetes version that this hop installs or prepares for. */
   to: z.string(),
   /** The version of the kubeadm that renders the manifests, if not `to`. */
@@ -119,6 +121,8 @@ export function describeHop({ kind, to, etcdTag, emulates, plainPeers, rollsNode
     etcd: `etcd ${etcdTag}`,
     tls: `${to} on the control plane${peers || ', with etcd in TLS'}`,
     emulation: `${to} emulating ${emulates}${peers}`,
+    pools: `${to} on the workers`,
+    certificates: `${to} with new certificates`,
   }[kind];
 }
 

@@ -46,5 +46,11 @@ export const WantedVersion = z
   .regex(/^([vV]?1(\.(0|[1-9]\d{0,2})){1,2}|patch)$/, A_WANTED)
   .overwrite((text) => text.replace(/^[vV]?(?=1)/, 'v'));
 
+export const VersionOrMinor = z
+  .string(A_WANTED)
+  .trim()
+  .regex(/^[vV]?1(\.(0|[1-9]\d{0,2})){1,2}$/, A_WANTED)
+  .overwrite((text) => text.replace(/^[vV]?/, 'v'));
+
 const A_TAG = expected('an etcd image tag, such as 3.5.21-0');
 export const EtcdImageTag = z.string(A_TAG).regex(/^v?\d+\.\d+\.\d+[\w.-]{0,60}$/, A_TAG);

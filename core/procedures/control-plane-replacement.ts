@@ -1,7 +1,8 @@
 /** Upgrading the control plane by replacing its nodes, one at a time. */
+
 import type { NodeUpgrade } from '../run/pool-rollout.ts';
 import { checkHealth } from './nodes.ts';
-import { about, either, phase, steps, titled, when } from './sequence.ts';
+import { about, either, hooks, phase, steps, titled, when } from './sequence.ts';
 import type { Phase } from './steps.ts';
 
 /** One control-plane node is removed, or added, or both. */
@@ -26,11 +27,14 @@ type Replacement = ReturnType<typeof controlPlaneReplacementOf>;
 
 export const setControlPlaneAmi = about<string>((pool) => ({ phase: 'replacement', pool }), 'set-image');
 
-const addNewNode = about<Replacement>(
-  ({ pool, surge, oldNode }) => ({ pool, node: surge ? oldNode : undefined }),
-  'launch-member',
-  'join-member',
-  'await-member',
+const addNewNode = steps<Replacement>(
+  about(
+    ({ pool, surge, oldNode }) => ({ pool, node: surge ? oldNode : undefined }),
+    'launch-member',
+    'join-member',
+    'await-member',
+  ),
+  hooks('after-node-ready'),
 );
 
 /** A node leaves in this order and no other: its pods and their volumes, its load balancer, etcd, its instance, its Node. */
@@ -38,7 +42,7 @@ const removeOldNode = when<Replacement>(
   'hasOldNode',
   about(
     ({ pool, oldNode }) => ({ pool, node: oldNode }),
-    when('isOldNodeAlive', 'drain', 'leave-balancer'),
+    when('isOldNodeAlive', hooks('before-drain'), 'drain', 'leave-balancer'),
     'remove-member',
     'retire-member',
   ),

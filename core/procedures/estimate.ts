@@ -24,7 +24,7 @@ type Estimator = ReturnType<typeof estimatorFor>;
 /** The title of the line of the plan that a step begins. A step with no title belongs to the line before. */
 function headingOf({ kind, phase, node, addon, pool, waves, components: [component] = [] }: Step, previous?: Step) {
   const { title } = STEPS[kind];
-  if (['check-health', 'tidy-up', 'verify', 'plan', 'finish'].includes(kind)) return undefined;
+  if (['call-hooks', 'check-health', 'tidy-up', 'verify', 'plan', 'finish'].includes(kind)) return undefined;
   if (phase === 'self-hosted')
     return previous?.phase === phase && previous.components?.[0] === component
       ? undefined
@@ -45,7 +45,10 @@ function headingOf({ kind, phase, node, addon, pool, waves, components: [compone
 export function outlineOfSteps(steps: Step[], secondsOf: Estimator) {
   const parts: { title: string; swapped: string[]; seconds: number }[] = [];
   for (const [index, step] of steps.entries()) {
-    const title = headingOf(step, steps[index - 1]);
+    const title = headingOf(
+      step,
+      steps.slice(0, index).findLast(({ hook }) => !hook),
+    );
     if (title) parts.push({ title, swapped: [], seconds: 0 });
     const part = parts.at(-1);
     if (part) part.seconds += secondsOf(step);
@@ -55,6 +58,22 @@ export function outlineOfSteps(steps: Step[], secondsOf: Estimator) {
     title: swapped.length > 0 ? `${title}: ${swapped.join(', ')}` : title,
     seconds: Math.round(seconds),
   }));
+}
+
+/** The steps of a rollback as a person would list them. Steps in a row that are about the same node make one line. */
+export function outlineOfRollback(steps: Step[], secondsOf: Estimator) {
+  const parts: { title: string; seconds: number }[] = [];
+  for (const step of steps.filter(({ phase }) => phase !== 'wrap-up')) {
+    const { kind, phase, node, pool, addon } = step;
+    const onNode =
+      phase === 'node' ? `Drain ${node?.name}, and restore its kubelet` : `Restore the manifests on ${node?.name}`;
+    const title =
+      node && kind !== 'restore-objects' ? onNode : [STEPS[kind].title, addon ?? pool].filter(Boolean).join(' ');
+    if (parts.at(-1)?.title !== title) parts.push({ title, seconds: 0 });
+    const part = parts.at(-1);
+    if (part) part.seconds += Math.round(secondsOf(step));
+  }
+  return parts;
 }
 
 /**

@@ -1,5 +1,5 @@
 /** Upgrading kubelets: those of the control plane one at a time, and those of each pool of workers. */
-import { about, either, type Part, phase, titled, when } from './sequence.ts';
+import { about, either, hooks, type Part, phase, steps, titled, when } from './sequence.ts';
 import type { Step } from './steps.ts';
 
 type NodeName = NonNullable<Step['node']>;
@@ -8,8 +8,14 @@ type NodeName = NonNullable<Step['node']>;
 export const onNode = <Node extends NodeName>(...parts: Part<Node>[]) =>
   about<Node>(({ name, instanceId }) => ({ node: { name, instanceId } }), ...parts);
 
-/** With `soaks`, the cluster has to stay healthy for its `soakSeconds`. */
-export const checkHealth = about<{ soaks: boolean }>(({ soaks }) => ({ soak: soaks || undefined }), 'check-health');
+/** With `soaks`, the node is a canary: the cluster has to stay healthy for its `soakSeconds`, and then hooks are called. */
+export const checkHealth = steps<{ soaks: boolean; node?: NodeName }>(
+  about(({ soaks }) => ({ soak: soaks || undefined }), 'check-health'),
+  when(
+    'soaks',
+    about(({ node }) => ({ node, components: undefined }), hooks('after-canary')),
+  ),
+);
 
 export const uncordonNode = phase<NodeName>('node', onNode('uncordon'));
 
@@ -19,19 +25,21 @@ export const uncordonNode = phase<NodeName>('node', onNode('uncordon'));
  */
 export const changeControlPlaneKubelet = phase<NodeName & Pick<Step, 'attempt'>>(
   'node',
-  onNode(
+  onNode<NodeName & Pick<Step, 'attempt'>>(
+    hooks('before-drain'),
     'drain',
     'leave-balancer',
     about(({ attempt }) => ({ attempt }), 'upgrade-kubelet'),
     'rejoin-balancer',
     'uncordon',
+    hooks('after-node-ready'),
   ),
 );
 
-export const upgradeControlPlaneKubelet = titled<NodeName>(
+export const upgradeControlPlaneKubelet = titled<NodeName & { soaks: boolean; node: NodeName }>(
   "Upgrade a control-plane node's kubelet",
   changeControlPlaneKubelet,
-  phase('node', 'check-health'),
+  phase('node', checkHealth),
 );
 
 interface PoolFacts {

@@ -24,8 +24,13 @@ export const PHASES: Record<Phase, Rules> = {
     canPauseBetween: (done, next) => next.components?.[0] !== done.components?.[0],
   },
   cluster: { needsApproval: true, isPastNoReturn: true },
-  replacement: { needsApproval: true, isPastNoReturn: true, canPauseBetween: (done) => done.kind === 'check-health' },
+  replacement: {
+    needsApproval: true,
+    isPastNoReturn: true,
+    canPauseBetween: (done) => done.kind === 'check-health' || done.hook === 'after-canary',
+  },
   node: { needsApproval: true, isPastNoReturn: true },
+  hooks: { needsApproval: true },
   'wrap-up': { runsToEnd: true },
   restore: { runsToEnd: true },
 };

@@ -2,6 +2,7 @@
  * The language in which procedures are written. A procedure is a sequence of steps and of smaller sequences. With the
  * facts of one run it expands to the list of steps that is stored, and without any facts it gives the workflow's graph.
  */
+import type { HookPoint } from '../api/hooks.ts';
 import type { Phase, Step, StepKind } from './steps.ts';
 
 /** What a step is about: its phase, and its node, components or pool. */
@@ -28,8 +29,9 @@ function expandParts<Facts>(parts: Part<Facts>[], facts: Facts, { phase, ...subj
   });
 }
 
-/** The steps of a sequence for these facts. */
-export const expand = <Facts>(sequence: Sequence<Facts>, facts: Facts) => sequence.expand(facts, {});
+/** The steps of a sequence for these facts, and for a cluster that has hooks at these points. */
+export const expand = <Facts>(sequence: Sequence<Facts>, facts: Facts, hookPoints: HookPoint[] = []) =>
+  sequence.expand(facts, {}).filter(({ hook }) => !hook || hookPoints.includes(hook));
 
 /** Says what the steps among the parts are about. */
 export const about = <Facts>(
@@ -58,6 +60,12 @@ export const when = <Facts>(
   form: 'when',
   parts,
   expand: (facts, subject) => (facts[condition] ? expandParts(parts, facts, subject) : []),
+});
+
+/** Calls the cluster's hooks at this point, if it has any. */
+export const hooks = (point: HookPoint): Sequence<unknown> => ({
+  ...about(() => ({ hook: point }), 'call-hooks'),
+  form: 'when',
 });
 
 export const either = <Facts>(

@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import type { ClusterSettings } from '../api/cluster-settings.ts';
+import { MAX_WAIT_SECONDS } from '../api/cluster-settings.ts';
+import { HookPoint } from '../api/hooks.ts';
 import { Addon, Component } from '../kubeadm/components.ts';
 
 /** Seconds, or the name of the cluster's setting that gives them. */
@@ -42,6 +44,8 @@ const AWS_WAIT = 4200;
 /** Every kind of step. The keys are stored with runs, so they never change. */
 export const STEPS = {
   plan: step('Plan', 'plan', 'prepare', 900, 5),
+  'plan-rollback': step('Check and plan', 'rollback-plan', 'prepare', 300, 5, 'rollback'),
+  'call-hooks': step('Call hooks', 'hooks', 'check', AWS_WAIT, 5, 'rollback', 'interruptible'),
   diagnose: step('Diagnose', 'doctor', 'prepare', 300, 5),
   'find-control-plane': step('Find control plane', 'plan', 'prepare', 300, 5),
   'carry-backups': step('Copy backups', 'backups', 'prepare', 300, 5),
@@ -86,9 +90,10 @@ export const STEPS = {
   'stop-control-plane': step('Stop control plane', 'restore', 'components', 300, 5),
   'restore-etcd': step('Start etcd from snapshot', 'restore', 'etcd', 900, 5),
   'start-control-plane': step('Start control plane', 'restore', 'components', 900, 5),
+  'reconcile-nodes': step('Reconcile Nodes', 'restore', 'kubelet', 900, 30),
   'restore-scaling': step('Restore Auto Scaling', 'scaling', 'prepare', 120, 5, 'rollback'),
   verify: step('Verify', 'verify', 'check', 300, 5),
-  finish: step('Finish', 'finish', 'check', 300, 5, 'rollback'),
+  finish: step('Finish', 'finish', 'check', AWS_WAIT, 5, 'rollback'),
 };
 
 export type StepKind = keyof typeof STEPS;
@@ -107,6 +112,7 @@ export const Phase = z.enum([
   'cluster',
   'replacement',
   'node',
+  'hooks',
   'wrap-up',
   'restore',
 ]);
@@ -120,6 +126,8 @@ export const Step = z.object({
   components: z.array(Component).optional(),
   addon: Addon.optional(),
   pool: z.string().optional(),
+  /** For a step that calls hooks: the point at which those hooks are set. */
+  hook: HookPoint.optional(),
   /** For a pool's step: how many batches of nodes the pool takes, with the canary as the first. */
   waves: z.int().optional(),
   /** For a health check: the cluster has to stay healthy for its `soakSeconds`. */
@@ -151,8 +159,8 @@ const CLOSING: StepKind[] = ['restore-scaling', 'finish'];
 export const titleOf = (kind: StepKind, direction: Direction) =>
   direction === 'back' && !CLOSING.includes(kind) ? `Roll back: ${STEPS[kind].title}` : STEPS[kind].title;
 
-export const subjectOf = ({ node, pool, components, addon }: Step) =>
-  [node?.name ?? pool, components?.join(', '), addon].filter(Boolean).join(' ');
+export const subjectOf = ({ node, pool, components, addon, hook }: Step) =>
+  [hook, node?.name ?? pool, components?.join(', '), addon].filter(Boolean).join(' ');
 
 export function describeStep(step: Step, direction: Direction) {
   const subject = subjectOf(step);
@@ -161,5 +169,5 @@ export function describeStep(step: Step, direction: Direction) {
 
 export function timeoutOf(kind: StepKind, { timeouts }: ClusterSettings) {
   const { timeout } = STEPS[kind];
-  return typeof timeout === 'number' ? timeout : timeouts[timeout];
+  return typeof timeout === 'number' ? timeout : Math.min(timeouts[timeout], MAX_WAIT_SECONDS);
 }

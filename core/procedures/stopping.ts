@@ -1,4 +1,5 @@
 /** When and how a run stops although nothing has failed. */
+import { listNames } from '../api/findings.ts';
 import type { OperatorAction } from '../api/operator-actions.ts';
 import { CALLS_PER_EXECUTION } from '../run/lease.ts';
 import { isIrreversible, type Run } from '../run/run.ts';
@@ -17,8 +18,11 @@ import type { RunProgress } from './rollback/progress.ts';
 import { undoWholeHop } from './rollback/whole-hop.ts';
 import { STEPS, type Step } from './steps.ts';
 
-/** `window`: the maintenance window has closed. `interruption`: the run's execution was lost. */
-export type Stop = 'pause' | 'window' | 'interruption' | 'abort' | 'rollback';
+/**
+ * `window`: the maintenance window has closed. `interruption`: the run's execution was lost. `canary`: the request says to
+ * stop after a canary. `drain`: a drain takes longer than a step may wait.
+ */
+export type Stop = 'pause' | 'window' | 'canary' | 'drain' | 'interruption' | 'abort' | 'rollback';
 
 /** Whether leaving a step half done and undoing it is as safe as finishing its node, and quicker. */
 const isInterruptible = ({ phase, kind }: Step) =>
@@ -43,6 +47,8 @@ export function stopDue(run: Run, action?: OperatorAction): Stop | undefined {
   if (action?.verb === 'rollback' && !isIrreversible(run) && (!run.noReturn.cluster || canInterrupt)) return 'rollback';
   if (action?.verb === 'abort') return canInterrupt ? 'abort' : undefined;
   if (interrupted) return canInterrupt ? 'interruption' : undefined;
+  if (position.awaitsLongDrain) return 'drain';
+  if (canPause && run.hasPassedCanary && run.intent.stopAfter && step.hook !== 'after-canary') return 'canary';
   const stop = canPause ? whyPause(run, action) : undefined;
   // The plan checks the maintenance window itself, and the other two steps only finish what the last node began.
   return stop === 'window' && ['plan', 'check-health', 'wait-for-mirrors'].includes(step.kind) ? undefined : stop;
@@ -81,6 +87,7 @@ function undoUnfinishedWork(progress: RunProgress) {
 const WHY_PARKED = {
   pause: 'Paused on request.',
   window: 'The maintenance window has closed, and the run goes on by itself in the next.',
+  canary: 'The canary is done, and the run has stopped as requested. A resume goes on.',
   interruption: 'The run lost its execution.',
 };
 
@@ -94,5 +101,12 @@ export function rollbackToStop(stop: Stop, progress: RunProgress): RollbackPlan 
       withUncordons(undoUnfinishedWork(progress), progress),
     );
   if (progress.halted) return halt(STILL_HALTED);
+  if (stop === 'drain') {
+    const names = (progress.poolRollouts ?? []).flatMap(({ turns }) => turns.map(({ name }) => name));
+    return endAs(
+      'parked',
+      `The drain of ${listNames(names)} has lasted over an hour. The cordon stays, and the run looks again by itself.`,
+    );
+  }
   return endAs('parked', `${WHY_PARKED[stop]} No node is left half changed.`, undoUnfinishedWork(progress));
 }

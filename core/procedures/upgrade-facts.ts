@@ -1,9 +1,12 @@
 /** What the plan has found, as the conditions and lists that the upgrade procedure names. */
+
 import { intersection, uniq } from 'es-toolkit';
+import type { HookPoint } from '../api/hooks.ts';
 import { type Addon, entriesOf, KUBERNETES_COMPONENTS } from '../kubeadm/components.ts';
 import { sameVersion } from '../policy/version.ts';
 import { type ControlPlaneNode, isControlPlane, isSelfHosted, type NodeRecord } from '../run/records.ts';
 import { type ControlPlaneReplacement, controlPlaneReplacementOf } from './control-plane-replacement.ts';
+import type { OwedHooks } from './owed-hooks.ts';
 import { daemonSetChangeOf } from './self-hosted.ts';
 import { staticPodChangeOf } from './static-pods.ts';
 
@@ -20,13 +23,16 @@ export interface UpgradeWork {
   pools?: { name: string; strategy: 'replace' | 'in-place'; waves: number }[];
   /** Set if the control-plane nodes are replaced, and not upgraded in place. */
   controlPlaneReplacements?: ControlPlaneReplacement[];
-  /** The request names no version, so no kubelet changes. */
-  kubeletsStay?: boolean;
+  /** The instance ids of the nodes whose kubelet this hop upgrades or reconfigures. */
+  kubeletsDue: string[];
+  /** The points at which the cluster has hooks. */
+  hookPoints?: HookPoint[];
+  owedHooks?: OwedHooks[];
   /** The hop changes only the control plane's manifests, and leaves kubeadm's configuration and the nodes alone. */
   provisional?: boolean;
   /** Another hop follows at once. */
   continues?: boolean;
-  /** etcd is external, and has no JSON gateway to take a snapshot through. */
+  /** etcd is external and has no JSON gateway to take a snapshot through, or the run only looks at a long drain again. */
   noSnapshot?: boolean;
   /** An earlier attempt of this run has already been under way. */
   resumed?: boolean;
@@ -67,11 +73,19 @@ export function upgradeFactsOf(work: UpgradeWork) {
     provisional = false,
     continues = false,
   } = work;
-  const hasOldKubelet = ({ kubelet }: NodeRecord) => !work.kubeletsStay && !sameVersion(kubelet, to);
+  const kubeletsDue = new Set(work.kubeletsDue);
+  const hasOldKubelet = ({ instanceId }: NodeRecord) => kubeletsDue.has(instanceId);
   const inPlace = work.controlPlaneReplacements ? [] : oldestFirst(nodes.filter(isControlPlane));
   const staticPodNodes = staticPodNodesAmong(inPlace, work.leader);
   const selfHostedComponents = daemonSetsAmong(inPlace);
-  const controlPlaneKubelets = inPlace.filter(hasOldKubelet);
+  const swapsManifests = staticPodNodes.length + selfHostedComponents.length > 0;
+  // A change to nothing but the kubelets' configuration has had no canary yet.
+  const controlPlaneKubelets = inPlace.filter(hasOldKubelet).map(({ name, instanceId, kubelet }, index) => ({
+    name,
+    instanceId,
+    node: { name, instanceId },
+    soaks: index === 0 && !swapsManifests && sameVersion(kubelet, to),
+  }));
   const nodesLeftCordoned = oldestFirst(nodes).filter((node) => node.cordoned && !hasOldKubelet(node));
   const pools = (work.pools ?? []).map(({ name, strategy, waves }) => ({
     name,
@@ -81,7 +95,6 @@ export function upgradeFactsOf(work: UpgradeWork) {
     isReplaced: strategy === 'replace',
   }));
 
-  const swapsManifests = staticPodNodes.length + selfHostedComponents.length > 0;
   const changesNodes =
     controlPlaneReplacements.length + controlPlaneKubelets.length > 0 || pools.some(({ hasOldNodes }) => hasOldNodes);
   // The upload also adds any RBAC that a node of the new version needs to join, or to read its configuration.
@@ -89,8 +102,14 @@ export function upgradeFactsOf(work: UpgradeWork) {
   const hasLaterWork =
     uploadsConfiguration || addons.length + nodesLeftCordoned.length > 0 || pools.some(({ getsNewAmi }) => getsNewAmi);
   const changesAnything = swapsManifests || (!provisional && hasLaterWork);
+  const changesControlPlane =
+    swapsManifests ||
+    (!provisional && controlPlaneReplacements.length + addons.length + controlPlaneKubelets.length > 0);
   return {
+    // The hooks after the control plane are not owed if the hop comes to them anyway.
+    owedHooks: (work.owedHooks ?? []).filter(({ hook }) => hook !== 'after-control-plane' || !changesControlPlane),
     changesAnything,
+    changesControlPlane,
     isResumed: resumed,
     canSnapshot: !work.noSnapshot,
     movesEtcdToTls: inPlace.some((node) => node.controlPlane.etcd?.securing),

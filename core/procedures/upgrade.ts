@@ -1,9 +1,10 @@
 import { replaceControlPlaneNode, setControlPlaneAmi } from './control-plane-replacement.ts';
 import { uncordonNode, upgradeControlPlaneKubelet, upgradePool } from './nodes.ts';
+import { closing, opening, prepare } from './opening-and-closing.ts';
 import { changeDaemonSet } from './self-hosted.ts';
-import { about, each, either, expand, phase, titled, when } from './sequence.ts';
+import { about, each, hooks, phase, titled, when } from './sequence.ts';
 import { upgradeStaticPods } from './static-pods.ts';
-import { type UpgradeFacts, type UpgradeWork, upgradeFactsOf } from './upgrade-facts.ts';
+import type { UpgradeFacts } from './upgrade-facts.ts';
 
 const upgradeAddon = about<UpgradeFacts['addons'][number]>((addon) => ({ phase: 'cluster', addon }), 'upgrade-addon');
 
@@ -14,17 +15,10 @@ const upgradeAddon = about<UpgradeFacts['addons'][number]>((addon) => ({ phase: 
  */
 export const upgrade = titled<UpgradeFacts>(
   'Upgrade',
-  phase('prepare', 'plan'),
+  opening,
   when(
     'changesAnything',
-    phase(
-      'prepare',
-      when('isResumed', 'carry-backups'),
-      'prepull',
-      when('canSnapshot', 'snapshot'),
-      when('movesEtcdToTls', 'issue-certificates'),
-      'suspend-scaling',
-    ),
+    prepare('prepull', when('canSnapshot', 'snapshot'), when('movesEtcdToTls', 'issue-certificates')),
     when(
       'swapsManifests',
       each('staticPodNodes', upgradeStaticPods),
@@ -39,14 +33,9 @@ export const upgrade = titled<UpgradeFacts>(
       each('addons', upgradeAddon),
       each('nodesLeftCordoned', uncordonNode),
       each('controlPlaneKubelets', upgradeControlPlaneKubelet),
-      each('pools', upgradePool),
-      when('changesNodes', phase('node', 'tidy-up')),
     ),
+    when('changesControlPlane', phase('hooks', hooks('after-control-plane'))),
+    when('changesMoreThanManifests', each('pools', upgradePool), when('changesNodes', phase('node', 'tidy-up'))),
   ),
-  when('needsVerifying', phase('wrap-up', 'verify')),
-  // Auto Scaling gets its health checks back only once the cluster has been verified, and not between hops.
-  either('hasNextHop', phase('prepare', 'plan'), phase('wrap-up', when('needsVerifying', 'restore-scaling'), 'finish')),
+  closing,
 );
-
-/** The steps of a hop without the first, which is the plan that calls this. */
-export const upgradeSteps = (work: UpgradeWork) => expand(upgrade, upgradeFactsOf(work)).slice(1);

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { MAX_WAIT_SECONDS } from '../api/cluster-settings.ts';
 import { secondsSince } from '../duration.ts';
 
 const Replacement = z.object({
@@ -46,8 +47,14 @@ export const NodeUpgrade = z.object({
     'restoring',
     // The node is being put back into service.
     'returning',
+    // The node is back in service, and its after-node-ready hooks have yet to pass.
+    'calling-hooks',
   ]),
   since: z.iso.datetime(),
+  /** When the drain began, if that was in an earlier segment than the current state did. */
+  drainingSince: z.iso.datetime().optional(),
+  /** When the kubelet was restarted, if its version stays the same. */
+  restartedAt: z.iso.datetime().optional(),
   /** The replacement is launched before the drain. Otherwise the node counts as unavailable. */
   surge: z.boolean(),
   /** A rollback is giving the node, or its replacement, the kubelet from before the upgrade. */
@@ -73,6 +80,8 @@ export const PoolRollout = z.object({
   /** The latest instances launched by the group that were claimed as replacements, so that none is claimed twice. */
   spent: z.array(z.string()).optional(),
   canaryAt: z.iso.datetime().optional(),
+  /** The latest canary. In a pool that is replaced, this is the new node. */
+  canary: z.object({ name: z.string(), instanceId: z.string() }).optional(),
   /** During the canary's soak: since when the health gates have been green without a break. */
   greenSince: z.iso.datetime().optional(),
   /** The canary's soak is over. Gates that turn red later delay the next drain, but do not start another soak. */
@@ -92,7 +101,31 @@ export const enterState = (upgrade: NodeUpgrade, state: NodeUpgrade['state']): N
   ...upgrade,
   state,
   since: new Date().toISOString(),
+  drainingSince: undefined,
 });
+
+/** The node that has the run's changes once this upgrade is over: the replacement, or else the node itself. */
+export function upgradedNodeOf({ name, instanceId, replacement }: NodeUpgrade) {
+  if (!replacement) return { name, instanceId };
+  return replacement.node && replacement.instanceId
+    ? { name: replacement.node.name, instanceId: replacement.instanceId }
+    : undefined;
+}
+
+/** How long a segment polls a long drain before the run parks again. */
+const LONG_DRAIN_POLL_SECONDS = 60;
+
+export const secondsInState = ({ drainingSince, since }: NodeUpgrade) => secondsSince(drainingSince ?? since);
+
+/** Whether every node in progress has been draining for longer than a step may wait. */
+export const awaitsOnlyLongDrains = ({ turns }: PoolRollout) =>
+  turns.length > 0 &&
+  turns.every(
+    (upgrade) =>
+      upgrade.state === 'draining' &&
+      secondsInState(upgrade) > MAX_WAIT_SECONDS &&
+      secondsSince(upgrade.since) > LONG_DRAIN_POLL_SECONDS,
+  );
 
 export const isSoaking = ({ canaryAt, soaked }: PoolRollout, soakSeconds: number) =>
   canaryAt !== undefined && soakSeconds > 0 && !soaked;

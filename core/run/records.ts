@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Diagnosis } from '../api/diagnosis.ts';
+import { HookPoint } from '../api/hooks.ts';
 import { OperatorAction } from '../api/operator-actions.ts';
 import { Addon, Component, componentsIn, entryOf, PerComponent } from '../kubeadm/components.ts';
 import { Direction, Step } from '../procedures/steps.ts';
@@ -141,6 +142,8 @@ const Cluster = z.object({
       version: z.string().optional(),
       /** Nodes with another AMI are replaced, even if they run the target version. */
       replacesOthers: z.boolean().optional(),
+      /** A node's kubelet may be any patch of the target's minor. */
+      decidesPatch: z.boolean().optional(),
     }),
   ),
   /** What a node needs to join: the endpoint, whether /etc/hosts resolves it, and a control-plane node's files. */
@@ -246,6 +249,38 @@ export const RECORDS = {
   'hosts-files': z.object({ instanceIds: z.array(z.string()) }),
   /** By pool: the pool's rollout. */
   window: PoolRollout,
+  /**
+   * By version and pool, where a kubelet's version does not show whether the run has changed its node: the ids of the
+   * instances that are `due`, and of those that the run has `changed`. A rollback leaves the `spared` instances alone.
+   */
+  'pool-nodes': z.object({
+    pool: z.string(),
+    due: z.array(z.string()),
+    changed: z.array(z.string()),
+    spared: z.array(z.string()).optional(),
+  }),
+  /** By hook and subject: the hook's latest call. `result` is absent until the hook has answered continue or fail. */
+  hook: z.object({
+    hook: z.string(),
+    at: HookPoint,
+    node: z.object({ name: z.string(), instanceId: z.string() }).optional(),
+    idempotencyKey: z.string(),
+    /** The segment that made the call, and when the hook's timeout began. */
+    leg: z.int(),
+    since: z.iso.datetime(),
+    calledAt: z.iso.datetime().optional(),
+    /** For an SSM document: the command whose answer is awaited. */
+    commandId: z.string().optional(),
+    result: z.enum(['continue', 'fail']).optional(),
+    message: z.string().optional(),
+  }),
+  /** By attempt: how far a restore has got with the workers' kubelets, in the order of their instance ids. */
+  'kubelet-restarts': z.object({
+    after: z.string(),
+    since: z.iso.datetime(),
+    restarted: z.int(),
+    failed: z.array(z.string()),
+  }),
   /** By pool and rollout revision: the state intervals that ended with that revision. */
   spells: z.object({ spells: z.array(StateInterval) }),
   /** By namespace and name: a one-replica Deployment that a drain has scaled to two, in order to evict this pod. */
@@ -278,6 +313,8 @@ export const RECORDS = {
   /** The last change of state that has been published. */
   announced: z.object({ sequence: z.int() }),
 };
+export const poolNodesKey = (version: string, pool: string) => `${version}#${pool}`;
+
 export type RecordKind = keyof typeof RECORDS;
 export type RecordOf<K extends RecordKind> = z.infer<(typeof RECORDS)[K]>;
 

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { Approval } from '../api/approval.ts';
 import { ClusterSettings, FailurePolicy } from '../api/cluster-settings.ts';
-import { Intent, UpgradeRequest } from '../api/request.ts';
+import { Intent } from '../api/intent.ts';
+import { UpgradeRequest } from '../api/request.ts';
 import { FinalState, Reason, State, StateChange } from '../api/state-changes.ts';
 import { secondsSince } from '../duration.ts';
 import { Hop } from '../policy/hops.ts';
@@ -22,6 +23,8 @@ export const Position = z.object({
   waitingFor: z.string().optional(),
   /** The most progress that a long step has reported, and when. The step's timeout counts from then. */
   advanced: z.object({ to: z.number(), at: z.iso.datetime() }).optional(),
+  /** The step waits only for drains that have lasted over an hour, so the run may park until they are over. */
+  awaitsLongDrain: z.boolean().optional(),
   /** During a soak: since when the health gates have been green without a break. */
   greenSince: z.iso.datetime().optional(),
   /** When this step last asked the nodes whether an API server serves, and since when they have reported that none does. */
@@ -64,11 +67,12 @@ export const Run = z.object({
   reason: Reason,
   /** The latest changes of state. The dispatcher publishes each as an event. */
   changes: z.array(StateChange),
-  /** For a parked run that the dispatcher will resume by itself: the digest to be approved, or when a maintenance window opens. */
+  /** What a parked run waits for, if the dispatcher will resume it by itself. */
   awaiting: z
     .union([
       z.object({ what: z.literal('approval'), digest: z.string() }),
       z.object({ what: z.literal('window'), opensAt: z.iso.datetime().optional() }),
+      z.object({ what: z.literal('drain'), resumesAt: z.iso.datetime() }),
     ])
     .optional(),
   approval: Approval.optional(),
@@ -76,6 +80,12 @@ export const Run = z.object({
   windowClosesAt: z.iso.datetime().optional(),
   createdAt: z.iso.datetime(),
   endedAt: z.iso.datetime().optional(),
+  /** Set once a rollback has been requested after the run had succeeded. */
+  succeededAt: z.iso.datetime().optional(),
+  /** The id of the run whose changes were the cluster's latest when this run took the lock. */
+  follows: z.string().optional(),
+  /** A canary of the current segment has passed its soak. */
+  hasPassedCanary: z.boolean().optional(),
   lease: Lease.optional(),
   /** The run lost its execution, and has yet to undo what that left half done. */
   interrupted: z.boolean().optional(),
@@ -87,7 +97,7 @@ export const Run = z.object({
   attempt: z.int(),
   /** The points of no return that the run has passed. Past `etcd`, a rollback leaves etcd as it is. Past `cluster`, only an API outage or an operator rolls the run back. */
   noReturn: z.object({ etcd: PointOfNoReturn.optional(), cluster: PointOfNoReturn.optional() }),
-  /** The backups on the control-plane nodes lead back to where the hop began. */
+  /** The run's backups of manifests, objects and kubelets lead back to where the hop began. */
   hasOldManifests: z.boolean().optional(),
   /** The id of the snapshot that the latest restore was given. */
   restoresFrom: z.string().optional(),
@@ -131,6 +141,10 @@ export const hasEnded = (run: Run): run is Run & { state: FinalState } =>
 
 /** A run that is parked or halted has left work half done, and keeps other runs out. */
 export const holdsCluster = (run: Run) => !hasEnded(run) || run.state === 'parked' || run.state === 'halted';
+
+/** Whether a run that has ended leaves no change that `replank rollback` would mean. New certificates are not taken back. */
+export const leavesNothingToRollBack = ({ state, hop, kind }: Run) =>
+  state === 'blocked' || state === 'rolled-back' || (kind !== 'restore' && (!hop || hop.kind === 'certificates'));
 
 /**
  * The next fencing number. The clock keeps it rising even if the table is lost. It rises by at least two, since a node's

@@ -6,6 +6,7 @@ import * as z from 'zod';
 import { listNames } from '../../core/api/findings.ts';
 import { base64 } from '../../core/base64.ts';
 import type { ObjectGroup } from '../../core/kubeadm/components.ts';
+import { KUBELET_CONFIG } from '../../core/kubeadm/kubelet-change.ts';
 import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { isMap } from '../../core/kubeadm/merging.ts';
 import {
@@ -74,7 +75,12 @@ export async function upgradeObjects(context: ControlPlaneContext, group: Object
     const generated = await decryptJson(Changes, await records.get('generated', group));
     const live = await readObjects(hosts, node, generated);
     if (group === 'configuration') await requireConfigurationAsPlanned(context, live);
-    const changes = mergeIntoLive(generated, live).filter(isChanged);
+    const merged = mergeIntoLive(generated, live);
+    if (merged.some(({ id, conflicts }) => id === KUBELET_CONFIG && conflicts.length > 0))
+      throw new StepFailed(
+        "The kubelet-config ConfigMap was edited after the plan, so it cannot get the request's settings.",
+      );
+    const changes = merged.filter(isChanged);
     const saved = await records.putOnce('written', key, await encryptJson(changes));
     await write(context, group, await decryptJson(Changes, saved), live);
   }

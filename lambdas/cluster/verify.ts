@@ -1,32 +1,36 @@
-import { ADDONS, componentsIn } from '../../core/kubeadm/components.ts';
+import { compact } from 'es-toolkit';
+import { coversNode, describeScope, describeVersionOf } from '../../core/api/scope.ts';
+import type { Reason } from '../../core/api/state-changes.ts';
+import { isOlderThan } from '../../core/kubeadm/certificates.ts';
+import { ADDONS, componentsIn, entriesOf } from '../../core/kubeadm/components.ts';
 import { readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
 import { expectationFor } from '../../core/policy/expectation.ts';
-import { describeHop } from '../../core/policy/hops.ts';
+import { describeHop, type Hop } from '../../core/policy/hops.ts';
+import { leftForLater } from '../../core/policy/left-for-later.ts';
+import { isKubeletAt } from '../../core/policy/outdated-nodes.ts';
 import { toleratedNotReadyWorkers } from '../../core/policy/unavailable-workers.ts';
 import { sameVersion, tagOf, versionIn } from '../../core/policy/version.ts';
 import { etcdMemberOf, isSelfHosted } from '../../core/run/records.ts';
-import { hopVersionOf, type Run } from '../../core/run/run.ts';
-import { instanceFinder } from '../clients/ec2/instance-finder.ts';
-import { instancesOf } from '../clients/ec2/instances.ts';
+import { hopVersionOf } from '../../core/run/run.ts';
 import { type Api, connect } from '../clients/kubernetes/api.ts';
 import { readClusterConfiguration, readMirrorPods, whyNotRolledOut } from '../clients/kubernetes/control-plane.ts';
-import { CORDONED_BY, listNodes } from '../clients/kubernetes/nodes.ts';
+import { CORDONED_BY } from '../clients/kubernetes/nodes.ts';
 import { readRollout } from '../clients/kubernetes/rollouts.ts';
 import { whyExternalEtcdIsUnhealthy } from '../clients/run-command/etcd.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
-import { done, type StepFunction, waiting } from '../runtime/step.ts';
+import { managedNodes } from '../nodes/managed-nodes.ts';
+import { done, type StepContext, type StepFunction, waiting } from '../runtime/step.ts';
 
 /** Yields a description of everything that is not yet in the state in which the run should leave it. */
 type Check = (context: ControlPlaneContext, api: Api) => AsyncIterable<string>;
 
-const nodes: Check = async function* ({ run }, api) {
-  const [all, instances] = await Promise.all([listNodes(api), instancesOf(run.request.cluster)]);
-  // A Node may outlive an instance that was interrupted or scaled in.
-  const own = all.filter(instanceFinder(instances)).filter(({ foreign }) => !foreign);
+const nodes: Check = async function* (context, api) {
+  const { run, records } = context;
+  const [own, { sources }] = await Promise.all([managedNodes(run, api), records.get('cluster')]);
   const excused = toleratedNotReadyWorkers(own, hopVersionOf(run)).map(({ name }) => name);
-  for (const { name, kubelet, ready, annotations, cordoned, taints } of own) {
-    if (run.intent.to && run.hop?.rollsNodes && !sameVersion(kubelet, run.hop.to))
-      yield `${name} has kubelet ${kubelet}`;
+  for (const { name, pool, kubelet, ready, annotations, cordoned, taints } of own) {
+    const wanted = run.intent.to && run.hop?.rollsNodes && coversNode(run.intent, { pool }) && run.hop.to;
+    if (wanted && !isKubeletAt(kubelet, wanted, sources[pool ?? ''])) yield `${name} has kubelet ${kubelet}`;
     if (!ready && !excused.includes(name)) yield `${name} is not Ready`;
     if (CORDONED_BY in annotations) yield `${name} is still cordoned`;
     if (!cordoned && taints.some(({ key }) => key === 'node.kubernetes.io/unschedulable'))
@@ -73,23 +77,53 @@ const objects: Check = async function* ({ run, records }, api) {
   }
 };
 
+/** A node's clock may be behind, and its new certificates then expire that much earlier. */
+const CLOCK_SKEW_MS = 600_000;
+
+const certificates: Check = async function* ({ run, all, hosts, certificatesDir: PKI }, api) {
+  const configuration = readConfiguration(await readClusterConfiguration(api));
+  for (const node of all) {
+    const { credentials } = await hosts.run(node, 'read-certificates', { PKI });
+    for (const [component, { after }] of entriesOf(node.controlPlane.manifests))
+      if (after && isOlderThan(Date.parse(run.createdAt) - CLOCK_SKEW_MS, credentials[component], configuration))
+        yield `${component} on ${node.name} still has an old certificate`;
+  }
+};
+
+const CHECKS_OF_HOP: Partial<Record<Hop['kind'], Check>> = { version: objects, certificates };
+
+/** What a run has achieved, and what it has left for later. */
+async function successOf(context: StepContext, api: Api): Promise<[Reason, string]> {
+  const { request, to, intent, kind } = context.run;
+  const scope = describeScope(intent, request.cluster);
+  if (kind === 'renew-certificates') return ['renewed', `The control plane of ${scope} runs with new certificates.`];
+  if (kind === 'roll') return ['rolled', `The nodes of ${scope} are rolled.`];
+  const reached = `${describeVersionOf(intent, request.cluster, to)}${intent.configuration ? ', with its new configuration' : ''}.`;
+  const left = intent.only ? leftForLater(intent, request.cluster, to, await managedNodes(context.run, api)) : [];
+  return ['upgraded', [reached, ...left.map(({ message, remedy }) => `${message} ${remedy}`)].join('\n')];
+}
+
 /** After a hop, the run parks for a soak, succeeds, or continues to its next hop as a resumed run would. */
-function endOfHop({ request: { cluster }, to, intent, hop }: Run) {
+async function endOfHop(context: StepContext, api: Api) {
+  const {
+    request: { cluster },
+    hop,
+  } = context.run;
   if (hop?.kind === 'emulation') {
     const message = `${cluster} runs ${describeHop(hop)}, for as long as you like. \`replank commit ${cluster}\` finishes the upgrade, and \`replank rollback ${cluster}\` goes back.`;
     return done(undefined, { soak: 'on', reason: 'soaking', outcome: { state: 'parked', message } });
   }
   if (hop && !hop.isLast)
     return done(`at ${describeHop(hop)}`, { hop: { ...hop, isDone: true }, resumedFrom: 'parked' });
-  const message = `${cluster} is at ${to}${intent.configuration ? ', with its new configuration' : ''}.`;
-  return done(undefined, { reason: 'upgraded', outcome: { state: 'succeeded', message } });
+  const [reason, message] = await successOf(context, api);
+  return done(undefined, { reason, outcome: { state: 'succeeded', message } });
 }
 
 export const verify: StepFunction = async (stepContext) => {
   const [context, api] = await Promise.all([loadControlPlane(stepContext), connect(stepContext.run)]);
-  const uploadsConfiguration = stepContext.run.hop?.kind === 'version';
-  for (const check of [nodes, components, etcd, ...(uploadsConfiguration ? [objects] : [])]) {
+  const { hop } = stepContext.run;
+  for (const check of compact([nodes, components, etcd, hop && CHECKS_OF_HOP[hop.kind]])) {
     for await (const mismatch of check(context, api)) return waiting(mismatch);
   }
-  return endOfHop(stepContext.run);
+  return endOfHop(stepContext, api);
 };

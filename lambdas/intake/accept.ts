@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { finding } from '../../core/api/findings.ts';
 import { planOf } from '../../core/api/plan.ts';
-import { Continuation, kindOf, UpgradeRequest } from '../../core/api/request.ts';
+import { Continuation, UpgradeRequest } from '../../core/api/request.ts';
 import { problemsIn } from '../../core/api/validation-errors.ts';
-import { FIRST_STEPS } from '../../core/procedures/procedures.ts';
+import { firstStepsOf } from '../../core/procedures/procedures.ts';
 import { Refused } from '../../core/run/errors.ts';
 import { changesCluster } from '../../core/run/kinds.ts';
 import { leaseFor } from '../../core/run/lease.ts';
@@ -39,9 +39,9 @@ async function start(runs: Runs, { execution, startedAt, request: input }: Accep
 
   const lock = changesCluster(run) ? await runs.takeCluster(run) : { fence: fenceAfter(run.fence) };
   if ('holder' in lock) return progressOf(await endAsBlocked(runs, run, lock.holder));
-  await runs.recordsOf(run.id).putSteps(run.position, FIRST_STEPS[kindOf(run.request)].slice(1), 1);
+  await runs.recordsOf(run.id).putSteps(run.position, firstStepsOf(run.kind).slice(1), 1);
   const position = { ...run.position, since: new Date().toISOString() };
-  return progressOf(await runs.update(run, { state: 'running', reason: 'started', fence: lock.fence, position }));
+  return progressOf(await runs.update(run, { state: 'running', reason: 'started', ...lock, position }));
 }
 
 /** Anyone may start an execution with this input, so the lease is given only if the run needs an execution. */

@@ -1,4 +1,5 @@
 import { poolNamed } from '../../core/api/pool.ts';
+import { coversPool } from '../../core/api/scope.ts';
 import { mapConcurrently } from '../../core/concurrency.ts';
 import { PULLER_LABEL } from '../../core/kubeadm/components.ts';
 import { messageOf } from '../../core/run/errors.ts';
@@ -7,18 +8,24 @@ import { isControlPlane } from '../../core/run/records.ts';
 import { describeSuspension, isOutstanding } from '../../core/run/suspension.ts';
 import { Hosts } from '../clients/run-command/hosts.ts';
 import { removePullers } from '../cluster/pullers.ts';
+import { callHooks, canFailRun, describeHookFailure } from '../hooks/hooks.ts';
 import { logger } from '../runtime/lambda.ts';
 import { done, type StepContext, type StepFunction } from '../runtime/step.ts';
 
 const CLEANING_MS = 200_000;
+const MAX_HOOK_FAILURES = 5;
 
 /** A leftover staging folder only costs disk space, so a failure here does not fail the run. */
 async function removeStaging({ run, records }: StepContext) {
   const [staging, nodes] = await Promise.all([records.find('staging'), records.nodes()]);
+  const changed = new Set((await records.list('pool-nodes')).flatMap((each) => each.changed));
   const controlPlane = nodes.filter(isControlPlane);
   const inPlace = nodes.filter(
-    ({ pool, kubelet }) =>
-      run.intent.to && pool && poolNamed(run.settings.pools, pool).strategy === 'in-place' && kubelet !== run.to,
+    ({ pool, kubelet, instanceId }) =>
+      pool &&
+      coversPool(run.intent, pool) &&
+      poolNamed(run.settings.pools, pool).strategy === 'in-place' &&
+      ((run.intent.to && kubelet !== run.to) || changed.has(instanceId)),
   );
   const hosts = new Hosts(run, records);
   const until = Date.now() + CLEANING_MS;
@@ -36,10 +43,24 @@ async function removeStaging({ run, records }: StepContext) {
   );
 }
 
+/** Calls the after-run hooks, and describes those failures of hooks that could not stop the run. */
+async function callLastHooks(context: StepContext) {
+  const { run, records } = context;
+  // A restore is an emergency, and may well be without whatever a hook needs.
+  if (!changesCluster(run) || run.kind === 'restore' || !run.settings.hooks) return [];
+  await callHooks(context, 'after-run');
+  const calls = await records.list('hook');
+  const failed = calls.filter(
+    ({ leg, at, result }) => leg === run.position.leg && result === 'fail' && !canFailRun(run, at),
+  );
+  return failed.slice(0, MAX_HOOK_FAILURES).map(describeHookFailure);
+}
+
 /** Writes the outcome, first error first. Storing it also frees the cluster, unless the run is parked or halted. */
 export const finish: StepFunction = async (context) => {
   const { run, records } = context;
   const { state, message } = run.outcome ?? { state: 'halted', message: 'The run reached its end without an outcome.' };
+  const hookFailures = await callLastHooks(context);
   if (state === 'succeeded' || state === 'restored' || !changesCluster(run)) await removeStaging(context);
 
   const pullers = await removePullers(context).then(
@@ -72,7 +93,16 @@ export const finish: StepFunction = async (context) => {
   return done(undefined, {
     outcome: {
       state,
-      message: [...run.errors, message, ...etcdNote, ...leftAlone, ...suspended, ...moved, ...pullers].join('\n'),
+      message: [
+        ...run.errors,
+        message,
+        ...etcdNote,
+        ...leftAlone,
+        ...suspended,
+        ...moved,
+        ...pullers,
+        ...hookFailures,
+      ].join('\n'),
     },
   });
 };

@@ -1,3 +1,4 @@
+import { asksForChange } from '../../core/api/scope.ts';
 import { Refused } from '../../core/run/errors.ts';
 import type { Runs } from '../clients/store/runs.ts';
 
@@ -9,5 +10,9 @@ export async function reviewedPlan(runs: Runs, cluster: string, id: string) {
   }
   if (run.state !== 'planned')
     throw new Refused(`Plan ${id} is ${run.state}, so it cannot be applied. Deal with its blockers, and plan again.`);
+  if (run.request.resumeOf)
+    throw new Refused(`Plan ${id} is the dry run of a resume. To carry it out, run \`replank resume ${cluster}\`.`);
+  if (!asksForChange(run.intent))
+    throw new Refused(`Plan ${id} only describes the cluster. Plan again, with --to or with a request file.`);
   return run;
 }

@@ -27,7 +27,7 @@ export const checkHealth: StepFunction = async (context) => {
   }
   const greenSince = position.greenSince ?? new Date().toISOString();
   const left = soakSeconds - secondsSince(greenSince);
-  if (soakSeconds === 0 || left <= 0) return done();
+  if (soakSeconds === 0 || left <= 0) return done(undefined, step.soak ? { hasPassedCanary: true } : {});
   return {
     ...waiting(`the soak has ${Math.ceil(left)} s to go`, Date.now()),
     greenSince,

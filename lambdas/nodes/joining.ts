@@ -5,6 +5,9 @@ import { hopVersionOf } from '../../core/run/run.ts';
 import type { Host } from '../clients/run-command/host.ts';
 import type { NodesContext } from './context.ts';
 
+/** Whether a new node must have the run's minor, any other version, or just any version. By default, it must have the run's version. */
+export type VersionCheck = 'minor' | 'earlier' | 'none';
+
 /**
  * Has a control-plane node create a short-lived join token, encrypted to a key that only the new node has, and runs
  * kubeadm join on the new node. Each operation runs only once, so call this until it stops throwing NotYet.
@@ -12,7 +15,7 @@ import type { NodesContext } from './context.ts';
 export async function join(
   { hosts, records, run, cluster }: NodesContext,
   newNode: Host,
-  { controlPlaneAddress, reverts }: { controlPlaneAddress?: string; reverts?: boolean },
+  { controlPlaneAddress, versionCheck }: { controlPlaneAddress?: string; versionCheck?: VersionCheck },
 ) {
   const [tokenIssuer] = await records.controlPlane();
   if (!tokenIssuer) throw new StepFailed('No control-plane node is left to create a join token.');
@@ -33,7 +36,8 @@ export async function join(
   const { sealed, authority } = await hosts.run(tokenIssuer, 'invite', tokenRequest, newNode.instanceId);
   await hosts.run(newNode, 'join', {
     VERSION: hopVersionOf(run),
-    EARLIER: reverts ? 'true' : '',
+    EARLIER: versionCheck === 'earlier' ? 'true' : '',
+    VERSION_CHECK: versionCheck === 'earlier' ? '' : versionCheck,
     PATCHES: patchesDirectoryOf(run.settings),
     SEALED: sealed,
     AUTHORITY: authority,

@@ -18,6 +18,9 @@ export const changeKubelet = controlPlaneStep(async (context) => {
   if (!(await hosts.isInFlight(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
     await moveEtcdLeadership(context, await requireSafeToStop(context));
   }
+  // The record of a later attempt would not show that this node had the target version all along.
+  const keepsVersion = ofAttempt(run, `same-kubelet#${node.instanceId}`);
+  if (forward && sameVersion(node.kubelet, hopVersionOf(run))) await records.put('checkpoint', keepsVersion, {});
   await records.put('checkpoint', begun, {});
   await (forward ? upgradeKubeletOn(hosts, await connect(run), node, run) : hosts.run(node, 'restore-kubelet', {}));
   // A kubelet of another version restarts the static pods, so they have to become healthy again.
@@ -28,7 +31,8 @@ export const changeKubelet = controlPlaneStep(async (context) => {
   const api = await connect(run);
   if (!forward) await restoreCriSocket(api, node);
   const live = await findNode(api, node);
-  if (live?.ready && sameVersion(live.kubelet, target) === forward) return done();
+  const isTargetWanted = forward || (await records.find('checkpoint', keepsVersion)) !== undefined;
+  if (live?.ready && sameVersion(live.kubelet, target) === isTargetWanted) return done();
   const wanted = forward ? target : 'its old version';
   return waiting(`expected ${node.name} to be Ready at ${wanted}, and saw ${describeReadiness(live)}`);
 });

@@ -6,12 +6,16 @@ import {
   type FindingCode,
   finding,
 } from '../../core/api/findings.ts';
+import { overridesOf } from '../../core/api/overrides.ts';
+import type { Plan } from '../../core/api/plan.ts';
+import { asksForChange } from '../../core/api/scope.ts';
 import { awaitAll } from '../../core/await-all.ts';
 import { COMPONENTS } from '../../core/kubeadm/components.ts';
 import type { ClusterConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
 import { extraArgsOf } from '../../core/kubeadm/reconfiguring.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
-import { holdsCluster, lockedBy, stampOf } from '../../core/run/run.ts';
+import { changesCluster } from '../../core/run/kinds.ts';
+import { hasEnded, holdsCluster, lockedBy, stampOf } from '../../core/run/run.ts';
 import { connect } from '../clients/kubernetes/api.ts';
 import { readClusterUid } from '../clients/kubernetes/control-plane.ts';
 import { Hosts } from '../clients/run-command/hosts.ts';
@@ -23,10 +27,12 @@ import { gatherApiFacts } from './facts/api-facts.ts';
 import { gatherClusterFacts } from './facts/cluster-facts.ts';
 import { gatherControlPlaneFacts } from './facts/control-plane-facts.ts';
 import { type PlanFacts, probeFlags } from './facts/flag-probes.ts';
+import { withoutFinishedKubelets } from './facts/hand-edits.ts';
 import { gatherHostFacts, reachesControlPlane } from './facts/host-facts.ts';
 import { generateObjects } from './facts/objects.ts';
 import { renderManifests } from './facts/rendered-manifests.ts';
 import { planUpgradePath } from './facts/upgrade-path.ts';
+import { certificatesIn, withDriftAsWarnings } from './output/present-state.ts';
 
 /**
  * After one of these blockers the plan stages no kubeadm and pulls no image, since that would be useless, fail or be
@@ -51,13 +57,14 @@ interface GatheredFacts {
   to?: string;
   /** The values of secret flags, which must be masked in the plan's output. */
   secrets: string[];
+  certificates?: Plan['certificates'];
   /** Absent if a blocker ended the plan early. */
   facts?: PlanFacts;
 }
 
 /**
- * Reads the API's facts. Adds a blocker instead if another run holds the cluster, or the API is unreachable or another
- * cluster's.
+ * Reads the API's facts. Adds a blocker instead if another run is changing the cluster, or the API is unreachable or
+ * another cluster's. A run that has stopped changes nothing meanwhile, so a plan can be made beside it.
  */
 async function readApi(context: StepContext, findings: Finding[]) {
   const { run, runs } = context;
@@ -65,7 +72,12 @@ async function readApi(context: StepContext, findings: Finding[]) {
   const refuse = (code: FindingCode, { message, remedy }: { message: string; remedy: string }) =>
     void findings.push(finding(code, cluster, message, remedy));
   const last = await runs.lastOf(cluster);
-  if (last && last.id !== run.id && holdsCluster(last)) return refuse('cluster-locked', lockedBy(last));
+  const holder = last && last.id !== run.id && holdsCluster(last) ? last : undefined;
+  if (holder && (!hasEnded(holder) || changesCluster(run))) return refuse('cluster-locked', lockedBy(holder));
+  if (holder && holder.id !== run.request.resumeOf) {
+    const remedy = `Resume that run, roll it back or abort it before you apply this plan. \`replank resume ${cluster} --dry-run\` shows what it has left to do.`;
+    findings.push(finding('cluster-held', cluster, lockedBy(holder).message, remedy));
+  }
   const api = await connect(run);
   try {
     const mismatch = await whyWrongCluster(context, await readClusterUid(api), api.server);
@@ -93,7 +105,8 @@ async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
   const { run, records } = context;
   const { findings } = gathered;
   const check = <Facts>(checks: ((facts: Facts) => Iterable<Finding>)[], facts: Facts) => {
-    for (const each of checks) for (const found of each(facts)) findings.push(found);
+    const found = checks.flatMap((each) => [...each(facts)]);
+    for (const each of asksForChange(intent) ? found : withDriftAsWarnings(found)) findings.push(each);
     return facts;
   };
   const fromApi = await readApi(context, findings);
@@ -107,9 +120,13 @@ async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
   await Promise.allSettled([examining, inspecting]);
   const hostFacts = check(CHECKS.hosts, await examining);
   if (!reachesControlPlane(hostFacts)) return;
-  const controlPlaneFacts = check(CHECKS.controlPlane, { ...hostFacts, ...(await inspecting) });
+  const controlPlaneFacts = check(
+    CHECKS.controlPlane,
+    withoutFinishedKubelets({ ...hostFacts, ...(await inspecting) }),
+  );
+  gathered.certificates = certificatesIn(controlPlaneFacts);
   gathered.secrets.push(...valuesOfFlags(controlPlaneFacts.kubeadm, await journal.secretFlags()));
-  const blockers = blockersIn(applyOverrides(findings, run.intent.override));
+  const blockers = blockersIn(applyOverrides(findings, overridesOf(run)));
   if (blockers.some(({ code }) => FORBID_RENDERING.includes(code))) return;
   const pathFacts = check(CHECKS.upgradePath, await planUpgradePath(hosts, controlPlaneFacts, context));
   const manifestFacts = check(CHECKS.manifests, await renderManifests(hosts, pathFacts, stampOf(run)));

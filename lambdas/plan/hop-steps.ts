@@ -1,7 +1,9 @@
+import { hookPointsOf } from '../../core/api/hooks.ts';
 import { limitsOf, poolNamed, poolNamesInOrder } from '../../core/api/pool.ts';
 import { mapComponents } from '../../core/kubeadm/components.ts';
 import type { Hop } from '../../core/policy/hops.ts';
-import { upgradeSteps } from '../../core/procedures/upgrade.ts';
+import { sameVersion } from '../../core/policy/version.ts';
+import { stepsOfHop } from '../../core/procedures/procedures.ts';
 import type { UpgradeWork as ProcedureInput } from '../../core/procedures/upgrade-facts.ts';
 import { isControlPlane, type NodeRecord } from '../../core/run/records.ts';
 import { upgradedAddons } from './facts/addon-images.ts';
@@ -12,7 +14,7 @@ import type { ManifestFacts } from './facts/rendered-manifests.ts';
 
 /** The inputs of a hop's list of steps that are worked out alike for the first hop and the later hops. */
 export function procedureInputOf(
-  { intent, settings, nodes, etcd, controlPlane }: ManifestFacts,
+  { settings, nodes, etcd, controlPlane }: ManifestFacts,
   hop: Hop,
   sources: LaunchSource[],
   openPools: string[] = [],
@@ -29,8 +31,11 @@ export function procedureInputOf(
     to: hop.to,
     leader: etcd?.leader ?? '',
     pools,
-    kubeletsStay: !intent.to || !hop.rollsNodes,
-    provisional: hop.kind !== 'version',
+    hookPoints: hookPointsOf(settings),
+    kubeletsDue: nodes.flatMap(({ needsUpgrade, kubelet, instance }) =>
+      hop.rollsNodes && needsUpgrade && (hop.isLast || !sameVersion(kubelet, hop.to)) ? instance.id : [],
+    ),
+    provisional: hop.kind !== 'version' && hop.kind !== 'pools',
     continues: !hop.isLast && hop.kind !== 'emulation',
     noSnapshot: !etcd && !servers.some(({ hasGateway }) => hasGateway),
     staleImages: sources.flatMap(({ name, changes }) => (changes ? name : [])),
@@ -45,7 +50,7 @@ export function laterSteps(facts: ManifestFacts, { nodes }: { nodes: NodeRecord[
       before: manifestReference(manifest),
       after: next[each] && manifestReference(next[each]),
     }));
-    return upgradeSteps({
+    return stepsOfHop({
       ...procedureInputOf(facts, hop, sources),
       addons,
       configurationChanges: true,

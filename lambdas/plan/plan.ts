@@ -1,20 +1,13 @@
-import { difference } from 'es-toolkit';
-import {
-  applyOverrides,
-  blockersIn,
-  capFindings,
-  type Finding,
-  type FindingCode,
-  finding,
-} from '../../core/api/findings.ts';
+import { blockersIn, capFindings, type Finding, type FindingCode, finding } from '../../core/api/findings.ts';
 import { type Plan, planOf } from '../../core/api/plan.ts';
+import { asksForChange } from '../../core/api/scope.ts';
 import { onlyIf } from '../../core/lists.ts';
-import { describeHop, isSameHop } from '../../core/policy/hops.ts';
+import { describeHop, type Hop, isSameHop } from '../../core/policy/hops.ts';
 import { maskText, withoutValues } from '../../core/policy/masking.ts';
-import { swapsManifests } from '../../core/procedures/phases.ts';
 import { FINISH, RESTORE_SCALING } from '../../core/procedures/steps.ts';
 import type { NodeRecord } from '../../core/run/records.ts';
-import { type Run, secondsAt } from '../../core/run/run.ts';
+import { poolNodesKey } from '../../core/run/records.ts';
+import { secondsAt } from '../../core/run/run.ts';
 import { isOutstanding } from '../../core/run/suspension.ts';
 import { encrypt } from '../clients/store/encryption.ts';
 import { done, type RunUpdate, type StepContext, type StepFunction, waiting } from '../runtime/step.ts';
@@ -22,9 +15,14 @@ import { checkApprovalAndWindow } from './approval-and-window.ts';
 import { readEarlierAttempt } from './facts/earlier-attempt.ts';
 import type { PlanFacts } from './facts/flag-probes.ts';
 import { storeObjects } from './facts/objects.ts';
+import { owedHooksOf } from './facts/owed-hooks.ts';
+import { plannedRunOf } from './facts/planned-run.ts';
 import { gatherFacts } from './gather-facts.ts';
+import { outcomeOf } from './output/outcome.ts';
+import { asPresentState } from './output/present-state.ts';
 import { reportOf } from './output/report.ts';
 import { checkStillHolds, reviewOf } from './output/review.ts';
+import { journalOverrides, unusedOverrides, withOverrides } from './overrides.ts';
 import { type PlannedWork, workFor } from './planned-work.ts';
 
 const UNFINISHED = 'Everything that comes after the blockers below, which kept the plan from its end.';
@@ -40,9 +38,12 @@ function* checkHopIsNew({ cluster, hop, previousHop }: PlanFacts): Iterable<Find
 async function buildPlan(context: StepContext, facts: PlanFacts, findings: Finding[]) {
   const { run, runs, records } = context;
   const { plan: reviewedId, cluster } = run.request;
-  const earlierAttempt = await readEarlierAttempt(context, facts);
-  const openPools = (await records.list('window')).flatMap(({ pool, turns }) => (turns.length > 0 ? pool : []));
-  const work = workFor(facts, earlierAttempt, run.resumedFrom !== undefined, openPools);
+  const planned = await plannedRunOf(context);
+  const earlierAttempt = await readEarlierAttempt(planned, facts);
+  const openRollouts = (await planned.records.list('window')).filter(({ turns }) => turns.length > 0);
+  const isResumed = run.resumedFrom ?? run.request.resumeOf;
+  const leftovers = isResumed && { openRollouts, owedHooks: await owedHooksOf(context, facts) };
+  const work = workFor(facts, earlierAttempt, leftovers || undefined);
   // The estimate uses the timings of the latest upgrade with a snapshot. A run that was blocked or had nothing to do took
   // none.
   const lastId = (await runs.journalOf(cluster).runWithLatestSnapshot('upgrade')) ?? (await runs.lastOf(cluster))?.id;
@@ -64,31 +65,6 @@ async function buildPlan(context: StepContext, facts: PlanFacts, findings: Findi
   };
 }
 
-const unusedOverrides = ({ intent: { override = [] } }: Run, findings: Finding[]) =>
-  difference(
-    override,
-    blockersIn(findings).map(({ id }) => id),
-  ).map((id) =>
-    finding('override-unused', id, 'No blocker has this id.', "Check the override's spelling, or leave it out."),
-  );
-
-function outcomeOf({ kind, request, resumedFrom }: Run, { findings, changes }: Plan, to: string): Run['outcome'] {
-  const blockers = blockersIn(findings).map(({ subject, message, remedy }) =>
-    `${subject}: ${message}${message.includes('\n') ? '\n' : ' '}${remedy}`.slice(0, 2000),
-  );
-  if (blockers.length > 0) {
-    const more = blockers.length > 5 ? ['And more, which the plan lists.'] : [];
-    const end = resumedFrom ? 'Nothing more was changed.' : 'Nothing was changed.';
-    return { state: resumedFrom ?? 'blocked', message: [...blockers.slice(0, 5), ...more, end].join('\n') };
-  }
-  const drift = findings.filter(({ code }) => code === 'kubelet-config-drift' || code === 'ami-not-applied');
-  const driftMessages = drift.slice(0, 5).map(({ message }) => message);
-  const nothing = [`${request.cluster} is at ${to} already.`, ...driftMessages].join('\n');
-  if (kind === 'plan')
-    return { state: 'planned', message: changes.length > 0 ? `${changes.length} changes, and no blocker.` : nothing };
-  return changes.length > 0 || resumedFrom ? undefined : { state: 'succeeded', message: nothing };
-}
-
 /** Blockers that a cluster may show briefly after a failure or a rollback. A resumed run waits for them to clear. */
 const TRANSIENT: string[] = [
   'api-unreachable',
@@ -102,19 +78,15 @@ const TRANSIENT: string[] = [
 ] satisfies FindingCode[];
 const SETTLING_SECONDS = 90;
 
-async function journalOverrides({ run, runs }: StepContext, findings: Finding[]) {
-  const journal = runs.journalOf(run.request.cluster);
-  for (const { id, message } of findings.filter(({ overridden }) => overridden)) {
-    const at = new Date().toISOString();
-    await journal.addOverride({ runId: run.id, finding: id, message, by: run.requestedBy, at });
-  }
-}
-
 /**
  * Patches and pod templates may hold passwords, so they are encrypted. A node's CRI socket is kept from the earlier
  * record, since a rollback needs the annotation even after kubeadm has removed it.
  */
-async function storeWork({ records }: StepContext, { nodes, templates }: PlannedWork) {
+async function storeWork({ records }: StepContext, { nodes, templates, poolNodes }: PlannedWork, { to }: Hop) {
+  await records.putAll(
+    'pool-nodes',
+    poolNodes.map((each) => [poolNodesKey(to, each.pool), each]),
+  );
   const earlier = new Map((await records.list('node')).map(({ instanceId, criSocket }) => [instanceId, criSocket]));
   const stored = nodes.map(async (node): Promise<[string, NodeRecord]> => {
     const criSocket = node.criSocket ?? earlier.get(node.instanceId);
@@ -126,11 +98,12 @@ async function storeWork({ records }: StepContext, { nodes, templates }: Planned
 
 export const plan: StepFunction = async (context) => {
   const { run, records } = context;
-  const { to = run.to, facts, secrets, ...gathered } = await gatherFacts(context);
+  const { to = run.to, facts, secrets, certificates = [], ...gathered } = await gatherFacts(context);
   const work = facts && (await buildPlan(context, facts, gathered.findings));
   const found = [...(work?.blockers ?? []), ...gathered.findings];
+  const report = work && (asksForChange(run.intent) ? work.report : asPresentState(work.report));
   const unused = work ? unusedOverrides(run, found) : [];
-  const findings = withoutValues(applyOverrides([...found, ...unused], run.intent.override), secrets).map((each) => ({
+  const findings = withoutValues(withOverrides(run, [...found, ...unused]), secrets).map((each) => ({
     ...each,
     message: maskText(each.message),
   }));
@@ -143,7 +116,8 @@ export const plan: StepFunction = async (context) => {
   const shown: Plan = {
     ...planOf(capFindings(findings)),
     unchecked: [UNFINISHED],
-    ...(work && withoutValues(work.report, secrets)),
+    certificates,
+    ...(report && withoutValues(report, secrets)),
     review: first ? undefined : work?.review,
   };
   const outcome = outcomeOf(run, shown, to);
@@ -169,7 +143,7 @@ export const plan: StepFunction = async (context) => {
   await journalOverrides(context, findings);
   // Each record is written before the records that refer to it.
   await records.putAll('swap', work.swaps);
-  await storeWork(context, work);
+  await storeWork(context, work, facts.hop);
   if (facts.objects) await storeObjects(records, facts.objects);
   const { namedTag } = facts.pathVersions.find(({ version }) => version === facts.hop.to) ?? {};
   if (namedTag) await context.runs.journalOf(run.request.cluster).saveEtcdTag(facts.hop.to, namedTag);
@@ -185,8 +159,7 @@ export const plan: StepFunction = async (context) => {
     to,
     hop: facts.hop,
     via: facts.via,
-    hasOldManifests:
-      work.isReversible && (work.manifests.size > 0 || work.steps.some(({ phase }) => swapsManifests(phase))),
+    hasOldManifests: work.isReversible && !work.steps.some(({ phase }) => phase === 'replacement'),
     resumedFrom: run.resumedFrom && 'parked',
   });
 };

@@ -1,5 +1,8 @@
 import { isIP } from 'node:net';
 import { uniq } from 'es-toolkit';
+import { CONTROL_PLANE } from '../../core/api/pool.ts';
+import { coversNode } from '../../core/api/scope.ts';
+import { groupBy } from '../../core/grouping.ts';
 import { type Addon, COMPONENTS, entriesOf, entryOf, mapComponents } from '../../core/kubeadm/components.ts';
 import { usesPlainHttp } from '../../core/kubeadm/etcd-tls.ts';
 import { asPatchFiles } from '../../core/kubeadm/keep-edits.ts';
@@ -10,11 +13,14 @@ import {
   withoutAddons,
   withoutFlags,
 } from '../../core/kubeadm/kubeadm-config.ts';
+import { kubeletConfigChanges } from '../../core/kubeadm/kubelet-change.ts';
 import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { asTemplate } from '../../core/kubeadm/self-hosting.ts';
-import { tagOf } from '../../core/policy/version.ts';
+import { sameVersion, tagOf } from '../../core/policy/version.ts';
+import type { OwedHooks } from '../../core/procedures/owed-hooks.ts';
+import { stepsOfHop } from '../../core/procedures/procedures.ts';
 import type { Step } from '../../core/procedures/steps.ts';
-import { upgradeSteps } from '../../core/procedures/upgrade.ts';
+import type { PoolRollout } from '../../core/run/pool-rollout.ts';
 import { type ControlPlaneNode, type NodeRecord, type RecordOf, swapKey } from '../../core/run/records.ts';
 import { CORDONED_BY } from '../clients/kubernetes/nodes.ts';
 import { etcdIdentityOf } from '../control-plane/membership.ts';
@@ -32,6 +38,7 @@ export interface PlannedWork {
   steps: Step[];
   nodes: NodeRecord[];
   cluster: RecordOf<'cluster'>;
+  poolNodes: RecordOf<'pool-nodes'>[];
   /** The pod templates of a self-hosted control plane. */
   templates: { digest: string; json: string }[];
 }
@@ -92,13 +99,36 @@ function withPlannedChanges(
   return { ...present, controlPlane };
 }
 
-/** `openPools` are the pools in which an earlier attempt left nodes half upgraded. */
-export function workFor(
-  facts: ManifestFacts,
-  earlierAttempt: EarlierAttempt,
-  resumed: boolean,
-  openPools: string[],
-): PlannedWork {
+/**
+ * Lists the nodes that are due, unless the hop gives the API servers a new version and a kubelet's version shows whether
+ * its node has been changed. A run that is rolled back finds its changed nodes in the same record.
+ */
+function poolNodesOf({ nodes, controlPlane, hop, intent, hopSources, poolNodes: earlier }: ManifestFacts) {
+  const changesVersion = controlPlane.some(({ live }) => !sameVersion(tagOf(live['kube-apiserver'].image), hop.to));
+  const showsInVersion = (pool: string) =>
+    hop.kind === 'version' &&
+    changesVersion &&
+    !intent.configuration?.kubelet &&
+    !hopSources.some(({ name, decidesPatch, replacesOthers }) => name === pool && (decidesPatch || replacesOthers));
+  const byPool = groupBy(hop.rollsNodes ? nodes : [], (node) =>
+    coversNode(intent, node) ? [node.pool ?? CONTROL_PLANE] : [],
+  );
+  return [...byPool].flatMap(([pool, poolNodes]) => {
+    const due = poolNodes.flatMap(({ needsUpgrade, instance }) => (needsUpgrade ? instance.id : []));
+    const { changed = [] } = (hop.isLast && earlier.find((each) => each.pool === pool)) || {};
+    return showsInVersion(pool) || !hop.isLast ? [] : { pool, due, changed };
+  });
+}
+
+/** What a resumed run has left unfinished. */
+export interface Leftovers {
+  /** The rollouts in which an earlier attempt left nodes half upgraded. */
+  openRollouts: PoolRollout[];
+  owedHooks: OwedHooks[];
+}
+
+/** `leftovers` is absent unless the run has been resumed. */
+export function workFor(facts: ManifestFacts, earlierAttempt: EarlierAttempt, leftovers?: Leftovers): PlannedWork {
   const { hop, kubeadm, target, controlPlane, kubelets, hopSources: sources, dead } = facts;
   const addons = hop.kind === 'version' ? addonImages(facts) : [];
   const changedAddons = addons.filter(({ from, to }) => from !== to);
@@ -127,9 +157,9 @@ export function workFor(
   const cluster: RecordOf<'cluster'> = {
     ...present,
     sources: Object.fromEntries(
-      sources.map(({ name, groupName: group, ami, version, replacesOthers }) => [
+      sources.map(({ name, groupName: group, ami, version, replacesOthers, decidesPatch }) => [
         name,
-        { group, ami, version, replacesOthers },
+        { group, ami, version, replacesOthers, decidesPatch },
       ]),
     ),
     joining: {
@@ -145,14 +175,32 @@ export function workFor(
       workers: changedAddons.flatMap(({ addon, to }) => (addon === 'kube-proxy' ? to : [])),
     },
   };
-  const steps = upgradeSteps({
-    ...procedureInputOf(facts, hop, sources, openPools),
+  const { openRollouts = [], owedHooks } = leftovers ?? {};
+  const input = procedureInputOf(
+    facts,
+    hop,
+    sources,
+    openRollouts.map(({ pool }) => pool),
+  );
+  const awaitsDrain = openRollouts.some(({ turns }) => turns.some(({ state }) => state === 'draining'));
+  const work = {
+    ...input,
     nodes,
-    resumed,
+    owedHooks,
+    resumed: leftovers !== undefined,
+    noSnapshot: input.noSnapshot || awaitsDrain,
     addons: upgraded,
     controlPlaneReplacements: replacementsOf(facts),
     configurationChanges:
-      !isSameConfiguration(kubeadm, target) || controlPlane.some(({ patches }) => patches.length > 0),
-  });
-  return { nodes, cluster, steps, templates: templatesOf(facts) };
+      !isSameConfiguration(kubeadm, target) ||
+      controlPlane.some(({ patches }) => patches.length > 0) ||
+      kubeletConfigChanges(facts.kubeletConfiguration, facts.intent.configuration?.kubelet).length > 0,
+  };
+  return {
+    nodes,
+    cluster,
+    steps: stepsOfHop(work, hop.kind),
+    poolNodes: poolNodesOf(facts),
+    templates: templatesOf(facts),
+  };
 }

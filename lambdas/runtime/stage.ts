@@ -69,10 +69,13 @@ async function advance({ run, records }: StepContext, { note, consequence }: Don
   };
 }
 
-function stillWaiting(position: Position, { reason, progress = 0, atRest, greenSince }: Waiting): Position {
+function stillWaiting(
+  position: Position,
+  { reason, progress = 0, atRest, awaitsLongDrain, greenSince }: Waiting,
+): Position {
   const hasAdvanced = progress > (position.advanced?.to ?? 0);
   const advanced = hasAdvanced ? { to: progress, at: new Date().toISOString() } : position.advanced;
-  return { ...position, waitingFor: reason, advanced, atRest, greenSince };
+  return { ...position, waitingFor: reason, advanced, atRest, awaitsLongDrain, greenSince };
 }
 
 /** Calls a step once. What it waits for or fails with is masked, since that may quote a log and goes into the journal and events. */
@@ -107,7 +110,8 @@ async function workAt(work: StepFunction, runs: Runs, found: Run, lease: Lease) 
       return runs.update(run, { ...(await advance(context, result)), lease: markIdle(lease) });
     const position = stillWaiting(run.position, result);
     const pauseMs = Math.max(result.pauseSeconds ?? 0, pauseSecondsAt(position)) * 1000;
-    const isOver = result.atRest || Date.now() + pauseMs > until || (await isDecisionDue(runs, run));
+    const isOver =
+      result.atRest || result.awaitsLongDrain || Date.now() + pauseMs > until || (await isDecisionDue(runs, run));
     // The position is written even if it has not changed, since the write fails if the run has been taken from this execution.
     run = await runs.update(run, { ...result.consequence, position, lease: isOver ? markIdle(lease) : lease });
     if (isOver) return run;

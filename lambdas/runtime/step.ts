@@ -17,7 +17,9 @@ export interface StepContext {
 export type RunUpdate = Partial<
   Pick<
     Run,
+    | 'kind'
     | 'to'
+    | 'hasPassedCanary'
     | 'movedServer'
     | 'outcome'
     | 'attempt'
@@ -46,6 +48,8 @@ export interface Waiting {
   progress?: number;
   /** No node is half changed, so the run may pause here. */
   atRest?: boolean;
+  /** Only drains of over an hour are left, so the run may park until they are over. */
+  awaitsLongDrain?: boolean;
   /** Since when a soak's health gates have been green. A poll that leaves this out clears it. */
   greenSince?: string;
   /** The shortest pause before the next poll. */

@@ -50,6 +50,8 @@ function needsOfJson(action: string, input: Record<string, unknown>, { region, a
     case 'ssm:GetParameter':
     case 'ssm:GetParametersByPath':
       return [on(own(`parameter${text(input.Name ?? input.Path)}`))];
+    case 'ssm:DescribeDocument':
+      return [on(own(`document/${text(input.Name)}`))];
     case 'ssm:SendCommand': {
       const onDocument = on(own(`document/${text(input.DocumentName)}`));
       const ids = z.array(z.string()).parse(input.InstanceIds);

@@ -86,14 +86,20 @@ function invocationOf({ exitCode, stdout, stderr, staysPending }: ScriptResult) 
   };
 }
 
-/** Run Command, for the stack's own documents and no other. */
-export function runCommand(template: Template, agent: Agent): JsonService {
+/** Run Command, for the stack's own documents and for `others`, which are given by name. */
+export function runCommand(template: Template, agent: Agent, others?: Map<string, unknown>): JsonService {
   const documents = template.all('AWS::SSM::Document', z.object({ Content: z.unknown() }));
   const invocations = new Map<string, object>();
   const late = new Set<string>();
   /** The instances that the last command or connectivity check reached. */
   const connected = new Set<string>();
   const pageOf = pager();
+
+  function contentOf(name: string) {
+    const content = documents.find(({ id }) => id === name)?.Content ?? others?.get(name);
+    if (!content) throw new ServiceError('InvalidDocument', `Document with name ${name} does not exist.`);
+    return content;
+  }
 
   async function deliver(instanceId: string, command: Command) {
     const result = await agent(instanceId, command);
@@ -113,12 +119,11 @@ export function runCommand(template: Template, agent: Agent): JsonService {
         Comment: z.string().max(100).optional(),
       },
       async ({ InstanceIds, DocumentName, Parameters }) => {
-        const document = documents.find(({ id }) => id === DocumentName);
-        if (!document) throw new ServiceError('InvalidDocument', DocumentName);
-        if (Buffer.byteLength(JSON.stringify([document.Content, Parameters])) > MAX_BYTES)
+        const content = contentOf(DocumentName);
+        if (Buffer.byteLength(JSON.stringify([content, Parameters])) > MAX_BYTES)
           throw new ServiceError('MaxDocumentSizeExceeded', 'The document and its parameters exceed 64 KB');
         const given = Object.fromEntries(Object.entries(Parameters).map(([name, [value]]) => [name, value]));
-        const command = scriptFor(document.Content, given);
+        const command = scriptFor(content, given);
         for (const instanceId of InstanceIds) {
           if (!connected.has(instanceId) && !(await ping(instanceId)))
             throw new ServiceError('InvalidInstanceId', `Instances [[${instanceId}]] not in a valid state`);
@@ -133,6 +138,10 @@ export function runCommand(template: Template, agent: Agent): JsonService {
         return { Command: { CommandId } };
       },
     ),
+    DescribeDocument: action({ Name: z.string() }, ({ Name }) => {
+      const declared = Object.entries(Content.parse(contentOf(Name)).parameters);
+      return { Document: { Parameters: declared.map(([name, each]) => ({ Name: name, DefaultValue: each.default })) } };
+    }),
     GetCommandInvocation: action({ CommandId: z.string(), InstanceId: z.string() }, ({ CommandId, InstanceId }) => {
       const key = `${CommandId} ${InstanceId}`;
       const invocation = invocations.get(key);

@@ -1,16 +1,17 @@
 import { dirname } from 'node:path/posix';
 import * as z from 'zod';
 import { CLUSTER_PARAMETERS } from '../../core/api/cluster-settings.ts';
+import type { Environment } from '../environment.ts';
 import { ServiceError } from '../service-error.ts';
 import type { Template } from '../template.ts';
 import { action, type JsonService } from './json-service.ts';
 import { pager } from './paging.ts';
 
 /** Parameter Store with the stack's parameters. */
-export function settings(template: Template, redeployed?: (cluster: string) => object): JsonService {
+export function settings(template: Template, { settings: redeployed, parameters: others }: Environment): JsonService {
   const parameters = template.all('AWS::SSM::Parameter', z.object({ Name: z.string(), Value: z.string() }));
   const pageOf = pager();
-  const shown = ({ Name, Value }: (typeof parameters)[number]) => ({
+  const shown = ({ Name, Value }: { Name: string; Value: string }) => ({
     Name,
     Value:
       redeployed && Name.startsWith(CLUSTER_PARAMETERS)
@@ -19,7 +20,8 @@ export function settings(template: Template, redeployed?: (cluster: string) => o
   });
   return {
     GetParameter: action({ Name: z.string() }, ({ Name }) => {
-      const found = parameters.find((each) => each.Name === Name);
+      const Value = others?.get(Name);
+      const found = Value === undefined ? parameters.find((each) => each.Name === Name) : { Name, Value };
       if (!found) throw new ServiceError('ParameterNotFound', Name);
       return { Parameter: shown(found) };
     }),

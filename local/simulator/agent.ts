@@ -57,6 +57,8 @@ export async function deliver(world: World, instanceId: string, { source }: Comm
   const node = world.machine(instanceId);
   if (!node) return { stdout: '', stderr: `${instanceId} is not running` };
   if (!source || source.parameters[ssmName('DRY_RUN')]) return { exitCode: 0, stdout: '', stderr: '' };
+  const ofHook = world.hooks.run(source, node.name);
+  if (ofHook) return ofHook;
   const sent = Object.fromEntries(
     Object.keys(PARAMETERS).map((name) => [name, source.parameters[ssmName(name)] ?? '']),
   );

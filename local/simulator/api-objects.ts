@@ -3,11 +3,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Addon, ObjectGroup } from '../../core/kubeadm/components.ts';
+import { KUBELET_CONFIG, kubeletConfigMapWith } from '../../core/kubeadm/kubelet-change.ts';
 import { isMap } from '../../core/kubeadm/merging.ts';
 import { ApiObject, idOf, KUBEADM_CONFIG } from '../../core/kubeadm/objects.ts';
 import { compareVersions } from '../../core/policy/version.ts';
 import { messageOf } from '../../core/run/errors.ts';
-import { addonImages } from './kubeadm.ts';
+import { addonImages, KUBELET_CONFIGURATION } from './kubeadm.ts';
 import { bindsKubeletClient } from './releases.ts';
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
@@ -91,7 +92,10 @@ export class ApiObjects {
   private readonly snapshots = new Map<number, ApiObjects['stored']>();
 
   constructor(version: string, configuration: string) {
-    const objects = Object.values(generatedBy(version, configuration)).flat();
+    const objects = [
+      ...Object.values(generatedBy(version, configuration)).flat(),
+      kubeletConfigMapWith(KUBELET_CONFIGURATION),
+    ];
     this.stored = new Map(objects.map((each) => [idOf(each), each]));
   }
 
@@ -116,6 +120,15 @@ export class ApiObjects {
         Object.assign(find(WORKLOADS.coredns) ?? {}, JSON.parse(edited));
       },
     };
+  }
+
+  /** The text in the kubelet-config ConfigMap. */
+  get kubeletConfiguration() {
+    return z.object({ kubelet: z.string() }).parse(this.stored.get(KUBELET_CONFIG)?.data).kubelet;
+  }
+
+  set kubeletConfiguration(text: string) {
+    this.stored.set(KUBELET_CONFIG, kubeletConfigMapWith(text));
   }
 
   write(line: string) {

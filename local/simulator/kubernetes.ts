@@ -2,7 +2,6 @@ import type { RequestListener } from 'node:http';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { PULLER_LABEL } from '../../core/kubeadm/components.ts';
-import { KUBELET_CONFIGURATION } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { addonObject, budgetObject, fillerPod, mirrorPods, nodeObject, podsOn } from './objects.ts';
 import type { World } from './world.ts';
@@ -125,9 +124,9 @@ const ROUTES: Record<string, Route> = {
     200,
     { data: { ClusterConfiguration: objects.configuration } },
   ],
-  'GET /api/v1/namespaces/kube-system/configmaps/kubelet-config': () => [
+  'GET /api/v1/namespaces/kube-system/configmaps/kubelet-config': ({ apiObjects }) => [
     200,
-    { data: { kubelet: KUBELET_CONFIGURATION } },
+    { data: { kubelet: apiObjects.kubeletConfiguration } },
   ],
   'GET /api/v1/namespaces/kube-system': () => [200, SYSTEM],
   'GET /api/v1/namespaces': (_, { query }) => page([SYSTEM, { metadata: { name: 'default' } }], query),

@@ -1,5 +1,5 @@
 import { type KeyObject, privateDecrypt } from 'node:crypto';
-import { COMPONENTS, type Component } from '../../core/kubeadm/components.ts';
+import { byComponent, COMPONENTS, type Component } from '../../core/kubeadm/components.ts';
 import type { Mirror } from '../../core/policy/component-status.ts';
 import { minorsBetween, tagOf } from '../../core/policy/version.ts';
 import { ExchangeKey } from '../../ssm/encryption.ts';
@@ -13,6 +13,8 @@ const STARTUP_SECONDS = { etcd: 2, 'kube-apiserver': 6, 'kube-controller-manager
 const CRASH_LOOP_SECONDS = 3;
 /** How long a kubelet backs off after losing its API server, unless the kubelet is restarted. */
 const BACK_OFF_SECONDS = 110;
+
+const CERTIFICATE_AGE_MS = 86_400_000;
 
 interface NodeObject {
   uid: string;
@@ -76,7 +78,11 @@ export class Machine {
   readonly staging = new Map<string, Config>();
   /** Saved manifests, keyed by backup folder and component. */
   readonly backups = new Map<string, StaticPod>();
+  /** The kubelet's saved version and its saved configuration, each keyed by backup folder. */
   readonly kubeletBackups = new Map<string, string>();
+  readonly kubeletConfigurationBackups = new Map<string, string>();
+  /** When each component's certificates were issued. */
+  readonly certificatesIssuedAt: Record<Component, number>;
   /** The number of writes in each etcd snapshot, keyed by backup folder. */
   readonly snapshots = new Map<string, number>();
   readonly unpacked = new Map<string, number>();
@@ -93,7 +99,9 @@ export class Machine {
     readonly address: string,
     readonly isControlPlane: boolean,
     public kubelet: string,
-  ) {}
+  ) {
+    this.certificatesIssuedAt = byComponent(() => world.clock.now() - CERTIFICATE_AGE_MS);
+  }
 
   get isReady() {
     return this.running && this.kubeletRuns && this.node !== undefined;
@@ -198,6 +206,12 @@ export class Machine {
   hasDied(component: Component) {
     const program = this.programOf(component);
     return Boolean(program?.exits && program.wasHealthy);
+  }
+
+  /** The real kubelet refuses to start with a negative maxPods. */
+  configureKubelet(configuration: string) {
+    this.kubeletConfiguration = configuration;
+    this.kubeletRuns = !/^maxPods: -/m.test(configuration);
   }
 
   restartKubelet(version = this.kubelet) {

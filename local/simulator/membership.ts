@@ -1,6 +1,8 @@
 /** The operations that join a node to the cluster and remove a member from etcd. */
+
 import { publicEncrypt } from 'node:crypto';
 import { COMPONENTS } from '../../core/kubeadm/components.ts';
+import { isKubeletAt } from '../../core/policy/outdated-nodes.ts';
 import { memberIdOf } from './etcd.ts';
 import { configOf, renderManifests } from './kubeadm.ts';
 import type { Operations } from './operation.ts';
@@ -13,10 +15,11 @@ export const membershipOperations = {
     authority: '0'.repeat(64),
   }),
 
-  async join(world, node, { SEALED, VERSION, EARLIER, ADDRESS }) {
+  async join(world, node, { SEALED, VERSION, EARLIER, VERSION_CHECK, ADDRESS }) {
     const { etcd, clock, seconds, shape, objects } = world;
     if (node.node) throw new Error('The node has joined a cluster already.');
-    if ((node.kubelet === VERSION) === Boolean(EARLIER))
+    const hasVersion = isKubeletAt(node.kubelet, VERSION, { decidesPatch: VERSION_CHECK === 'minor' });
+    if (hasVersion === Boolean(EARLIER) && VERSION_CHECK !== 'none')
       throw new Error(
         `The node's kubeadm is ${node.kubelet}, ${EARLIER ? 'which the rollback is taking away' : `not ${VERSION}`}. Check its AMI.`,
       );
@@ -24,7 +27,7 @@ export const membershipOperations = {
     await clock.after(seconds.join);
     if (!node.running) throw new Error('The node is gone.');
     node.isReplacement = ADDRESS !== '';
-    world.register(node);
+    world.join(node);
     if (!ADDRESS) return {};
 
     if (etcd.up.length < etcd.members.length || etcd.learners.length > 0)

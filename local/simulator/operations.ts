@@ -7,7 +7,7 @@ import { memberIdOf } from './etcd.ts';
 import { tlsOperations } from './etcd-tls.ts';
 import { externalOperations } from './external-etcd.ts';
 import { imageOperations } from './images.ts';
-import { renderManifests } from './kubeadm.ts';
+import { KUBELET_CONFIGURATION, renderManifests } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { backupOf, hasStoppedPods, isUntouched, oldManifestOf, placeManifest, stopStaticPods } from './manifests.ts';
 import { membershipOperations } from './membership.ts';
@@ -98,15 +98,18 @@ export const operations: Operations = {
     return leftAlone.length > 0 ? { leftAlone: leftAlone.join(' ') } : {};
   },
   async swap(world, node, given) {
+    const renewed = componentsIn(given.RENEW);
     const wanted = [
+      ...renewed.map((each) => [each, node.pods.get(each) ?? backupOf(node, given.BACKUP, each)] as const),
       ...componentsIn(given.UPGRADE).map((each) => [each, renderManifests(staged(node, given.RUN))[each]] as const),
       ...componentsIn(given.RESTORE).map((each) => [each, oldManifestOf(node, given.BACKUP, each)] as const),
     ];
     for (const [component, pod] of wanted) {
-      if (!pod || pod.text === node.pods.get(component)?.text) continue;
+      if (!pod || (pod.text === node.pods.get(component)?.text && !renewed.includes(component))) continue;
       await stopStaticPods(world, node, given, [component]);
       await awaitHealth(world, node, given);
       if (given.UPGRADE.includes(component)) node.backups.set(`${given.BACKUP}/upgraded/${component}`, pod);
+      if (!given.RESTORE.includes(component)) node.certificatesIssuedAt[component] = world.clock.now();
       placeManifest(node, component, pod);
       const isSelfHosted = node.daemonSetPods.has('kube-apiserver') && !node.pods.has('kube-apiserver');
       if (component === 'etcd' && isSelfHosted) node.stop('kube-apiserver');
@@ -116,6 +119,7 @@ export const operations: Operations = {
   async 'restart-kubelet'(world, node, given) {
     await awaitHealth(world, node, given);
     node.restartKubelet();
+    if (node.kubeletRuns && !node.node) world.register(node);
     if (!hasStoppedPods(node, given.BACKUP)) node.watchdog = undefined;
     return {};
   },
@@ -141,10 +145,16 @@ export const operations: Operations = {
     return {};
   },
 
-  async 'upgrade-kubelet'({ clock, shape }, node, { BACKUP, VERSION }) {
-    if (!node.kubeletBackups.has(BACKUP)) node.kubeletBackups.set(BACKUP, node.kubelet);
+  async 'upgrade-kubelet'({ clock, shape, apiObjects }, node, { BACKUP, VERSION }) {
+    if (!node.kubeletBackups.has(BACKUP)) {
+      node.kubeletBackups.set(BACKUP, node.kubelet);
+      node.kubeletConfigurationBackups.set(BACKUP, node.kubeletConfiguration);
+    }
     await clock.after(3);
-    node.kubeletRuns =
+    // The simulator has no patches with which to keep a node's hand edits, so those stay unless the ConfigMap has changed.
+    const { kubeletConfiguration: wanted } = apiObjects;
+    node.configureKubelet(wanted === KUBELET_CONFIGURATION ? node.kubeletConfiguration : wanted);
+    node.kubeletRuns &&=
       !shape.broken?.includes(`${node.name}/kubelet:${VERSION}`) &&
       (!shape.cgroupV1 || startsOnCgroupV1(VERSION, node.kubeletConfiguration));
     if (!node.kubeletRuns) throw new Error('The kubelet is not healthy a minute after its restart.');
@@ -154,7 +164,7 @@ export const operations: Operations = {
   async 'restore-kubelet'(_, node, { RUN, BACKUP, EARLIER }) {
     const folder = EARLIER ? [...node.kubeletBackups.keys()].findLast((each) => each.includes(RUN)) : BACKUP;
     if (!folder) throw new Error("The run did not upgrade this node's kubelet, so it has no older one to go back to.");
-    node.kubeletRuns = true;
+    node.configureKubelet(node.kubeletConfigurationBackups.get(folder) ?? node.kubeletConfiguration);
     node.restartKubelet(node.kubeletBackups.get(folder));
     return {};
   },

@@ -1,10 +1,11 @@
-/** The operations that gather facts for a plan. A simulated node has no hand edits, patches or certificates. */
-import { byComponent } from '../../core/kubeadm/components.ts';
+/** The operations that gather facts for a plan. A simulated node has no patches, and no hand edits in its manifests. */
+import { byComponent, type Component } from '../../core/kubeadm/components.ts';
 import { readConfiguration } from '../../core/kubeadm/kubeadm-config.ts';
 import { tagOf } from '../../core/policy/version.ts';
 import { externalEtcdError } from './external-etcd.ts';
 import { pullError } from './images.ts';
 import { addonImages, KUBELET_CONFIGURATION, readConfigFile, renderManifests } from './kubeadm.ts';
+import type { Machine } from './machine.ts';
 import type { Operations } from './operation.ts';
 import { ALPHA_GATE } from './program.ts';
 import { argumentError, kubeadmError, kubeadmFlagsOf, missingRestorerOf } from './releases.ts';
@@ -32,6 +33,17 @@ const rejectionsIn = (program: string, version: string, words: string) =>
       }),
   );
 
+const YEAR_MS = 365 * 86_400_000;
+
+function credentialOf({ certificatesIssuedAt }: Machine, component: Component) {
+  const expiresAt = new Date(certificatesIssuedAt[component] + YEAR_MS).toISOString();
+  const authority = { file: '/etc/kubernetes/pki/ca.crt', expiresAt: '2099-01-01T00:00:00Z', hasKey: true };
+  return { file: `/etc/kubernetes/pki/${component}.crt`, expiresAt, authority };
+}
+
+/** The KubeletConfiguration is the third document of kubeadm's configuration file. */
+const kubeletConfigurationIn = (file: string) => atob(file).split(/^---\n/m)[2] ?? KUBELET_CONFIGURATION;
+
 export const planningOperations = {
   inspect: async ({ shape }, node) => ({
     manifests: byComponent((component) => node.pods.get(component)?.text ?? null),
@@ -41,7 +53,7 @@ export const planningOperations = {
     missingRestorer: missingRestorerOf(node.versionOf('etcd') ?? ''),
     criSocket: 'unix:///run/containerd/containerd.sock',
   }),
-  examine: async ({ shape }, node) => ({
+  examine: async ({ shape }, node, { CONFIG }) => ({
     missingTools: '',
     registersAs: node.name,
     prunableBytes: 0,
@@ -59,16 +71,29 @@ export const planningOperations = {
     },
     environments: { [KUBEADM_FLAGS]: kubeadmFlagsOf(node.kubelet) },
     liveConfig: node.kubeletConfiguration,
-    generatedConfig: KUBELET_CONFIGURATION,
+    generatedConfig: kubeletConfigurationIn(CONFIG),
   }),
 
-  'read-certificates': async () => ({ credentials: byComponent(() => ({})), apiServerCertificate: '' }),
+  'read-certificates': async (_, node) => ({
+    credentials: byComponent((component) =>
+      node.programOf(component) ? { [component]: credentialOf(node, component) } : {},
+    ),
+    apiServerCertificate: '',
+  }),
   'read-deprecations': async (_, node) => ({
     answered: node.isHealthy('kube-apiserver'),
     series: '',
     alphaGates: ALPHA_GATE,
   }),
-  'find-files': async () => ({}),
+  async 'find-files'(_, node, { WORDS }) {
+    const backups = atob(WORDS)
+      .split('\0')
+      .filter((path) => path.startsWith('/var/lib/replank/backups/'));
+    const exists = (path: string) =>
+      node.backups.has(path.replace(/\/manifests(\/.*)\.yaml$/, '$1')) ||
+      node.kubeletBackups.has(path.replace(/\/kubelet$/, ''));
+    return Object.fromEntries(backups.map((path) => [path, exists(path) ? 'exists' : '']));
+  },
   'find-release': async ({ shape }, _, { MINOR }) => ({
     offered: offeredIn(shape)
       .filter((each) => each.startsWith(`${MINOR}.`))
@@ -88,9 +113,9 @@ export const planningOperations = {
   },
   'probe-kubelet': async (_, __, { VERSION, WORDS }) => ({ rejections: rejectionsIn('kubelet', VERSION, WORDS) }),
 
-  async render({ clock, shape }, node, { RUN, CONFIG, VERSION, ASIDE }) {
+  async render({ clock, shape }, node, { RUN, CONFIG, VERSION, ASIDE, INSTALLED }) {
     await clock.after(ASIDE ? 1 : 3);
-    if (!offeredIn(shape).includes(VERSION) && !(ASIDE && node.kubelet === VERSION))
+    if (!offeredIn(shape).includes(VERSION) && !((ASIDE || INSTALLED) && node.kubelet === VERSION))
       throw new Error(`The source of binaries has no kubeadm ${VERSION}.`);
     const config = readConfigFile(CONFIG);
     const { apiVersion, featureGates } = readConfiguration(config.text);

@@ -1,17 +1,33 @@
-import type { Intent } from '../../core/api/request.ts';
+import { HookPoint } from '../../core/api/hooks.ts';
+import type { UpgradeRequest } from '../../core/api/request.ts';
 import type { FinalState } from '../../core/api/state-changes.ts';
-import { ETCD_TO, replacedControlPlane, type Shape, TO, withPool } from './shape.ts';
+import { SIMULATED_HOOK } from './hooks.ts';
+import { ETCD_TO, FIRST_PATCH, FROM, PATCHED_AMI, replacedControlPlane, type Shape, TO, withPool } from './shape.ts';
 
 export interface Scenario {
   about: string;
   shape: Omit<Shape, 'workers'>;
-  request?: Intent;
-  /** The operator action that is sent once the run has parked for its soak. */
-  action?: 'commit' | 'rollback';
+  request?: Omit<UpgradeRequest, 'cluster'>;
+  /** The operator action that is sent once the run has parked, or has succeeded. */
+  action?: 'commit' | 'rollback' | 'resume';
   endsAs: FinalState;
 }
 
 const EXTERNAL = { version: '3.5.24' };
+
+const IN_PLACE = withPool({ strategy: 'in-place' });
+
+/** A hook at every point, each of which first says to wait. */
+export const WITH_HOOKS = {
+  settings: {
+    hooks: HookPoint.options.map((at) => ({
+      name: at,
+      at,
+      [at === 'before-drain' ? 'document' : 'lambda']: SIMULATED_HOOK,
+    })),
+  },
+  answerHook: (_, earlierCalls) => ({ result: earlierCalls === 0 ? 'wait' : 'continue' }),
+} satisfies Partial<Shape>;
 
 // cp1 is the etcd leader, so the nodes are upgraded in the order cp2, cp3, cp1.
 export const SCENARIOS = {
@@ -149,6 +165,60 @@ export const SCENARIOS = {
     about: 'The new minor emulates the old for a soak, and is then rolled back',
     shape: { controlPlanes: 3 },
     request: { reversible: true },
+    action: 'rollback',
+    endsAs: 'rolled-back',
+  },
+  'only-control-plane': {
+    about: 'The control plane is upgraded with its kubelets and the add-ons, and the workers are left for later',
+    shape: { controlPlanes: 3 },
+    request: { only: 'control-plane' },
+    endsAs: 'succeeded',
+  },
+  'only-pool': {
+    about: 'A pool catches up with the control plane, and stops after its canary until it is resumed',
+    shape: { controlPlanes: 1, from: TO, workersAt: FROM },
+    request: { only: 'pool=workers', stopAfter: 'canary' },
+    action: 'resume',
+    endsAs: 'succeeded',
+  },
+  hooks: {
+    about: 'A hook at every point makes the run wait once',
+    shape: { controlPlanes: 1, ...WITH_HOOKS },
+    endsAs: 'succeeded',
+  },
+  backup: {
+    about: 'A snapshot of etcd is taken and uploaded',
+    shape: { controlPlanes: 3 },
+    request: { to: undefined, kind: 'backup' },
+    endsAs: 'backed-up',
+  },
+  'renew-certificates': {
+    about: 'Each control-plane node restarts with new certificates',
+    shape: { controlPlanes: 3 },
+    request: { to: undefined, kind: 'renew-certificates' },
+    endsAs: 'succeeded',
+  },
+  roll: {
+    about: 'Workers are replaced from a patched AMI, at the version that they have',
+    shape: { controlPlanes: 1 },
+    request: { to: undefined, kind: 'roll', only: 'pool=workers', pools: { workers: { ami: PATCHED_AMI } } },
+    endsAs: 'succeeded',
+  },
+  'kubelet-setting': {
+    about: 'Every kubelet gets a new setting, a canary first',
+    shape: { controlPlanes: 1, settings: IN_PLACE },
+    request: { to: undefined, configuration: { kubelet: { maxPods: 150 } } },
+    endsAs: 'succeeded',
+  },
+  'kubelet-setting-rollback': {
+    about: 'The first kubelet does not start with a new setting, and the ConfigMap goes back too',
+    shape: { controlPlanes: 3, settings: IN_PLACE },
+    request: { to: undefined, configuration: { kubelet: { maxPods: -1 } } },
+    endsAs: 'rolled-back',
+  },
+  'rollback-after-success': {
+    about: 'A patch upgrade succeeds, and is then rolled back',
+    shape: { controlPlanes: 3, from: FIRST_PATCH, etcd: ETCD_TO },
     action: 'rollback',
     endsAs: 'rolled-back',
   },

@@ -1,10 +1,13 @@
 import type * as z from 'zod';
 import type { ClusterEntry } from '../../cdk/clusters-file.ts';
 import { ClusterSettings } from '../../core/api/cluster-settings.ts';
+import type { HookEvent } from '../../core/api/hooks.ts';
 import type { Pool } from '../../core/api/pool.ts';
 
 export const FROM = 'v1.33.4';
 export const TO = 'v1.34.3';
+/** The first release of the same minor as `TO`. */
+export const FIRST_PATCH = 'v1.34.0';
 export const ETCD_TO = '3.5.30-0';
 export const REGISTRY = 'registry.example';
 const NAME = 'simulated';
@@ -21,12 +24,17 @@ export const AMIS = {
   'v1.31.4': 'ami-00000000000013104',
   'v1.32.3': 'ami-00000000000013203',
   [FROM]: 'ami-00000000000013304',
+  [FIRST_PATCH]: 'ami-00000000000013400',
   [TO]: 'ami-00000000000013403',
   'v1.35.0': 'ami-00000000000013500',
   'v1.36.5': 'ami-00000000000013605',
   'v1.37.2': 'ami-00000000000013702',
 };
 export type Release = keyof typeof AMIS;
+/** Another AMI with the kubelet of `FROM`. */
+export const PATCHED_AMI = 'ami-0000000000013304f';
+/** The stack may read the SSM parameters under this path. */
+export const AMI_PARAMETERS = '/simulated/amis';
 
 /** How long an instance takes to boot, join and shut down, and a pod to start, stop and have its volume detached. */
 export const SECONDS = { boot: 20, join: 25, shutdown: 15, podStart: 4, podStop: 2, detach: 0 };
@@ -91,6 +99,8 @@ export interface Shape {
   /** How many pods the workload's PodDisruptionBudget allows to be down at once. The default is 1. */
   spareReplicas?: number;
   seconds?: Partial<typeof SECONDS>;
+  /** What a hook answers, given how often it has been called with the same key. By default, continue. */
+  answerHook?(event: HookEvent, earlierCalls: number): unknown;
   /** The number of extra pods on each worker. They appear only in the list of all pods, to make it large. */
   fillerPods?: number;
 }

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { cacheFolder } from '#assets';
 import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
+import { Hooks } from '../../core/api/hooks.ts';
 import { serveCloud } from '../cloud/serve.ts';
 import { listenOnFreePort } from '../endpoint.ts';
 import type { Agent } from '../services/run-command.ts';
@@ -11,9 +12,10 @@ import { startStack } from '../stack.ts';
 import { synthesize } from '../synthesis.ts';
 import { VirtualClock } from '../virtual-clock.ts';
 import { deliver } from './agent.ts';
+import { HOOK_DOCUMENT, SIMULATED_HOOK } from './hooks.ts';
 import { serveKubernetes } from './kubernetes.ts';
 import { privateEndpoint } from './private-endpoint.ts';
-import { type Shape, SIMULATED, settingsFor } from './shape.ts';
+import { AMI_PARAMETERS, type Shape, SIMULATED, settingsFor, withPool } from './shape.ts';
 import { World } from './world.ts';
 
 /** The stack is synthesized into this cache once, and each simulation works on a copy. */
@@ -43,7 +45,13 @@ export async function startSimulation(
 ) {
   // Each world has its own settings and may require approval, so the stack always has the approval URL.
   const approval = { ...SIMULATED.settings.approval, required: true };
-  const entry = { ...SIMULATED, settings: { ...SIMULATED.settings, approval, ...deployed } };
+  // Likewise, its roles may always call the simulated hooks and read the parameters of AMIs.
+  const hooks = Hooks.parse([
+    { name: 'function', at: 'before-run', lambda: SIMULATED_HOOK },
+    { name: 'document', at: 'before-run', document: SIMULATED_HOOK },
+  ]);
+  const { pools } = settingsFor({ ...shape, settings: withPool({ amis: `resolve:ssm:${AMI_PARAMETERS}/{minor}` }) });
+  const entry = { ...SIMULATED, settings: { ...SIMULATED.settings, approval, hooks, pools, ...deployed } };
   const folder = mkdtempSync(join(tmpdir(), 'replank-simulation-'));
   const remove = () => rmSync(folder, { recursive: true, force: true });
   process.once('exit', remove);
@@ -61,6 +69,7 @@ export async function startSimulation(
   let kubeconfig = kubeconfigFor(server, token, privateApi?.cluster);
 
   const secrets = new Map<string, string>();
+  const parameters = new Map<string, string>();
   const stack = await startStack(
     [entry],
     {
@@ -71,6 +80,9 @@ export async function startSimulation(
       cloud: (request, response) => serveCloud(world.cloud)(request, response),
       kubeconfig: async () => kubeconfig,
       secrets,
+      parameters,
+      functions: new Map([[SIMULATED_HOOK, async (event: unknown) => world.hooks.call(event)]]),
+      documents: new Map([[SIMULATED_HOOK, HOOK_DOCUMENT]]),
       settings: () => ({ ...settingsFor(world.shape), relay: deployed?.relay }),
       admits: (action) => world.throttle.admits(action),
       uploadAddress: '127.0.0.1',
@@ -85,6 +97,8 @@ export async function startSimulation(
     kubeconfig,
     /** Further secrets in Secrets Manager, by name. */
     secrets,
+    /** Further parameters in Parameter Store, by name. */
+    parameters,
     /** Replaces the kubeconfig in the cluster's secret. */
     storeSecret(text: string) {
       kubeconfig = text;

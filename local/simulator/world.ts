@@ -8,13 +8,14 @@ import type { ClusterState } from './cluster-state.ts';
 import { DaemonSet } from './daemon-sets.ts';
 import { Delivery } from './delivery.ts';
 import { Etcd } from './etcd.ts';
+import { HookCalls } from './hooks.ts';
 import { Invariants } from './invariants.ts';
 import { KubeProxy } from './kube-proxy.ts';
 import { clusterConfiguration, configOf, etcdFlags, renderManifests } from './kubeadm.ts';
 import { Machine } from './machine.ts';
 import { runWatchdog } from './manifests.ts';
 import { Pullers } from './pullers.ts';
-import { AMIS, FROM, resourcesOf, SECONDS, type Shape } from './shape.ts';
+import { AMIS, FROM, PATCHED_AMI, resourcesOf, SECONDS, type Shape } from './shape.ts';
 import { Throttle } from './throttle.ts';
 import { Workload } from './workload.ts';
 
@@ -43,6 +44,7 @@ export class World implements ClusterState {
   readonly proxies = new KubeProxy(this);
   readonly balancer = new Balancer(this);
   readonly invariants = new Invariants(this);
+  readonly hooks = new HookCalls(this);
   readonly apiObjects: ApiObjects;
   readonly rolledOutAt = { 'kube-proxy': 0, coredns: 0, configuration: 0 };
   /** The number of the last write that etcd acknowledged to the simulated client. */
@@ -172,8 +174,15 @@ export class World implements ClusterState {
     return machine;
   }
 
+  /** A new machine gets its kubelet's configuration from the cluster, and registers its Node. */
+  join(machine: Machine) {
+    machine.configureKubelet(this.apiObjects.kubeletConfiguration);
+    this.register(machine);
+  }
+
   register(machine: Machine, at = this.clock.now()) {
     const createdAt = new Date(at).toISOString();
+
     machine.node = {
       uid: crypto.randomUUID(),
       createdAt,
@@ -188,14 +197,14 @@ export class World implements ClusterState {
 
   hardware(): Hardware {
     return {
-      images: Object.values(AMIS),
+      images: [...Object.values(AMIS), PATCHED_AMI],
       launch: (imageId, group) => {
         const { boot, join } = this.seconds;
         const [release = FROM] = Object.entries(AMIS).find(([, ami]) => ami === imageId) ?? [];
         const isControlPlane = group === this.resources.groups.controlPlane;
         const machine = this.addMachine(isControlPlane, this.shape.wrongAmi ? FROM : release);
         const joinsByItself = !isControlPlane && !this.shape.noUserData;
-        void this.clock.after(boot + join).then(() => joinsByItself && machine.running && this.register(machine));
+        void this.clock.after(boot + join).then(() => joinsByItself && machine.running && this.join(machine));
         return { id: machine.id, address: machine.address, booted: this.clock.after(boot) };
       },
       terminate: async (id) => {

@@ -21,17 +21,24 @@ configuration() {
   while IFS= read -r line || [[ -n $line ]]; do printf '  %s\n' "$line"; done <"$REGISTRATION"
 }
 
+# check_version PROGRAM VERSION_OUTPUT
+check_version() {
+  if [[ $VERSION_CHECK == minor ]]; then
+    [[ $2 == *"${VERSION%.*}".* ]] || die "The node's $1 is $2, not a patch of ${VERSION%.*}. Check its AMI."
+  elif [[ "$2+" == *"$VERSION"[+-]* ]]; then
+    [[ -z $EARLIER ]] || die "The node's $1 is $2, which the rollback is taking away. Check its AMI."
+  else
+    [[ -n $EARLIER || $VERSION_CHECK == none ]] || die "The node's $1 is $2, not $VERSION. Check its AMI."
+  fi
+}
+
 main() {
   local name version token key
   ! type -P cloud-init >/dev/null || timeout 600 cloud-init status --wait &>/dev/null || true
   [[ ! -e /etc/kubernetes/kubelet.conf ]] || die "The node has joined a cluster already. With 'join: replank', the node's user data must not run kubeadm join."
   for name in 'kubeadm version --output=short' 'kubelet --version'; do
     version=$($name) || die "The node has no ${name%% *}. Check its AMI."
-    if [[ "$version+" == *"$VERSION"[+-]* ]]; then
-      [[ -z $EARLIER ]] || die "The node's ${name%% *} is $version, which the rollback is taking away. Check its AMI."
-    else
-      [[ -n $EARLIER ]] || die "The node's ${name%% *} is $version, not $VERSION. Check its AMI."
-    fi
+    check_version "${name%% *}" "$version"
   done
   read -r token key <<<"$(unseal "$SEALED")"
   trap 'rm -f "$CONFIGURATION"' EXIT

@@ -24,6 +24,14 @@ describe_component() {
   json_object describe_credential "${credentials[@]}"
 }
 
+# A kubelet.conf from before v1.17 embeds its certificate, which the kubelet then never rotates.
+describe_kubelet_certificate() {
+  local pem
+  if [[ $1 == *.conf ]]; then pem=$(embedded_in "$1" certificate 2>/dev/null || true); else pem=$(cat "$1" 2>/dev/null || true); fi
+  [[ $pem == *'BEGIN CERTIFICATE'* ]] || { printf null && return; }
+  printf '{"file":%s,"expiresAt":"%s"}' "$(json_string "$1")" "$(expiry_of <<<"$pem")"
+}
+
 declare -A authority_expiry=()
 
 main() {
@@ -31,6 +39,7 @@ main() {
   for authority in "$PKI"/{ca,etcd/ca,front-proxy-ca}; do
     [[ ! -e $authority.crt ]] || authority_expiry[$authority]=$(expiry_of <"$authority.crt")
   done
-  printf '{"credentials":%s,"apiServerCertificate":%s}' "$(json_object describe_component "${ALL_COMPONENTS[@]}")" \
+  printf '{"credentials":%s,"kubelet":%s,"apiServerCertificate":%s}' "$(json_object describe_component "${ALL_COMPONENTS[@]}")" \
+    "$(json_object describe_kubelet_certificate /etc/kubernetes/kubelet.conf /var/lib/kubelet/pki/kubelet{.crt,-client-current.pem,-server-current.pem})" \
     "$(json_string "$(openssl x509 -in "$PKI/apiserver.crt" 2>/dev/null)")"
 }

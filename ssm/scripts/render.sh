@@ -18,7 +18,7 @@ external_etcd_error() {
 
 main() {
   local images manifests file STAGING=$STAGING${ASIDE:+/$ASIDE}
-  { [[ -n $ASIDE ]] && link_installed_kubeadm; } || stage_binaries kubeadm
+  { [[ -n $ASIDE$INSTALLED ]] && link_installed_kubeadm; } || stage_binaries kubeadm
   [[ $(kubeadm version --output=short) == "$VERSION" ]] ||
     die "The kubeadm offered as $VERSION says that it is $(kubeadm version --output=short). Check the source of binaries."
   base64 --decode <<<"$CONFIG" >"$STAGING/kubeadm.yaml"

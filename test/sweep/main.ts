@@ -35,9 +35,9 @@ saboteur.simulation = simulation;
 async function play(shape: Shape, { request, action }: Scenario) {
   const trial = await upgrade(shape, request);
   if (!action) return trial;
-  deepStrictEqual([trial.state, trial.run.soak], ['parked', 'on'], trial.message);
+  deepStrictEqual(trial.run.errors, [], trial.message);
   saboteur.step = 'order';
-  await trial.order(action);
+  deepStrictEqual((await trial.order(action)).refusal, undefined);
   return trial.end();
 }
 

@@ -45,6 +45,16 @@ export const PATHS: Record<string, Path> = {
   reversible: { steps: anyOf(BETWEEN_HOPS, /^order|^0\.\d+ forward finish/), shape: LONE },
   'reversible-rollback': { steps: /^order|finish| back /, shape: LONE },
 
+  'only-control-plane': { steps: /plan|verify|finish/, shape: { controlPlanes: 1 } },
+  'only-pool': { shape: { workers: 2 } },
+  hooks: { steps: /call-hooks|-pool|finish/ },
+  backup: {},
+  'renew-certificates': { shape: LONE },
+  roll: {},
+  'kubelet-setting': { steps: /plan|commit|kubelet|-pool/, shape: { workers: 2 } },
+  'kubelet-setting-rollback': { fromTurn: true, shape: LONE },
+  'rollback-after-success': { steps: /^order| back /, shape: { controlPlanes: 1 } },
+
   'external-etcd': { steps: /snapshot|prepull|stop-api-server/, shape: LONE },
   'external-etcd-rollback': { fromTurn: true, shape: { ...LONE, ...BROKEN_API_SERVER } },
   'plain-etcd': { steps: anyOf(BETWEEN_HOPS, /issue-certificates|upgrade-etcd|announce-peer-url/), shape: NO_WORKER },

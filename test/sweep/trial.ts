@@ -2,9 +2,10 @@ import { fail } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SFN } from '@aws-sdk/client-sfn';
 import { connect } from '../../cli/deployment.ts';
+import type { ResumeOptions } from '../../core/api/intent.ts';
 import { ACTION_DETAIL_TYPES, type Verb } from '../../core/api/operator-actions.ts';
 import type { Message } from '../../core/api/queue-message.ts';
-import { type ResumeOptions, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../core/api/request.ts';
+import { runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../../core/api/request.ts';
 import { COMPONENTS, type Component, KUBERNETES_COMPONENTS } from '../../core/kubeadm/components.ts';
 import { hasEnded, holdsCluster } from '../../core/run/run.ts';
 import { needsExecution } from '../../lambdas/runtime/ownership.ts';
@@ -74,6 +75,9 @@ export function stateOf(world: World) {
       };
     }),
     objects: { ...objects },
+    kubeletSettings: [world.apiObjects, ...nodes].map(
+      ({ kubeletConfiguration }) => /^maxPods: (.*)/m.exec(kubeletConfiguration)?.[1],
+    ),
   };
 }
 

@@ -1,4 +1,5 @@
 /** What the failure of a forward step leads to. */
+
 import type { FailurePolicy } from '../../api/cluster-settings.ts';
 import { listNames } from '../../api/findings.ts';
 import { swapsManifests } from '../phases.ts';
@@ -15,6 +16,7 @@ import {
   withScalingSuspended,
 } from './outcome.ts';
 import { everyApiServerHasServedNewMinor, type RunProgress } from './progress.ts';
+import { undoWholeHop } from './whole-hop.ts';
 
 type Failure = RunProgress & { currentStep: Step };
 
@@ -48,6 +50,25 @@ function afterControlPlaneFailure(progress: Failure, policy: FailurePolicy) {
   return endAs('parked', STOPPED_BETWEEN_NODES, steps);
 }
 
+/** A drain fails for reasons of its own, which say nothing about a new configuration. */
+const hasFailedInDrain = ({ currentStep: { kind, hook }, poolRollouts = [] }: Failure) =>
+  kind === 'drain' ||
+  hook === 'before-drain' ||
+  poolRollouts.some(({ turns }) => turns.some(({ state, failure }) => failure && state === 'draining'));
+
+/** A kubelet configuration that fails on one node is taken back from all, since every new node would get it too. */
+function afterNodeFailure(progress: Failure, policy: FailurePolicy) {
+  const { currentStep, reconfiguresKubelets, isIrreversible, begun = [] } = progress;
+  const { message, steps } = undoNodeStep(currentStep, progress);
+  if (!reconfiguresKubelets || policy === 'park' || isIrreversible || hasFailedInDrain(progress))
+    return endAs('parked', message, steps);
+  if (currentStep.kind !== 'upgrade-kubelet') return rolledBack(progress, undoWholeHop(progress));
+  // The failed kubelet goes back first, since no other node can be drained while its node is down.
+  const others = begun.filter(({ node }) => node?.instanceId !== currentStep.node?.instanceId);
+  const nodes = progress.nodes.map((node) => ({ ...node, outOfService: false }));
+  return rolledBack(progress, [...steps, ...undoWholeHop({ ...progress, nodes, begun: others })]);
+}
+
 /** Each phase's own undo. */
 const AFTER_FAILURE_IN: Record<Phase, (progress: Failure, policy: FailurePolicy) => RollbackPlan> = {
   prepare: (progress) => (progress.halted ? halt(STILL_HALTED) : nothingChanged(progress)),
@@ -71,10 +92,8 @@ const AFTER_FAILURE_IN: Record<Phase, (progress: Failure, policy: FailurePolicy)
       'The control plane has its old nodes and its old configuration.',
     );
   },
-  node(progress) {
-    const { message, steps } = undoNodeStep(progress.currentStep, progress);
-    return endAs('parked', message, steps);
-  },
+  node: afterNodeFailure,
+  hooks: () => endAs('parked', 'Nothing was undone. A resume calls the hook again.'),
   'wrap-up': () => endAs('parked', 'Every change was made, and none was undone.'),
   restore({ currentStep }) {
     const isIntact = ['carry-backups', 'suspend-scaling', 'unpack-snapshot'].includes(currentStep.kind);

@@ -27,15 +27,16 @@ export const endAs = (state: FinalState, message: string, steps: Step[] = []): R
   steps: [...steps, RESTORE_SCALING, FINISH],
 });
 
-/** An earlier hop is not undone. The cluster is then not as the run found it, so the run parks. */
-export const rolledBack = (
-  { reached }: RunProgress,
+/** An earlier hop is not undone. The cluster is then not as the run found it, so a run that had work left parks. */
+export function rolledBack(
+  { reached, hadSucceeded }: RunProgress,
   steps: Step[],
   message = 'Every node that was touched is back as it was, and healthy.',
-) =>
-  reached
-    ? endAs('parked', `Every node that this hop touched is back, and healthy. The cluster stays at ${reached}.`, steps)
-    : endAs('rolled-back', message, steps);
+) {
+  if (!reached) return endAs('rolled-back', message, steps);
+  const partly = `Every node that this hop touched is back, and healthy. The cluster stays at ${reached}.`;
+  return endAs(hadSucceeded ? 'rolled-back' : 'parked', partly, steps);
+}
 
 /** A run that parked has resumed Auto Scaling's health checks, which would replace a node whose API server is stopped. */
 export const withScalingSuspended = (steps: Step[], { currentStep }: RunProgress): Step[] =>

@@ -1,5 +1,6 @@
+import type { HookPoint } from '../../api/hooks.ts';
 import { effectiveVersionOf } from '../../policy/hops.ts';
-import { minorsBetween } from '../../policy/version.ts';
+import { minorsBetween, sameVersion } from '../../policy/version.ts';
 import type { NodeReport } from '../../run/outage.ts';
 import type { PoolRollout } from '../../run/pool-rollout.ts';
 import { type ControlPlaneNode, isControlPlane, type NodeRecord, type Swap } from '../../run/records.ts';
@@ -24,6 +25,14 @@ export interface RunProgress {
   poolRollouts?: (PoolRollout & { kind?: 'replace-pool' | 'upgrade-pool' })[];
   /** The run may have tainted a node, or given a Deployment a second pod. */
   needsCleanup?: boolean;
+  /** The points at which the cluster has hooks. */
+  hookPoints?: HookPoint[];
+  /** The run changes the kubelets' configuration, and no version. */
+  reconfiguresKubelets?: boolean;
+  /** The pools with a record of the nodes that the run has changed. */
+  poolsWithChangedNodes?: string[];
+  /** The run had succeeded before its rollback was requested. */
+  hadSucceeded?: boolean;
   /** The version at which the previous hop left the cluster. */
   reached?: string;
   /** The run is past its point of no return. */
@@ -49,6 +58,16 @@ export const nodeOf = ({ nodes }: RunProgress, step?: Step) =>
 export function apiServerVersionsOn({ controlPlane }: ControlPlaneNode) {
   const { before, after = before } = controlPlane.manifests['kube-apiserver'];
   return [effectiveVersionOf(before), effectiveVersionOf(after)] as const;
+}
+
+/** The version that the API servers had, and the version that the hop gives them, if those differ. */
+export function versionChangeOf(nodes: NodeRecord[]) {
+  const [from, to] =
+    nodes
+      .filter(isControlPlane)
+      .map(apiServerVersionsOn)
+      .find((versions) => !sameVersion(...versions)) ?? [];
+  return from && to ? { from, to } : undefined;
 }
 
 /** Kubernetes supports no return to a minor once every API server has served on a newer one. */

@@ -1,26 +1,22 @@
 /** Rolling a whole hop back, on request or after an API outage: the control plane, and everything that was changed after it. */
+
 import { listNames } from '../../api/findings.ts';
 import { onlyIf } from '../../lists.ts';
-import { sameVersion } from '../../policy/version.ts';
-import { isControlPlane, type Swap } from '../../run/records.ts';
+import type { Swap } from '../../run/records.ts';
 import { changeControlPlaneKubelet } from '../nodes.ts';
 import { expand } from '../sequence.ts';
 import { type Step, type StepKind, stepOn } from '../steps.ts';
 import { undoControlPlane } from './control-plane.ts';
 import { removeTaints, withUncordons } from './nodes.ts';
 import { endAs, halt, type RollbackPlan, rolledBack, withScalingSuspended } from './outcome.ts';
-import { apiServerVersionsOn, downOn, nodeOf, type RunProgress, swapsOn } from './progress.ts';
-
-/** Kubelets change only in a hop that gives the API servers another version. Otherwise there is no older kubelet to go back to. */
-const changesVersion = ({ nodes }: RunProgress) =>
-  nodes.filter(isControlPlane).some((node) => !sameVersion(...apiServerVersionsOn(node)));
+import { downOn, nodeOf, type RunProgress, swapsOn, versionChangeOf } from './progress.ts';
 
 /**
  * Undoes what came after the control plane. kubeadm's configuration and the AMIs go first, since the nodes that
  * replace upgraded workers are made from them.
  */
 function undoLaterChanges(progress: RunProgress): Step[] {
-  const { begun = [], poolRollouts = [], nodes, reports } = progress;
+  const { begun = [], poolRollouts = [], poolsWithChangedNodes = [], nodes, reports, hookPoints } = progress;
   if (!progress.isPastNoReturn || progress.isIrreversible) return [];
   const changes = begun.filter((step) => !step.node || nodeOf(progress, step)).toReversed();
   const changesOf = (...kinds: StepKind[]) => changes.filter(({ kind }) => kinds.includes(kind));
@@ -29,18 +25,18 @@ function undoLaterChanges(progress: RunProgress): Step[] {
   );
   const node = answering && { name: answering.name, instanceId: answering.instanceId };
   const pools = poolRollouts.flatMap(({ kind, pool }): Step[] => (kind ? [{ kind, phase: 'node', pool }] : []));
+  const changesVersion = versionChangeOf(nodes) !== undefined;
+  // A node in progress may be finished while the pool's unfinished work is undone, and is then a changed node too.
+  const hasChangedNodes = ({ pool = '' }: Step) => changesVersion || poolsWithChangedNodes.includes(pool);
   return [
     ...changesOf('commit', 'upgrade-addon').map(
       ({ addon, attempt }): Step => ({ kind: 'restore-objects', phase: 'cluster', node, addon, attempt }),
     ),
     ...changesOf('set-image'),
     ...pools.filter((step) => poolRollouts.some(({ pool, turns }) => pool === step.pool && turns.length > 0)),
-    ...onlyIf(
-      changesVersion(progress),
-      ...pools.map((step) => ({ ...step, reverts: true })),
-      ...changesOf('upgrade-kubelet').flatMap(({ node, attempt }) =>
-        node ? expand(changeControlPlaneKubelet, { ...node, attempt }) : [],
-      ),
+    ...pools.filter(hasChangedNodes).map((step) => ({ ...step, reverts: true })),
+    ...changesOf('upgrade-kubelet').flatMap(({ node, attempt }) =>
+      node ? expand(changeControlPlaneKubelet, { ...node, attempt }, hookPoints) : [],
     ),
     ...removeTaints(progress),
   ];

@@ -43,6 +43,12 @@ const describe = (...Filters: Filter[]) =>
 export const instancesOf = (cluster: string) =>
   describe({ Name: `tag:${CLUSTER_TAG}`, Values: [cluster] }, { Name: 'instance-state-name', Values: ['running'] });
 
+/** The cluster's instances that run, or may run again. */
+export const existingInstancesOf = async (cluster: string) =>
+  (await describe({ Name: `tag:${CLUSTER_TAG}`, Values: [cluster] })).filter(
+    (each) => !isShuttingDownOrTerminated(each),
+  );
+
 export const findInstance = async (id: string) => (await describe({ Name: 'instance-id', Values: [id] }))[0];
 
 /** An EC2 filter takes at most 200 values. */

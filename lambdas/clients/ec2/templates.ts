@@ -22,6 +22,8 @@ export async function templateOf({ name, template }: Group) {
 
 export type Template = Awaited<ReturnType<typeof templateOf>>;
 
+export const nameOfTemplate = ({ templateId, version }: Template) => `version ${version} of ${templateId}`;
+
 /**
  * The block device mappings that a launch template version needs with another AMI, or undefined if no mapping names a
  * snapshot. A snapshot on the root device belongs to the old AMI, so it is removed.

@@ -6,16 +6,13 @@ import { logger } from '../../runtime/lambda.ts';
 import type { Records } from '../store/records.ts';
 import { forgetKeyOf, readOutput, sendTo } from './channel.ts';
 import type { Host } from './host.ts';
-import { type Outcome, watch } from './ssm.ts';
+import { type Outcome, UNDELIVERED_SECONDS, watch } from './ssm.ts';
 
 /** How long a command stays valid. This covers delivery, a wait for the node's lock, and some clock skew. */
 const EXPIRY_SECONDS = 600;
 const WATCH_MS = 40_000;
 /** How long the result of a read-only command stays usable, if the command was sent ahead of its step. */
 const FRESH_SECONDS = 4;
-
-/** A command pending for this long is lost. SSM would wait for the document's timeout, which exceeds any step's. */
-const UNDELIVERED_SECONDS = 75;
 
 const MAX_ERROR_CHARACTERS = 8000;
 const NO_RUN = '0'.repeat(16);

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
+  DescribeDocumentCommand,
   GetCommandInvocationCommand,
   paginateDescribeInstanceInformation,
   SendCommandCommand,
+  type SendCommandCommandInput,
   SSMClient,
 } from '@aws-sdk/client-ssm';
 import { chunk } from 'es-toolkit';
@@ -14,6 +16,8 @@ import { itemsOf } from '../aws/paging.ts';
 import { RateLimiter, THROTTLED } from './throttling.ts';
 
 const DELIVERY_SECONDS = 60;
+/** A command pending for this long is lost. SSM would wait for the document's timeout, which exceeds any step's. */
+export const UNDELIVERED_SECONDS = 75;
 /** How long a call is repeated while SSM throttles it. */
 const RETRY_MS = 40_000;
 const SHORTEST_PAUSE_MS = 200;
@@ -27,7 +31,7 @@ export type Outcome =
   | { state: 'failed'; error: string }
   /** `isDelivered` is undefined if SSM throttled the request for the command's status. */
   | { state: 'running'; isDelivered?: boolean }
-  | { state: 'deferred' }
+  | { state: 'deferred'; output: string }
   | { state: 'wrong-key' }
   /** SSM has given up on the command, which may or may not have run. */
   | { state: 'lost'; status: string };
@@ -38,10 +42,21 @@ const INSTANCE_LOST: Outcome = { state: 'lost', status: 'InvalidInstanceId' };
 const ssm = new SSMClient(CLIENT_CONFIG);
 const [sends, polls, listings] = [new RateLimiter(2.5), new RateLimiter(4), new RateLimiter(4)];
 
-/** Returns the command's id, or undefined if the instance's SSM agent is not connected. */
-export async function send(instanceId: string, operation: Operation, parameters: Record<string, string>) {
-  const command = new SendCommandCommand({
-    InstanceIds: [instanceId],
+/** Sends an SSM document. Returns the command's id, or undefined if the instance's SSM agent is not connected. */
+export async function sendDocument(
+  instanceId: string,
+  what: string,
+  document: Pick<SendCommandCommandInput, 'DocumentName' | 'DocumentVersion' | 'Parameters' | 'Comment'>,
+) {
+  const command = new SendCommandCommand({ InstanceIds: [instanceId], TimeoutSeconds: DELIVERY_SECONDS, ...document });
+  const sent = await sends.call(() => ssm.send(command), Date.now() + RETRY_MS).catch(ignoring('InvalidInstanceId'));
+  if (sent === THROTTLED) throw new NotYet(`SSM is throttling SendCommand, so ${what} has yet to be sent`);
+  return sent?.Command?.CommandId;
+}
+
+/** Sends the document of one of replank's own operations. */
+export const send = (instanceId: string, operation: Operation, parameters: Record<string, string>) =>
+  sendDocument(instanceId, operation, {
     DocumentName: environment(documentVariable(operation)),
     // A deployment creates a new document version, and is reported to sometimes leave the old version as the default.
     DocumentVersion: '$LATEST',
@@ -49,20 +64,17 @@ export async function send(instanceId: string, operation: Operation, parameters:
     Parameters: Object.fromEntries(
       Object.entries(parameters).flatMap(([name, value]) => (value ? [[ssmName(name), [value]]] : [])),
     ),
-    TimeoutSeconds: DELIVERY_SECONDS,
     Comment: `replank ${operation} for run ${parameters.RUN}`,
+  }).catch((error: Error) => {
+    if (error.name !== 'MaxDocumentSizeExceeded') throw error;
+    throw new StepFailed(
+      `${operation} and its parameters pass SSM's limit of 64 KB. Shorten kubeadm's configuration or its patches.`,
+    );
   });
-  const sent = await sends
-    .call(() => ssm.send(command), Date.now() + RETRY_MS)
-    .catch((error: Error) => {
-      if (error.name !== 'MaxDocumentSizeExceeded') return ignoring('InvalidInstanceId')(error);
-      throw new StepFailed(
-        `${operation} and its parameters pass SSM's limit of 64 KB. Shorten kubeadm's configuration or its patches.`,
-      );
-    });
-  if (sent === THROTTLED) throw new NotYet(`SSM is throttling SendCommand, so ${operation} has yet to be sent`);
-  return sent?.Command?.CommandId;
-}
+
+/** The parameters that an SSM document declares. */
+export const parametersOfDocument = async (Name: string) =>
+  (await ssm.send(new DescribeDocumentCommand({ Name }))).Document?.Parameters ?? [];
 
 async function readOutcome(InstanceId: string, CommandId: string): Promise<Outcome> {
   const invocation = await ssm
@@ -82,7 +94,7 @@ async function readOutcome(InstanceId: string, CommandId: string): Promise<Outco
     const status = StatusDetails ?? Status;
     return { state: 'lost', status: stderr && !status.includes(stderr) ? `${status}: ${stderr.slice(-300)}` : status };
   }
-  if (ResponseCode === DEFERRED) return { state: 'deferred' };
+  if (ResponseCode === DEFERRED) return { state: 'deferred', output };
   if (ResponseCode === WRONG_KEY) return { state: 'wrong-key' };
   if (output.startsWith(ENCRYPTED)) return { state: 'failed', error: output };
   return { state: 'failed', error: stderr || `The script exited with ${ResponseCode}.` };

@@ -14,6 +14,8 @@ const Override = z.object({
   finding: z.string(),
   message: z.string(),
   by: z.string(),
+  /** The reason that a standing override gives. */
+  reason: z.string().optional(),
   at: z.iso.datetime(),
 });
 export type Override = z.infer<typeof Override>;
@@ -106,9 +108,32 @@ export class Journal {
     await this.table.put(this.key(`snapshot#${kind}`), { runId, kind, at: new Date().toISOString() });
   }
 
-  /** The id of the latest run, of this kind or of any, that took a snapshot. */
-  async runWithLatestSnapshot(kind?: RunKind) {
+  /** The latest run, of this kind or of any, that took a snapshot, and when the snapshot was uploaded. */
+  async latestSnapshot(kind?: RunKind) {
     const all = await this.table.list(LatestSnapshot, this.key('snapshot'));
-    return all.sort((a, b) => a.at.localeCompare(b.at)).findLast((each) => !kind || each.kind === kind)?.runId;
+    return all.sort((a, b) => a.at.localeCompare(b.at)).findLast((each) => !kind || each.kind === kind);
+  }
+
+  async runWithLatestSnapshot(kind?: RunKind) {
+    return (await this.latestSnapshot(kind))?.runId;
+  }
+
+  /** Backups take no lock, so this is how the latest is found, also if it has failed. */
+  async saveLatestBackup(runId: string) {
+    await this.table.put(this.key('latest-backup'), { runId });
+  }
+
+  async latestBackupId() {
+    return (await this.table.get(z.object({ runId: z.string() }), this.key('latest-backup')))?.runId;
+  }
+
+  /** When the dispatcher first saw this backup schedule. No backup is expected of the times before that. */
+  async firstSeen({ cron, timeZone }: { cron: string; timeZone: string }) {
+    const key = this.key(`schedule#${cron}#${timeZone}`);
+    const seen = await this.table.get(z.object({ at: z.iso.datetime() }), key);
+    if (seen) return seen.at;
+    const at = new Date().toISOString();
+    await this.table.put(key, { at }, 'absent');
+    return at;
   }
 }

@@ -5,8 +5,9 @@ import { Plan } from '../../../core/api/plan.ts';
 import type { Step } from '../../../core/procedures/steps.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
 import type { PoolRollout } from '../../../core/run/pool-rollout.ts';
-import { isControlPlane, RECORDS, type RecordKind, type RecordOf } from '../../../core/run/records.ts';
+import { isControlPlane, poolNodesKey, RECORDS, type RecordKind, type RecordOf } from '../../../core/run/records.ts';
 import type { Position, Run } from '../../../core/run/run.ts';
+import { hopVersionOf } from '../../../core/run/run.ts';
 import type { Table } from './table.ts';
 
 const schemaOf = <K extends RecordKind>(kind: K) => RECORDS[kind] as z.ZodType as z.ZodType<RecordOf<K>>;
@@ -69,6 +70,11 @@ export class Records {
     const next = { ...rollout, revision: revision + 1 };
     if (await this.table.put(this.key('window', pool), next, revision === 0 ? 'absent' : { revision })) return next;
     throw new Error(`The rollout of the pool ${pool} changed between reading and writing it.`);
+  }
+
+  /** The nodes of a pool that are due, and those that the run has changed, if the plan has listed them. */
+  poolNodes(run: Run, pool: string) {
+    return this.find('pool-nodes', poolNodesKey(hopVersionOf(run), pool));
   }
 
   putSteps({ leg, direction }: Pick<Position, 'leg' | 'direction'>, steps: Step[], first: number) {

@@ -1,16 +1,19 @@
+import { hookPointsOf } from '../../../core/api/hooks.ts';
+import { changesOnlyKubeletConfiguration } from '../../../core/api/scope.ts';
 import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
 import { subjectOf } from '../../../core/procedures/steps.ts';
-import { NEEDS_CLEANUP } from '../../../core/run/records.ts';
-import { hasEnded, isIrreversible, type Run } from '../../../core/run/run.ts';
+import { NEEDS_CLEANUP, poolNodesKey } from '../../../core/run/records.ts';
+import { hasEnded, hopVersionOf, isIrreversible, type Run } from '../../../core/run/run.ts';
 import type { Records } from './records.ts';
 
 /** Reads from a run's records how far it has got, for choosing a rollback's steps. */
 export async function readRunProgress(records: Records, run: Run): Promise<RunProgress> {
-  const [steps, nodes, swaps, poolRollouts, needsCleanup] = await Promise.all([
+  const [steps, nodes, swaps, poolRollouts, poolNodes, needsCleanup] = await Promise.all([
     records.list('step'),
     records.nodes(),
     records.swaps(),
     records.list('window'),
+    records.list('pool-nodes', poolNodesKey(hopVersionOf(run), '')),
     records.find('checkpoint', NEEDS_CLEANUP),
   ]);
   const kindOf = (pool: string) =>
@@ -53,6 +56,10 @@ export async function readRunProgress(records: Records, run: Run): Promise<RunPr
     finished: inEffect.flatMap(({ step, isFinished }) => (isFinished ? step : [])),
     begun: inEffect.map(({ step }) => step),
     reached: run.reached,
+    hookPoints: hookPointsOf(run.settings),
+    reconfiguresKubelets: changesOnlyKubeletConfiguration(run.intent),
+    poolsWithChangedNodes: poolNodes.map(({ pool }) => pool),
+    hadSucceeded: run.succeededAt !== undefined,
     isPastNoReturn: noReturn.cluster !== undefined,
     isIrreversible: isIrreversible(run),
     resumed: resumedFrom !== undefined,

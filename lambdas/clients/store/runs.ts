@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { StoredRun } from '../../../core/run/migration.ts';
 import { PARTITIONS } from '../../../core/run/partitions.ts';
-import { changesAfter, fenceAfter, holdsCluster, type Run } from '../../../core/run/run.ts';
+import { changesAfter, fenceAfter, holdsCluster, leavesNothingToRollBack, type Run } from '../../../core/run/run.ts';
 import { Approvals } from './approvals.ts';
 import { Journal } from './journal.ts';
 import { Records } from './records.ts';
@@ -11,7 +11,7 @@ import type { Table } from './table.ts';
  * Names the last run that locked a cluster. That run's own state says whether it still holds the lock, so a single
  * write both ends the run and frees the cluster.
  */
-const Lock = z.object({ runId: z.string(), revision: z.int() });
+const Lock = z.object({ runId: z.string(), revision: z.int(), follows: z.string().optional() });
 
 const runKey = (id: string) => ({ pk: `run#${id}`, sk: 'run' });
 const lockKey = (cluster: string) => ({ pk: 'locks', sk: `cluster#${cluster}` });
@@ -73,18 +73,30 @@ export class Runs {
     return lock && this.find(lock.runId);
   }
 
+  /** The run that `replank rollback` means: the run that holds the cluster, or else the last that changed it. */
+  async toRollBackOf(cluster: string) {
+    const last = await this.lastOf(cluster);
+    let run = last;
+    while (run && !holdsCluster(run) && leavesNothingToRollBack(run))
+      run = run.follows === undefined ? undefined : await this.find(run.follows);
+    return run ?? last;
+  }
+
   /** The id of each cluster's latest run. */
   async latestIds() {
     return (await this.table.list(Lock, lockKey(''))).map(({ runId }) => runId);
   }
 
-  /** Locks the cluster for this run and returns its fencing number, or returns the run that holds the lock. */
-  async takeCluster(run: Run): Promise<{ fence: number } | { holder: Run }> {
+  /** Locks the cluster for this run and returns the run's new fields, or returns the run that holds the lock. */
+  async takeCluster(run: Run): Promise<Pick<Run, 'fence' | 'follows'> | { holder: Run }> {
     const key = lockKey(run.request.cluster);
     const lock = await this.table.get(Lock, key);
     const last = lock && (await this.find(lock.runId));
     if (last && last.id !== run.id && holdsCluster(last)) return { holder: last };
-    const taken = await this.table.put(key, { runId: run.id, revision: (lock?.revision ?? 0) + 1 }, lock ?? 'absent');
-    return taken ? { fence: fenceAfter(Math.max(run.fence, last?.fence ?? 0)) } : this.takeCluster(run);
+    const follows =
+      last?.id === run.id ? lock?.follows : last && leavesNothingToRollBack(last) ? last.follows : last?.id;
+    const next = { runId: run.id, revision: (lock?.revision ?? 0) + 1, follows };
+    if (!(await this.table.put(key, next, lock ?? 'absent'))) return this.takeCluster(run);
+    return { fence: fenceAfter(Math.max(run.fence, last?.fence ?? 0)), follows };
   }
 }

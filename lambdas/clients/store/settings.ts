@@ -6,18 +6,20 @@ import { itemsOf } from '../aws/paging.ts';
 
 const ssm = new SSMClient(CLIENT_CONFIG);
 
+/** The value of a parameter in Parameter Store, or undefined if there is no such parameter. */
+export const readParameter = async (Name: string) =>
+  (await ssm.send(new GetParameterCommand({ Name })).catch(ignoring('ParameterNotFound')))?.Parameter?.Value;
+
 const parseSettings = (value: string) => ClusterSettings.parse(JSON.parse(value));
 
 export async function settingsOf(cluster: string) {
-  const found = await ssm
-    .send(new GetParameterCommand({ Name: CLUSTER_PARAMETERS + cluster }))
-    .catch(ignoring('ParameterNotFound'));
-  if (!found?.Parameter?.Value) {
+  const found = await readParameter(CLUSTER_PARAMETERS + cluster);
+  if (!found) {
     throw new Refused(
       `This deployment has no cluster "${cluster}". Check the name, or add it to clusters.yaml and deploy again.`,
     );
   }
-  return parseSettings(found.Parameter.Value);
+  return parseSettings(found);
 }
 
 export async function settingsOfAllClusters() {

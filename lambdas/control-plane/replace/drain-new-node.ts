@@ -1,5 +1,6 @@
 /** Drains a new control-plane node that is about to be discarded. */
 
+import { shortDrainSecondsOf } from '../../../core/api/cluster-settings.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
 import type { Replacement } from '../../../core/run/pool-rollout.ts';
 import { secondsAt } from '../../../core/run/run.ts';
@@ -31,7 +32,7 @@ export async function drainNewNode(context: NodesContext, replacement: Replaceme
   try {
     if (!isCordonedBy(node, run.id)) await requireDiscardable(context, replacement, node, since);
     if (await isWorthDraining(context, node)) {
-      const limit = Math.max(DRAIN_SECONDS, run.settings.timeouts.drainSeconds);
+      const limit = Math.max(DRAIN_SECONDS, shortDrainSecondsOf(run.settings));
       await within(limit, run, drainNode(context, node, since, true));
     }
     await requireDiscardable(context, replacement, node, since);

@@ -1,4 +1,5 @@
 import { stage } from '../../runtime/stage.ts';
+import { reconcileNodes } from './reconcile-nodes.ts';
 import { restoreEtcd, startControlPlane, stopControlPlane } from './restore.ts';
 import { unpackSnapshot } from './unpack.ts';
 
@@ -7,4 +8,5 @@ export const handler = stage<'restore'>({
   'stop-control-plane': stopControlPlane,
   'restore-etcd': restoreEtcd,
   'start-control-plane': startControlPlane,
+  'reconcile-nodes': reconcileNodes,
 });

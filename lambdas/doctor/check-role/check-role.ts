@@ -4,6 +4,7 @@ import { environment } from '../../clients/aws/client.ts';
 import { attemptEach, type PermissionCheck } from './attempt.ts';
 import { AUTO_SCALING_CHECKS } from './auto-scaling.ts';
 import { EC2_CHECKS, tryLaunch } from './ec2.ts';
+import { tryHooks } from './hooks.ts';
 import { LOAD_BALANCING_CHECKS } from './load-balancing.ts';
 import { findResources } from './resources.ts';
 import { RUN_COMMAND_CHECKS, timeRunCommand } from './run-command.ts';
@@ -17,6 +18,7 @@ const CHECKS = {
   ...STORAGE_CHECKS,
   ...WORKFLOW_CHECKS,
   ...RUN_COMMAND_CHECKS,
+  callHooks: tryHooks,
   ...EC2_CHECKS,
   ...AUTO_SCALING_CHECKS,
   ...LOAD_BALANCING_CHECKS,
@@ -37,6 +39,8 @@ export function checkRole(request: RoleCheckRequest): Promise<object> {
       return tryPermissions(request.resources);
     case 'try-launch':
       return tryLaunch(request.launch);
+    case 'try-hooks':
+      return tryHooks(request);
     case 'time-run-command':
       return timeRunCommand(request.resources);
   }

@@ -1,5 +1,5 @@
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
-import { limitsOf } from '../../../core/api/pool.ts';
+import { amiParameterOf, limitsOf } from '../../../core/api/pool.ts';
 import { ClusterResources } from '../../../core/api/role-check.ts';
 import { findClusterGroups } from '../../clients/ec2/groups.ts';
 import { instanceFinder } from '../../clients/ec2/instance-finder.ts';
@@ -10,6 +10,7 @@ import { listNodes } from '../../clients/kubernetes/nodes.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
 import { settingsOf } from '../../clients/store/settings.ts';
 import { deployedRuns } from '../../runtime/ownership.ts';
+import { NO_SUCH_NAME } from './attempt.ts';
 
 const INSTANCES_TRIED = 5;
 
@@ -57,5 +58,7 @@ export async function findResources(cluster: string): Promise<ClusterResources> 
     launches,
     targetGroups: [...new Set([...settings.targetGroups, ...attached])],
     poolTargetGroups: pools.flatMap(({ targetGroups }) => targetGroups),
+    hooks: settings.hooks ?? [],
+    amiParameters: pools.flatMap((pool) => amiParameterOf(pool, NO_SUCH_NAME, NO_SUCH_NAME) ?? []),
   } satisfies ClusterResources);
 }

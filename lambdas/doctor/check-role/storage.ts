@@ -1,4 +1,5 @@
 /** Checks the permissions on the DynamoDB table, the snapshot bucket, the cluster settings and the secrets. */
+
 import { createHash } from 'node:crypto';
 import {
   DeleteItemCommand,
@@ -13,7 +14,7 @@ import { PARTITIONS } from '../../../core/run/partitions.ts';
 import { CHECKSUM_HEADER, downloadUrl, uploadUrl } from '../../clients/aws/bucket.ts';
 import { CLIENT_CONFIG, environment } from '../../clients/aws/client.ts';
 import { readSecret } from '../../clients/aws/secrets.ts';
-import { settingsOf, settingsOfAllClusters } from '../../clients/store/settings.ts';
+import { readParameter, settingsOf, settingsOfAllClusters } from '../../clients/store/settings.ts';
 import { attempt, attemptEach, NO_SUCH_NAME, type PermissionCheck } from './attempt.ts';
 
 const dynamoDb = new DynamoDBClient(CLIENT_CONFIG);
@@ -97,6 +98,8 @@ export const STORAGE_CHECKS = {
   readSnapshots: ({ cluster }) => attempt('s3:GetObject', testKeyOf(cluster), readTestObject(testKeyOf(cluster))),
   readSettings: ({ cluster }) => attempt('ssm:GetParameter', CLUSTER_PARAMETERS + cluster, settingsOf(cluster)),
   listSettings: () => attempt('ssm:GetParametersByPath', CLUSTER_PARAMETERS, settingsOfAllClusters()),
+  readAmiParameters: ({ amiParameters }) =>
+    attemptEach(amiParameters, (name) => attempt('ssm:GetParameter', name, readParameter(name))),
   readTableKey: () => trySecret(environment('TABLE_KEY')),
   readFlagSecrets: ({ cluster, hasFlagSecrets }) =>
     attemptEach(hasFlagSecrets ? [flagSecretsPrefixOf(cluster) + NO_SUCH_NAME] : [], trySecret),

@@ -11,7 +11,7 @@ import { trySecret } from './storage.ts';
 const lambda = new LambdaClient(CLIENT_CONFIG);
 const sfn = new SFNClient(CLIENT_CONFIG);
 
-const tryInvoking = (FunctionName: string) =>
+export const tryInvoking = (FunctionName: string) =>
   attempt(
     'lambda:InvokeFunction',
     FunctionName,

@@ -36,7 +36,7 @@ async function runAfterDecision(runs: Runs, input: DecisionInput) {
   if (error) return afterFailure(runs, run, error);
 
   const stop = stopDue(run, action);
-  if (stop) return afterStop(runs, run, stop, stop === 'interruption' || stop === 'window' ? undefined : action);
+  if (stop) return afterStop(runs, run, stop, ['pause', 'abort', 'rollback'].includes(stop) ? action : undefined);
   if (isNeedlessResume(action, run)) return runs.update(run, { obeyed: action.id });
   if (isHandOverDue(run)) return handOver();
   if (!isOutageCheckDue(run)) return run;

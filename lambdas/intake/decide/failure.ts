@@ -3,6 +3,7 @@
 import { onlyIf } from '../../../core/lists.ts';
 import { swapsManifests } from '../../../core/procedures/phases.ts';
 import { rollbackAfterFailure, rollsBackAllNodes } from '../../../core/procedures/rollback/after-failure.ts';
+import { staysAsItIs } from '../../../core/procedures/rollback/after-success.ts';
 import { endAs, halt, type RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
 import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
 import { describeStep, FINISH, RESTORE_SCALING, type Step } from '../../../core/procedures/steps.ts';
@@ -49,6 +50,7 @@ async function skippedInRecovery(records: Records, run: Run, { reports = [], swa
 /** An API outage always leads to a rollback of the control plane. Otherwise a rollback that failed is not tried again unless an operator asks. */
 async function decideAfterFailure(records: Records, run: Run): Promise<Decision> {
   const { step: currentStep, direction } = run.position;
+  if (run.kind === 'rollback') return { ...staysAsItIs(run), steps: [FINISH] };
   const found = { ...(await readRunProgress(records, run)), currentStep };
   // A single control-plane node is rolled back whatever it reports, and asking it would lengthen the outage.
   if (
@@ -86,6 +88,7 @@ export async function afterFailure(runs: Runs, run: Run, error: string) {
   const aborts = decided.state !== 'rolled-back' && (await isAborting(records, run));
   const outcome = aborts ? { state: 'aborted' as const, message: decided.message } : decided;
   const failure = direction === 'forward' || outcome.state !== 'halted' ? 'step-failed' : 'rollback-failed';
+  const reason = run.kind === 'rollback' ? 'rollback-blocked' : failure;
   return beginSegment(
     runs,
     run,
@@ -94,7 +97,7 @@ export async function afterFailure(runs: Runs, run: Run, error: string) {
       ...(recoversWithout && hopUndone(run)),
       outcome,
       errors: [...run.errors, why],
-      reason: aborts ? 'abort-ordered' : failure,
+      reason: aborts ? 'abort-ordered' : reason,
     },
   );
 }

@@ -1,9 +1,12 @@
+import { omit } from 'es-toolkit';
+import { withResumeOptions } from '../../../core/api/intent.ts';
 import { nextOpeningOf } from '../../../core/api/maintenance.ts';
 import { describeOperatorAction, type OperatorAction, whyActionRefused } from '../../../core/api/operator-actions.ts';
-import { withResumeOptions } from '../../../core/api/request.ts';
+import { kindOfChange } from '../../../core/api/scope.ts';
 import type { Reason } from '../../../core/api/state-changes.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
 import { restore, resume } from '../../../core/procedures/procedures.ts';
+import { PLAN_ROLLBACK, staysAsItIs } from '../../../core/procedures/rollback/after-success.ts';
 import { unfinishedReplacementsIn } from '../../../core/procedures/rollback/nodes.ts';
 import { expand } from '../../../core/procedures/sequence.ts';
 import { type Direction, describeStep, FINISH, type Step } from '../../../core/procedures/steps.ts';
@@ -40,6 +43,7 @@ export async function beginSegment(
     interrupted: undefined,
     awaiting: undefined,
     windowClosesAt: undefined,
+    hasPassedCanary: undefined,
     ...change,
     soak: 'soak' in change || run.soak === 'on' ? change.soak : run.soak,
     position: { leg, direction, index: 0, step: steps[0] ?? FINISH, since: new Date().toISOString() },
@@ -57,12 +61,29 @@ const REASONS = {
   abort: 'abort-ordered',
   rollback: 'rollback-ordered',
   window: 'window-closed',
+  canary: 'stopped-after-canary',
+  drain: 'drain-waiting',
   interruption: 'execution-lost',
 } satisfies Record<Stop, Reason>;
 
-function whyStop({ position }: Run, stop: Stop, action?: OperatorAction) {
-  if (action) return describeOperatorAction(action);
-  return `${stop === 'window' ? 'The maintenance window closed' : 'The execution was lost'} at ${describeStep(position.step, 'forward')}`;
+const CAUSES: Partial<Record<Stop, string>> = {
+  window: 'The maintenance window closed',
+  canary: 'The request says to stop after the canary',
+  drain: 'A drain has lasted over an hour',
+  interruption: 'The execution was lost',
+};
+
+const whyStop = ({ position }: Run, stop: Stop, action?: OperatorAction) =>
+  action ? describeOperatorAction(action) : `${CAUSES[stop]} at ${describeStep(position.step, 'forward')}`;
+
+/** Each look at a long drain costs a plan. */
+const MINUTES_BETWEEN_LOOKS = 30;
+
+/** What a run that parks for this stop waits for, if it goes on by itself. */
+function awaitedAfter(stop: Stop, { settings }: Run): Run['awaiting'] {
+  if (stop === 'window') return { what: 'window', opensAt: nextOpeningOf(settings.maintenance) };
+  if (stop !== 'drain') return undefined;
+  return { what: 'drain', resumesAt: new Date(Date.now() + MINUTES_BETWEEN_LOOKS * 60_000).toISOString() };
 }
 
 export async function afterStop(runs: Runs, run: Run, stop: Stop, action?: OperatorAction) {
@@ -72,10 +93,9 @@ export async function afterStop(runs: Runs, run: Run, stop: Stop, action?: Opera
   const recovers = noApiServerServes(progress.reports);
   const { steps, ...outcome } = recovers ? await beginRecovery(records, progress, []) : rollbackToStop(stop, progress);
   const why = whyStop(run, stop, action);
-  const awaiting: Run['awaiting'] =
-    stop === 'window' && outcome.state === 'parked'
-      ? { what: 'window', opensAt: nextOpeningOf(run.settings.maintenance) }
-      : undefined;
+  const awaiting = outcome.state === 'parked' ? awaitedAfter(stop, run) : undefined;
+  // The run stops after one canary. A resume may ask for that again.
+  const intent = stop === 'canary' ? omit(run.intent, ['stopAfter']) : run.intent;
   const refusal = action?.verb === 'rollback' && whyActionRefused(action, run);
   const undone = stop === 'rollback' && hopUndone(run);
   const errors = refusal ? [...run.errors, refusal] : run.errors;
@@ -83,15 +103,61 @@ export async function afterStop(runs: Runs, run: Run, stop: Stop, action?: Opera
     runs,
     run,
     { direction: 'back', steps, why, failed: false, recoversWithout: recovers ? [] : undefined },
-    { ...undone, outcome, errors, awaiting, reason: REASONS[stop], obeyed: action?.id ?? run.obeyed },
+    { ...undone, outcome, errors, awaiting, intent, reason: REASONS[stop], obeyed: action?.id ?? run.obeyed },
   );
 }
 
 /** A digest of the settings that decide what a run does, without those that decide when. */
-const digestOfSettings = ({ maintenance: _, channel: __, ...rest }: Run['settings']) => digestOfValue(rest);
+const digestOfSettings = (settings: Run['settings']) =>
+  digestOfValue(omit(settings, ['maintenance', 'channel', 'backupSchedule']));
+
+/** If the deployment no longer has the cluster, the run keeps its old settings, and its plan then says what is missing. */
+const currentSettingsOf = async (run: Run) =>
+  (await settingsOf(run.request.cluster).catch(ignoring(ERRORS.refused))) ?? run.settings;
+
+/**
+ * The rollback of a run that had succeeded is planned, approved and timed like any other change. Only in an API outage
+ * does it begin at once.
+ */
+async function rollBackAfterSuccess(runs: Runs, run: Run, action: OperatorAction) {
+  const records = runs.recordsOf(run.id);
+  const isNew = run.state === 'succeeded';
+  const intent = isNew ? omit(run.intent, ['ignoreWindows']) : run.intent;
+  const restarted: Run = {
+    ...run,
+    succeededAt: run.succeededAt ?? run.endedAt,
+    settings: await currentSettingsOf(run),
+    intent: action.amendment ? withResumeOptions(intent, action.amendment) : intent,
+    requestedBy: isNew ? action.by : run.requestedBy,
+    approval: undefined,
+    errors: [],
+  };
+  const { reports } = await withReports(records, run, await readRunProgress(records, run));
+  if (action.verb === 'rollback' && noApiServerServes(reports))
+    return afterStop(runs, { ...restarted, kind: kindOfChange(run.intent) }, 'rollback', action);
+  const isAborted = action.verb === 'abort';
+  return beginSegment(
+    runs,
+    restarted,
+    {
+      direction: 'back',
+      steps: [isAborted ? FINISH : PLAN_ROLLBACK],
+      why: describeOperatorAction(action),
+      failed: false,
+    },
+    {
+      kind: 'rollback',
+      outcome: staysAsItIs(run),
+      reason: isAborted ? 'abort-ordered' : 'rollback-ordered',
+      obeyed: action.id,
+    },
+  );
+}
 
 /** Restarts a run that had ended, for an operator action. */
 export async function afterOperatorAction(runs: Runs, run: Run, action: OperatorAction) {
+  if (action.verb !== 'restore' && (run.state === 'succeeded' || run.kind === 'rollback'))
+    return rollBackAfterSuccess(runs, run, action);
   if (action.verb === 'abort' || action.verb === 'rollback') return afterStop(runs, run, action.verb, action);
   const records = runs.recordsOf(run.id);
   const controlPlane = await records.controlPlane();
@@ -100,7 +166,7 @@ export async function afterOperatorAction(runs: Runs, run: Run, action: Operator
       runs,
       run,
       { direction: 'forward', steps, why: describeOperatorAction(action), failed: false },
-      { ...change, errors: [], reason: `${action.verb}-ordered`, obeyed: action.id },
+      { ...change, succeededAt: undefined, errors: [], reason: `${action.verb}-ordered`, obeyed: action.id },
     );
 
   if (action.verb === 'restore') {
@@ -120,11 +186,10 @@ export async function afterOperatorAction(runs: Runs, run: Run, action: Operator
   const leaving = unfinishedReplacements.find(({ isOldNodeLeavingEtcd }) => isOldNodeLeavingEtcd)?.oldNode;
   const wasHeldAtPlan = run.awaiting && run.position.direction === 'forward';
   const nodesOutOfService = controlPlane.filter((node) => node.outOfService && node.instanceId !== leaving?.instanceId);
-  // If the deployment no longer has the cluster, the run keeps its old settings, and its plan then says what is missing.
-  const settings = (await settingsOf(run.request.cluster).catch(ignoring(ERRORS.refused))) ?? run.settings;
+  const settings = await currentSettingsOf(run);
   const isAsApproved = !action.amendment && digestOfSettings(settings) === digestOfSettings(run.settings);
   return forwards(expand(resume, { unfinishedReplacements, nodesOutOfService }), {
-    kind: 'upgrade',
+    kind: kindOfChange(run.intent),
     outcome: undefined,
     ...(action.verb === 'commit' && run.hop && { soak: 'over', hop: { ...run.hop, isDone: true } }),
     ...(action.amendment && { intent: withResumeOptions(run.intent, action.amendment), requestedBy: action.by }),

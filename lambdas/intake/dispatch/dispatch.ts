@@ -11,11 +11,11 @@ import { environment } from '../../clients/aws/client.ts';
 import { enqueue } from '../../clients/aws/queue.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { logger } from '../../runtime/lambda.ts';
-import { startScheduledUpgrades } from './channels.ts';
 import { startRun } from './executions.ts';
-import { reportMetrics } from './metrics.ts';
+import { reportMetrics, reportOverdueBackups } from './metrics.ts';
 import { handleOperatorAction } from './operator-actions.ts';
 import { reconcile } from './reconcile.ts';
+import { followSchedules } from './schedules.ts';
 
 /** The fields of an SQS record that the dispatcher reads. */
 export const QueueRecord = z.object({
@@ -81,7 +81,7 @@ async function act(runs: Runs, message: Message, by: string) {
     case SCHEDULED:
       reportMetrics(await reconcile(runs));
       // A failure is only logged: the next scheduled message tries again, and an SQS retry would block that message.
-      return startScheduledUpgrades(runs).catch((error) => logger.error(messageOf(error)));
+      return followSchedules(runs).then(reportOverdueBackups, (error) => logger.error(messageOf(error)));
     default: {
       const { id, source, detail } = message;
       return handleOperatorAction(runs, detail, { id, source, by, verb: verbOf(message['detail-type']) });

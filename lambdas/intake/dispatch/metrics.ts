@@ -22,3 +22,8 @@ export function reportMetrics({ latest, suspending }: Record<'latest' | 'suspend
   metrics.addMetric(METRICS.suspending, MetricUnit.Count, suspending.length);
   metrics.publishStoredMetrics();
 }
+
+export function reportOverdueBackups(clusters: number) {
+  metrics.addMetric(METRICS.backupsOverdue, MetricUnit.Count, clusters);
+  metrics.publishStoredMetrics();
+}

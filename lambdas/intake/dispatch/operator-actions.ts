@@ -6,6 +6,7 @@ import {
   whyActionRefused,
 } from '../../../core/api/operator-actions.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
+import { whyTooLateToRollBack } from '../../../core/procedures/rollback/after-success.ts';
 import { Refused } from '../../../core/run/errors.ts';
 import { isJournalled } from '../../../core/run/kinds.ts';
 import { staticPodsOf } from '../../../core/run/records.ts';
@@ -13,12 +14,13 @@ import { hasEnded, lockedBy, type Run } from '../../../core/run/run.ts';
 import { chooseSnapshot } from '../../../core/run/snapshots.ts';
 import { findInstances, isShuttingDownOrTerminated } from '../../clients/ec2/instances.ts';
 import type { Records } from '../../clients/store/records.ts';
+import { readRunProgress } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { logger } from '../../runtime/lambda.ts';
 import { ensureExecution, revokeLostLease } from './executions.ts';
 
 /** Why replank cannot restore a snapshot of this run, whichever snapshot it is. */
-async function whyUnrestorable(records: Records) {
+async function whyNodesRuleOutRestore(records: Records) {
   const [nodes, cluster] = await Promise.all([records.controlPlane(), records.find('cluster')]);
   if (nodes.some((node) => staticPodsOf(node).length < COMPONENTS.length))
     return 'replank restores only a control plane of static pods with stacked etcd.';
@@ -30,14 +32,30 @@ async function whyUnrestorable(records: Records) {
   return `The control plane has lost ${listNames(gone.map(({ name }) => name))} since the snapshot, and replank restores only to the same nodes.`;
 }
 
-/** Returns why the action is refused, if it is. An accepted restore also locks the cluster for its run again. */
-async function admitAction(runs: Runs, run: Run, action: OperatorAction) {
-  const refusal = whyActionRefused(action, run, run.lease === undefined);
-  if (refusal || action.verb !== 'restore') return refusal;
+async function whyRestoreRefused(runs: Runs, run: Run, action: OperatorAction) {
   const snapshot = chooseSnapshot(await runs.recordsOf(run.id).list('snapshot'), action.snapshot);
   if (!snapshot) return `Run ${run.id} took no snapshot${action.snapshot ? ` ${action.snapshot}` : ''}.`;
-  const obstacle = await whyUnrestorable(runs.recordsOf(run.id));
-  if (obstacle) return `${obstacle} Restore ${snapshot.url} with etcdutl, as docs/recovery.md says.`;
+  const obstacle = await whyNodesRuleOutRestore(runs.recordsOf(run.id));
+  return obstacle && `${obstacle} Restore ${snapshot.url} with etcdutl, as docs/recovery.md says.`;
+}
+
+/** Runs are rolled back last first, since a run's backups know nothing of later changes. */
+async function whyRollbackRefused(runs: Runs, run: Run) {
+  const latest = await runs.toRollBackOf(run.request.cluster);
+  if (latest && latest.id !== run.id)
+    return `Run ${latest.id} came after run ${run.id}, and is ${latest.state}. Only the last run that changed the cluster can be rolled back.`;
+  const obstacle = whyTooLateToRollBack(run, await readRunProgress(runs.recordsOf(run.id), run), Date.now());
+  return obstacle && `${obstacle.message} ${obstacle.remedy}`;
+}
+
+/** Returns why the action is refused, if it is. An action that restarts a finished run also locks the cluster for it again. */
+async function admitAction(runs: Runs, run: Run, action: OperatorAction) {
+  const refusal = whyActionRefused(action, run, run.lease === undefined);
+  if (refusal || (action.verb !== 'restore' && run.state !== 'succeeded')) return refusal;
+  const obstacle = await (action.verb === 'restore'
+    ? whyRestoreRefused(runs, run, action)
+    : whyRollbackRefused(runs, run));
+  if (obstacle) return obstacle;
   const lock = await runs.takeCluster(run);
   return 'holder' in lock ? Object.values(lockedBy(lock.holder)).join(' ') : undefined;
 }
@@ -98,7 +116,8 @@ export async function handleOperatorAction(
 ) {
   const earlier = await runs.journalOf(cluster).findAction(given.id);
   const id = earlier?.runId ?? runId;
-  const found = await (id ? runs.find(id) : runs.lastOf(cluster));
+  const latest = () => (given.verb === 'rollback' ? runs.toRollBackOf(cluster) : runs.lastOf(cluster));
+  const found = await (id ? runs.find(id) : latest());
   if (found?.request.cluster !== cluster || !isJournalled(found)) {
     throw new Refused(`"${cluster}" has had no run${id ? ` ${id}` : ''}. Look at \`replank status\`.`);
   }

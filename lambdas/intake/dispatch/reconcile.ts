@@ -1,5 +1,6 @@
 import { whyApprovalUnusable } from '../../../core/api/approval.ts';
 import { windowAt } from '../../../core/api/maintenance.ts';
+import { secondsSince } from '../../../core/duration.ts';
 import { messageOf } from '../../../core/run/errors.ts';
 import { changesCluster } from '../../../core/run/kinds.ts';
 import { hasEnded, holdsCluster, type Run } from '../../../core/run/run.ts';
@@ -14,6 +15,8 @@ import { reconcileStoppedRun } from './stopped-runs.ts';
 /** Why a parked run can continue, by the current settings. Its plan checks the window and the approval again. */
 async function whyResume(runs: Runs, { awaiting, state, request: { cluster } }: Run) {
   if (!awaiting || state !== 'parked') return undefined;
+  if (awaiting.what === 'drain')
+    return secondsSince(awaiting.resumesAt) >= 0 ? 'it is time to look at the drain again' : undefined;
   if (awaiting.what === 'window') {
     const { maintenance } = await settingsOf(cluster);
     return windowAt(maintenance, Date.now()).isOpen ? 'a maintenance window is open' : undefined;

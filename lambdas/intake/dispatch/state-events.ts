@@ -9,7 +9,8 @@ import type { Runs } from '../../clients/store/runs.ts';
  * Journals and publishes each change of a run's state at least once. A stage only stores the change, so that a rollback
  * never waits for EventBridge. The record `announced` holds the last sequence number that was published.
  */
-export async function publishStateChanges(runs: Runs, { id: runId, request: { cluster, kind }, to, changes }: Run) {
+export async function publishStateChanges(runs: Runs, { id: runId, request, intent, to, changes }: Run) {
+  const { cluster, kind = intent.kind } = request;
   const records = runs.recordsOf(runId);
   const last = (await records.find('announced'))?.sequence ?? 0;
   for (const { execution, ...change } of changes.filter(({ sequence }) => sequence > last)) {

@@ -3,6 +3,7 @@
  * Without:                     ready ─> draining ─> retiring ─> terminating ─> launching ─> leaving
  */
 
+import { shortDrainSecondsOf } from '../../../core/api/cluster-settings.ts';
 import { secondsSince } from '../../../core/duration.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
 import {
@@ -27,12 +28,11 @@ import {
 import { reset } from '../resetting.ts';
 import { requireDiscardable, requireTerminable } from '../safeguards.ts';
 import { isHeldByLifecycle, isTerminatingOrGone, terminate } from '../terminating.ts';
-import { kubeletWanted } from './outdated-nodes.ts';
-import { drainAndDeregister, isOldNodeGone, returnToService } from './shared-transitions.ts';
+import { callHooksFor, drainAndDeregister, isOldNodeGone, returnToService } from './shared-transitions.ts';
 import type { Strategy, Transition } from './strategy.ts';
 
 const launching: Transition = async (context, upgrade) => {
-  const { run, pool, api } = context;
+  const { pool, api } = context;
   const { replacement } = upgrade;
   if (upgrade.surge && isOldNodeGone(context, upgrade)) return 'discarding';
   // An autoscaler has lowered the desired capacity, so no replacement will come. Its change is kept.
@@ -41,16 +41,18 @@ const launching: Transition = async (context, upgrade) => {
 
   const { instance, joined, lifecycle } = await obtainReplacement(context, upgrade);
   const { id } = instance;
+  const wanted = context.goal.kubelet(upgrade);
   if (!joined) {
-    if (pool.join === 'replank') await join(context, { name: id, instanceId: id }, upgrade);
+    if (pool.join === 'replank') await join(context, { name: id, instanceId: id }, wanted);
     throw new NotYet(`${id} is running, and has not joined the cluster`);
   }
-  const wanted = kubeletWanted(run, upgrade);
+
   if (!wanted.is(joined.kubelet))
     throw new StepFailed(`${id} joined with kubelet ${joined.kubelet}, not ${wanted.name}. Check the pool's AMI.`);
   await setScaleDownProtection(api, await inheritLabelsAndTaints(api, joined, findNodeByUid(context, upgrade)), true);
   if (!joined.ready) throw new NotYet(`${id} has joined as ${joined.name}, and is not Ready`);
   if (lifecycle !== 'InService') throw new NotYet(`${id} is ${lifecycle} in its group`);
+  await callHooksFor(context, 'after-node-ready', { name: joined.name, instanceId: id });
   return upgrade.surge ? 'ready' : 'leaving';
 };
 
@@ -66,6 +68,7 @@ const unlessTerminated =
 const ready: Transition = async (context, upgrade) => {
   await context.requireHealth();
   await requireTerminable(context, upgrade, upgrade.since);
+  await callHooksFor(context, 'before-drain', upgrade);
   return 'draining';
 };
 
@@ -121,7 +124,7 @@ const discarding: Transition = async (context, upgrade) => {
       await drainNode(context, node, since, true);
       if (!replacement.givenUp) await requireDiscardable(context, replacement, node, since);
     } catch (error) {
-      const isTemporary = error instanceof NotYet && secondsSince(since) < context.run.settings.timeouts.drainSeconds;
+      const isTemporary = error instanceof NotYet && secondsSince(since) < shortDrainSecondsOf(context.run.settings);
       if (isTemporary || !(error instanceof NotYet || error instanceof StepFailed)) throw error;
       logger.warn('A replacement stays in service', { node: node.name, reason: error.message });
       upgrade.failure = error.message;

@@ -1,8 +1,9 @@
 /** Upgrades a pool: one canary node first, and then as many nodes at a time as the pool's limits allow. */
 
-import { isDeepStrictEqual } from 'node:util';
 import { once } from 'es-toolkit';
+import { hooksAt } from '../../../core/api/hooks.ts';
 import { limitsOf, poolNamed } from '../../../core/api/pool.ts';
+import { changesOnlyKubeletConfiguration } from '../../../core/api/scope.ts';
 import { secondsSince } from '../../../core/duration.ts';
 import type { Step } from '../../../core/procedures/steps.ts';
 import { whyPause } from '../../../core/procedures/stopping.ts';
@@ -10,20 +11,22 @@ import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
 import {
   afterGateCheck,
-  enterState,
+  awaitsOnlyLongDrains,
   freeSlotIn,
   isSoaking,
   type NodeUpgrade,
   type PoolRollout,
 } from '../../../core/run/pool-rollout.ts';
-import { intervalsEndedBetween } from '../../../core/run/state-intervals.ts';
 import { isTerminating } from '../../clients/ec2/groups.ts';
+import { nameOfTemplate } from '../../clients/ec2/templates.ts';
+import { callHooks } from '../../hooks/hooks.ts';
 import { done, type StepContext, waiting } from '../../runtime/step.ts';
 import { loadNodesContext, type NodesContext } from '../context.ts';
 import { requireHealth, requireTimeToSoak, stayedRed } from '../health.ts';
 import { classify } from './faults.ts';
-import { taintOutdated, type Worker, workersIn } from './outdated-nodes.ts';
-import { type PollResult, runTransitions, type Strategy } from './strategy.ts';
+import { loadPoolGoal, taintOutdated, type Worker, workersIn } from './outdated-nodes.ts';
+import { loadRollout } from './rollout-record.ts';
+import { type PollResult, type PoolContext, runTransitions, type Strategy } from './strategy.ts';
 
 /** Further nodes start at the next poll, so that a large surge stays within EC2's request rate. */
 const MAX_STARTED_PER_POLL = 10;
@@ -60,51 +63,6 @@ const healthGatesOf = (context: NodesContext, rollout: PoolRollout) =>
     }
   });
 
-/**
- * Each segment of a run (`leg`) and each attempt starts with a canary and new timeouts. On a resume, a replacement that
- * was kept is verified again.
- */
-function forSegment(rollout: PoolRollout, { run, direction }: StepContext): PoolRollout {
-  const { attempt } = run;
-  const { leg } = run.position;
-  if (rollout.leg === leg && rollout.attempt === attempt) return structuredClone(rollout);
-  const restart = ({ stuck: _, ...upgrade }: NodeUpgrade): NodeUpgrade => {
-    if (direction === 'back') return enterState(upgrade, upgrade.state);
-    const state = upgrade.state === 'ready' && upgrade.surge ? 'launching' : upgrade.state;
-    // The replacement is about to get scale-in protection again, which must be removed even if it is never recorded.
-    if (state === 'launching' && upgrade.replacement?.shielded === false) upgrade.replacement.shielded = undefined;
-    return { ...enterState(upgrade, state), failure: undefined };
-  };
-  return {
-    ...rollout,
-    leg,
-    attempt,
-    finished: 0,
-    canaryAt: undefined,
-    greenSince: undefined,
-    soaked: undefined,
-    redSince: undefined,
-    spared: undefined,
-    turns: structuredClone(rollout.turns).map(restart),
-  };
-}
-
-/** Loads a pool's rollout for the current segment, and returns it with a function that saves its changes. */
-async function loadRollout(context: StepContext, pool: string) {
-  const { records } = context;
-  let stored = await records.poolRollout(pool);
-  const rollout = forSegment(stored, context);
-  const save = async () => {
-    // The intervals are stored first so that none is lost. An interrupted poll stores them again under the same key.
-    const intervals = intervalsEndedBetween(stored, rollout);
-    if (intervals.length > 0) await records.put('spells', `${pool}#${stored.revision}`, { spells: intervals });
-    if (!isDeepStrictEqual(JSON.parse(JSON.stringify(rollout)), stored))
-      stored = JSON.parse(JSON.stringify(await records.putPoolRollout(rollout)));
-    rollout.revision = stored.revision;
-  };
-  return { rollout, save };
-}
-
 /** The pool's nodes whose upgrade has not started, in order. */
 function pendingAmong(poolNodes: Worker[], { turns: upgrades }: PoolRollout, { group }: NodesContext) {
   const upgrading = new Set(upgrades.flatMap(({ instanceId, replacement }) => [instanceId, replacement?.instanceId]));
@@ -128,15 +86,40 @@ function newUpgrade({ name, uid, instanceId, kubelet }: Worker, surge: boolean, 
   return { name, uid, instanceId, kubelet, surge, reverts, state: 'ready', since: new Date().toISOString() };
 }
 
-const templateNameIn = (context: NodesContext) =>
-  context.template().then(({ templateId, version }) => `version ${version} of ${templateId}`);
+const templateNameIn = (context: NodesContext) => context.template().then(nameOfTemplate);
 
-/** If somebody else gave the group its new AMI, the rollback had no older launch template version to put back. */
-async function requireOtherTemplate(context: NodesContext, { provenTemplate }: PoolRollout) {
-  if (provenTemplate && provenTemplate === (await templateNameIn(context)))
+/**
+ * Whether a rollback has something older to give the pool's nodes. If somebody else gave the group its new AMI, or it got
+ * none, the rollback had no older launch template version to put back.
+ */
+async function canRevert(context: PoolContext, { provenTemplate }: PoolRollout) {
+  const isSameTemplate = provenTemplate && provenTemplate === (await templateNameIn(context));
+  if (isSameTemplate && context.goal.isDowngrade)
     throw new StepFailed(
       `${context.requireGroup().name} still launches ${provenTemplate}, from which its upgraded nodes came. Give it a launch template for the old version, and roll back again.`,
     );
+  return !isSameTemplate || changesOnlyKubeletConfiguration(context.run.intent);
+}
+
+/** Adds a fault to a poll's result, as a reason to wait or as a failure. */
+function note(result: PollResult, error: unknown, subject: string) {
+  const fault = classify(error, subject);
+  result[fault instanceof StepFailed ? 'failures' : 'reasons'].push(fault.message);
+}
+
+/** Returns a function that tells whether the canary has soaked and its hooks have passed. It calls them once per poll. */
+function canaryCheckOf(context: PoolContext, rollout: PoolRollout, result: PollResult) {
+  const { pool } = rollout;
+  const haveHooksPassed = once(() =>
+    callHooks(context, 'after-canary', { node: rollout.canary, pool }).then(
+      () => true,
+      (error: unknown) => void note(result, error, `the canary of ${pool}`),
+    ),
+  );
+  return async () =>
+    rollout.canaryAt !== undefined &&
+    !isSoaking(rollout, context.run.settings.gates.soakSeconds) &&
+    (!rollout.canary || (await haveHooksPassed()) === true);
 }
 
 export const rollPool = (strategy: Strategy) => async (stepContext: StepContext) => {
@@ -147,25 +130,32 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
   const isUpgrading = stepContext.direction === 'forward';
   const context = { ...stepContext, direction };
   const { pool: name = '' } = step;
-  const { rollout, save } = await loadRollout(context, name);
+  const result: PollResult = { reasons: [], failures: [], completed: [] };
+  const { rollout, save } = await loadRollout(context, name, result);
   const nodesContext = await loadNodesContext(context, rollout, 0);
-  const workers = workersIn(nodesContext);
+  const goal = await loadPoolGoal(nodesContext);
+  const workers = workersIn(nodesContext, goal);
   if (isUpgrading) await taintOutdated(nodesContext, workers);
   const requireHealth = isUpgrading ? healthGatesOf(nodesContext, rollout) : async () => {};
-  const poolContext = { ...nodesContext, pool: poolNamed(run.settings.pools, name), requireHealth };
+  const poolContext = { ...nodesContext, pool: poolNamed(run.settings.pools, name), goal, requireHealth };
 
   const poolNodes = workers.filter(({ pool }) => pool === name);
   const pending = direction === 'back' ? [] : pendingAmong(poolNodes, rollout, nodesContext);
   const limits = limitsOf(poolContext.pool, sizeOf(poolNodes, rollout));
   const isPausing = isUpgrading && pending.length > 0 && whyPause(run, await records.pendingAction(run)) !== undefined;
   const soakSeconds = isUpgrading ? run.settings.gates.soakSeconds : 0;
-  const result: PollResult = { reasons: [], failures: [] };
-  if (step.reverts && pending.length > 0) await requireOtherTemplate(nodesContext, rollout);
+  if (step.reverts && pending.length > 0 && !(await canRevert(poolContext, rollout)))
+    return done('the new nodes stay, since their group has no older launch template version');
+  const hasPassedCanary = canaryCheckOf(poolContext, rollout, result);
+  const mayBeginNode = async () =>
+    !isUpgrading || (!isPausing && (!rollout.canaryAt || ((await hasPassedCanary()) && !run.intent.stopAfter)));
   await strategy.prepare?.(poolContext, rollout.turns);
   let begun = 0;
   let active = rollout.turns.filter(({ stuck }) => !stuck);
   while (result.failures.length === 0) {
-    for (; !isPausing && begun < MAX_STARTED_PER_POLL; begun++) {
+    // A canary that has just been finished is saved before its hooks are called.
+    if (result.completed.length > 0) await save();
+    for (; begun < MAX_STARTED_PER_POLL && (await mayBeginNode()); begun++) {
       const room = freeSlotIn(rollout, limits, soakSeconds);
       const node = room && pending.shift();
       if (!node) break;
@@ -181,13 +171,11 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
   // The health gates are also checked during a soak, and after the last node.
   const isIdle = rollout.turns.every(({ state }) => state === 'leaving');
   const watchesGates = isSoaking(rollout, soakSeconds) || (isIdle && !isPausing);
-  if (isUpgrading && result.failures.length === 0 && watchesGates) {
-    await poolContext.requireHealth().catch((error: unknown) => {
-      const fault = classify(error, `the health gates of ${name}`);
-      result[fault instanceof StepFailed ? 'failures' : 'reasons'].push(fault.message);
-    });
-  }
+  if (isUpgrading && result.failures.length === 0 && watchesGates)
+    await poolContext.requireHealth().catch((error: unknown) => note(result, error, `the health gates of ${name}`));
   await save();
+  const isPastCanary = isUpgrading && result.failures.length === 0 && (await hasPassedCanary());
+  const consequence = isPastCanary ? { hasPassedCanary: true } : undefined;
   if (isUpgrading && rollout.proven && !rollout.provenTemplate) {
     rollout.provenTemplate = await templateNameIn(nodesContext);
     await save();
@@ -195,16 +183,22 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
   if (result.failures[0]) throw new StepFailed(result.failures[0]);
   const stuck = rollout.turns.filter((upgrade) => upgrade.stuck);
   if (stuck.length > 0 && result.reasons.length === 0) throw notPutBack(stuck);
-  if (result.reasons.length === 0 && pending.length === 0) return done(noteOf(rollout, direction));
+  // A last node that is also the canary is not soaked, unless something is to follow its soak.
+  const isCanaryAwaited = run.intent.stopAfter || hooksAt(run.settings, 'after-canary', name).length > 0;
+  const isOver = pending.length === 0 && !(isCanaryAwaited && isSoaking(rollout, soakSeconds));
+  if (result.reasons.length === 0 && isOver) return done(noteOf(rollout, direction), consequence);
 
   const left = pending.length + rollout.turns.filter(({ state }) => state !== 'leaving').length;
-  const [reason = isPausing ? 'the run is pausing' : 'the canary is soaking', ...others] = result.reasons;
+  const isStopping = isPausing || (isPastCanary && run.intent.stopAfter !== undefined);
+  const [reason = isStopping ? 'the run is pausing' : 'the canary is soaking', ...others] = result.reasons;
   return {
     ...waiting(
       `${rollout.finished} of ${rollout.finished + left} nodes are done; ${reason}${others.length > 0 ? `; and ${others.length} more` : ''}`,
       rollout.revision,
+      consequence,
     ),
-    atRest: isPausing && rollout.turns.length === 0,
+    atRest: isStopping && rollout.turns.length === 0,
+    awaitsLongDrain: (isUpgrading && awaitsOnlyLongDrains(rollout)) || undefined,
     pauseSeconds: nodesContext.nodes.length / NODES_PER_SECOND_OF_PAUSE,
   };
 };

@@ -1,7 +1,10 @@
 /** The parts of transitions that the in-place and replace strategies share. */
 
+import type { HookPoint } from '../../../core/api/hooks.ts';
 import type { NodeUpgrade } from '../../../core/run/pool-rollout.ts';
 import { uncordon } from '../../clients/kubernetes/nodes.ts';
+import type { Host } from '../../clients/run-command/host.ts';
+import { callHooks } from '../../hooks/hooks.ts';
 import { findNodeByUid } from '../context.ts';
 import { drainNode } from '../draining.ts';
 import { isTerminatingOrGone } from '../terminating.ts';
@@ -24,4 +27,9 @@ export async function returnToService(context: PoolContext, upgrade: NodeUpgrade
   if (!node || isOldNodeGone(context, upgrade)) return;
   await rejoinBalancers(context, upgrade, context.pool.targetGroups);
   await uncordon(context.api, node);
+}
+
+/** An abort does not wait for hooks. */
+export async function callHooksFor(context: PoolContext, point: HookPoint, node: Host) {
+  if (context.run.outcome?.state !== 'aborted') await callHooks(context, point, { node, pool: context.step.pool });
 }

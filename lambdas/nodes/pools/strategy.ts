@@ -1,16 +1,25 @@
 /** A strategy has a transition for each state of a node upgrade. This file runs them and records their results. */
 
+import { shortDrainSecondsOf } from '../../../core/api/cluster-settings.ts';
 import type { Pool } from '../../../core/api/pool.ts';
 import { mapConcurrently } from '../../../core/concurrency.ts';
-import { secondsSince } from '../../../core/duration.ts';
 import { maskText } from '../../../core/policy/masking.ts';
 import { StepFailed, timedOut } from '../../../core/run/errors.ts';
-import { enterState, type NodeUpgrade, type PoolRollout } from '../../../core/run/pool-rollout.ts';
+import {
+  enterState,
+  type NodeUpgrade,
+  type PoolRollout,
+  secondsInState,
+  upgradedNodeOf,
+} from '../../../core/run/pool-rollout.ts';
+import { HookWaits } from '../../hooks/hooks.ts';
 import type { NodesContext } from '../context.ts';
 import { classify } from './faults.ts';
+import type { PoolGoal } from './outdated-nodes.ts';
 
 export interface PoolContext extends NodesContext {
   pool: Pool;
+  goal: PoolGoal;
   /** Throws unless the health gates are green. It checks nothing in a rollback. */
   requireHealth(): Promise<void>;
 }
@@ -37,16 +46,19 @@ export interface Strategy {
 export interface PollResult {
   reasons: string[];
   failures: string[];
+  /** The node upgrades that were completed since the rollout was last saved. */
+  completed: NodeUpgrade[];
 }
 
 const MAX_CLAIMED_IDS = 1000;
 const MAX_KEPT_NOTES = 10;
 
-function deadlineOf({ state }: NodeUpgrade, { run: { settings }, direction }: PoolContext) {
+function deadlineOf({ state }: NodeUpgrade, { run: { settings, position }, direction }: PoolContext) {
   // The health gates and undoing have their own timeouts. A group may drain an instance's connections for an hour.
   if (['ready', 'discarding', 'leaving'].includes(state) || (direction === 'back' && state !== 'launching'))
     return Number.POSITIVE_INFINITY;
-  return state === 'draining' ? settings.timeouts.drainSeconds : settings.timeouts.joinSeconds;
+  if (state !== 'draining') return settings.timeouts.joinSeconds;
+  return position.direction === 'forward' ? settings.timeouts.drainSeconds : shortDrainSecondsOf(settings);
 }
 
 /** An error, even a throttled call, is returned as this node's wait reason or failure, so it holds up no other node. */
@@ -57,16 +69,19 @@ async function tryTransition(context: PoolContext, strategy: Strategy, upgrade: 
     const limit = deadlineOf(upgrade, context);
     const fault = classify(error, upgrade.name);
     if (fault instanceof StepFailed) return { failure: fault.message };
-    if (secondsSince(upgrade.since) <= limit) return { reason: `${upgrade.name}: ${fault.message}` };
+    if (error instanceof HookWaits || secondsInState(upgrade) <= limit)
+      return { reason: `${upgrade.name}: ${fault.message}` };
     return { failure: timedOut(limit, `${fault.message}.${await strategy.explain(context, upgrade)}`) };
   }
 }
 
-function advance(rollout: PoolRollout, upgrade: NodeUpgrade, next: Exclude<NextState, 'kept'>) {
+function advance(rollout: PoolRollout, upgrade: NodeUpgrade, next: Exclude<NextState, 'kept'>, result: PollResult) {
   const { node, vacantSince, instanceId } = upgrade.replacement ?? {};
   if (upgrade.state === 'launching' && node && next !== 'discarding') rollout.proven = true;
   if (next === 'leaving' || next === 'finished') {
     rollout.finished++;
+    result.completed.push(upgrade);
+    if (!rollout.canaryAt && !upgrade.reverts) rollout.canary = upgradedNodeOf(upgrade);
     rollout.canaryAt ??= new Date().toISOString();
   }
   if (upgrade.state === 'discarding' && next === 'returning')
@@ -107,7 +122,7 @@ export async function runTransitions(
     if (reason) result.reasons.push(reason);
     if (failure) fail(context, upgrade, maskText(failure), result);
     if (!next || next === 'kept') continue;
-    advance(rollout, upgrade, next);
+    advance(rollout, upgrade, next, result);
     if (rollout.turns.includes(upgrade)) moved.push(upgrade);
   }
   return moved;

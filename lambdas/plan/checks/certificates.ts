@@ -1,4 +1,5 @@
 import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
+import { asksForChange } from '../../../core/api/scope.ts';
 import { daysLeft } from '../../../core/kubeadm/certificates.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
@@ -13,7 +14,7 @@ function expiring(node: string, { file, expiresAt }: { file: string; expiresAt: 
 }
 
 /** Reports the certificates that expire soon, and whether the run renews them. */
-export function* checkCertificates({ controlPlane, isSelfHosted }: ManifestFacts): Iterable<Finding> {
+export function* checkCertificates({ controlPlane, isSelfHosted, intent }: ManifestFacts): Iterable<Finding> {
   for (const { name, certificates, next, reissue } of controlPlane) {
     const all = COMPONENTS.flatMap((component) =>
       certificates.credentials[component].map((each) => ({ ...each, component })),
@@ -24,8 +25,11 @@ export function* checkCertificates({ controlPlane, isSelfHosted }: ManifestFacts
         const otherwise =
           isSelfHosted && component !== 'etcd'
             ? `Renew it with \`kubeadm certs renew\`: a run does so only when it changes the DaemonSet of ${component}.`
-            : 'None yet: a run renews the certificate in the last tenth of its life.';
-        const remedy = next[component] ? `None: this run renews the certificates of ${component}.` : otherwise;
+            : 'Renew it with `replank renew-certificates`. An upgrade does so too.';
+        const remedy =
+          next[component] && asksForChange(intent)
+            ? `None: this run renews the certificates of ${component}.`
+            : otherwise;
         const message = `${certificate.file} is valid until ${certificate.expiresAt.slice(0, 10)}.`;
         yield finding('certificate-expiring', name, message, remedy);
       }

@@ -101,7 +101,11 @@ function* checkAnnotations(pods: Pod[], { timeouts }: ClusterFacts['settings']):
 }
 
 /** Every pod on a node that is to be drained can be evicted, and starts again elsewhere. */
-export function* checkDrains({ evicted, budgets, settings }: ClusterFacts): Iterable<Finding> {
+export function* checkDrains({
+  evicted,
+  budgets,
+  settings,
+}: Pick<ClusterFacts, 'evicted' | 'budgets' | 'settings'>): Iterable<Finding> {
   yield* checkBudgets(evicted, budgets, settings.surgeSingleReplicas);
   yield* checkAnnotations(evicted, settings);
   for (const pod of evicted) {

@@ -1,8 +1,10 @@
 import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
+import { coversControlPlane } from '../../../core/api/scope.ts';
 import { unusableSans, usesPlainHttp } from '../../../core/kubeadm/etcd-tls.ts';
 import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
-export function* checkEtcdTls({ cluster, kubeadm, controlPlane }: ControlPlaneFacts): Iterable<Finding> {
+export function* checkEtcdTls({ cluster, kubeadm, controlPlane, intent }: ControlPlaneFacts): Iterable<Finding> {
+  if (!coversControlPlane(intent)) return;
   const plain = controlPlane.flatMap(({ name, live }) => (live.etcd && usesPlainHttp(live.etcd) ? name : []));
   if (plain.length > 0) {
     const message = `etcd on ${listNames(plain)} is in plain HTTP. The run moves it to TLS, after which every client needs a certificate.`;

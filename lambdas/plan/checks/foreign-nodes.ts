@@ -1,4 +1,5 @@
 import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
+import { coversControlPlane } from '../../../core/api/scope.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 
 const KINDS = {
@@ -22,7 +23,7 @@ export function* checkForeignNodes({ nodes, foreign, intent }: ClusterFacts): It
   }
   for (const [kind, phrase] of Object.entries(KINDS)) {
     const names = foreign.flatMap((node) => (node.foreign === kind ? node.name : []));
-    if (names.length === 0 || !intent.to) continue;
+    if (names.length === 0 || !intent.to || !coversControlPlane(intent)) continue;
     yield finding(
       'foreign-nodes',
       kind,

@@ -1,7 +1,9 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
+import { FOLLOW_LAUNCH_TEMPLATE } from '../../../core/api/pool.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { isTaggedFor } from '../../clients/ec2/groups.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import { checkAmi } from './amis.ts';
 
 /** Each Auto Scaling group is tagged for replank, and each pool can launch a node of the target version. */
 export function* checkGroups({ cluster, to, groups, sources, nodes }: ClusterFacts): Iterable<Finding> {
@@ -30,7 +32,7 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: ClusterFac
       'ami-not-applied',
       name,
       `The Auto Scaling group ${groupName} keeps ${currentAmi}. The settings name ${unapplied} for ${to}, and replank changes a group's AMI only together with its nodes.`,
-      `To replace the nodes, name the AMI in a request file, as "pools: { ${name}: { ami: ${unapplied} } }". Otherwise correct "amis" in clusters.yaml.`,
+      `To replace the nodes, run \`replank roll ${cluster} --pool ${name}\`. Otherwise correct "amis" in clusters.yaml.`,
     );
   }
   for (const { group, templateTag, givesTag } of sources) {
@@ -45,7 +47,8 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: ClusterFac
     );
   }
 
-  for (const { name, groupName, group, ami, version, changes, amiAvailable, amiTrusted, currentAmi } of sources) {
+  for (const source of sources) {
+    const { name, groupName, group, version, changes, currentAmi, followsTemplate } = source;
     if (!group) continue;
     if (!group.template) {
       yield finding(
@@ -55,12 +58,12 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: ClusterFac
         'Give the group one launch template, or upgrade its nodes in place.',
       );
     }
-    if (!version && currentAmi?.startsWith('resolve:')) {
+    if (!version && !followsTemplate && currentAmi?.startsWith('resolve:')) {
       yield finding(
         'ami-from-parameter',
         name,
         `The launch template takes its AMI from a parameter (${currentAmi}), so replank can neither tell which AMI an instance should have nor put it back.`,
-        "Give the template the AMI's id.",
+        `Give the template the AMI's id, or give the pool "amis: ${FOLLOW_LAUNCH_TEMPLATE}".`,
       );
     }
     const follower = groups.find(
@@ -83,27 +86,6 @@ export function* checkGroups({ cluster, to, groups, sources, nodes }: ClusterFac
         'Remove the warm pool with `aws autoscaling delete-warm-pool`, and add it again after the run.',
       );
     }
-    if (!ami && !version && outdated.length > 0 && outdated.every(({ instance }) => instance.imageId === currentAmi)) {
-      yield finding(
-        'ami-not-named',
-        name,
-        `No AMI is named for ${to}, and the group still has ${currentAmi}, which its old nodes came from.`,
-        'Name an AMI under "amis" in clusters.yaml or in the request. If the user data installs the version, override this.',
-      );
-    } else if ((ami || version) && !amiAvailable) {
-      yield finding(
-        'ami-unavailable',
-        name,
-        `${ami ?? `Version ${version} of the launch template`} is not available in this account and region.`,
-        'Correct the request or "amis" in clusters.yaml, or share the AMI with this account.',
-      );
-    } else if (!amiTrusted) {
-      yield finding(
-        'ami-untrusted',
-        name,
-        `${ami} belongs neither to this account nor to the owner of the group's present AMI.`,
-        'Name the AMI under "amis" in clusters.yaml, and deploy.',
-      );
-    }
+    yield* checkAmi(source, outdated, to);
   }
 }

@@ -1,5 +1,8 @@
+import type { Finding } from '../../../core/api/findings.ts';
+import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 import { checkAddons } from './addons.ts';
 import { checkIpv4 } from './addresses.ts';
+import { checkPatchesFromAmis } from './amis.ts';
 import { checkApiDowntime } from './api-downtime.ts';
 import { checkBalancer, checkNetworkBalancing, checkShutdownDelay } from './balancer.ts';
 import { checkCertificates } from './certificates.ts';
@@ -22,7 +25,7 @@ import { checkGates } from './gates.ts';
 import { checkGroups } from './groups.ts';
 import { checkHandEdits } from './hand-edits.ts';
 import { checkHosts } from './hosts.ts';
-import { checkKubeletConfig, checkKubeletDrift } from './kubelet-config.ts';
+import { checkKubeletConfig, checkKubeletDrift, checkKubeletSettings } from './kubelet-config.ts';
 import {
   checkBinarySource,
   checkCgroups,
@@ -40,12 +43,19 @@ import { checkPermission } from './permission.ts';
 import { checkPools } from './pools.ts';
 import { checkRemovedApis } from './removed-apis.ts';
 import { checkEmulation, checkReversible } from './reversible.ts';
+import { checkControlPlaneIsFirst, checkHooks, checkKubeletsKeepVersion, checkNamedPools } from './scope.ts';
 import { checkSelfHosted } from './self-hosted.ts';
 import { checkShape } from './shape.ts';
 import { checkReferences, checkStaticPods, checkWorkerRoles } from './static-pods.ts';
 import { checkStorageFlags } from './storage-flags.ts';
 import { checkPinnedPods, checkTerminations } from './terminations.ts';
 import { checkHops, checkVersions } from './versions.ts';
+
+/** A run that changes only pools takes no snapshot. */
+const unlessOnlyPoolsChange =
+  <Facts extends ManifestFacts>(check: (facts: Facts) => Iterable<Finding>) =>
+  (facts: Facts) =>
+    facts.hop.kind === 'pools' ? [] : check(facts);
 
 /** Every check, under the layer of facts that it needs. */
 export const CHECKS = {
@@ -59,7 +69,11 @@ export const CHECKS = {
     checkRuntimes,
     checkAddons,
     checkKubeletConfig,
+    checkNamedPools,
+    checkKubeletsKeepVersion,
+    checkHooks,
     checkPools,
+    checkPatchesFromAmis,
     checkGroups,
     checkLaunches,
     checkGates,
@@ -80,6 +94,7 @@ export const CHECKS = {
   ],
   controlPlane: [
     checkVersions,
+    checkControlPlaneIsFirst,
     checkShape,
     checkReversible,
     checkEtcdTls,
@@ -98,10 +113,11 @@ export const CHECKS = {
   upgradePath: [checkHops, checkEtcdPin, checkEtcdAge],
   manifests: [
     checkEtcdPath,
-    checkExternalEtcd,
+    unlessOnlyPoolsChange(checkExternalEtcd),
     checkSelfHosted,
     checkEmulation,
     checkHandEdits,
+    checkKubeletSettings,
     checkCgroups,
     checkReferences,
     checkStorageFlags,
@@ -109,5 +125,5 @@ export const CHECKS = {
     checkCertificates,
     checkApiDowntime,
   ],
-  all: [checkFlags, checkEtcdRestore, checkConfiguration, checkObjects],
+  all: [checkFlags, unlessOnlyPoolsChange(checkEtcdRestore), checkConfiguration, checkObjects],
 };

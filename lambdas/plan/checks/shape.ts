@@ -1,4 +1,5 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
+import { coversControlPlane } from '../../../core/api/scope.ts';
 import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
 /** Combinations of control-plane layout, upgrade strategy and request that replank does not support. */
@@ -10,6 +11,12 @@ export function* checkShape(facts: ControlPlaneFacts): Iterable<Finding> {
     isSelfHosted && 'self-hosted components',
     movesToTls && 'etcd in plain HTTP',
   ].find(Boolean);
+  if (isSelfHosted && intent.kind === 'renew-certificates')
+    yield unsupported(
+      "replank renews a self-hosted component's certificates only when it changes that component's DaemonSet.",
+      'Run `kubeadm certs renew all` on each control-plane node, and restart the DaemonSets and etcd.',
+    );
+  if (!coversControlPlane(intent)) return;
   if (replacesControlPlane && unusual)
     yield unsupported(
       `replank does not replace the nodes of a control plane with ${unusual}.`,

@@ -1,4 +1,6 @@
+import { difference } from 'es-toolkit';
 import type { Finding } from '../../../core/api/findings.ts';
+import { coversControlPlane, coversNode, coversPool, kindOfChange } from '../../../core/api/scope.ts';
 import { minorOf } from '../../../core/policy/hops.ts';
 import { checkTarget, checkVersionSkew } from '../../../core/policy/skew.ts';
 import { compareVersions, minorsBetween, tagOf } from '../../../core/policy/version.ts';
@@ -7,8 +9,16 @@ import type { UpgradePathFacts } from '../facts/upgrade-path.ts';
 import { checkGroups } from './groups.ts';
 
 export function checkVersions(facts: ControlPlaneFacts) {
-  const { to } = facts;
-  const running = runningIn(facts);
+  const { to, intent, nodes, sources } = facts;
+  if (kindOfChange(intent) !== 'upgrade') return [];
+  // Such a pool's AMI may well be a patch ahead of the control plane.
+  const fromAmi = nodes.filter(
+    ({ pool, kubelet }) =>
+      minorsBetween(kubelet, to) === 0 &&
+      pool &&
+      (!coversPool(intent, pool) || sources.some(({ name, decidesPatch }) => name === pool && decidesPatch)),
+  );
+  const running = runningIn({ ...facts, nodes: difference(nodes, fromAmi) });
   const [oldest = to] = running
     .flatMap(({ component, version }) => (component === 'kube-apiserver' ? version : []))
     .sort(compareVersions);
@@ -20,14 +30,19 @@ export function checkVersions(facts: ControlPlaneFacts) {
  * it at the final target too.
  */
 export function* checkHops(facts: UpgradePathFacts): Iterable<Finding> {
-  const { hops, foreign, addons, to } = facts;
+  const { hops, nodes, foreign, addons, intent, to } = facts;
+  if (!coversControlPlane(intent)) return;
   const proxy = addons['kube-proxy'];
   const first = hops[0]?.hop.to ?? to;
   yield* checkTarget(to, [], first);
   yield* checkVersionSkew(first, runningIn(facts));
   yield* checkVersionSkew(
     to,
-    foreign.map(({ name, kubelet }) => ({ subject: name, component: 'kubelet', version: kubelet })),
+    [...foreign, ...nodes.filter((node) => !coversNode(intent, node))].map(({ name, kubelet }) => ({
+      subject: name,
+      component: 'kubelet',
+      version: kubelet,
+    })),
   );
   if (proxy?.otherManager)
     yield* checkVersionSkew(to, [{ subject: 'cluster', component: 'kube-proxy', version: tagOf(proxy.image) }]);

@@ -1,8 +1,12 @@
 import { partition, uniq } from 'es-toolkit';
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
+import type { Intent } from '../../../core/api/intent.ts';
 import { poolNamed, poolsOf } from '../../../core/api/pool.ts';
-import type { Intent } from '../../../core/api/request.ts';
-import { sameVersion } from '../../../core/policy/version.ts';
+import type { Attempt } from '../../../core/api/role-check.ts';
+import { asksForChange, coversNode } from '../../../core/api/scope.ts';
+import { kubeletConfigChanges } from '../../../core/kubeadm/kubelet-change.ts';
+import { isOutdated } from '../../../core/policy/outdated-nodes.ts';
+import { poolNodesKey, type RecordOf } from '../../../core/run/records.ts';
 import { instanceFinder } from '../../clients/ec2/instance-finder.ts';
 import { type Instance, instancesOf } from '../../clients/ec2/instances.ts';
 import type { Node } from '../../clients/kubernetes/nodes.ts';
@@ -14,7 +18,9 @@ import { onlineAmong } from '../../clients/run-command/ssm.ts';
 import type { StepContext } from '../../runtime/step.ts';
 import type { ApiFacts } from './api-facts.ts';
 import { type GroupFacts, keepVerifiedAmis, type LaunchSource, readGroups, wantedSourcesAt } from './group-facts.ts';
+import { tryHooks } from './hook-facts.ts';
 import { type PlannedLaunch, planLaunches } from './launch-facts.ts';
+import { plannedRunOf } from './planned-run.ts';
 import { targetOf } from './target.ts';
 
 /** A Node that replank manages, with its EC2 instance. */
@@ -26,15 +32,15 @@ export interface ClusterNode extends Node {
   pool?: string;
   /** An upgrade replaces the node, instead of changing it in place. */
   replaced: boolean;
-  /** The kubelet is not at the target, or the request names another AMI for the node's pool. */
+  /** The run changes the node: for its version, its AMI or its kubelet's configuration, or because its pool is rolled. */
   needsUpgrade: boolean;
 }
 
 export const isUpgradedInPlace = ({ needsUpgrade, replaced }: ClusterNode) => needsUpgrade && !replaced;
 
 /** A control-plane node that is replaced for a change of configuration is drained even if its kubelet is current. */
-export const isDrained = ({ needsUpgrade, isControlPlane, replaced }: ClusterNode, { configuration }: Intent) =>
-  needsUpgrade || (isControlPlane && replaced && configuration);
+export const isDrained = ({ needsUpgrade, isControlPlane, replaced }: ClusterNode, { configuration = {} }: Intent) =>
+  needsUpgrade || (isControlPlane && replaced && Object.keys(configuration).some((key) => key !== 'kubelet'));
 
 /** The API's facts, with the target version and what EC2, Auto Scaling, load balancing and SSM report. */
 export interface ClusterFacts extends Omit<ApiFacts, 'allNodes' | 'pods'> {
@@ -52,6 +58,12 @@ export interface ClusterFacts extends Omit<ApiFacts, 'allNodes' | 'pods'> {
   withoutInstance: Node[];
   /** The ids of the instances whose SSM agent is connected. */
   online: Set<string>;
+  /** The lists that the run's earlier attempts have made of the nodes that are due, and of those that they changed. */
+  poolNodes: RecordOf<'pool-nodes'>[];
+  /** When the run was requested. For the dry run of a resume, this is of the stopped run. */
+  requestedAt: string;
+  /** The hooks that could not be called, each with the reason. */
+  unavailableHooks: Attempt[];
   /** The pods that the run's drains would evict. */
   evicted: Pod[];
   groups: GroupFacts[];
@@ -64,11 +76,36 @@ export interface ClusterFacts extends Omit<ApiFacts, 'allNodes' | 'pods'> {
   targets: Target[];
 }
 
+/**
+ * Returns a test for whether the run changes a node. A node that is upgraded in place counts as lacking the requested
+ * kubelet settings until it has been examined.
+ */
+function dueTestFor({
+  intent,
+  to,
+  sources,
+  poolNodes,
+  kubeletConfiguration,
+}: Pick<ClusterFacts, 'intent' | 'to' | 'sources' | 'poolNodes' | 'kubeletConfiguration'>) {
+  const listed = new Set(poolNodes.flatMap(({ due }) => due));
+  const settings = intent.configuration?.kubelet;
+  const changesConfigMap = kubeletConfigChanges(kubeletConfiguration, settings).length > 0;
+  const isRoll = intent.kind === 'roll';
+  return ({ pool, kubelet, instance, replaced }: Omit<ClusterNode, 'needsUpgrade'>) => {
+    if (!coversNode(intent, { pool })) return false;
+    const source = sources.find(({ name }) => name === pool);
+    if ((intent.to || isRoll) && isOutdated(kubelet, instance.imageId, to, source)) return true;
+    if (isRoll) return poolNodes.length === 0 || listed.has(instance.id);
+    return settings !== undefined && (!replaced || changesConfigMap || listed.has(instance.id));
+  };
+}
+
 export async function gatherClusterFacts(
-  { run, records }: StepContext,
+  context: StepContext,
   hosts: Hosts,
   { allNodes, pods, ...fromApi }: ApiFacts,
 ): Promise<ClusterFacts> {
+  const { run, records } = context;
   const { settings, intent } = run;
   const { cluster } = run.request;
   const instances = await instancesOf(cluster);
@@ -94,7 +131,7 @@ export async function gatherClusterFacts(
   );
   // The hosts are saved before any command is sent, so that staging folders are cleaned up even if the plan fails.
   await records.put('staging', '', { hosts: reachable });
-  const to = await targetOf(run, fromApi.configuration, hosts, reachable[0]);
+  const to = await targetOf(run, { ...fromApi, nodes: bound }, hosts, reachable[0]);
 
   const controlPlaneGroups = uniq(
     managed.flatMap((node) => (replacesControlPlane && node.isControlPlane && instanceOf(node)?.group) || []),
@@ -104,19 +141,17 @@ export async function gatherClusterFacts(
       ...instances.flatMap(({ group }) => group ?? []),
       ...Object.values(settings.pools).flatMap((pool) => pool.autoScalingGroup ?? []),
     ],
-    // A request that names no version changes no kubelet and no AMI.
-    wantedSourcesAt(intent.to && to, settings, controlPlaneGroups, intent.pools),
+    wantedSourcesAt(intent.to || intent.kind === 'roll' ? to : undefined, settings, controlPlaneGroups, intent),
   );
   const sources = keepVerifiedAmis(named, bound, to);
   const attached = groups.flatMap(({ name, targetGroups }) =>
     bound.some(({ isControlPlane, instance }) => isControlPlane && instance.group === name) ? targetGroups : [],
   );
   const targets = await Promise.all(uniq([...settings.targetGroups, ...attached]).map(targetsOf));
-  const nodes = bound.map((node) => {
-    const { ami, replacesOthers } = sources.find(({ name }) => name === node.pool) ?? {};
-    const hasOtherAmi = Boolean(replacesOthers) && node.instance.imageId !== ami;
-    return { ...node, needsUpgrade: intent.to !== undefined && (!sameVersion(node.kubelet, to) || hasOtherAmi) };
-  });
+  const planned = await plannedRunOf(context);
+  const poolNodes = await planned.records.list('pool-nodes', poolNodesKey(to, ''));
+  const isDue = dueTestFor({ ...fromApi, intent, to, sources, poolNodes });
+  const nodes = bound.map((node) => ({ ...node, needsUpgrade: isDue(node) }));
   const drained = new Set(nodes.filter((node) => isDrained(node, intent)).map(({ name }) => name));
   const deadNodes = dead.map((node) => ({ ...node, instance: instanceOf(node) }));
   const replacedNodes = [...nodes.filter(({ name, replaced }) => replaced && drained.has(name)), ...deadNodes];
@@ -132,6 +167,9 @@ export async function gatherClusterFacts(
     replacesControlPlane,
     controlPlaneGroups,
     ...fromApi,
+    poolNodes,
+    requestedAt: planned.run.createdAt,
+    unavailableHooks: asksForChange(intent) ? await tryHooks(settings, reachable) : [],
     launches: await planLaunches(cluster, settings, sources, replacedNodes),
     dead: deadNodes,
     foreign,

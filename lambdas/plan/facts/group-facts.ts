@@ -1,14 +1,19 @@
 import { uniq } from 'es-toolkit';
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
-import { controlPlanePool } from '../../../core/api/pool.ts';
-import type { Intent } from '../../../core/api/request.ts';
+import type { Intent } from '../../../core/api/intent.ts';
+import { Ami } from '../../../core/api/patterns.ts';
+import { amiParameterOf, controlPlanePool, FOLLOW_LAUNCH_TEMPLATE, type Pool } from '../../../core/api/pool.ts';
+import { coversControlPlane, coversPool } from '../../../core/api/scope.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
+import { minorOf } from '../../../core/policy/hops.ts';
+import type { NodeSource } from '../../../core/policy/outdated-nodes.ts';
 import { sameVersion } from '../../../core/policy/version.ts';
 import { ignoring } from '../../../core/run/errors.ts';
 import { describeAmi } from '../../clients/ec2/amis.ts';
 import { findGroup, type Group, isRefreshing } from '../../clients/ec2/groups.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
 import { tagsOfTemplate, templateOf } from '../../clients/ec2/templates.ts';
+import { readParameter } from '../../clients/store/settings.ts';
 
 export interface GroupFacts extends Group {
   /** An instance refresh is under way. */
@@ -26,11 +31,14 @@ async function isTrusted(ami: string, currentAmi: string | undefined) {
   return (await describeAmi(ami, ['self', ...(owner ? [owner] : [])])) !== undefined;
 }
 
-interface WantedSource {
+interface WantedSource extends NodeSource {
   /** The pool's name. For a control-plane group, the name from `controlPlanePool`. */
   name: string;
   groupName: string;
-  ami?: string;
+  /** The SSM parameter that holds the AMI. */
+  parameter?: string;
+  /** The nodes are to have whichever AMI the group's launch template has. */
+  followsTemplate?: boolean;
   /** What the request names for the pool. */
   asked?: { ami: string } | { launchTemplateVersion: number };
 }
@@ -42,8 +50,7 @@ export interface LaunchSource extends Omit<WantedSource, 'asked'> {
   currentAmi?: string;
   /** The launch template version that the request names. */
   version?: string;
-  /** The request names the AMI or version, so nodes from any other AMI are replaced even if their kubelet is current. */
-  replacesOthers: boolean;
+
   /** The group gets another launch template version. */
   changes: boolean;
   /** The value of the cluster tag on the launch template itself. */
@@ -57,24 +64,52 @@ export interface LaunchSource extends Omit<WantedSource, 'asked'> {
   unapplied?: string;
 }
 
-/** The AMI that the settings or the request name at a Kubernetes version, for each group whose nodes are replaced. */
+/** Where a pool's settings say to get the AMI for a version. A roll replaces every node anyway, so any patch will do. */
+function amiSettingOf(pool: Pool, version: string, isRoll: boolean): Partial<WantedSource> {
+  const { amis } = pool;
+  if (amis === FOLLOW_LAUNCH_TEMPLATE) return { followsTemplate: true, decidesPatch: true };
+  if (typeof amis === 'string') {
+    const parameter = amiParameterOf(pool, version, minorOf(version));
+    return { parameter, replacesOthers: true, decidesPatch: isRoll || !amis.includes('{version}') };
+  }
+  const ami = amis[version] ?? amis[`v${minorOf(version)}`];
+  return {
+    ami,
+    replacesOthers: isRoll && ami !== undefined,
+    decidesPatch: isRoll || (ami !== undefined && !amis[version]),
+  };
+}
+
+/**
+ * The AMI that the settings or the request name at a Kubernetes version, for each group whose nodes the request may
+ * replace. With no version, each group keeps its AMI.
+ */
 export const wantedSourcesAt = (
   version: string | undefined,
   { pools, controlPlane }: ClusterSettings,
   controlPlaneGroups: string[],
-  asked: Intent['pools'] = {},
+  { pools: asked = {}, ...intent }: Intent,
 ): WantedSource[] => [
-  ...Object.entries(pools).flatMap(([name, { strategy, autoScalingGroup: groupName = '', amis }]) =>
-    strategy === 'replace'
-      ? { name, groupName, ami: version && amis[version], asked: Object.hasOwn(asked, name) ? asked[name] : undefined }
-      : [],
-  ),
-  ...controlPlaneGroups.map((groupName) => ({
+  ...Object.entries(pools)
+    .filter(([name, { strategy }]) => strategy === 'replace' && coversPool(intent, name))
+    .map(([name, pool]) => ({
+      name,
+      groupName: pool.autoScalingGroup ?? '',
+      ...(version ? amiSettingOf(pool, version, intent.kind === 'roll') : { decidesPatch: true }),
+      asked: Object.hasOwn(asked, name) ? asked[name] : undefined,
+    })),
+  ...(coversControlPlane(intent) ? controlPlaneGroups : []).map((groupName) => ({
     name: controlPlanePool(groupName),
     groupName,
     ami: version && controlPlane.amis[version],
   })),
 ];
+
+/** A template's AMI may itself come from a parameter, and no instance's AMI can be compared with that. */
+function amiFromSettings({ ami, parameter, followsTemplate }: Partial<WantedSource>, currentAmi?: string) {
+  if (followsTemplate) return Ami.safeParse(currentAmi).data;
+  return parameter ? readParameter(parameter).then((value) => Ami.safeParse(value?.trim()).data) : ami;
+}
 
 async function readSource({ name, groupName, asked, ...wanted }: WantedSource, groups: Group[]): Promise<LaunchSource> {
   const group = groups.find((each) => each.name === groupName);
@@ -86,8 +121,9 @@ async function readSource({ name, groupName, asked, ...wanted }: WantedSource, g
     (await templateOf({ ...group, template: { ...group.template, version } }).catch(
       ignoring('InvalidLaunchTemplateId.VersionNotFound'),
     ));
-  const ami = version ? (named ? named.data.ImageId : undefined) : asked && 'ami' in asked ? asked.ami : wanted.ami;
   const currentAmi = current?.data.ImageId;
+  const askedAmi = asked && 'ami' in asked ? asked.ami : (named || undefined)?.data.ImageId;
+  const ami = asked ? askedAmi : await amiFromSettings(wanted, currentAmi);
   const tagSpecifications = [current, named || undefined].flatMap((each) => each?.data.TagSpecifications ?? []);
   return {
     name,
@@ -96,7 +132,10 @@ async function readSource({ name, groupName, asked, ...wanted }: WantedSource, g
     ami,
     currentAmi,
     version,
-    replacesOthers: asked !== undefined,
+    parameter: asked ? undefined : wanted.parameter,
+    followsTemplate: wanted.followsTemplate,
+    decidesPatch: wanted.decidesPatch,
+    replacesOthers: asked !== undefined || wanted.replacesOthers,
     changes: version ? version !== current?.version : ami !== undefined && ami !== currentAmi,
     templateTag: current && (await tagsOfTemplate(current.templateId))[CLUSTER_TAG],
     // IAM reads a tag's name without regard to case.
@@ -112,7 +151,7 @@ export const readSources = (wanted: WantedSource[], groups: Group[]) =>
 
 /**
  * An AMI from the settings is applied to a group only if a canary will test it. It never replaces an AMI that already
- * has Ready nodes at this version, since that AMI may be newer. What a request names is always applied.
+ * has Ready nodes at this version, since that AMI may be newer. What a request or a parameter names is always applied.
  */
 export const keepVerifiedAmis = (
   sources: LaunchSource[],

@@ -1,4 +1,5 @@
-import type { Intent } from '../../../core/api/request.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Intent } from '../../../core/api/intent.ts';
 import {
   type Component,
   componentsIn,
@@ -11,8 +12,11 @@ import { tlsFlagsOf } from '../../../core/kubeadm/etcd-tls.ts';
 import { EMULATED_VERSION_FLAG } from '../../../core/kubeadm/hop-configuration.ts';
 import { choiceFor, keepShared, type PatchFile, patchesFor } from '../../../core/kubeadm/keep-edits.ts';
 import type { ClusterConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
+import { kubeletConfigChanges, namesSetting } from '../../../core/kubeadm/kubelet-change.ts';
 import { effectiveSettings } from '../../../core/kubeadm/kubelet-configuration.ts';
 import { changeOf } from '../../../core/kubeadm/reconfiguring.ts';
+import { sameVersion } from '../../../core/policy/version.ts';
+import type { ClusterNode } from './cluster-facts.ts';
 import type { ControlPlaneFacts, Manifests } from './control-plane-facts.ts';
 import type { ExaminedNode, HostFacts } from './host-facts.ts';
 
@@ -108,15 +112,39 @@ export function kubeletEdits({ name, liveConfig, generatedConfig }: ExaminedNode
   if (!liveConfig || !generatedConfig) return undefined;
   try {
     const [live, generated] = [kubeletSettingsOf(liveConfig), kubeletSettingsOf(generatedConfig)];
+    const isUnrequested = (setting: Setting) => !namesSetting(intent.configuration?.kubelet, setting);
     const edited: HandEdits = {
-      edits: editsIn(live, generated, generated),
-      pending: pendingIn(live, generated, generated),
+      edits: editsIn(live, generated, generated).filter(isUnrequested),
+      // Giving a node what the ConfigMap has gained is what a roll is for.
+      pending: intent.kind === 'roll' ? [] : pendingIn(live, generated, generated).filter(isUnrequested),
       choice: choiceFor(intent, name, 'kubelet'),
     };
-    return { edited, settings: [...generated, ...keptOf(edited)] };
+    const requestedIn = (settings: Setting[]) =>
+      Object.fromEntries(settings.flatMap((each) => (isUnrequested(each) ? [] : [[each.name, each.value]])));
+    const hasRequestedSettings = isDeepStrictEqual(requestedIn(live), requestedIn(generated));
+    return { edited, generated, hasRequestedSettings, settings: [...generated, ...keptOf(edited)] };
   } catch {
     return undefined;
   }
+}
+
+/** The same facts, in which a node that has the target version and the requested kubelet settings needs nothing. */
+export function withoutFinishedKubelets(facts: ControlPlaneFacts): ControlPlaneFacts {
+  const { intent, to, examined, kubeletConfiguration } = facts;
+  const settings = intent.configuration?.kubelet;
+  // While the ConfigMap lacks the settings, a node that seems to have them may just be ignoring them.
+  if (!settings || kubeletConfigChanges(kubeletConfiguration, settings).length > 0) return facts;
+  const isFinished = (node: ExaminedNode) =>
+    !node.replaced && sameVersion(node.kubelet, to) && kubeletEdits(node, intent)?.hasRequestedSettings;
+  const finished = new Set(examined.filter(isFinished).map(({ uid }) => uid));
+  const updated = <T extends ClusterNode>(nodes: T[]) =>
+    nodes.map((node) => (finished.has(node.uid) ? { ...node, needsUpgrade: false } : node));
+  return {
+    ...facts,
+    nodes: updated(facts.nodes),
+    controlPlane: updated(facts.controlPlane),
+    examined: updated(examined),
+  };
 }
 
 export const kubeletsOf = ({ examined, intent }: HostFacts, stamp: string): KubeletUpgrade[] =>

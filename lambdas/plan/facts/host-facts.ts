@@ -1,7 +1,9 @@
 import * as z from 'zod';
+import { asksForChange, coversPool } from '../../../core/api/scope.ts';
 import { mapConcurrently } from '../../../core/concurrency.ts';
 import { groupBy } from '../../../core/grouping.ts';
 import { configFileFor, minimalConfiguration, patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
+import { withKubeletChange } from '../../../core/kubeadm/kubelet-change.ts';
 import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
 import { ERRORS, messageOf, NotYet } from '../../../core/run/errors.ts';
 import { ReportedHostFacts } from '../../../core/run/host-facts.ts';
@@ -39,7 +41,10 @@ export interface HostFacts extends ClusterFacts {
   compared: ExaminedNode[];
 }
 
-function examineNode(hosts: Hosts, { settings, kubeletConfiguration, to }: ClusterFacts, node: ClusterNode) {
+function examineNode(hosts: Hosts, { settings, intent, to, ...facts }: ClusterFacts, node: ClusterNode) {
+  // The kubelet's settings are as powerful as root, so they reach no node unless the cluster allows them.
+  const requested = settings.allowConfigurationChanges ? intent.configuration?.kubelet : undefined;
+  const kubeletConfiguration = withKubeletChange(facts.kubeletConfiguration, requested);
   const nodeConfig = {
     name: node.name,
     advertiseAddress: node.addresses[0] ?? '',
@@ -74,8 +79,12 @@ export async function gatherHostFacts(
   const online = facts.nodes.filter(({ instance }) => facts.online.has(instance.id));
   const required = online.filter((node) => node.isControlPlane || isUpgradedInPlace(node));
   const isAtTarget =
-    facts.intent.to !== undefined && !run.resumedFrom && !facts.nodes.some(({ needsUpgrade }) => needsUpgrade);
-  const pools = groupBy(isAtTarget ? oldestFirst(online) : [], ({ pool }) => (pool ? [pool] : []));
+    (facts.intent.to !== undefined || !asksForChange(facts.intent)) &&
+    !run.resumedFrom &&
+    !facts.nodes.some(({ needsUpgrade }) => needsUpgrade);
+  const pools = groupBy(isAtTarget ? oldestFirst(online) : [], ({ pool }) =>
+    pool && coversPool(facts.intent, pool) ? [pool] : [],
+  );
   const due = [...required, ...[...pools.values()].flatMap((poolNodes) => poolNodes.slice(0, COMPARED_IN_A_POOL))];
   const prefix = `${stepKey(run.position.leg, run.position.index)}#`;
   const results = new Map<string, z.infer<typeof Answer>>();

@@ -1,3 +1,4 @@
+import { asksForChange } from '../../../core/api/scope.ts';
 import { awaitAll, onEachNode } from '../../../core/await-all.ts';
 import { base64 } from '../../../core/base64.ts';
 import { ObjectGroup } from '../../../core/kubeadm/components.ts';
@@ -8,6 +9,7 @@ import {
   patchesDirectoryOf,
   retarget,
 } from '../../../core/kubeadm/kubeadm-config.ts';
+import { kubeletConfigChanges } from '../../../core/kubeadm/kubelet-change.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
 import {
   asPlanned,
@@ -64,7 +66,7 @@ export async function generateObjects(
   const { controlPlane, settings, kubeadm, target, hop } = facts;
   // With no API server healthy the plan is blocked anyway.
   const node = controlPlane.findLast(({ healthy }) => healthy['kube-apiserver']);
-  if (!node || hop.kind !== 'version') return undefined;
+  if (!node || hop.kind !== 'version' || !asksForChange(facts.intent)) return undefined;
   const from = await oldKubeadmVersion(records, facts);
   const renderObjects = (configuration: ClusterConfiguration, ASIDE: string) => {
     const parameters = {
@@ -91,6 +93,8 @@ export async function generateObjects(
       (to): ObjectChange => ({ from: was?.length ? was.find((each) => idOf(each) === idOf(to)) : to, to }),
     );
     const [oldError, error] = [old[group], next[group]].map((each) => ('error' in each ? each.error : undefined));
+    if (group === 'configuration')
+      changes.push(...kubeletConfigChanges(facts.kubeletConfiguration, facts.intent.configuration?.kubelet));
     return { group, changes, error, oldError };
   });
   const allChanges = groups.flatMap(({ changes }) => changes);

@@ -1,4 +1,5 @@
 import { FatalFinding, finding } from '../../../core/api/findings.ts';
+import { asksForChange } from '../../../core/api/scope.ts';
 import { mapComponents } from '../../../core/kubeadm/components.ts';
 import { asPatchFiles, type PatchFile } from '../../../core/kubeadm/keep-edits.ts';
 import { type ClusterConfiguration, configFileFor, patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
@@ -37,7 +38,7 @@ function outdatedIn(error: string, version: string) {
  */
 export async function renderOn(
   hosts: Hosts,
-  { settings, isSelfHosted }: ControlPlaneFacts,
+  { settings, isSelfHosted, intent }: ControlPlaneFacts,
   node: InspectedNode,
   configuration: ClusterConfiguration,
   more: { patches?: PatchFile[]; aside?: string } = {},
@@ -49,6 +50,7 @@ export async function renderOn(
     PATCHES: patchesDirectoryOf(settings),
     PATCH_FILES: asPatchFiles(more.patches ?? []),
     ASIDE: more.aside ?? '',
+    INSTALLED: intent.kind === 'renew-certificates' || !asksForChange(intent) ? 'true' : '',
   };
   const { manifests, ...rest } = await hosts
     .run(node.host, 'render', parameters, digestOf(JSON.stringify(parameters)).slice(0, 12))

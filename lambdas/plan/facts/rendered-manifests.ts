@@ -1,5 +1,6 @@
+import { coversControlPlane } from '../../../core/api/scope.ts';
 import { awaitAll, onEachNode } from '../../../core/await-all.ts';
-import { isRenewalDue, sanChangesOf } from '../../../core/kubeadm/certificates.ts';
+import { isOlderThan, isRenewalDue, sanChangesOf } from '../../../core/kubeadm/certificates.ts';
 import {
   type Component,
   entryOf,
@@ -164,10 +165,40 @@ async function previewLaterHops(
   return previews;
 }
 
+/** A renewal restarts each component that has a certificate from before the request. */
+function renewedOn({ live, certificates }: InspectedNode, { kubeadm, requestedAt }: UpgradePathFacts) {
+  return mapComponents(live, (manifest, each) => {
+    const usesCertificates = each !== 'etcd' || !usesPlainHttp(manifest);
+    return usesCertificates && isOlderThan(Date.parse(requestedAt), certificates.credentials[each], kubeadm)
+      ? manifest
+      : undefined;
+  });
+}
+
+/** A control-plane node in a hop that keeps every manifest as it is, hand edits and all. */
+async function withLiveManifests(
+  hosts: Hosts,
+  facts: UpgradePathFacts,
+  node: InspectedNode,
+  { kind }: Hop,
+): Promise<RenderedNode> {
+  const { live } = node;
+  // This stages the kubeadm that renews the certificates, with its configuration.
+  if (kind === 'certificates') await renderOn(hosts, facts, node, withUsableSans(facts.kubeadm));
+  const next = kind === 'certificates' ? renewedOn(node, facts) : mapComponents(live, () => undefined);
+  const edited = mapComponents(live, () => ({ edits: [], pending: [] }));
+  return { ...node, rendered: live, next, edited, patches: [], images: [], etcdObjection: '' };
+}
+
 export async function renderManifests(hosts: Hosts, facts: UpgradePathFacts, stamp: string): Promise<ManifestFacts> {
   const [first] = facts.hops;
   if (!first) throw new Error('An upgrade path has at least one hop.');
   const { hop, sources } = first;
+  const common = { ...facts, hop, hopSources: sources, kubelets: kubeletsOf(facts, stamp) };
+  if (!coversControlPlane(facts.intent)) {
+    const controlPlane = await onEachNode(facts.controlPlane, (node) => withLiveManifests(hosts, facts, node, hop));
+    return { ...common, target: facts.kubeadm, controlPlane, laterHops: [] };
+  }
   const asked = configurationAt(requestedConfiguration(facts), facts, hop);
   const compared = await onEachNode(facts.controlPlane, async (node) => {
     const [{ current, whyNotCompared }, unedited] = await awaitAll([
@@ -187,12 +218,9 @@ export async function renderManifests(hosts: Hosts, facts: UpgradePathFacts, sta
     return { ...node, ...final, rendered, patches: nodePatches, ...nextOf(node, rendered, facts, hop) };
   });
   return {
-    ...facts,
-    hop,
-    hopSources: sources,
+    ...common,
     target,
     controlPlane,
-    kubelets: kubeletsOf(facts, stamp),
     laterHops: controlPlane[0] ? await previewLaterHops(hosts, facts, target, controlPlane[0]) : [],
   };
 }

@@ -1,3 +1,4 @@
+import { coversNode } from '../../../core/api/scope.ts';
 import { readConfiguration } from '../../../core/kubeadm/kubeadm-config.ts';
 import { compareVersions, KubernetesVersion, NEWEST_PATCH } from '../../../core/policy/version.ts';
 import { StepFailed } from '../../../core/run/errors.ts';
@@ -16,9 +17,24 @@ async function newestOf(MINOR: string, SOURCE: string, hosts: Hosts, host?: Host
   return newest;
 }
 
-/** The full version that a run upgrades to. */
-export async function targetOf({ to, settings }: Run, configuration: string | undefined, hosts: Hosts, host?: Host) {
-  const exact = KubernetesVersion.safeParse(to).data;
+/** The version of the newest kubelet among these nodes. */
+function newestKubeletOf(nodes: { kubelet: string }[]) {
+  const newest = nodes
+    .map(({ kubelet }) => kubelet)
+    .sort(compareVersions)
+    .at(-1);
+  return /v1\.\d+\.\d+/.exec(newest ?? '')?.[0];
+}
+
+/** The full version that a run upgrades to. A roll keeps the version of its pools, which may be behind the control plane. */
+export async function targetOf(
+  { to, settings, intent }: Run,
+  { configuration, nodes }: { configuration?: string; nodes: { pool?: string; kubelet: string }[] },
+  hosts: Hosts,
+  host?: Host,
+) {
+  const rolled = intent.kind === 'roll' ? nodes.filter((node) => coversNode(intent, node)) : [];
+  const exact = KubernetesVersion.safeParse(to).data ?? newestKubeletOf(rolled);
   if (exact) return exact;
   if (to && to !== NEWEST_PATCH) return newestOf(to, settings.binaries, hosts, host);
 

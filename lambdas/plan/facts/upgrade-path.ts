@@ -1,4 +1,5 @@
 import { FatalFinding, finding } from '../../../core/api/findings.ts';
+import { asksForChange, coversControlPlane, coversNode } from '../../../core/api/scope.ts';
 import { usesPlainHttp } from '../../../core/kubeadm/etcd-tls.ts';
 import { withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
 import { type Hop, intermediateMinors, isSameHop, minorOf, planHops } from '../../../core/policy/hops.ts';
@@ -40,16 +41,20 @@ export interface UpgradePathFacts extends ControlPlaneFacts {
 
 const oldest = (versions: string[]) => versions.toSorted(compareVersions)[0] ?? '';
 
+/** The oldest kubelet that the run may upgrade on its way. */
+const oldestKubeletOf = ({ nodes, intent }: ControlPlaneFacts) =>
+  oldest(nodes.flatMap((node) => (coversNode(intent, node) ? node.kubelet : [])));
+
 /**
  * An intermediate minor gets the patch that an API server runs or that the run chose earlier, or else its newest patch.
  */
 async function intermediateVersions(hosts: Hosts, facts: ControlPlaneFacts, via: string[] = []) {
-  const { controlPlane, nodes, kubeadm, settings, intent, to } = facts;
+  const { controlPlane, kubeadm, settings, intent, to } = facts;
   const apiServers = controlPlane.map(({ live }) => kubernetesVersionOf(live['kube-apiserver']));
   const live = {
     apiServer: oldest(apiServers),
     configuration: kubeadm.kubernetesVersion,
-    kubelet: oldest(nodes.map(({ kubelet }) => kubelet)),
+    kubelet: oldestKubeletOf(facts),
   };
   const versions: string[] = [];
   for (const minor of intent.to ? intermediateMinors(live, to) : []) {
@@ -111,9 +116,15 @@ async function withEtcdTags(
 }
 
 /** What the Auto Scaling groups launch from during a hop. Only the groups whose nodes the hop replaces are included. */
-async function sourcesDuring(hop: Hop, { sources, groups, settings, controlPlaneGroups, nodes }: ControlPlaneFacts) {
+async function sourcesDuring(
+  hop: Hop,
+  { sources, groups, settings, controlPlaneGroups, nodes, intent }: ControlPlaneFacts,
+) {
   if (hop.isLast) return sources;
-  const wanted = wantedSourcesAt(hop.to, hop.rollsNodes ? settings : { ...settings, pools: {} }, controlPlaneGroups);
+  const wanted = wantedSourcesAt(hop.to, hop.rollsNodes ? settings : { ...settings, pools: {} }, controlPlaneGroups, {
+    ...intent,
+    pools: {},
+  });
   return keepVerifiedAmis(await readSources(hop.kind === 'version' ? wanted : [], groups), nodes, hop.to);
 }
 
@@ -123,7 +134,13 @@ export async function planUpgradePath(
   context: StepContext,
 ): Promise<UpgradePathFacts> {
   const { via, hop } = context.run;
-  const { controlPlane, nodes, kubeadm, intent, to } = facts;
+  const { controlPlane, kubeadm, intent, to, sources } = facts;
+  if (!coversControlPlane(intent) || !asksForChange(intent)) {
+    const kind = intent.kind === 'renew-certificates' ? 'certificates' : intent.only ? 'pools' : 'version';
+    const only = { kind, to, rollsNodes: kind === 'pools', isLast: true } as const;
+    const pathVersions = [{ version: to, storedTag: kubeadm.etcd.local?.imageTag }];
+    return { ...facts, via: [], pathVersions, hops: [{ hop: only, sources }] };
+  }
   // A hop stays open until it has been verified, even if the cluster shows no work left for it.
   const isSuperseded = runningIn(facts).some(({ version }) => compareVersions(version, hop?.to ?? '') > 0);
   const openHop = hop?.isDone || isSuperseded ? undefined : hop;
@@ -139,7 +156,7 @@ export async function planUpgradePath(
     from: kubeadm.kubernetesVersion,
     etcdPatchTags: facts.settings.etcdPatchImageTags,
     stops: pathVersions,
-    kubelet: oldest(nodes.map(({ kubelet }) => kubelet)),
+    kubelet: oldestKubeletOf(facts),
     etcdTag:
       oldestMember &&
       (versionIn(tagOf(oldestMember.manifest.image)) ? tagOf(oldestMember.manifest.image) : oldestMember.version),

@@ -1,6 +1,7 @@
 /** The limits of a plan: where automatic rollback ends, and what could not be checked. */
 
 import { listNames } from '../../../core/api/findings.ts';
+import { changesOnlyKubeletConfiguration } from '../../../core/api/scope.ts';
 
 import type { Component } from '../../../core/kubeadm/components.ts';
 import { effectiveVersionOf } from '../../../core/policy/hops.ts';
@@ -13,7 +14,7 @@ import type { PlannedWork } from '../planned-work.ts';
 const when = (condition: unknown, text: string) => (condition ? [text] : []);
 
 /** Where automatic rollback ends, in the order in which the run gets there. */
-export function rollbackLimits({ controlPlane, hop, hops }: PlanFacts, { steps }: PlannedWork, policy: string) {
+export function rollbackLimits({ controlPlane, hop, hops, intent }: PlanFacts, { steps }: PlannedWork, policy: string) {
   const lastToCross = (component: Component) =>
     steps.findLast(({ kind, components, node }) => {
       const { live, next } = controlPlane.find(({ name }) => name === node?.name) ?? {};
@@ -50,7 +51,9 @@ export function rollbackLimits({ controlPlane, hop, hops }: PlanFacts, { steps }
     ),
     ...when(
       !has('replacement') && (has('cluster') || has('node')),
-      'From "Upload configuration" on, a failure undoes only its own step or node, and parks the run. `replank rollback` can still undo the rest.',
+      changesOnlyKubeletConfiguration(intent) && policy !== 'park'
+        ? 'If a node fails with the new settings, the ConfigMap and every node go back. A drain that fails only parks the run.'
+        : `${has('cluster') ? 'From "Upload configuration" on, a' : 'A'} failure undoes only its own step or node, and parks the run. \`replank rollback\` can still undo the rest.`,
     ),
     ...when(
       (has('control-plane') || has('self-hosted')) && policy !== 'park',

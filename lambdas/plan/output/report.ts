@@ -1,10 +1,13 @@
 /** What people are shown of a plan. */
 
-import { sumBy } from 'es-toolkit';
+import { sortBy, sumBy } from 'es-toolkit';
+import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
+import { HookPoint } from '../../../core/api/hooks.ts';
 import type { Change, Plan } from '../../../core/api/plan.ts';
 import { type Component, entriesOf, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { maskedDiff } from '../../../core/kubeadm/diff.ts';
 import { isSameConfiguration, withEtcdTag } from '../../../core/kubeadm/kubeadm-config.ts';
+import { kubeletConfigChanges } from '../../../core/kubeadm/kubelet-change.ts';
 import { normalize } from '../../../core/kubeadm/manifest.ts';
 import { KUBEADM_CONFIG } from '../../../core/kubeadm/objects.ts';
 import { describeHop } from '../../../core/policy/hops.ts';
@@ -45,14 +48,19 @@ function changesIn(facts: PlanFacts, { nodes }: PlannedWork): Change[] {
   const { to, kubeadm, sources, controlPlane, kubelets } = facts;
   const { target } = facts.laterHops.at(-1) ?? facts;
   const [etcdTag, nextEtcdTag] = [kubeadm, target].map(({ etcd }) => etcd.local?.imageTag);
-  const hasSettings = !isSameConfiguration(withEtcdTag({ ...kubeadm, kubernetesVersion: to }, nextEtcdTag), target);
+  const { kubernetesVersion } = target;
+  const hasSettings = !isSameConfiguration(withEtcdTag({ ...kubeadm, kubernetesVersion }, nextEtcdTag), target);
+  const hasKubeletSettings =
+    kubeletConfigChanges(facts.kubeletConfiguration, facts.intent.configuration?.kubelet).length > 0;
   return [
     ...componentsOf(facts).flatMap(({ name, component, live, last }) => {
-      const method = facts.replacesControlPlane ? 'replace' : last === live ? 'renew' : 'swap';
+      const method =
+        facts.replacesControlPlane && facts.hop.kind !== 'certificates' ? 'replace' : last === live ? 'renew' : 'swap';
       return last ? change(method, name, component, tagOf(live.image), tagOf(last.image)) : [];
     }),
     ...[
-      change('update', 'cluster', 'kubeadm-config', kubeadm.kubernetesVersion, to),
+      change('update', 'cluster', 'kubeadm-config', kubeadm.kubernetesVersion, kubernetesVersion),
+      change('update', 'cluster', 'kubelet-config settings', 'present', hasKubeletSettings ? 'changed' : 'present'),
       change('update', 'cluster', 'kubeadm-config etcd tag', etcdTag ?? 'none', nextEtcdTag ?? 'none'),
       change('update', 'cluster', 'kubeadm-config settings', 'present', hasSettings ? 'changed' : 'present'),
       ...sources.map(({ name, currentAmi = 'none', ami = currentAmi, version, changes }) =>
@@ -156,13 +164,21 @@ const diffsIn = (facts: PlanFacts): Plan['diffs'] =>
     },
   ].filter(({ diff }) => diff !== '');
 
+export const hooksOf = ({ hooks = [] }: ClusterSettings): Plan['hooks'] =>
+  sortBy(hooks, [({ at }) => HookPoint.options.indexOf(at)]).map(({ name, at, pools, lambda, document, timeout }) => ({
+    name,
+    at: pools ? `${at} in ${pools.join(', ')}` : at,
+    calls: lambda ? `the function ${lambda}` : `the document ${document}`,
+    timeout,
+  }));
+
 /** `earlier` is an earlier run of the cluster, whose timings the estimate uses. */
 export function reportOf(
   facts: PlanFacts,
   work: PlannedWork,
   policy: string,
   earlier?: { id: string; steps: RecordOf<'step'>[] },
-): Omit<Plan, 'findings'> {
+): Omit<Plan, 'findings' | 'certificates'> {
   const controlPlane = work.nodes.filter(isControlPlane);
   const pace = estimatorFor(
     earlier?.steps ?? [],
@@ -177,6 +193,7 @@ export function reportOf(
   return {
     hops: facts.hops.map(({ hop }) => describeHop(hop)),
     changes: changesIn(facts, work),
+    hooks: hooksOf(facts.settings),
     order,
     versions: versionsIn(facts),
     diffs: diffsIn(facts),

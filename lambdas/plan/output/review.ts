@@ -1,5 +1,6 @@
-import { uniq } from 'es-toolkit';
+import { pick, uniq } from 'es-toolkit';
 import { applyOverrides, type Finding, type FindingCode, finding } from '../../../core/api/findings.ts';
+import { overridesOf } from '../../../core/api/overrides.ts';
 import type { Plan } from '../../../core/api/plan.ts';
 import { entriesOf, entryOf } from '../../../core/kubeadm/components.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
@@ -52,20 +53,25 @@ function coveredFacts(facts: ManifestFacts, findings: Finding[]): [what: string,
     ),
     // Node names are left out, since a node that a group launches later has the same edits as the others.
     ["the kubelets' hand edits", short(uniq(kubeletEdits.map(({ name, value }) => short([name, value]))).sort())],
-    ...applyOverrides(findings, facts.intent.override)
+    ...applyOverrides(findings, overridesOf(facts))
       .filter(({ overridden, code }) => overridden && STABLE_MESSAGES.includes(code))
       .map(({ id, message }): [string, string] => [`what the override ${id} covers`, short(message)]),
     ...addonImages(facts).map(({ addon, from }): [string, string] => [`the image of ${addon}`, from]),
     ...sources.map(({ name, currentAmi = 'none' }): [string, string] => [`the AMI of ${name}`, currentAmi]),
+    ...sources.flatMap(({ parameter, ami = 'none' }): [string, string][] =>
+      parameter ? [[`the parameter ${parameter}`, ami]] : [],
+    ),
   ];
 }
 
-export function reviewOf(facts: ManifestFacts, findings: Finding[]): NonNullable<Plan['review']> {
-  const covered = Object.fromEntries(coveredFacts(facts, findings));
-  const { cluster, to, intent } = facts;
+/** `subject` is what the digest covers besides the facts. */
+export function reviewOfFacts(subject: object, facts: Record<string, string>): NonNullable<Plan['review']> {
   const expiresAt = new Date(Date.now() + LIFETIME_HOURS * 3_600_000).toISOString();
-  return { digest: `sha256:${digestOfValue({ cluster, to, intent, facts: covered })}`, expiresAt, facts: covered };
+  return { digest: `sha256:${digestOfValue({ ...subject, facts })}`, expiresAt, facts };
 }
+
+export const reviewOf = (facts: ManifestFacts, findings: Finding[]) =>
+  reviewOfFacts(pick(facts, ['cluster', 'to', 'intent']), Object.fromEntries(coveredFacts(facts, findings)));
 
 /** Blocks a request that names a reviewed plan, if that plan has expired or its facts have changed. */
 export function* checkStillHolds(

@@ -30,7 +30,11 @@ export async function startWriter(pauseMs = 500, bytes = 10) {
     await stop();
     const { items } = await get('configmaps', `--selector=batch=${batch}`);
     const stored = new Set(items.map(({ metadata }: { metadata: { name: string } }) => metadata.name));
-    return { acknowledged, lost: acknowledged.filter((name) => !stored.has(name)) };
+    return {
+      acknowledged,
+      failed: count - acknowledged.length,
+      lost: acknowledged.filter((name) => !stored.has(name)),
+    };
   };
 }
 

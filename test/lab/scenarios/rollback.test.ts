@@ -122,6 +122,7 @@ describe('with three control-plane nodes', () => {
     const { instanceId } = machine('cp3');
     await shell('cp3', 'rm /etc/kubernetes/manifests/kube-apiserver.yaml');
     await expect.poll(() => machines().map(({ name }) => name), { timeout: 90_000 }).toEqual(['cp1', 'cp2', 'cp4']);
-    expect((await cloud.group(GROUP)).instances).not.toContain(instanceId);
+    // A group goes on listing an instance while that terminates.
+    await expect.poll(async () => (await cloud.group(GROUP)).instances, { timeout: 60_000 }).not.toContain(instanceId);
   });
 });

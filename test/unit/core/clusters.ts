@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { ADDONS, byComponent, COMPONENTS, CONTROLLERS, type Component } from '../../../core/kubeadm/components.ts';
+import { sameVersion } from '../../../core/policy/version.ts';
+import { stepsOfHop } from '../../../core/procedures/procedures.ts';
 import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
 import { type Step, subjectOf } from '../../../core/procedures/steps.ts';
-import { upgradeSteps } from '../../../core/procedures/upgrade.ts';
 import type { UpgradeWork } from '../../../core/procedures/upgrade-facts.ts';
 import type { NodeUpgrade } from '../../../core/run/pool-rollout.ts';
 import type { ControlPlaneNode, NodeRecord, Swap } from '../../../core/run/records.ts';
@@ -49,6 +50,15 @@ export function inShape(shape: Shape, node: ControlPlaneNode): ControlPlaneNode 
   }
   return { ...node, controlPlane };
 }
+
+/** The steps of a hop in which every kubelet that is not at the target is due, as in an upgrade of the whole cluster. */
+export const upgradeSteps = (work: UpgradeWork) =>
+  stepsOfHop({
+    ...work,
+    kubeletsDue:
+      work.kubeletsDue ??
+      work.nodes.flatMap(({ kubelet, instanceId }) => (sameVersion(kubelet, work.to) ? [] : instanceId)),
+  });
 
 export const workOn = (nodes: NodeRecord[], more: Partial<UpgradeWork> = {}): UpgradeWork => ({
   to: NEW,

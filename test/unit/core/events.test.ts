@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import * as z from 'zod';
 import { ApprovalRequest } from '../../../core/api/approval.ts';
+import { HookEvent } from '../../../core/api/hooks.ts';
 import { OperatorActionDetail } from '../../../core/api/operator-actions.ts';
 import { UpgradeRequest } from '../../../core/api/request.ts';
 import { Reason, StateChangedEvent } from '../../../core/api/state-changes.ts';
@@ -13,6 +14,7 @@ it.each([
   ['upgrade-requested', UpgradeRequest],
   ['order', OperatorActionDetail],
   ['approval', ApprovalRequest],
+  ['hook', HookEvent],
   ['state-changed', StateChangedEvent.shape.detail],
 ])('docs/schemas/%s.json is current', async (name, schema) => {
   const json = JSON.stringify(z.toJSONSchema(schema, { io: 'input' }), null, 2);

@@ -16,11 +16,10 @@ import { expand } from '../../../core/procedures/sequence.ts';
 import { STEPS, type Step } from '../../../core/procedures/steps.ts';
 import { isHandOverDue, rollbackToStop, stopDue } from '../../../core/procedures/stopping.ts';
 import { transitionsIn } from '../../../core/procedures/transitions.ts';
-import { upgradeSteps } from '../../../core/procedures/upgrade.ts';
 import type { UpgradeWork } from '../../../core/procedures/upgrade-facts.ts';
 import type { NodeReport } from '../../../core/run/outage.ts';
 import type { Run } from '../../../core/run/run.ts';
-import { anyWork, failuresOf, SEEDED, stepsOf } from './clusters.ts';
+import { anyWork, failuresOf, SEEDED, stepsOf, upgradeSteps } from './clusters.ts';
 
 const CLUSTERS = process.env.REPLANK_SWEEP === 'all' ? 3000 : 100;
 

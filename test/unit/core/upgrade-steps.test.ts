@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { Step, StepKind } from '../../../core/procedures/steps.ts';
-import { upgradeSteps } from '../../../core/procedures/upgrade.ts';
 import type { UpgradeWork } from '../../../core/procedures/upgrade-facts.ts';
-import { anyWork, controlPlaneNode, NEW, outline, SEEDED, worker, workOn } from './clusters.ts';
+import { anyWork, controlPlaneNode, NEW, outline, SEEDED, upgradeSteps, worker, workOn } from './clusters.ts';
 
 const upToDate = (name: string) => controlPlaneNode(name, { changing: [], kubelet: NEW });
 const nodesAt = (kind: StepKind, work: UpgradeWork) =>

@@ -1,0 +1,37 @@
+/** What a plan shows of the cluster as it is. */
+
+import { uniqBy } from 'es-toolkit';
+import type { Finding, FindingCode } from '../../../core/api/findings.ts';
+import type { Plan } from '../../../core/api/plan.ts';
+import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
+
+/** Every certificate that the control-plane nodes report, the first to expire first. */
+export const certificatesIn = ({ controlPlane }: ControlPlaneFacts): Plan['certificates'] =>
+  controlPlane
+    .flatMap(({ name: node, certificates: { credentials, kubelet } }) => {
+      const issued = Object.values(credentials).flat();
+      const all = [...issued, ...issued.map(({ authority }) => authority), ...kubelet];
+      return uniqBy(all, ({ file }) => file).map(({ file, expiresAt }) => ({ node, file, expiresAt }));
+    })
+    .sort((a, b) => a.expiresAt.localeCompare(b.expiresAt));
+
+/** An upgrade would have to settle these findings, but they are no fault of the cluster as it is. */
+const DRIFT: string[] = [
+  'hand-edit',
+  'hand-edits-unchecked',
+  'configuration-pending',
+  'target-too-old',
+] satisfies FindingCode[];
+
+/** The findings of a plan that asks for no change. */
+export const withDriftAsWarnings = (findings: Finding[]) =>
+  findings.map(
+    (each): Finding => (DRIFT.includes(each.code) ? { ...each, severity: 'warning', overridable: undefined } : each),
+  );
+
+/** The report of a plan that asks for no change. Its diffs lead from the live files to what kubeadm generates. */
+export const asPresentState = ({ versions, diffs }: Pick<Plan, 'versions' | 'diffs'>) => ({
+  versions: versions.map((each) => ({ ...each, target: each.current })),
+  diffs,
+  unchecked: [],
+});
