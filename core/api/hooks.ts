@@ -30,7 +30,9 @@ export const WAIT_EXIT_CODE = 75;
 
 export const Hook = z
   .strictObject({
-    name: matching(/^[a-z0-9][a-z0-9-]{0,39}$/, 'a name of up to 40 lower-case letters, digits and dashes'),
+    name: matching(/^[a-z0-9][a-z0-9-]{0,39}$/, 'a name of up to 40 lower-case letters, digits and dashes').describe(
+      'What plans and messages call the hook',
+    ),
     at: HookPoint.describe('When the hook is called'),
     lambda: matching(
       /^(arn:[a-z-]+:lambda:[a-z0-9-]+:\d{12}:function:)?[\w-]{1,64}(:[\w$-]{1,128})?$|^\$\{Token\[/,

@@ -1,5 +1,6 @@
 /** The configuration that a kubelet will run with, merged from every file that it reads. */
 
+import { kebabCase } from 'es-toolkit';
 import { messageOf, StepFailed } from '../run/errors.ts';
 import type { ReportedHostFacts } from '../run/host-facts.ts';
 import { kubeletSettingsOf, type Setting } from './edits.ts';
@@ -25,7 +26,11 @@ const flagOf = (node: Node, name: string) =>
     name,
   ).at(-1);
 
-export const readsKubeadmFile = (node: Node) => (flagOf(node, 'config') ?? KUBEADM_FILE) === KUBEADM_FILE;
+/** Whether the kubelet reads kubeadm's file, and has no flag of the same name as this setting, such as --max-pods. */
+export const takesFromKubeadmFile = (node: Node, setting: string) =>
+  (flagOf(node, 'config') ?? KUBEADM_FILE) === KUBEADM_FILE &&
+  // Feature gates from a flag are merged with those in the file.
+  (setting.startsWith('featureGates.') || flagOf(node, kebabCase(setting.split('.')[0] ?? '')) === undefined);
 
 /** Each setting with the last file that sets it. `rewritten` is what kubeadm's file will hold after the upgrade. */
 export function effectiveSettings(node: Node, rewritten: Setting[]) {

@@ -1,9 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { afterEach, expect, it, vi } from 'vitest';
 import { UpgradeRequest } from '../../core/api/request.ts';
 import { TO } from '../../local/simulator/shape.ts';
 import { stateOf } from '../sweep/trial.ts';
-import { commandLine } from '../unit/cli/command-line.ts';
-import { pointCommandAt } from './command-environment.ts';
+import { pointCommandAt, replank, replankJson } from './command-environment.ts';
 import { expectUpgraded, named, shapeOf, startRig } from './rig.ts';
 
 const { simulation, connection, saboteur, agent, sfn, begin, ask, upgradeWith } = await startRig();
@@ -11,7 +11,6 @@ const { runs } = connection;
 pointCommandAt(simulation);
 afterEach(() => void vi.restoreAllMocks());
 
-const replank = (verb: string, ...words: string[]) => commandLine(verb, 'simulated', ...words);
 const backUp = async () => (await ask({ kind: 'backup' })).run;
 const snapshotOf = ({ id }: { id: string }) => runs.recordsOf(id).find('snapshot');
 
@@ -113,6 +112,8 @@ it('a backup whose upload fails is blocked, has no id, and leaves no copy on the
     stderr: expect.stringContaining('S3 is out of reach'),
   });
   expect([...named(world, 'cp1').snapshots]).toEqual([]);
+  expect((await replank('backups')).stderr).toMatch(/The last backup, of .*, failed: .*S3 is out of reach/s);
+  expect((await replankJson('status')).lastBackup).toMatchObject({ state: 'blocked' });
 });
 
 it('a backup that loses its execution is ended by the dispatcher', async () => {
@@ -125,6 +126,50 @@ it('a backup that loses its execution is ended by the dispatcher', async () => {
   await wait(120);
   expect(await runs.find(id)).toMatchObject({ state: 'blocked', reason: 'execution-lost' });
   expect(await runs.openIds()).not.toContain(id);
+});
+
+it('a restore deletes the Nodes of workers that are gone, has newer workers register, and names a kubelet that it could not restart', async () => {
+  const { world } = await begin(shapeOf('single', { workers: 2 }));
+  const { id } = await backUp();
+  const [old, oldNode] = [named(world, 'w1'), named(world, 'w1').node];
+  expect((await ask({ kind: 'roll', only: 'pool=workers' })).run.state).toBe('succeeded');
+  // The simulator's snapshots have no Nodes, so these are put back by hand.
+  agent.meddle = (faithful) => async (instanceId, command) => {
+    if (command.source?.step === 'restore_etcd') [old.node, named(world, 'w3').node] = [oldNode, undefined];
+    if (instanceId === named(world, 'w4').id && command.source)
+      return { exitCode: 1, stdout: '', stderr: 'no systemd' };
+    return faithful(instanceId, command);
+  };
+  const { exitCode, message } = await replankJson('restore', '--snapshot', id, '--yes');
+  expect({ exitCode, nodes: Object.keys(stateOf(world).nodes) }).toEqual({ exitCode: 0, nodes: ['cp1', 'w3', 'w4'] });
+  expect(named(world, 'w3').isReady).toBe(true);
+  expect(message.split('\n').slice(1)).toEqual([
+    'This is left for you:',
+    `Restart the kubelet on ${named(world, 'w4').id}, which replank could not.`,
+  ]);
+});
+
+it('a schedule takes one backup for each of its times, lists them, and counts the cluster once one is overdue', async () => {
+  const overdue = () =>
+    Number(
+      [...readFileSync(`${simulation.folder}/functions.log`, 'utf8').matchAll(/"ClustersWithBackupOverdue":(\d+)/g)].at(
+        -1,
+      )?.[1],
+    );
+  const minute = new Date(simulation.clock.now() + 180_000).getUTCMinutes();
+  const { world, wait } = await begin(
+    shapeOf('single', { workers: 0, settings: { backupSchedule: { cron: `${minute} * * * *` } } }),
+  );
+  const listed = async () => (await replankJson('backups')).snapshots;
+  const before = (await listed()).length;
+  // The time that came 57 minutes ago is still taken.
+  await wait(15 * 60);
+  expect((await listed()).slice(before)).toMatchObject([{ takenBy: 'backup' }, { takenBy: 'backup' }]);
+  named(world, 'cp1').hasFullDisk = true;
+  await wait(150 * 60);
+  expect(overdue()).toBe(0);
+  await wait(30 * 60);
+  expect(overdue()).toBe(1);
 });
 
 it("a backup's request takes no key of an upgrade", () => {

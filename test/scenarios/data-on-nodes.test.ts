@@ -1,10 +1,10 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
 import { historyOf } from '../../cli/run/history.ts';
 import type { UpgradeRequest } from '../../core/api/request.ts';
 import { FROM, replacedControlPlane, type Shape, SIMULATED, TO } from '../../local/simulator/shape.ts';
 import type { World } from '../../local/simulator/world.ts';
 import { expectUpgraded, named, shapeOf, startRig } from './rig.ts';
+import { addJob, addPod, DO_NOT_DISRUPT } from './workloads.ts';
 
 const { upgradeWith, blockersOf, begin, saboteur, connection } = await startRig();
 const SINGLE = shapeOf('single');
@@ -25,26 +25,10 @@ function addVolume(world: World, node: string, claim = 'data') {
   });
 }
 
-function addPod(
-  world: World,
-  node: string,
-  kind: string,
-  name: string,
-  spec: Partial<V1Pod['spec']>,
-  annotations = {},
-) {
-  const ownerReferences = [{ apiVersion: '', uid: '', kind, name, controller: true }];
-  const object = { metadata: { name: `${name}-0`, ownerReferences, annotations }, spec: { containers: [], ...spec } };
-  const { pods } = world.workload.others;
-  pods.push({ machine: named(world, node), object });
-  return pods.at(-1) ?? expect.unreachable();
-}
-
 const HOST_PATH = {
   volumes: [{ name: 'v', hostPath: { path: '/var/lib/files' } }],
   containers: [{ name: 'c', volumeMounts: [{ name: 'v', mountPath: '/data' }] }],
 };
-const DO_NOT_DISRUPT = { 'karpenter.sh/do-not-disrupt': 'true' };
 
 async function upgradeAfter<T>(shape: Shape, change: (world: World) => T, request?: Partial<UpgradeRequest>) {
   const trial = await begin(shape, request);
@@ -171,8 +155,6 @@ describe('a control-plane node that is to be terminated', () => {
 });
 
 describe("a Job's pod that is not to be disrupted", () => {
-  const addJob = (world: World) => addPod(world, 'w1', 'Job', 'report', { restartPolicy: 'Never' }, DO_NOT_DISRUPT);
-
   it('is named by the plan, and evicted only once it has finished', async () => {
     const trial = await upgradeAfter(SINGLE, (world) =>
       Object.assign(addJob(world), { endsAt: world.clock.now() + 600_000 }),

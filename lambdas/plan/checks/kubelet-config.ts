@@ -1,7 +1,7 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { groupBy } from '../../../core/grouping.ts';
 import { requestedKubeletSettings } from '../../../core/kubeadm/kubelet-change.ts';
-import { readsKubeadmFile } from '../../../core/kubeadm/kubelet-configuration.ts';
+import { takesFromKubeadmFile } from '../../../core/kubeadm/kubelet-configuration.ts';
 import type { ClusterFacts } from '../facts/cluster-facts.ts';
 import { kubeletEdits } from '../facts/hand-edits.ts';
 import type { ExaminedNode, HostFacts } from '../facts/host-facts.ts';
@@ -56,14 +56,15 @@ export function* checkKubeletSettings({ kubelets, intent }: ManifestFacts): Iter
       );
     const overruledOn = kubelets.filter(
       (node) =>
-        !readsKubeadmFile(node) || node.settings.some(({ name, file }) => name === setting && file.startsWith('/')),
+        !takesFromKubeadmFile(node, setting) ||
+        node.settings.some(({ name, file }) => name === setting && file.startsWith('/')),
     );
     if (overruledOn.length > 0)
       yield finding(
         'configuration-overruled',
         `kubelet/${setting}`,
-        `The kubelet on ${namesOf(overruledOn)} takes ${setting} from another file than the one that kubeadm writes.`,
-        'Change that file with whatever manages it, or have the kubelet read /var/lib/kubelet/config.yaml alone.',
+        `The kubelet on ${namesOf(overruledOn)} takes ${setting} from a flag, or from another file than the one that kubeadm writes.`,
+        'Change that flag or file with whatever manages it, or have the kubelet read /var/lib/kubelet/config.yaml alone.',
       );
   }
 }

@@ -102,7 +102,7 @@ describe('a mistake', () => {
     ['eu-west-1', 'Ireland', '4: clusters.production.region: must be an AWS region, such as eu-west-1'],
     ['    region: eu-west-1\n', '', '2: clusters.production.region: missing; give an AWS region'],
     ['pools:', 'pool:', '6: clusters.production.pool: no such key; did you mean "pools"?'],
-    ['v1.34.3', 'v1.34', '11: clusters.production.pools.workers.amis.v1.34: "v1.34" is not a full Kubernetes version'],
+    ['v1.34.3', 'patch', '11: clusters.production.pools.workers.amis.patch: "patch" is not a Kubernetes version'],
     ['ami-0123456789abcdef0', 'ubuntu', '11: clusters.production.pools.workers.amis.v1.34.3: must be an AMI id'],
     [
       'instanceRole',
@@ -141,7 +141,7 @@ describe('a mistake', () => {
       '6: clusters.production.allowConfigurationChanges: must be true or false',
     ],
     ['amis:', 'amis:\n          1.34.3: ami-00000000', '12: the key "v1.34.3" is given twice (first as "1.34.3")'],
-    ['v1.34.3', '1.40', '11: clusters.production.pools.workers.amis.1.40: "1.40" is not a full'],
+    ['v1.34.3', '2.40', '11: clusters.production.pools.workers.amis.2.40: "2.40" is not a Kubernetes version'],
     ['production:', 'constructor:', '2: "constructor" cannot be a key'],
     ['    region', '\tregion', '4: not valid YAML: Tabs are not allowed'],
     ['kubeconfigSecret', 'region', '5: the key "region" is given twice'],

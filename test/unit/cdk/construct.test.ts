@@ -130,9 +130,10 @@ describe('forty clusters of three pools and a relay, with every option', () => {
 
   it('expire every snapshot, even of a cluster that has been removed', () => {
     const [{ LifecycleConfiguration }] = all('AWS::S3::Bucket');
+    const rule = { ObjectSizeGreaterThan: 1, Status: 'Enabled', NoncurrentVersionExpiration: { NoncurrentDays: 7 } };
     expect(LifecycleConfiguration.Rules.slice(-2)).toEqual([
-      { Prefix: 'last/', ExpirationInDays: 30, ObjectSizeGreaterThan: 1, Status: 'Enabled' },
-      { ExpirationInDays: 90, ObjectSizeGreaterThan: 1, Status: 'Enabled' },
+      { ...rule, Prefix: 'last/', ExpirationInDays: 30 },
+      { ...rule, ExpirationInDays: 90 },
     ]);
   });
 

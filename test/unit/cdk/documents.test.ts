@@ -132,6 +132,8 @@ describe('parameters', () => {
     BACK: 'true',
     EARLIER: 'true',
     REMOVE_BACKUP: 'true',
+    INSTALLED: 'true',
+    VERSION_CHECK: 'minor',
     OPTIONAL: 'kube-scheduler',
     KNOWN: `${'a'.repeat(64)} ${'b'.repeat(64)}`,
     OFFSET: '17400',

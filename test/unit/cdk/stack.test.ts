@@ -256,12 +256,17 @@ it('feeds the dispatcher from a FIFO queue that has a FIFO dead-letter queue', (
 it("expires each cluster's snapshots after its retention", () => {
   const [bucket] = template.all(
     'AWS::S3::Bucket',
-    z.object({ LifecycleConfiguration: z.object({ Rules: z.array(z.unknown()) }) }),
+    z.object({
+      LifecycleConfiguration: z.object({ Rules: z.array(z.unknown()) }),
+      VersioningConfiguration: z.unknown(),
+    }),
   );
+  expect(bucket?.VersioningConfiguration).toEqual({ Status: 'Enabled' });
   expect(bucket?.LifecycleConfiguration.Rules).toContainEqual({
     Prefix: `${example.name}/`,
     ExpirationInDays: 30,
     ObjectSizeGreaterThan: 1,
+    NoncurrentVersionExpiration: { NoncurrentDays: 7 },
     Status: 'Enabled',
   });
 });
@@ -281,6 +286,7 @@ describe('what needs a person', () => {
         { MetricName: METRICS.suspending },
         { MetricName: METRICS.stalled },
         { MetricName: METRICS.running, ComparisonOperator: 'LessThanThreshold', TreatMissingData: 'breaching' },
+        { MetricName: METRICS.backupsOverdue },
         { MetricName: 'ApproximateNumberOfMessagesVisible' },
       ].map((each, index) => ({
         ...each,

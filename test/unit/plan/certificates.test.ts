@@ -37,7 +37,7 @@ describe("a certificate whose CA's key is on the node", () => {
 
   it.each([
     ['this run renews it', RESTARTED, 'this run renews the certificates of kube-apiserver'],
-    ['a later run will renew it', {}, 'the last tenth of its life'],
+    ['a renewal is possible', {}, '`replank renew-certificates`'],
   ])('gets a warning with 89 days left, which says that %s', (_, node, remedy) => {
     expect(found({ ends: IN_89_DAYS, node })).toEqual([
       warning('certificate-expiring:cp1', [SERVING, IN_89_DAYS], remedy),

@@ -1,0 +1,136 @@
+import { afterEach, expect, it, vi } from 'vitest';
+import { ETCD_TO, FIRST_PATCH, GROUPS, SIMULATED, TO, withPool } from '../../local/simulator/shape.ts';
+import type { World } from '../../local/simulator/world.ts';
+import { stateOf } from '../sweep/trial.ts';
+import { pointCommandAt, replank, replankJson } from './command-environment.ts';
+import { named, startRig } from './rig.ts';
+import { addPod } from './workloads.ts';
+
+const { simulation, connection, begin, upgrade, ask } = await startRig();
+pointCommandAt(simulation);
+afterEach(() => void vi.restoreAllMocks());
+
+const PATCH = {
+  controlPlanes: 1,
+  workers: 2,
+  from: FIRST_PATCH,
+  etcd: ETCD_TO,
+  settings: withPool({ strategy: 'in-place' }),
+} as const;
+
+it('a patch goes back whole after later runs that changed nothing to take back, and only once', async () => {
+  const trial = await upgrade({ ...PATCH, controlPlanes: 3 });
+  expect((await ask({ to: TO })).run.reason).toBe('up-to-date');
+  expect((await ask({ kind: 'renew-certificates' })).run.reason).toBe('renewed');
+  await ask({ kind: 'backup' });
+  const { stderr } = await replank('rollback');
+  expect(stderr).toMatch(
+    /w1 +kubelet +v1.34.3 +v1.34.0.*kube-proxy +v1.34.3 +v1.34.0.*cp1 +kube-apiserver +v1.34.3 +v1.34.0/s,
+  );
+  expect(await replankJson('rollback', '--yes')).toMatchObject({
+    exitCode: 4,
+    runId: trial.runId,
+    state: 'rolled-back',
+  });
+  expect(stateOf(trial.world)).toEqual(trial.before);
+});
+
+it('the parts of an upgrade go back last first', async () => {
+  const { world, before } = await begin({ ...PATCH, settings: {} });
+  const first = (await ask({ to: TO, only: 'control-plane' })).run;
+  const between = stateOf(world);
+  await ask({ to: TO, only: 'pool=workers' });
+  await connection.send({
+    id: 'early',
+    'detail-type': 'Rollback Requested',
+    detail: { cluster: SIMULATED.name, runId: first.id },
+  });
+  await expect
+    .poll(async () => (await connection.runs.journalOf(SIMULATED.name).findAction('early'))?.refusal, {
+      timeout: 60_000,
+    })
+    .toContain('Only the last run');
+
+  expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 4 });
+  const nodes = { w5: FIRST_PATCH, w6: FIRST_PATCH };
+  expect(stateOf(world)).toEqual({ ...between, nodes: { cp1: TO, ...nodes } });
+  expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 4, runId: first.id });
+  expect(stateOf(world)).toEqual({ ...before, nodes: { cp1: FIRST_PATCH, ...nodes } });
+});
+
+it('a change of flags goes back, and a minor does not', async () => {
+  const flags = { to: undefined, configuration: { apiServer: { extraArgs: { 'audit-log-maxage': '30' } } } };
+  const trial = await upgrade({ controlPlanes: 1, workers: 0 }, flags);
+  expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 4 });
+  expect(stateOf(trial.world)).toEqual(trial.before);
+  expect(named(trial.world, 'cp1').pods.get('kube-apiserver')?.text).not.toContain('audit-log-maxage');
+
+  expect((await ask({ to: TO })).run.state).toBe('succeeded');
+  expect(await replank('rollback', '--yes')).toMatchObject({
+    exitCode: 3,
+    stderr: expect.stringContaining('from 1.33 to 1.34'),
+  });
+});
+
+it.each([
+  ['a backup is gone', (world: World) => named(world, 'cp1').backups.clear(), 'no longer has the backup'],
+  [
+    'a pod could not be evicted',
+    (world: World) => addPod(world, 'w1', 'Deployment', 'db', {}, { 'karpenter.sh/do-not-disrupt': 'true' }),
+    'the drain would hang',
+  ],
+])('nothing is changed if %s, and the cluster is free', async (_, change, message) => {
+  const trial = await upgrade(PATCH);
+  change(trial.world);
+  expect(await replankJson('rollback', '--yes')).toMatchObject({
+    exitCode: 3,
+    state: 'succeeded',
+    reason: 'rollback-blocked',
+    message: expect.stringContaining(message),
+  });
+  expect(stateOf(trial.world)).toEqual(trial.after);
+  expect(
+    (await connection.runs.recordsOf(trial.runId).plan())?.findings.some(({ code }) =>
+      ['cannot-roll-back', 'pod-not-to-be-disrupted'].includes(code),
+    ),
+  ).toBe(true);
+  expect((await ask({ to: TO })).run.reason).toBe('up-to-date');
+});
+
+it('a worker that joined since keeps its kubelet, and is named', async () => {
+  const trial = await upgrade(PATCH);
+  const group = trial.world.cloud.group(GROUPS.workers);
+  Object.assign(group, { max: 3, desired: 3 });
+  await trial.wait(120);
+  named(trial.world, 'w3').kubelet = TO;
+  expect(await replankJson('rollback', '--yes')).toMatchObject({
+    exitCode: 4,
+    message: expect.stringContaining('w3 joined after the run'),
+  });
+  expect(stateOf(trial.world).nodes).toEqual({ cp1: FIRST_PATCH, w1: FIRST_PATCH, w2: FIRST_PATCH, w3: TO });
+});
+
+it('it waits for an approval, and an abort meanwhile leaves it possible', async () => {
+  const trial = await upgrade({ ...PATCH, workers: 0 });
+  trial.world.shape.settings = { ...PATCH.settings, approval: { required: true } };
+  expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 3, reason: 'awaiting-approval' });
+  expect(await replankJson('abort')).toMatchObject({ state: 'succeeded' });
+  expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 3, reason: 'awaiting-approval' });
+  expect(stateOf(trial.world)).toEqual(trial.after);
+  const digest = (await connection.runs.recordsOf(trial.runId).plan())?.review?.digest ?? '';
+  expect(await replank('approve', '--digest', digest)).toMatchObject({ exitCode: 0 });
+  expect(await trial.end()).toMatchObject({ state: 'rolled-back', after: trial.before });
+});
+
+it('it waits for a window, unless no API server serves', async () => {
+  const trial = await upgrade({ ...PATCH, workers: 0 });
+  const today = new Date(simulation.clock.now()).toISOString().slice(0, 10);
+  trial.world.shape.settings = {
+    ...PATCH.settings,
+    maintenance: { timeZone: 'UTC', freezes: [`${today}..2099-01-01`] },
+  };
+  expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 3, reason: 'window-closed' });
+  Object.assign(named(trial.world, 'cp1').pods.get('kube-apiserver') ?? {}, { exits: 'a panic' });
+  await trial.wait(600);
+  expect(await trial.end()).toMatchObject({ state: 'rolled-back', after: trial.before });
+});
