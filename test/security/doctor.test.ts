@@ -7,7 +7,9 @@ import type { Check } from '../../core/api/diagnosis.ts';
 import type { ClusterResources } from '../../core/api/role-check.ts';
 import { callRoleCheck } from '../../lambdas/clients/aws/role-check.ts';
 import type { Role } from '../../local/iam/roles.ts';
+import { WITH_HOOKS } from '../../local/simulator/scenarios.ts';
 import {
+  AMI_PARAMETERS,
   GROUPS,
   replacedControlPlane,
   SIMULATED,
@@ -24,7 +26,11 @@ const WORKERS_TARGETS = TARGET_GROUP.replace('/simulated/', '/workers/');
 const SHAPE = {
   controlPlanes: 1,
   workers: 1,
-  settings: { ...withPool({ targetGroups: [WORKERS_TARGETS] }), ...replacedControlPlane(1) },
+  settings: {
+    ...withPool({ targetGroups: [WORKERS_TARGETS], amis: `resolve:ssm:${AMI_PARAMETERS}/{minor}` }),
+    ...replacedControlPlane(1),
+    ...WITH_HOOKS.settings,
+  },
 };
 const { simulation, connection, agent, begin, replank } = await startPrivateCluster({
   pools: settingsFor(SHAPE).pools,
