@@ -130,6 +130,8 @@ it('it waits for a window, unless no API server serves', async () => {
     maintenance: { timeZone: 'UTC', freezes: [`${today}..2099-01-01`] },
   };
   expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 3, reason: 'window-closed' });
+  // Nothing is suspended while the rollback waits, so ELB health checks would have the node terminated.
+  trial.world.cloud.group(GROUPS.controlPlane).healthCheckType = 'EC2';
   Object.assign(named(trial.world, 'cp1').pods.get('kube-apiserver') ?? {}, { exits: 'a panic' });
   await trial.wait(600);
   expect(await trial.end()).toMatchObject({ state: 'rolled-back', after: trial.before });

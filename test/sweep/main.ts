@@ -4,10 +4,10 @@
  * nothing is left to try.
  */
 import { deepStrictEqual } from 'node:assert';
-import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
+
 import type { Shape } from '../../local/simulator/shape.ts';
 import { OFFLINE } from '../offline.ts';
-import { PATHS } from './paths.ts';
+import { PATHS, SWEPT_SCENARIOS, type SweptScenario } from './paths.ts';
 import { ANNOUNCING, FAULTS, Saboteur } from './saboteur.ts';
 import { startTrials } from './trial.ts';
 
@@ -32,7 +32,7 @@ const saboteur = new Saboteur();
 const { simulation, upgrade } = await startTrials(saboteur);
 saboteur.simulation = simulation;
 
-async function play(shape: Shape, { request, action }: Scenario) {
+async function play(shape: Shape, { request, action }: SweptScenario) {
   const trial = await upgrade(shape, request);
   if (!action) return trial;
   deepStrictEqual(trial.run.errors, [], trial.message);
@@ -42,13 +42,17 @@ async function play(shape: Shape, { request, action }: Scenario) {
 }
 
 for (const name of names) {
-  const scenario = (SCENARIOS as Record<string, Scenario>)[name];
+  const scenario = SWEPT_SCENARIOS[name];
   if (!scenario) throw new Error(`There is no scenario "${name}". \`npm start -- --list\` names them.`);
   const { steps, fromTurn, ...path } = PATHS[name] ?? {};
   const shape = { ...scenario.shape, workers: 1, ...path.shape };
   saboteur.choose = () => undefined;
   const { after: expected, ...undisturbed } = await play(shape, scenario);
-  deepStrictEqual([undisturbed.state, expected.broken], [scenario.endsAs, []], undisturbed.message);
+  deepStrictEqual(
+    [undisturbed.state, expected.broken],
+    [scenario.endsAs, scenario.breaks ? [scenario.breaks] : []],
+    undisturbed.message,
+  );
   const tried = new Set<string>();
   let runs = 0;
 

@@ -1,4 +1,18 @@
+import type { Verb } from '../../core/api/operator-actions.ts';
+import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import { type Shape, TO } from '../../local/simulator/shape.ts';
+
+export type SweptScenario = Omit<Scenario, 'action'> & {
+  action?: Verb;
+  /** The simulator's invariant that the scenario breaks on purpose. */
+  breaks?: string;
+};
+
+/** The demo has no restore, since it promises that no write is lost. */
+export const SWEPT_SCENARIOS: Record<string, SweptScenario> = {
+  ...SCENARIOS,
+  restore: { ...SCENARIOS.backup, action: 'restore', endsAs: 'restored', breaks: 'an acknowledged write was lost' },
+};
 
 /** How a scenario is swept. What a fault in each step of a long run would test, one in each of a short run tests as well. */
 export interface Path {
@@ -49,6 +63,7 @@ export const PATHS: Record<string, Path> = {
   'only-pool': { shape: { workers: 2 } },
   hooks: { steps: /call-hooks|-pool|finish/ },
   backup: {},
+  restore: { steps: /^order|^1\./, shape: { controlPlanes: 1 } },
   'renew-certificates': { shape: LONE },
   roll: {},
   'kubelet-setting': { steps: /plan|commit|kubelet|-pool/, shape: { workers: 2 } },

@@ -6,11 +6,11 @@ import { deepStrictEqual, rejects } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { RELAY } from '../../local/simulator/private-endpoint.ts';
-import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
+import type { Scenario } from '../../local/simulator/scenarios.ts';
 import { GROUPS, type Shape, SIMULATED, settingsFor, TARGET_GROUP, TO, withPool } from '../../local/simulator/shape.ts';
 import { OFFLINE } from '../offline.ts';
 import { rightsIn, shortName } from '../security/rights.ts';
-import { PATHS } from './paths.ts';
+import { PATHS, SWEPT_SCENARIOS } from './paths.ts';
 import { Saboteur } from './saboteur.ts';
 import { startTrials, type Trial } from './trial.ts';
 
@@ -104,7 +104,7 @@ const OTHER_PATHS: Record<string, () => Promise<unknown>> = {
   'upgrading in place behind a balancer and an alarm': watched('in-place'),
 };
 
-const scenarios = Object.entries<Scenario>(SCENARIOS).map(([name, { shape, request, action, endsAs }]) => {
+const scenarios = Object.entries(SWEPT_SCENARIOS).map(([name, { shape, request, action, endsAs }]) => {
   const run = async () => {
     const trial = await play({ ...shape, workers: 1, ...PATHS[name]?.shape }, request);
     const { state, message } = action ? await trial.order(action).then(trial.end) : trial;

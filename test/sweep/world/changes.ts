@@ -17,7 +17,7 @@ export interface Change {
 }
 
 const OUT_AT_ONCE = /were down at once|etcd lost quorum/;
-const NEW_TAGS = [TO, ETCD_TO];
+const newTagsOf = ({ shape }: World) => [TO, ETCD_TO].filter((tag) => tag !== shape.from && tag !== shape.etcd);
 
 /** Calls `work` every virtual second, until it returns true or the world has ended. */
 function everySecond(world: World, work: () => boolean | undefined) {
@@ -32,7 +32,7 @@ export function diesForGood(world: World, nodes: Machine[], component: Component
     let healthySeconds = 0;
     everySecond(world, () => {
       const program = node.programOf(component);
-      const tag = NEW_TAGS.find((each) => program?.image.endsWith(each));
+      const tag = newTagsOf(world).find((each) => program?.image.endsWith(each));
       if (!program || !tag || !node.isHealthy(component) || healthySeconds++ < seconds) return false;
       program.wasHealthy = true;
       program.exits = 'panic, a while after its start';

@@ -2,11 +2,11 @@
 import { OFFLINE } from '../../offline.ts';
 import { Saboteur } from '../saboteur.ts';
 import { startTrials } from '../trial.ts';
-import { playSeed } from './seed.ts';
+import { LAST_SEED, playSeed } from './seed.ts';
 
 Object.assign(process.env, OFFLINE);
 
-const [first = 1, last = process.argv[2] ? first : 500] = process.argv.slice(2).map(Number);
+const [first = 1, last = process.argv[2] ? first : LAST_SEED] = process.argv.slice(2).map(Number);
 const saboteur = new Saboteur();
 const trials = await startTrials(saboteur);
 saboteur.simulation = trials.simulation;
