@@ -111,7 +111,7 @@ function permissionsFor(
     invokeFunctions: allow(['lambda:InvokeFunction'], CHECKS_OF_PLAN.map(lambda)),
     callHooks: [
       ...allow(['lambda:InvokeFunction'], hookFunctions),
-      ...allow(['ssm:SendCommand', 'ssm:DescribeDocument'], hookDocuments),
+      ...allow(['ssm:SendCommand', 'ssm:GetDocument'], hookDocuments),
       ...(hookDocuments.length > 0 && !STAGES[stage].operations ? onTaggedInstances : []),
     ],
     // A public parameter, such as one under /aws/service, belongs to no account.

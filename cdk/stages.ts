@@ -113,7 +113,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
   'rollback-plan': {
     writes: ['runs', 'journals', 'locks'],
     operations: ['witness', 'inspect', 'find-files'],
-    permissions: ['kubernetes', 'readInstances', 'readGroups', 'readTemplates'],
+    permissions: ['kubernetes', 'readInstances', 'readGroups', 'readTemplates', 'readImages', 'readAgents'],
     megabytes: ONE_VCPU_MEGABYTES,
   },
   hooks: { lists: false, permissions: ['callHooks'] },

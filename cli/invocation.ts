@@ -30,6 +30,7 @@ export interface UpgradeOptions extends Options, ResumeOptions {
 }
 
 export interface ActionOptions extends Options, ResumeOptions {
+  run?: string;
   snapshot?: string;
   reason?: string;
   yes?: boolean;

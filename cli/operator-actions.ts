@@ -14,6 +14,13 @@ import type { ActionOptions } from './invocation.ts';
 import { latestRun, type Session, withSession } from './session.ts';
 import { say } from './terminal.ts';
 
+async function runToRollBack({ runs }: Session, name: string, id?: string) {
+  if (id === undefined) return runs.toRollBackOf(name);
+  const run = await runs.find(id);
+  if (run?.request.cluster === name) return run;
+  throw new Refused(`"${name}" has had no run ${id}. \`replank history ${name}\` lists its runs.`);
+}
+
 /** Calls `work` with the run that an action means, unless the dispatcher would certainly refuse this action for that run. */
 export const withLatestRun = (
   verb: Verb,
@@ -22,7 +29,8 @@ export const withLatestRun = (
   work: (session: Session, run: Run) => Promise<number>,
 ) =>
   withSession(name, options, async (session) => {
-    const run = (verb === 'rollback' && (await session.runs.toRollBackOf(name))) || (await latestRun(session));
+    const run =
+      (verb === 'rollback' && (await runToRollBack(session, name, options.run))) || (await latestRun(session));
     const hasNoExecution = !run.lease || (await session.hasLostExecution(run));
     const refusal = whyActionRefused({ verb, reason: options.reason }, run, hasNoExecution);
     if (refusal) throw new Declined(refusal);

@@ -11,6 +11,7 @@ export const FINDINGS = {
   'left-for-later': 'warning',
   'hook-unavailable': 'blocker',
   'cannot-roll-back': 'blocker',
+  'version-taken-back': 'blocker',
   'override-unused': 'warning',
   'more-findings': 'warning',
 

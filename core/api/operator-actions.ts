@@ -90,7 +90,7 @@ export function whyActionRefused(
   const verbInWords = verb === 'rollback' ? 'roll back' : verb;
   const stopFirst = `Run ${id} is still running. Stop it first, with \`replank pause ${request.cluster}\`.`;
   const rollsBackSuccess = verb === 'rollback' && (state === 'succeeded' || run.kind === 'rollback');
-  if (amendment && verb !== 'resume' && !rollsBackSuccess)
+  if (amendment && verb !== 'resume' && !rollsBackSuccess && !(verb === 'rollback' && run.succeededAt))
     return 'Only a resume, and the rollback of a run that has succeeded, take the options in "amendment".';
   if (amendment && isRunning) return `${stopFirst} Then resume it with these options.`;
   if (verb === 'restore') return isRunning ? stopFirst : undefined;

@@ -31,8 +31,14 @@ export const hasExpired = ({ expires }: StandingOverride) => new Date().toISOStr
 export const standingOverridesOf = ({ overrides = [] }: { overrides?: StandingOverride[] }) =>
   overrides.filter((each) => !hasExpired(each));
 
-/** The ids of the blockers that a run overrides. */
+/** The ids of the blockers that a plan overrides today. */
 export const overridesOf = (run: { intent: { override?: string[] }; settings: { overrides?: StandingOverride[] } }) => [
   ...(run.intent.override ?? []),
   ...standingOverridesOf(run.settings).map(({ id }) => id),
+];
+
+/** The ids of the blockers that the steps after a plan override. An override does not expire in the middle of them. */
+export const plannedOverridesOf = (run: { intent: { override?: string[] }; plannedOverrides?: string[] }) => [
+  ...(run.intent.override ?? []),
+  ...(run.plannedOverrides ?? []),
 ];

@@ -75,3 +75,6 @@ export type Continuation = z.infer<typeof Continuation>;
 /** The id is derived, so that the sender of a request can work out which run the request starts. */
 export const runIdOf = (cluster: string, requestId: string) =>
   createHash('sha256').update(`${cluster}\n${requestId}`).digest('hex').slice(0, 16);
+
+/** Who requests a channel's runs. */
+export const BY_CHANNEL = 'channel';

@@ -47,7 +47,7 @@ class Merge {
     if (isSame(live, from)) return to;
     if (isMap(from) && isMap(live) && to === undefined && path.endsWith('s')) return this.ofMaps(from, {}, live, path);
     const areTexts = typeof from === 'string' && typeof to === 'string' && typeof live === 'string';
-    if (areTexts && path.endsWith('.ClusterConfiguration')) {
+    if (areTexts && /\.(ClusterConfiguration|kubelet)$/.test(path)) {
       const read = (text: string): unknown => parse(text, KUBERNETES_YAML);
       return stringify(this.of(read(from), read(to), read(live), path), KUBERNETES_YAML);
     }

@@ -1,5 +1,6 @@
 /** A large cluster always has some workers down for unrelated reasons, and they should not stop a run. */
 
+import type { Intent } from '../api/intent.ts';
 import { sameVersion } from './version.ts';
 
 const TOLERATED_SHARE = 0.02;
@@ -24,3 +25,9 @@ export function toleratedNotReadyWorkers<T extends Node>(nodes: T[], version: st
     countUpgraded(down) > countUpgraded(workers) * TOLERATED_SHARE;
   return areTooMany ? [] : down;
 }
+
+/** A renewal of certificates changes no worker, and must not wait for any, since the certificates do not. */
+export const notReadyWorkersToleratedBy = <T extends Node>({ kind }: Intent, nodes: T[], version: string) =>
+  kind === 'renew-certificates'
+    ? nodes.filter(({ isControlPlane, ready }) => !isControlPlane && !ready)
+    : toleratedNotReadyWorkers(nodes, version);

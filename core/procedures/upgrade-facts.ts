@@ -34,6 +34,8 @@ export interface UpgradeWork {
   continues?: boolean;
   /** etcd is external and has no JSON gateway to take a snapshot through, or the run only looks at a long drain again. */
   noSnapshot?: boolean;
+  /** The request says to stop after the next canary. */
+  stopsAfterCanary?: boolean;
   /** An earlier attempt of this run has already been under way. */
   resumed?: boolean;
 }
@@ -79,12 +81,12 @@ export function upgradeFactsOf(work: UpgradeWork) {
   const staticPodNodes = staticPodNodesAmong(inPlace, work.leader);
   const selfHostedComponents = daemonSetsAmong(inPlace);
   const swapsManifests = staticPodNodes.length + selfHostedComponents.length > 0;
-  // A change to nothing but the kubelets' configuration has had no canary yet.
+  // A change to nothing but the kubelets' configuration has had no canary yet, and a run that is to stop needs one.
   const controlPlaneKubelets = inPlace.filter(hasOldKubelet).map(({ name, instanceId, kubelet }, index) => ({
     name,
     instanceId,
     node: { name, instanceId },
-    soaks: index === 0 && !swapsManifests && sameVersion(kubelet, to),
+    soaks: index === 0 && !swapsManifests && (sameVersion(kubelet, to) || work.stopsAfterCanary === true),
   }));
   const nodesLeftCordoned = oldestFirst(nodes).filter((node) => node.cordoned && !hasOldKubelet(node));
   const pools = (work.pools ?? []).map(({ name, strategy, waves }) => ({

@@ -62,6 +62,8 @@ export const NodeUpgrade = z.object({
   replacement: Replacement.optional(),
   /** kubeadm has not reset the node, so its kubelet may keep running until the instance stops. */
   notReset: z.boolean().optional(),
+  /** The replacement was finished while the run was parking, so its after-node-ready hooks are left to the resume. */
+  owesHooks: z.boolean().optional(),
   failure: z.string().optional(),
   /** The node's rollback ended in `failure`, so the node is left alone for the rest of this segment. */
   stuck: z.boolean().optional(),
@@ -93,6 +95,8 @@ export const PoolRollout = z.object({
   proven: z.boolean().optional(),
   /** The launch template and version of the first such node. A rollback cannot launch replacements from it. */
   provenTemplate: z.string().optional(),
+  /** When a rollback began to take the pool's nodes back. A node that joins later has the old AMI and configuration. */
+  revertsSince: z.iso.datetime().optional(),
   revision: z.int(),
 });
 export type PoolRollout = z.infer<typeof PoolRollout>;
@@ -112,18 +116,32 @@ export function upgradedNodeOf({ name, instanceId, replacement }: NodeUpgrade) {
     : undefined;
 }
 
+/** Each look at a long drain costs a plan. */
+const MINUTES_BETWEEN_LOOKS = 30;
+
+export const nextLookAtDrain = () =>
+  ({ what: 'drain', resumesAt: new Date(Date.now() + MINUTES_BETWEEN_LOOKS * 60_000).toISOString() }) as const;
+
 /** How long a segment polls a long drain before the run parks again. */
 const LONG_DRAIN_POLL_SECONDS = 60;
 
+/** The pods of a drain may have gone while its run was parked. This covers the rest, such as leaving a load balancer. */
+const LAST_LOOK_SECONDS = 600;
+
 export const secondsInState = ({ drainingSince, since }: NodeUpgrade) => secondsSince(drainingSince ?? since);
 
-/** Whether every node in progress has been draining for longer than a step may wait. */
-export const awaitsOnlyLongDrains = ({ turns }: PoolRollout) =>
+/** Whether a node has been in its state for too long. A drain that ran out of time while parked gets a last look. */
+export const isOverdue = (upgrade: NodeUpgrade, limitSeconds: number) =>
+  secondsInState(upgrade) > limitSeconds && (!upgrade.drainingSince || secondsSince(upgrade.since) > LAST_LOOK_SECONDS);
+
+/** Whether every node in progress has been draining for longer than a step may wait, and has time left. */
+export const awaitsOnlyLongDrains = ({ turns }: PoolRollout, drainSeconds: number) =>
   turns.length > 0 &&
   turns.every(
     (upgrade) =>
       upgrade.state === 'draining' &&
       secondsInState(upgrade) > MAX_WAIT_SECONDS &&
+      secondsInState(upgrade) <= drainSeconds &&
       secondsSince(upgrade.since) > LONG_DRAIN_POLL_SECONDS,
   );
 

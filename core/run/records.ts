@@ -280,6 +280,8 @@ export const RECORDS = {
     since: z.iso.datetime(),
     restarted: z.int(),
     failed: z.array(z.string()),
+    /** Most kubelets of a batch did not come back, so no further one is restarted. */
+    hasStopped: z.boolean().optional(),
   }),
   /** By pool and rollout revision: the state intervals that ended with that revision. */
   spells: z.object({ spells: z.array(StateInterval) }),

@@ -84,6 +84,10 @@ export const Run = z.object({
   succeededAt: z.iso.datetime().optional(),
   /** The id of the run whose changes were the cluster's latest when this run took the lock. */
   follows: z.string().optional(),
+  /** The ids of the overrides that were in force at the latest plan. */
+  plannedOverrides: z.array(z.string()).optional(),
+  /** The run was aborted before it had changed a manifest, an object or a node. */
+  hasChangedNothing: z.boolean().optional(),
   /** A canary of the current segment has passed its soak. */
   hasPassedCanary: z.boolean().optional(),
   lease: Lease.optional(),
@@ -143,8 +147,10 @@ export const hasEnded = (run: Run): run is Run & { state: FinalState } =>
 export const holdsCluster = (run: Run) => !hasEnded(run) || run.state === 'parked' || run.state === 'halted';
 
 /** Whether a run that has ended leaves no change that `replank rollback` would mean. New certificates are not taken back. */
-export const leavesNothingToRollBack = ({ state, hop, kind }: Run) =>
-  state === 'blocked' || state === 'rolled-back' || (kind !== 'restore' && (!hop || hop.kind === 'certificates'));
+export const leavesNothingToRollBack = ({ state, hop, kind, hasChangedNothing }: Run) =>
+  state === 'blocked' ||
+  state === 'rolled-back' ||
+  (kind !== 'restore' && (!hop || hop.kind === 'certificates' || hasChangedNothing === true));
 
 /**
  * The next fencing number. The clock keeps it rising even if the table is lost. It rises by at least two, since a node's

@@ -8,7 +8,7 @@ import { expectationFor } from '../../core/policy/expectation.ts';
 import { describeHop, type Hop } from '../../core/policy/hops.ts';
 import { leftForLater } from '../../core/policy/left-for-later.ts';
 import { isKubeletAt } from '../../core/policy/outdated-nodes.ts';
-import { toleratedNotReadyWorkers } from '../../core/policy/unavailable-workers.ts';
+import { notReadyWorkersToleratedBy } from '../../core/policy/unavailable-workers.ts';
 import { sameVersion, tagOf, versionIn } from '../../core/policy/version.ts';
 import { etcdMemberOf, isSelfHosted } from '../../core/run/records.ts';
 import { hopVersionOf } from '../../core/run/run.ts';
@@ -27,7 +27,7 @@ type Check = (context: ControlPlaneContext, api: Api) => AsyncIterable<string>;
 const nodes: Check = async function* (context, api) {
   const { run, records } = context;
   const [own, { sources }] = await Promise.all([managedNodes(run, api), records.get('cluster')]);
-  const excused = toleratedNotReadyWorkers(own, hopVersionOf(run)).map(({ name }) => name);
+  const excused = notReadyWorkersToleratedBy(run.intent, own, hopVersionOf(run)).map(({ name }) => name);
   for (const { name, pool, kubelet, ready, annotations, cordoned, taints } of own) {
     const wanted = run.intent.to && run.hop?.rollsNodes && coversNode(run.intent, { pool }) && run.hop.to;
     if (wanted && !isKubeletAt(kubelet, wanted, sources[pool ?? ''])) yield `${name} has kubelet ${kubelet}`;

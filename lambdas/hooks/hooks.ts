@@ -17,8 +17,8 @@ import { answerToError, type CallResult, invokeFunction, runDocument } from './c
 const SECONDS_BETWEEN_CALLS = 10;
 const MAX_MESSAGE_CHARACTERS = 1000;
 
-/** A run that halts needs a person, who is told only once the run has ended. */
-const SECONDS_BEFORE_HALT = 60;
+/** Until a run that has not succeeded ends, nobody is told of it, and no operator action or API outage is handled. */
+const SECONDS_BEFORE_STOP = 60;
 
 /** A hook has a timeout of its own, so its waiting does not count towards the timeout of a node's state. */
 export class HookWaits extends NotYet {}
@@ -58,8 +58,10 @@ async function openCall({ run, records }: StepContext, hook: Hook, subject: Hook
   return call;
 }
 
-const timeoutSecondsOf = ({ outcome }: Run, { timeout }: Hook) =>
-  Math.min(secondsIn(timeout), outcome?.state === 'halted' ? SECONDS_BEFORE_HALT : Number.POSITIVE_INFINITY);
+function timeoutSecondsOf({ outcome }: Run, { at, timeout }: Hook) {
+  const isUrgent = outcome?.state === 'halted' || (at === 'after-run' && outcome?.state !== 'succeeded');
+  return Math.min(secondsIn(timeout), isUrgent ? SECONDS_BEFORE_STOP : Number.POSITIVE_INFINITY);
+}
 
 function eventFor(run: Run, hook: Hook, { pool = CONTROL_PLANE }: HookSubject, call: Call): HookEvent {
   return {

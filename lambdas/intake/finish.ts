@@ -1,3 +1,4 @@
+import { uniq } from 'es-toolkit';
 import { poolNamed } from '../../core/api/pool.ts';
 import { coversPool } from '../../core/api/scope.ts';
 import { mapConcurrently } from '../../core/concurrency.ts';
@@ -77,6 +78,8 @@ export const finish: StepFunction = async (context) => {
       ({ component, instanceId, backup }) =>
         `The manifest of ${component} on ${instanceId} was left alone, since somebody has removed it, or has edited it in a way that does not apply to the old version. The old manifest is ${backup}.`,
     );
+  const reverted = run.position.direction === 'back' ? await records.list('reverted') : [];
+  const keptEdits = uniq(reverted.flatMap(({ note }) => (note ? `These fields were ${note}.` : [])));
   const why = run.noReturn.etcd
     ? 'minor, since the old minor can no longer start'
     : 'version, since restarting a member would cost the quorum';
@@ -98,6 +101,7 @@ export const finish: StepFunction = async (context) => {
         message,
         ...etcdNote,
         ...leftAlone,
+        ...keptEdits,
         ...suspended,
         ...moved,
         ...pullers,

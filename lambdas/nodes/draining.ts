@@ -1,4 +1,4 @@
-import { overridesOf } from '../../core/api/overrides.ts';
+import { plannedOverridesOf } from '../../core/api/overrides.ts';
 import { NEEDS_CLEANUP, type RecordOf } from '../../core/run/records.ts';
 import type { Api } from '../clients/kubernetes/api.ts';
 import { drainOnce } from '../clients/kubernetes/drain.ts';
@@ -17,7 +17,7 @@ import type { StepContext } from '../runtime/step.ts';
 
 /** The subjects of the findings with this code that the run overrides. */
 export const overriddenSubjects = ({ run }: Pick<StepContext, 'run'>, code: string) =>
-  overridesOf(run).flatMap((id) => (id.startsWith(`${code}:`) ? id.slice(code.length + 1) : []));
+  plannedOverridesOf(run).flatMap((id) => (id.startsWith(`${code}:`) ? id.slice(code.length + 1) : []));
 
 /** Scales a single-pod Deployment to two. Once the second pod is Ready, the PodDisruptionBudget allows the eviction. */
 async function surge({ records }: StepContext, api: Api, pod: Pod) {

@@ -5,7 +5,7 @@ import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import { secondsSince } from '../../core/duration.ts';
 import { KUBERNETES_COMPONENTS, PULLER_LABEL } from '../../core/kubeadm/components.ts';
 import { daemonSetOf } from '../../core/kubeadm/self-hosting.ts';
-import { toleratedNotReadyWorkers } from '../../core/policy/unavailable-workers.ts';
+import { notReadyWorkersToleratedBy } from '../../core/policy/unavailable-workers.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { hopVersionOf } from '../../core/run/run.ts';
 import { CLIENT_CONFIG } from '../clients/aws/client.ts';
@@ -124,7 +124,7 @@ export async function requireHealth(context: StepContext, api: Api, nodes: Node[
   const due = nodes.filter(
     ({ foreign, ready, createdAt }) => !foreign && (ready || secondsSince(createdAt) > NEW_NODE_SECONDS),
   );
-  const excused = toleratedNotReadyWorkers(due, hopVersionOf(run));
+  const excused = notReadyWorkersToleratedBy(run.intent, due, hopVersionOf(run));
   const checked = due.filter((node) => !excused.includes(node));
   const tolerated = overriddenSubjects(context, 'system-pod-unhealthy');
   const [pods, workloads, webhooks] = await Promise.all([

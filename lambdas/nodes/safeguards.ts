@@ -3,6 +3,7 @@
  */
 
 import type { Finding } from '../../core/api/findings.ts';
+import { plannedOverridesOf } from '../../core/api/overrides.ts';
 import { secondsSince } from '../../core/duration.ts';
 import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import type { NodeUpgrade, Replacement } from '../../core/run/pool-rollout.ts';
@@ -38,7 +39,7 @@ async function dataOn(context: DrainContext, node: NamedNode) {
  * protection that was removed, and a generic ephemeral volume stays bound for a moment after its pod is gone.
  */
 function throwOnFindings({ run }: StepContext, name: string, findings: Finding[], since: string) {
-  const blocking = findings.filter(({ id }) => !run.intent.override?.includes(id));
+  const blocking = findings.filter(({ id }) => !plannedOverridesOf(run).includes(id));
   if (blocking.length === 0) return;
   const lines = blocking
     .slice(0, FINDINGS_SHOWN)

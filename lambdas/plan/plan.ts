@@ -1,5 +1,7 @@
 import { blockersIn, capFindings, type Finding, type FindingCode, finding } from '../../core/api/findings.ts';
+import { overridesOf } from '../../core/api/overrides.ts';
 import { type Plan, planOf } from '../../core/api/plan.ts';
+import { BY_CHANNEL } from '../../core/api/request.ts';
 import { asksForChange } from '../../core/api/scope.ts';
 import { onlyIf } from '../../core/lists.ts';
 import { describeHop, type Hop, isSameHop } from '../../core/policy/hops.ts';
@@ -18,6 +20,7 @@ import { storeObjects } from './facts/objects.ts';
 import { owedHooksOf } from './facts/owed-hooks.ts';
 import { plannedRunOf } from './facts/planned-run.ts';
 import { gatherFacts } from './gather-facts.ts';
+import { whileDraining } from './long-drains.ts';
 import { outcomeOf } from './output/outcome.ts';
 import { asPresentState } from './output/present-state.ts';
 import { reportOf } from './output/report.ts';
@@ -32,6 +35,15 @@ function* checkHopIsNew({ cluster, hop, previousHop }: PlanFacts): Iterable<Find
   if (!previousHop || !isSameHop(previousHop, hop)) return;
   const message = `The hop to ${describeHop(hop)} is done, but the cluster still needs it.`;
   yield finding('cannot-plan', cluster, message, "Look for a patch that sets etcd's image or flags.");
+}
+
+/** A channel would otherwise repeat a failed upgrade at each of its times, and undo an operator's rollback. */
+async function checkChannelMayUpgrade({ run, runs }: StepContext, { cluster, to }: PlanFacts) {
+  const last = run.requestedBy === BY_CHANNEL ? await runs.journalOf(cluster).endOfUpgrade(to) : undefined;
+  if (!last || last.state === 'succeeded') return [];
+  const message = `Run ${last.runId} to ${to} ended as ${last.state}, so the channel does not try that version again.`;
+  const remedy = `Run \`replank apply ${cluster} --to ${to}\` once the cause is fixed, or wait for a newer patch.`;
+  return [finding('version-taken-back', cluster, message, remedy)];
 }
 
 /** Turns complete facts into the steps, the report and the review, and the findings that depend on those. */
@@ -60,7 +72,7 @@ async function buildPlan(context: StepContext, facts: PlanFacts, findings: Findi
     ...work,
     review,
     hasBegun,
-    blockers: [...stale, ...checkHopIsNew(facts)],
+    blockers: [...stale, ...checkHopIsNew(facts), ...(hasBegun ? [] : await checkChannelMayUpgrade(context, facts))],
     report: reportOf(facts, work, run.onFailure, earlier),
   };
 }
@@ -130,7 +142,8 @@ export const plan: StepFunction = async (context) => {
     await records.putSteps(run.position, steps, run.position.index + 1);
     return done(note, { ...consequence, to });
   };
-  if (!facts || !work || outcome) return end({ outcome, reason: first ? 'plan-blocked' : 'up-to-date' });
+  if (!facts || !work || outcome)
+    return end(await whileDraining(context, { outcome, reason: first ? 'plan-blocked' : 'up-to-date' }));
   const approvalCheck = await checkApprovalAndWindow(context, work.review.digest, work.hasBegun);
   if (approvalCheck.outcome) return end(approvalCheck);
   // The point of no return is saved first. Once the swaps are marked as undone, a retry could no longer see its reason.
@@ -158,6 +171,7 @@ export const plan: StepFunction = async (context) => {
     ...approvalCheck,
     to,
     hop: facts.hop,
+    plannedOverrides: overridesOf(run),
     via: facts.via,
     hasOldManifests: work.isReversible && !work.steps.some(({ phase }) => phase === 'replacement'),
     resumedFrom: run.resumedFrom && 'parked',

@@ -188,6 +188,7 @@ export function workFor(facts: ManifestFacts, earlierAttempt: EarlierAttempt, le
     nodes,
     owedHooks,
     resumed: leftovers !== undefined,
+    stopsAfterCanary: facts.intent.stopAfter !== undefined,
     noSnapshot: input.noSnapshot || awaitsDrain,
     addons: upgraded,
     controlPlaneReplacements: replacementsOf(facts),

@@ -20,6 +20,7 @@ export type RunUpdate = Partial<
     | 'kind'
     | 'to'
     | 'hasPassedCanary'
+    | 'plannedOverrides'
     | 'movedServer'
     | 'outcome'
     | 'attempt'

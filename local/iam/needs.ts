@@ -50,7 +50,7 @@ function needsOfJson(action: string, input: Record<string, unknown>, { region, a
     case 'ssm:GetParameter':
     case 'ssm:GetParametersByPath':
       return [on(own(`parameter${text(input.Name ?? input.Path)}`))];
-    case 'ssm:DescribeDocument':
+    case 'ssm:GetDocument':
       return [on(own(`document/${text(input.Name)}`))];
     case 'ssm:SendCommand': {
       const onDocument = on(own(`document/${text(input.DocumentName)}`));

@@ -138,10 +138,9 @@ export function runCommand(template: Template, agent: Agent, others?: Map<string
         return { Command: { CommandId } };
       },
     ),
-    DescribeDocument: action({ Name: z.string() }, ({ Name }) => {
-      const declared = Object.entries(Content.parse(contentOf(Name)).parameters);
-      return { Document: { Parameters: declared.map(([name, each]) => ({ Name: name, DefaultValue: each.default })) } };
-    }),
+    GetDocument: action({ Name: z.string(), DocumentFormat: z.literal('JSON') }, ({ Name }) => ({
+      Content: JSON.stringify(contentOf(Name)),
+    })),
     GetCommandInvocation: action({ CommandId: z.string(), InstanceId: z.string() }, ({ CommandId, InstanceId }) => {
       const key = `${CommandId} ${InstanceId}`;
       const invocation = invocations.get(key);

@@ -149,6 +149,19 @@ it('a restore deletes the Nodes of workers that are gone, has newer workers regi
   ]);
 });
 
+it('a restore stops restarting kubelets once the first ones do not come back', async () => {
+  const { world } = await begin(shapeOf('single', { workers: 5 }));
+  const { id } = await backUp();
+  const tried = new Set<string>();
+  agent.meddle = (faithful) => async (instanceId, command) => {
+    if (instanceId === named(world, 'cp1').id || !command.source) return faithful(instanceId, command);
+    tried.add(instanceId);
+    return { exitCode: 1, stdout: '', stderr: 'The kubelet did not start.' };
+  };
+  const { message } = await replankJson('restore', '--snapshot', id, '--yes');
+  expect([tried.size, message]).toEqual([3, expect.stringContaining('on the 2 other workers')]);
+});
+
 it('a schedule takes one backup for each of its times, lists them, and counts the cluster once one is overdue', async () => {
   const overdue = () =>
     Number(

@@ -165,3 +165,27 @@ it('the plan finds a hook that its role could not call, without calling any', as
   ]);
   expect(seen?.hooks.all).toEqual([]);
 });
+
+it('a replacement that is finished while the run parks gets its hook from the resume', async () => {
+  const shape = { ...BEHIND, settings: withPool({ maxSurge: 0, maxUnavailable: 1 }) };
+  const trial = await upgradeWith(
+    withHook(shape, 'after-node-ready', undefined),
+    /replace-pool.*Terminate/,
+    ({ stop }) => stop(),
+    ONLY_POOL,
+  );
+  if (trial.state === 'parked') await trial.order('resume');
+  expect((await trial.end()).state).toBe('succeeded');
+  expect(trial.world.hooks.all.map(({ node, direction }) => [node?.name, direction])).toEqual([
+    ['w3', 'forward'],
+    ['w4', 'forward'],
+  ]);
+});
+
+it('a hook that keeps waiting after a run that has not succeeded holds its end up for only a minute', async () => {
+  const shape = { ...SINGLE, broken: [`cp1/kube-apiserver:${TO}`] };
+  expect(await upgrade(withHook(shape, 'after-run', () => ({ result: 'wait' })))).toMatchObject({
+    state: 'rolled-back',
+    message: expect.stringContaining('Timed out after 60 s'),
+  });
+});

@@ -6,10 +6,11 @@ import { pointCommandAt, replank, replankJson } from './command-environment.ts';
 import { named, startRig } from './rig.ts';
 import { addPod } from './workloads.ts';
 
-const { simulation, connection, begin, upgrade, ask } = await startRig();
+const { simulation, connection, saboteur, begin, upgrade, ask } = await startRig();
 pointCommandAt(simulation);
 afterEach(() => void vi.restoreAllMocks());
 
+const ONLY_POOL = { only: 'pool=workers' };
 const PATCH = {
   controlPlanes: 1,
   workers: 2,
@@ -135,4 +136,58 @@ it('it waits for a window, unless no API server serves', async () => {
   Object.assign(named(trial.world, 'cp1').pods.get('kube-apiserver') ?? {}, { exits: 'a panic' });
   await trial.wait(600);
   expect(await trial.end()).toMatchObject({ state: 'rolled-back', after: trial.before });
+});
+
+it.each([
+  [
+    'a new worker is protected from scale-in',
+    (world: World) => Object.assign(world.cloud.instances.get(named(world, 'w2').id) ?? {}, { isProtected: true }),
+    'is protected from scale-in',
+  ],
+  [
+    'the old AMI is gone',
+    ({ cloud }: World) =>
+      Object.assign(cloud.group(GROUPS.workers).template.versions[0] ?? {}, { imageId: 'ami-0000000000000dead' }),
+    'that version or its AMI is gone',
+  ],
+])('the plan refuses to take a replaced pool back if %s', async (_, change, message) => {
+  const { world } = await upgrade({ ...PATCH, workers: 1, from: TO, workersAt: FIRST_PATCH, settings: {} }, ONLY_POOL);
+  change(world);
+  expect(await replankJson('rollback', '--yes')).toMatchObject({
+    reason: 'rollback-blocked',
+    message: expect.stringContaining(message),
+  });
+});
+
+it('a change of where the API servers store objects does not go back', async () => {
+  const configuration = { apiServer: { extraArgs: { 'etcd-prefix': '/other' } } };
+  await upgrade({ ...PATCH, workers: 0 }, { to: undefined, configuration, override: ['storage-changes:etcd-prefix'] });
+  expect(await replankJson('rollback', '--yes')).toMatchObject({
+    reason: 'rollback-blocked',
+    message: expect.stringContaining('The run changed --etcd-prefix'),
+  });
+});
+
+it('in an API outage the control plane goes back past a later upgrade of a pool', async () => {
+  const { world } = await begin({ ...PATCH, workers: 1 });
+  world.cloud.group(GROUPS.controlPlane).healthCheckType = 'EC2';
+  const first = (await ask({ to: TO, only: 'control-plane' })).run;
+  await ask({ to: TO, ...ONLY_POOL });
+  expect((await replank('rollback', '--run', first.id, '--yes')).stderr).toContain('Only the last run');
+  Object.assign(named(world, 'cp1').pods.get('kube-apiserver') ?? {}, { exits: 'a panic' });
+  expect((await replank('rollback', '--yes')).stderr).toContain(`--run ${first.id}`);
+  expect(await replankJson('rollback', '--run', first.id, '--yes')).toMatchObject({ exitCode: 4 });
+  expect(stateOf(world).controlPlane.cp1).toEqual([ETCD_TO, FIRST_PATCH, FIRST_PATCH, FIRST_PATCH]);
+});
+
+it('a later run that was aborted before any change, and a roll, are not in the way', async () => {
+  const trial = await upgrade({ ...PATCH, workers: 1 });
+  saboteur.once(/prepull/, () =>
+    connection.send({ id: 'abort', 'detail-type': 'Abort Requested', detail: { cluster: SIMULATED.name } }),
+  );
+  const flags = { configuration: { apiServer: { extraArgs: { 'audit-log-maxage': '30' } } } };
+  expect((await ask(flags)).run.state).toBe('aborted');
+  expect((await ask({ kind: 'roll', ...ONLY_POOL })).run.state).toBe('succeeded');
+  expect(await replankJson('rollback', '--run', trial.runId, '--yes')).toMatchObject({ exitCode: 4 });
+  expect(stateOf(trial.world)).toEqual(trial.before);
 });

@@ -1,5 +1,6 @@
 /** Changes without a new version: certificates, rolls and kubelet settings. */
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { SIMULATED_HOOK } from '../../local/simulator/hooks.ts';
 import { AMIS, FROM, GROUPS, PATCHED_AMI, TO, withPool } from '../../local/simulator/shape.ts';
 import type { World } from '../../local/simulator/world.ts';
 import { stateOf } from '../sweep/trial.ts';
@@ -50,6 +51,16 @@ describe('a renewal of certificates', () => {
     ]);
   });
 
+  it('does not wait for a worker that is down', async () => {
+    const trial = await begin(SMALL, RENEW);
+    trial.world.lose(named(trial.world, 'w1'));
+    trial.world.cloud.group(GROUPS.workers).suspended.add('Launch');
+    await trial.wait(120);
+    await trial.start();
+    const { run } = await trial.end();
+    expect(run.reason, run.outcome?.message).toBe('renewed');
+  });
+
   it('waits for an approval like any upgrade', async () => {
     const { run, world } = await upgrade({ ...SMALL, settings: { approval: { required: true } } }, RENEW);
     expect([run.reason, Math.max(...issued(world)) < Date.parse(run.createdAt)]).toEqual(['awaiting-approval', true]);
@@ -71,7 +82,7 @@ describe('a roll', () => {
   });
 
   it('to a patched AMI can be planned, and rolled back the next morning', async () => {
-    const { world, before } = await begin(SMALL);
+    const { world, before, wait } = await begin(SMALL);
     const words = ['--pool', 'workers', '--ami', PATCHED_AMI];
     expect((await replank('roll', ...words, '--dry-run')).stdout).toMatch(
       /^Plan for a roll of the pool workers of simulated.*w1, w2: replaced/s,
@@ -79,9 +90,13 @@ describe('a roll', () => {
     expect(await replankJson('roll', ...words, '--yes')).toMatchObject({ exitCode: 0 });
     const images = () => world.cloud.instancesIn(world.cloud.group(GROUPS.workers)).map(({ imageId }) => imageId);
     expect(images()).toEqual([PATCHED_AMI, PATCHED_AMI]);
+    // Overnight the group replaces a node by itself.
+    world.lose(named(world, 'w3'));
+    await wait(600);
+    world.invariants.broken.clear();
     expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 4 });
     expect(images()).toEqual([AMIS[FROM], AMIS[FROM]]);
-    expect(stateOf(world)).toEqual({ ...before, nodes: { cp1: FROM, w5: FROM, w6: FROM } });
+    expect(stateOf(world)).toEqual({ ...before, nodes: expect.objectContaining({ cp1: FROM, w6: FROM, w7: FROM }) });
   });
 
   it('for no stated reason leaves nothing to roll back to', async () => {
@@ -130,6 +145,23 @@ describe('a kubelet setting', () => {
     };
     await trial.start();
     expect(await trial.end()).toMatchObject({ state: 'rolled-back', after: trial.before });
+  });
+
+  it('goes back past an edit of the ConfigMap, which stays', async () => {
+    const { world } = await upgrade({ ...IN_PLACE, workers: 0 }, setting(150));
+    world.apiObjects.kubeletConfiguration += 'podPidsLimit: 4096\n';
+    expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 4 });
+    expect(world.apiObjects.kubeletConfiguration).toContain('podPidsLimit: 4096');
+    expect(world.apiObjects.kubeletConfiguration).not.toContain('maxPods');
+  });
+
+  it('is not taken back because a hook refuses a drain', async () => {
+    const hooks = [{ name: 'check', at: 'before-drain', pools: ['workers'], lambda: SIMULATED_HOOK }];
+    const shape = { ...IN_PLACE, settings: { ...IN_PLACE.settings, hooks }, answerHook: () => ({ result: 'fail' }) };
+    expect(await upgrade(shape, setting(150))).toMatchObject({
+      state: 'parked',
+      after: { kubeletSettings: ['150', '150', undefined, undefined] },
+    });
   });
 
   it('is not a way to upgrade a pool that was left for later', async () => {

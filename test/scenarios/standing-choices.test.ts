@@ -19,6 +19,7 @@ import { addJob } from './workloads.ts';
 const { simulation, connection, begin, upgrade, ask, blockersOf } = await startRig();
 const { runs } = connection;
 const SINGLE = { controlPlanes: 1, workers: 1 };
+const BEHIND = { ...SINGLE, from: TO, workersAt: FROM } as const;
 const AT_FIRST_PATCH = { ...SINGLE, from: FIRST_PATCH, etcd: ETCD_TO } as const;
 const FROM_PARAMETER = withPool({ amis: `resolve:ssm:${AMI_PARAMETERS}/{minor}` });
 
@@ -54,6 +55,28 @@ it('an override that has expired lets its blocker through, and is named', async 
   });
 });
 
+it('a standing override lets a protected worker be terminated', async () => {
+  const tomorrow = new Date(simulation.clock.now() + 86_400_000).toISOString().slice(0, 10);
+  const overrides = [{ id: 'instance-protected:w1', reason: 'It holds nothing', expires: tomorrow }];
+  const trial = await begin({ ...BEHIND, settings: { overrides } }, { only: 'pool=workers' });
+  Object.assign(trial.world.cloud.instances.get(named(trial.world, 'w1').id) ?? {}, { isProtected: true });
+
+  await trial.start();
+  expect(await trial.end()).toMatchObject({ state: 'succeeded', after: { nodes: { cp1: TO, w2: TO } } });
+});
+
+it('a channel does not repeat an upgrade that was rolled back', async () => {
+  const settings = { channel: { to: 'patch', cron: '*/10 * * * *' } };
+  const { wait } = await begin({ ...AT_FIRST_PATCH, workers: 0, broken: [`cp1/kube-apiserver:${TO}`], settings });
+  await wait(1800);
+  expect((await runs.lastOf(SIMULATED.name))?.outcome).toEqual({
+    state: 'blocked',
+    message: expect.stringContaining('ended as rolled-back, so the channel does not try that version again'),
+  });
+  const { id = '' } = (await runs.lastOf(SIMULATED.name)) ?? {};
+  expect((await runs.recordsOf(id).plan())?.findings.map(({ code }) => code)).toContain('version-taken-back');
+});
+
 describe("a pool's AMI", () => {
   it('may be named by minor, and then decides the patch of its kubelets', async () => {
     const trial = await upgrade({
@@ -84,6 +107,15 @@ describe("a pool's AMI", () => {
     expect([group.template, group.templateVersion]).toEqual([template, '$Latest']);
   });
 
+  it('may come from a parameter in the launch template, also for a request with no version', async () => {
+    const shape = { ...SINGLE, settings: withPool({ amis: 'launch-template' }) };
+    const request = { to: undefined, configuration: { kubelet: { maxPods: 150 } } };
+    const blockers = await blockersOf(shape, request, ({ cloud }) =>
+      Object.assign(cloud.group(GROUPS.workers).template.versions[0] ?? {}, { imageId: 'resolve:ssm:/image' }),
+    );
+    expect(blockers).toEqual([]);
+  });
+
   it('blocks the plan if its parameter is missing', async () => {
     simulation.parameters.clear();
     expect(await blockersOf({ ...SINGLE, settings: FROM_PARAMETER })).toEqual([
@@ -94,7 +126,7 @@ describe("a pool's AMI", () => {
 
 describe('a drain of over an hour', () => {
   async function parkedOnJob(drainSeconds: number, jobSeconds: number) {
-    const trial = await begin({ ...SINGLE, from: TO, workersAt: FROM, settings: { timeouts: { drainSeconds } } });
+    const trial = await begin({ ...BEHIND, settings: { timeouts: { drainSeconds } } });
     const job = Object.assign(addJob(trial.world), { endsAt: simulation.clock.now() + jobSeconds * 1000 });
     await trial.start();
     const { run, after } = await trial.end();
@@ -112,6 +144,22 @@ describe('a drain of over an hour', () => {
     expect(await trial.end()).toMatchObject({ state: 'succeeded', after: { broken: [], nodes: { cp1: TO, w2: TO } } });
     expect(trial.job.evictedAt).toBeGreaterThanOrEqual(trial.job.endsAt);
     expect(await runs.recordsOf(trial.runId).list('snapshot')).toHaveLength(1);
+  });
+
+  it('is finished after a blocked look, if its pod has gone and its time has run out meanwhile', async () => {
+    const trial = await parkedOnJob(6500, 6000);
+    trial.world.shape.settings = {
+      ...trial.world.shape.settings,
+      gates: { workloads: ['default/deployment/missing'] },
+    };
+    await trial.wait(2100);
+    expect(await trial.current()).toMatchObject({
+      reason: 'drain-waiting',
+      outcome: { message: expect.stringMatching(/missing.*The cordon on w1 stays/s) },
+    });
+    trial.world.shape.settings.gates = {};
+    await trial.wait(2100);
+    expect(await trial.end()).toMatchObject({ state: 'succeeded', after: { broken: [], nodes: { cp1: TO, w2: TO } } });
   });
 
   it('still times out, counted from its start', async () => {

@@ -2,6 +2,7 @@
 
 import type { FailurePolicy } from '../../api/cluster-settings.ts';
 import { listNames } from '../../api/findings.ts';
+import type { NodeUpgrade, PoolRollout } from '../../run/pool-rollout.ts';
 import { swapsManifests } from '../phases.ts';
 import type { Phase, Step } from '../steps.ts';
 import { undoControlPlane, undoFailedComponents, undoHalfChangedComponents } from './control-plane.ts';
@@ -50,17 +51,24 @@ function afterControlPlaneFailure(progress: Failure, policy: FailurePolicy) {
   return endAs('parked', STOPPED_BETWEEN_NODES, steps);
 }
 
-/** A drain fails for reasons of its own, which say nothing about a new configuration. */
-const hasFailedInDrain = ({ currentStep: { kind, hook }, poolRollouts = [] }: Failure) =>
-  kind === 'drain' ||
-  hook === 'before-drain' ||
-  poolRollouts.some(({ turns }) => turns.some(({ state, failure }) => failure && state === 'draining'));
+/** Whether a worker's failure may come from a new kubelet configuration, unlike a drain's or a lack of capacity. */
+function mayBeDueToKubelet({ state, replacement }: NodeUpgrade, { redSince }: PoolRollout) {
+  if (state === 'launching') return replacement?.instanceId !== undefined;
+  return state === 'ready' ? redSince !== undefined : ['upgrading', 'returning', 'calling-hooks'].includes(state);
+}
+
+function isUnrelatedToKubelets({ currentStep: { kind, hook, pool }, poolRollouts = [] }: Failure) {
+  const causes = poolRollouts
+    .filter((rollout) => rollout.pool === pool)
+    .flatMap((rollout) => rollout.turns.flatMap((each) => (each.failure ? mayBeDueToKubelet(each, rollout) : [])));
+  return kind === 'drain' || hook === 'before-drain' || (causes.length > 0 && !causes.includes(true));
+}
 
 /** A kubelet configuration that fails on one node is taken back from all, since every new node would get it too. */
 function afterNodeFailure(progress: Failure, policy: FailurePolicy) {
   const { currentStep, reconfiguresKubelets, isIrreversible, begun = [] } = progress;
   const { message, steps } = undoNodeStep(currentStep, progress);
-  if (!reconfiguresKubelets || policy === 'park' || isIrreversible || hasFailedInDrain(progress))
+  if (!reconfiguresKubelets || policy === 'park' || isIrreversible || isUnrelatedToKubelets(progress))
     return endAs('parked', message, steps);
   if (currentStep.kind !== 'upgrade-kubelet') return rolledBack(progress, undoWholeHop(progress));
   // The failed kubelet goes back first, since no other node can be drained while its node is down.

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  DescribeDocumentCommand,
   GetCommandInvocationCommand,
+  GetDocumentCommand,
   paginateDescribeInstanceInformation,
   SendCommandCommand,
   type SendCommandCommandInput,
   SSMClient,
 } from '@aws-sdk/client-ssm';
 import { chunk } from 'es-toolkit';
+import * as z from 'zod';
 import { ignoring, NotYet, StepFailed } from '../../../core/run/errors.ts';
 import { ENCRYPTED } from '../../../ssm/encryption.ts';
 import { DEFERRED, documentVariable, type Operation, ssmName, WRONG_KEY } from '../../../ssm/operations.ts';
@@ -72,9 +73,16 @@ export const send = (instanceId: string, operation: Operation, parameters: Recor
     );
   });
 
-/** The parameters that an SSM document declares. */
-export const parametersOfDocument = async (Name: string) =>
-  (await ssm.send(new DescribeDocumentCommand({ Name }))).Document?.Parameters ?? [];
+const Document = z.object({
+  parameters: z.record(z.string(), z.object({ default: z.unknown().optional() })).default({}),
+  mainSteps: z.array(z.unknown()).default([]),
+});
+
+/** The parameters and the steps of an SSM document. */
+export async function readDocument(Name: string) {
+  const { Content = '{}' } = await ssm.send(new GetDocumentCommand({ Name, DocumentFormat: 'JSON' }));
+  return Document.parse(JSON.parse(Content));
+}
 
 async function readOutcome(InstanceId: string, CommandId: string): Promise<Outcome> {
   const invocation = await ssm

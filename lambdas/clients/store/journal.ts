@@ -6,6 +6,7 @@ import type { Table } from './table.ts';
 
 /** The latest run of one kind that took a snapshot. Release 0.1.0 stored only the id, and only upgrades took snapshots. */
 const LatestSnapshot = z.object({ runId: z.string(), kind: RunKind.default('upgrade'), at: z.string().default('') });
+const EndOfUpgrade = z.object({ runId: z.string(), state: z.string() });
 const Identity = z.object({ uid: z.string() });
 
 /** A blocking finding that an operator overrode for a run. */
@@ -116,6 +117,15 @@ export class Journal {
 
   async runWithLatestSnapshot(kind?: RunKind) {
     return (await this.latestSnapshot(kind))?.runId;
+  }
+
+  /** Records how the latest run that began to take the cluster to this version has ended. */
+  async saveEndOfUpgrade(version: string, end: z.infer<typeof EndOfUpgrade>) {
+    await this.table.put(this.key(`end-of-upgrade#${version}`), end);
+  }
+
+  endOfUpgrade(version: string) {
+    return this.table.get(EndOfUpgrade, this.key(`end-of-upgrade#${version}`));
   }
 
   /** Backups take no lock, so this is how the latest is found, also if it has failed. */

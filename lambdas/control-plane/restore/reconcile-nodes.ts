@@ -27,6 +27,8 @@ import { Hosts } from '../../clients/run-command/hosts.ts';
 import { onlineAmong } from '../../clients/run-command/ssm.ts';
 import { done, type StepContext, type StepFunction, waiting } from '../../runtime/step.ts';
 
+/** A kubelet may not start from the files that its node has now, so a few are tried first. */
+const FIRST_RESTARTS = 3;
 const RESTARTS_AT_ONCE = 50;
 /** How long a batch of kubelets gets to restart. */
 const RESTART_SECONDS = 150;
@@ -35,7 +37,10 @@ const SETTLING_SECONDS = 150;
 
 type Restarts = RecordOf<'kubelet-restarts'>;
 
-/** The Nodes whose instance is gone. A Node with no provider id counts only once its kubelet is known to be silent. */
+/**
+ * The Nodes whose instance is gone. EC2 may simply not show a Ready Node's instance, so such a Node counts only if its
+ * instance is known to be terminated, or another has its address.
+ */
 async function nodesWithoutInstance(nodes: Node[], instances: Instance[]) {
   const workers = nodes.filter(({ isControlPlane, foreign }) => !isControlPlane && !foreign);
   const known = new Set(instances.map(({ id }) => id));
@@ -45,7 +50,11 @@ async function nodesWithoutInstance(nodes: Node[], instances: Instance[]) {
   for (const instance of untagged) if (!isShuttingDownOrTerminated(instance)) known.add(instance.id);
   const instanceOf = instanceFinder(instances);
   const without = workers.filter((node) => (node.instanceId ? !known.has(node.instanceId) : !instanceOf(node)));
-  const [gone, unsure] = partition(without, ({ instanceId, ready }) => instanceId !== undefined || !ready);
+  const terminated = new Set<string | undefined>(untagged.filter(isShuttingDownOrTerminated).map(({ id }) => id));
+  const [gone, unsure] = partition(
+    without,
+    (node) => !node.ready || terminated.has(node.instanceId) || instanceOf(node) !== undefined,
+  );
   return { gone, unsure };
 }
 
@@ -53,7 +62,7 @@ async function nodesWithoutInstance(nodes: Node[], instances: Instance[]) {
 async function restartBatch(context: StepContext, batch: Instance[], progress: Restarts): Promise<Restarts> {
   const hosts = new Hosts(context.run, context.records, { watchMs: 0 });
   const online = await onlineAmong(batch.map(({ id }) => id));
-  const failed = await mapConcurrently(batch, async ({ id }) => {
+  const failures = await mapConcurrently(batch, async ({ id }) => {
     if (!online.has(id)) return [id];
     return hosts.run({ name: id, instanceId: id }, 'restart-kubelet', {}).then(
       () => [],
@@ -63,11 +72,13 @@ async function restartBatch(context: StepContext, batch: Instance[], progress: R
       },
     );
   });
+  const failed = failures.flat();
   return {
     after: batch.at(-1)?.id ?? progress.after,
     since: new Date().toISOString(),
-    restarted: progress.restarted + batch.length - failed.flat().length,
-    failed: [...progress.failed, ...failed.flat()],
+    restarted: progress.restarted + batch.length - failed.length,
+    failed: [...progress.failed, ...failed],
+    hasStopped: failed.filter((id) => online.has(id)).length > online.size / 2 || undefined,
   };
 }
 
@@ -76,9 +87,10 @@ async function versionMismatchIn(api: Api, { request }: Run, [node]: Node[]) {
   const [configuration, mirrorOf] = await Promise.all([readClusterConfiguration(api), readMirrorPods(api)]);
   const { kubernetesVersion } = readConfiguration(configuration);
   const running = tagOf(mirrorOf(node?.name ?? '', 'kube-apiserver')?.image ?? '');
+  const newer = compareVersions(running, kubernetesVersion) > 0 ? running : kubernetesVersion;
   return onlyIf(
-    compareVersions(running, kubernetesVersion) > 0,
-    `kubeadm-config and the add-ons are at ${kubernetesVersion} again. Run \`replank apply ${request.cluster} --to ${running}\`.`,
+    compareVersions(running, kubernetesVersion) !== 0,
+    `kubeadm-config and the add-ons are at ${kubernetesVersion} again, and the API servers at ${running}. Run \`replank apply ${request.cluster} --to ${newer}\`.`,
   );
 }
 
@@ -98,8 +110,9 @@ async function reconcile(context: StepContext, progress: Restarts) {
   const workers = instances
     .filter(({ id, state }) => state === 'running' && !controlPlane.includes(id) && !foreign.has(id))
     .toSorted((a, b) => (a.id < b.id ? -1 : 1));
-  const batch = workers.filter(({ id }) => id > progress.after).slice(0, RESTARTS_AT_ONCE);
-  if (batch.length > 0) {
+  const rest = workers.filter(({ id }) => id > progress.after);
+  const batch = rest.slice(0, progress.restarted > 0 ? RESTARTS_AT_ONCE : FIRST_RESTARTS);
+  if (batch.length > 0 && !progress.hasStopped) {
     const next = await restartBatch(context, batch, progress);
     await records.put('kubelet-restarts', String(run.attempt), next);
     return waiting(
@@ -111,7 +124,7 @@ async function reconcile(context: StepContext, progress: Restarts) {
   const ready = new Set(difference(nodes, gone).flatMap((node) => (node.ready && instanceOf(node)?.id) || []));
   const unready = difference(
     workers.flatMap(({ id }) => (ready.has(id) ? [] : id)),
-    progress.failed,
+    [...progress.failed, ...rest.map(({ id }) => id)],
   );
   const left = [
     ...onlyIf(
@@ -137,6 +150,10 @@ async function reconcile(context: StepContext, progress: Restarts) {
     ...onlyIf(
       progress.failed.length > 0,
       `Restart the kubelet on ${listNames(progress.failed, 20)}, which replank could not.`,
+    ),
+    ...onlyIf(
+      rest.length > 0,
+      `Then restart the kubelet on the ${rest.length} other workers, which replank left alone after those failures.`,
     ),
     ...left,
     ...onlyIf(

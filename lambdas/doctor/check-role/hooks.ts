@@ -1,22 +1,25 @@
 /** Checks that a role can call a cluster's hooks, without running any. */
 
+import { findKey } from 'es-toolkit';
 import { EVENT_PARAMETER } from '../../../core/api/hooks.ts';
 import type { ClusterResources } from '../../../core/api/role-check.ts';
-import { parametersOfDocument, sendDocument, watch } from '../../clients/run-command/ssm.ts';
+import { readDocument, sendDocument, watch } from '../../clients/run-command/ssm.ts';
 import { attempt, attemptEach } from './attempt.ts';
 import { tryInvoking } from './workflow.ts';
 
 /** No hook's document declares this parameter, so SSM refuses the command once IAM has allowed it. */
 const UNDECLARED_PARAMETER = 'ReplankDryRun';
 
-async function requireEventParameter(document: string) {
-  const parameters = await parametersOfDocument(document);
-  if (!parameters.some(({ Name }) => Name === EVENT_PARAMETER))
+async function requireUsable(document: string) {
+  const { parameters, mainSteps } = await readDocument(document);
+  if (mainSteps.length !== 1)
+    throw new Error(`${document} has ${mainSteps.length} entries in mainSteps. Give it exactly one.`);
+  if (!parameters[EVENT_PARAMETER])
     throw new Error(`${document} has no parameter ${EVENT_PARAMETER}. Declare it, with the type String.`);
-  const required = parameters.find(({ Name, DefaultValue }) => Name !== EVENT_PARAMETER && DefaultValue === undefined);
+  const required = findKey(parameters, (each, name) => name !== EVENT_PARAMETER && each.default === undefined);
   if (required)
     throw new Error(
-      `The parameter ${required.Name} of ${document} has no default, and replank passes only ${EVENT_PARAMETER}.`,
+      `The parameter ${required} of ${document} has no default, and replank passes only ${EVENT_PARAMETER}.`,
     );
 }
 
@@ -24,7 +27,7 @@ export const tryHooks = ({ hooks, instanceIds: [instanceId] }: Pick<ClusterResou
   attemptEach(hooks, async ({ name, lambda, document = '' }) => {
     const resource = `the hook ${name}`;
     if (lambda) return [{ ...(await tryInvoking(lambda)), resource }];
-    const described = await attempt('ssm:DescribeDocument', resource, requireEventParameter(document));
+    const described = await attempt('ssm:GetDocument', resource, requireUsable(document));
     if (described.error || !instanceId) return [described];
     const sending = sendDocument(instanceId, resource, {
       DocumentName: document,

@@ -13,6 +13,7 @@ import { type Direction, describeStep, FINISH, type Step } from '../../../core/p
 import { rollbackToStop, type Stop } from '../../../core/procedures/stopping.ts';
 import { ERRORS, ignoring } from '../../../core/run/errors.ts';
 import { noApiServerServes } from '../../../core/run/outage.ts';
+import { nextLookAtDrain } from '../../../core/run/pool-rollout.ts';
 import type { RecordOf } from '../../../core/run/records.ts';
 import { fenceAfter, type Run, withPointOfNoReturn } from '../../../core/run/run.ts';
 import { readRunProgress } from '../../clients/store/run-progress.ts';
@@ -76,14 +77,10 @@ const CAUSES: Partial<Record<Stop, string>> = {
 const whyStop = ({ position }: Run, stop: Stop, action?: OperatorAction) =>
   action ? describeOperatorAction(action) : `${CAUSES[stop]} at ${describeStep(position.step, 'forward')}`;
 
-/** Each look at a long drain costs a plan. */
-const MINUTES_BETWEEN_LOOKS = 30;
-
 /** What a run that parks for this stop waits for, if it goes on by itself. */
 function awaitedAfter(stop: Stop, { settings }: Run): Run['awaiting'] {
   if (stop === 'window') return { what: 'window', opensAt: nextOpeningOf(settings.maintenance) };
-  if (stop !== 'drain') return undefined;
-  return { what: 'drain', resumesAt: new Date(Date.now() + MINUTES_BETWEEN_LOOKS * 60_000).toISOString() };
+  return stop === 'drain' ? nextLookAtDrain() : undefined;
 }
 
 export async function afterStop(runs: Runs, run: Run, stop: Stop, action?: OperatorAction) {
@@ -95,7 +92,10 @@ export async function afterStop(runs: Runs, run: Run, stop: Stop, action?: Opera
   const why = whyStop(run, stop, action);
   const awaiting = outcome.state === 'parked' ? awaitedAfter(stop, run) : undefined;
   // The run stops after one canary. A resume may ask for that again.
-  const intent = stop === 'canary' ? omit(run.intent, ['stopAfter']) : run.intent;
+  const amended = action?.amendment ? withResumeOptions(run.intent, action.amendment) : run.intent;
+  const intent = stop === 'canary' ? omit(amended, ['stopAfter']) : amended;
+  const isUntouched = !run.noReturn.cluster && !run.reached && (await records.list('swap')).length === 0;
+  const hasChangedNothing = (stop === 'abort' && isUntouched) || undefined;
   const refusal = action?.verb === 'rollback' && whyActionRefused(action, run);
   const undone = stop === 'rollback' && hopUndone(run);
   const errors = refusal ? [...run.errors, refusal] : run.errors;
@@ -103,7 +103,16 @@ export async function afterStop(runs: Runs, run: Run, stop: Stop, action?: Opera
     runs,
     run,
     { direction: 'back', steps, why, failed: false, recoversWithout: recovers ? [] : undefined },
-    { ...undone, outcome, errors, awaiting, intent, reason: REASONS[stop], obeyed: action?.id ?? run.obeyed },
+    {
+      ...undone,
+      outcome,
+      errors,
+      awaiting,
+      intent,
+      hasChangedNothing,
+      reason: REASONS[stop],
+      obeyed: action?.id ?? run.obeyed,
+    },
   );
 }
 

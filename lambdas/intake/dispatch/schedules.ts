@@ -3,7 +3,7 @@
 import { compact } from 'es-toolkit';
 import type { ClusterSettings } from '../../../core/api/cluster-settings.ts';
 import { lastCronTime, nextCronTime } from '../../../core/api/maintenance.ts';
-import { runIdOf, type UpgradeRequest } from '../../../core/api/request.ts';
+import { BY_CHANNEL, runIdOf, type UpgradeRequest } from '../../../core/api/request.ts';
 import { swapsManifests } from '../../../core/procedures/phases.ts';
 import { messageOf } from '../../../core/run/errors.ts';
 import { hasEnded, holdsCluster, type Run } from '../../../core/run/run.ts';
@@ -54,7 +54,7 @@ function scheduledRunsOf(cluster: string, { channel, backupSchedule }: ClusterSe
       schedule: channel,
       name: `channel ${channel.to}`,
       request: { cluster, to: channel.to },
-      by: 'channel',
+      by: BY_CHANNEL,
       mustWaitFor: holdsCluster,
     },
   ]);

@@ -9,7 +9,7 @@ import type { Runs } from '../../clients/store/runs.ts';
  * Journals and publishes each change of a run's state at least once. A stage only stores the change, so that a rollback
  * never waits for EventBridge. The record `announced` holds the last sequence number that was published.
  */
-export async function publishStateChanges(runs: Runs, { id: runId, request, intent, to, changes }: Run) {
+export async function publishStateChanges(runs: Runs, { id: runId, request, intent, to, hop, changes }: Run) {
   const { cluster, kind = intent.kind } = request;
   const records = runs.recordsOf(runId);
   const last = (await records.find('announced'))?.sequence ?? 0;
@@ -19,6 +19,8 @@ export async function publishStateChanges(runs: Runs, { id: runId, request, inte
     await runs
       .journalOf(cluster)
       .addEntry(`state-${String(sequence).padStart(6, '0')}`, { kind: 'state', runId, at, text });
+    if (intent.to && hop && ['succeeded', 'rolled-back', 'aborted'].includes(change.state))
+      await runs.journalOf(cluster).saveEndOfUpgrade(to, { runId, state: change.state });
     const consoleUrl = consoleUrlOf(execution ?? environment('STATE_MACHINE'));
     await putEvent(STATE_CHANGED, {
       version: 1,

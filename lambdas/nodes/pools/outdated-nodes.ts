@@ -1,7 +1,7 @@
 /** Finds the workers that a pool's step still has to change. */
 
 import { difference, union } from 'es-toolkit';
-import { poolsOf } from '../../../core/api/pool.ts';
+import { poolNamed, poolsOf } from '../../../core/api/pool.ts';
 import { coversPool } from '../../../core/api/scope.ts';
 import { mapConcurrently } from '../../../core/concurrency.ts';
 import { minorOf } from '../../../core/policy/hops.ts';
@@ -10,7 +10,7 @@ import { versionChangeOf } from '../../../core/procedures/rollback/progress.ts';
 import { ERRORS, ignoring } from '../../../core/run/errors.ts';
 import { type NodeUpgrade, upgradedNodeOf } from '../../../core/run/pool-rollout.ts';
 import { NEEDS_CLEANUP, poolNodesKey } from '../../../core/run/records.ts';
-import { hopVersionOf } from '../../../core/run/run.ts';
+import { hopVersionOf, type Run } from '../../../core/run/run.ts';
 import type { Instance } from '../../clients/ec2/instances.ts';
 import type { Node } from '../../clients/kubernetes/nodes.ts';
 import { hasOutdatedTaint, setOutdatedTaint } from '../../clients/kubernetes/nodes.ts';
@@ -42,7 +42,16 @@ export interface Worker extends Node {
 
 const ANY_KUBELET: WantedKubelet = { is: () => true, name: 'any version', versionCheck: 'none' };
 
-export async function loadPoolGoal({ run, records, cluster, step, direction }: NodesContext): Promise<PoolGoal> {
+/** Whether a node joined while its group and the cluster gave new nodes the run's AMI and kubelet configuration. */
+export function hasJoinedWithChanges({ noReturn }: Run, { createdAt }: Node, until = new Date().toISOString()) {
+  const joinedAt = Date.parse(createdAt);
+  return joinedAt > Date.parse(noReturn.cluster?.at ?? until) && joinedAt < Date.parse(until);
+}
+
+export async function loadPoolGoal(
+  { run, records, cluster, step, direction }: NodesContext,
+  revertsSince?: string,
+): Promise<PoolGoal> {
   const to = hopVersionOf(run);
   const isGoingBack = step.reverts || direction === 'back';
   const [lists, controlPlane] = await Promise.all([
@@ -69,8 +78,13 @@ export async function loadPoolGoal({ run, records, cluster, step, direction }: N
   return {
     kubelet: ({ reverts }) => (reverts ? back : forward),
     isDowngrade: downgrade !== undefined,
-    isDue({ kubelet }, { id, imageId }, pool) {
-      if (step.reverts) return changed.has(id) || (!back.is(kubelet) && !spared.has(id));
+    isDue(node, { id, imageId }, pool) {
+      const { kubelet } = node;
+      if (step.reverts) {
+        const isReplaced = poolNamed(run.settings.pools, pool).strategy === 'replace';
+        const isUnseenChange = !downgrade && isReplaced && hasJoinedWithChanges(run, node, revertsSince);
+        return changed.has(id) || isUnseenChange || (!back.is(kubelet) && !spared.has(id));
+      }
       // A node that the run has changed is not changed again, even if its group has been given another AMI since.
       const followsVersion = run.intent.to !== undefined || run.kind === 'roll';
       const isBehind = followsVersion && !changed.has(id) && isOutdated(kubelet, imageId, to, cluster.sources[pool]);

@@ -4,8 +4,10 @@
  */
 
 import { shortDrainSecondsOf } from '../../../core/api/cluster-settings.ts';
+import { hooksAt } from '../../../core/api/hooks.ts';
 import { secondsSince } from '../../../core/duration.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
+import { upgradedNodeOf } from '../../../core/run/pool-rollout.ts';
 import {
   deleteNode,
   inheritLabelsAndTaints,
@@ -29,7 +31,10 @@ import { reset } from '../resetting.ts';
 import { requireDiscardable, requireTerminable } from '../safeguards.ts';
 import { isHeldByLifecycle, isTerminatingOrGone, terminate } from '../terminating.ts';
 import { callHooksFor, drainAndDeregister, isOldNodeGone, returnToService } from './shared-transitions.ts';
-import type { Strategy, Transition } from './strategy.ts';
+import type { PoolContext, Strategy, Transition } from './strategy.ts';
+
+const isParkingWithHooks = ({ run, step }: PoolContext) =>
+  run.outcome?.state === 'parked' && hooksAt(run.settings, 'after-node-ready', step.pool).length > 0;
 
 const launching: Transition = async (context, upgrade) => {
   const { pool, api } = context;
@@ -52,7 +57,8 @@ const launching: Transition = async (context, upgrade) => {
   await setScaleDownProtection(api, await inheritLabelsAndTaints(api, joined, findNodeByUid(context, upgrade)), true);
   if (!joined.ready) throw new NotYet(`${id} has joined as ${joined.name}, and is not Ready`);
   if (lifecycle !== 'InService') throw new NotYet(`${id} is ${lifecycle} in its group`);
-  await callHooksFor(context, 'after-node-ready', { name: joined.name, instanceId: id });
+  if (context.direction === 'back') upgrade.owesHooks = isParkingWithHooks(context);
+  else await callHooksFor(context, 'after-node-ready', { name: joined.name, instanceId: id });
   return upgrade.surge ? 'ready' : 'leaving';
 };
 
@@ -110,6 +116,12 @@ const leaving: Transition = async (context, upgrade) => {
   }
   await deleteNode(context.api, upgrade);
   await removeScaleInProtection(context, upgrade);
+  return upgrade.owesHooks ? 'calling-hooks' : 'dropped';
+};
+
+const callingHooks: Transition = async (context, upgrade) => {
+  const node = upgradedNodeOf(upgrade);
+  if (node && findNodeByUid(context, upgrade.replacement?.node)) await callHooksFor(context, 'after-node-ready', node);
   return 'dropped';
 };
 
@@ -179,8 +191,10 @@ export const REPLACING: Strategy = {
     leaving,
     discarding,
     returning,
+    'calling-hooks': callingHooks,
   },
   back: {
+    'calling-hooks': async (context) => (isParkingWithHooks(context) ? 'kept' : 'dropped'),
     ready: putBack,
     draining: putBack,
     retiring,

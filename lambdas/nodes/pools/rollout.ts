@@ -17,6 +17,7 @@ import {
   type NodeUpgrade,
   type PoolRollout,
 } from '../../../core/run/pool-rollout.ts';
+import type { Run } from '../../../core/run/run.ts';
 import { isTerminating } from '../../clients/ec2/groups.ts';
 import { nameOfTemplate } from '../../clients/ec2/templates.ts';
 import { callHooks } from '../../hooks/hooks.ts';
@@ -94,11 +95,18 @@ const templateNameIn = (context: NodesContext) => context.template().then(nameOf
  */
 async function canRevert(context: PoolContext, { provenTemplate }: PoolRollout) {
   const isSameTemplate = provenTemplate && provenTemplate === (await templateNameIn(context));
-  if (isSameTemplate && context.goal.isDowngrade)
+  const { kind, hop } = context.run;
+  if (isSameTemplate && (context.goal.isDowngrade || (kind === 'upgrade' && hop?.kind === 'pools')))
     throw new StepFailed(
       `${context.requireGroup().name} still launches ${provenTemplate}, from which its upgraded nodes came. Give it a launch template for the old version, and roll back again.`,
     );
   return !isSameTemplate || changesOnlyKubeletConfiguration(context.run.intent);
+}
+
+function leaveNewNodes({ outcome }: Run, pool: string) {
+  const why = 'since their group has no older launch template version';
+  const message = `${outcome?.message}\nThe exception is the new nodes of ${pool}, which stay, ${why}.`;
+  return done(`the new nodes stay, ${why}`, { outcome: outcome && { ...outcome, message } });
 }
 
 /** Adds a fault to a poll's result, as a reason to wait or as a failure. */
@@ -133,7 +141,9 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
   const result: PollResult = { reasons: [], failures: [], completed: [] };
   const { rollout, save } = await loadRollout(context, name, result);
   const nodesContext = await loadNodesContext(context, rollout, 0);
-  const goal = await loadPoolGoal(nodesContext);
+  if (step.reverts) rollout.revertsSince ??= run.position.since;
+  if (isUpgrading) rollout.revertsSince = undefined;
+  const goal = await loadPoolGoal(nodesContext, rollout.revertsSince);
   const workers = workersIn(nodesContext, goal);
   if (isUpgrading) await taintOutdated(nodesContext, workers);
   const requireHealth = isUpgrading ? healthGatesOf(nodesContext, rollout) : async () => {};
@@ -144,8 +154,7 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
   const limits = limitsOf(poolContext.pool, sizeOf(poolNodes, rollout));
   const isPausing = isUpgrading && pending.length > 0 && whyPause(run, await records.pendingAction(run)) !== undefined;
   const soakSeconds = isUpgrading ? run.settings.gates.soakSeconds : 0;
-  if (step.reverts && pending.length > 0 && !(await canRevert(poolContext, rollout)))
-    return done('the new nodes stay, since their group has no older launch template version');
+  if (step.reverts && pending.length > 0 && !(await canRevert(poolContext, rollout))) return leaveNewNodes(run, name);
   const hasPassedCanary = canaryCheckOf(poolContext, rollout, result);
   const mayBeginNode = async () =>
     !isUpgrading || (!isPausing && (!rollout.canaryAt || ((await hasPassedCanary()) && !run.intent.stopAfter)));
@@ -198,7 +207,7 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
       consequence,
     ),
     atRest: isStopping && rollout.turns.length === 0,
-    awaitsLongDrain: (isUpgrading && awaitsOnlyLongDrains(rollout)) || undefined,
+    awaitsLongDrain: (isUpgrading && awaitsOnlyLongDrains(rollout, run.settings.timeouts.drainSeconds)) || undefined,
     pauseSeconds: nodesContext.nodes.length / NODES_PER_SECOND_OF_PAUSE,
   };
 };

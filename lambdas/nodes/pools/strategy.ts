@@ -7,9 +7,9 @@ import { maskText } from '../../../core/policy/masking.ts';
 import { StepFailed, timedOut } from '../../../core/run/errors.ts';
 import {
   enterState,
+  isOverdue,
   type NodeUpgrade,
   type PoolRollout,
-  secondsInState,
   upgradedNodeOf,
 } from '../../../core/run/pool-rollout.ts';
 import { HookWaits } from '../../hooks/hooks.ts';
@@ -69,7 +69,7 @@ async function tryTransition(context: PoolContext, strategy: Strategy, upgrade: 
     const limit = deadlineOf(upgrade, context);
     const fault = classify(error, upgrade.name);
     if (fault instanceof StepFailed) return { failure: fault.message };
-    if (error instanceof HookWaits || secondsInState(upgrade) <= limit)
+    if (error instanceof HookWaits || !isOverdue(upgrade, limit))
       return { reason: `${upgrade.name}: ${fault.message}` };
     return { failure: timedOut(limit, `${fault.message}.${await strategy.explain(context, upgrade)}`) };
   }

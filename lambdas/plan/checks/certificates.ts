@@ -19,6 +19,13 @@ export function* checkCertificates({ controlPlane, isSelfHosted, intent }: Manif
     const all = COMPONENTS.flatMap((component) =>
       certificates.credentials[component].map((each) => ({ ...each, component })),
     );
+    // A kubelet rotates its other certificates, but not one that is embedded, and does not start once that has expired.
+    for (const embedded of certificates.kubelet.filter(({ file }) => file.endsWith('.conf')))
+      yield* expiring(
+        name,
+        embedded,
+        'Point its client-certificate and client-key at /var/lib/kubelet/pki/kubelet-client-current.pem, or make it anew with `kubeadm kubeconfig user`.',
+      );
     for (const { authority, component, ...certificate } of all) {
       yield* expiring(name, authority, 'Rotate the certificate authority, which replank does not do.');
       if (authority.hasKey && daysLeft(certificate) < WARNING_DAYS) {
@@ -30,7 +37,7 @@ export function* checkCertificates({ controlPlane, isSelfHosted, intent }: Manif
           next[component] && asksForChange(intent)
             ? `None: this run renews the certificates of ${component}.`
             : otherwise;
-        const message = `${certificate.file} is valid until ${certificate.expiresAt.slice(0, 10)}.`;
+        const message = `${certificate.file} ${daysLeft(certificate) < 0 ? 'expired on' : 'is valid until'} ${certificate.expiresAt.slice(0, 10)}.`;
         yield finding('certificate-expiring', name, message, remedy);
       }
       if (authority.hasKey) continue;

@@ -1,18 +1,26 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
+import { hooksAt } from '../../../core/api/hooks.ts';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
-import { toleratedNotReadyWorkers } from '../../../core/policy/unavailable-workers.ts';
+import { notReadyWorkersToleratedBy } from '../../../core/policy/unavailable-workers.ts';
 import { type ClusterFacts, isUpgradedInPlace } from '../facts/cluster-facts.ts';
 
 /**
  * The few workers that are down in any large cluster. A worker that must be upgraded in place is never counted among
- * them.
+ * them, nor is one that could not run a hook's document before its drain.
  */
-function toleratedWorkers({ nodes, withoutInstance, to, settings }: ClusterFacts) {
+function toleratedWorkers({ nodes, withoutInstance, to, settings, intent, online }: ClusterFacts) {
   const pools = Object.values(settings.pools);
   // A Node with no running instance has no known Auto Scaling group, so it could belong to any pool.
   const areAllReplaced = pools.length > 0 && pools.every(({ strategy }) => strategy === 'replace');
-  const needed = new Set([...nodes.filter(isUpgradedInPlace), ...(areAllReplaced ? [] : withoutInstance)]);
-  return toleratedNotReadyWorkers([...nodes, ...withoutInstance], to).flatMap((node) =>
+  const missesHook = ({ needsUpgrade, pool, instance }: (typeof nodes)[number]) =>
+    needsUpgrade &&
+    !online.has(instance.id) &&
+    hooksAt(settings, 'before-drain', pool).some(({ document }) => document);
+  const needed = new Set([
+    ...nodes.filter((node) => isUpgradedInPlace(node) || missesHook(node)),
+    ...(areAllReplaced || intent.kind === 'renew-certificates' ? [] : withoutInstance),
+  ]);
+  return notReadyWorkersToleratedBy(intent, [...nodes, ...withoutInstance], to).flatMap((node) =>
     needed.has(node) ? [] : node.name,
   );
 }
@@ -48,7 +56,8 @@ export function* checkNodes(facts: ClusterFacts): Iterable<Finding> {
     );
   for (const { name } of nodes.filter(({ ready }) => !ready))
     yield finding('node-not-ready', name, `The Node ${name} is not Ready.`, 'Repair the node or remove it first.');
-  for (const { name, instance } of nodes.filter((node) => !online.has(node.instance.id)))
+  const reached = nodes.filter((node) => node.isControlPlane || facts.intent.kind !== 'renew-certificates');
+  for (const { name, instance } of reached.filter((node) => !online.has(node.instance.id)))
     yield finding(
       'agent-offline',
       name,

@@ -95,7 +95,9 @@ export const wantedSourcesAt = (
     .map(([name, pool]) => ({
       name,
       groupName: pool.autoScalingGroup ?? '',
-      ...(version ? amiSettingOf(pool, version, intent.kind === 'roll') : { decidesPatch: true }),
+      ...(version
+        ? amiSettingOf(pool, version, intent.kind === 'roll')
+        : { decidesPatch: true, followsTemplate: pool.amis === FOLLOW_LAUNCH_TEMPLATE }),
       asked: Object.hasOwn(asked, name) ? asked[name] : undefined,
     })),
   ...(coversControlPlane(intent) ? controlPlaneGroups : []).map((groupName) => ({

@@ -1,6 +1,6 @@
 /** What has to hold for a run that has succeeded to be rolled back. Each check sees the cluster as it is now. */
 
-import { attempt, xorBy } from 'es-toolkit';
+import { attempt, uniq, xorBy } from 'es-toolkit';
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { changesOnlyKubeletConfiguration } from '../../../core/api/scope.ts';
 import { awaitAll, onEachNode } from '../../../core/await-all.ts';
@@ -118,14 +118,26 @@ async function checkTemplates({ run, records, progress, steps }: RollbackFacts) 
       cannot(
         pool,
         `${group.name} still launches ${provenTemplate}, from which its new nodes came, and the run did not set that.`,
-        'Give the group a launch template version with the old AMI, and roll back again.',
+        `Give the group a launch template version with the old AMI, and roll back again.${run.kind === 'roll' && run.follows ? ` To take back the run before this roll, add --run ${run.follows}.` : ''}`,
       ),
     );
   });
   return found.flat();
 }
 
+/** The old manifests could not read what the API servers have since written with another key, or to another place. */
+async function checkStorage({ records }: RollbackFacts) {
+  const found = (await records.plans()).flatMap(({ findings }) => findings);
+  return uniq(found.flatMap(({ code, subject }) => (code === 'storage-changes' ? subject : []))).map((flag) =>
+    cannot(
+      flag,
+      `The run changed --${flag}, and the old API servers might not read what has been written since.`,
+      'Change the flag with a new request, once the data can be read either way.',
+    ),
+  );
+}
+
 export const checkRollback = async (facts: RollbackFacts) => [
   ...checkNodes(facts),
-  ...(await awaitAll([checkBackups(facts), checkTemplates(facts)])).flat(),
+  ...(await awaitAll([checkBackups(facts), checkTemplates(facts), checkStorage(facts)])).flat(),
 ];

@@ -18,12 +18,25 @@ old_manifest_of() {
   if [[ -e $BACKUP/merged/$1.yaml ]]; then echo "$BACKUP/merged/$1.yaml"; else echo "$BACKUP/manifests/$1.yaml"; fi
 }
 
-# Whether the certificate expires within a day. A run may have been parked for weeks since it made the backup.
-is_expiring() {
-  local pem
-  [[ -e $1 ]] || return 1
-  if [[ $1 == *.conf ]]; then pem=$(embedded_in "$1" certificate || true); else pem=$(<"$1"); fi
-  [[ $pem == *'BEGIN CERTIFICATE'* && $(openssl x509 -noout -checkend 86400 <<<"$pem" 2>&1) == *'will expire'* ]]
+certificate_in() {
+  if [[ $1 == *.conf ]]; then embedded_in "$1" certificate || true; else cat "$1"; fi
+}
+
+# expires_within DAYS FILE
+expires_within() {
+  [[ $(certificate_in "$2" | openssl x509 -noout -checkend $(($1 * 86400)) 2>&1) == *'will expire'* ]]
+}
+
+names_in() { certificate_in "$1" | openssl x509 -noout -text 2>/dev/null | grep -E 'Subject:|DNS:|IP Address:' || true; }
+
+# keeps_renewal BACKUP_FILE FILE. A run may have been parked for weeks since it made the backup, or have succeeded. A
+# renewal that has served for an hour with the same names is not what a rollback is about, and is worth more.
+keeps_renewal() {
+  local renewed=${1%/*}/renewed
+  [[ -f $1 && $(certificate_in "$1") == *'BEGIN CERTIFICATE'* ]] || return 1
+  ! expires_within 1 "$1" || return 0
+  [[ -s $renewed && -e $2 ]] && (($(date +%s) - $(stat -c %Y "$renewed") > 3600)) &&
+    [[ $(names_in "$1") == "$(names_in "$2")" ]] && expires_within 90 "$1"
 }
 
 # record_renewal COMPONENT COMMAND... Runs a command that renews the component's credentials. The file "renewed" is
@@ -49,13 +62,15 @@ is_replaced() {
 
 # Undoes replank's own renewal. An interrupted renewal can leave a key that does not match its certificate.
 restore_credentials() {
-  local credential file saved
+  local credential file saved certificate
   [[ -e $BACKUP/credentials/$1/renewed ]] || return 0
   for credential in $(credentials_of "$1"); do
     ! is_replaced "$1" "$credential" || continue
+    certificate=$(files_of "$credential" | head -n 1)
+    ! keeps_renewal "$BACKUP/credentials/$1/${certificate##*/}" "$certificate" || continue
     for file in $(files_of "$credential"); do
       saved=$BACKUP/credentials/$1/${file##*/}
-      [[ ! -e $saved ]] || is_expiring "${saved/%.key/.crt}" || install_file "$saved" "$file"
+      [[ ! -e $saved ]] || install_file "$saved" "$file"
     done
   done
   rm -f "$BACKUP/credentials/$1/renewed"

@@ -1,4 +1,6 @@
 import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { appendFileSync, utimesSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { inRollback, PKI, render, restore, upgrade } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
@@ -29,6 +31,25 @@ describe.runIf(IS_LINUX)('a rollback', () => {
       expect(renewed.filter((text) => old.includes(text))).toEqual([]);
       node.run(inRollback(restore('kube-apiserver')));
       expect(read()).toEqual(days === 1 ? renewed : old);
+    }),
+  );
+
+  it.each([
+    ['keeps', 30, 'test'],
+    ['undoes', 200, 'test'],
+    ['undoes', 30, 'another-name'],
+  ])('the next day %s a renewal, with %i days left of the backup and %s in the new certificate', (verb, days, name) =>
+    onNode((node) => {
+      const [old, fresh] = [certificateFor(days), certificateFor(365, name)];
+      for (const each of ['ca', 'apiserver']) node.write(`${PKI}/${each}.crt`, old);
+      node.run(render, upgrade('kube-apiserver'));
+      // The stand-in for kubeadm writes no real certificate, so one is put in its place and on record.
+      node.write(`${PKI}/apiserver.crt`, fresh);
+      const record = execFileSync('find', [node.root, '-name', 'renewed'], { encoding: 'utf8' }).trim();
+      appendFileSync(record, `${createHash('sha256').update(fresh).digest('hex')}\n`);
+      utimesSync(record, new Date(0), new Date(0));
+      node.run(inRollback(restore('kube-apiserver')));
+      expect(node.read(`${PKI}/apiserver.crt`)).toBe(verb === 'keeps' ? fresh : old);
     }),
   );
 });

@@ -37,7 +37,7 @@ export function scriptOf(command: Command) {
 /** A temporary folder that acts as a node's root. The real documents run against it, with their paths rewritten. */
 export class TemporaryNode {
   private readonly home = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'replank-node-')));
-  private readonly root = `${this.home}/root`;
+  readonly root = `${this.home}/root`;
 
   /** `mutate` edits each script first. */
   constructor(private readonly mutate = (script: string) => script) {
