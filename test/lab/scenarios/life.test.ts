@@ -1,4 +1,4 @@
-/** One cluster through its life, with a client that writes during every change. Each test starts where the last ended. */
+/** One cluster through its life, with a client that writes during every change. The upgrades go on from each other. */
 
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -127,7 +127,7 @@ test('the pool follows later, is stopped by a hook that fails, and then after it
 
 test('a kubelet setting that fails goes back, and one that works is rolled out', async () => {
   await withSetting(['pools'], IN_PLACE);
-  const before = await kubeletConfig();
+  const [before, versions] = [await kubeletConfig(), await kubeletVersions()];
   const setting = (kubelet: object) => ({ configuration: { kubelet } });
   expect(blockersOf(await requested('plan', setting({ maxPod: 150 })))).toMatchObject([
     { code: 'kubelet-setting-unknown' },
@@ -138,7 +138,7 @@ test('a kubelet setting that fails goes back, and one that works is rolled out',
     expect(await requested('apply', setting({ maxPods: 150 }))).toMatchObject({ exitCode: 0 });
   });
   expect(await maxPods()).toEqual(Array(4).fill('150'));
-  expect(await kubeletVersions()).toEqual(Array(4).fill(FIRST_PATCH));
+  expect(await kubeletVersions()).toEqual(versions);
   expect(await requested('plan', setting({ maxPods: 150 }))).toMatchObject({ exitCode: 0, changes: [] });
 });
 
@@ -204,14 +204,16 @@ test('a pool is rolled at its version, and a restore from before that leaves not
   await withSetting(['pools', 'workers', 'amis'], 'launch-template');
   const { group } = await connectCloud();
   await kubectl(['create', 'namespace', 'shop']);
+  const [before, settings] = [await nodeStates(), await maxPods()];
   const { stdout: snapshotId } = await replank(['backup', 'lab']);
   await whileWriting(async () =>
     expect(await order('roll', '--pool', 'workers', '--yes')).toMatchObject({ exitCode: 0, reason: 'rolled' }),
   );
-  const rolled = { cp1: FIRST_PATCH, cp2: FIRST_PATCH, cp3: FIRST_PATCH, w3: FIRST_PATCH };
-  expect(await nodeStates()).toEqual(rolled);
-  expect(await group(GROUPS.worker)).toMatchObject({ size: [1, 1, 1], ami: amiOf(FIRST_PATCH), suspended: [] });
-  expect(await maxPods()).toEqual(Array(4).fill('150'));
+  const rolled = await nodeStates();
+  expect(Object.values(rolled)).toEqual(Object.values(before));
+  expect(Object.keys(rolled).filter((name) => name in before)).toEqual(controlPlaneNames());
+  expect(await group(GROUPS.worker)).toMatchObject({ size: [1, 1, 1], ami: amiOf(before.cp1), suspended: [] });
+  expect(await maxPods()).toEqual(settings);
 
   await kubectl(['delete', 'namespace', 'shop']);
   expect((await order('backups')).snapshots.at(-1)).toMatchObject({ snapshotId, takenBy: 'backup' });
