@@ -31,12 +31,13 @@ export function withKubeletChange(text: string | undefined, change: KubeletChang
   const before: unknown = document.toJS();
   for (const [path, value] of leavesOf(change)) {
     const parents = path.slice(1).map((_, index) => path.slice(0, index + 1));
-    const notMap = parents.find((parent) => !isYamlMap(document.getIn(parent)));
+    const missing = parents.filter((parent) => !isYamlMap(document.getIn(parent)));
     if (value === null) {
-      if (!notMap) document.deleteIn(path);
+      if (missing.length === 0) document.deleteIn(path);
       continue;
     }
-    if (notMap) document.deleteIn(notMap);
+    // Left to itself, the library would make each missing parent an ordered map, which Kubernetes reads as a list.
+    for (const parent of missing) document.setIn(parent, document.createNode({}));
     document.setIn(path, document.createNode(value));
   }
   return isDeepStrictEqual(document.toJS(), before) ? text : String(document);

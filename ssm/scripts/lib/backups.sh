@@ -27,7 +27,12 @@ expires_within() {
   [[ $(certificate_in "$2" | openssl x509 -noout -checkend $(($1 * 86400)) 2>&1) == *'will expire'* ]]
 }
 
-names_in() { certificate_in "$1" | openssl x509 -noout -text 2>/dev/null | grep -E 'Subject:|DNS:|IP Address:' || true; }
+names_in() {
+  local line
+  certificate_in "$1" | openssl x509 -noout -text 2>/dev/null | while read -r line; do
+    [[ ! $line =~ Subject:|DNS:|IP\ Address: ]] || echo "$line"
+  done
+}
 
 # keeps_renewal BACKUP_FILE FILE. A run may have been parked for weeks since it made the backup, or have succeeded. A
 # renewal that has served for an hour with the same names is not what a rollback is about, and is worth more.

@@ -13,13 +13,13 @@ const [CA, SERVING, CLIENT] = ['ca', 'apiserver', 'apiserver-kubelet-client'].ma
 ) as [string, string, string];
 
 /** A node whose API server has two certificates of one CA. `ends` is the last day of the one that it serves with. */
-function found({ ends = IN_90_DAYS, caEnds = IN_90_DAYS, hasKey = true, node = {} } = {}) {
+function found({ ends = IN_90_DAYS, caEnds = IN_90_DAYS, hasKey = true, kubelet = [], node = {} } = {}) {
   const lasting = (file: string, day: string) => ({ file, expiresAt: `${day}T00:00:00Z` });
   const authority = { ...lasting(CA, caEnds), hasKey };
   const own = [lasting(SERVING, ends), lasting(CLIENT, IN_90_DAYS)].map((each) => ({ ...each, authority }));
   const credentials = byComponent((component) => (component === 'kube-apiserver' ? own : []));
   return checking(checkCertificates)({
-    controlPlane: [{ name: 'cp1', certificates: { credentials }, next: {}, ...node }],
+    controlPlane: [{ name: 'cp1', certificates: { credentials, kubelet }, next: {}, ...node }],
   });
 }
 
@@ -121,4 +121,14 @@ describe("new names for the API server's certificate", () => {
       NO_KEY,
     ]);
   });
+});
+
+it("of a kubelet's expired certificates, only one that kubelet.conf embeds is a blocker", () => {
+  const kubelet = ['/etc/kubernetes/kubelet.conf', '/var/lib/kubelet/pki/kubelet.crt'].map((file) => ({
+    file,
+    expiresAt: `${YESTERDAY}T00:00:00Z`,
+  }));
+  expect(found({ kubelet })).toEqual([
+    overridable('certificate-expired:cp1', ['kubelet.conf expired on 2025-12-31'], ['kubelet-client-current.pem']),
+  ]);
 });

@@ -7,12 +7,16 @@ import { IS_LINUX, onNode } from './temporary-node.ts';
 
 const FILES = [`${PKI}/apiserver.crt`, `${PKI}/apiserver.key`, '/etc/kubernetes/admin.conf'];
 
-function certificateFor(days: number, name = 'test') {
+function certificateFor(days: number, name = 'test', host = 'test') {
   const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-keyout', '/dev/null'];
-  return execFileSync('openssl', ['req', '-x509', ...key, '-subj', `/CN=${name}`, '-days', String(days)], {
-    encoding: 'utf8',
-    stdio: 'pipe',
-  });
+  return execFileSync(
+    'openssl',
+    ['req', '-x509', ...key, '-subj', `/CN=${name}`, '-addext', `subjectAltName=DNS:${host}`, '-days', String(days)],
+    {
+      encoding: 'utf8',
+      stdio: 'pipe',
+    },
+  );
 }
 
 describe.runIf(IS_LINUX)('a rollback', () => {
@@ -40,7 +44,7 @@ describe.runIf(IS_LINUX)('a rollback', () => {
     ['undoes', 30, 'another-name'],
   ])('the next day %s a renewal, with %i days left of the backup and %s in the new certificate', (verb, days, name) =>
     onNode((node) => {
-      const [old, fresh] = [certificateFor(days), certificateFor(365, name)];
+      const [old, fresh] = [certificateFor(days), certificateFor(365, 'test', name)];
       for (const each of ['ca', 'apiserver']) node.write(`${PKI}/${each}.crt`, old);
       node.run(render, upgrade('kube-apiserver'));
       // The stand-in for kubeadm writes no real certificate, so one is put in its place and on record.
