@@ -6,20 +6,17 @@ import {
   whyActionRefused,
 } from '../../../core/api/operator-actions.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
-import { whyTooLateToRollBack } from '../../../core/procedures/rollback/after-success.ts';
 import { Refused } from '../../../core/run/errors.ts';
 import { isJournalled } from '../../../core/run/kinds.ts';
-import { noApiServerServes } from '../../../core/run/outage.ts';
 import { staticPodsOf } from '../../../core/run/records.ts';
-import { hasEnded, holdsCluster, leavesNothingToRollBack, lockedBy, type Run } from '../../../core/run/run.ts';
+import { hasEnded, lockedBy, type Run } from '../../../core/run/run.ts';
 import { chooseSnapshot } from '../../../core/run/snapshots.ts';
 import { findInstances, isShuttingDownOrTerminated } from '../../clients/ec2/instances.ts';
 import type { Records } from '../../clients/store/records.ts';
-import { readRunProgress } from '../../clients/store/run-progress.ts';
 import type { Runs } from '../../clients/store/runs.ts';
 import { logger } from '../../runtime/lambda.ts';
-import { withReports } from '../decide/recovery.ts';
 import { ensureExecution, revokeLostLease } from './executions.ts';
+import { whyRollbackRefused } from './rollback-order.ts';
 
 /** Why replank cannot restore a snapshot of this run, whichever snapshot it is. */
 async function whyNodesRuleOutRestore(records: Records) {
@@ -39,48 +36,6 @@ async function whyRestoreRefused(runs: Runs, run: Run, action: OperatorAction) {
   if (!snapshot) return `Run ${run.id} took no snapshot${action.snapshot ? ` ${action.snapshot}` : ''}.`;
   const obstacle = await whyNodesRuleOutRestore(runs.recordsOf(run.id));
   return obstacle && `${obstacle} Restore ${snapshot.url} with etcdutl, as docs/recovery.md says.`;
-}
-
-/** The runs that changed the cluster after this one, the last first. */
-async function runsAfter(runs: Runs, run: Run) {
-  const later: Run[] = [];
-  let each = await runs.toRollBackOf(run.request.cluster);
-  while (each && each.id !== run.id) {
-    if (!leavesNothingToRollBack(each) || holdsCluster(each)) later.push(each);
-    each = each.follows === undefined ? undefined : await runs.find(each.follows);
-  }
-  return later;
-}
-
-async function isInOutage(runs: Runs, run: Run) {
-  const records = runs.recordsOf(run.id);
-  return noApiServerServes((await withReports(records, run, await readRunProgress(records, run))).reports);
-}
-
-const changedOnlyPools = (run: Run) => run.hop?.kind === 'pools' && !holdsCluster(run);
-
-/** A run that changed only pools has no manifest that could end an API outage, but the run before it may have. */
-async function whyEarlierRunIsDue(runs: Runs, run: Run) {
-  let earlier: Run | undefined = run;
-  while (earlier && changedOnlyPools(earlier))
-    earlier = earlier.follows === undefined ? undefined : await runs.find(earlier.follows);
-  if (earlier?.state !== 'succeeded' || earlier === run || !(await isInOutage(runs, earlier))) return undefined;
-  return `No API server serves, and run ${run.id} changed only pools. \`replank rollback ${run.request.cluster} --run ${earlier.id}\` takes the control plane back.`;
-}
-
-/**
- * Runs are rolled back last first, since a run's backups know nothing of later changes. A roll does not stand in the way,
- * since it changes no version, and in an API outage no change of pools does.
- */
-async function whyRollbackRefused(runs: Runs, run: Run) {
-  const later = await runsAfter(runs, run);
-  const next = later.find((each) => each.kind !== 'roll' || holdsCluster(each));
-  if (next && !(later.every(changedOnlyPools) && (await isInOutage(runs, run))))
-    return `Run ${next.id} came after run ${run.id}, and is ${next.state}. Only the last run that changed the cluster can be rolled back.`;
-  const earlierIsDue = await whyEarlierRunIsDue(runs, run);
-  if (earlierIsDue) return earlierIsDue;
-  const obstacle = whyTooLateToRollBack(run, await readRunProgress(runs.recordsOf(run.id), run), Date.now());
-  return obstacle && `${obstacle.message} ${obstacle.remedy}`;
 }
 
 /** Returns why the action is refused, if it is. An action that restarts a finished run also locks the cluster for it again. */
