@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { renderManifests } from '../../local/simulator/kubeadm.ts';
 import { SCENARIOS } from '../../local/simulator/scenarios.ts';
-import { ETCD_TO, FROM, TO } from '../../local/simulator/shape.ts';
+import { ETCD_TO, FROM, replacedControlPlane, TO } from '../../local/simulator/shape.ts';
 import type { Trial } from '../sweep/trial.ts';
 import { expectUpgraded, OLD, shapeOf, startRig, UPGRADED } from './rig.ts';
 
@@ -173,7 +173,7 @@ describe('a rollback', () => {
   });
 
   it('is refused once the run has changed nodes and has no old manifests, and says what works', async () => {
-    const shape = shapeOf('single', { from: TO, workersAt: FROM, workers: 2, settings: { etcdImageTags: {} } });
+    const shape = shapeOf('single', { workers: 2, settings: replacedControlPlane(1) });
     const trial = await ordering('pause', /replace-pool: RunInstances/, shape);
     expect((await trial.order('rollback')).refusal).toMatch(/point of no return.*replank resume.*replank abort/);
   });

@@ -169,7 +169,7 @@ it('a change of where the API servers store objects does not go back', async () 
 });
 
 it('in an API outage the control plane goes back past a later upgrade of a pool', async () => {
-  const { world } = await begin({ ...PATCH, workers: 1 });
+  const { world } = await begin(PATCH);
   world.cloud.group(GROUPS.controlPlane).healthCheckType = 'EC2';
   const first = (await ask({ to: TO, only: 'control-plane' })).run;
   await ask({ to: TO, ...ONLY_POOL });
@@ -181,12 +181,13 @@ it('in an API outage the control plane goes back past a later upgrade of a pool'
 });
 
 it('a later run that was aborted before any change, and a roll, are not in the way', async () => {
-  const trial = await upgrade({ ...PATCH, workers: 1 });
+  const trial = await upgrade(PATCH);
   saboteur.once(/prepull/, () =>
     connection.send({ id: 'abort', 'detail-type': 'Abort Requested', detail: { cluster: SIMULATED.name } }),
   );
   const flags = { configuration: { apiServer: { extraArgs: { 'audit-log-maxage': '30' } } } };
-  expect((await ask(flags)).run.state).toBe('aborted');
+  const { outcome } = (await ask(flags)).run;
+  expect(outcome?.state, outcome?.message).toBe('aborted');
   expect((await ask({ kind: 'roll', ...ONLY_POOL })).run.state).toBe('succeeded');
   expect(await replankJson('rollback', '--run', trial.runId, '--yes')).toMatchObject({ exitCode: 4 });
   expect(stateOf(trial.world)).toEqual(trial.before);

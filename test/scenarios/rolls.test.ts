@@ -93,10 +93,11 @@ describe('a roll', () => {
     // Overnight the group replaces a node by itself.
     world.lose(named(world, 'w3'));
     await wait(600);
+    named(world, 'w3').node = undefined;
     world.invariants.broken.clear();
     expect(await replankJson('rollback', '--yes')).toMatchObject({ exitCode: 4 });
     expect(images()).toEqual([AMIS[FROM], AMIS[FROM]]);
-    expect(stateOf(world)).toEqual({ ...before, nodes: expect.objectContaining({ cp1: FROM, w6: FROM, w7: FROM }) });
+    expect(stateOf(world)).toEqual({ ...before, nodes: { cp1: FROM, w6: FROM, w7: FROM } });
   });
 
   it('for no stated reason leaves nothing to roll back to', async () => {
