@@ -16,7 +16,7 @@ async function answerTo(request: Partial<UpgradeRequest> = {}) {
 }
 const PLANNED = ['planned', []];
 
-it('a parked run keeps both a plan and another upgrade from its cluster, until it is unlocked', async () => {
+it('a parked run keeps another upgrade from its cluster until it is unlocked, and a plan says so', async () => {
   const trial = await begin(SINGLE);
   await trial.start();
   await trial.order('pause');
@@ -26,7 +26,8 @@ it('a parked run keeps both a plan and another upgrade from its cluster, until i
     [`Run ${trial.runId}`, 'is parked'],
     [`replank status ${CLUSTER}`, 'resume it'],
   );
-  expect(await answerTo()).toEqual(['blocked', [locked]]);
+  const held = warning(`cluster-held:${CLUSTER}`, [`Run ${trial.runId}`, 'is parked'], ['Resume that run']);
+  expect(await answerTo()).toEqual(['planned', [held]]);
   expect(await answerTo({ planOnly: false })).toEqual(['blocked', [locked]]);
 
   await trial.order('unlock');

@@ -39,6 +39,8 @@ async function json(verb: string, ...words: string[]) {
 
 async function load(name: (typeof FIXTURES)[number]) {
   const fixture = readFixture(name);
+  // A fixture records no kubelet settings, and its ConfigMap and nodes have none of those that `stateOf` reads.
+  fixture.seen.kubeletSettings = Array(1 + Object.keys(fixture.seen.nodes).length).fill(undefined);
   const { world, before, wait } = await trials.begin(fixture.shape);
   loadWorld(world, fixture);
   await loadStorage(trials.simulation, fixture);

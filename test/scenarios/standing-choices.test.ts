@@ -108,7 +108,11 @@ describe("a pool's AMI", () => {
   });
 
   it('may come from a parameter in the launch template, also for a request with no version', async () => {
-    const shape = { ...SINGLE, settings: withPool({ amis: 'launch-template' }) };
+    const shape = {
+      ...SINGLE,
+      workers: 2,
+      settings: withPool({ amis: 'launch-template', maxSurge: 0, maxUnavailable: 1 }),
+    };
     const request = { to: undefined, configuration: { kubelet: { maxPods: 150 } } };
     const blockers = await blockersOf(shape, request, ({ cloud }) =>
       Object.assign(cloud.group(GROUPS.workers).template.versions[0] ?? {}, { imageId: 'resolve:ssm:/image' }),
