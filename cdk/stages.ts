@@ -87,6 +87,8 @@ export const STAGES: Record<Stage, StageNeeds> = {
       'try-objects',
       'probe-image',
       'probe-kubelet',
+      'test-forwarding',
+      'probe-forwarding',
       'find-files',
     ],
     megabytes: ONE_VCPU_MEGABYTES,
@@ -141,9 +143,14 @@ export const STAGES: Record<Stage, StageNeeds> = {
     operations: ['witness'],
     permissions: [...RESUMING, 'suspendProcesses', 'resumeProcesses', 'updateGroups'],
   },
-  balancer: { operations: HEALTH, permissions: ['readInstances', 'readTargets', 'changeTargets'] },
+  balancer: {
+    operations: [...HEALTH, 'start-forwarding', 'probe-forwarding', 'stop-forwarding', 'ensure-images'],
+    permissions: ['readInstances', 'readTargets', 'changeTargets'],
+  },
   // The document `withhold` stops a static pod.
-  'manifest-swap': { operations: [...HEALTH, ...MERGING, 'ensure-images', 'withhold', 'swap', 'restart-kubelet'] },
+  'manifest-swap': {
+    operations: [...HEALTH, ...MERGING, 'ensure-images', 'withhold', 'swap', 'restart-kubelet', 'stop-forwarding'],
+  },
   'etcd-upgrade': {
     operations: [
       ...STACKED_HEALTH,

@@ -98,7 +98,13 @@ export const PARAMETERS = {
   /** The SHA-256 of the cluster CA's public key, which kubeadm join verifies. */
   AUTHORITY: '^[0-9a-f]{64}$',
   ENDPOINT: '^[A-Za-z0-9.:\\[\\]-]+$',
+  /** The other nodes' API servers, each as address:port, in the order in which to try them. */
+  OTHER_ENDPOINTS: '^([0-9.]+:[0-9]{1,5} ?)+$',
   PORT: '^[1-9][0-9]{0,4}$',
+  /** A range of source ports. */
+  PORTS: '^([0-9]{1,5}-[0-9]{1,5})?$',
+  /** The node is out of service, and a new kubelet is expected to restart its static pods. */
+  STOP_API_SERVER: '^(true)?$',
   ADDRESS: '^[0-9a-f.:]*$',
   OLD_ADDRESS: '^[0-9a-f.:]*$',
   SEALED_URL: '^[A-Za-z0-9+/= ]+$',
@@ -126,6 +132,8 @@ export const MODES = {
 } as const satisfies Record<string, Parameter[]>;
 
 const Nothing = z.object({});
+/** The API server that gets the forwarded connections, or else why none does. */
+const Forwarding = z.object({ peer: z.string(), refusal: z.string() });
 const Snapshot = z.object({ path: z.string(), bytes: z.int(), sha256: z.string() });
 
 const operation = <const P extends Parameter[], R extends z.ZodType>(
@@ -210,6 +218,14 @@ export const OPERATIONS = {
   'raise-stand-in': operation('change', ['COMPONENT', 'POD'], Nothing),
   'dismiss-stand-in': operation('change', ['PKI', 'COMPONENT'], Nothing),
   'patch-daemon-set': operation('change', ['COMPONENT', 'PATCH'], Nothing),
+  'test-forwarding': operation('observation', ['PKI', 'ENDPOINT', 'OTHER_ENDPOINTS', 'ADDRESS', 'PORTS'], Forwarding),
+  'probe-forwarding': operation(
+    'observation',
+    ['PKI', 'ENDPOINT', 'ADDRESS', 'PORTS'],
+    z.object({ answeredBy: z.string() }),
+  ),
+  'start-forwarding': operation('change', ['PKI', 'ENDPOINT', 'OTHER_ENDPOINTS'], Forwarding),
+  'stop-forwarding': operation('change', ['AFTER'], Nothing),
   /** Stops static pods by removing their manifests. */
   withhold: operation(
     'change',
@@ -225,8 +241,8 @@ export const OPERATIONS = {
   'store-patches': operation('change', ['PATCHES', 'PATCH_FILES'], Nothing),
   /** Writes kubeadm's configuration or an add-on to the API. */
   commit: operation('change', ['OBJECTS', 'PATCH'], z.object({ refusal: z.string() })),
-  'upgrade-kubelet': operation('change', ['SOURCE', 'VERSION', 'PATCHES', 'KNOWN'], Nothing),
-  'restore-kubelet': operation('change', ['EARLIER'], Nothing),
+  'upgrade-kubelet': operation('change', ['SOURCE', 'VERSION', 'PATCHES', 'KNOWN', 'STOP_API_SERVER'], Nothing),
+  'restore-kubelet': operation('change', ['EARLIER', 'STOP_API_SERVER'], Nothing),
   /** Creates a join token. */
   invite: operation(
     'change',
@@ -286,6 +302,9 @@ type Optional =
   | 'INSTALLED'
   | 'REMOVE_BACKUP'
   | 'RESTORE_IMAGE'
+  | 'ADDRESS'
+  | 'PORTS'
+  | 'STOP_API_SERVER'
   | 'OPTIONAL';
 type NamesOf<O extends Operation> = (typeof OPERATIONS)[O]['parameters'][number];
 export type ParametersOf<O extends Operation> = Record<Exclude<NamesOf<O>, Optional>, string> &

@@ -30,7 +30,7 @@ export function newEntry(name: string, account: Choice, region: Choice, { source
     '#   securityGroups: [sg-0123456789abcdef0]',
     '# targetGroups: # in front of the API servers',
     `#   - arn:aws:elasticloadbalancing:${data.region}:${data.account}:targetgroup/NAME/ID`,
-    '# leaveBalancerBy: deregistering # or health-checks, which is quicker and may fail requests',
+    '# leaveBalancerBy: forwarding # or deregistering, which takes minutes for each node',
     '# pools: # workers that are in no pool are upgraded in place',
     '#   workers:',
     `#     autoScalingGroup: ${name}-workers`,

@@ -12,8 +12,14 @@ export const leftoversIn = ({ nodes, swaps, pullers, surges, raisedMaximums, sus
     .map(({ name }) => leftover(name, 'manifests half swapped', `See that every static pod on ${name} runs.`)),
   ...nodes
     .filter(({ outOfService }) => outOfService)
-    .map(({ name }) =>
-      leftover(name, 'out of the load balancer', `Register ${name} with its load balancer once it is healthy.`),
+    .map(({ name, forwarding }) =>
+      forwarding
+        ? leftover(
+            name,
+            'forwarding its API traffic',
+            `${name} stops forwarding by itself within 15 minutes, or on \`systemctl stop replank-forwarding\`.`,
+          )
+        : leftover(name, 'out of the load balancer', `Register ${name} with its load balancer once it is healthy.`),
     ),
   ...nodes.flatMap(({ name, standIns = [] }) =>
     standIns.map((each) =>

@@ -80,10 +80,10 @@ export const ClusterSettings = z.strictObject({
     .describe('Where nodes download kubeadm, kubelet and kubectl. Each has its checksum at the same URL plus .sha256'),
   targetGroups: TargetGroups.describe('The ARNs of the target groups in front of the API servers'),
   leaveBalancerBy: z
-    .enum(['deregistering', 'health-checks'])
-    .default('deregistering')
+    .enum(['forwarding', 'deregistering', 'health-checks'])
+    .default('forwarding')
     .describe(
-      'How an API server that is restarted leaves its target groups. Deregistering takes minutes each way, and fails no request if each zone has another target or cross-zone load balancing is on',
+      'How clients are kept from an API server that restarts. With forwarding its node stays registered and passes connections to another node, or is deregistered if it cannot. Deregistering takes minutes each way',
     ),
   etcdImageTags: z
     .record(KubernetesVersion, EtcdImageTag)

@@ -84,6 +84,7 @@ export const FINDINGS = {
   'addon-unsupported': 'warning',
   'target-unhealthy': 'blocker',
   'no-target-groups': 'warning',
+  'cannot-forward': 'warning',
   'no-shutdown-delay': 'warning',
   'zone-without-target': 'warning',
   'short-deregistration-delay': 'warning',

@@ -25,6 +25,10 @@ export const requestedKubeletSettings = (change: KubeletChange = {}) =>
 export const namesSetting = (change: KubeletChange | undefined, { name }: { name: string }) =>
   requestedKubeletSettings(change).some((each) => name === each.name || name.startsWith(`${each.name}.`));
 
+/** Feature gates change the defaults of a pod, and so its hash. The other settings move its cgroup, manifest or runtime. */
+export const mayRestartStaticPods = (change: KubeletChange = {}) =>
+  Object.keys(change).some((name) => /^(featureGates|cgroup|staticPod|containerRuntime)/.test(name));
+
 /** The ConfigMap's text with the change. Comments are kept, and so is the very text if no value changes. */
 export function withKubeletChange(text: string | undefined, change: KubeletChange | undefined) {
   if (!text || !change) return text;

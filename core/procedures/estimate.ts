@@ -1,23 +1,25 @@
 import { meanBy } from 'es-toolkit';
 import { groupBy } from '../grouping.ts';
 import type { NodeRecord, RecordOf } from '../run/records.ts';
-import { STEPS, type Step, type StepKind } from './steps.ts';
+import { STEPS, type Step } from './steps.ts';
 
-/** A load balancer's steps take no longer than this where the cluster has none. */
-const SECONDS_WITHOUT_BALANCER = 5;
+/** Redirecting or restoring the API traffic of a node that stays registered takes no longer than this. */
+const SECONDS_WITHOUT_DEREGISTERING = 5;
 
 /** Returns the likely seconds of a step: the mean of its kind in an earlier run, or else the typical value of its kind. */
-export function estimatorFor(earlier: RecordOf<'step'>[], hasBalancer: boolean, soakSeconds: number) {
+export function estimatorFor(earlier: RecordOf<'step'>[], nodes: NodeRecord[], soakSeconds: number) {
+  const deregistered = nodes.filter(({ controlPlane }) => controlPlane?.targets.length && !controlPlane.canForward);
   const byKind = groupBy(earlier, ({ step, seconds, direction }) =>
     seconds !== undefined && direction === 'forward' ? [step.kind] : [],
   );
   const means = new Map(
     [...byKind].map(([kind, all]) => [kind, meanBy(all, ({ seconds = 0, step }) => seconds / (step.waves ?? 1))]),
   );
-  const typical = (kind: StepKind) =>
-    STEPS[kind].stage === 'balancer' && !hasBalancer ? SECONDS_WITHOUT_BALANCER : STEPS[kind].typicalSeconds;
-  return ({ kind, waves = 1, soak }: Step) =>
-    (means.get(kind) ?? typical(kind)) * waves + (soak && !means.has(kind) ? soakSeconds : 0);
+  return ({ kind, node, waves = 1, soak }: Step) => {
+    if (STEPS[kind].stage === 'balancer' && !deregistered.some(({ instanceId }) => instanceId === node?.instanceId))
+      return SECONDS_WITHOUT_DEREGISTERING;
+    return (means.get(kind) ?? STEPS[kind].typicalSeconds) * waves + (soak && !means.has(kind) ? soakSeconds : 0);
+  };
 }
 type Estimator = ReturnType<typeof estimatorFor>;
 

@@ -19,24 +19,23 @@ export const checkHealth = steps<{ soaks: boolean; node?: NodeName }>(
 
 export const uncordonNode = phase<NodeName>('node', onNode('uncordon'));
 
-/**
- * A kubelet of another version restarts the static pods, so a control-plane node is out of service meanwhile. In a
- * rollback, `attempt` is the attempt whose backup has the old kubelet.
- */
-export const changeControlPlaneKubelet = phase<NodeName & Pick<Step, 'attempt'>>(
+/** In a rollback, `attempt` is the attempt whose backup has the old kubelet. */
+type KubeletChange = NodeName & Pick<Step, 'attempt'> & { restartsStaticPods: boolean };
+
+export const changeControlPlaneKubelet = phase<KubeletChange>(
   'node',
-  onNode<NodeName & Pick<Step, 'attempt'>>(
+  onNode<KubeletChange>(
     hooks('before-drain'),
     'drain',
-    'leave-balancer',
+    when('restartsStaticPods', 'leave-balancer'),
     about(({ attempt }) => ({ attempt }), 'upgrade-kubelet'),
-    'rejoin-balancer',
+    when('restartsStaticPods', 'rejoin-balancer'),
     'uncordon',
     hooks('after-node-ready'),
   ),
 );
 
-export const upgradeControlPlaneKubelet = titled<NodeName & { soaks: boolean; node: NodeName }>(
+export const upgradeControlPlaneKubelet = titled<KubeletChange & { soaks: boolean; node: NodeName }>(
   "Upgrade a control-plane node's kubelet",
   changeControlPlaneKubelet,
   phase('node', checkHealth),

@@ -83,12 +83,15 @@ export function upgradeFactsOf(work: UpgradeWork) {
   const selfHostedComponents = daemonSetsAmong(inPlace);
   const swapsManifests = staticPodNodes.length + selfHostedComponents.length > 0;
   // A change to nothing but the kubelets' configuration has had no canary yet, and a run that is to stop needs one.
-  const controlPlaneKubelets = inPlace.filter(hasOldKubelet).map(({ name, instanceId, kubelet }, index) => ({
-    name,
-    instanceId,
-    node: { name, instanceId },
-    soaks: index === 0 && !swapsManifests && (sameVersion(kubelet, to) || work.stopsAfterCanary === true),
-  }));
+  const controlPlaneKubelets = inPlace
+    .filter(hasOldKubelet)
+    .map(({ name, instanceId, kubelet, controlPlane }, index) => ({
+      name,
+      instanceId,
+      restartsStaticPods: !controlPlane.keepsStaticPods,
+      node: { name, instanceId },
+      soaks: index === 0 && !swapsManifests && (sameVersion(kubelet, to) || work.stopsAfterCanary === true),
+    }));
   const nodesLeftCordoned = oldestFirst(nodes).filter((node) => node.cordoned && !hasOldKubelet(node));
   const pools = (work.pools ?? []).map(({ name, strategy, waves }) => ({
     name,

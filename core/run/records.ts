@@ -52,6 +52,12 @@ const ControlPlane = z.object({
   reissue: z.boolean().optional(),
   /** The node's load balancer targets. Empty for a sole API server, which is never deregistered. */
   targets: Targets,
+  /** The IPv4 address and the port that the node's API server advertises. */
+  endpoint: z.string().optional(),
+  /** The plan has seen the node forward a connection for its API server to another node. */
+  canForward: z.boolean().optional(),
+  /** The node's kubelet changes in no way that restarts static pods, so the node stays in service for that. */
+  keepsStaticPods: z.boolean().optional(),
   /** A kubeadm configuration that lists just the images that this cluster will use. */
   imagesConfig: z.string(),
 });
@@ -75,8 +81,12 @@ const NodeRecord = z.object({
   criSocket: z.string().optional(),
   /** replank has cordoned the node, in this run or an earlier run, and has not yet uncordoned it. */
   cordoned: z.boolean().optional(),
-  /** Set before the node leaves its load balancer, and cleared once the node is healthy there again. */
+  /** Set before the node's API traffic is sent elsewhere, and cleared once the node is healthy and takes it again. */
   outOfService: z.boolean().optional(),
+  /** Set before a node that is out of service is told to forward. It is `proven` once another node has seen that work. */
+  forwarding: z.enum(['started', 'proven']).optional(),
+  /** Why forwarding failed during the run. From then on the node is deregistered. */
+  forwardingFailure: z.string().optional(),
   /** The components that may have a temporary static pod: added before the pod starts, and removed once it has gone. */
   standIns: z.array(Component).optional(),
 });

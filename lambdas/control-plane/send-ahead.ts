@@ -26,10 +26,7 @@ export async function sendAhead(
   );
 }
 
-/**
- * Sends the safety checks for the next node to leave its load balancer. The checks before an API server is stopped are
- * never sent early.
- */
+/** Sends the safety checks for the next node whose API traffic is to be redirected. */
 export async function sendChecksAhead(context: ControlPlaneContext, steps: RecordOf<'step'>[]) {
   const next = steps.find(({ step }) => step.kind === 'leave-balancer');
   if (next?.step.phase === 'control-plane') await sendAhead(context, next, requireSafeToStop);

@@ -6,6 +6,7 @@ import { NotYet, StepFailed } from '../../core/run/errors.ts';
 import { manifestsOf, type Swap, swapKey } from '../../core/run/records.ts';
 import { backupFolderOf } from '../../core/run/run.ts';
 import type { ControlPlaneContext } from './context.ts';
+import { stopForwarding } from './in-place/forwarding.ts';
 import { knownDigests, withoutSkipped } from './manifest-edits.ts';
 import { requireSafeToStop } from './safety-checks.ts';
 import { sendAhead, sendChecksAhead, stepsAhead } from './send-ahead.ts';
@@ -81,6 +82,10 @@ async function sendNextAhead(context: ControlPlaneContext, placed: Component[]) 
   if (kind !== 'refresh-kubelet') return;
   await awaitAll([
     sendAhead(context, next, ({ hosts }) => hosts.run(node, 'restart-kubelet', { AFTER: placed.join(' ') })),
+    node.forwarding &&
+      later[0]?.step.kind === 'rejoin-balancer' &&
+      context.direction === 'forward' &&
+      sendAhead(context, later[0], (ahead) => stopForwarding(ahead, ['kube-apiserver'])),
     sendChecksAhead(context, later),
   ]);
 }

@@ -16,13 +16,17 @@ export const changeKubelet = controlPlaneStep(async (context) => {
   const begun = ofAttempt(run, `kubelet#${node.instanceId}`);
   if (!forward && !(await records.find('checkpoint', begun))) return done('the kubelet had not been changed');
   if (!(await hosts.isInFlight(node, forward ? 'upgrade-kubelet' : 'restore-kubelet'))) {
-    await moveEtcdLeadership(context, await requireSafeToStop(context));
+    const etcd = await requireSafeToStop(context);
+    if (!node.controlPlane.keepsStaticPods) await moveEtcdLeadership(context, etcd);
   }
   // The record of a later attempt would not show that this node had the target version all along.
   const keepsVersion = ofAttempt(run, `same-kubelet#${node.instanceId}`);
   if (forward && sameVersion(node.kubelet, hopVersionOf(run))) await records.put('checkpoint', keepsVersion, {});
   await records.put('checkpoint', begun, {});
-  await (forward ? upgradeKubeletOn(hosts, await connect(run), node, run) : hosts.run(node, 'restore-kubelet', {}));
+  const STOP_API_SERVER = node.outOfService && context.others.length > 0 ? 'true' : '';
+  await (forward
+    ? upgradeKubeletOn(hosts, await connect(run), node, run, STOP_API_SERVER)
+    : hosts.run(node, 'restore-kubelet', { STOP_API_SERVER }));
   // A kubelet of another version restarts the static pods, so they have to become healthy again.
   await requireHealthyOn(node, context, componentsIn(node.controlPlane.manifests));
   await hosts.run(node, 'restart-kubelet', {});

@@ -18,7 +18,7 @@ export async function storePatches(hosts: Hosts, node: KubeletHost, { settings }
     });
 }
 
-export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: KubeletHost, run: Run) {
+export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: KubeletHost, run: Run, STOP_API_SERVER = '') {
   // An earlier try may have lost the Node's CRI socket annotation, and then failed to roll back.
   if (!(await hosts.hasSent(node, 'upgrade-kubelet'))) await restoreCriSocket(api, node);
   await storePatches(hosts, node, run);
@@ -26,6 +26,7 @@ export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: KubeletHost
     SOURCE: run.settings.binaries,
     VERSION: hopVersionOf(run),
     KNOWN: node.kubeletConfigDigest ?? '',
+    STOP_API_SERVER,
     PATCHES: patchesDirectoryOf(run.settings),
   });
 }

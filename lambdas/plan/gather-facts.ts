@@ -27,6 +27,7 @@ import { gatherApiFacts } from './facts/api-facts.ts';
 import { gatherClusterFacts } from './facts/cluster-facts.ts';
 import { gatherControlPlaneFacts } from './facts/control-plane-facts.ts';
 import { type PlanFacts, probeFlags } from './facts/flag-probes.ts';
+import { testForwarding } from './facts/forwarding-tests.ts';
 import { withoutFinishedKubelets } from './facts/hand-edits.ts';
 import { gatherHostFacts, reachesControlPlane } from './facts/host-facts.ts';
 import { generateObjects } from './facts/objects.ts';
@@ -128,13 +129,17 @@ async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
   gathered.secrets.push(...valuesOfFlags(controlPlaneFacts.kubeadm, await journal.secretFlags()));
   const blockers = blockersIn(applyOverrides(findings, overridesOf(run)));
   if (blockers.some(({ code }) => FORBID_RENDERING.includes(code))) return;
-  const pathFacts = check(CHECKS.upgradePath, await planUpgradePath(hosts, controlPlaneFacts, context));
-  const manifestFacts = check(CHECKS.manifests, await renderManifests(hosts, pathFacts, stampOf(run)));
-  const [probed, objects] = await awaitAll([
-    probeFlags(hosts, manifestFacts),
-    generateObjects(records, hosts, manifestFacts),
-  ]);
-  gathered.facts = check(CHECKS.all, { ...probed, objects });
+  const renderAndProbe = async () => {
+    const pathFacts = check(CHECKS.upgradePath, await planUpgradePath(hosts, controlPlaneFacts, context));
+    const manifestFacts = check(CHECKS.manifests, await renderManifests(hosts, pathFacts, stampOf(run)));
+    const [probed, objects] = await awaitAll([
+      probeFlags(hosts, manifestFacts),
+      generateObjects(records, hosts, manifestFacts),
+    ]);
+    return { ...manifestFacts, ...probed, objects };
+  };
+  const [rendered, forwardingTests] = await awaitAll([renderAndProbe(), testForwarding(hosts, controlPlaneFacts)]);
+  gathered.facts = check(CHECKS.all, { ...rendered, forwardingTests });
 }
 
 /**

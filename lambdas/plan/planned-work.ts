@@ -13,10 +13,10 @@ import {
   withoutAddons,
   withoutFlags,
 } from '../../core/kubeadm/kubeadm-config.ts';
-import { changesKubeletConfigMap } from '../../core/kubeadm/kubelet-change.ts';
+import { changesKubeletConfigMap, mayRestartStaticPods } from '../../core/kubeadm/kubelet-change.ts';
 import { digestOf } from '../../core/kubeadm/manifest.ts';
 import { asTemplate } from '../../core/kubeadm/self-hosting.ts';
-import { sameVersion, tagOf } from '../../core/policy/version.ts';
+import { minorsBetween, sameVersion, tagOf } from '../../core/policy/version.ts';
 import type { OwedHooks } from '../../core/procedures/owed-hooks.ts';
 import { stepsOfHop } from '../../core/procedures/procedures.ts';
 import type { Step } from '../../core/procedures/steps.ts';
@@ -27,6 +27,8 @@ import { etcdIdentityOf } from '../control-plane/membership.ts';
 import { addonImages } from './facts/addon-images.ts';
 import { replacementsOf } from './facts/control-plane-replacements.ts';
 import { type EarlierAttempt, manifestReference } from './facts/earlier-attempt.ts';
+import type { PlanFacts } from './facts/flag-probes.ts';
+import { canForward } from './facts/forwarding-tests.ts';
 import { requiredFiles } from './facts/new-files.ts';
 import type { ManifestFacts, RenderedNode } from './facts/rendered-manifests.ts';
 import { restoreImageOf } from './facts/restore-image.ts';
@@ -77,8 +79,16 @@ function templatesOf({ controlPlane, daemonSets }: ManifestFacts) {
   });
 }
 
+/** Only a kubelet of another minor hashes the same manifests differently. A rollback also undoes an earlier attempt's change. */
+function keepsStaticPods({ hop, intent }: PlanFacts, { kubelet, instance }: RenderedNode, earlier: ControlPlaneNode[]) {
+  const hasRestarted = earlier.some(
+    ({ instanceId, controlPlane }) => instanceId === instance.id && !controlPlane.keepsStaticPods,
+  );
+  return minorsBetween(kubelet, hop.to) === 0 && !mayRestartStaticPods(intent.configuration?.kubelet) && !hasRestarted;
+}
+
 function withPlannedChanges(
-  facts: ManifestFacts,
+  facts: PlanFacts,
   node: RenderedNode,
   upgraded: Addon[],
   { manifests: swapped, earlier }: EarlierAttempt,
@@ -94,6 +104,8 @@ function withPlannedChanges(
     }),
     etcd: etcdMemberRecord(node, earlier),
     reissue: node.reissue && true,
+    canForward: canForward(facts, node) || undefined,
+    keepsStaticPods: keepsStaticPods(facts, node, earlier) || undefined,
     imagesConfig: configFileFor(node.nodeConfig, withoutFlags(withoutAddons(pulled, unused))),
   };
   return { ...present, controlPlane };
@@ -129,7 +141,7 @@ interface Leftovers {
 
 /** `leftovers` is absent unless the run has been resumed. */
 export function workFor(
-  facts: ManifestFacts,
+  facts: PlanFacts,
   earlierAttempt: EarlierAttempt,
   rehearses: boolean,
   leftovers?: Leftovers,

@@ -1,4 +1,5 @@
 /** The records that describe a cluster as it is now. An upgrade's plan adds to them what is to change. */
+
 import { isIP } from 'node:net';
 import { uniq } from 'es-toolkit';
 import { mapComponents } from '../../core/kubeadm/components.ts';
@@ -11,6 +12,7 @@ import { etcdIdentityOf } from '../control-plane/membership.ts';
 import type { ClusterNode } from './facts/cluster-facts.ts';
 import { type ControlPlaneFacts, type InspectedNode, targetsFor } from './facts/control-plane-facts.ts';
 import { manifestReference } from './facts/earlier-attempt.ts';
+import { endpointOf } from './facts/forwarding-tests.ts';
 
 export function nodeRecordOf({ name, uid, createdAt, kubelet, pool, instance, annotations }: ClusterNode): NodeRecord {
   const [cordoned, criSocket] = [CORDONED_BY in annotations, annotations[CRI_SOCKET]];
@@ -34,6 +36,7 @@ export function controlPlaneNodeRecordOf(
       selfHosted: facts.isSelfHosted || undefined,
       criSocket: nodeConfig.criSocket,
       targets: targets.map(({ state: _, ...target }) => target),
+      endpoint: endpointOf(node),
       imagesConfig: configFileFor(nodeConfig, withoutFlags(facts.kubeadm)),
     },
   };

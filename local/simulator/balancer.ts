@@ -1,4 +1,5 @@
 import type { ClusterState } from './cluster-state.ts';
+import { answering } from './forwarding.ts';
 import type { Machine } from './machine.ts';
 import type { BalancerTiming } from './shape.ts';
 
@@ -16,8 +17,12 @@ export class Balancer {
 
   constructor(private readonly world: ClusterState) {}
 
+  private answers(node: Machine) {
+    return answering(this.world, node) !== undefined;
+  }
+
   considersHealthy(node: Machine) {
-    return this.targets.get(node)?.healthy ?? node.isHealthy('kube-apiserver');
+    return this.targets.get(node)?.healthy ?? this.answers(node);
   }
 
   tick(second: number) {
@@ -25,13 +30,13 @@ export class Balancer {
     if (!shape.balancer) return;
     const { interval, threshold } = shape.balancer;
     for (const node of second % interval === 0 ? controlPlane : []) {
-      const healthy = node.isHealthy('kube-apiserver');
+      const healthy = this.answers(node);
       const target = this.targets.get(node) ?? { healthy, contraryChecks: 0 };
       target.contraryChecks = target.healthy === healthy ? 0 : target.contraryChecks + 1;
       this.targets.set(node, target.contraryChecks < threshold ? target : { healthy, contraryChecks: 0 });
     }
     const isMisrouted = (node: Machine) =>
-      this.world.isBalanced(node) && this.considersHealthy(node) && !node.isHealthy('kube-apiserver');
+      this.world.isBalanced(node) && this.considersHealthy(node) && !this.answers(node);
     if (controlPlane.some(isMisrouted)) this.misroutedSeconds++;
   }
 }

@@ -4,6 +4,7 @@ import type { Operation } from '../../ssm/operations.ts';
 import type { Cloud } from '../cloud/cloud.ts';
 import type { ClusterState } from './cluster-state.ts';
 import type { Etcd } from './etcd.ts';
+import { obstacleOn } from './forwarding.ts';
 import { EXTERNAL_ETCD } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import type { Program } from './program.ts';
@@ -68,6 +69,8 @@ export class Invariants {
     this.mayDowngrade ||= down.length === controlPlane.length && down.some(exits);
     for (const node of controlPlane) {
       if (node.hasDied('kube-apiserver') || node.hasDied('etcd')) this.failed.add(node);
+      const peer = node.forwarding?.unit?.peer;
+      this.require(peer?.forwarding?.unit?.peer !== node, `${node.name} and ${peer?.name} forwarded to each other`);
       const isBehind = minorsBetween(node.effectiveVersion('kube-apiserver') ?? '', this.servedByAll) > 0;
       this.require(
         !isBehind || this.mayDowngrade || this.failed.has(node),
@@ -115,7 +118,8 @@ export class Invariants {
     if (controlPlane.length === 1 || !node.isHealthy(component)) return;
     if (component === 'etcd') this.require(etcd.leader !== node, `etcd was stopped on ${node.name} while it led`);
     if (component === 'kube-apiserver' && this.world.shape.settings?.leaveBalancerBy !== 'health-checks') {
-      this.require(!this.world.isBalanced(node), `${node.name} was stopped while in the load balancer`);
+      const isForwarded = node.forwarding?.unit !== undefined && !obstacleOn(this.world, node);
+      this.require(isForwarded || !this.world.isBalanced(node), `${node.name} was stopped while in the load balancer`);
     }
   }
 

@@ -90,6 +90,9 @@ export class Machine {
   finalSnapshot?: { backup: string; writes: number };
   sealingKey?: KeyObject;
   watchdog?: { run: string; backup: string; known: string; lastHeartbeatAt: number };
+  /** The node's record of forwarding, and the systemd unit that does it, while that runs. */
+  forwarding?: { run: string; peers: string[]; unit?: { peer?: Machine; neededAt: number } };
+  forwardingTest?: { peer: Machine; from: string; until: number };
   lock = Promise.resolve();
 
   constructor(
@@ -214,7 +217,16 @@ export class Machine {
     this.kubeletRuns = !/^maxPods: -/m.test(configuration);
   }
 
+  /** Ends the API server's process and leaves its manifest, so that it stays down until the kubelet restarts. */
+  closeApiServer() {
+    const pod = this.pods.get('kube-apiserver');
+    if (!pod) return;
+    this.world.invariants.beforeStop(this, 'kube-apiserver');
+    pod.placedAt = Number.POSITIVE_INFINITY;
+  }
+
   restartKubelet(version = this.kubelet) {
+    for (const pod of this.pods.values()) pod.placedAt = Math.min(pod.placedAt, this.world.clock.now());
     const rehashes = minorsBetween(version, this.kubelet) !== 0;
     this.kubelet = version;
     this.backsOffUntil = 0;

@@ -1,29 +1,25 @@
 import { difference } from 'es-toolkit';
-import * as z from 'zod';
 import { Component } from '../../core/kubeadm/components.ts';
 import { digestOf, readManifest } from '../../core/kubeadm/manifest.ts';
 import { pageOf } from './encryption.ts';
 import { memberIdOf } from './etcd.ts';
 import { tlsOperations } from './etcd-tls.ts';
 import { externalOperations } from './external-etcd.ts';
+import { resumeForwarding } from './forwarding.ts';
+import { forwardingOperations } from './forwarding-operations.ts';
 import { imageOperations } from './images.ts';
 import { KUBELET_CONFIGURATION, renderManifests } from './kubeadm.ts';
 import type { Machine } from './machine.ts';
 import { backupOf, hasStoppedPods, isUntouched, oldManifestOf, placeManifest, stopStaticPods } from './manifests.ts';
 import { membershipOperations } from './membership.ts';
 import { objectOperations } from './object-operations.ts';
-import { Deferred, type Operations, type Parameters, waitUntil } from './operation.ts';
+import { awaitHealth, componentsIn, type Operations, type Parameters, waitUntil } from './operation.ts';
 import { planningOperations } from './planning.ts';
 import { rehearse } from './rehearsal.ts';
 import { startsOnCgroupV1 } from './releases.ts';
 import { snapshotOperations } from './snapshots.ts';
 import { temporaryPodOperations } from './temporary-pods.ts';
 import type { World } from './world.ts';
-
-/** How long a command that was sent early waits for its precondition before it is deferred. */
-const DEFER_AFTER_SECONDS = 20;
-
-const componentsIn = (list: string) => z.array(Component).parse(list.split(' ').filter(Boolean));
 
 function staged(node: Machine, run: string) {
   const config = node.staging.get(run);
@@ -44,14 +40,10 @@ function statusOf({ invariants }: World, node: Machine, component: Component) {
   };
 }
 
-async function awaitHealth({ clock }: World, node: Machine, { AFTER, AFTER_VERSION }: Parameters) {
-  const components = componentsIn(AFTER);
-  const holds = (each: Component) => node.isHealthy(each) && node.versionOf(each)?.includes(AFTER_VERSION);
-  for (let second = 0; !components.every(holds); second++) {
-    if (second === DEFER_AFTER_SECONDS || components.some((each) => node.isCrashing(each)))
-      throw new Deferred(`Deferred: ${AFTER} is not healthy yet.`);
-    await clock.after(1);
-  }
+function closeApiServer(world: World, node: Machine, { RUN, STOP_API_SERVER }: Parameters) {
+  if (!STOP_API_SERVER) return;
+  resumeForwarding(world, node, RUN);
+  node.closeApiServer();
 }
 
 export const operations: Operations = {
@@ -82,6 +74,7 @@ export const operations: Operations = {
     return {};
   },
   ...imageOperations,
+  ...forwardingOperations,
   ...tlsOperations,
   ...externalOperations,
   ...temporaryPodOperations,
@@ -96,6 +89,7 @@ export const operations: Operations = {
       (each) => !isUntouched(node, given.BACKUP, each, given.KNOWN),
     );
     const toStop = difference(componentsIn(given.COMPONENTS), leftAlone);
+    resumeForwarding(world, node, given.RUN);
     await stopStaticPods(world, node, given, toStop);
     return leftAlone.length > 0 ? { leftAlone: leftAlone.join(' ') } : {};
   },
@@ -147,12 +141,14 @@ export const operations: Operations = {
     return {};
   },
 
-  async 'upgrade-kubelet'({ clock, shape, apiObjects }, node, { BACKUP, VERSION }) {
+  async 'upgrade-kubelet'(world, node, given) {
+    const [{ clock, shape, apiObjects }, { BACKUP, VERSION }] = [world, given];
     if (!node.kubeletBackups.has(BACKUP)) {
       node.kubeletBackups.set(BACKUP, node.kubelet);
       node.kubeletConfigurationBackups.set(BACKUP, node.kubeletConfiguration);
     }
     await clock.after(3);
+    closeApiServer(world, node, given);
     // The simulator has no patches with which to keep a node's hand edits, so those stay unless the ConfigMap has changed.
     const { kubeletConfiguration: wanted } = apiObjects;
     node.configureKubelet(wanted === KUBELET_CONFIGURATION ? node.kubeletConfiguration : wanted);
@@ -163,9 +159,11 @@ export const operations: Operations = {
     node.restartKubelet(VERSION);
     return {};
   },
-  async 'restore-kubelet'(_, node, { RUN, BACKUP, EARLIER }) {
+  async 'restore-kubelet'(world, node, given) {
+    const { RUN, BACKUP, EARLIER } = given;
     const folder = EARLIER ? [...node.kubeletBackups.keys()].findLast((each) => each.includes(RUN)) : BACKUP;
     if (!folder) throw new Error("The run did not upgrade this node's kubelet, so it has no older one to go back to.");
+    if (node.kubeletBackups.has(folder)) closeApiServer(world, node, given);
     node.configureKubelet(node.kubeletConfigurationBackups.get(folder) ?? node.kubeletConfiguration);
     node.restartKubelet(node.kubeletBackups.get(folder));
     return {};

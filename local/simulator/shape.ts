@@ -96,6 +96,8 @@ export interface Shape {
   endpointInHostsFile?: boolean;
   /** A new worker does not join by itself. */
   noUserData?: boolean;
+  /** What keeps a control-plane node from forwarding connections, by the node's name. */
+  obstaclesToForwarding?: Record<string, 'guards-port' | 'drops-packets' | 'bypasses-netfilter'>;
   /** By default the load balancer reacts within a second. */
   balancer?: BalancerTiming;
   /** Decides how long each command takes to arrive, and which are never delivered. By default 1. */

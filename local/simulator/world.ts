@@ -8,6 +8,7 @@ import type { ClusterState } from './cluster-state.ts';
 import { DaemonSet } from './daemon-sets.ts';
 import { Delivery } from './delivery.ts';
 import { Etcd } from './etcd.ts';
+import { keepForwarding } from './forwarding.ts';
 import { HookCalls } from './hooks.ts';
 import { Invariants } from './invariants.ts';
 import { KubeProxy } from './kube-proxy.ts';
@@ -158,6 +159,7 @@ export class World implements ClusterState {
       for (const node of this.controlPlane) {
         node.publishMirrors();
         runWatchdog(node, this.clock.now());
+        keepForwarding(this, node);
       }
       if (!this.shared && second % SECONDS_BETWEEN_HEALTH_CHECKS === 0) await this.cloud.reconcile();
       this.invariants.check();

@@ -37,6 +37,7 @@ main() {
   if [[ -d $BACKUP/kubelet ]]; then
     for file in $(kubelet_files); do restore_file "$file"; done
     restore_repositories
+    close_api_server
     restart_changed_kubelet
     # The rollback is complete by now, and has needed no network. The package database is corrected only if the old
     # packages are still available.

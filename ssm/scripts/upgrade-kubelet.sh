@@ -68,6 +68,8 @@ upgrade_files() {
   add_sandbox_flag
   KUBEADM=$program quietly kubeadm upgrade node --kubeconfig="$kubeconfig" --skip-phases=preflight,control-plane,addon "$(patches_flag)"
   remove_sandbox_flag
+  # Installing the kubelet's package may already restart the kubelet.
+  close_api_server
   if [[ -n $program ]]; then
     install_packages "$VERSION" kubelet kubectl
     quietly systemctl daemon-reload

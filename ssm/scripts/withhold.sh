@@ -1,6 +1,7 @@
 #!/bin/bash
 # Stops static pods by removing their manifests, after backing them up and arming the watchdog.
 source lib/protocol.sh
+source lib/forwarding.sh
 source lib/stop-static-pods.sh
 
 # With EARLY, the operation answers as soon as the API server has closed its listener, and requests in flight finish
@@ -10,6 +11,7 @@ main() {
   for component in $COMPONENTS; do
     if [[ $OPTIONAL == *$component* ]] && ! is_untouched "$component"; then left_alone+=("$component"); else components+=("$component"); fi
   done
+  resume_forwarding
   remove_manifests "${components[@]}"
   pid=$(pid_of kube-apiserver)
   if [[ -n $EARLY && -n $pid ]] && await_listener_closed "$pid" 60; then

@@ -42,6 +42,7 @@ export function stateOf(world: World) {
         ? `${name} still has a mark of replank's`
         : [],
     ),
+    ...nodes.flatMap(({ name, forwarding }) => (forwarding?.unit ? `${name} still forwards its API traffic` : [])),
     ...etcd.learners.map(({ name }) => `${name} is still a learner`),
     ...controlPlane.flatMap((node) =>
       [...node.daemonSetPods.keys()].flatMap((each) =>

@@ -35,9 +35,13 @@ function undoLaterChanges(progress: RunProgress): Step[] {
     ...changesOf('set-image'),
     ...pools.filter((step) => poolRollouts.some(({ pool, turns }) => pool === step.pool && turns.length > 0)),
     ...pools.filter(hasChangedNodes).map((step) => ({ ...step, reverts: true })),
-    ...changesOf('upgrade-kubelet').flatMap(({ node, attempt }) =>
-      node ? expand(changeControlPlaneKubelet, { ...node, attempt }, hookPoints) : [],
-    ),
+    ...changesOf('upgrade-kubelet').flatMap((step) => {
+      const changed = nodeOf(progress, step);
+      const restartsStaticPods = !changed?.controlPlane?.keepsStaticPods;
+      return changed
+        ? expand(changeControlPlaneKubelet, { ...changed, attempt: step.attempt, restartsStaticPods }, hookPoints)
+        : [];
+    }),
     ...removeTaints(progress),
   ];
 }

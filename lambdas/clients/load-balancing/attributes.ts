@@ -10,7 +10,7 @@ const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
 const attributeIn = ({ Attributes = [] }: { Attributes?: { Key?: string; Value?: string }[] }, name: string) =>
   Attributes.find(({ Key }) => Key === name)?.Value;
 
-/** A target group's settings that affect deregistration. Returns undefined unless a Network Load Balancer uses it. */
+/** A target group's settings that affect deregistration and forwarding. Returns undefined unless a Network Load Balancer uses it. */
 export async function nlbSettingsOf(targetGroup: string) {
   const { TargetGroups: [described] = [] } = await loadBalancing.send(
     new DescribeTargetGroupsCommand({ TargetGroupArns: [targetGroup] }),
@@ -27,6 +27,9 @@ export async function nlbSettingsOf(targetGroup: string) {
     .find((value) => value === 'true' || value === 'false');
   return {
     targetGroup,
+    isIpv6: described?.IpAddressType === 'ipv6',
+    /** Absent if health checks go to each target's own port. */
+    healthCheckPort: Number(described?.HealthCheckPort) || undefined,
     isCrossZone: crossZone === 'true',
     deregistrationSeconds: Number(attributeIn(ofGroup, 'deregistration_delay.timeout_seconds')),
   };

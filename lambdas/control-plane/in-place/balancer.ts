@@ -1,10 +1,13 @@
+import { awaitAll } from '../../../core/await-all.ts';
 import { NotYet } from '../../../core/run/errors.ts';
-import type { ControlPlaneNode } from '../../../core/run/records.ts';
+import type { ControlPlaneNode, NodeRecord } from '../../../core/run/records.ts';
 import { findInstance, isShuttingDownOrTerminated } from '../../clients/ec2/instances.ts';
 import { deregister, register, targetsOf } from '../../clients/load-balancing/targets.ts';
 import { done, waiting, within } from '../../runtime/step.ts';
-import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
+import { type ControlPlaneContext, controlPlaneStep, requireHealthyOn } from '../context.ts';
 import { isDownAlready, requireSafeToStop } from '../safety-checks.ts';
+import { startAndProveForwarding, startForwarding, stopForwarding } from './forwarding.ts';
+import { sendStopChecksAhead } from './manifest-swap.ts';
 
 /** The state of each of a node's targets, and whether its target group has another healthy target. */
 const readTargets = ({ controlPlane }: ControlPlaneNode) =>
@@ -34,27 +37,66 @@ async function requireOthersServe(context: ControlPlaneContext) {
 const staysRegistered = ({ run, step, node }: ControlPlaneContext) =>
   run.settings.leaveBalancerBy === 'health-checks' && step.phase !== 'replacement' && !node.controlPlane.selfHosted;
 
-export const leave = controlPlaneStep(async (context) => {
-  const { node, records } = context;
-  const { targets } = node.controlPlane;
-  if (!node.outOfService) {
-    const isDown = await isDownAlready(context);
-    if (!isDown) await within(SAFETY_CHECK_SECONDS, context.run, requireOthersServe(context));
-    await records.put('node', node.instanceId, { ...node, outOfService: true });
-    // The load balancer's health checks have already taken the node out. Deregistering would add minutes to an outage.
-    if (isDown) return done('its API server is down');
-  }
-  if (staysRegistered(context))
-    return done(targets.length > 0 ? "left to the load balancer's health checks" : undefined);
+const mayForward = ({ node, step }: ControlPlaneContext) =>
+  node.controlPlane.canForward && !node.forwardingFailure && step.phase !== 'replacement';
+
+async function saveNode(context: ControlPlaneContext, change: Partial<NodeRecord>) {
+  const node = { ...context.node, ...change, controlPlane: context.node.controlPlane };
+  await context.records.put('node', node.instanceId, node);
+  return { ...context, node };
+}
+
+async function deregisterNode(context: ControlPlaneContext) {
+  const { node } = context;
   for (const { target, state } of await readTargets(node)) await deregister(target, state);
   const remaining = (await readTargets(node)).find(({ state }) => state !== 'unused');
   return remaining && !(await isDownAlready(context))
     ? waiting(`the load balancer is still deregistering ${node.name}, which is ${remaining.state}`)
-    : done();
+    : done(node.forwardingFailure && `deregistered, since it could not forward: ${node.forwardingFailure}`);
+}
+
+/** A node whose forwarding does not work is deregistered after all. */
+async function forward(context: ControlPlaneContext) {
+  if (context.node.forwarding === 'proven') {
+    // In a rollback, the node may have stopped forwarding as soon as its new API server was ready.
+    await startForwarding(context);
+    return done('by forwarding');
+  }
+  const [forwardingFailure] = await awaitAll([startAndProveForwarding(context), sendStopChecksAhead(context)]);
+  if (!forwardingFailure) {
+    await saveNode(context, { forwarding: 'proven' });
+    return done('by forwarding');
+  }
+  if (await isDownAlready(context)) return done('its API server is down');
+  return giveUpForwarding(await saveNode(context, { forwardingFailure }));
+}
+
+async function giveUpForwarding(context: ControlPlaneContext) {
+  await stopForwarding(context, []);
+  return deregisterNode(await saveNode(context, { forwarding: undefined }));
+}
+
+function sendTrafficElsewhere(context: ControlPlaneContext) {
+  const { forwarding, forwardingFailure, controlPlane } = context.node;
+  if (forwarding) return forwardingFailure ? giveUpForwarding(context) : forward(context);
+  if (!staysRegistered(context)) return deregisterNode(context);
+  return done(controlPlane.targets.length > 0 ? "left to the load balancer's health checks" : undefined);
+}
+
+export const leave = controlPlaneStep(async (context) => {
+  if (context.node.outOfService) return sendTrafficElsewhere(context);
+  if (await isDownAlready(context)) {
+    // The load balancer's health checks have already taken the node out. Deregistering would add minutes to an outage.
+    await saveNode(context, { outOfService: true });
+    return done('its API server is down');
+  }
+  await within(SAFETY_CHECK_SECONDS, context.run, requireOthersServe(context));
+  const forwarding = mayForward(context) ? 'started' : undefined;
+  return sendTrafficElsewhere(await saveNode(context, { outOfService: true, forwarding }));
 });
 
 export const rejoin = controlPlaneStep(async (context) => {
-  const { node, records, readStatus, step } = context;
+  const { node, readStatus, step } = context;
   const { targets } = node.controlPlane;
   const instance = await findInstance(node.instanceId);
   const isGone = !instance || isShuttingDownOrTerminated(instance);
@@ -67,11 +109,16 @@ export const rejoin = controlPlaneStep(async (context) => {
     const unhealthy = components.find((component) => !seen[component]?.healthy);
     if (unhealthy) return waiting(`${unhealthy} on ${node.name} is not healthy`);
 
+    if (node.forwarding)
+      await stopForwarding(context, ['kube-apiserver']).catch(async (error: unknown) => {
+        await requireHealthyOn(node, context, ['kube-apiserver']);
+        throw error;
+      });
     for (const target of targets) await register(target);
     const unready = (await readTargets(node)).find(({ state }) => state !== 'healthy');
     if (unready)
       return waiting(`expected ${node.name} to be healthy in ${unready.target.group}, and saw ${unready.state}`);
   }
-  await records.put('node', node.instanceId, { ...node, outOfService: false });
+  await saveNode(context, { outOfService: false, forwarding: undefined });
   return done(isGone ? 'its instance is gone' : undefined);
 });

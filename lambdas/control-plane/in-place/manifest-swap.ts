@@ -25,6 +25,15 @@ async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean)
   return pulled ?? kept;
 }
 
+/** For the step just before the stop. An answer is used only if its command is a few seconds old at most. */
+export async function sendStopChecksAhead(context: ControlPlaneContext) {
+  const [next] = await stepsAhead(context);
+  if (next?.step.kind !== 'stop-api-server' || context.direction === 'back') return;
+  await sendAhead(context, next, (ahead) =>
+    awaitAll([ensureImages(ahead), requireSafeToStop(ahead), observeSwaps(ahead, KUBERNETES_COMPONENTS)]),
+  );
+}
+
 export const stopApiServer = controlPlaneStep(async (context) => {
   const { hosts, records, run, node, certificatesDir } = context;
   const [next] = await stepsAhead(context);

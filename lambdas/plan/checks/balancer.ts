@@ -1,5 +1,7 @@
 import { type Finding, finding, listNames, namesOf } from '../../../core/api/findings.ts';
 import { type ControlPlaneFacts, targetsFor } from '../facts/control-plane-facts.ts';
+import type { PlanFacts } from '../facts/flag-probes.ts';
+import { restartsComponents } from '../planned-rehearsal.ts';
 
 /** Each API server is a healthy target, so that any of them can be taken out of the load balancer. */
 export function* checkBalancer(facts: ControlPlaneFacts): Iterable<Finding> {
@@ -39,18 +41,39 @@ export function* checkShutdownDelay(facts: ControlPlaneFacts): Iterable<Finding>
     'no-shutdown-delay',
     cluster,
     `The API server stops at once on ${namesOf(withoutDelay)}, and gets new connections until its health checks have failed.`,
-    'Give the API server a --shutdown-delay-duration that outlasts the health checks, of 25s at most, or set "leaveBalancerBy: deregistering".',
+    'Give the API server a --shutdown-delay-duration that outlasts the health checks, of 25s at most, or remove "leaveBalancerBy".',
   );
+}
+
+/** The nodes that are due to restart their API server, and have failed the test of forwarding. */
+function failedForwardingTests(facts: PlanFacts) {
+  const changesKubelets = facts.controlPlane.some(({ needsUpgrade }) => needsUpgrade);
+  return restartsComponents(facts) || changesKubelets ? facts.forwardingTests.filter(({ refusal }) => refusal) : [];
+}
+
+export function* checkForwarding(facts: PlanFacts): Iterable<Finding> {
+  for (const { node, refusal } of failedForwardingTests(facts))
+    yield finding(
+      'cannot-forward',
+      node,
+      `${node} will be deregistered while its API server restarts, which takes minutes each way. It cannot forward connections to another node instead: ${refusal}.`,
+      'Let the control-plane nodes reach each other\'s API servers and forward packets to them, or set "leaveBalancerBy: deregistering".',
+    );
 }
 
 /** A Network Load Balancer is reported to open new connections to a target for about this long after it was deregistered. */
 const SAFE_DELAY_SECONDS = 120;
 
 /** A Network Load Balancer can send every client to another API server while a node is deregistered. */
-export function* checkNetworkBalancing(facts: ControlPlaneFacts): Iterable<Finding> {
-  const { controlPlane, networkBalancing, settings } = facts;
-  if (controlPlane.length < 2) return;
-  const aloneInZone = controlPlane.filter(
+export function* checkNetworkBalancing(facts: PlanFacts): Iterable<Finding> {
+  const { controlPlane, networkBalancing, settings, replacesControlPlane } = facts;
+  const failed = failedForwardingTests(facts);
+  const leaving = controlPlane.filter(
+    ({ name }) =>
+      settings.leaveBalancerBy !== 'forwarding' || replacesControlPlane || failed.some(({ node }) => node === name),
+  );
+  if (controlPlane.length < 2 || leaving.length === 0) return;
+  const aloneInZone = leaving.filter(
     (node) => !controlPlane.some((other) => other !== node && other.instance.zone === node.instance.zone),
   );
   for (const { targetGroup, isCrossZone, deregistrationSeconds } of networkBalancing) {
@@ -62,7 +85,7 @@ export function* checkNetworkBalancing(facts: ControlPlaneFacts): Iterable<Findi
         'Set the attribute load_balancing.cross_zone.enabled to true on the target group.',
       );
     }
-    if (settings.leaveBalancerBy === 'deregistering' && deregistrationSeconds < SAFE_DELAY_SECONDS) {
+    if (settings.leaveBalancerBy !== 'health-checks' && deregistrationSeconds < SAFE_DELAY_SECONDS) {
       yield finding(
         'short-deregistration-delay',
         targetGroup,

@@ -5,7 +5,7 @@ import { checkAddons } from './addons.ts';
 import { checkIpv4 } from './addresses.ts';
 import { checkPatchesFromAmis } from './amis.ts';
 import { checkApiDowntime } from './api-downtime.ts';
-import { checkBalancer, checkNetworkBalancing, checkShutdownDelay } from './balancer.ts';
+import { checkBalancer, checkForwarding, checkNetworkBalancing, checkShutdownDelay } from './balancer.ts';
 import { checkCertificates } from './certificates.ts';
 import { checkConfiguration } from './configuration.ts';
 import { checkAdminConf, checkControlPlane, checkManifestSizes } from './control-plane.ts';
@@ -106,7 +106,7 @@ export const CHECKS = {
     checkManifestSizes,
     checkBalancer,
     checkShutdownDelay,
-    checkNetworkBalancing,
+
     checkIpv4,
     checkEtcdMembers,
     checkEtcdSpace,
@@ -128,5 +128,12 @@ export const CHECKS = {
     checkCertificates,
     checkApiDowntime,
   ],
-  all: [checkFlags, unlessOnlyPoolsChange(checkEtcdRestore), checkConfiguration, checkObjects],
+  all: [
+    checkFlags,
+    unlessOnlyPoolsChange(checkEtcdRestore),
+    checkConfiguration,
+    checkObjects,
+    checkForwarding,
+    checkNetworkBalancing,
+  ],
 };

@@ -6,6 +6,7 @@ import { kubeletFlags } from '../../../core/kubeadm/kubelet-unit.ts';
 import { digestOf } from '../../../core/kubeadm/manifest.ts';
 import { encodeList } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
+import type { ForwardingTest } from './forwarding-tests.ts';
 import { findMissingFiles } from './new-files.ts';
 import type { GeneratedObjects } from './objects.ts';
 import type { ManifestFacts } from './rendered-manifests.ts';
@@ -49,6 +50,7 @@ export interface PlanFacts extends ManifestFacts {
   missingFiles: { subject: string; message: string }[];
   /** Absent if the hop changes no API object, or no API server is healthy. */
   objects?: GeneratedObjects;
+  forwardingTests: ForwardingTest[];
 }
 
 const componentProbes = (hosts: Hosts, { controlPlane, laterHops }: ManifestFacts) =>
@@ -114,7 +116,10 @@ const kubeletProbes = (hosts: Hosts, { controlPlane, kubelets, settings, to }: M
     };
   });
 
-export async function probeFlags(hosts: Hosts, facts: ManifestFacts): Promise<PlanFacts> {
+export async function probeFlags(
+  hosts: Hosts,
+  facts: ManifestFacts,
+): Promise<Pick<PlanFacts, 'probes' | 'missingFiles'>> {
   const requests = [...componentProbes(hosts, facts), ...kubeletProbes(hosts, facts)];
   // A node runs one probe at a time, so the probes are spread over the nodes that can run them.
   const distinct = [...groupBy(requests, ({ key }) => [key]).values()].flatMap(
@@ -134,5 +139,5 @@ export async function probeFlags(hosts: Hosts, facts: ManifestFacts): Promise<Pl
       : undefined;
     return { ...request, ...answer, rejected, pulled: pulled && distinct.includes(request) };
   });
-  return { ...facts, probes, missingFiles };
+  return { probes, missingFiles };
 }

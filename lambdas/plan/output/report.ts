@@ -181,11 +181,7 @@ export function reportOf(
   earlier?: { id: string; steps: RecordOf<'step'>[] },
 ): Omit<Plan, 'findings' | 'certificates'> {
   const controlPlane = work.nodes.filter(isControlPlane);
-  const pace = estimatorFor(
-    earlier?.steps ?? [],
-    controlPlane.some((node) => node.controlPlane.targets.length > 0),
-    facts.settings.gates.soakSeconds,
-  );
+  const pace = estimatorFor(earlier?.steps ?? [], controlPlane, facts.settings.gates.soakSeconds);
   const stepsByHop = [work.steps, ...laterSteps(facts, work)];
   const order = stepsByHop.flatMap((steps, index) =>
     outlineOfSteps(steps, pace).map((part) => ({ ...part, hop: index + 1 })),

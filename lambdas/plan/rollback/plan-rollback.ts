@@ -39,8 +39,7 @@ import { checkWorkers, spareWorkers, workersOf } from './workers.ts';
 const HOOKS_OF_ROLLBACK: HookPoint[] = ['before-drain', 'after-node-ready', 'after-run'];
 
 async function reportOfRollback({ run, records, progress, steps, plans }: RollbackFacts) {
-  const hasBalancer = progress.nodes.some(({ controlPlane }) => controlPlane?.targets.length);
-  const pace = estimatorFor(await records.list('step'), hasBalancer, 0);
+  const pace = estimatorFor(await records.list('step'), progress.nodes, 0);
   const changes = changesOfRollback(run, progress, plans);
   const order = outlineOfRollback(steps, pace);
   const apiDowntimeSeconds = downtimeOf(steps, progress.nodes.filter(isControlPlane), pace);

@@ -1,7 +1,21 @@
 # shellcheck shell=bash
 # Restarts the kubelet after its version has changed.
+source lib/forwarding.sh
 source lib/kubelet.sh
 source lib/process-exit.sh
+
+# A new kubelet would stop etcd and the API server at once. The API server needs etcd to shut down, so it would keep its
+# connections open and let their requests hang. Told to stop first, it closes them in good order.
+close_api_server() {
+  local pid
+  [[ -n $STOP_API_SERVER ]] || return 0
+  resume_forwarding
+  pid=$(pid_of kube-apiserver)
+  # A second signal would end an API server without waiting for its requests in flight.
+  [[ -n $pid ]] && ! is_listener_closed "$pid" || return 0
+  send_signal TERM "$pid"
+  await_listener_closed "$pid" 60 || true
+}
 
 # A kubelet of another version may hash the same manifests differently, and then restarts every static pod. This waits
 # for the old API server to exit, so that a later health check does not mistake the old process for the new.

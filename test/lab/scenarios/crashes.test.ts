@@ -25,7 +25,7 @@ const KILLED_AFTER: [string, RegExp, andThen?: () => unknown][] = [
   // Into the next step, with its command on its way.
   [
     "a node has left its load balancer for its kubelet's upgrade",
-    going('Drain.*✓ +\\w+  Leave load balancer'),
+    going('Drain.*✓ +\\w+  Redirect API traffic'),
     () => sleep(4000),
   ],
   ['the group has its new AMI', going('Set AMI')],

@@ -19,7 +19,7 @@ test("a restore brings back a half-upgraded cluster whose etcd data, and each no
   const stopWriter = await startWriter(100);
   await sleep(5000);
   const { acknowledged } = await stopWriter();
-  const { ended } = await applyAsFarAs('Leave load balancer');
+  const { ended } = await applyAsFarAs('Redirect API traffic');
   await Promise.all([order('pause'), ended]);
   const versions = await Promise.all(controlPlaneNames().map(runningVersions));
   const revision = await revisionOfNew('after-the-snapshot');
