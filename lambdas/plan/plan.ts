@@ -56,8 +56,8 @@ async function buildPlan(context: StepContext, facts: PlanFacts, findings: Findi
   const openRollouts = (await planned.records.list('window')).filter(({ turns }) => turns.length > 0);
   const isResumed = run.resumedFrom ?? run.request.resumeOf;
   const leftovers = isResumed && { openRollouts, owedHooks: await owedHooksOf(context, facts) };
-  const rehearsal = rehearsalFor(facts, findings, secrets);
-  const work = workFor(facts, earlierAttempt, !('reason' in rehearsal), leftovers || undefined);
+  const { rehearsal, whyNotRehearsed } = rehearsalFor(facts, findings, secrets);
+  const work = workFor(facts, earlierAttempt, rehearsal !== undefined, leftovers || undefined);
   // The estimate uses the timings of the latest upgrade with a snapshot. A run that was blocked or had nothing to do took
   // none.
   const lastId = (await runs.journalOf(cluster).runWithLatestSnapshot('upgrade')) ?? (await runs.lastOf(cluster))?.id;
@@ -75,8 +75,8 @@ async function buildPlan(context: StepContext, facts: PlanFacts, findings: Findi
     review,
     hasBegun,
     blockers: [...stale, ...checkHopIsNew(facts), ...(hasBegun ? [] : await checkChannelMayUpgrade(context, facts))],
-    rehearsal: 'reason' in rehearsal ? undefined : rehearsal,
-    report: reportOf(facts, work, run.onFailure, 'reason' in rehearsal ? rehearsal.reason : undefined, earlier),
+    rehearsal,
+    report: reportOf(facts, work, run.onFailure, whyNotRehearsed, earlier),
   };
 }
 

@@ -34,19 +34,24 @@ function withoutEtcdTls({ pod, container }: Manifest) {
 export const restartsComponents = ({ controlPlane, laterHops, intent }: PlanFacts) =>
   asksForChange(intent) && [...controlPlane, ...laterHops].some(({ next }) => Object.values(next).some(Boolean));
 
-export function rehearsalFor(facts: PlanFacts, findings: Finding[], secrets: string[]): Rehearsal | { reason: string } {
+export function rehearsalFor(
+  facts: PlanFacts,
+  findings: Finding[],
+  secrets: string[],
+): { rehearsal?: Rehearsal; whyNotRehearsed?: string } {
   const { controlPlane, laterHops, settings, etcd, replacesControlPlane, hop, movesToTls } = facts;
   const [follower, ...others] = followersFirst(controlPlane, ({ member }) => member?.id === etcd?.leader);
-  if (!follower || !restartsComponents(facts)) return { reason: 'No control-plane component is to be restarted.' };
-  if (settings.rehearse === false) return { reason: SWITCHED_OFF };
+  if (!follower || !restartsComponents(facts))
+    return { whyNotRehearsed: 'No control-plane component is to be restarted.' };
+  if (settings.rehearse === false) return { whyNotRehearsed: SWITCHED_OFF };
   const known = findings.find(({ code, subject }) => FORBID_REHEARSAL.includes(code) && !subject.endsWith('/kubelet'));
-  if (known) return { reason: `The plan has found ${known.id} already.` };
+  if (known) return { whyNotRehearsed: `The plan has found ${known.id} already.` };
   // Where etcd has to move first, the data is tried with the API server that follows.
   const later = hop.kind === 'etcd' ? laterHops.find(({ next }) => next['kube-apiserver']) : undefined;
   const isReplaced = replacesControlPlane && hop.kind !== 'certificates';
   const restarted = others.filter(({ next }) => !isReplaced && Object.values(next).some(Boolean));
   const obstacle = [follower, ...restarted].map(({ rendered }) => whyNotRehearsable(rendered)).find(Boolean);
-  if (obstacle) return { reason: obstacle };
+  if (obstacle) return { whyNotRehearsed: obstacle };
 
   const on = ({ name, instance, nodeConfig, live, externalEtcd }: RenderedNode, rendered: Manifests) => {
     const programs = (manifests: Manifests) =>
@@ -54,10 +59,6 @@ export function rehearsalFor(facts: PlanFacts, findings: Finding[], secrets: str
     const target = programs(movesToTls ? mapComponents(rendered, withoutEtcdTls) : rendered);
     return { name, instanceId: instance.id, criSocket: nodeConfig.criSocket ?? '', target, present: programs(live) };
   };
-  return {
-    withData: on(follower, (later ?? follower).rendered),
-    others: restarted.map((node) => on(node, node.rendered)),
-    isReplaced,
-    secrets,
-  };
+  const withData = on(follower, (later ?? follower).rendered);
+  return { rehearsal: { withData, others: restarted.map((node) => on(node, node.rendered)), isReplaced, secrets } };
 }

@@ -1,14 +1,15 @@
 import { Argument, Command, Option } from 'commander';
 import { stringify } from 'yaml';
 import { OFFLINE } from '../offline.ts';
-import { RACES, SIDES, type Side } from './lab/races.ts';
+import { type Conditions, RACES, SIDES } from './lab/races.ts';
 
 // Before anything loads the AWS SDK.
 Object.assign(process.env, OFFLINE);
 
 const say = (text: string) => console.error(text);
 
-const onLab = (name) => async (only?: Side) => (await import('./lab/side-by-side.ts')).sideBySide(name, say, only);
+const onLab = (name) => async (conditions: Conditions) =>
+  (await import('./lab/side-by-side.ts')).sideBySide(name, conditions, say);
 const BENCHMARKS = {
   ...Object.fromEntries(Object.keys(RACES).map((name) => [name, onLab(name)])),
   rehearsal: async () => (await import('./lab/rehearsal.ts')).rehearsal(say),
@@ -22,8 +23,10 @@ await new Command('bench')
   .addArgument(new Argument('<name>').choices(Object.keys(BENCHMARKS)))
   .option('--json', 'print JSON')
   .addOption(new Option('--only <side>', 'on the lab, run just one side').choices(SIDES))
-  .action(async (name, { json, only }) => {
-    const figures = await BENCHMARKS[name](only);
+  .option('--delay <seconds>', 'on the lab, what SSM adds to every Run Command', Number, 1)
+  .option('--busy', 'on the lab, keep every processor busy meanwhile')
+  .action(async (name, { json, ...conditions }) => {
+    const figures = await BENCHMARKS[name](conditions);
     console.log(json ? JSON.stringify(figures, null, 2) : stringify(figures));
     for (const target of figures.missed ?? []) say(`Missed: ${target}`);
     // A figure may fall short on a busy machine. A lost write is a fault on any.

@@ -9,6 +9,7 @@ import { cordon, deleteNode, findNode, listNodes, uncordon } from '../../lambdas
 import { listPdbs, listPods, pdbsSelecting } from '../../lambdas/clients/kubernetes/workloads.ts';
 import { observeEtcd } from '../../lambdas/clients/run-command/etcd.ts';
 import { encodeList } from '../../ssm/operations.ts';
+import { describeForwarding } from './forwarding.ts';
 import { BACKUP, operator, RUN, type Subject } from './subject.ts';
 
 const [FROM, TO] = ['v1.33.4', 'v1.34.3'];
@@ -118,6 +119,8 @@ export function describeContract(start: () => Promise<Subject>) {
       await eventually(async () => uncordon(subject.api, await nodeNamed('w1')));
     });
   });
+
+  describeForwarding(() => subject);
 
   describe('a control-plane node', () => {
     it('and its mirror pods agree on hashes and images', async () => {

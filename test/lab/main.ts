@@ -37,6 +37,11 @@ lab
       'field: like one that has lived for three years; guest: one node with cgroup v2, under qemu',
     ).choices(['field', 'guest']),
   )
+  .addOption(
+    new Option('--balancer <kind>', 'in place of haproxy, one that behaves as a Network Load Balancer').choices([
+      'nlb',
+    ]),
+  )
   .action(async (shape) => {
     await up(shape, say);
     say('The lab is up.');

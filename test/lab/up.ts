@@ -32,6 +32,8 @@ export interface Shape {
   version?: string;
   /** A cluster like one that has lived for three years, or a single node in a virtual machine with cgroup v2. */
   shape?: 'field' | 'guest';
+  /** Once the cluster is up, haproxy gives way to a load balancer that behaves as a Network Load Balancer does. */
+  balancer?: 'nlb';
   /** Fields of `etcd.local` in kubeadm's configuration. */
   localEtcd?: object;
   /** Fields of kubeadm's configuration, and a script that gives each node the files that those name. */
@@ -105,7 +107,7 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
     say('Installing packages, and making the edits of three years');
     await age(nodes);
   }
-  await startServer('cloud', server('cloud'), `127.0.0.1:${CLOUD_PORT}`);
+  await startServer('cloud', [...server('cloud'), shape.balancer ?? ''], `127.0.0.1:${CLOUD_PORT}`);
   await register(newerEtcd, { isPublic: shape.isPublic, inPlace: Boolean(field) });
 
   say('Waiting for the cluster to be healthy');

@@ -36,7 +36,7 @@ describe('an execution that is stopped', () => {
   it('keeps its run for as long as its function is at work, which the scheduled sweep then outwaits', async () => {
     const trial = await upgradeWith(
       shapeOf('upgrade'),
-      /leave-balancer cp2: DeregisterTargets/,
+      /leave-balancer cp2: SendCommand start-forwarding/,
       async ({ stop, current, order }) => {
         const execution = await stop();
         await order('pause');

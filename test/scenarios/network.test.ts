@@ -8,7 +8,12 @@ import { startRig } from './rig.ts';
 const { begin, ask } = await startRig();
 
 async function findingsWith(change: (world: World) => unknown, more: Partial<Shape> = {}) {
-  const { world } = await begin({ controlPlanes: 3, workers: 0, ...more });
+  const { world } = await begin({
+    controlPlanes: 3,
+    workers: 0,
+    settings: { leaveBalancerBy: 'deregistering' },
+    ...more,
+  });
   change(world);
   return (await ask({ to: TO, planOnly: true })).plan?.findings.map(shown).filter(({ id }) => !id.startsWith('ami-'));
 }
@@ -34,6 +39,20 @@ it('a deregistration delay under 120 s gets a warning', async () => {
     warning(`short-deregistration-delay:${TARGET_GROUP}`, '30 s', 'deregistration_delay.timeout_seconds'),
   ]);
   expect(await findingsWith(delayOf(120))).toEqual([]);
+});
+
+it('neither warning is about a node that forwards', async () => {
+  const change = (world: World) => [
+    moveFirstToZoneB(world),
+    Object.assign(world.cloud.balancer, { deregistrationSeconds: 30 }),
+  ];
+  expect(await findingsWith(change, { settings: {} })).toEqual([]);
+  const findings = await findingsWith(change, { settings: {}, obstaclesToForwarding: { cp1: 'guards-port' } });
+  expect(findings?.map(({ id }) => id.replace(/:.*/, '')).sort()).toEqual([
+    'cannot-forward',
+    'short-deregistration-delay',
+    'zone-without-target',
+  ]);
 });
 
 it('a control-plane instance without an IPv4 address is a blocker', async () => {

@@ -138,7 +138,9 @@ describe('a lone member whose data the new version has ruined', () => {
 // Last, since it changes the bundles.
 describe('when a member dies just as another node leaves the load balancer', () => {
   const withMemberDying = () =>
-    upgradeWith(shapeOf('upgrade'), /DeregisterTargets/, ({ world }) => world.controlPlane[2]?.pods.delete('etcd'));
+    upgradeWith(shapeOf('upgrade'), /SendCommand start-forwarding/, ({ world }) =>
+      world.controlPlane[2]?.pods.delete('etcd'),
+    );
 
   it('the quorum gate stops no second member', async () => {
     const { state, message, world, before, after } = await withMemberDying();

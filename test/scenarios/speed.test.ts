@@ -40,12 +40,14 @@ describe('commands that are sent ahead', () => {
   it('are sent again in their turn if the node defers them', async () => {
     let deferred = 0;
     agent.meddle = (faithful) => async (instanceId, command) => {
-      if (!command.source?.parameters.AFTER) return faithful(instanceId, command);
+      // Only the command that ends forwarding has a precondition in its own step too.
+      const isInItsTurn = saboteur.step.includes('rejoin-balancer');
+      if (!command.source?.parameters.AFTER || isInItsTurn) return faithful(instanceId, command);
       deferred++;
       return { exitCode: DEFERRED, stdout: '', stderr: 'Deferred' };
     };
     expectUpgraded(await upgrade(shapeOf('upgrade', { workers: 0 })));
-    expect(deferred).toBe(9);
+    expect(deferred).toBe(12);
   });
 
   it('start nothing on top of a component that keeps exiting', async () => {
@@ -87,17 +89,17 @@ describe('commands that are sent ahead', () => {
 
   it('do not let a node leave its load balancer on an answer from before a soak', async () => {
     const trial = await begin(shapeOf('upgrade', { workers: 0, settings: { gates: { soakSeconds: 60 } } }));
-    const deregistered: string[] = [];
+    const redirected: string[] = [];
     let hasBroken = false;
     saboteur.meanwhile = (step, effect) => {
-      if (effect === 'DeregisterTargets' && step.includes('forward')) deregistered.push(step.slice(-3));
+      if (effect === 'SendCommand start-forwarding' && step.includes('forward')) redirected.push(step.slice(-3));
       if (hasBroken || !step.includes('leave-balancer cp3')) return;
       hasBroken = true;
       trial.world.controlPlane[0]?.pods.delete('etcd');
     };
     await trial.start();
     expect((await trial.end()).message).toContain('cp3 cannot be taken out of service');
-    expect(new Set(deregistered)).toEqual(new Set(['cp2']));
+    expect(new Set(redirected)).toEqual(new Set(['cp2']));
   });
 });
 
@@ -146,7 +148,7 @@ describe('a cluster that relies on health checks', () => {
 });
 
 it('a cluster that deregisters sends no connection to an API server that is down, however slow its load balancer', async () => {
-  const trial = await upgrade(shapeOf('upgrade', { balancer: NLB }));
+  const trial = await upgrade(shapeOf('upgrade', { balancer: NLB, settings: { leaveBalancerBy: 'deregistering' } }));
   expectUpgraded(trial);
   expect(trial.world.balancer.misroutedSeconds).toBe(0);
 });

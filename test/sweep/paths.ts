@@ -1,4 +1,5 @@
 import type { Verb } from '../../core/api/operator-actions.ts';
+import { NLB } from '../../local/simulator/balancer.ts';
 import { SCENARIOS, type Scenario } from '../../local/simulator/scenarios.ts';
 import { type Shape, TO } from '../../local/simulator/shape.ts';
 
@@ -11,6 +12,11 @@ export type SweptScenario = Omit<Scenario, 'action'> & {
 /** The demo has no restore, since it promises that no write is lost. */
 export const SWEPT_SCENARIOS: Record<string, SweptScenario> = {
   ...SCENARIOS,
+  forwarding: { ...SCENARIOS.upgrade, shape: { ...SCENARIOS.upgrade.shape, balancer: NLB } },
+  'cannot-forward': {
+    ...SCENARIOS.upgrade,
+    shape: { ...SCENARIOS.upgrade.shape, obstaclesToForwarding: { cp2: 'drops-packets' } },
+  },
   'minor-rollback': { ...SCENARIOS.single, action: 'rollback', endsAs: 'rolled-back' },
   restore: { ...SCENARIOS.backup, action: 'restore', endsAs: 'restored', breaks: 'an acknowledged write was lost' },
 };
@@ -39,6 +45,9 @@ export const PATHS: Record<string, Path> = {
   rollback: {},
   'lone-etcd': {},
   reconfigure: {},
+
+  forwarding: { steps: /-balancer|stop-api-server|upgrade-kubelet/, shape: NO_WORKER },
+  'cannot-forward': { steps: /-balancer/, shape: NO_WORKER },
 
   window: { steps: OF_NODES },
   // A lone worker's pods would have nowhere to go.

@@ -11,8 +11,10 @@ export function* checkAddonSupport(facts: ClusterFacts): Iterable<Finding> {
   const { podImages, nodes, to } = facts;
   const changing = nodes.filter(({ needsUpgrade, kubelet }) => needsUpgrade && minorsBetween(kubelet, to) > 0);
   if (changing.length === 0) return;
-  const hasRuntimeFinding = [...checkRuntimes(facts), ...checkCriO(facts)].length > 0;
-  const runtimes = changing.flatMap(({ replaced, runtime }) => (replaced || hasRuntimeFinding ? [] : runtime));
+  const reported = [...checkRuntimes(facts), ...checkCriO(facts)].map(({ subject }) => subject);
+  const runtimes = changing.flatMap(({ replaced, runtime }) =>
+    replaced || reported.includes(runtime.replace('://', '-')) ? [] : runtime,
+  );
   for (const { name, version, support, range, source, asOf } of recognisedAddons(podImages, runtimes, to))
     if (support === 'unsupported')
       yield finding(

@@ -34,16 +34,19 @@ defer() {
   exit 75
 }
 
+is_fatal_line() {
+  case $1 in
+  'panic: '* | 'fatal error: '* | 'Error: '* | F[01][0-9][0-3][0-9]\ * | *'"command failed"'* | *'"level":"'[fp]a*) ;;
+  *) return 1 ;;
+  esac
+}
+
 # last_lines COUNT. Prints the end of the log on standard input. The fatal error comes first, because a long stack trace
 # may follow it in the log.
 last_lines() {
   local lines index cause=-1
   mapfile -t lines < <(tail -n 3000)
-  for index in "${!lines[@]}"; do
-    case ${lines[index]} in
-    'panic: '* | 'fatal error: '* | 'Error: '* | F[01][0-9][0-3][0-9]\ * | *'"command failed"'* | *'"level":"fatal"'*) cause=$index ;;
-    esac
-  done
+  for index in "${!lines[@]}"; do ! is_fatal_line "${lines[index]}" || cause=$index; done
   ((cause < 0)) || printf '%s\n' "${lines[cause]:0:500}"
   for ((index = ${#lines[@]} > $1 ? ${#lines[@]} - $1 : 0; index < ${#lines[@]}; index++)); do
     ((index == cause)) || printf '%s\n' "${lines[index]:0:400}"

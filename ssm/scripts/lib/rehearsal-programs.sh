@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Starts components inside a rehearsal's sandbox. Each word of WORDS is "COMPONENT FIELD VALUE", where the field is
 # image, volume, environment, argument or workload.
+source lib/parallel.sh
 source lib/rehearsal-unit.sh
 source lib/runtime.sh
 source lib/settings.sh
@@ -74,7 +75,7 @@ prepare_root() {
 }
 
 prepare_sandbox() {
-  local word component field pid pids=()
+  local word component field
   # Where systemd cannot create the namespaces, it starts the unit all the same.
   [[ ! /proc/self/ns/net -ef /proc/1/ns/net && ! -w /etc ]] || die "systemd did not isolate the rehearsal from the node."
   mount -t tmpfs -o "size=$MOST_BYTES,mode=700" replank-rehearsal "$SANDBOX"
@@ -85,11 +86,7 @@ prepare_sandbox() {
     [[ -d $SANDBOX/$component ]] || { mkdir "$SANDBOX/$component" && touch "$SANDBOX/$component"/{volume,environment,workload}; }
     printf '%s\0' "${word#* }" >>"$SANDBOX/$component/$field"
   done < <(base64 --decode <<<"$WORDS")
-  for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
-    prepare_root "$component" &
-    pids+=($!)
-  done
-  for pid in "${pids[@]}"; do wait "$pid"; done
+  in_parallel prepare_root etcd kube-apiserver kube-controller-manager kube-scheduler
   READY_SECONDS=60 ENCRYPTION_KEYS=''
 }
 
@@ -131,10 +128,11 @@ without_quoted_data() {
 cause_in() {
   local line previous='' fatal='' error=''
   while IFS= read -r line; do
-    case $line in
-    'panic: '* | 'Error: '* | F[01][0-9][0-3][0-9]\ * | *'"command failed"'* | *'"level":"'[fp]a* | 'flag '* | 'invalid '*) fatal=$line ;;
-    E[01][0-9][0-3][0-9]\ * | *'"level":"error"'* | chroot:*) error=$line ;;
-    esac
+    if is_fatal_line "$line" || [[ $line =~ ^(flag|invalid)\  ]]; then
+      fatal=$line
+    elif [[ $line == E[01][0-9][0-3][0-9]\ * || $line == *'"level":"error"'* || $line == chroot:* ]]; then
+      error=$line
+    fi
     # klog puts an error of several lines below its own line.
     [[ $previous != *'=<' || $previous != "$fatal" ]] || fatal+=$line
     previous=$line

@@ -11,12 +11,12 @@ import { type Environment, realEnvironment } from '../../../local/environment.ts
 import { stateFolderOf } from '../../../local/open.ts';
 import { startStack } from '../../../local/stack.ts';
 import { CLUSTERS_FILE, TO } from '../../lab/layout.ts';
-import { SSM_DELAY_SECONDS } from './races.ts';
 
 const [cluster] = readClustersFile(CLUSTERS_FILE);
 if (!cluster?.local) throw new Error('It needs a lab that is up.');
 
-let began = 0;
+const delaySeconds = Number(process.argv[2]);
+let [began, commands] = [0, 0];
 const since = (time: number) => ((performance.now() - time) / 1000).toFixed(1).padStart(5);
 
 const real = realEnvironment(cluster.name, cluster.local, cluster.local.kubeconfig);
@@ -26,7 +26,8 @@ const agent: Environment['agent'] = (stack) => {
     // Asking whether an agent is connected is no Run Command.
     if (!command.source) return prompt(instance, command);
     const sent = performance.now();
-    await sleep(SSM_DELAY_SECONDS * 1000);
+    commands++;
+    await sleep(delaySeconds * 1000);
     const result = await prompt(instance, command);
     console.error(`${since(began)}    ${command.source.step} took ${since(sent).trim()} s`);
     return result;
@@ -51,11 +52,12 @@ stack.onState((state) => {
 await sendMessage({ deployed: true });
 await getOneMessage();
 began = performance.now();
+const cpuAtStart = process.cpuUsage();
 await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: { cluster: cluster.name, to: TO } });
 setInterval(async () => {
   const run = await runs.find(runId);
-  if (run && hasEnded(run)) await sendMessage({ ended: run.outcome?.message ?? run.state });
-}, 5000);
+  if (run && hasEnded(run)) await sendMessage({ ended: run.state, message: run.outcome?.message });
+}, 2000);
 
 await getOneMessage();
 const profile: Record<string, number> = {};
@@ -65,5 +67,6 @@ for (const { step, direction, seconds } of [...steps, ...underWay]) {
   const title = titleOf(step.kind, direction);
   if (seconds !== undefined) profile[title] = (profile[title] ?? 0) + seconds;
 }
-await sendMessage({ profile });
+const { user, system } = process.cpuUsage(cpuAtStart);
+await sendMessage({ profile, commands, orchestratorCpuSeconds: Math.round((user + system) / 1e6) });
 process.exit();

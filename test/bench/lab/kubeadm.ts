@@ -24,7 +24,10 @@ export async function kubeadm(): Promise<Contender> {
       for (const node of others) await upgrade(node, 'node');
     },
     // What still runs ends with the lab.
-    stop: async () =>
-      Object.fromEntries(spans.map(({ title, began, ended = performance.now() }) => [title, (ended - began) / 1000])),
+    stop: async () => ({
+      profile: Object.fromEntries(
+        spans.map(({ title, began, ended = performance.now() }) => [title, (ended - began) / 1000]),
+      ),
+    }),
   };
 }

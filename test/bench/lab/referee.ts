@@ -2,20 +2,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { kubeadm } from './kubeadm.ts';
 import { recovered, stopped, swapped, upgraded } from './lines.ts';
-import { RACES, type Race, type Side } from './races.ts';
+import { RACES, type Side } from './races.ts';
 import { replank } from './replank.ts';
 import { startWriter } from './writer.ts';
 
 /** For mirror pods, which may lag behind a contender that has ended. */
 const GRACE_MS = 300_000;
 
-const [name, side] = process.argv.slice(2) as [Race, Side];
-const { controlPlanes, isBroken } = RACES[name];
+const [name, side, delaySeconds] = process.argv.slice(2) as [string, Side, string];
+const { controlPlanes, finishLine } = RACES[name];
+const isBroken = finishLine === 'recovery';
 const tenths = (seconds: number) => Math.round(seconds * 10) / 10;
 
-const contender = await { kubeadm, replank }[side]();
-const stopWriter = startWriter((error) => controlPlanes > 1 && console.error(`A write failed: ${error.message}`));
+const contender = await { kubeadm, replank }[side](delaySeconds);
 let began = performance.now();
+const stopWriter = startWriter((client, { message }) => {
+  const at = tenths((performance.now() - began) / 1000);
+  if (controlPlanes > 1) console.error(`${at}  A write failed (${client}): ${message.slice(0, 200)}`);
+});
 const ended = contender.start();
 
 let stoppedAt: number | undefined;
@@ -31,15 +35,20 @@ async function givenUp() {
   await sleep(GRACE_MS);
   throw new Error(`${side} ended short of the finish line: ${JSON.stringify(how)}`);
 }
-await Promise.race([isBroken ? recovery() : upgraded(), givenUp()]);
+async function succeeded() {
+  const how = Object(await ended);
+  if (how.ended !== 'succeeded') throw new Error(`The run ended as ${how.ended}: ${how.message}`);
+}
+await Promise.race([{ 'control-plane': upgraded, recovery, run: succeeded }[finishLine](), givenUp()]);
 const [seconds, secondsSinceStop] = [began, stoppedAt].map((time) => time && tenths((performance.now() - time) / 1000));
 
-const [writes, profile] = await Promise.all([stopWriter(), contender.stop()]);
+const [writes, { profile, ...more }] = await Promise.all([stopWriter(), contender.stop()]);
 console.log(
   JSON.stringify({
     seconds,
     secondsSinceStop,
     ...writes,
+    ...more,
     profile: Object.fromEntries(Object.entries(profile).map(([what, spent]) => [what, tenths(spent)])),
   }),
 );

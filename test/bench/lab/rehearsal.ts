@@ -1,51 +1,16 @@
 /** The time and memory of one node's rehearsal, as the number of stored objects grows. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { chunk, range } from 'es-toolkit';
+import { range } from 'es-toolkit';
 import { keyCountsIn } from '../../../core/rehearsal/verdict.ts';
 import { operator } from '../../contract/subject.ts';
 import { down } from '../../lab/down.ts';
 import { deliver, etcdctl, shell } from '../../lab/probes/cluster.ts';
-import { podOf } from '../../lab/probes/objects.ts';
 import { rehearsalParameters } from '../../lab/probes/rehearsal.ts';
 import { BINARIES } from '../../lab/registration.ts';
 import { up } from '../../lab/up.ts';
+import { storeObjects } from './stored-objects.ts';
 
 const SIZES = [0, 10_000, 100_000];
-const KILOBYTE = 'x'.repeat(1000);
-const { spec } = podOf('idle', { schedulerName: 'none', restartPolicy: 'Never' });
-
-/** Of 20 objects, 12 are ConfigMaps, 5 Secrets, 2 pods and 1 a CronJob. No controller has work to do for any. */
-function objectNumber(number: number) {
-  const metadata = {
-    name: `object-${number}`,
-    namespace: 'default',
-    uid: crypto.randomUUID(),
-    annotations: { text: KILOBYTE },
-  };
-  const jobTemplate = { spec: { template: { spec } } };
-  const [kind, rest] = [
-    ...Array(12).fill(['ConfigMap']),
-    ...Array(5).fill(['Secret']),
-    ...Array(2).fill(['Pod', { spec, status: { phase: 'Pending' } }]),
-    ['CronJob', { apiVersion: 'batch/v1', spec: { schedule: '0 0 1 1 *', suspend: true, jobTemplate } }],
-  ][number % 20];
-  const value = JSON.stringify({ apiVersion: 'v1', kind, metadata, ...rest });
-  return { requestPut: { key: btoa(`/registry/${kind.toLowerCase()}s/default/${metadata.name}`), value: btoa(value) } };
-}
-
-/** Writes straight to etcd, which is many times quicker than through the API. */
-async function store(numbers: number[]) {
-  const script = `cd /etc/kubernetes/pki/etcd && split --lines=1 --filter='curl -sSf -o /dev/null --cacert ca.crt \
-    --cert healthcheck-client.crt --key healthcheck-client.key --data-binary @- https://127.0.0.1:2379/v3/kv/txn'`;
-  for (const part of chunk(numbers, 10_000))
-    await shell(
-      'cp1',
-      script,
-      chunk(part, 125)
-        .map((batch) => JSON.stringify({ success: batch.map(objectNumber) }))
-        .join('\n'),
-    );
-}
 
 const WATCH_MEMORY = `file=/sys/fs/cgroup/memory/replank-rehearsal-*/memory.max_usage_in_bytes
   until [ -e $file ]; do sleep 0.2; done; while now=$(cat $file); do most=$now; sleep 0.2; done; echo $most`;
@@ -58,7 +23,7 @@ export async function rehearsal(say: (text: string) => void) {
     await run('cp1', 'rehearse', parameters);
     const figures = [];
     for (const [index, size] of SIZES.entries()) {
-      await store(range(SIZES[index - 1] ?? 0, size));
+      await storeObjects(range(SIZES[index - 1] ?? 0, size));
       await sleep(size / 5);
       const [memory, since] = [shell('cp1', WATCH_MEMORY), performance.now()];
       const report = await run('cp1', 'rehearse', parameters);

@@ -3,9 +3,9 @@ import { typescript } from '../../lab/servers/start.ts';
 import type { Contender } from './races.ts';
 
 /** In a process of its own, so that its work does not hold up the client's writes. */
-export async function replank(): Promise<Contender> {
+export async function replank(delaySeconds: string): Promise<Contender> {
   const [program = '', ...words] = typescript(new URL('./deployment.ts', import.meta.url));
-  const child = execa(program, words, { ipc: true, stdout: 'ignore', stderr: 'inherit' });
+  const child = execa(program, [...words, delaySeconds], { ipc: true, stdout: 'ignore', stderr: 'inherit' });
   const hears = (what: string) => child.getOneMessage({ filter: (message) => what in Object(message) });
   await hears('deployed');
   return {
@@ -15,9 +15,9 @@ export async function replank(): Promise<Contender> {
     },
     async stop() {
       child.sendMessage('stop');
-      const { profile } = Object(await hears('profile'));
+      const figures = Object(await hears('profile'));
       await child;
-      return profile;
+      return figures;
     },
   };
 }

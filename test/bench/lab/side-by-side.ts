@@ -1,4 +1,7 @@
+import { cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { range } from 'es-toolkit';
+import { execa } from 'execa';
 import { stringify } from 'yaml';
 import { onHub } from '../../lab/commands.ts';
 import { down } from '../../lab/down.ts';
@@ -10,7 +13,9 @@ import { BINARIES } from '../../lab/registration.ts';
 import { typescript } from '../../lab/servers/start.ts';
 import { requireRoot } from '../../lab/supplies/host.ts';
 import { up } from '../../lab/up.ts';
-import { NEW_BINARIES, RACES, type Race, type Side, SSM_DELAY_SECONDS } from './races.ts';
+import type { Conditions } from './races.ts';
+import { NEW_BINARIES, RACES, type Side } from './races.ts';
+import { storeObjects } from './stored-objects.ts';
 
 /** For the pulls' writes to reach the disk, and the new cluster to come to rest. */
 const SETTLING_MS = 5000;
@@ -30,28 +35,37 @@ async function supply(etcdTag: string) {
 }
 
 /** One side's run, on a fresh cluster that is the same for both. */
-async function race(name: Race, side: Side, say: (text: string) => void) {
-  const { controlPlanes, isBroken } = RACES[name];
+async function race(name: string, side: Side, { delay, busy }: Conditions, say: (text: string) => void) {
+  const { finishLine, objects = 0, ...shape } = RACES[name];
+  const loops = new AbortController();
   try {
-    const { newerEtcd } = await up({ controlPlanes, workers: 0, isPublic: true }, say);
-    if (isBroken) for (const node of machines()) serveBroken(node.name, `kube-apiserver:${TO}`);
+    const { newerEtcd } = await up({ workers: 0, ...shape, isPublic: true }, say);
+    if (finishLine === 'recovery') for (const node of machines()) serveBroken(node.name, `kube-apiserver:${TO}`);
     await supply(newerEtcd);
-    await sleep(SETTLING_MS);
+    await storeObjects(range(objects));
+    await sleep(SETTLING_MS + objects / 5);
+    for (const _ of busy ? cpus() : [])
+      execa('sh', ['-c', 'while :; do :; done'], { cancelSignal: loops.signal, reject: false });
     say(`${side} starts`);
     const referee = typescript(new URL('./referee.ts', import.meta.url));
-    return JSON.parse(String((await onHub([...referee, name, side], { stderr: 'inherit' })).stdout));
+    return JSON.parse(String((await onHub([...referee, name, side, String(delay)], { stderr: 'inherit' })).stdout));
   } finally {
+    loops.abort();
     await down();
   }
 }
 
-function missedIn(name: Race, { kubeadm, replank }) {
+function missedIn(name: string, { kubeadm, replank }) {
+  const withPeers = {
+    'five times as fast': kubeadm.seconds >= 5 * replank.seconds,
+    'no failed write': replank.failedWrites === 0,
+  };
+  const alone = { 'down for half as long': kubeadm.downSeconds >= 2 * replank.downSeconds };
   const targets = {
-    'control-plane': {
-      'five times as fast': kubeadm.seconds >= 5 * replank.seconds,
-      'no failed write': replank.failedWrites === 0,
-    },
-    single: { 'down for half as long': kubeadm.downSeconds >= 2 * replank.downSeconds },
+    nlb: withPeers,
+    'control-plane': withPeers,
+    single: alone,
+    'single-large': alone,
     recovery: { 'eight times as fast': kubeadm.seconds >= 8 * replank.seconds },
   }[name];
   return Object.entries({ ...targets, 'no lost write': replank.lostWrites === 0 }).flatMap(([target, isMet]) =>
@@ -59,10 +73,12 @@ function missedIn(name: Race, { kubeadm, replank }) {
   );
 }
 
-export async function sideBySide(name: Race, say: (text: string) => void, only?: Side) {
+export async function sideBySide(name: string, conditions: Conditions, say: (text: string) => void) {
   requireRoot();
-  if (only) return { [only]: await race(name, only, say) };
-  const sides = { kubeadm: await race(name, 'kubeadm', say), replank: await race(name, 'replank', say) };
+  const run = (side: Side) => race(name, side, conditions, say);
+  const only = RACES[name].finishLine === 'run' ? 'replank' : conditions.only;
+  if (only) return { [only]: await run(only), ssmDelaySeconds: conditions.delay };
+  const sides = { kubeadm: await run('kubeadm'), replank: await run('replank') };
   const timesAsFast = Number((sides.kubeadm.seconds / sides.replank.seconds).toFixed(2));
-  return { ...sides, timesAsFast, ssmDelaySeconds: SSM_DELAY_SECONDS, missed: missedIn(name, sides) };
+  return { ...sides, timesAsFast, ssmDelaySeconds: conditions.delay, missed: missedIn(name, sides) };
 }

@@ -1,4 +1,4 @@
-/** What a Network Load Balancer adds to an upgrade of three control-plane nodes, by either way of leaving it. */
+/** What a Network Load Balancer adds to an upgrade of three control-plane nodes, by each way of leaving it. */
 import { deepStrictEqual } from 'node:assert';
 import { NLB } from '../../../local/simulator/balancer.ts';
 import { startTrials } from '../../sweep/trial.ts';
@@ -6,7 +6,7 @@ import { startTrials } from '../../sweep/trial.ts';
 export async function balancer() {
   const { simulation, connection, upgrade } = await startTrials();
 
-  async function measure(leaveBalancerBy: 'deregistering' | 'health-checks', balancer = NLB) {
+  async function measure(leaveBalancerBy: string, balancer = NLB) {
     const shape = { controlPlanes: 3, workers: 0, balancer, settings: { leaveBalancerBy } };
     const { runId, state, message, after, world } = await upgrade(shape);
     deepStrictEqual([state, after.broken], ['succeeded', []], message);
@@ -21,6 +21,7 @@ export async function balancer() {
 
   const figures = {
     model: NLB,
+    forwarding: await measure('forwarding'),
     deregistering: await measure('deregistering'),
     deregisteringWithShortDelay: await measure('deregistering', { ...NLB, draining: 120 }),
     healthChecks: await measure('health-checks'),

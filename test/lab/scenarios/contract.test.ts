@@ -5,6 +5,7 @@ import type { Subject } from '../../contract/subject.ts';
 import { deployWorkload } from '../demo.ts';
 import { down } from '../down.ts';
 import { collectImage, serveBroken } from '../faults.ts';
+import { describeRealForwarding } from '../forwarding-scripts.ts';
 import { machine } from '../node/machine.ts';
 import { describeNodeScripts } from '../node-scripts.ts';
 import { connectApi, deliver } from '../probes/cluster.ts';
@@ -32,4 +33,5 @@ describeContract(async () => {
   return subject;
 });
 
+describeRealForwarding(() => subject);
 describeNodeScripts(() => subject);

@@ -4,12 +4,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { Cloud, type Hardware } from '../../../local/cloud/cloud.ts';
 import { serveCloud } from '../../../local/cloud/serve.ts';
+import { NLB } from '../../../local/simulator/balancer.ts';
 import { amiOf, CLOUD_PORT, CLUSTER, GROUPS, type Role, TARGET_GROUP, VERSIONS } from '../layout.ts';
 import { join, prepare } from '../node/kubeadm.ts';
 import { boot, destroy, isRunning, machine, machines, reserve } from '../node/machine.ts';
 import { gatherSupplies } from '../supplies/index.ts';
 import { userDataOf } from '../user-data.ts';
 import { passesHealthCheck, route } from './balancer.ts';
+import { startNetworkLoadBalancer } from './network-load-balancer.ts';
+
+const isNlb = process.argv[2] === 'nlb';
+const controlPlane = machines().flatMap(({ role, address }) => (role === 'control-plane' ? address : []));
 
 const hardware: Hardware = {
   images: VERSIONS.map(amiOf),
@@ -25,8 +30,7 @@ const hardware: Hardware = {
   },
   terminate: (id) => destroy(machine(id)),
   isRunning: (id) => isRunning(machine(id)),
-  route,
-  passesHealthCheck,
+  ...(isNlb ? await startNetworkLoadBalancer(controlPlane) : { route, passesHealthCheck }),
 };
 
 const cloud = new Cloud(hardware);
@@ -40,6 +44,8 @@ for (const [role, name] of Object.entries(GROUPS) as [Role, string][]) {
     instances: members.map((node) => ({ id: node.instanceId, address: node.address, launchedAt: node.createdAt })),
   });
 }
+
+if (isNlb) Object.assign(cloud.delays, { registering: NLB.registering, draining: NLB.draining });
 
 createServer(serveCloud(cloud)).listen(CLOUD_PORT, '127.0.0.1');
 for (;;) {

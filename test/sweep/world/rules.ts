@@ -10,6 +10,7 @@ export function watchRules(world: World) {
   const group = world.cloud.group(GROUPS.controlPlane);
   const seen = { broken: new Set<string>(), outageSeconds: 0, longestOutageSeconds: 0 };
   const downSeconds = new Map<Machine, number>();
+  const misdirectedSeconds = new Map<string, number>();
   /** Those that were failing when their group's health checks came back. */
   let endangered: Machine[] = [];
   let wasSuspended = false;
@@ -20,6 +21,13 @@ export function watchRules(world: World) {
       for (const node of running) {
         const isDown = !node.isHealthy('kube-apiserver') || !world.isBalanced(node);
         downSeconds.set(node, isDown ? (downSeconds.get(node) ?? 0) + 1 : 0);
+      }
+      for (const { name, forwarding } of running) {
+        const peer = forwarding?.unit?.peer;
+        const isWrong = peer && (!peer.isHealthy('kube-apiserver') || peer.forwarding?.unit?.peer);
+        misdirectedSeconds.set(name, isWrong ? (misdirectedSeconds.get(name) ?? 0) + 1 : 0);
+        if ((misdirectedSeconds.get(name) ?? 0) > UNKNOWABLE_SECONDS)
+          seen.broken.add(`${name} kept forwarding to ${peer?.name}, which did not serve`);
       }
       const isSuspended = group.suspended.has('HealthCheck');
       if (wasSuspended && !isSuspended)

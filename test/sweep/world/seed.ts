@@ -67,6 +67,9 @@ export async function playSeed({ begin, connection, simulation }: Trials, sabote
   const bringsNewComponents = ['upgrade', 'only-control-plane', 'hooks', 'rollback-after-success'].includes(procedure);
   const kind = dice.pick(bringsNewComponents ? [...kinds, ...kinds.slice(0, 1), ...kinds.slice(0, 1)] : kinds.slice(1));
   const [place, effects] = [dice.below(1000) / 1000, dice.below(3)];
+  // A node that cannot forward is deregistered. The seed decides this without a roll, so that its other choices stay.
+  if (seed % 4 === 3)
+    world.shape = { ...world.shape, obstaclesToForwarding: { cp1: 'drops-packets', cp2: 'guards-port' } };
   const during = dice.pick([undefined, undefined, undefined, undefined, 'pause', 'abort', 'rollback'] as const);
   const afterwards = dice.pick([undefined, 'rollback', 'rollback', 'resume', 'abort', 'unlock'] as const);
   const story = [`${procedure}, ${shape.controlPlanes} control-plane nodes, ${group.healthCheckType} health checks`];
