@@ -10,6 +10,7 @@ const PLACEHOLDERS = [
   'v1.0',
   'v1.0.0',
   'http://localhost',
+  '127.0.0.1:1',
   `/var/lib/replank/backups/00000000T000000Z-${'0'.repeat(16)}`,
   'kube-scheduler',
   'workers',

@@ -105,6 +105,8 @@ export const PARAMETERS = {
   PORTS: '^([0-9]{1,5}-[0-9]{1,5})?$',
   /** The node is out of service, and a new kubelet is expected to restart its static pods. */
   STOP_API_SERVER: '^(true)?$',
+  /** The node has to be forwarding its API traffic before its API server stops. */
+  FORWARDING: '^(true)?$',
   ADDRESS: '^[0-9a-f.:]*$',
   OLD_ADDRESS: '^[0-9a-f.:]*$',
   SEALED_URL: '^[A-Za-z0-9+/= ]+$',
@@ -229,7 +231,7 @@ export const OPERATIONS = {
   /** Stops static pods by removing their manifests. */
   withhold: operation(
     'change',
-    ['PKI', 'COMPONENTS', 'EARLY', 'KNOWN', 'OPTIONAL'],
+    ['PKI', 'COMPONENTS', 'EARLY', 'KNOWN', 'OPTIONAL', 'FORWARDING'],
     z.object({ leftAlone: z.string().optional() }),
   ),
   swap: operation(
@@ -241,8 +243,12 @@ export const OPERATIONS = {
   'store-patches': operation('change', ['PATCHES', 'PATCH_FILES'], Nothing),
   /** Writes kubeadm's configuration or an add-on to the API. */
   commit: operation('change', ['OBJECTS', 'PATCH'], z.object({ refusal: z.string() })),
-  'upgrade-kubelet': operation('change', ['SOURCE', 'VERSION', 'PATCHES', 'KNOWN', 'STOP_API_SERVER'], Nothing),
-  'restore-kubelet': operation('change', ['EARLIER', 'STOP_API_SERVER'], Nothing),
+  'upgrade-kubelet': operation(
+    'change',
+    ['SOURCE', 'VERSION', 'PATCHES', 'KNOWN', 'STOP_API_SERVER', 'FORWARDING'],
+    Nothing,
+  ),
+  'restore-kubelet': operation('change', ['EARLIER', 'STOP_API_SERVER', 'FORWARDING'], Nothing),
   /** Creates a join token. */
   invite: operation(
     'change',
@@ -305,6 +311,7 @@ type Optional =
   | 'ADDRESS'
   | 'PORTS'
   | 'STOP_API_SERVER'
+  | 'FORWARDING'
   | 'OPTIONAL';
 type NamesOf<O extends Operation> = (typeof OPERATIONS)[O]['parameters'][number];
 export type ParametersOf<O extends Operation> = Record<Exclude<NamesOf<O>, Optional>, string> &

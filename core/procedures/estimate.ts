@@ -6,11 +6,14 @@ import { STEPS, type Step } from './steps.ts';
 /** Redirecting or restoring the API traffic of a node that stays registered takes no longer than this. */
 const SECONDS_WITHOUT_DEREGISTERING = 5;
 
+/** The note of a step that redirects or restores a node's API traffic by forwarding. Its time says nothing of deregistering. */
+export const BY_FORWARDING = 'by forwarding';
+
 /** Returns the likely seconds of a step: the mean of its kind in an earlier run, or else the typical value of its kind. */
 export function estimatorFor(earlier: RecordOf<'step'>[], nodes: NodeRecord[], soakSeconds: number) {
   const deregistered = nodes.filter(({ controlPlane }) => controlPlane?.targets.length && !controlPlane.canForward);
-  const byKind = groupBy(earlier, ({ step, seconds, direction }) =>
-    seconds !== undefined && direction === 'forward' ? [step.kind] : [],
+  const byKind = groupBy(earlier, ({ step, seconds, direction, note }) =>
+    seconds !== undefined && direction === 'forward' && note !== BY_FORWARDING ? [step.kind] : [],
   );
   const means = new Map(
     [...byKind].map(([kind, all]) => [kind, meanBy(all, ({ seconds = 0, step }) => seconds / (step.waves ?? 1))]),

@@ -18,6 +18,13 @@ export async function ensureImages(
     if (component === 'etcd' && run.noReturn.etcd) return [after.image];
     return direction === 'forward' ? [before.image, after.image] : [before.image];
   });
-  const { pulled } = await hosts.run(node, 'ensure-images', { CRI_SOCKET: criSocket, IMAGES: uniq(images).join(' ') });
+  // The answer to a command that was sent as the node began to forward is minutes old if it was deregistered after all.
+  const attempt = node.forwardingFailure && 'deregistered';
+  const { pulled } = await hosts.run(
+    node,
+    'ensure-images',
+    { CRI_SOCKET: criSocket, IMAGES: uniq(images).join(' ') },
+    attempt,
+  );
   return pulled.length > 0 ? `pulled ${pulled.join(', ')} again` : undefined;
 }

@@ -23,10 +23,13 @@ export const changeKubelet = controlPlaneStep(async (context) => {
   const keepsVersion = ofAttempt(run, `same-kubelet#${node.instanceId}`);
   if (forward && sameVersion(node.kubelet, hopVersionOf(run))) await records.put('checkpoint', keepsVersion, {});
   await records.put('checkpoint', begun, {});
-  const STOP_API_SERVER = node.outOfService && context.others.length > 0 ? 'true' : '';
+  const stopping = {
+    STOP_API_SERVER: node.outOfService && context.others.length > 0 ? 'true' : '',
+    FORWARDING: node.forwarding ? 'true' : '',
+  };
   await (forward
-    ? upgradeKubeletOn(hosts, await connect(run), node, run, STOP_API_SERVER)
-    : hosts.run(node, 'restore-kubelet', { STOP_API_SERVER }));
+    ? upgradeKubeletOn(hosts, await connect(run), node, run, stopping)
+    : hosts.run(node, 'restore-kubelet', stopping));
   // A kubelet of another version restarts the static pods, so they have to become healthy again.
   await requireHealthyOn(node, context, componentsIn(node.controlPlane.manifests));
   await hosts.run(node, 'restart-kubelet', {});

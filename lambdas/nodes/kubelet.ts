@@ -1,6 +1,7 @@
 import { patchesDirectoryOf } from '../../core/kubeadm/kubeadm-config.ts';
 import type { NodeRecord } from '../../core/run/records.ts';
 import { hopVersionOf, type Run } from '../../core/run/run.ts';
+import type { ParametersOf } from '../../ssm/operations.ts';
 import type { Api } from '../clients/kubernetes/api.ts';
 import { type Node, restoreCriSocket } from '../clients/kubernetes/nodes.ts';
 import type { Host } from '../clients/run-command/host.ts';
@@ -18,7 +19,13 @@ export async function storePatches(hosts: Hosts, node: KubeletHost, { settings }
     });
 }
 
-export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: KubeletHost, run: Run, STOP_API_SERVER = '') {
+export async function upgradeKubeletOn(
+  hosts: Hosts,
+  api: Api,
+  node: KubeletHost,
+  run: Run,
+  stopping: Pick<ParametersOf<'upgrade-kubelet'>, 'STOP_API_SERVER' | 'FORWARDING'> = {},
+) {
   // An earlier try may have lost the Node's CRI socket annotation, and then failed to roll back.
   if (!(await hosts.hasSent(node, 'upgrade-kubelet'))) await restoreCriSocket(api, node);
   await storePatches(hosts, node, run);
@@ -26,7 +33,7 @@ export async function upgradeKubeletOn(hosts: Hosts, api: Api, node: KubeletHost
     SOURCE: run.settings.binaries,
     VERSION: hopVersionOf(run),
     KNOWN: node.kubeletConfigDigest ?? '',
-    STOP_API_SERVER,
+    ...stopping,
     PATCHES: patchesDirectoryOf(run.settings),
   });
 }

@@ -80,10 +80,8 @@ function templatesOf({ controlPlane, daemonSets }: ManifestFacts) {
 }
 
 /** Only a kubelet of another minor hashes the same manifests differently. A rollback also undoes an earlier attempt's change. */
-function keepsStaticPods({ hop, intent }: PlanFacts, { kubelet, instance }: RenderedNode, earlier: ControlPlaneNode[]) {
-  const hasRestarted = earlier.some(
-    ({ instanceId, controlPlane }) => instanceId === instance.id && !controlPlane.keepsStaticPods,
-  );
+function keepsStaticPods({ hop, intent }: PlanFacts, { kubelet, instance }: RenderedNode, restarted: string[]) {
+  const hasRestarted = restarted.includes(instance.id);
   return minorsBetween(kubelet, hop.to) === 0 && !mayRestartStaticPods(intent.configuration?.kubelet) && !hasRestarted;
 }
 
@@ -91,7 +89,7 @@ function withPlannedChanges(
   facts: PlanFacts,
   node: RenderedNode,
   upgraded: Addon[],
-  { manifests: swapped, earlier }: EarlierAttempt,
+  { manifests: swapped, earlier, restartedWithKubelet }: EarlierAttempt,
 ): ControlPlaneNode {
   const present = controlPlaneNodeRecordOf(facts, node, replacementsOf(facts) !== undefined);
   const pulled = retarget(facts.target, facts.hop.to, tagOf((node.next.etcd ?? node.live.etcd)?.image ?? ''));
@@ -105,7 +103,7 @@ function withPlannedChanges(
     etcd: etcdMemberRecord(node, earlier),
     reissue: node.reissue && true,
     canForward: canForward(facts, node) || undefined,
-    keepsStaticPods: keepsStaticPods(facts, node, earlier) || undefined,
+    keepsStaticPods: keepsStaticPods(facts, node, restartedWithKubelet) || undefined,
     imagesConfig: configFileFor(node.nodeConfig, withoutFlags(withoutAddons(pulled, unused))),
   };
   return { ...present, controlPlane };

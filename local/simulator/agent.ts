@@ -19,7 +19,8 @@ import type { World } from './world.ts';
 async function perform(world: World, node: Machine, name: Operation, given: Parameters) {
   const { mode } = OPERATIONS[name];
   const heartbeat = () => {
-    if (node.watchdog?.run === given.RUN) node.watchdog.lastHeartbeatAt = world.clock.now();
+    for (const listener of [node.watchdog, node.forwarding?.unit])
+      if (listener?.run === given.RUN) listener.lastHeartbeatAt = world.clock.now();
   };
   heartbeat();
   world.invariants.beforeOperation(node, name);

@@ -1,4 +1,4 @@
-import { answering, endpointOf, firstServingPeer, obstacleOn, resumeForwarding } from './forwarding.ts';
+import { answering, endpointOf, ensureForwarding, firstServingPeer, obstacleOn } from './forwarding.ts';
 import type { Machine } from './machine.ts';
 import { awaitHealth, type Operations, waitUntil } from './operation.ts';
 
@@ -33,9 +33,8 @@ export const forwardingOperations: Pick<Operations, `${'test' | 'probe' | 'start
   },
   async 'start-forwarding'(world, node, { RUN, OTHER_ENDPOINTS }) {
     if (obstacleOn(world, node) === 'guards-port') return GUARDED;
-    node.forwarding = { ...node.forwarding, run: RUN, peers: OTHER_ENDPOINTS.split(' ') };
-    resumeForwarding(world, node, RUN);
-    return answerFor(node.forwarding.unit?.peer);
+    node.forwarding = { ...node.forwarding, peers: OTHER_ENDPOINTS.split(' ') };
+    return answerFor(ensureForwarding(world, node, RUN));
   },
   async 'stop-forwarding'(world, node, given) {
     await awaitHealth(world, node, given);

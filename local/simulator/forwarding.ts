@@ -23,13 +23,21 @@ export function answering(world: ClusterState, node: Machine, peer = node.forwar
   return server.isHealthy('kube-apiserver') ? server : undefined;
 }
 
-/** Starts the unit again if this run has the node forward. */
-export function resumeForwarding(world: ClusterState, { forwarding }: Machine, run: string) {
-  if (forwarding?.run !== run) return;
-  forwarding.unit = {
-    peer: forwarding.unit?.peer ?? firstServingPeer(world, forwarding.peers),
-    neededAt: world.clock.now(),
-  };
+/** Starts the unit unless it is forwarding already, and returns the peer if one serves. */
+export function ensureForwarding(world: ClusterState, { forwarding }: Machine, run: string) {
+  if (!forwarding) return undefined;
+  const peer = forwarding.unit?.peer ?? firstServingPeer(world, forwarding.peers);
+  forwarding.unit = { run, peer, lastHeartbeatAt: world.clock.now() };
+  return peer;
+}
+
+export function resumeForwarding(
+  world: ClusterState,
+  node: Machine,
+  given: Record<'RUN' | 'FORWARDING' | 'BACK', string>,
+) {
+  if (given.FORWARDING && !ensureForwarding(world, node, given.RUN) && !given.BACK)
+    throw new Error('The node can no longer forward to another API server, so its own was not stopped.');
 }
 
 /** One turn of the unit's loop. */
@@ -37,7 +45,7 @@ export function keepForwarding(world: ClusterState, node: Machine) {
   const { forwarding } = node;
   if (!forwarding?.unit) return;
   const { unit, peers } = forwarding;
-  const silence = (world.clock.now() - unit.neededAt) / 1000;
+  const silence = (world.clock.now() - unit.lastHeartbeatAt) / 1000;
   if (silence > MOST_SECONDS || (silence > IDLE_SECONDS && node.isHealthy('kube-apiserver')))
     forwarding.unit = undefined;
   else if (!unit.peer || !answersForItself(unit.peer)) unit.peer = firstServingPeer(world, peers);

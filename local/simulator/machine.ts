@@ -91,7 +91,7 @@ export class Machine {
   sealingKey?: KeyObject;
   watchdog?: { run: string; backup: string; known: string; lastHeartbeatAt: number };
   /** The node's record of forwarding, and the systemd unit that does it, while that runs. */
-  forwarding?: { run: string; peers: string[]; unit?: { peer?: Machine; neededAt: number } };
+  forwarding?: { peers: string[]; unit?: { run: string; peer?: Machine; lastHeartbeatAt: number } };
   forwardingTest?: { peer: Machine; from: string; until: number };
   lock = Promise.resolve();
 

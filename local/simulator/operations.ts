@@ -40,9 +40,9 @@ function statusOf({ invariants }: World, node: Machine, component: Component) {
   };
 }
 
-function closeApiServer(world: World, node: Machine, { RUN, STOP_API_SERVER }: Parameters) {
-  if (!STOP_API_SERVER) return;
-  resumeForwarding(world, node, RUN);
+function closeApiServer(world: World, node: Machine, given: Parameters) {
+  if (!given.STOP_API_SERVER) return;
+  resumeForwarding(world, node, given);
   node.closeApiServer();
 }
 
@@ -89,7 +89,7 @@ export const operations: Operations = {
       (each) => !isUntouched(node, given.BACKUP, each, given.KNOWN),
     );
     const toStop = difference(componentsIn(given.COMPONENTS), leftAlone);
-    resumeForwarding(world, node, given.RUN);
+    resumeForwarding(world, node, given);
     await stopStaticPods(world, node, given, toStop);
     return leftAlone.length > 0 ? { leftAlone: leftAlone.join(' ') } : {};
   },

@@ -7,7 +7,7 @@ main() {
   local peer='' refusal
   refusal=$(why_not_to_forward)
   if [[ -z $refusal ]]; then
-    write_file "$FORWARDING_RECORD" <<<"$RUN $PKI $ENDPOINT $OTHER_ENDPOINTS"
+    write_file "$FORWARDING_RECORD" <<<"$PKI $ENDPOINT $OTHER_ENDPOINTS"
     peer=$( (ensure_forwarding) 2>&1) || refusal=$peer peer=''
   fi
   report_forwarding "$peer" "$refusal"

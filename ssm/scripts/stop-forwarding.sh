@@ -6,8 +6,8 @@ source lib/startup.sh
 
 main() {
   await_health "$AFTER"
-  rm -f "$FORWARDING_RECORD" "$(needed_file)"
+  rm -f "$FORWARDING_RECORD" "$MEMORY"/forwarding-for-*
   systemctl stop replank-forwarding.service 2>/dev/null || true
-  [[ $(nat --list-rules PREROUTING 2>&1) != *replank-forwarding-to-* ]] || quietly remove_rules replank-forwarding
+  [[ -z $(present_peer 2>/dev/null) ]] || quietly remove_rules replank-forwarding
   echo '{}'
 }

@@ -7,6 +7,8 @@ import { shell } from './probes/cluster.ts';
 
 const PATIENTLY = { timeout: 120_000, interval: 1000 };
 
+const SILENCE = "touch --no-create -d '121 seconds ago' /run/replank/forwarding-for-*";
+
 /** Every rule, unit and script of forwarding that the node has. */
 const tracesOn = (node: string) =>
   shell(
@@ -35,22 +37,27 @@ export function describeRealForwarding(subjectOf: () => Subject) {
       const { start, stop } = forwarder(subjectOf(), 'refused');
       await withRule('cp1', 'INPUT -s 192.0.2.0/24 -p tcp -m multiport --dports 22,6443 -j DROP');
       expect(await start('cp1', 'cp3')).toContain('a firewall on the node guards port 6443');
-      await withRule('cp2', `OUTPUT -d ${machine('cp3').address} -p tcp -j REJECT -m tcp --dport 6400:6500`);
+      await withRule(
+        'cp2',
+        `OUTPUT -d ${machine('cp3').address} -p tcp -j REJECT -m tcp --sport 32768:60999 -m conntrack --ctorigdstport 6443`,
+      );
       expect(await start('cp2', 'cp3')).toContain('no other API server answers');
       await stop('cp2');
       expect([await tracesOn('cp1'), await tracesOn('cp2')]).toEqual(['', '']);
     });
 
-    it('ends by itself once the run is silent, and comes back before the API server is stopped', async () => {
+    it('ends by itself once the run is silent, comes back before the API server is stopped, and survives the loss of its rule', async () => {
       const { run, start, stop, answering } = forwarder(subjectOf(), 'silent');
       await start('cp1', 'cp2', 'cp3');
-      await shell('cp1', "touch -d '121 seconds ago' /run/replank/forwarding-needed");
+      await shell('cp1', SILENCE);
       await expect.poll(() => tracesOn('cp1'), PATIENTLY).toBe('');
 
-      await run('cp1', 'withhold', { PKI: '/etc/kubernetes/pki', COMPONENTS: 'kube-apiserver' });
-      await shell('cp1', "touch -d '121 seconds ago' /run/replank/forwarding-needed; sleep 5");
+      await run('cp1', 'withhold', { PKI: '/etc/kubernetes/pki', COMPONENTS: 'kube-apiserver', FORWARDING: 'true' });
+      await shell('cp1', 'iptables -t nat -D PREROUTING 1');
+      await shell('cp1', `${SILENCE}; sleep 5`);
       expect(await answering('cp1', 'cp3')).toBe('cp2');
       await run('cp1', 'swap', { PKI: '/etc/kubernetes/pki', UPGRADE: '', RESTORE: 'kube-apiserver' });
+      await shell('cp1', SILENCE);
       await expect.poll(() => tracesOn('cp1'), PATIENTLY).toBe('');
       await run('cp1', 'restart-kubelet', {});
       await stop('cp1');

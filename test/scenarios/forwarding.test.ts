@@ -66,6 +66,27 @@ describe('behind a Network Load Balancer', () => {
     expect([reboots >= 6, trial.world.balancer.misroutedSeconds]).toEqual([true, 0]);
   });
 
+  it('a node whose SSM agent dies as it forwards does not keep the others from going back', async () => {
+    let isSilent = false;
+    agent.meddle = (faithful) => (instanceId, command) => {
+      const isCp3 = simulation.world().machine(instanceId)?.name === 'cp3';
+      isSilent ||= isCp3 && saboteur.step.includes('stop-api-server cp3');
+      return isCp3 && isSilent ? Promise.resolve({ stdout: '', stderr: '' }) : faithful(instanceId, command);
+    };
+    const { after, before, message } = await upgrade(behindNlb());
+    expect(isSilent).toBe(true);
+    expect([after.broken, after.controlPlane.cp3], message).toEqual([[], before.controlPlane.cp3]);
+  });
+
+  it('the rollback of a resumed run redirects the traffic of a node whose kubelet an earlier attempt upgraded', async () => {
+    const shape = behindNlb({ externalEtcd: { version: '3.5.30' } });
+    const trial = await upgradeWith(shape, /upgrade-kubelet cp1/, ({ order }) => order('pause'));
+    saboteur.once(/upgrade-kubelet cp2/, () => trial.order('pause'));
+    await trial.order('resume').then(trial.end);
+    const { state, after, world } = await trial.order('rollback').then(trial.end);
+    expect([state, after, world.balancer.misroutedSeconds]).toEqual(['rolled-back', trial.before, 0]);
+  });
+
   it('a node that cannot forward leaves once for a patch, whose kubelet restarts no static pod', async () => {
     const deregistered = recordDeregistrations();
     const trial = await upgrade(behindNlb({ from: FIRST_PATCH, obstaclesToForwarding: { cp3: 'guards-port' } }));

@@ -1,12 +1,13 @@
 import { awaitAll } from '../../../core/await-all.ts';
+import { BY_FORWARDING } from '../../../core/procedures/estimate.ts';
 import { NotYet } from '../../../core/run/errors.ts';
 import type { ControlPlaneNode, NodeRecord } from '../../../core/run/records.ts';
 import { findInstance, isShuttingDownOrTerminated } from '../../clients/ec2/instances.ts';
 import { deregister, register, targetsOf } from '../../clients/load-balancing/targets.ts';
 import { done, waiting, within } from '../../runtime/step.ts';
-import { type ControlPlaneContext, controlPlaneStep, requireHealthyOn } from '../context.ts';
+import { type ControlPlaneContext, controlPlaneStep } from '../context.ts';
 import { isDownAlready, requireSafeToStop } from '../safety-checks.ts';
-import { startAndProveForwarding, startForwarding, stopForwarding } from './forwarding.ts';
+import { endForwardingOnceReady, startAndProveForwarding, startForwarding, stopForwarding } from './forwarding.ts';
 import { sendStopChecksAhead } from './manifest-swap.ts';
 
 /** The state of each of a node's targets, and whether its target group has another healthy target. */
@@ -37,8 +38,11 @@ async function requireOthersServe(context: ControlPlaneContext) {
 const staysRegistered = ({ run, step, node }: ControlPlaneContext) =>
   run.settings.leaveBalancerBy === 'health-checks' && step.phase !== 'replacement' && !node.controlPlane.selfHosted;
 
-const mayForward = ({ node, step }: ControlPlaneContext) =>
-  node.controlPlane.canForward && !node.forwardingFailure && step.phase !== 'replacement';
+const mayForward = ({ run, node, step }: ControlPlaneContext) =>
+  run.settings.leaveBalancerBy === 'forwarding' &&
+  node.controlPlane.canForward &&
+  !node.forwardingFailure &&
+  step.phase !== 'replacement';
 
 async function saveNode(context: ControlPlaneContext, change: Partial<NodeRecord>) {
   const node = { ...context.node, ...change, controlPlane: context.node.controlPlane };
@@ -60,12 +64,12 @@ async function forward(context: ControlPlaneContext) {
   if (context.node.forwarding === 'proven') {
     // In a rollback, the node may have stopped forwarding as soon as its new API server was ready.
     await startForwarding(context);
-    return done('by forwarding');
+    return done(BY_FORWARDING);
   }
   const [forwardingFailure] = await awaitAll([startAndProveForwarding(context), sendStopChecksAhead(context)]);
   if (!forwardingFailure) {
     await saveNode(context, { forwarding: 'proven' });
-    return done('by forwarding');
+    return done(BY_FORWARDING);
   }
   if (await isDownAlready(context)) return done('its API server is down');
   return giveUpForwarding(await saveNode(context, { forwardingFailure }));
@@ -101,24 +105,20 @@ export const rejoin = controlPlaneStep(async (context) => {
   const instance = await findInstance(node.instanceId);
   const isGone = !instance || isShuttingDownOrTerminated(instance);
   if (!isGone) {
-    // Auto Scaling must not resume with a node that does not serve. The load balancer proves that the node serves only
-    // after a fresh registration, so in the other cases the node itself is asked.
+    // The node has to be seen serving. A fresh registration proves that, and so does the command that ends forwarding. In the
+    // other cases the node is asked.
     const mustAskNode = targets.length === 0 || staysRegistered(context);
     const { components = mustAskNode ? ['kube-apiserver' as const] : [] } = step;
     const seen = components.length > 0 ? await readStatus(components) : {};
     const unhealthy = components.find((component) => !seen[component]?.healthy);
     if (unhealthy) return waiting(`${unhealthy} on ${node.name} is not healthy`);
 
-    if (node.forwarding)
-      await stopForwarding(context, ['kube-apiserver']).catch(async (error: unknown) => {
-        await requireHealthyOn(node, context, ['kube-apiserver']);
-        throw error;
-      });
+    if (node.forwarding) await endForwardingOnceReady(context);
     for (const target of targets) await register(target);
     const unready = (await readTargets(node)).find(({ state }) => state !== 'healthy');
     if (unready)
       return waiting(`expected ${node.name} to be healthy in ${unready.target.group}, and saw ${unready.state}`);
   }
   await saveNode(context, { outOfService: false, forwarding: undefined });
-  return done(isGone ? 'its instance is gone' : undefined);
+  return done(isGone ? 'its instance is gone' : node.forwarding && BY_FORWARDING);
 });

@@ -2,7 +2,10 @@
 
 import { awaitAll } from '../../../core/await-all.ts';
 import type { Component } from '../../../core/kubeadm/components.ts';
+import { NotYet, StepFailed } from '../../../core/run/errors.ts';
+import { within } from '../../runtime/step.ts';
 import type { ControlPlaneContext } from '../context.ts';
+import { requireHealthyOn } from '../context.ts';
 import { whyNotForwarded } from '../forwarding-proof.ts';
 
 function parametersOf({ node, others, certificatesDir }: ControlPlaneContext) {
@@ -10,26 +13,50 @@ function parametersOf({ node, others, certificatesDir }: ControlPlaneContext) {
   return { probe: { PKI: certificatesDir, ENDPOINT: node.controlPlane.endpoint ?? '' }, peers };
 }
 
-export function startForwarding(context: ControlPlaneContext) {
+export function startForwarding(context: ControlPlaneContext, attempt?: string) {
   const { probe, peers } = parametersOf(context);
-  return context.hosts.run(context.node, 'start-forwarding', { ...probe, OTHER_ENDPOINTS: peers.join(' ') });
+  return context.hosts.run(context.node, 'start-forwarding', { ...probe, OTHER_ENDPOINTS: peers.join(' ') }, attempt);
 }
 
-/** Has the node forward, and returns why another node does not see that work, if it does not. */
-export async function startAndProveForwarding(context: ControlPlaneContext) {
+async function whyUnproven(context: ControlPlaneContext) {
   const { hosts, others, direction } = context;
   const { probe, peers } = parametersOf(context);
   // In an upgrade every other node has just answered, so one of them starts probing at once, which saves a round trip.
-  const early = direction === 'forward' ? others[0] : undefined;
-  const [{ peer, refusal }, earlyFailure] = await awaitAll([
-    startForwarding(context),
-    early && whyNotForwarded(hosts, early, probe, peers),
-  ]);
+  if (direction === 'forward' && others[0]) {
+    const [{ peer }, failure] = await awaitAll([
+      startForwarding(context),
+      whyNotForwarded(hosts, others[0], probe, peers),
+    ]);
+    if (peer && !failure) return undefined;
+  }
+  const { peer, refusal } = await startForwarding(context, 'then-probe');
   const prober = others.find(({ controlPlane }) => controlPlane.endpoint === peer);
-  if (!prober) return refusal;
-  return early && !earlyFailure ? undefined : whyNotForwarded(hosts, prober, probe, peers);
+  return prober ? whyNotForwarded(hosts, prober, probe, peers) : refusal;
 }
+
+/** Long enough to send a lost command again, and much shorter than deregistering. */
+const PROOF_SECONDS = 200;
+
+/** Has the node forward, and returns why another node does not see that work, if it does not. */
+export const startAndProveForwarding = (context: ControlPlaneContext) =>
+  within(PROOF_SECONDS, context.run, whyUnproven(context)).catch((error: unknown) => {
+    if (!(error instanceof StepFailed)) throw error;
+    return error.message;
+  });
 
 /** The node waits until `healthy` are. With no such component it stops at once. */
 export const stopForwarding = ({ hosts, node }: ControlPlaneContext, healthy: Component[]) =>
   hosts.run(node, 'stop-forwarding', { AFTER: healthy.join(' ') });
+
+/** A node that Run Command does not reach stops forwarding by itself, and the word of another node is then enough. */
+export async function endForwardingOnceReady(context: ControlPlaneContext) {
+  const { hosts, node, others } = context;
+  const { probe } = parametersOf(context);
+  await stopForwarding(context, ['kube-apiserver']).catch(async (error: unknown) => {
+    if (!(error instanceof NotYet)) throw error;
+    const answers = await Promise.allSettled(others.map((other) => hosts.run(other, 'probe-forwarding', probe)));
+    if (answers.some((each) => each.status === 'fulfilled' && each.value.answeredBy === probe.ENDPOINT)) return;
+    await requireHealthyOn(node, context, ['kube-apiserver']);
+    throw error;
+  });
+}

@@ -45,6 +45,7 @@ export const stopApiServer = controlPlaneStep(async (context) => {
       PKI: certificatesDir,
       COMPONENTS: KUBERNETES_COMPONENTS.join(' '),
       EARLY: 'true',
+      FORWARDING: node.forwarding ? 'true' : '',
       KNOWN,
       OPTIONAL: optional.join(' '),
     }),

@@ -57,7 +57,7 @@ export function* checkForwarding(facts: PlanFacts): Iterable<Finding> {
       'cannot-forward',
       node,
       `${node} will be deregistered while its API server restarts, which takes minutes each way. It cannot forward connections to another node instead: ${refusal}.`,
-      'Let the control-plane nodes reach each other\'s API servers and forward packets to them, or set "leaveBalancerBy: deregistering".',
+      'Remove that cause, or accept the wait with "leaveBalancerBy: deregistering".',
     );
 }
 

@@ -106,7 +106,6 @@ export const CHECKS = {
     checkManifestSizes,
     checkBalancer,
     checkShutdownDelay,
-
     checkIpv4,
     checkEtcdMembers,
     checkEtcdSpace,

@@ -16,6 +16,8 @@ export interface EarlierAttempt {
   noReturn: Run['noReturn'];
   /** The earlier records of the nodes whose etcd stays upgraded. */
   earlier: ControlPlaneNode[];
+  /** The instances whose static pods an earlier attempt may have restarted with their kubelet. */
+  restartedWithKubelet: string[];
   /** By swap key: the manifests that stay swapped, each with the manifest that a rollback restores. */
   manifests: Map<string, ControlPlaneNode['controlPlane']['manifests']['etcd']>;
   /** The earlier swaps by key. Those that this attempt does not take over are marked as undone. */
@@ -77,6 +79,9 @@ export async function readEarlierAttempt({ run, records }: StepContext, facts: M
     isReversible: isReversible || facts.previousHop !== undefined,
     noReturn,
     earlier: earlier.filter(({ instanceId }) => kept.some(({ key }) => key === swapKey(instanceId, 'etcd'))),
+    restartedWithKubelet: earlier.flatMap(({ instanceId, controlPlane }) =>
+      controlPlane.keepsStaticPods ? [] : instanceId,
+    ),
     manifests: new Map(kept.map(({ key, manifests }) => [key, manifests])),
     swaps: found.map((each): [string, Swap] => [each.key, { ...each.swap, undone: !kept.includes(each) }]),
   };

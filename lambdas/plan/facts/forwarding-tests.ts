@@ -42,8 +42,7 @@ function obstacleOn(node: InspectedNode, facts: ControlPlaneFacts) {
 }
 
 async function testOn(hosts: Hosts, { kubeadm }: ControlPlaneFacts, node: InspectedNode, others: InspectedNode[]) {
-  const [prober] = others;
-  if (!prober) return 'it is the only control-plane node';
+  const [prober = node] = others;
   // The prober is the last choice of peer, so that three nodes take part wherever there are three.
   const peers = others.toReversed().flatMap((other) => endpointOf(other) ?? []);
   const probe = {

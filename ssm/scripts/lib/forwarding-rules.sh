@@ -40,21 +40,33 @@ start_unit() {
   systemctl stop "$1.service" 2>/dev/null || true
   {
     echo 'set -uo pipefail'
-    declare -p LC_ALL PATH TMPDIR STATE MEMORY PKI ENDPOINT OTHER_ENDPOINTS
+    declare -p LC_ALL PATH TMPDIR STATE MEMORY RUN PKI ENDPOINT OTHER_ENDPOINTS
     declare -f
     echo "if [[ \$1 == stop ]]; then remove_rules $1; rm -f $script; else \"\$@\"; fi"
   } >"$script"
   quietly systemd-run --unit="$1" --collect --property={"RuntimeMaxSec=$2","ExecStopPost=$BASH $script stop"} "$BASH" "$script" "${@:3}"
 }
 
+# is_port_guarded PORT FILTER_RULES. Whether the rules refuse input by default, or name the port, alone or in a range.
+is_port_guarded() {
+  local line range
+  while IFS= read -r line; do
+    [[ ! $line =~ ^-P\ INPUT\ DROP|hook\ input.*policy\ drop|^[[:space:]]*(counter\ .*\ )?reject ]] || return 0
+    [[ ! $line =~ ^-A\ INPUT\ .*-j\ (DROP|REJECT) || $line =~ dport|ctstate\ INVALID|-p\ (udp|icmp) ]] || return 0
+    [[ $line =~ dports?\ ([0-9{][0-9:,\ -]*) ]] || continue
+    for range in ${BASH_REMATCH[1]//[,\{]/ }; do
+      [[ ! $range =~ ^([0-9]+)([:-]([0-9]+))?$ ]] || (($1 < BASH_REMATCH[1] || $1 > ${BASH_REMATCH[3]:-${BASH_REMATCH[1]}})) || return 0
+    done
+  done <<<"$2"
+  return 1
+}
+
 # A forwarded connection does not pass the rules that guard the node's own port.
 why_not_to_forward() {
-  local rules port=${ENDPOINT##*:} n=$'\n'
+  local rules port=${ENDPOINT##*:}
   rules=$(iptables --wait 10 --list-rules 2>&1) || { echo "iptables does not work: ${rules:0:200}" && return; }
-  rules+=$(nft --numeric list ruleset inet 2>/dev/null || true)
-  if [[ $rules =~ -P\ INPUT\ DROP|hook\ input[^$n]*policy\ drop|dports?\ ([^$n]*[^0-9$n])?$port([^0-9]|$) ]]; then
-    echo "a firewall on the node guards port $port, and forwarded connections would bypass it"
-  fi
+  rules+=$'\n'$(nft list chains 2>/dev/null && nft --numeric list ruleset inet 2>/dev/null || true)
+  ! is_port_guarded "$port" "$rules" || echo "a firewall on the node guards port $port, and forwarded connections would bypass it"
 }
 
 # Prints an operation's answer: the peer that gets the connections, or why none does.

@@ -154,8 +154,8 @@ lock() {
 
 current_fence() { cat "$STATE/fence" 2>/dev/null || echo 0; }
 
-# Tells the watchdog that the run is alive.
-send_heartbeat() { touch --no-create "$STATE/guard/heard-from-$RUN" 2>/dev/null || true; }
+# Tells the watchdog, and the unit that forwards, that the run is alive.
+send_heartbeat() { touch --no-create "$STATE/guard/heard-from-$RUN" "$MEMORY/forwarding-for-$RUN" 2>/dev/null || true; }
 
 # An operation that has already succeeded only prints its stored result. If the disk was too full to store the result,
 # the operation runs again, as it would after an interruption.

@@ -20,11 +20,11 @@ const KILLED_AFTER: [string, RegExp, andThen?: () => unknown][] = [
   ["the first node's etcd is swapped", going('Change etcd')],
   ["the first node's kubelet is restarted", going('Restart kubelet')],
   ["the second node's API server is swapped", going('Swap manifest \\(cp\\d kube-apiserver')],
-  ['the last API server is proven', going('Rejoin.*✓ +\\w+  Wait for hash \\(cp\\d kube-apiserver')],
+  ['the last API server is proven', going('Restore API traffic.*✓ +\\w+  Wait for hash \\(cp\\d kube-apiserver')],
   ['the mirror pods agree', going('Wait for mirror pods')],
   // Into the next step, with its command on its way.
   [
-    "a node has left its load balancer for its kubelet's upgrade",
+    "a node has redirected its API traffic for its kubelet's upgrade",
     going('Drain.*✓ +\\w+  Redirect API traffic'),
     () => sleep(4000),
   ],
