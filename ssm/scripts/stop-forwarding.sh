@@ -8,6 +8,6 @@ main() {
   await_health "$AFTER"
   rm -f "$FORWARDING_RECORD" "$MEMORY"/forwarding-for-*
   systemctl stop replank-forwarding.service 2>/dev/null || true
-  [[ -z $(present_peer 2>/dev/null) ]] || quietly remove_rules replank-forwarding
+  [[ -z $(present_peer) ]] || quietly remove_rules replank-forwarding
   echo '{}'
 }

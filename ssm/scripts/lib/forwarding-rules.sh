@@ -65,7 +65,7 @@ is_port_guarded() {
 why_not_to_forward() {
   local rules port=${ENDPOINT##*:}
   rules=$(iptables --wait 10 --list-rules 2>&1) || { echo "iptables does not work: ${rules:0:200}" && return; }
-  rules+=$'\n'$(nft list chains 2>/dev/null && nft --numeric list ruleset inet 2>/dev/null || true)
+  rules+=$'\n'$(nft --numeric 'list chains; list ruleset inet' 2>/dev/null || true)
   ! is_port_guarded "$port" "$rules" || echo "a firewall on the node guards port $port, and forwarded connections would bypass it"
 }
 

@@ -10,7 +10,7 @@ FORWARDING_RECORD=$STATE/forwarding
 heartbeat_file() { echo "$MEMORY/forwarding-for-$RUN"; }
 
 present_peer() {
-  [[ ! $(nat --list-rules PREROUTING) =~ replank-forwarding-to-[^$'\n']*--to-destination\ ([0-9.:]+) ]] || echo "${BASH_REMATCH[1]}"
+  [[ ! $(nat --list-rules PREROUTING 2>/dev/null) =~ replank-forwarding-to-[^$'\n']*--to-destination\ ([0-9.:]+) ]] || echo "${BASH_REMATCH[1]}"
 }
 
 # The new rules go in before the old ones go out, so that no connection is refused between the two.

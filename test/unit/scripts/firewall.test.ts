@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 
 const [definition] =
-  /^is_port_guarded\(\) \{[^]*?^\}/m.exec(readFileSync('ssm/scripts/lib/forwarding-rules.sh', 'utf8')) ?? [];
+  /^is_port_guarded\(\) \{.*?^\}/ms.exec(readFileSync('ssm/scripts/lib/forwarding-rules.sh', 'utf8')) ?? [];
 
 it.each([
   [true, '-P INPUT DROP'],
