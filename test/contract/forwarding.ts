@@ -35,6 +35,8 @@ export function describeForwarding(subjectOf: () => Subject) {
     it("is tested on the prober's own connections alone", async () => {
       const { test, answering } = forwarder(subjectOf(), 'tested');
       expect(await test('cp1', 'cp2', 'cp3')).toBe('cp3');
+      // As in a plan, the peer is being tested too, by the node that forwards to it.
+      expect(await test('cp3', 'cp1', 'cp2')).toBe('cp2');
       const seen = [answering('cp1', 'cp2', true), answering('cp1', 'cp2'), answering('cp1', 'cp3', true)];
       expect(await Promise.all(seen)).toEqual(['cp3', 'cp1', 'cp1']);
     });

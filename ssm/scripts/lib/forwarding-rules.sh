@@ -13,12 +13,12 @@ first_serving_peer() {
   done
 }
 
-# add_rules UNIT PEER [MATCH...] The masquerade brings the peer's replies back through this node. The node's own
-# connections, such as the kubelet's probes, do not pass PREROUTING.
+# add_rules UNIT PEER [MATCH...] The masquerade brings the peer's replies back through this node, and avoids the source
+# ports for which the peer may be testing. The node's own connections, such as the kubelet's probes, do not pass PREROUTING.
 add_rules() {
   local port=${ENDPOINT##*:} comment=(--match comment --comment "$1-to-${2%:*}")
   nat --insert POSTROUTING --protocol tcp --destination "${2%:*}" --dport "${2##*:}" \
-    --match conntrack --ctstate DNAT --ctorigdstport "$port" "${comment[@]}" --jump MASQUERADE &&
+    --match conntrack --ctstate DNAT --ctorigdstport "$port" "${comment[@]}" --jump MASQUERADE --to-ports 1024-60999 &&
     nat --insert PREROUTING --protocol tcp --syn --dport "$port" "${@:3}" \
       --match addrtype --dst-type LOCAL "${comment[@]}" --jump DNAT --to-destination "$2"
 }
