@@ -5,6 +5,7 @@ import { Programs } from './programs.ts';
 const RehearsedNode = z.object({
   name: z.string(),
   instanceId: z.string(),
+  publicKey: z.string().optional(),
   criSocket: z.string(),
   target: Programs,
   present: Programs,

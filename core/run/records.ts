@@ -72,6 +72,7 @@ const NodeRecord = z.object({
   pool: z.string().optional(),
   /** Set for a control-plane node. */
   addresses: z.array(z.string()).optional(),
+  publicKey: z.string().optional(),
   controlPlane: ControlPlane.optional(),
   /** The patches that keep the node's hand edits, as the SSM parameter PATCH_FILES, encrypted. */
   patchFiles: z.string().optional(),

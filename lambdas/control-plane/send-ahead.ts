@@ -26,8 +26,8 @@ export async function sendAhead(
   );
 }
 
-/** Sends the safety checks for the next node whose API traffic is to be redirected. */
+/** Sends the safety checks for the next node whose API traffic is to be redirected, unless a rehearsal would outlast their answers. */
 export async function sendChecksAhead(context: ControlPlaneContext, steps: RecordOf<'step'>[]) {
-  const next = steps.find(({ step }) => step.kind === 'leave-balancer');
+  const next = steps.find(({ step }) => step.kind === 'leave-balancer' || step.kind === 'rehearse');
   if (next?.step.phase === 'control-plane') await sendAhead(context, next, requireSafeToStop);
 }

@@ -7,6 +7,7 @@ import { type Manifest, readManifest } from '../../core/kubeadm/manifest.ts';
 import { followersFirst } from '../../core/policy/quorum.ts';
 import { programsOf, whyNotRehearsable } from '../../core/rehearsal/programs.ts';
 import { type Rehearsal, SWITCHED_OFF } from '../../core/rehearsal/rehearsal.ts';
+import { knownKeyOf } from '../clients/run-command/channel.ts';
 import type { Manifests } from './facts/control-plane-facts.ts';
 import type { PlanFacts } from './facts/flag-probes.ts';
 import type { RenderedNode } from './facts/rendered-manifests.ts';
@@ -53,11 +54,17 @@ export function rehearsalFor(
   const obstacle = [follower, ...restarted].map(({ rendered }) => whyNotRehearsable(rendered)).find(Boolean);
   if (obstacle) return { whyNotRehearsed: obstacle };
 
-  const on = ({ name, instance, nodeConfig, live, externalEtcd }: RenderedNode, rendered: Manifests) => {
+  const on = ({ host, nodeConfig, live, externalEtcd }: RenderedNode, rendered: Manifests) => {
     const programs = (manifests: Manifests) =>
       programsOf(manifests, nodeConfig.advertiseAddress, externalEtcd?.find(({ version }) => version)?.version);
     const target = programs(movesToTls ? mapComponents(rendered, withoutEtcdTls) : rendered);
-    return { name, instanceId: instance.id, criSocket: nodeConfig.criSocket ?? '', target, present: programs(live) };
+    return {
+      ...host,
+      publicKey: knownKeyOf(host),
+      criSocket: nodeConfig.criSocket ?? '',
+      target,
+      present: programs(live),
+    };
   };
   const withData = on(follower, (later ?? follower).rendered);
   return { rehearsal: { withData, others: restarted.map((node) => on(node, node.rendered)), isReplaced, secrets } };

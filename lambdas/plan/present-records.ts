@@ -8,6 +8,7 @@ import { digestOf } from '../../core/kubeadm/manifest.ts';
 import type { ControlPlaneNode, NodeRecord, RecordOf } from '../../core/run/records.ts';
 import type { Group } from '../clients/ec2/groups.ts';
 import { CORDONED_BY, CRI_SOCKET } from '../clients/kubernetes/nodes.ts';
+import { knownKeyOf } from '../clients/run-command/channel.ts';
 import { etcdIdentityOf } from '../control-plane/membership.ts';
 import type { ClusterNode } from './facts/cluster-facts.ts';
 import { type ControlPlaneFacts, type InspectedNode, targetsFor } from './facts/control-plane-facts.ts';
@@ -30,6 +31,7 @@ export function controlPlaneNodeRecordOf(
   return {
     ...nodeRecordOf(node),
     addresses,
+    publicKey: knownKeyOf(node.host),
     controlPlane: {
       manifests: mapComponents(live, (manifest) => ({ before: manifestReference(manifest) })),
       etcd: live.etcd && { ...etcdIdentityOf(live.etcd, name), memberId: member?.id ?? '' },

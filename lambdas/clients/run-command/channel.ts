@@ -16,7 +16,10 @@ const nodeKeys = new Map<string, string>();
 
 type CommandParameters = Record<string, string> & { RUN: string };
 
-export const forgetKeyOf = ({ instanceId }: Host) => nodeKeys.delete(instanceId);
+export const knownKeyOf = ({ instanceId, publicKey }: Host) => nodeKeys.get(instanceId) ?? publicKey;
+
+/** The empty entry also hides the key that the plan saw. */
+export const forgetKeyOf = ({ instanceId }: Host) => nodeKeys.set(instanceId, '');
 
 export async function sendTo(host: Host, operation: Operation, parameters: CommandParameters) {
   const isSecret = (name: string, value: string) => value !== '' && isEncrypted(name);
@@ -39,7 +42,7 @@ async function runAndWait(host: Host, operation: Operation, parameters: CommandP
 
 async function keyOf(host: Host, RUN: string) {
   const key =
-    nodeKeys.get(host.instanceId) ??
+    knownKeyOf(host) ||
     OPERATIONS['read-key'].result.parse(JSON.parse(await runAndWait(host, 'read-key', { RUN }))).publicKey;
   nodeKeys.set(host.instanceId, key);
   return key;

@@ -2,4 +2,6 @@
 export interface Host {
   name: string;
   instanceId: string;
+  /** The node's key as the plan saw it, which saves each later function a round trip. */
+  publicKey?: string;
 }
