@@ -83,7 +83,7 @@ export function documentContent(name: Operation, sources: string[], defaultSourc
   };
 }
 
-/** The SSM documents fill half of CloudFormation's 1 MB limit for a template, so they get a nested stack. */
+/** The SSM documents fill most of CloudFormation's 1 MB limit for a template, so they get a nested stack. */
 export function documents(scope: Construct, sources: string[]) {
   const stack = new NestedStack(scope, 'Documents', { suppressTemplateIndentation: true });
   const firstSource = Lazy.string({ produce: () => stack.resolve(sources)[0] });

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Finds out which API server answers at an address, which is another node's while that address is forwarded.
-source lib/pods.sh
+source lib/protocol.sh
 
 # answering_at ADDRESS:PORT [CURL_OPTION...] Prints the address that the answering API server advertises, if it is ready.
 answering_at() {

@@ -62,6 +62,8 @@ quietly() {
   output=$("$@" 2>&1) || die "${1##*/} failed: $(last_lines 15 <<<"$output")"
 }
 
+local_curl() { curl --silent --noproxy '*' --connect-timeout 2 --max-time 4 "$@"; }
+
 json_string() {
   local text=${1//\\/\\\\}
   text=${text//\"/\\\"}
@@ -155,7 +157,7 @@ lock() {
 current_fence() { cat "$STATE/fence" 2>/dev/null || echo 0; }
 
 # Tells the watchdog, and the unit that forwards, that the run is alive.
-send_heartbeat() { touch --no-create "$STATE/guard/heard-from-$RUN" "$MEMORY/forwarding-for-$RUN" 2>/dev/null || true; }
+send_heartbeat() { touch --no-create "$MEMORY/forwarding-for-$RUN" "$STATE/guard/heard-from-$RUN" 2>/dev/null || true; }
 
 # An operation that has already succeeded only prints its stored result. If the disk was too full to store the result,
 # the operation runs again, as it would after an interruption.

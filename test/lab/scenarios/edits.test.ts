@@ -24,6 +24,7 @@ import {
   saidBy,
   status,
   untilPlannable,
+  withSetting,
 } from '../probes/replank.ts';
 import { editManifest, manifestOf, SYSTEM, withShell } from '../probes/staging.ts';
 import { up } from '../up.ts';
@@ -75,7 +76,15 @@ describe('a change of configuration with no new version', () => {
   test('is rolled back, certificate included, if the API server refuses it only as it starts', async () => {
     const state = async () => [await manifestDigests(), await kubeadmConfig(), await onEach(namesOn)];
     const before = await state();
-    const run = await requested('apply', withFlag('storage-backend', 'etcd9', { certSANs: ['never.lab.example'] }));
+    const request = withFlag('storage-backend', 'etcd9', { certSANs: ['never.lab.example'] });
+    const rehearsed = await requested('apply', request);
+    expect(rehearsed).toMatchObject({
+      exitCode: 3,
+      state: 'blocked',
+      message: matching(/Rehearse failed.*storage-backend/),
+    });
+    await withSetting(['rehearse'], false);
+    const run = await requested('apply', request);
     expect(run).toMatchObject({ exitCode: 4, state: 'rolled-back', message: matching(/storage-backend/) });
     expect(await state()).toEqual(before);
   });
