@@ -26,7 +26,7 @@ missing_restorer() {
   in_container "$pid" "$restorer" snapshot restore --help &>/dev/null || echo "$restorer"
 }
 
-host_names() { cut -d '#' -f 1 /etc/hosts | head -c 4000 | tr -s ' \t' '\n'; }
+host_names() { head -c 4000 <(cut -d '#' -f 1 /etc/hosts) | tr -s ' \t' '\n'; }
 
 main() {
   printf '{"manifests":%s,"healthy":%s,"criSocket":%s,"hostNames":%s,' \

@@ -10,7 +10,7 @@ can_renew() { [[ -e $(ca_path_of "$1").key ]] && ! has_external_issuer "$1"; }
 
 describe_credential() {
   local file pem authority
-  file=$(files_of "$1" | head -n 1)
+  file=$(certificate_file_of "$1")
   authority=$(ca_path_of "$1")
   if [[ $file == *.conf ]]; then pem=$(embedded_in "$file" certificate || true); else pem=$(cat "$file" 2>/dev/null || true); fi
   [[ $pem == *'BEGIN CERTIFICATE'* && -e $authority.crt ]] || { printf null && return; }

@@ -71,7 +71,7 @@ restore_credentials() {
   [[ -e $BACKUP/credentials/$1/renewed ]] || return 0
   for credential in $(credentials_of "$1"); do
     ! is_replaced "$1" "$credential" || continue
-    certificate=$(files_of "$credential" | head -n 1)
+    certificate=$(certificate_file_of "$credential")
     ! keeps_renewal "$BACKUP/credentials/$1/${certificate##*/}" "$certificate" || continue
     for file in $(files_of "$credential"); do
       saved=$BACKUP/credentials/$1/${file##*/}

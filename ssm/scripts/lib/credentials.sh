@@ -18,6 +18,13 @@ files_of() {
   for file in "${files[@]}"; do [[ ! -e $file ]] || echo "$file"; done
 }
 
+# The file that holds a credential's certificate, if the node has it.
+certificate_file_of() {
+  local files
+  files=$(files_of "$1")
+  echo "${files%%$'\n'*}"
+}
+
 # The path, without .crt or .key, of the CA that signs a credential.
 ca_path_of() {
   case $1 in

@@ -24,7 +24,7 @@ is_crashing() {
   [[ -z $(pid_of "$1") ]]
 }
 
-version_of() { in_container "$1" "$(readlink "/proc/$1/exe")" --version 2>/dev/null | head -n 1 || true; }
+version_of() { head -n 1 <(in_container "$1" "$(readlink "/proc/$1/exe")" --version 2>/dev/null); }
 
 # await_health COMPONENTS [VERSION]. For a command that was sent before the previous step was verified. Defers the
 # command unless these components become healthy.

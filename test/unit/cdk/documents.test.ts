@@ -66,6 +66,11 @@ describe.each(Object.keys(OPERATIONS) as Operation[])('the document %s', (name) 
     expect([status, stdout, commands]).toEqual([0, '', ['+ [[ -z true ]]', '+ exit 0']]);
   });
 
+  // With pipefail, the writer's SIGPIPE would fail the operation without a word, and only on a busy node.
+  it('pipes into no command that stops reading early', () => {
+    expect(code.filter((line) => /[^|]\| *(head|read|cmp)\b/.test(line))).toEqual([]);
+  });
+
   it('needs no grep, sed, awk, jq, Python, Node.js or AWS CLI on the node', () => {
     const forbidden = /(?<![\w.$-])([ef]?grep|sed|[gm]?awk|jq|python[\d.]*|perl|nodejs|aws)(?![\w.=-])/;
     expect(code.filter((line) => forbidden.test(line))).toEqual([]);
