@@ -7,7 +7,18 @@ source lib/pods.sh
 
 manifest_text() { if lacks_manifest "$1"; then printf null; else json_file "$MANIFESTS/$1.yaml"; fi; }
 
-health() { json_test is_healthy "$1" "$(serving_pid_of "$1")"; }
+# On a busy node a healthy component fails a check now and then, which must not block a plan. The components share the
+# twelve seconds, so that the answer does not outlast the wait for it.
+becomes_healthy() {
+  local pid
+  pid=$(serving_pid_of "$1")
+  until is_healthy "$1" "$pid"; do
+    [[ -n $pid ]] && ((SECONDS < 12)) || return 1
+    sleep 1
+  done
+}
+
+health() { json_test becomes_healthy "$1"; }
 
 # Only an explicit denial counts. If the API server does not answer, a separate finding reports that.
 is_admin_forbidden() {
