@@ -6,7 +6,11 @@ import type { Contender } from './races.ts';
 export async function replank(delaySeconds: string): Promise<Contender> {
   const [program = '', ...words] = typescript(new URL('./deployment.ts', import.meta.url));
   // Each function's thread has its own copy of the SDK, and optimizing them all takes more of the nodes' processors than it saves.
-  const child = execa(program, ['--no-opt', ...words, delaySeconds], { ipc: true, stdout: 'ignore', stderr: 'inherit' });
+  const child = execa(program, ['--no-opt', ...words, delaySeconds], {
+    ipc: true,
+    stdout: 'ignore',
+    stderr: 'inherit',
+  });
   const hears = (what: string) => child.getOneMessage({ filter: (message) => what in Object(message) });
   await hears('deployed');
   return {
