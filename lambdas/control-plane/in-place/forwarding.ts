@@ -44,7 +44,7 @@ export const startAndProveForwarding = (context: ControlPlaneContext) =>
     return error.message;
   });
 
-/** The node waits until `healthy` are. With no such component it stops at once. */
+/** The node stops forwarding once the components in `healthy` are healthy, or at once if the list is empty. */
 export const stopForwarding = ({ hosts, node }: ControlPlaneContext, healthy: Component[]) =>
   hosts.run(node, 'stop-forwarding', { AFTER: healthy.join(' ') });
 
