@@ -4,6 +4,7 @@ source lib/protocol.sh
 source lib/binaries.sh
 source lib/package-availability.sh
 source lib/patches.sh
+source lib/pods.sh
 source lib/retention.sh
 source lib/runtime.sh
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The kubelet's systemd service, and the files that an in-place upgrade changes.
-source lib/pods.sh
+source lib/settings.sh
 
 # Prints the path of an installed binary, or nothing if the node lacks the binary.
 installed_path_of() {

@@ -86,7 +86,6 @@ send_signal() {
     die "Root could not signal the process $2, either from the SSM agent or through systemd-run: $printed"
 }
 
-
 # etcd_curl FOLDER_OF_CERTIFICATES ARGUMENTS... URL
 etcd_curl() {
   local tls=()
