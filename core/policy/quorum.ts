@@ -44,7 +44,10 @@ export function whyNotStop(memberId: string, { members }: Etcd, direction: Direc
   return remaining >= needed ? undefined : `etcd would lose quorum, since it is not healthy on ${names(unhealthy)}`;
 }
 
-/** The healthy voter that is least likely to restart again: the newest in an upgrade, the oldest in a rollback. */
+/**
+ * The healthy voter that is least likely to restart again: the newest in an upgrade, the oldest in a rollback. Among equals, an
+ * upgrade takes the last that is listed, and a rollback the first.
+ */
 export function nextLeaderAfter(memberId: string, { members }: Etcd, direction: Direction) {
   const candidates = members.filter(({ id, healthy, learner }) => id !== memberId && healthy && !learner);
   const byVersion = candidates.toSorted((a, b) =>

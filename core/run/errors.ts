@@ -40,3 +40,11 @@ export const ignoring = (name: string) => (error: unknown) => {
   if (error instanceof Error && error.name === name) return undefined;
   throw error;
 };
+
+/** A `.catch` handler that turns a StepFailed into a value made from its message, and rethrows any other error. */
+export const onStepFailed =
+  <T>(toValue: (message: string) => T) =>
+  (error: unknown) => {
+    if (!(error instanceof StepFailed)) throw error;
+    return toValue(error.message);
+  };

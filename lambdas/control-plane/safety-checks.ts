@@ -1,5 +1,6 @@
 /** The checks that etcd and the API can do without a control-plane node, made before any of its components stops. */
 
+import { sortBy } from 'es-toolkit';
 import { awaitAll } from '../../core/await-all.ts';
 import type { Component } from '../../core/kubeadm/components.ts';
 import { type Etcd, nextLeaderAfter, whyNotStop } from '../../core/policy/quorum.ts';
@@ -80,9 +81,15 @@ export async function requireSafeToStop(context: ControlPlaneContext) {
 
 /** Moves etcd's leadership off this node, unless no other member can take it. Throws NotYet until it has moved. */
 export async function moveEtcdLeadership(context: ControlPlaneContext, etcd: Etcd) {
-  const { node, hosts, direction } = context;
+  const { node, all, step, hosts, direction } = context;
   const { memberId = '' } = node.controlPlane.etcd ?? {};
-  const successor = nextLeaderAfter(memberId, etcd, direction);
+  // The kubelets are upgraded in the order of `all`. Leadership moves to the last of them before that begins, and then to the
+  // first, so a whole upgrade moves it only twice.
+  const memberIds = (step.phase === 'node' ? all.toReversed() : all).map(
+    ({ controlPlane }) => controlPlane.etcd?.memberId,
+  );
+  const members = sortBy(etcd.members, [({ id }) => memberIds.indexOf(id)]);
+  const successor = nextLeaderAfter(memberId, { members }, direction);
   if (etcd.leader !== memberId || !successor) return undefined;
   const { leader } = await hosts.run(node, 'move-leader', { MEMBER: successor.id }, String(Date.now()));
   const leading = etcd.members.find(({ id }) => id === leader);

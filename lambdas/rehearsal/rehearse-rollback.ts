@@ -7,8 +7,9 @@ import { readManifest } from '../../core/kubeadm/manifest.ts';
 import { followersFirst } from '../../core/policy/quorum.ts';
 import { programsOf, whyNotRehearsable } from '../../core/rehearsal/programs.ts';
 import { Rehearsal, type RehearsedNode, SWITCHED_OFF } from '../../core/rehearsal/rehearsal.ts';
-import { StepFailed } from '../../core/run/errors.ts';
+import { onStepFailed, StepFailed } from '../../core/run/errors.ts';
 import { type ControlPlaneNode, manifestsOf } from '../../core/run/records.ts';
+import { knownKeyOf } from '../clients/run-command/channel.ts';
 import { decryptJson } from '../clients/store/encryption.ts';
 import { type ControlPlaneContext, loadControlPlane } from '../control-plane/context.ts';
 import { done, type StepContext, type StepFunction } from '../runtime/step.ts';
@@ -41,7 +42,7 @@ async function rehearsalOn(context: ControlPlaneContext, node: ControlPlaneNode)
     return programsOf(read, address, server?.version);
   };
   const target = programsIn({ ...manifests, ...Object.fromEntries(backups) });
-  return { name, instanceId, criSocket, target, present: programsIn(manifests) };
+  return { name, instanceId, publicKey: knownKeyOf(node), criSocket, target, present: programsIn(manifests) };
 }
 
 async function rehearseOldManifests(stepContext: StepContext) {
@@ -57,10 +58,14 @@ async function rehearseOldManifests(stepContext: StepContext) {
 }
 
 export const rehearseRollback: StepFunction = async (context) => {
-  const rehearsed = await rehearseOldManifests(context).catch((error: unknown) => {
-    if (!(error instanceof StepFailed)) throw error;
-    return { findings: [], unchecked: [], accountsForEveryKey: false, summary: notRehearsed(error.message) };
-  });
+  const rehearsed = await rehearseOldManifests(context).catch(
+    onStepFailed((reason) => ({
+      findings: [],
+      unchecked: [],
+      accountsForEveryKey: false,
+      summary: notRehearsed(reason),
+    })),
+  );
   await context.records.put('rehearsed', String(context.run.position.leg), rehearsed);
   return done(describeRehearsal(rehearsed.summary));
 };

@@ -15,8 +15,7 @@ main() {
   remove_manifests "${components[@]}"
   pid=$(pid_of kube-apiserver)
   if [[ -n $EARLY && -n $pid ]] && await_listener_closed "$pid" 60; then
-    # This uses a new shell, because a subshell would hold the command's output open and keep the SSM command running.
-    bash -O nullglob -c "$(declare -p IN_FLIGHT_SECONDS; declare -f); kill_after_grace_period $pid" &>/dev/null 9>&- &
+    echo "$pid $(milliseconds)" >"$LISTENER_CLOSED"
   else
     await_exit "${components[@]}"
   fi

@@ -31,6 +31,19 @@ describe('behind a Network Load Balancer', () => {
     expect(trial.world.controlPlane.map(({ forwarding }) => forwarding)).toEqual([undefined, undefined, undefined]);
   });
 
+  it.each(['cp1', 'cp2', 'cp3'])("etcd's leadership moves only twice in a whole run, from %s", async (leader) => {
+    const trial = await begin(behindNlb());
+    trial.world.etcd.leader = named(trial.world, leader);
+    const moves = new Set<string>();
+    agent.meddle = (faithful) => (instanceId, command) => {
+      if (command.source?.step === 'move_leader') moves.add(saboteur.step);
+      return faithful(instanceId, command);
+    };
+    await trial.start();
+    expectUpgraded(await trial.end());
+    expect(moves.size).toBe(2);
+  });
+
   it('a rollback forwards too, and leaves no node forwarding', async () => {
     const deregistered = recordDeregistrations();
     const { state, before, after, world } = await upgrade(behindNlb({ broken: [`cp3/kube-apiserver:${TO}`] }));

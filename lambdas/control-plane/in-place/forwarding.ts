@@ -2,7 +2,7 @@
 
 import { awaitAll } from '../../../core/await-all.ts';
 import type { Component } from '../../../core/kubeadm/components.ts';
-import { NotYet, StepFailed } from '../../../core/run/errors.ts';
+import { NotYet, onStepFailed } from '../../../core/run/errors.ts';
 import { within } from '../../runtime/step.ts';
 import type { ControlPlaneContext } from '../context.ts';
 import { requireHealthyOn } from '../context.ts';
@@ -39,10 +39,7 @@ const PROOF_SECONDS = 200;
 
 /** Has the node forward, and returns why another node does not see that work, if it does not. */
 export const startAndProveForwarding = (context: ControlPlaneContext) =>
-  within(PROOF_SECONDS, context.run, whyUnproven(context)).catch((error: unknown) => {
-    if (!(error instanceof StepFailed)) throw error;
-    return error.message;
-  });
+  within(PROOF_SECONDS, context.run, whyUnproven(context)).catch(onStepFailed(String));
 
 /** The node stops forwarding once the components in `healthy` are healthy, or at once if the list is empty. */
 export const stopForwarding = ({ hosts, node }: ControlPlaneContext, healthy: Component[]) =>

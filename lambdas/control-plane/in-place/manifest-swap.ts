@@ -8,16 +8,21 @@ import { requireSafeToStop } from '../safety-checks.ts';
 import { sendAhead, stepsAhead } from '../send-ahead.ts';
 import { checkBeforeEtcdSwap, observeSwaps, placeManifests, recordSwaps } from '../swaps.ts';
 
+/** The safety checks are made again here, because leaving a load balancer takes minutes. */
+const checkBeforeStop = (context: ControlPlaneContext, checksImages: boolean) =>
+  awaitAll([
+    checksImages ? ensureImages(context) : undefined,
+    requireSafeToStop(context),
+    observeSwaps(context, KUBERNETES_COMPONENTS),
+  ]);
+
 async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean) {
   const { records, node, direction } = context;
   // In a rollback, a half-upgraded node skips the image check, because it has nothing to lose by trying.
   const isFullyUpgraded = (await records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
-  const [pulled, kept, , swaps] = await awaitAll([
-    direction === 'forward' || isFullyUpgraded ? ensureImages(context) : undefined,
+  const [[pulled, , swaps], kept] = await awaitAll([
+    checkBeforeStop(context, direction === 'forward' || isFullyUpgraded),
     keepEdits(context, changesEtcd && !context.run.noReturn.etcd ? COMPONENTS : KUBERNETES_COMPONENTS),
-    // Checked again, because leaving a load balancer takes minutes.
-    requireSafeToStop(context),
-    observeSwaps(context, KUBERNETES_COMPONENTS),
   ]);
   // Pulling an image or merging edits may also have taken minutes.
   if (pulled ?? kept) await requireSafeToStop(context);
@@ -29,9 +34,7 @@ async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean)
 export async function sendStopChecksAhead(context: ControlPlaneContext) {
   const [next] = await stepsAhead(context);
   if (next?.step.kind !== 'stop-api-server' || context.direction === 'back') return;
-  await sendAhead(context, next, (ahead) =>
-    awaitAll([ensureImages(ahead), requireSafeToStop(ahead), observeSwaps(ahead, KUBERNETES_COMPONENTS)]),
-  );
+  await sendAhead(context, next, (ahead) => checkBeforeStop(ahead, true));
 }
 
 export const stopApiServer = controlPlaneStep(async (context) => {

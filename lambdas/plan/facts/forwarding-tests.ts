@@ -3,7 +3,7 @@
 import { isIPv4, isIPv6 } from 'node:net';
 import { asksForChange, coversControlPlane } from '../../../core/api/scope.ts';
 import { onEachNode } from '../../../core/await-all.ts';
-import { StepFailed } from '../../../core/run/errors.ts';
+import { onStepFailed } from '../../../core/run/errors.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { whyNotForwarded } from '../../control-plane/forwarding-proof.ts';
 import { type ControlPlaneFacts, type InspectedNode, targetsFor } from './control-plane-facts.ts';
@@ -67,12 +67,7 @@ export async function testForwarding(hosts: Hosts, facts: ControlPlaneFacts): Pr
   return onEachNode(controlPlane, async (node) => {
     const index = controlPlane.indexOf(node);
     const others = [...controlPlane.slice(index + 1), ...controlPlane.slice(0, index)];
-    const refusal =
-      obstacleOn(node, facts) ??
-      (await testOn(hosts, facts, node, others).catch((error: unknown) => {
-        if (!(error instanceof StepFailed)) throw error;
-        return error.message;
-      }));
+    const refusal = obstacleOn(node, facts) ?? (await testOn(hosts, facts, node, others).catch(onStepFailed(String)));
     return { node: node.name, refusal };
   });
 }

@@ -5,7 +5,7 @@ import { groupBy } from '../../../core/grouping.ts';
 import { configFileFor, minimalConfiguration, patchesDirectoryOf } from '../../../core/kubeadm/kubeadm-config.ts';
 import { withKubeletChange } from '../../../core/kubeadm/kubelet-change.ts';
 import { oldestFirst } from '../../../core/procedures/upgrade-facts.ts';
-import { ERRORS, messageOf, NotYet } from '../../../core/run/errors.ts';
+import { NotYet, onStepFailed } from '../../../core/run/errors.ts';
 import { ReportedHostFacts } from '../../../core/run/host-facts.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { decryptJson, encryptJson } from '../../clients/store/encryption.ts';
@@ -64,10 +64,7 @@ function examineNode(hosts: Hosts, { settings, intent, to, ...facts }: ClusterFa
       ...rest,
       secondsAhead: clock - Math.min(Math.max(clock, sentAt), Date.now() / 1000),
     }))
-    .catch((error: Error) => {
-      if (error.name !== ERRORS.stepFailed) throw error;
-      return { failure: messageOf(error) };
-    });
+    .catch(onStepFailed((failure) => ({ failure })));
 }
 
 /** Each answer is saved, so that a large cluster can be examined over several invocations. */

@@ -20,7 +20,7 @@ import {
   writesFor,
 } from '../../../core/kubeadm/objects.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../../core/policy/version.ts';
-import { StepFailed } from '../../../core/run/errors.ts';
+import { onStepFailed } from '../../../core/run/errors.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import { encryptJson } from '../../clients/store/encryption.ts';
 import type { Records } from '../../clients/store/records.ts';
@@ -79,11 +79,9 @@ export async function generateObjects(
     return hosts.run(node.host, 'render-objects', parameters, digestOfValue(parameters).slice(0, 12));
   };
   const [old, next] = await awaitAll([
-    renderObjects(retarget(withUsableSans(kubeadm), from, undefined), from).catch((error: unknown) => {
-      if (!(error instanceof StepFailed)) throw error;
-      const failed = { error: error.message };
-      return { configuration: failed, 'kube-proxy': failed, coredns: failed };
-    }),
+    renderObjects(retarget(withUsableSans(kubeadm), from, undefined), from).catch(
+      onStepFailed((error) => ({ configuration: { error }, 'kube-proxy': { error }, coredns: { error } })),
+    ),
     renderObjects(target, ''),
   ]);
   const groups = ObjectGroup.options.map((group) => {

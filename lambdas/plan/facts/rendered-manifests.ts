@@ -16,7 +16,7 @@ import { isSamePod, type Manifest } from '../../../core/kubeadm/manifest.ts';
 import type { Hop } from '../../../core/policy/hops.ts';
 import { followersFirst } from '../../../core/policy/quorum.ts';
 import { compareVersions, KubernetesVersion, tagOf } from '../../../core/policy/version.ts';
-import { ERRORS } from '../../../core/run/errors.ts';
+import { onStepFailed } from '../../../core/run/errors.ts';
 import type { ResultOf } from '../../../ssm/operations.ts';
 import type { Hosts } from '../../clients/run-command/hosts.ts';
 import {
@@ -85,10 +85,7 @@ async function renderCurrent(
   const configuration = retarget(withUsableSans(facts.kubeadm), oldest, etcdTag);
   return renderOn(hosts, facts, node, configuration, { aside: 'current' }).then(
     ({ rendered }) => ({ current: rendered }),
-    (error: Error) => {
-      if (error.name !== ERRORS.stepFailed) throw error;
-      return { whyNotCompared: error.message };
-    },
+    onStepFailed((whyNotCompared) => ({ whyNotCompared })),
   );
 }
 

@@ -5,6 +5,8 @@
 source lib/pods.sh
 
 IN_FLIGHT_SECONDS=3
+# An API server's process id, and the time in milliseconds at which an earlier operation saw its listener closed.
+LISTENER_CLOSED=$MEMORY/listener-closed
 
 is_listener_closed() {
   local status=0
@@ -23,8 +25,11 @@ await_listener_closed() {
 }
 
 kill_after_grace_period() {
-  local until=$(($(milliseconds) + IN_FLIGHT_SECONDS * 1000))
-  while (($(milliseconds) < until)); do
+  local pid='' closed_at
+  [[ ! -e $LISTENER_CLOSED ]] || read -r pid closed_at <"$LISTENER_CLOSED"
+  rm -f "$LISTENER_CLOSED"
+  [[ $pid == "$1" ]] || closed_at=$(milliseconds)
+  while (($(milliseconds) < closed_at + IN_FLIGHT_SECONDS * 1000)); do
     [[ -e /proc/$1 ]] || return 0
     sleep 0.05
   done
