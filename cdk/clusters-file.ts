@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { ClusterName, ClusterSettings } from '../core/api/cluster-settings.ts';
+import { ClusterName, OwnSettings } from '../core/api/cluster-settings.ts';
+import { Notification } from '../core/api/notifications.ts';
 import { matching } from '../core/api/patterns.ts';
 import { readInputFile } from './input/file.ts';
 
@@ -30,8 +31,11 @@ export const Entry = z.strictObject({
     'The AWS region that the cluster is in',
   ),
   profile: z.string().min(1).optional().describe("The AWS profile with which the CLI reaches the cluster's account"),
+  roleArn: matching(/^arn:[a-z-]+:iam::\d{12}:role\/[\w+=,.@/-]+$/, 'the ARN of an IAM role')
+    .optional()
+    .describe("A role in the cluster's account that the CLI assumes, with the credentials that it has"),
   labels: z.record(Label, Label).default({}).describe('What `replank fleet` and `replank status` select clusters by'),
-  ...ClusterSettings.shape,
+  ...OwnSettings.shape,
   local: Local.optional().describe('How --local reaches the cluster. A deployment ignores it'),
 });
 
@@ -52,6 +56,21 @@ const DeploymentOptions = z.strictObject({
     .refine((days) => LOG_DAYS.includes(days), `must be one of ${LOG_DAYS.join(', ')}`)
     .optional()
     .describe("How long the functions' logs are kept. By default, 365"),
+  planOnly: z
+    .boolean()
+    .optional()
+    .describe('Whether no role gets the right to change a cluster, so that only plans are possible'),
+  tags: z
+    .record(
+      matching(
+        /^(?!aws:|replank:)[\w.:/=+@-][\w .:/=+@-]{0,127}$/i,
+        "a tag's key that begins with neither aws: nor replank:",
+      ),
+      matching(/^[\w .:/=+@-]{0,255}$/, 'up to 255 letters, digits, spaces and _.:/=+@-'),
+    )
+    .optional()
+    .describe('Tags for every resource that takes them'),
+  notifications: z.array(Notification).max(10).optional().describe('Where approvals, failures and successes are sent'),
 });
 export type DeploymentOptions = z.infer<typeof DeploymentOptions>;
 
@@ -69,8 +88,16 @@ export const ClustersFile = z.strictObject(
   { error: 'the file must have the key "clusters"' },
 );
 
-/** With customer managed keys, every stack must have exactly one. Only a deployment is blocked by this check. */
+/** What `init` writes if it cannot find the account. It is enough for --local. */
+export const PLACEHOLDER_ACCOUNT = '000000000000';
+
+/** Each cluster has a real account and, with customer managed keys, each stack exactly one key. --local needs neither. */
 const Deployable = ClustersFile.superRefine(({ deployment, clusters }, context) => {
+  for (const [name, { account }] of Object.entries(clusters)) {
+    const message = "is a placeholder; write the id of the cluster's AWS account";
+    if (account === PLACEHOLDER_ACCOUNT)
+      context.addIssue({ code: 'custom', path: ['clusters', name, 'account'], message });
+  }
   if (!deployment?.encryptionKeys) return;
   const places = new Map(Object.values(clusters).map((each) => [`${each.account} in ${each.region}`, each]));
   for (const [name, place] of places) {
@@ -85,16 +112,19 @@ export const defaultClustersFile = () => process.env.REPLANK_CLUSTERS || 'cluste
 function read(path: string, schema: typeof ClustersFile) {
   const remedy = 'Run `replank init NAME` to make it, or name another file with REPLANK_CLUSTERS.';
   const { clusters, deployment } = readInputFile(path, schema, remedy);
-  const entries = Object.entries(clusters).map(([name, { account, region, profile, labels, local, ...settings }]) => ({
-    name,
-    account,
-    region,
-    profile,
-    labels,
-    local,
-    settings,
-    file: path,
-  }));
+  const entries = Object.entries(clusters).map(
+    ([name, { account, region, profile, roleArn, labels, local, ...settings }]) => ({
+      name,
+      account,
+      region,
+      profile,
+      ...(roleArn && { roleArn }),
+      labels,
+      local,
+      settings,
+      file: path,
+    }),
+  );
   return { entries, deployment };
 }
 
@@ -102,5 +132,5 @@ function read(path: string, schema: typeof ClustersFile) {
 export const readClustersFile = (path: string) => read(path, ClustersFile).entries;
 export type ClusterEntry = ReturnType<typeof readClustersFile>[number];
 
-/** The clusters and the `deployment` options, for the CDK app. */
+/** The clusters and the `deployment` options, for the CDK app and for `connect`. */
 export const readWholeFile = (path: string) => read(path, Deployable);

@@ -2,6 +2,7 @@ import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, type FunctionOptions, Function as Lambda, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { mapValues } from 'es-toolkit';
+import { INVENTORY_FUNCTION } from '../core/api/inventory.ts';
 import { documentVariable } from '../ssm/operations.ts';
 import { FUNCTION_TIMEOUT } from '../statemachine/task.ts';
 import { bundleOf } from './bundles.ts';
@@ -46,6 +47,7 @@ export function stageFunctions(
   return mapValues(STAGES, ({ permissions = [], megabytes = 512 }, stage) =>
     newFunction(parent, stage, shared, {
       description: `replank: ${stage}`,
+      functionName: stage === 'inventory' ? INVENTORY_FUNCTION : undefined,
       code: Code.fromAsset(bundleOf(stage)),
       memorySize: megabytes,
       timeout: stage === 'dispatch' ? DISPATCH_TIMEOUT : FUNCTION_TIMEOUT,

@@ -16,7 +16,7 @@ export function stateChangeRule(scope: Construct, id: string, eventBus: IEventBu
   return rule;
 }
 
-const field = (name: keyof StateChangedEvent['detail']) => EventField.fromPath(`$.detail.${name}`);
+export const field = (name: keyof StateChangedEvent['detail']) => EventField.fromPath(`$.detail.${name}`);
 
 /** Omits the run's message: EventBridge inserts values unescaped, and drops a notification that becomes invalid. */
 const notice = () =>

@@ -1,5 +1,5 @@
 import { Lazy, Stack } from 'aws-cdk-lib';
-import { FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
+import { Alias, FunctionUrlAuthType, type Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import { ParameterTier, StringParameter } from 'aws-cdk-lib/aws-ssm';
 import type { Construct } from 'constructs';
 import {
@@ -8,6 +8,7 @@ import {
   DEPLOYMENT_PARAMETER,
   type Deployment,
 } from '../core/api/cluster-settings.ts';
+import { APPROVAL_URL_PARAMETERS, approvalAliasOf, GRANTS_BUS } from '../core/api/grants.ts';
 import { fewAtATime } from './pacing.ts';
 import type { Resources } from './resources.ts';
 
@@ -37,6 +38,15 @@ const publish = (scope: Construct, id: string, parameterName: string, value: obj
     tier: ParameterTier.INTELLIGENT_TIERING,
   });
 
+/** An alias of the approval function that takes the approvals of one cluster, with a URL that the CLI can find. */
+export function approvalAliasFor(scope: Construct, approve: Lambda, cluster: string) {
+  const aliasName = approvalAliasOf(cluster);
+  const alias = new Alias(scope, `Approvals-${cluster}`, { aliasName, version: approve.latestVersion });
+  const { url } = alias.addFunctionUrl({ authType: FunctionUrlAuthType.AWS_IAM });
+  new StringParameter(alias, 'Url', { parameterName: APPROVAL_URL_PARAMETERS + cluster, stringValue: url });
+  return alias;
+}
+
 /** Publishes the deployment's location for the CLI. Returns a function that publishes a cluster's settings. */
 export function parameters(scope: Construct, { table, queue, functions, stateMachine }: Resources) {
   const { region } = Stack.of(scope);
@@ -46,6 +56,7 @@ export function parameters(scope: Construct, { table, queue, functions, stateMac
     table: table.tableName,
     queueUrl: queue.queueUrl,
     approvalUrl: Lazy.string({ produce: () => approvalUrl }),
+    grantsBus: Lazy.string({ produce: () => (scope.node.tryFindChild('GrantsBus') ? GRANTS_BUS : undefined) }),
   } satisfies Deployment);
   // Settings deploy last, after the code that has to parse them and the roles that have to cover their cluster.
   deployment.node.addDependency(stateMachine, functions.dispatch, functions.approve);

@@ -81,7 +81,7 @@ function permissionsFor(
     runCommand: [
       ...allow(
         ['ssm:SendCommand'],
-        operationsOf(stage).map((name) => arn('ssm', 'document', documents[name].ref)),
+        operationsOf(stage, resources.planOnly).map((name) => arn('ssm', 'document', documents[name].ref)),
       ),
       ...onTaggedInstances,
     ],
@@ -197,7 +197,7 @@ function permissionsFor(
 export function grantStages(resources: Resources, clusters: Record<string, ClusterSettings>) {
   for (const stage of STAGE_NAMES) {
     const statements = permissionsFor(stage, resources, clusters);
-    for (const statement of permissionsOf(stage).flatMap((name) => statements[name]))
+    for (const statement of permissionsOf(stage, resources.planOnly).flatMap((name) => statements[name]))
       resources.functions[stage].addToRolePolicy(statement);
   }
 }

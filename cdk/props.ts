@@ -5,11 +5,20 @@ import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { omit } from 'es-toolkit';
 import * as z from 'zod';
-import { ClusterName, ClusterSettings } from '../core/api/cluster-settings.ts';
+import { ClusterName, type ClusterSettings, OwnSettings } from '../core/api/cluster-settings.ts';
+import { Notification } from '../core/api/notifications.ts';
 import { describeProblem, listProblems } from '../core/api/validation-errors.ts';
 
-/** A cluster's entry in `clusters.yaml`, without `account`, `region`, `profile`, `labels` and `local`. */
-export type ClusterProps = z.input<typeof ClusterSettings>;
+/** A cluster's entry in `clusters.yaml`, without `account`, `region`, `profile`, `roleArn`, `labels` and `local`. */
+export type ClusterProps = z.input<typeof OwnSettings>;
+
+export interface GrantProps {
+  /**
+   * The names of the clusters that the grant is for. Whoever has any grant can read the runs of all.
+   * @default - every cluster of the deployment
+   */
+  readonly clusters?: string[];
+}
 
 export interface ReplankProps {
   /**
@@ -33,6 +42,16 @@ export interface ReplankProps {
    * @default RetentionDays.ONE_YEAR
    */
   readonly logRetention?: RetentionDays;
+  /**
+   * Gives no role the right to change a cluster, and refuses every request but a plan.
+   * @default false
+   */
+  readonly planOnly?: boolean;
+  /**
+   * Where approvals, failures and successes are sent.
+   * @default - only to `topic`, and only what needs a person
+   */
+  readonly notifications?: Notification[];
 }
 
 /** The size limit of an advanced parameter in Parameter Store. */
@@ -42,7 +61,7 @@ const PARAMETER_BYTES = 8192;
 const withoutCommands = (settings: ClusterSettings) =>
   settings.hooks ? { ...settings, hooks: settings.hooks.map((hook) => omit(hook, ['command'])) } : settings;
 
-const StorableSettings = ClusterSettings.overwrite(withoutCommands).superRefine((settings, context) => {
+const StorableSettings = OwnSettings.overwrite(withoutCommands).superRefine((settings, context) => {
   const text = JSON.stringify(settings);
   const bytes = Buffer.byteLength(text);
   if (bytes > PARAMETER_BYTES) {
@@ -68,6 +87,8 @@ const Props = z.strictObject({
     'a managed policy, such as ManagedPolicy.fromManagedPolicyName(…)',
   ).optional(),
   logRetention: z.enum(RetentionDays, 'must be one of RetentionDays').default(RetentionDays.ONE_YEAR),
+  planOnly: z.boolean().default(false),
+  notifications: z.array(Notification).default([]),
 });
 
 const NO_TOKENS = 'is not known until the stack is deployed, so it cannot be checked; write the value out';

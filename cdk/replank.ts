@@ -10,12 +10,14 @@ import {
   StateMachine,
 } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
-import { uniq } from 'es-toolkit';
+import { memoize, uniq } from 'es-toolkit';
 import type { ClusterSettings } from '../core/api/cluster-settings.ts';
+import { Refused } from '../core/run/errors.ts';
 import { workflow } from '../statemachine/workflow.ts';
-import { accessTo } from './access.ts';
+import { type GrantOptions, toApproveThrough, toOperateEveryCluster, toRead, toSendUnder } from './access.ts';
 import { alarms } from './alarms.ts';
 import { dashboard } from './dashboard.ts';
+import { sendNotifications } from './destinations.ts';
 import { documents } from './documents.ts';
 import { allowServicesToUseKey, grantKeyUse } from './encryption.ts';
 import { acknowledgeExceptions } from './exceptions.ts';
@@ -23,9 +25,9 @@ import { stageFunctions } from './functions.ts';
 import { requireWithinAwsLimits, requireWithinClusterLimit } from './limits.ts';
 import { deadLettersMetric, runsMetric } from './metrics.ts';
 import { notifications, stateChangeRule } from './notifications.ts';
-import { parameters } from './parameters.ts';
+import { approvalAliasFor, parameters } from './parameters.ts';
 import { grantStages } from './permissions.ts';
-import { type ClusterProps, parseProps, type ReplankProps } from './props.ts';
+import { type ClusterProps, type GrantProps, parseProps, type ReplankProps } from './props.ts';
 import { relayFor } from './relay.ts';
 import type { Resources } from './resources.ts';
 import { roleChecks } from './role-checks.ts';
@@ -43,11 +45,21 @@ export class Replank extends Construct {
 
   private readonly resources: Resources;
   private readonly clusters: Record<string, ClusterSettings> = {};
+  private readonly approvalAliasOf = memoize((cluster: string) =>
+    approvalAliasFor(this, this.resources.functions.approve, cluster),
+  );
   private readonly publishSettings: ReturnType<typeof parameters>;
 
   constructor(scope: Construct, id: string, props: ReplankProps = {}) {
     super(scope, id);
-    const { clusters, encryptionKey: key, permissionsBoundary, logRetention } = parseProps(this, props);
+    const {
+      clusters,
+      encryptionKey: key,
+      permissionsBoundary,
+      logRetention,
+      planOnly,
+      ...more
+    } = parseProps(this, props);
     requireWithinClusterLimit(Object.keys(clusters).length);
     if (key) allowServicesToUseKey(this, key);
     if (permissionsBoundary) PermissionsBoundary.of(this).apply(permissionsBoundary);
@@ -61,15 +73,17 @@ export class Replank extends Construct {
       definitionBody: DefinitionBody.fromChainable(workflow(new Construct(this, 'States'), functions)),
       encryptionConfiguration: key && new CustomerManagedEncryptionConfiguration(key),
     });
-    const { bus, queue, deadLetterQueue } = triggers(this, functions.dispatch, stateMachine, key);
+    const { bus, grantsBus, queue, deadLetterQueue } = triggers(this, functions.dispatch, stateMachine, key);
     for (const each of [functions.snapshot, functions.restore])
       each.addEnvironment('SNAPSHOT_BUCKET', shared.snapshots.bucketName);
     functions.approve.addEnvironment('QUEUE', queue.queueUrl);
 
-    this.resources = { ...shared, functions, stateMachine, bus, queue, deadLetterQueue };
+    this.resources = { ...shared, functions, stateMachine, bus, grantsBus, queue, deadLetterQueue, planOnly };
     this.stateMachine = stateMachine;
     this.bus = bus;
     this.topic = notifications(this, bus, key);
+    for (const [index, notification] of more.notifications.entries())
+      sendNotifications(new Construct(this, `Notification${index + 1}`), bus, notification);
     dashboard(this, this.resources, alarms(this, this.topic, deadLetterQueue));
     roleChecks(this, this.resources);
     acknowledgeExceptions(this, this.resources);
@@ -86,24 +100,43 @@ export class Replank extends Construct {
       throw new Error(`${this.node.path} already has a cluster "${name}". Give each a name of its own.`);
     requireWithinClusterLimit(Object.keys(this.clusters).length + 1);
     const added = parseProps(this, { clusters: { [name]: props } }).clusters[name] as ClusterSettings;
+    const { planOnly } = this.resources;
+    if (planOnly && (added.channel ?? added.backupSchedule))
+      throw new Refused(
+        `A deployment with planOnly starts no run by itself. Remove channel and backupSchedule from "${name}".`,
+      );
     this.clusters[name] = added;
-    const parameter = this.publishSettings(name, added);
+    const parameter = this.publishSettings(name, planOnly ? { ...added, planOnly } : added);
     if (added.relay) parameter.node.addDependency(relayFor(this, name, added.relay, this.resources));
   }
 
-  /** Allows `status`, `watch`, `history` and `report`. */
+  /** Allows `status`, `inventory`, `watch`, `history` and `report`. */
   grantRead(grantee: IGrantable) {
-    return this.grant(grantee, 'read');
+    return this.grant(grantee, []);
+  }
+
+  /** Allows reading and planning, and no change to a cluster. */
+  grantPlan(grantee: IGrantable, props: GrantProps = {}) {
+    return this.grant(grantee, toSendUnder(this.resources.grantsBus(), ['plan'], this.namedIn(props) ?? ['*']));
   }
 
   /** Allows reading, `doctor`, planning, upgrading and operator actions such as `pause`, but not approving. */
-  grantOperate(grantee: IGrantable) {
-    return this.grant(grantee, 'operate');
+  grantOperate(grantee: IGrantable, props: GrantProps = {}) {
+    const { resources } = this;
+    const clusters = this.namedIn(props);
+    return this.grant(
+      grantee,
+      clusters ? toSendUnder(resources.grantsBus(), ['plan', 'operate'], clusters) : toOperateEveryCluster(resources),
+    );
   }
 
   /** Allows reading and `approve`, but not starting a run. */
-  grantApprove(grantee: IGrantable) {
-    return this.grant(grantee, 'approve');
+  grantApprove(grantee: IGrantable, props: GrantProps = {}) {
+    const aliases = this.namedIn(props)?.map((name) => {
+      if (this.clusters[name]?.approval.required) return this.approvalAliasOf(name);
+      throw new Error(`"${name}" needs no approval. Set its approval.required, or leave it out of the grant.`);
+    });
+    return this.grant(grantee, toApproveThrough(aliases ?? [this.resources.functions.approve]));
   }
 
   /** A rule for each change of a run's state. An `eventPattern` narrows it, such as `{ detail: { cluster: ['a'] } }`. */
@@ -146,10 +179,17 @@ export class Replank extends Construct {
     return deadLettersMetric(this.resources.deadLetterQueue, options);
   }
 
-  private grant(grantee: IGrantable, access: keyof ReturnType<typeof accessTo>) {
+  private namedIn({ clusters }: GrantProps) {
+    const unknown = clusters?.find((name) => !Object.hasOwn(this.clusters, name));
+    if (unknown !== undefined)
+      throw new Error(`${this.node.path} has no cluster "${unknown}". Add it before a grant names it.`);
+    if (clusters?.length === 0) throw new Error('A grant names no cluster. Name one, or leave "clusters" out for all.');
+    return clusters;
+  }
+
+  private grant(grantee: IGrantable, besidesReading: GrantOptions[]) {
     const { key } = this.resources;
-    const grants = accessTo(this.resources)[access];
-    return grants
+    return [...toRead(this.resources), ...besidesReading]
       .map((options) => Grant.addToPrincipal({ grantee, ...options }))
       .concat(key ? grantKeyUse(this, key, grantee) : [])
       .reduce((all, each) => all.combine(each));

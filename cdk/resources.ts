@@ -22,6 +22,9 @@ export interface Resources {
   functions: Record<Stage, Lambda>;
   stateMachine: StateMachine;
   bus: EventBus;
+  /** Made by the first grant that needs it. */
+  grantsBus(): EventBus;
+  planOnly: boolean;
   queue: Queue;
   deadLetterQueue: Queue;
 }

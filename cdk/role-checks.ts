@@ -2,6 +2,7 @@ import { Duration, Stack } from 'aws-cdk-lib';
 import { type IRole, PolicyStatement, type Role } from 'aws-cdk-lib/aws-iam';
 import { Code } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
+import { difference } from 'es-toolkit';
 import type { Permission } from '../core/api/permissions.ts';
 import { type Grants, ROLE_CHECK_SECONDS, roleCheckNameOf, STATE_MACHINE_ROLE } from '../core/api/role-check.ts';
 import { PARTITIONS } from '../core/run/partitions.ts';
@@ -9,16 +10,16 @@ import { bundleOf } from './bundles.ts';
 import { documentVariablesOf, LAMBDA_SERVICE, newFunction } from './functions.ts';
 import { CHECKS_OF_PLAN } from './permissions.ts';
 import type { Resources } from './resources.ts';
-import { operationsOf, partitionsOf, permissionsOf, STAGE_NAMES, type Stage } from './stages.ts';
+import { OUTSIDE_WORKFLOW, operationsOf, partitionsOf, permissionsOf, STAGE_NAMES, type Stage } from './stages.ts';
 
 type KnownGrants = Partial<Grants> & { permissions: Permission[] };
 
-function grantsOf(stage: Stage): KnownGrants {
-  const permissions = permissionsOf(stage);
+function grantsOf(stage: Stage, planOnly: boolean): KnownGrants {
+  const permissions = permissionsOf(stage, planOnly);
   return {
     permissions,
     partitionKeys: partitionsOf(stage).map((name) => PARTITIONS[name]),
-    operations: operationsOf(stage),
+    operations: operationsOf(stage, planOnly),
     functions: permissions.includes('invokeFunctions') ? CHECKS_OF_PLAN : [],
   };
 }
@@ -52,13 +53,13 @@ export function roleChecks(scope: Construct, resources: Resources) {
     });
 
   for (const stage of STAGE_NAMES)
-    addCheck(stage, functions[stage].role, grantsOf(stage), documentVariablesOf(stage, documents));
+    addCheck(stage, functions[stage].role, grantsOf(stage, resources.planOnly), documentVariablesOf(stage, documents));
 
   const role = stateMachine.role as Role;
   role.assumeRolePolicy?.addStatements(
     new PolicyStatement({ actions: ['sts:AssumeRole'], principals: [LAMBDA_SERVICE] }),
   );
-  const invoked = STAGE_NAMES.filter((stage) => stage !== 'dispatch' && stage !== 'approve');
+  const invoked = difference(STAGE_NAMES, OUTSIDE_WORKFLOW);
   addCheck(STATE_MACHINE_ROLE, role, {
     permissions: ['invokeFunctions'],
     functions: invoked.map((stage) => functions[stage].functionName),

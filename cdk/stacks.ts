@@ -1,11 +1,16 @@
-import { type App, CfnOutput, Stack } from 'aws-cdk-lib';
+import { type App, CfnOutput, Stack, Tags } from 'aws-cdk-lib';
 import { ManagedPolicy } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { groupBy } from '../core/grouping.ts';
 import { type ClusterEntry, type DeploymentOptions, isKeyIn } from './clusters-file.ts';
 import { Replank } from './replank.ts';
 
-const USER_POLICIES = { reader: 'grantRead', operator: 'grantOperate', approver: 'grantApprove' } as const;
+const USER_POLICIES = {
+  reader: 'grantRead',
+  planner: 'grantPlan',
+  operator: 'grantOperate',
+  approver: 'grantApprove',
+} as const;
 
 function addStack(app: App, entries: [ClusterEntry, ...ClusterEntry[]], options: DeploymentOptions) {
   const env = { account: entries[0].account, region: entries[0].region };
@@ -23,7 +28,10 @@ function addStack(app: App, entries: [ClusterEntry, ...ClusterEntry[]], options:
     encryptionKey: keyArn ? Key.fromKeyArn(stack, 'Key', keyArn) : undefined,
     permissionsBoundary: boundary ? ManagedPolicy.fromManagedPolicyName(stack, 'Boundary', boundary) : undefined,
     logRetention: options.logRetentionDays,
+    planOnly: options.planOnly,
+    notifications: options.notifications,
   });
+  for (const [key, value] of Object.entries(options.tags ?? {})) Tags.of(stack).add(key, value);
   // The policies are children of the construct, so that its cdk-nag exceptions cover them. IAM names are global.
   for (const [who, grant] of Object.entries(USER_POLICIES))
     replank[grant](new ManagedPolicy(replank, who, { managedPolicyName: `replank-${who}-${env.region}` }));

@@ -1,9 +1,14 @@
+import { difference } from 'es-toolkit';
 import type { Permission } from '../core/api/permissions.ts';
+import { onlyIf } from '../core/lists.ts';
 import type { Partition } from '../core/run/partitions.ts';
-import { ENCRYPTION_OPERATIONS, type Operation } from '../ssm/operations.ts';
+import { ENCRYPTION_OPERATIONS, OPERATIONS, type Operation } from '../ssm/operations.ts';
 import type { WorkflowStage } from '../statemachine/workflow.ts';
 
-export type Stage = WorkflowStage | 'dispatch' | 'approve';
+/** The stages that the state machine does not call. */
+export const OUTSIDE_WORKFLOW = ['dispatch', 'approve', 'inventory'] as const;
+
+export type Stage = WorkflowStage | (typeof OUTSIDE_WORKFLOW)[number];
 
 interface StageNeeds {
   /** The SSM documents that the stage may send. */
@@ -66,6 +71,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
     ],
   },
   approve: { writes: ['approvals', 'journals'], permissions: ['enqueue'] },
+  inventory: { writes: [], permissions: ['kubernetes', 'listSettings'], megabytes: ONE_VCPU_MEGABYTES },
   accept: {
     lists: false,
     writes: ['runs', 'journals', 'locks', 'open'],
@@ -252,21 +258,29 @@ export const STAGES: Record<Stage, StageNeeds> = {
   finish: { operations: ['clean', 'remove-pullers'], permissions: ['callHooks'] },
 };
 
-export function operationsOf(stage: Stage) {
+/** The only stages that have any permission in a plan-only deployment, and what even those lack there. */
+const PLANNING: Stage[] = ['dispatch', 'inventory', 'accept', 'plan', 'rehearsal', 'doctor', 'rollback', 'finish'];
+const FOR_CHANGES: Permission[] = ['resumeProcesses', 'callHooks', 'invokeFunctions'];
+
+const changesNode = (operation: Operation) => ['change', 'backup'].includes(OPERATIONS[operation].mode);
+
+export function operationsOf(stage: Stage, planOnly = false) {
   const { operations } = STAGES[stage];
-  return operations ? [...operations, ...ENCRYPTION_OPERATIONS] : [];
+  if (!operations || (planOnly && !PLANNING.includes(stage))) return [];
+  return [...operations, ...ENCRYPTION_OPERATIONS].filter((each) => !planOnly || !changesNode(each));
 }
 
 export const partitionsOf = (stage: Stage) => STAGES[stage].writes ?? ['runs'];
 
-export function permissionsOf(stage: Stage): Permission[] {
+export function permissionsOf(stage: Stage, planOnly = false): Permission[] {
   const { permissions = [], lists = true, operations } = STAGES[stage];
+  if (planOnly && !PLANNING.includes(stage)) return [];
   return [
     'getItems',
-    'putItems',
-    ...(lists ? (['listItems'] as const) : []),
-    ...permissions,
-    ...(operations ? (['runCommand'] as const) : []),
+    ...onlyIf<Permission>(partitionsOf(stage).length > 0, 'putItems'),
+    ...onlyIf<Permission>(lists, 'listItems'),
+    ...(planOnly ? difference(permissions, FOR_CHANGES) : permissions),
+    ...onlyIf<Permission>(operations !== undefined, 'runCommand'),
   ];
 }
 

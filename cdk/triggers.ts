@@ -1,4 +1,4 @@
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Lazy } from 'aws-cdk-lib';
 import { EventBus, Rule, type RuleProps, Schedule } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
@@ -7,6 +7,8 @@ import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
+import { once } from 'es-toolkit';
+import { GRANTED_MESSAGE, GRANTS_BUS } from '../core/api/grants.ts';
 import { EVENT_BUS_ACTIONS } from '../core/api/operator-actions.ts';
 import { EXECUTION_ENDED } from '../core/api/queue-message.ts';
 import { UPGRADE_REQUESTED } from '../core/api/request.ts';
@@ -32,36 +34,40 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
 
   const bus = new EventBus(scope, 'Bus', { eventBusName: 'replank', kmsKey: key });
   // With a customer managed key, CDK's SqsQueue target would let every rule send to the queue, and not only these.
-  const rule = (id: string, messageGroupId: string, props: RuleProps) =>
-    new Rule(scope, id, {
-      ...props,
-      targets: [{ bind: () => ({ arn: queue.queueArn, sqsParameters: { messageGroupId } }) }],
-    });
+  const ruleArns: string[] = [];
+  const rule = (id: string, messageGroupId: string, props: RuleProps) => {
+    const targets = [{ bind: () => ({ arn: queue.queueArn, sqsParameters: { messageGroupId } }) }];
+    ruleArns.push(new Rule(scope, id, { ...props, targets }).ruleArn);
+  };
   // The message group `orders` carries operator actions, and `sweeps` triggers the dispatcher's reconcile pass.
-  const rules = [
-    // Matches the detail type alone, so that a malformed request reaches the dead-letter queue and does not vanish.
-    rule('UpgradeRequested', 'events', { eventBus: bus, eventPattern: { detailType: [UPGRADE_REQUESTED] } }),
-    // Operator actions have their own message group, so that a request that keeps failing cannot delay an abort.
-    rule('Ordered', 'orders', { eventBus: bus, eventPattern: { detailType: [...EVENT_BUS_ACTIONS] } }),
-    rule('ExecutionEnded', 'sweeps', {
-      eventPattern: {
-        source: ['aws.states'],
-        detailType: [EXECUTION_ENDED],
-        detail: {
-          stateMachineArn: [stateMachine.stateMachineArn],
-          status: ['SUCCEEDED', 'FAILED', 'TIMED_OUT', 'ABORTED'],
-        },
+  // Matches the detail type alone, so that a malformed request reaches the dead-letter queue and does not vanish.
+  rule('UpgradeRequested', 'events', { eventBus: bus, eventPattern: { detailType: [UPGRADE_REQUESTED] } });
+  // Operator actions have their own message group, so that a request that keeps failing cannot delay an abort.
+  rule('Ordered', 'orders', { eventBus: bus, eventPattern: { detailType: [...EVENT_BUS_ACTIONS] } });
+  rule('ExecutionEnded', 'sweeps', {
+    eventPattern: {
+      source: ['aws.states'],
+      detailType: [EXECUTION_ENDED],
+      detail: {
+        stateMachineArn: [stateMachine.stateMachineArn],
+        status: ['SUCCEEDED', 'FAILED', 'TIMED_OUT', 'ABORTED'],
       },
-    }),
-    // Step Functions delivers status events on a best-effort basis, so the dispatcher also reconciles each minute.
-    rule('Sweep', 'sweeps', { schedule: Schedule.rate(Duration.minutes(1)) }),
-  ];
+    },
+  });
+  // Step Functions delivers status events on a best-effort basis, so the dispatcher also reconciles each minute.
+  rule('Sweep', 'sweeps', { schedule: Schedule.rate(Duration.minutes(1)) });
+  // The narrow grants have a bus of their own, since the other obeys an event of any source.
+  const grantsBus = once(() => {
+    const eventBus = new EventBus(scope, 'GrantsBus', { eventBusName: GRANTS_BUS, kmsKey: key });
+    rule('Granted', 'granted', { eventBus, eventPattern: { detailType: [GRANTED_MESSAGE] } });
+    return eventBus;
+  });
   queue.addToResourcePolicy(
     new PolicyStatement({
       principals: [new ServicePrincipal('events.amazonaws.com')],
       actions: ['sqs:SendMessage'],
       resources: [queue.queueArn],
-      conditions: { ArnEquals: { 'aws:SourceArn': rules.map(({ ruleArn }) => ruleArn) } },
+      conditions: { ArnEquals: { 'aws:SourceArn': Lazy.list({ produce: () => ruleArns }) } },
     }),
   );
 
@@ -70,5 +76,5 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
   dispatch.addEnvironment('STATE_MACHINE', stateMachine.stateMachineArn);
   dispatch.addEnvironment('DEAD_LETTER_QUEUE', deadLetterQueue.queueUrl);
   dispatch.addEnvironment('BUS', bus.eventBusName);
-  return { bus, queue, deadLetterQueue };
+  return { bus, grantsBus, queue, deadLetterQueue };
 }

@@ -9,9 +9,8 @@ const DEADLINE_MS = 30_000;
 
 type Caller = Pick<SignatureV4Init, 'region' | 'credentials'> & { endpoint?: string };
 
-/** Sends a signed request to the approval function's URL. AWS_ENDPOINT_URL redirects it, as it does SDK calls. */
-export async function callApprovalUrl(config: Caller, approvalUrl: string | undefined, request: ApprovalRequest) {
-  if (!approvalUrl) throw new Declined(`"${request.cluster}" needs no approval.`);
+/** Sends a signed request to one of the approval function's URLs. AWS_ENDPOINT_URL redirects it, as it does SDK calls. */
+async function post(config: Caller, approvalUrl: string, request: ApprovalRequest) {
   const { region, credentials, endpoint = process.env.AWS_ENDPOINT_URL } = config;
   const url = endpoint ? new URL(new URL(approvalUrl).pathname, endpoint) : new URL(approvalUrl);
   const body = JSON.stringify(request);
@@ -24,7 +23,7 @@ export async function callApprovalUrl(config: Caller, approvalUrl: string | unde
     body,
     headers: { host: url.host, 'content-type': 'application/json' },
   });
-  const response = await fetch(url, {
+  return fetch(url, {
     method: 'POST',
     headers,
     body,
@@ -33,10 +32,18 @@ export async function callApprovalUrl(config: Caller, approvalUrl: string | unde
   }).catch((error: Error) => {
     throw new Error(`${url.host} did not answer: ${messageOf(error.cause ?? error)}. It is safe to approve again.`);
   });
-  if (response.ok) return Approval.parse(await response.json());
-  if (response.status === 400)
-    throw new Declined(z.object({ message: z.string() }).parse(await response.json()).message);
-  if (response.status === 403)
-    throw new Error("Your credentials may not approve. They need the construct's grantApprove.");
-  throw new Error(`The approval function answered ${response.status}. Look in its log, and try again.`);
+}
+
+/** A grant for every cluster covers the deployment's URL, and a grant for named clusters the cluster's own. */
+export async function callApprovalUrls(config: Caller, urls: string[], request: ApprovalRequest) {
+  if (urls.length === 0) throw new Declined(`"${request.cluster}" needs no approval.`);
+  for (const url of urls) {
+    const response = await post(config, url, request);
+    if (response.ok) return Approval.parse(await response.json());
+    if (response.status === 400)
+      throw new Declined(z.object({ message: z.string() }).parse(await response.json()).message);
+    if (response.status !== 403)
+      throw new Error(`The approval function answered ${response.status}. Look in its log, and try again.`);
+  }
+  throw new Error(`Your credentials may not approve. They need the construct's grantApprove for "${request.cluster}".`);
 }

@@ -22,7 +22,7 @@ export function detachNotice({ name, options, isHost }: Session) {
   const command = commandsFor(name, options);
   if (isHost) {
     return [
-      'With --local this command was driving the run, so the run has stopped where it is.',
+      `With ${options.ssh ? '--ssh' : '--local'} this command was driving the run, so the run has stopped where it is.`,
       'Within two minutes, a node puts back the old manifest of any component that the run left stopped.',
       `\`${command('status')}\` shows what is left, and \`${command('resume')}\` goes on.`,
     ].join('\n');

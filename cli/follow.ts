@@ -1,15 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type OperatorAction, restartsRun } from '../core/api/operator-actions.ts';
 import { intentOf, kindOf, runIdOf, UPGRADE_REQUESTED, type UpgradeRequest } from '../core/api/request.ts';
+import type { Step } from '../core/procedures/steps.ts';
 import { isJournalled } from '../core/run/kinds.ts';
-import { hasEnded, type Position, type Run } from '../core/run/run.ts';
+import { hasEnded, type Run } from '../core/run/run.ts';
 import { type Records, stepKey } from '../lambdas/clients/store/records.ts';
+import type { Runs } from '../lambdas/clients/store/runs.ts';
 import type { Connection } from './deployment.ts';
 import { describeFailure } from './failure.ts';
 import { progressView } from './progress.ts';
 import { isAwaiting } from './run/brief-summary.ts';
+import { hasKnownSteps, type ProgressGauge, progressGauge } from './run/progress-of.ts';
 import { describeRun } from './run/title.ts';
-import { say } from './terminal.ts';
+import { say, secondsBetween } from './terminal.ts';
 
 const POLL_MS = 400;
 const SLOWEST_POLL_MS = 5000;
@@ -30,27 +33,43 @@ export async function awaitDispatcher<T>(problem: string, poll: () => Promise<T 
   );
 }
 
-/** Returns a function that prints each newly finished step, and why each new segment of steps began, in order. */
-function stepPrinter(records: Records, view: ReturnType<typeof progressView>, from: Pick<Position, 'leg' | 'index'>) {
-  let { leg, index } = from;
-  return async ({ position }: Run) => {
-    for (;;) {
-      const record = await records.find('step', stepKey(leg, index));
-      if (record?.seconds !== undefined) {
-        if (record.step.kind !== 'finish') view.finished(record);
-        index++;
-      } else if (leg < position.leg) {
-        [leg, index] = [leg + 1, 0];
-        const { failed, why } = await records.get('turn', String(leg));
-        view.line(`${failed ? '✗' : '→'} ${why}`);
-      } else {
-        return;
+/** Prints each newly finished step and why each new segment of steps began, in order, and then the current step. */
+function stepPrinter(runs: Runs, view: ReturnType<typeof progressView>, from: Run) {
+  const records = runs.recordsOf(from.id);
+  let { leg, index } = from.position;
+  let gauge: ProgressGauge | undefined;
+  const gaugeFor = async (run: Run, step: Step) => {
+    gauge = hasKnownSteps(run, step) ? (gauge ?? (await progressGauge(runs, run, leg))) : undefined;
+    return gauge;
+  };
+  return {
+    async finished(run: Run) {
+      for (;;) {
+        const record = await records.find('step', stepKey(leg, index));
+        if (record?.seconds !== undefined) {
+          (await gaugeFor(run, record.step))?.note(record);
+          if (record.step.kind !== 'finish') view.finished(record, gauge?.at(index, Number.POSITIVE_INFINITY));
+          index++;
+        } else if (leg < run.position.leg) {
+          [leg, index, gauge] = [leg + 1, 0, undefined];
+          const { failed, why } = await records.get('turn', String(leg));
+          view.line(`${failed ? '✗' : '→'} ${why}`);
+        } else {
+          return;
+        }
       }
-    }
+    },
+    current(run: Run, now: number) {
+      const { position } = run;
+      const isCounted = position.leg === leg && hasKnownSteps(run, position.step);
+      view.current(run, now, isCounted ? gauge?.at(position.index, secondsBetween(position.since, now)) : undefined);
+    },
   };
 }
 
 interface FollowOptions {
+  /** Print no progress, since other runs are followed at the same time. */
+  isQuiet?: boolean;
   /** The operator action that this command has just sent. */
   given?: OperatorAction;
   /** Keep following a run that is parked for an approval or a maintenance window, since it continues by itself. */
@@ -68,14 +87,18 @@ async function pendingAction(records: Records, run: Run, given?: OperatorAction)
 }
 
 /** Follows a run until it has ended, and no operator action, including `given`, is about to restart it. */
-export async function follow(connection: Connection, from: Run, { given, throughWaits, local }: FollowOptions = {}) {
+export async function follow(
+  connection: Connection,
+  from: Run,
+  { given, throughWaits, local, isQuiet }: FollowOptions = {},
+) {
   const { runs, now, hasLostExecution } = connection;
   const records = runs.recordsOf(from.id);
-  const view = progressView();
-  const printNewSteps = stepPrinter(records, view, from.position);
+  const view = progressView(isQuiet);
+  const printer = stepPrinter(runs, view, from);
   const poll = async () => {
     const run = (await runs.find(from.id)) ?? from;
-    if (isJournalled(run)) await printNewSteps(run);
+    if (isJournalled(run)) await printer.finished(run);
     return { run, action: hasEnded(run) ? await pendingAction(records, run, given) : undefined };
   };
   const failToPoll = (error: unknown) => {
@@ -95,7 +118,7 @@ export async function follow(connection: Connection, from: Run, { given, through
       if (!action) actionPendingSince = Date.now();
       if (!hasEnded(run)) {
         awaiting = undefined;
-        view.current(run, now());
+        printer.current(run, now());
       } else if (!action) {
         if (!throughWaits || !isAwaiting(run)) return run;
         if (awaiting?.endedAt !== run.endedAt) {
@@ -116,8 +139,9 @@ export async function follow(connection: Connection, from: Run, { given, through
 }
 
 /** Sends a request through the queue, and follows its run to the end. */
-export async function requestAndFollow(connection: Connection, request: UpgradeRequest) {
+export async function requestAndFollow(connection: Connection, request: UpgradeRequest, options?: FollowOptions) {
   const { send, runs } = connection;
+  await connection.requireAllowed(request);
   const id = crypto.randomUUID();
   const runId = runIdOf(request.cluster, id);
   await send({ id, 'detail-type': UPGRADE_REQUESTED, detail: request });
@@ -127,6 +151,6 @@ export async function requestAndFollow(connection: Connection, request: UpgradeR
     const run = await runs.find(runId);
     return run?.state !== 'queued' && run;
   });
-  const run = await follow(connection, { ...started, position: { ...started.position, leg: 0, index: 0 } });
+  const run = await follow(connection, { ...started, position: { ...started.position, leg: 0, index: 0 } }, options);
   return { run, plan: await runs.recordsOf(runId).plan() };
 }

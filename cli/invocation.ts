@@ -2,10 +2,18 @@ import { type ClusterEntry, defaultClustersFile, readClustersFile } from '../cdk
 import type { Intent, ResumeOptions } from '../core/api/intent.ts';
 import { UpgradeRequest } from '../core/api/request.ts';
 import { problemsIn } from '../core/api/validation-errors.ts';
+import { onlyIf } from '../core/lists.ts';
 import { Refused } from '../core/run/errors.ts';
+import type { LocalCluster } from '../local/open.ts';
 import { labelSelector } from './label-selector.ts';
 import { readRequestFile } from './request-file.ts';
 import { forShell } from './terminal.ts';
+
+/** A cluster that is in no clusters file, and where it is in words. */
+export interface SshCluster {
+  entry: LocalCluster;
+  place: string;
+}
 
 /** The options that every command has. */
 export interface Options {
@@ -13,6 +21,12 @@ export interface Options {
   local?: boolean;
   profile?: string;
   region?: string;
+  kubeconfig?: string;
+  context?: string;
+  ssh?: boolean;
+  binaries?: string;
+  /** Set with --ssh, once the kubeconfig's cluster has been looked up. */
+  sshCluster?: SshCluster;
   output: 'text' | 'json' | 'markdown';
 }
 
@@ -44,7 +58,8 @@ const clustersIn = ({ clusters: file, profile }: Options) =>
   readClustersFile(file).map((cluster) => ({ ...cluster, profile: profile ?? cluster.profile }));
 
 /** --region must agree with the clusters file, so that no command reaches a same-named cluster in another region. */
-export function clusterNamed(name: string, options: Options) {
+export function clusterNamed(name: string, options: Options): LocalCluster {
+  if (options.sshCluster) return options.sshCluster.entry;
   const { clusters: file, region } = options;
   const all = clustersIn(options);
   const cluster = all.find((each) => each.name === name);
@@ -71,19 +86,30 @@ export function selectedClusters(options: Options & { selector?: string }) {
 }
 
 /** Names the account and region before a change. By then the connection has checked that the credentials match. */
-export function describePlace({ account, region, profile }: ClusterEntry, { local }: Options) {
-  const way = local ? ', from this machine' : profile ? `, with the profile ${profile}` : '';
+export function describePlace({ account, region, profile, roleArn }: ClusterEntry, { local, sshCluster }: Options) {
+  if (sshCluster) return sshCluster.place;
+  const way = local
+    ? ', from this machine'
+    : roleArn
+      ? `, as ${roleArn}`
+      : profile
+        ? `, with the profile ${profile}`
+        : '';
   return `account ${account}, ${region}${way}`;
 }
 
+export const asFlags = (options: Record<string, string | undefined>) =>
+  Object.entries(options).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}`, value]));
+
 /** Returns a function that builds command lines for the user to paste, with this command's connection options. */
-export function commandsFor(cluster: string, { clusters = defaultClustersFile(), profile, local }: Partial<Options>) {
-  const common = [
-    ...(clusters === defaultClustersFile() ? [] : ['--clusters', clusters]),
-    ...(profile ? ['--profile', profile] : []),
-    ...(local ? ['--local'] : []),
-  ];
-  return (verb: string, ...words: string[]) => ['replank', verb, cluster, ...words, ...common].map(forShell).join(' ');
+export function commandsFor(cluster: string, options: Partial<Options>) {
+  const { clusters, profile, local, ssh, kubeconfig, context } = options;
+  const named = asFlags({ clusters: clusters === defaultClustersFile() ? undefined : clusters, profile });
+  const common = ssh
+    ? [...asFlags({ kubeconfig, context }), '--ssh']
+    : [...named, ...onlyIf(local === true, '--local')];
+  return (verb: string, ...words: string[]) =>
+    ['replank', verb, ...onlyIf(!ssh, cluster), ...words, ...common].map(forShell).join(' ');
 }
 
 export const requestFromFile = ({ file }: UpgradeOptions) => (file === undefined ? {} : readRequestFile(file));

@@ -1,25 +1,27 @@
 /** Every cluster's latest run in one table, whichever accounts and regions they are in. */
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
-import { type Connection, sharedConnections, withDeployment } from './deployment.ts';
+import { type Connection, forReading, sharedConnections, withDeployment, withinDeadline } from './deployment.ts';
 import { FAILURE } from './exit-codes.ts';
 import { describeFailure } from './failure.ts';
 import { type Options, selectedClusters } from './invocation.ts';
 import { type BriefSummary, briefSummaryOf } from './run/brief-summary.ts';
 import { colourOf, describeWait } from './run/screen.ts';
-import { columns, duration, print, printJson, say, secondsBetween } from './terminal.ts';
+import { duration, printJson, printTable, say, secondsBetween } from './terminal.ts';
 
-/** Without this deadline, the SDK would retry an unreachable account for over a minute. */
-const DEADLINE_SECONDS = 8;
 const MAX_DETAIL_LENGTH = 80;
 
 type Status = Omit<Partial<BriefSummary>, 'state'> & { state: BriefSummary['state'] | 'none' | 'unknown' };
 type Row = Status & { cluster: string; account: string; region: string };
 
-async function readStatus(connection: Connection, { name }: ClusterEntry, options: Options): Promise<Status> {
+async function readStatus(
+  connection: Connection,
+  { name }: ClusterEntry,
+  options: Options,
+  isHost = false,
+): Promise<Status> {
   const run = await connection.runs.lastOf(name);
-  if (run) return briefSummaryOf(connection, run, options);
+  if (run) return briefSummaryOf(forReading(connection, isHost), run, options);
   await connection.requireKnown(name);
   return { state: 'none' };
 }
@@ -28,13 +30,11 @@ const unknown = (error: Error): Status => ({ state: 'unknown', message: describe
 
 function rowsOf(clusters: ClusterEntry[], options: Options) {
   const connectionTo = sharedConnections();
-  const timedOut = sleep(DEADLINE_SECONDS * 1000, unknown(new Error(`No answer within ${DEADLINE_SECONDS} s.`)), {
-    ref: false,
-  });
+
   const statusOf = (cluster: ClusterEntry) =>
     options.local
-      ? withDeployment(cluster, true, (connection) => readStatus(connection, cluster, options))
-      : Promise.race([connectionTo(cluster).then((connection) => readStatus(connection, cluster, options)), timedOut]);
+      ? withDeployment(cluster, true, (connection, isHost) => readStatus(connection, cluster, options, isHost))
+      : withinDeadline(connectionTo(cluster).then((connection) => readStatus(connection, cluster, options)));
   return Promise.all(
     clusters.map(async (cluster): Promise<Row> => {
       const { name, account, region } = cluster;
@@ -61,15 +61,12 @@ export async function showOverview(options: Options & { selector?: string }) {
   }
 
   const now = new Date().toISOString();
-  const cells = rows.map((row) => {
+  const cellsOf = (row: Row) => {
     const { cluster, account, region, state, to = '', step, endedAt = step?.since } = row;
     const age = endedAt ? duration(secondsBetween(endedAt, now)) : '';
     return [cluster, account, region, state, to, age, detailOf(row, now)];
-  });
-  const headings = ['CLUSTER', 'ACCOUNT', 'REGION', 'STATE', 'TO', 'FOR', 'DETAIL'];
-  const [head = '', ...lines] = columns([headings, ...cells]).split('\n');
-  print(head);
-  for (const [index, row] of rows.entries()) print(lines[index] ?? '', colourOf(row));
+  };
+  printTable(['CLUSTER', 'ACCOUNT', 'REGION', 'STATE', 'TO', 'FOR', 'DETAIL'], rows, cellsOf, colourOf);
   // A truncated error message has lost its remedy, so print the whole message below the table.
   const truncated = unknowns.filter(({ message = '' }) => message.length > MAX_DETAIL_LENGTH || message.includes('\n'));
   for (const cause of new Set(truncated.map(({ account, region, message }) => `${account} ${region}: ${message}`)))

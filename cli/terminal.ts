@@ -29,6 +29,26 @@ export function columns(rows: string[][]) {
   return rows.map((row) => padded(row).join('  ').trimEnd()).join('\n');
 }
 
+type Colour = Parameters<typeof print>[1];
+
+export function printTable<Row>(
+  headings: string[],
+  rows: Row[],
+  cellsOf: (row: Row) => string[],
+  colourOf: (row: Row) => Colour,
+) {
+  const [head = '', ...lines] = columns([
+    headings,
+    ...rows.map((row) => cellsOf(row).map((cell) => cell.replaceAll('\n', ' '))),
+  ]).split('\n');
+  print(head);
+  for (const [index, row] of rows.entries()) print(lines[index] ?? '', colourOf(row));
+}
+
+/** For an estimate, whose seconds mean nothing beyond the first two minutes. */
+export const roughDuration = (seconds: number) =>
+  seconds < 120 ? duration(seconds) : duration(Math.round(seconds / 60) * 60).replace(/00s$/, '');
+
 export function duration(seconds: number) {
   const whole = Math.max(0, Math.round(seconds));
   if (whole < 60) return `${whole}s`;

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import type { RequestListener } from 'node:http';
 import type { EC2ClientConfig } from '@aws-sdk/client-ec2';
 import type { Local } from '../cdk/clusters-file.ts';
@@ -37,9 +36,9 @@ export interface Environment {
   gateway?(url: string): Promise<string>;
 }
 
-export const realEnvironment = (cluster: string, local: Local, kubeconfigFile: string): Environment => ({
+export const realEnvironment = (cluster: string, local: Local, kubeconfig: Environment['kubeconfig']): Environment => ({
   agent: ({ config, uploadPort }) => commandAgent(local, config, uploadPort),
   cloud: cloudFor(cluster, local),
-  kubeconfig: () => readFile(kubeconfigFile, 'utf8'),
+  kubeconfig,
   uploadAddress: local.uploadAddress,
 });

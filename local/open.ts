@@ -1,8 +1,9 @@
 import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import type { ClusterEntry } from '../cdk/clusters-file.ts';
+import type { ClusterEntry, Local } from '../cdk/clusters-file.ts';
 import { Refused } from '../core/run/errors.ts';
 import { asLocalHooks, commandHooks } from './command-hooks.ts';
 
@@ -22,6 +23,16 @@ type Host = z.infer<typeof Host>;
 
 /** The host stops after this long without a request. A command that follows a run polls more often. */
 const QUIET_MS = 700;
+
+/** With `readKubeconfig`, the credential is not taken from the file `local.kubeconfig`. */
+export type LocalCluster = ClusterEntry & { readKubeconfig?(): Promise<string> };
+
+function kubeconfigReaderOf({ name, file }: ClusterEntry, local: Local) {
+  const path = resolve(dirname(file), local.kubeconfig);
+  if (!existsSync(path))
+    throw new Refused(`There is no file ${path}. Correct local.kubeconfig of "${name}" in ${file}.`);
+  return () => readFile(path, 'utf8');
+}
 
 export const stateFolderOf = ({ file, name }: ClusterEntry) => resolve(dirname(file), '.replank', name);
 
@@ -65,13 +76,11 @@ async function isAlive({ pid, config }: Host) {
  * Opens a cluster's local stack. The first command hosts the stack, and stays until every execution has ended. Commands
  * that start meanwhile use the same stack, so they see the run and its lock.
  */
-export async function openLocal(cluster: ClusterEntry) {
+export async function openLocal({ readKubeconfig, ...cluster }: LocalCluster) {
   const { local, name, file } = cluster;
   if (!local)
     throw new Refused(`${file} does not say how to reach "${name}" with --local. Add a "local" section to its entry.`);
-  const kubeconfig = resolve(dirname(file), local.kubeconfig);
-  if (!existsSync(kubeconfig))
-    throw new Refused(`There is no file ${kubeconfig}. Correct local.kubeconfig of "${name}" in ${file}.`);
+  const kubeconfig = readKubeconfig ?? kubeconfigReaderOf(cluster, local);
 
   const hooks = asLocalHooks(cluster);
   const folder = stateFolderOf(cluster);

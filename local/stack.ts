@@ -112,6 +112,7 @@ export async function startStack(clusters: ClusterEntry[], environment: Environm
   const byUrl = functionUrls(template, lambda.invoke, `local:${userInfo().username}`);
   const byName = invocations(template, lambda.invoke, environment);
   routes.set('lambda', (request, response) => (invokedBy(request.url ?? '') ? byName : byUrl)(request, response));
+  routes.set('sts', access.serveIdentity);
   routes.set('dynamodb', (request, response) => table.emit('request', request, response));
   await createTables(template, config);
 

@@ -11,7 +11,7 @@ import { outlineOf } from '../plan/outline.ts';
 import { asText } from '../plan/text.ts';
 import { withSession } from '../session.ts';
 import { confirm, say } from '../terminal.ts';
-import { makePlan } from './plan.ts';
+import { makePlan, withLimitsOf } from './plan.ts';
 
 async function storedPlan({ runs }: Connection, cluster: string, id: string) {
   const run = await reviewedPlan(runs, cluster, id);
@@ -27,7 +27,7 @@ export function applyCommand(name: string, options: UpgradeOptions & { yes?: boo
     if (options.yes) say(`Applying to ${name}, in ${session.place}.`);
     else {
       const { run, plan } = stored ?? (await makePlan(session, request));
-      say(`${asText(outlineOf(run, plan))}\n`);
+      say(`${asText(outlineOf(run, withLimitsOf(options, plan), options))}\n`);
       if (run.state !== 'planned') return EXIT_CODES.blocked;
       if (plan.changes.length === 0) return EXIT_CODES.planned;
       if (!(await confirm(`Apply this to ${name}, in ${session.place}?`))) return declined();

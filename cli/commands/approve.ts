@@ -36,7 +36,11 @@ async function review({ runs, name, place, now, options }: Session, run: Run) {
     const again = isPlan ? 'Plan again.' : `\`${commandsFor(name, options)('resume')}\` plans again.`;
     throw new Declined(`The plan expired at ${timestamp(expiresAt)}. ${again}`);
   }
-  say(`${asText(outlineOf(run, plan))}\nRequested by ${run.requestedBy}: ${describeRequest(run)}\n`);
+  say(`${asText(outlineOf(run, plan, options))}\nRequested by ${run.requestedBy}: ${describeRequest(run)}\n`);
+  if (!process.stdin.isTTY) {
+    const command = commandsFor(name, options)('approve', ...(isPlan ? ['--plan', run.id] : []), '--digest', digest);
+    throw new Refused(`There is no terminal to ask on. To approve the plan above, run: ${command}`);
+  }
   return (await confirm(`Approve this for ${name}, in ${place}?`)) ? digest : undefined;
 }
 
@@ -57,8 +61,6 @@ async function drive(session: Session, run: Run) {
 export function approveCommand(name: string, options: ApproveOptions) {
   const given = Given.safeParse({ digest: options.digest, reason: options.reason });
   if (!given.success) throw new Refused(`--${problemsIn(given.error)}`);
-  if (!options.digest && !process.stdin.isTTY)
-    throw new Refused('There is no terminal to show the plan on. Name the one that you reviewed, with --digest.');
 
   return withSession(name, options, async (session) => {
     const { runs } = session;

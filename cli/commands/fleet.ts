@@ -12,6 +12,7 @@ import { detachable } from '../detaching.ts';
 import { declined } from '../ending.ts';
 import { EXIT_CODES, FAILURE } from '../exit-codes.ts';
 import { ClusterUpgrade } from '../fleet/cluster-upgrade.ts';
+import { dryRun } from '../fleet/dry-run.ts';
 import { Rollout } from '../fleet/rollout.ts';
 import { wavesOf } from '../fleet/waves.ts';
 import {
@@ -29,6 +30,8 @@ interface FleetOptions extends UpgradeOptions {
   soak: string;
   maxParallel: string;
   retry?: boolean;
+  wait: boolean;
+  dryRun?: boolean;
   yes?: boolean;
 }
 
@@ -36,10 +39,10 @@ const Limits = z.object({ soak: Duration, 'max-parallel': matching(/^[1-9]\d{0,2
 const DETACH_NOTICE =
   'Runs that have started continue, and no other run starts. Repeat the same command to continue the rollout.';
 
-function paceOf({ soak, maxParallel, retry = false }: FleetOptions) {
+function paceOf({ soak, maxParallel, retry = false, wait }: FleetOptions) {
   const { error } = Limits.safeParse({ soak, 'max-parallel': maxParallel });
   if (error) throw new Refused(`--${problemsIn(error)}`);
-  return { soakSeconds: secondsIn(soak), maxParallel: Number(maxParallel), retry };
+  return { soakSeconds: secondsIn(soak), maxParallel: Number(maxParallel), retry, wait };
 }
 
 function checkedForFleet(request: UpgradeRequest) {
@@ -50,7 +53,7 @@ function checkedForFleet(request: UpgradeRequest) {
   return request;
 }
 
-function report(waves: ClusterUpgrade[][], failed: ClusterUpgrade[], { output }: FleetOptions) {
+function report(waves: ClusterUpgrade[][], failed: ClusterUpgrade[], { postponed }: Rollout, { output }: FleetOptions) {
   const clusters = waves.flatMap((wave, index) =>
     wave.map((upgrade) => {
       const { cluster, run } = upgrade;
@@ -59,7 +62,8 @@ function report(waves: ClusterUpgrade[][], failed: ClusterUpgrade[], { output }:
       return { cluster: cluster.name, wave: index + 1, state: run?.state ?? 'not-begun', runId: run?.id, ...result };
     }),
   );
-  if (output === 'json') return printJson({ state: failed.length > 0 ? 'stopped' : 'succeeded', clusters });
+  const state = failed.length > 0 ? 'stopped' : postponed ? 'waiting' : 'succeeded';
+  if (output === 'json') return printJson({ state, resumesAt: postponed?.until, clusters });
   const rows = clusters.map(({ wave, cluster, message }) => [`${wave}`, cluster, message]);
   print(columns([['WAVE', 'CLUSTER', ''], ...rows]));
 }
@@ -75,13 +79,22 @@ export async function fleetCommand(options: FleetOptions) {
     request: checkedForFleet(requestFor(each.name, options, fromFile)),
   }));
   const planned = wavesOf(targets, options.wave ?? []);
+  const connectionTo = sharedConnections();
+  const connect = async (target: (typeof targets)[number]) => {
+    const connection = await connectionTo(target);
+    await connection.requireKnown(target.name);
+    return connection;
+  };
+  if (options.dryRun) {
+    const members = planned.map((wave) => wave.map((target) => ({ ...target, connect: () => connect(target) })));
+    return dryRun(members, pace.maxParallel, options);
+  }
   requireConfirmable(options);
 
   // Connect to every account before changing any cluster.
-  const connectionTo = sharedConnections();
   const upgradeFor = async (target: (typeof targets)[number]) => {
-    const connection = await connectionTo(target);
-    await connection.requireKnown(target.name);
+    const connection = await connect(target);
+    await connection.requireAllowed(target.request);
     return new ClusterUpgrade(target, connection, target.request);
   };
   const waves = await Promise.all(planned.map((wave) => Promise.all(wave.map(upgradeFor))));
@@ -97,9 +110,13 @@ export async function fleetCommand(options: FleetOptions) {
     say(DETACH_NOTICE);
     throw error;
   });
-  report(waves, failed, options);
+  report(waves, failed, rollout, options);
 
   const [first] = failed;
+  if (!first && rollout.postponed) {
+    say(`The rollout is not over, since ${rollout.postponed.reason}. Run the same command again later.`);
+    return EXIT_CODES.parked;
+  }
   if (!first) return 0;
   say(`The rollout has stopped. See to ${first.cluster.name}, and then run the same command with --retry.`);
   const codes = failed.map(({ run }) => (run && hasEnded(run) ? EXIT_CODES[run.state] || FAILURE : FAILURE));

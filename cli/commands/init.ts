@@ -1,16 +1,18 @@
+import { STSClient } from '@aws-sdk/client-sts';
 import * as z from 'zod';
-import { Entry } from '../../cdk/clusters-file.ts';
+import { defaultClustersFile, Entry, PLACEHOLDER_ACCOUNT } from '../../cdk/clusters-file.ts';
 import { ClusterName } from '../../core/api/cluster-settings.ts';
 import { problemsIn } from '../../core/api/validation-errors.ts';
-import { Refused } from '../../core/run/errors.ts';
+import { messageOf, Refused } from '../../core/run/errors.ts';
+import { clientConfigFor } from '../credentials.ts';
 import { addEntry, openDraft, writeSchemaBeside } from '../init/clusters-draft.ts';
+import type { Discovery } from '../init/discovery.ts';
 import { type Choice, newEntry } from '../init/entry.ts';
 import type { Options } from '../invocation.ts';
-import { say } from '../terminal.ts';
+import { asFlags, commandsFor } from '../invocation.ts';
+import { columns, forShell, indent, say } from '../terminal.ts';
 
 interface InitOptions extends Options {
-  kubeconfig?: string;
-  context?: string;
   account?: string;
 }
 
@@ -20,7 +22,7 @@ const Arguments = z.object({
   '--region': Entry.shape.region.optional(),
 });
 
-const PLACEHOLDERS = { account: '000000000000', region: 'us-east-1' };
+const PLACEHOLDERS = { account: PLACEHOLDER_ACCOUNT, region: 'us-east-1' };
 type Place = typeof PLACEHOLDERS;
 
 const onlyValue = (values: string[]) => (new Set(values).size === 1 ? values[0] : undefined);
@@ -35,19 +37,40 @@ function choose(key: keyof Place, known: string | undefined, others: Place[]): C
     : { value: PLACEHOLDERS[key], remark: 'a placeholder; correct it before you deploy' };
 }
 
-/** The suggested kubectl command needs the same kubeconfig and context, or it would reach another cluster. */
-const kubectlFor = ({ kubeconfig, context }: InitOptions) =>
-  Object.entries({ kubeconfig, context }).reduce(
-    (line, [option, value]) => (value ? `${line} --${option} '${value.replaceAll("'", "'\\''")}'` : line),
-    'kubectl',
-  );
+/** Asks AWS about the Nodes' instances. A failure is only a warning, since the entry can be completed by hand. */
+async function askAws(name: string, { nodes, endpoint, regions, warnings }: Discovery, options: InitOptions) {
+  if (options.local || nodes.length === 0) return undefined;
+  try {
+    const { profile } = options;
+    const region = options.region ?? onlyValue(regions) ?? (await new STSClient({ profile }).config.region());
+    const config = await clientConfigFor({ account: options.account, region, profile });
+    const { discoverOnAws } = await import('../init/aws-settings.ts');
+    return await discoverOnAws({ ...config, maxAttempts: 2 }, name, nodes, endpoint, warnings);
+  } catch (error) {
+    warnings.push(
+      `Could not find the Nodes' instances on AWS, so the entry has no pools and no relay: ${messageOf(error).replace(/\.$/, '')}`,
+    );
+    return undefined;
+  }
+}
 
-const nextSteps = (name: string, secret: string, kubectl: string) => `
-Next (docs/deploying.md has the details):
-  1. Make replank's account in the cluster:  replank rbac | ${kubectl} apply -f -
-  2. Store a kubeconfig with its token:      aws secretsmanager create-secret --name ${secret} --secret-string file://FILE
-  3. Deploy:                                 npx cdk deploy --all
-  4. See that replank reaches the cluster:   replank doctor ${name}`;
+function nextSteps(name: string, { account, region }: Place, options: InitOptions) {
+  const { kubeconfig, context, profile, clusters } = options;
+  const replank = commandsFor(name, { clusters });
+  const cdk = (...words: string[]) => ['npx', 'aws-cdk', ...words, ...asFlags({ profile })].map(forShell).join(' ');
+  const file = clusters === defaultClustersFile() ? '' : `REPLANK_CLUSTERS=${forShell(clusters)} `;
+  const steps = [
+    [replank('connect', ...asFlags({ kubeconfig, context })), 'RBAC, the credential and tags; it asks first'],
+    [cdk('bootstrap', `aws://${account}/${region}`), 'once for each account and region'],
+    [
+      file + cdk('deploy', `replank-${account}-${region}`, '--app', 'replank-app'),
+      'and again after each change to the file',
+    ],
+    [replank('doctor'), 'checks the deployment'],
+    [replank('plan'), 'with --to VERSION, plans an upgrade'],
+  ];
+  return `\nNext:\n${indent(columns(steps.map(([command = '', why]) => [command, `# ${why}`])))}`;
+}
 
 export async function initCommand(name: string, options: InitOptions) {
   const given = Arguments.safeParse({ cluster: name, '--account': options.account, '--region': options.region });
@@ -56,19 +79,33 @@ export async function initCommand(name: string, options: InitOptions) {
   openDraft(options.clusters, name);
   // Imported only now, so that other commands do not load client-node.
   const found = await (await import('../init/discovery.ts')).discover(options);
+  const onAws = await askAws(name, found, options);
+  if (onAws && options.account && options.account !== onAws.account)
+    throw new Refused(
+      `The Nodes' instances are in the account ${onAws.account}, and not in ${options.account}. Leave --account out.`,
+    );
   const draft = openDraft(options.clusters, name);
 
   const others = Object.values(draft.clusters);
-  const account = choose('account', options.account, others);
-  const region = choose('region', options.region ?? onlyValue(found.regions), others);
-  const entry = newEntry(name, account, region, found);
+  const account = choose('account', options.account ?? onAws?.account, others);
+  const region = choose('region', options.region ?? onAws?.region ?? onlyValue(found.regions), others);
+  const entry = newEntry(name, {
+    account,
+    region,
+    profile: options.profile,
+    uid: found.uid,
+    settings: onAws?.settings,
+  });
   for (const warning of found.warnings) say(`${warning}.`);
   addEntry(draft, entry);
-  say(`Added "${name}" to ${draft.path}${found.source ? `, from ${found.source}` : ''}.`);
+  say(`Added "${name}" to ${draft.path}${found.source ? `, from ${found.source}` : ''}:`);
+  say(indent(entry.lines('  ').join('\n')));
   writeSchemaBeside(draft.path);
 
   if (!found.uid) say('The entry has no uid, so replank will record the UID of the first cluster that it reaches.');
-  if (found.addresses.length === 0) say("The entry lacks the nodes' addresses, which only --local needs.");
+  if (entry.data.relay) say("The API's endpoint is private, so the deployment gets a relay in the cluster's VPC.");
+  if (entry.data.pools)
+    say('Each pool is upgraded in place. To have its nodes replaced, remove its "strategy" and give it "amis".');
   for (const [key, { value, remark }] of Object.entries({ account, region }))
     if (remark) say(`The ${key} ${value} is ${remark}.`);
   if (found.regions.some((each) => each !== region.value))
@@ -76,6 +113,6 @@ export async function initCommand(name: string, options: InitOptions) {
   const duplicate = found.uid && Object.keys(draft.clusters).find((each) => draft.clusters[each]?.uid === found.uid);
   if (duplicate)
     say(`"${duplicate}" has the same uid, so both name one cluster. Check the context, and remove one of them.`);
-  say(nextSteps(name, entry.data.kubeconfigSecret, kubectlFor(options)));
+  say(nextSteps(name, entry.data, options));
   return 0;
 }

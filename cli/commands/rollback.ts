@@ -14,7 +14,7 @@ import { declined } from '../ending.ts';
 import { Declined } from '../exit-codes.ts';
 import { type ActionOptions, requireConfirmable } from '../invocation.ts';
 import { sendAndFollow, withLatestRun } from '../operator-actions.ts';
-import { rollbackRowsOf } from '../plan/outline.ts';
+import { rollbackRowsOf } from '../plan/tables.ts';
 import { columns, confirm, say } from '../terminal.ts';
 
 function describeRollback(run: Run, progress: RunProgress, plans: Plan[]) {

@@ -1,20 +1,18 @@
 import { Refused } from '../../core/run/errors.ts';
-import { hasEnded } from '../../core/run/run.ts';
+import { forReading } from '../deployment.ts';
 import { clusterNamed, type Options } from '../invocation.ts';
-import { showOverview } from '../overview.ts';
 import { lastBackupOf } from '../run/earlier-runs.ts';
+import { headlineOf } from '../run/headline.ts';
 import { beforeAnyRun } from '../run/next.ts';
 import { colourOf, describeLastBackup, describeNext, screenOf } from '../run/screen.ts';
 import { summaryOf } from '../run/summary.ts';
-import { describeRun } from '../run/title.ts';
 import { withSession } from '../session.ts';
 import { indent, print, printJson } from '../terminal.ts';
 
 /** The screen size to assume when standard output is not a terminal. */
 const DEFAULT_SIZE = { columns: 120, rows: 40 };
 
-export async function statusCommand(name: string | undefined, options: Options & { selector?: string }) {
-  if (name === undefined) return showOverview(options);
+export async function statusCommand(name: string, options: Options & { selector?: string }) {
   if (options.selector !== undefined) throw new Refused('Name a cluster or give --selector, and not both.');
   const { account, region } = clusterNamed(name, options);
 
@@ -31,9 +29,7 @@ export async function statusCommand(name: string | undefined, options: Options &
         );
       return 0;
     }
-    // If this command has just started the local stack, no execution is running, however recent the run's lease is.
-    const hasLostExecution = session.isHost ? async () => !hasEnded(run) : session.hasLostExecution;
-    const summary = await summaryOf({ ...session, hasLostExecution }, run, options);
+    const summary = await summaryOf(forReading(session, session.isHost), run, options);
     if (options.output === 'json') {
       printJson({ ...summary, account, region });
       return 0;
@@ -42,9 +38,10 @@ export async function statusCommand(name: string | undefined, options: Options &
       columns: process.stdout.columns || DEFAULT_SIZE.columns,
       rows: process.stdout.rows || DEFAULT_SIZE.rows,
     };
-    const state = run.state === 'running' && run.position.direction === 'back' ? 'going back' : run.state;
-    print(`${describeRun(run)}: ${state}, in ${account} ${region}`, colourOf(run));
-    print(screenOf(summary, new Date(session.now()).toISOString(), size));
+    const headline = headlineOf(run, summary, options.ssh ? 'over ssh' : `in ${account} ${region}`);
+    print(headline, colourOf(summary));
+    const rows = size.rows - Math.floor((headline.length - 1) / size.columns);
+    print(screenOf(summary, new Date(session.now()).toISOString(), { ...size, rows }));
     return 0;
   });
 }

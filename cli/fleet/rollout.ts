@@ -1,3 +1,5 @@
+import { difference } from 'es-toolkit';
+import { namesOf } from '../../core/api/findings.ts';
 import { describeFailure } from '../failure.ts';
 import type { ClusterUpgrade, UpgradeStatus } from './cluster-upgrade.ts';
 
@@ -10,6 +12,8 @@ export interface Pace {
   /** How many clusters may be in progress at once. */
   maxParallel: number;
   retry: boolean;
+  /** If false, the rollout returns as soon as only a soak, a maintenance window or an approval is left to wait for. */
+  wait?: boolean;
 }
 
 interface Dependencies {
@@ -23,6 +27,8 @@ const withStatus = (upgrades: ClusterUpgrade[], ...statuses: UpgradeStatus[]) =>
 
 /** Upgrades waves of clusters one after the other, and starts no further run once any run has failed. */
 export class Rollout {
+  /** Set if the rollout has returned before its end although nothing has failed. `until` is known for a soak. */
+  postponed?: { reason: string; until?: string };
   private readonly lastReported = new Map<ClusterUpgrade, string>();
 
   constructor(
@@ -38,12 +44,17 @@ export class Rollout {
     for (const [index, wave] of waves.entries()) {
       say(`Wave ${index + 1} of ${waves.length}`);
       const failed = await this.runAll(wave, everyUpgrade);
-      if (failed.length > 0 || index === waves.length - 1) return failed;
+      if (failed.length > 0 || this.postponed || index === waves.length - 1) return failed;
 
       const soakEnds =
         Math.max(...wave.flatMap(({ run }) => (run?.endedAt ? Date.parse(run.endedAt) : []))) +
         this.pace.soakSeconds * 1000;
-      if (now() < soakEnds) say(`Soaking until ${new Date(soakEnds).toISOString()}`);
+      if (now() < soakEnds) {
+        const until = new Date(soakEnds).toISOString();
+        say(`Soaking until ${until}`);
+        if (this.pace.wait === false) this.postponed = { reason: `wave ${index + 1} is soaking`, until };
+        if (this.postponed) return [];
+      }
       while (now() < soakEnds) await wait(Math.min(POLL_SECONDS, (soakEnds - now()) / 1000));
       const checks = await Promise.all(wave.map((upgrade) => upgrade.healthCheck().open(this.pace.retry)));
       const unhealthy = await this.runAll(checks, everyUpgrade);
@@ -91,7 +102,13 @@ export class Rollout {
         await upgrade.start();
     }
     for (const upgrade of [...upgrades, ...withStatus(all, 'failed')]) this.report(upgrade);
-    return firstFailure ? inProgress().length === 0 : withStatus(upgrades, 'done').length === upgrades.length;
+    if (firstFailure) return inProgress().length === 0;
+    const left = difference(upgrades, withStatus(upgrades, 'done'));
+    if (left.length > 0 && this.pace.wait === false && withStatus(all, 'running').length === 0)
+      this.postponed = {
+        reason: `a maintenance window, an approval or a drain holds ${namesOf(left.map(({ cluster }) => cluster))}`,
+      };
+    return left.length === 0 || this.postponed !== undefined;
   }
 
   private report(upgrade: ClusterUpgrade) {

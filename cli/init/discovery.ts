@@ -1,19 +1,23 @@
 import { once } from 'node:events';
-import { STATUS_CODES } from 'node:http';
-import { ApiException, CoreV1Api, createConfiguration, ServerConfiguration } from '@kubernetes/client-node';
+import { CoreV1Api, createConfiguration, ServerConfiguration } from '@kubernetes/client-node';
+import { compact, uniq } from 'es-toolkit';
 import { Entry } from '../../cdk/clusters-file.ts';
-import { messageOf } from '../../core/run/errors.ts';
 import { listAllPages } from '../../lambdas/clients/kubernetes/api.ts';
-import { findKubeconfig } from './kubeconfig.ts';
+import { type Node, summarizeNode } from '../../lambdas/clients/kubernetes/nodes.ts';
+import { findKubeconfig } from '../kubeconfig/finding.ts';
+import { causeOf } from '../kubeconfig/self-contained.ts';
+import { endpointOf } from './endpoint.ts';
 
 const DEADLINE_SECONDS = 10;
 
-/** What `init` read from a cluster. Every field but `source` and `warnings` is validated, and safe to write as YAML. */
+/** What `init` read from a cluster. */
 export interface Discovery {
   source?: string;
   uid?: string;
   regions: string[];
-  addresses: string[];
+  nodes: Node[];
+  /** The URL at which a deployment would reach the API. */
+  endpoint: string;
   /** What could not be read, and why. */
   warnings: string[];
 }
@@ -21,26 +25,12 @@ export interface Discovery {
 /** A provider ID looks like aws:///eu-west-1a/i-0abc, or in a Local Zone like aws:///us-west-2-lax-1a/i-0abc. */
 const regionIn = (providerID = '') => /^aws:\/\/[^/]*\/([a-z]{2,4}(?:-[a-z]+)+-\d)/.exec(providerID)?.[1];
 
-const isAddress = (text: string) => Entry.shape.local.unwrap().shape.addresses.safeParse([text]).success;
-
-/** Describes an error without the parts that may quote a credential: a URL, a header, or an exec plugin's output. */
-function causeOf(error: unknown) {
-  if (error instanceof ApiException) return `${error.code} ${STATUS_CODES[error.code] ?? ''}`.trim();
-  if (error instanceof SyntaxError) return 'the server or the exec plugin did not answer in JSON';
-  if (error instanceof TypeError) return "the kubeconfig's credential or the server's answer is malformed";
-  return messageOf(error)
-    .replace(/^request to \S+ failed, reason: (?=.)/, '')
-    .replace(/\/\/\S*@/g, '//')
-    .trim()
-    .slice(0, 300);
-}
-
-/** Reads the UID, regions and node addresses of a kubeconfig's cluster. Throws only if the kubeconfig is unusable. */
+/** Reads the UID, the Nodes and the endpoint of a kubeconfig's cluster. Throws only if the kubeconfig is unusable. */
 export async function discover(options: Parameters<typeof findKubeconfig>[0]): Promise<Discovery> {
   const found = findKubeconfig(options);
   if (!found) {
     const warnings = ['KUBECONFIG is not set and there is no ~/.kube/config, so no cluster was asked'];
-    return { regions: [], addresses: [], warnings };
+    return { regions: [], nodes: [], endpoint: '', warnings };
   }
   const deadline = AbortSignal.timeout(DEADLINE_SECONDS * 1000);
   const core = new CoreV1Api(
@@ -79,16 +69,18 @@ export async function discover(options: Parameters<typeof findKubeconfig>[0]): P
     if (!data) throw new Error('the answer holds no valid UID');
     return data;
   });
-  const nodes = await ask('list the Nodes', () =>
+  const listed = await ask('list the Nodes', () =>
     listAllPages(
       (page) => core.listNode(page),
-      ({ spec, status }) => ({
-        region: regionIn(spec?.providerID),
-        address: status?.addresses?.find(({ type, address }) => type === 'InternalIP' && isAddress(address))?.address,
-      }),
+      (node) => ({ node: summarizeNode(node), region: regionIn(node.spec?.providerID) }),
     ),
   );
-  const distinct = (key: 'region' | 'address') => [...new Set(nodes?.flatMap((node) => node[key] ?? []))];
+  const nodes = listed?.map(({ node }) => node) ?? [];
+  const readEndpoint = async () => {
+    const { data } = await core.readNamespacedConfigMap({ namespace: 'kube-system', name: 'kubeadm-config' });
+    return endpointOf(found.server, data?.ClusterConfiguration);
+  };
+  const endpoint = (listed && (await ask('read kubeadm-config', readEndpoint))) ?? found.origin;
   const source = `the context ${found.context}, at ${found.origin}`;
-  return { source, uid, regions: distinct('region'), addresses: distinct('address'), warnings };
+  return { source, uid, regions: uniq(compact(listed?.map(({ region }) => region) ?? [])), nodes, endpoint, warnings };
 }

@@ -1,4 +1,4 @@
-import type { Block, Outline } from './outline.ts';
+import type { Block, Outline } from './blocks.ts';
 
 /** Escapes markup as HTML entities, which work in every dialect. A zero-width space after @ prevents a mention. */
 const plain = (text: string) =>

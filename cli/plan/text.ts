@@ -1,5 +1,5 @@
 import { columns, indent } from '../terminal.ts';
-import type { Block, Outline } from './outline.ts';
+import type { Block, Outline } from './blocks.ts';
 
 function textOf(block: Block) {
   switch (block.kind) {
@@ -22,7 +22,7 @@ export const asText = ({ title, sections }: Outline) =>
   [
     title,
     ...sections.map(({ heading, blocks }) => {
-      const body = blocks.map(textOf).join('\n\n');
+      const body = blocks.map(textOf).join(blocks[0]?.kind === 'finding' ? '\n' : '\n\n');
       return heading ? `${heading.toUpperCase()}\n${body}` : body;
     }),
   ].join('\n\n');

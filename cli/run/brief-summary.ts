@@ -4,8 +4,8 @@ import { describeStep } from '../../core/procedures/steps.ts';
 import { hasEnded, type Run } from '../../core/run/run.ts';
 import type { Connection } from '../deployment.ts';
 
-const lostExecutionMessage = ({ id, request: { cluster } }: Run) =>
-  `The execution of run ${id} has stopped without ending the run. Within a minute or so the dispatcher brings the run to a safe point; with --local, \`replank resume ${cluster}\`, \`abort\` or \`rollback\` does.`;
+const lostExecutionMessage = ({ id }: Run, local?: boolean) =>
+  `The execution of run ${id} has stopped without ending the run. ${local ? 'A resume, an abort or a rollback first' : 'Within a minute or so the dispatcher'} brings the run to a safe point.`;
 
 /** Whether a run is parked until an approval, a maintenance window or the next look at a drain, and then continues by itself. */
 export const isAwaiting = ({ state, awaiting }: Run) => state === 'parked' && awaiting !== undefined;
@@ -15,7 +15,7 @@ export async function briefSummaryOf({ hasLostExecution }: Connection, run: Run,
   const { step, direction, since, waitingFor } = run.position;
   // Everything else comes from the table, so the summary still works if Step Functions does not answer.
   const stranded = await hasLostExecution(run).catch(() => false);
-  const trouble = [...(stranded ? [lostExecutionMessage(run)] : []), ...run.errors].join('\n');
+  const trouble = [...(stranded ? [lostExecutionMessage(run, local)] : []), ...run.errors].join('\n');
   const execution = run.lease?.execution ?? run.changes.at(-1)?.execution;
   return {
     runId: run.id,
@@ -24,7 +24,8 @@ export async function briefSummaryOf({ hasLostExecution }: Connection, run: Run,
     to: run.to || undefined,
     /** The target of the current hop, if the upgrade has several hops. */
     hop: run.hop && (run.reached || !run.hop.isLast) ? describeHop(run.hop) : undefined,
-    state: run.state,
+    /** On AWS the dispatcher takes a run up again by itself. On this machine nothing does. */
+    state: stranded && local ? ('interrupted' as const) : run.state,
     reason: run.reason,
     /** Whether the run's execution has stopped although the run has not ended. */
     stranded: stranded || undefined,

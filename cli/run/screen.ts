@@ -6,6 +6,7 @@ import { groupBy } from '../../core/grouping.ts';
 import { columns, duration, secondsBetween, timestamp } from '../terminal.ts';
 import type { BriefSummary } from './brief-summary.ts';
 import type { Next } from './next.ts';
+import { describeProgress } from './progress-of.ts';
 import type { Summary } from './summary.ts';
 
 interface Size {
@@ -51,7 +52,7 @@ export function describeLastBackup({ lastBackup }: Pick<Summary, 'lastBackup'>, 
 export function colourOf({ state }: { state: string }) {
   if (state === 'halted' || state === 'unknown') return 'red';
   if (state === 'succeeded' || state === 'restored') return 'green';
-  return ['blocked', 'parked', 'rolled-back', 'aborted'].includes(state) ? 'yellow' : undefined;
+  return ['blocked', 'parked', 'rolled-back', 'aborted', 'interrupted'].includes(state) ? 'yellow' : undefined;
 }
 
 function describeNodes({ nodes = [] }: Summary, ago: (time: string) => string) {
@@ -90,7 +91,7 @@ function sectionsOf(summary: Summary, now: string): Section[] {
   const earlier = backups && attempt > 1 && `earlier attempts: the same without -${attempt}, or with a lower number`;
   return [
     { label: 'Run', text: [`${runId}, ${run}`, summary.hop && `in its hop to ${summary.hop}`], weight: 2 },
-    { label: 'Stage', text: [stage], weight: 3 },
+    { label: 'Stage', text: [stage, summary.progress && describeProgress(summary.progress)], weight: 3 },
     { label: 'Nodes', text: describeNodes(summary, ago), weight: 3 },
     { label: 'Waits for', text: [step?.waitingFor, wait], weight: 3 },
     { label: endedAt ? 'Outcome' : 'Trouble', text: [summary.message], weight: 5 },

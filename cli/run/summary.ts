@@ -6,12 +6,14 @@ import { backupFolderOf, hasEnded, holdsCluster, type Run } from '../../core/run
 import { chooseSnapshot, snapshotIdOf } from '../../core/run/snapshots.ts';
 import type { Connection } from '../deployment.ts';
 import type { Options } from '../invocation.ts';
+import { secondsBetween } from '../terminal.ts';
 import { briefSummaryOf } from './brief-summary.ts';
 import { changedIn } from './changed.ts';
 import { type RunDetails, readRunDetails } from './details.ts';
 import { earlierSuspensions, lastBackupOf, latestSnapshots } from './earlier-runs.ts';
 import { describeLeftovers } from './leftovers.ts';
 import { nextFor } from './next.ts';
+import { hasKnownSteps, progressGauge } from './progress-of.ts';
 
 const unlessEmpty = <T>(items: T[]) => (items.length > 0 ? items : undefined);
 
@@ -53,8 +55,11 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
   const isWaking = restartsRun(pending, run) || (brief.awaiting !== undefined && approval !== run.approval);
   const changed = changedIn(details);
   const hasBackups = details.snapshots.length > 0 || swaps.length > 0 || changed.length > 0;
+  const { leg, index, step, since } = run.position;
+  const isCounted = brief.step && !brief.stranded && hasKnownSteps(run, step);
   return {
     ...brief,
+    progress: isCounted ? (await progressGauge(runs, run, leg)).at(index, secondsBetween(since, now())) : undefined,
     stoppedAt: stoppedAt(details),
     nodes: unlessEmpty(nodesInProgress(details)),
     changed: unlessEmpty(changed),

@@ -164,8 +164,15 @@ export const ClusterSettings = z.strictObject({
     })
     .prefault({})
     .describe('How long replank waits'),
+  /** Copied from the deployment. */
+  planOnly: z.boolean().optional(),
 });
 export type ClusterSettings = z.infer<typeof ClusterSettings>;
+
+export const ONLY_PLANS = 'This deployment only plans. To let it change clusters, remove "planOnly" and deploy again.';
+
+/** The settings that a cluster's entry can have. */
+export const OwnSettings = ClusterSettings.omit({ planOnly: true });
 
 /** The timeout of a drain for which a run cannot park: that of a control-plane node, and any drain in a rollback. */
 export const shortDrainSecondsOf = ({ timeouts }: ClusterSettings) => Math.min(timeouts.drainSeconds, MAX_WAIT_SECONDS);
@@ -179,5 +186,7 @@ export const Deployment = z.object({
   queueUrl: z.string(),
   /** Absent unless some cluster needs approval. */
   approvalUrl: z.string().optional(),
+  /** Absent unless somebody has a grant for plans only, or for named clusters. */
+  grantsBus: z.string().optional(),
 });
 export type Deployment = z.infer<typeof Deployment>;

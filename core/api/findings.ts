@@ -84,6 +84,7 @@ export const FINDINGS = {
   'addon-unsupported': 'warning',
   'target-unhealthy': 'blocker',
   'no-target-groups': 'warning',
+  'no-auto-scaling-access': 'warning',
   'cannot-forward': 'warning',
   'no-shutdown-delay': 'warning',
   'zone-without-target': 'warning',

@@ -35,6 +35,7 @@ export type NetworkLayer = z.infer<typeof NetworkLayer>;
 /** A call cannot name a host, and any header that is not listed here is dropped. */
 export const RelayCall = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('wake') }),
+  z.object({ kind: z.literal('certificate'), trust: TlsTrust }),
   z.object({ kind: z.literal('probe'), layer: NetworkLayer, trust: TlsTrust }),
   z.object({
     kind: z.literal('request'),
@@ -59,6 +60,8 @@ export type RelayCall = z.infer<typeof RelayCall>;
 export const RelayAnswer = z.object({
   /** The error code, if the relay could not reach the endpoint. */
   error: z.string().optional(),
+  /** When the endpoint's certificate expires. */
+  expiresAt: z.iso.datetime().optional(),
   /** The body is gzipped, and in base64. */
   response: z.object({ status: z.int(), type: z.string(), body: z.string() }).optional(),
 });

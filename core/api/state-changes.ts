@@ -25,6 +25,7 @@ export const Reason = z.enum([
   'cluster-locked',
   'plan-blocked',
   'up-to-date',
+  'changes-found',
   'awaiting-approval',
   'window-closed',
   'soaking',
@@ -68,6 +69,10 @@ export const needsPerson = ({ state, reason }: Pick<StateChange, 'state' | 'reas
     !['window-closed', 'drain-waiting'].includes(reason) &&
     !reason.endsWith('-ordered'));
 
+/** A run waits for a person's decision, has failed, or has changed its cluster as it was asked to. */
+export const Category = z.enum(['approval', 'failure', 'success']);
+export type Category = z.infer<typeof Category>;
+
 export const EVENT_SOURCE = 'replank';
 export const STATE_CHANGED = 'Run State Changed';
 
@@ -85,6 +90,8 @@ export const StateChangedEvent = z.object({
     to: z.string().optional().describe('The target version, once there is one'),
     ...StateChange.omit({ execution: true }).shape,
     needsPerson: z.boolean(),
+    category: Category.optional().describe('Absent for a change that nobody needs to be told of'),
+    summary: z.string().optional().describe('One line for people, which is safe in JSON and in Slack as it is'),
     consoleUrl: z.string().describe("The execution in Step Functions' console"),
   }),
 });

@@ -17,6 +17,12 @@ const oldestFirst = (running: RunningComponent[]) => running.toSorted((a, b) => 
 const describe = ({ component, subject, version }: RunningComponent) => `${component} on ${subject} runs ${version}`;
 const andOthers = ({ length }: RunningComponent[]) => (length > 1 ? ` (and ${length - 1} more like it)` : '');
 
+/** The target, or else the minor after that of the oldest API server. */
+export function firstHopOf(running: RunningComponent[], to: string) {
+  const [{ version = to } = {}] = oldestFirst(running.filter(({ component }) => component === 'kube-apiserver'));
+  return minorsBetween(version, to) > 1 ? `v${minorOf(version, 1)}.0` : to;
+}
+
 /** Checks that the running versions can be upgraded to the target. `first` is the version of the first hop. */
 export function* checkTarget(to: string, running: RunningComponent[], first = to): Iterable<Finding> {
   for (const { subject, component } of running.filter(({ version }) => !versionIn(version))) {

@@ -23,7 +23,7 @@ export async function checkCredential(api: Api) {
   return typeof answer === 'string'
     ? failed(
         `The API server ${answer}.`,
-        'Store a kubeconfig with the current token of the Secret kube-system/replank, which `replank rbac` creates.',
+        'Run `replank connect`, or store a kubeconfig with the current token of the Secret kube-system/replank, which `replank rbac` creates.',
       )
     : ok('The API server accepts the credential.');
 }
@@ -44,7 +44,7 @@ export async function checkRbac(api: Api, { run: { settings } }: StepContext) {
   return lacking.flat().length > 0
     ? failed(
         `The credential may not ${listNames(lacking.flat(), 8)}.`,
-        `Run \`replank rbac${settings.surgeSingleReplicas ? ' --surge-single-replicas' : ''} | kubectl apply -f -\`.`,
+        `Run \`replank rbac${settings.surgeSingleReplicas ? ' --surge-single-replicas' : ''}${settings.planOnly ? ' --plan-only' : ''} | kubectl apply -f -\`.`,
       )
     : ok(`The credential has all ${wanted.length} rights that replank needs.`);
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { pick } from 'es-toolkit';
+import { ONLY_PLANS } from '../../core/api/cluster-settings.ts';
 import { withResumeOptions } from '../../core/api/intent.ts';
 import { intentOf, runIdOf, type UpgradeRequest } from '../../core/api/request.ts';
 import { Refused } from '../../core/run/errors.ts';
@@ -42,6 +43,7 @@ export async function admit(runs: Runs, given: UpgradeRequest & { id: string }, 
   const request = await withFlagsEncrypted(given);
   const { cluster } = request;
   const settings = await settingsOf(cluster);
+  if (settings.planOnly && !request.planOnly && !request.diagnoseOnly) throw new Refused(ONLY_PLANS);
   const purpose = await purposeOf(runs, request);
   const run = await runs.create(
     newRun({

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Approval, ApprovalRequest, whyApprovalUnusable } from '../../core/api/approval.ts';
+import { approvalAliasOf } from '../../core/api/grants.ts';
 import { maintenanceFor, nextOpeningOf } from '../../core/api/maintenance.ts';
 import { readJson } from '../../core/api/validation-errors.ts';
 import { secondsIn } from '../../core/duration.ts';
@@ -43,10 +44,12 @@ async function grant(runs: Runs, run: Run, { cluster, digest, reason }: Approval
   return Approval.parse(stored);
 }
 
-async function approve(runs: Runs, { body, isBase64Encoded, requestContext }: UrlCall) {
+async function approve(runs: Runs, { body, isBase64Encoded, requestContext }: UrlCall, alias?: string) {
   const by = requestContext.authorizer.iam.userArn;
   const request = readJson(ApprovalRequest, isBase64Encoded ? String(Buffer.from(body, 'base64')) : body, 'approval');
   const { cluster, runId } = request;
+  if (alias !== undefined && alias !== approvalAliasOf(cluster))
+    throw new Refused(`This URL takes no approval for "${cluster}", since it is that of the alias ${alias}.`);
   const run = await runs.find(runId);
   if (run?.request.cluster !== cluster)
     throw new Refused(`"${cluster}" has no run or plan ${runId}. Look at \`replank status\`.`);
@@ -62,14 +65,15 @@ async function approve(runs: Runs, { body, isBase64Encoded, requestContext }: Ur
 }
 
 /** A refusal is a 400 with its reason. Any other error fails the invocation, which Lambda returns as a 502. */
-export async function respond(runs: Runs, call: UrlCall) {
+export async function respond(runs: Runs, call: UrlCall, invokedFunctionArn: string) {
+  const [, alias] = /:function:[^:]+:([^$:]+)$/.exec(invokedFunctionArn) ?? [];
   const json = (statusCode: number, body: object) => ({
     statusCode,
     headers: { 'content-type': 'application/json' },
     body: JSON.stringify(body),
   });
   try {
-    return json(200, await approve(runs, call));
+    return json(200, await approve(runs, call, alias));
   } catch (error) {
     if (error instanceof Refused) return json(400, { message: error.message });
     throw error;

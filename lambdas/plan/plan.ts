@@ -22,7 +22,7 @@ import { plannedRunOf } from './facts/planned-run.ts';
 import { gatherFacts } from './gather-facts.ts';
 import { whileDraining } from './long-drains.ts';
 import { outcomeOf } from './output/outcome.ts';
-import { asPresentState } from './output/present-state.ts';
+import { asPresentState, saveReadingOfNodes } from './output/present-state.ts';
 import { reportOf } from './output/report.ts';
 import { checkStillHolds, reviewOf } from './output/review.ts';
 import { journalOverrides, unusedOverrides, withOverrides } from './overrides.ts';
@@ -137,7 +137,7 @@ export const plan: StepFunction = async (context) => {
   };
   const outcome = outcomeOf(run, shown, to);
   const note = `${shown.changes.length} changes${run.intent.to && run.intent.to !== to ? `, to ${to}` : ''}${shown.hops.length > 1 ? `, in ${shown.hops.length} hops` : ''}`;
-  await records.putPlan(shown);
+  await Promise.all([records.putPlan(shown), facts && saveReadingOfNodes(context, shown)]);
   // A plan reports all that it can. A run that is blocked anyway is not held up for a rehearsal.
   const rehearsal = !first || run.kind === 'plan' ? work?.rehearsal : undefined;
   if (rehearsal) await records.put('rehearsal', '', await encryptJson(rehearsal));
@@ -151,8 +151,8 @@ export const plan: StepFunction = async (context) => {
     await records.putSteps(run.position, steps.slice(1), run.position.index + 1);
     return done(note, { ...consequence, to });
   };
-  if (!facts || !work || outcome)
-    return end(await whileDraining(context, { outcome, reason: first ? 'plan-blocked' : 'up-to-date' }));
+  const reason = first ? 'plan-blocked' : shown.changes.length > 0 ? 'changes-found' : 'up-to-date';
+  if (!facts || !work || outcome) return end(await whileDraining(context, { outcome, reason }));
   const approvalCheck = await checkApprovalAndWindow(context, work.review.digest, work.hasBegun);
   if (approvalCheck.outcome) return end(approvalCheck);
   // The point of no return is saved first. Once the swaps are marked as undone, a retry could no longer see its reason.

@@ -2,13 +2,14 @@
  * Forwards requests to a private API endpoint from inside its VPC. Every call contains the cluster's credential, so
  * nothing here logs or throws, and an error is reported only by its code.
  */
+
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { request } from 'node:https';
 import { pipeline } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import { RESPONSE_TOO_LARGE, type RelayAnswer, RelayCall } from '../../core/api/relay.ts';
-import { codeOf, probe, verifiedTls } from '../clients/kubernetes/probe.ts';
+import { certificateExpiryAt, codeOf, probe, verifiedTls } from '../clients/kubernetes/probe.ts';
 
 /** In base64, a body of this size is a little under Lambda's response limit of 6 MB. */
 const MAX_BYTES = 4_400_000;
@@ -40,6 +41,7 @@ export async function relay(endpoint: string, event: unknown): Promise<RelayAnsw
   if (!call) return { error: 'the relay does not carry such a request' };
   try {
     if (call.kind === 'probe') return { error: await probe(call.layer, verifiedTls(endpoint, call.trust)) };
+    if (call.kind === 'certificate') return { expiresAt: await certificateExpiryAt(verifiedTls(endpoint, call.trust)) };
     return call.kind === 'request' ? await forward(endpoint, call) : {};
   } catch (error) {
     return { error: codeOf(error as Error) };

@@ -3,6 +3,7 @@ import type { Pager } from '../services/paging.ts';
 import type { Cloud } from './cloud.ts';
 import type { Actions, Query } from './query.ts';
 import type { Group } from './resources.ts';
+import { NETWORK } from './resources.ts';
 
 const PROCESSES = [
   'Launch',
@@ -77,7 +78,7 @@ export function autoScaling(cloud: Cloud): Actions {
     MaxSize: group.max,
     DesiredCapacity: group.desired,
     DesiredCapacityType: group.capacityType,
-    VPCZoneIdentifier: 'subnet-local',
+    VPCZoneIdentifier: NETWORK.subnet,
     PlacementGroup: group.placementGroup,
     CapacityReservationSpecification: {
       CapacityReservationPreference: group.capacityReservationPreference ?? 'default',
@@ -118,6 +119,14 @@ export function autoScaling(cloud: Cloud): Actions {
       group.templateVersion = version ?? group.templateVersion;
       group.healthCheckType = query.get('HealthCheckType') ?? group.healthCheckType;
       group.gracePeriodSeconds = query.number('HealthCheckGracePeriod') ?? group.gracePeriodSeconds;
+      return {};
+    },
+    CreateOrUpdateTags(query) {
+      for (const tag of query.structures('Tags.member')) {
+        const group = cloud.changingGroup(cloud.group(tag.get('ResourceId')));
+        if (tag.get('PropagateAtLaunch') !== 'true') throw invalid('The local cloud knows only tags that propagate');
+        group.tags = { ...group.tags, [tag.get('Key') ?? '']: tag.get('Value') ?? '' };
+      }
       return {};
     },
     SuspendProcesses(query) {

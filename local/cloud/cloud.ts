@@ -31,6 +31,8 @@ export class Cloud {
   /** The attributes of every target group and its Network Load Balancer. These are AWS's defaults. */
   readonly balancer = { isCrossZone: false, deregistrationSeconds: 300 };
 
+  account = '000000000000';
+
   /** Each alarm's state. */
   readonly alarms = new Map<string, string>();
   /** The instance types for which EC2 has no capacity. */

@@ -2,6 +2,7 @@ import { ServiceError } from '../service-error.ts';
 import type { Cloud } from './cloud.ts';
 import type { Actions, Query } from './query.ts';
 import type { Instance } from './resources.ts';
+import { NETWORK } from './resources.ts';
 
 const DEFAULT_TYPE = 'm7i.large';
 const ROOT_DEVICE = '/dev/xvda';
@@ -18,7 +19,10 @@ const describe = (instance: Instance) => ({
   imageId: instance.imageId,
   instanceType: instance.type ?? DEFAULT_TYPE,
   instanceLifecycle: instance.isSpot ? 'spot' : undefined,
-  subnetId: 'subnet-local',
+  vpcId: NETWORK.vpc,
+  subnetId: NETWORK.subnet,
+  groupSet: [{ groupId: NETWORK.securityGroup }],
+  iamInstanceProfile: instance.group && { arn: `arn:aws:iam::aws:instance-profile/${instance.group.name}` },
   placement: { availabilityZone: instance.zone ?? 'local-a', groupName: instance.placementGroup },
   instanceState: { name: instance.state },
   privateIpAddress: instance.state === 'terminated' || instance.isIpv6Only ? undefined : instance.address,
@@ -26,7 +30,12 @@ const describe = (instance: Instance) => ({
   tagSet: tagSetOf(tagsOf(instance)),
 });
 
-const FIELDS = { 'instance-id': 'id', 'instance-state-name': 'state', 'client-token': 'clientToken' } as const;
+const FIELDS = {
+  'instance-id': 'id',
+  'instance-state-name': 'state',
+  'client-token': 'clientToken',
+  'private-ip-address': 'address',
+} as const;
 
 function predicateOf(filter: Query) {
   const [name, values] = [filter.get('Name') ?? '', new Set<string | undefined>(filter.list('Value'))];
@@ -91,7 +100,18 @@ export function ec2(cloud: Cloud): Actions {
         .filter((each) => predicates.every((passes) => passes(each)))
         .reverse();
       const { items, next } = size ? cloud.pagers.instances(found, size, query.get('NextToken')) : { items: found };
-      return { reservationSet: items.map((instance) => ({ instancesSet: [describe(instance)] })), nextToken: next };
+      return {
+        reservationSet: items.map((instance) => ({ ownerId: cloud.account, instancesSet: [describe(instance)] })),
+        nextToken: next,
+      };
+    },
+    CreateTags(query) {
+      const tags = Object.fromEntries(query.structures('Tag').map((tag) => [tag.get('Key'), tag.get('Value')]));
+      const named = query
+        .list('ResourceId')
+        .map((id) => (id.startsWith('lt-') ? groupWithTemplate(id).template : cloud.instance(id)));
+      for (const resource of named) resource.tags = { ...resource.tags, ...tags };
+      return {};
     },
     DescribeVpcs: onlyDryRun,
     DescribeSubnets: onlyDryRun,

@@ -1,6 +1,7 @@
 import { ServiceError } from '../service-error.ts';
 import type { Cloud } from './cloud.ts';
 import type { Actions, Query } from './query.ts';
+import { NETWORK } from './resources.ts';
 
 export function loadBalancing(cloud: Cloud): Actions {
   function groupIn(query: Query) {
@@ -35,10 +36,12 @@ export function loadBalancing(cloud: Cloud): Actions {
     },
     // Each target group has one Network Load Balancer, of the same name.
     DescribeTargetGroups(query) {
-      const arns = query.list('TargetGroupArns.member');
+      const named = query.list('TargetGroupArns.member');
+      const arns = named.length > 0 ? named : [...cloud.targets.keys()];
       return {
         TargetGroups: arns.map((arn) => ({
           TargetGroupArn: arn,
+          VpcId: NETWORK.vpc,
           LoadBalancerArns: [arn.replace(':targetgroup/', ':loadbalancer/net/')],
         })),
       };

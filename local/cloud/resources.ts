@@ -1,5 +1,12 @@
 /** The model's records of an EC2 instance and of an Auto Scaling group. */
 
+/** The model has one network, in which every instance is. */
+export const NETWORK = {
+  vpc: 'vpc-0a1b2c3d4e5f60001',
+  subnet: 'subnet-0a1b2c3d4e5f60001',
+  securityGroup: 'sg-0a1b2c3d4e5f60001',
+};
+
 export interface Instance {
   id: string;
   address: string;

@@ -6,15 +6,16 @@ import { cloudWatch } from './alarms.ts';
 import { autoScaling } from './auto-scaling.ts';
 import type { Cloud } from './cloud.ts';
 import { ec2 } from './ec2.ts';
+import { instanceProfiles } from './instance-profiles.ts';
 import { loadBalancing } from './load-balancing.ts';
 import { Query, toXml } from './query.ts';
 import { tagLookup } from './tags.ts';
 
 const EC2_API_VERSION = '2016-11-15';
 
-/** Answers the SDK's EC2, Auto Scaling, Elastic Load Balancing and CloudWatch clients from the model. */
+/** Answers the SDK's EC2, Auto Scaling, Elastic Load Balancing, IAM and CloudWatch clients from the model. */
 export function serveCloud(cloud: Cloud): RequestListener {
-  const actions = { ...ec2(cloud), ...autoScaling(cloud), ...loadBalancing(cloud) };
+  const actions = { ...ec2(cloud), ...autoScaling(cloud), ...loadBalancing(cloud), ...instanceProfiles(cloud) };
   return async (request, response) => {
     if (request.headers['x-amz-target'])
       return serveJson({ ...cloudWatch(cloud), ...tagLookup(cloud) })(request, response);

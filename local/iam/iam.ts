@@ -98,10 +98,18 @@ export function iam(template: Template, account: Account, log: Writable) {
         target: request.headers['x-amz-target']?.toString(),
         body: service === 's3' || service === 'lambda' ? '' : await peekAt(request),
       };
-      const verdict = needsOf(call, account).then((needs) => refusalOf(session, needs));
+      // Only the grants' conditions on an event's source use this policy variable.
+      const withSender = (need: Need) =>
+        service === 'events' ? { ...need, context: { ...need.context, 'aws:userid': session.role.id } } : need;
+      const verdict = needsOf(call, account).then((needs) => refusalOf(session, needs.map(withSender)));
       const refusal = logDenial(await verdict.catch(messageOf));
       if (refusal) deny(request, response, refusal);
       return !refusal;
+    },
+    /** Answers STS's GetCallerIdentity. */
+    serveIdentity(request: IncomingMessage, response: ServerResponse) {
+      const GetCallerIdentityResult = { UserId: sessions.get(signerOf(request).key)?.role.id };
+      response.end(toXml({ GetCallerIdentityResponse: { GetCallerIdentityResult } }, 'member'));
     },
     /** What each role has been allowed so far. */
     usage: () =>

@@ -70,9 +70,12 @@ function needsOfJson(action: string, input: Record<string, unknown>, { region, a
       return [on(own(idIn(text(input.QueueUrl))))];
     case 'events:PutEvents':
       return z
-        .array(z.object({ EventBusName: z.string().default('default') }))
+        .array(z.object({ EventBusName: z.string().default('default'), Source: z.string() }))
         .parse(input.Entries)
-        .map(({ EventBusName }) => on(own(`event-bus/${EventBusName}`)));
+        .map(({ EventBusName, Source }) => ({
+          ...on(own(`event-bus/${EventBusName}`)),
+          context: { 'events:source': Source },
+        }));
     case 'states:StartExecution':
       return [on(text(input.stateMachineArn))];
     case 'states:DescribeExecution':
@@ -170,6 +173,7 @@ export async function needsOf({ service, method, path, target, body }: Call, pla
     return [{ action: S3_ACTIONS[method] ?? `s3:${method}`, resource: `arn:aws:s3:::${path.slice(1)}` }];
   const query = new Query(new URLSearchParams(target ? '' : body));
   const action = `${service === 'monitoring' ? 'cloudwatch' : service}:${target?.split('.').at(-1) ?? query.get('Action')}`;
+  if (action === 'sts:GetCallerIdentity') return [];
   if (ON_EVERYTHING.test(action)) return [{ action, resource: '*' }];
   const needs = await (target ? needsOfJson(action, JSON.parse(body), place) : needsOfQuery(action, query, place));
   if (!needs) throw new Error(`The local IAM does not know what ${action} needs.`);

@@ -25,10 +25,11 @@ export type Statement = z.infer<typeof Statement>;
 
 /** The condition keys that needs.ts sets wherever AWS does. If a request lacks such a key, it lacks it on AWS too. */
 const KEYS =
-  /^((aws|ssm):ResourceTag\/.+|aws:RequestTag\/.+|ec2:(LaunchTemplate|CreateAction)|iam:PassedToService|dynamodb:LeadingKeys|lambda:(FunctionUrlAuthType|InvokedViaFunctionUrl|SourceFunctionArn))$/i;
+  /^((aws|ssm):ResourceTag\/.+|aws:RequestTag\/.+|ec2:(LaunchTemplate|CreateAction)|iam:PassedToService|dynamodb:LeadingKeys|events:source|lambda:(FunctionUrlAuthType|InvokedViaFunctionUrl|SourceFunctionArn))$/i;
 
 const expressionOf = memoize((pattern: string) => {
-  if (pattern.includes('${')) throw new Error(`The local IAM knows no policy variables, as in ${pattern}.`);
+  if (pattern.includes('${'))
+    throw new Error(`The local IAM knows policy variables only in conditions, and not in ${pattern}.`);
   const source = pattern.replace(/[^\w*?]/g, '\\$&').replaceAll('?', '.');
   return new RegExp(`^${source.replaceAll('*', '.*')}$`, 's');
 });
@@ -46,6 +47,7 @@ const OPERATORS = new Map<string, Operator>([
   ['StringEquals', equals],
   ['Bool', equals],
   ['ArnLike', like],
+  ['StringLike', like],
   ['Null', (values, wanted) => wanted.includes(String(values.length === 0))],
   ['ForAllValues:StringLike', (values, wanted) => values.every(isAnyOf(wanted))],
 ]);
@@ -58,7 +60,8 @@ function holds(conditions: Statement['Condition'], { context = {} }: Need) {
     Object.entries(clauses).map(([key, wanted]) => {
       const operator = OPERATORS.get(name);
       if (!operator || !KEYS.test(key)) throw new Error(`The local IAM cannot evaluate ${name} of ${key}.`);
-      return operator(valuesOf(key), wanted);
+      const withVariables = (text: string) => text.replace(/\$\{(.+?)\}/g, (_, variable) => String(valuesOf(variable)));
+      return operator(valuesOf(key), wanted.map(withVariables));
     }),
   );
   return verdicts.every(Boolean);

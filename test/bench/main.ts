@@ -15,6 +15,7 @@ const BENCHMARKS = {
   rehearsal: async () => (await import('./lab/rehearsal.ts')).rehearsal(say),
   scale: async () => (await import('./simulator/scale.ts')).scale(say),
   balancer: async () => (await import('./simulator/balancer.ts')).balancer(),
+  inventory: async () => (await import('./simulator/inventory.ts')).inventory(),
   handlers: async () => (await import('./handlers.ts')).handlers(),
 };
 

@@ -9,6 +9,8 @@ export function onHub(command: string[], options: Options = {}) {
   if (!existsSync(ADMIN_KUBECONFIG)) throw new Error('No lab is up. Run `npm run lab -- up`.');
   const env = {
     KUBECONFIG: ADMIN_KUBECONFIG,
+    XDG_STATE_HOME: `${STATE}/state`,
+    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
     KUBECACHEDIR: `${STATE}/kubectl-cache`,
     PATH: `${STATE}/bin:${process.env.PATH}`,
     AWS_ACCESS_KEY_ID: 'lab',

@@ -16,10 +16,13 @@ export const API_ENDPOINT = `${HUB}:6443`;
 export const MIRROR_PORT = 5000;
 export const REGISTRY = `${HUB}:${MIRROR_PORT}`;
 export const CLOUD_PORT = 4566;
+/** The stack of `lab deploy` listens here once it is up, and has written how to reach it to the file. */
+export const DEPLOYED_PORT = 4567;
+export const DEPLOYMENT_FILE = `${STATE}/deployment.json`;
 export const PROXY_PORT = 3128;
 
 export const CLUSTER = 'lab';
-export const ACCOUNT = '000000000000';
+export const ACCOUNT = '111122223333';
 export const REGION = 'us-east-1';
 export const TARGET_GROUP = `arn:aws:elasticloadbalancing:${REGION}:${ACCOUNT}:targetgroup/lab-api/0123456789abcdef`;
 export const GROUPS = { 'control-plane': 'lab-control-plane', worker: 'lab-workers' } as const;

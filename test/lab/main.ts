@@ -5,7 +5,7 @@ import { down } from './down.ts';
 import { FROM, VERSIONS } from './layout.ts';
 import { machine, onNode } from './node/machine.ts';
 import { requireRoot } from './supplies/host.ts';
-import { up } from './up.ts';
+import { deploy, up } from './up.ts';
 
 const say = (text: string) => console.error(text);
 const attached = { stdio: 'inherit', reject: false } as const;
@@ -42,6 +42,8 @@ lab
       'nlb',
     ]),
   )
+  .option('--ssh', 'run sshd on every node, so that `ssh ADDRESS` is root there on the lab\'s network')
+  .option('--unregistered', "leave the cluster as a new user has it: without replank's RBAC, tags and clusters file")
   .action(async (shape) => {
     await up(shape, say);
     say('The lab is up.');
@@ -62,6 +64,7 @@ lab
   .command('demo')
   .description('start a cluster with a workload, and upgrade it')
   .action(() => exitAs(demo(say)));
+lab.command('deploy <file>').description("stand in for `cdk deploy`, behind the lab's AWS endpoint").action((file) => deploy(file));
 lab.command('down').description('remove the lab').action(down);
 
 await lab.parseAsync().catch((error) => {

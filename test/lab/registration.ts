@@ -24,6 +24,13 @@ const IN_CONTAINER = [
   '. /etc/environment; exec "$0"',
 ];
 
+export const localSettings = () => ({
+  kubeconfig: KUBECONFIG,
+  nodeCommand: machines().some(({ isGuest }) => isGuest) ? [...SSH, '{address}'] : IN_CONTAINER,
+  cloudEndpoint: `http://127.0.0.1:${lab.CLOUD_PORT}`,
+  uploadAddress: lab.HUB,
+});
+
 /** Does what a user does to bring a cluster under replank: applies its RBAC, and describes the cluster. */
 export async function register(etcdImageTag: string, { isPublic = false, inPlace = false }) {
   await kubectl(['apply', '-f', '-'], String((await replank(['rbac', '--surge-single-replicas'])).stdout));
@@ -51,12 +58,7 @@ export async function register(etcdImageTag: string, { isPublic = false, inPlace
     targetGroups: [lab.TARGET_GROUP],
     etcdImageTags: Object.fromEntries(['v1.34.0', lab.TO].map((version) => [version, etcdImageTag])),
     pools: machines().some(({ role }) => role === 'worker') ? { workers } : {},
-    local: {
-      kubeconfig: KUBECONFIG,
-      nodeCommand: machines().some(({ isGuest }) => isGuest) ? [...SSH, '{address}'] : IN_CONTAINER,
-      cloudEndpoint: `http://127.0.0.1:${lab.CLOUD_PORT}`,
-      uploadAddress: lab.HUB,
-    },
+    local: localSettings(),
   };
   await writeFile(lab.CLUSTERS_FILE, stringify({ clusters: { [lab.CLUSTER]: cluster } }));
 }

@@ -1,3 +1,8 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { makeSiteCertificate, trustSite } from './download-site.ts';
+import { DEPLOYED_PORT, DEPLOYMENT_FILE } from './layout.ts';
+import { startSshd } from './ssh.ts';
 import { mkdir, symlink, writeFile } from 'node:fs/promises';
 import { COMPONENTS, KUBERNETES_COMPONENTS } from '../../core/kubeadm/components.ts';
 import { kubectl, replank } from './commands.ts';
@@ -46,9 +51,19 @@ export interface Shape {
   etcd?: 'external' | '3.4';
   /** replank's functions reach the API themselves, with no relay. */
   isPublic?: boolean;
+  /** Every node runs sshd. */
+  ssh?: boolean;
+  /** The cluster is as a new user has it: no RBAC, no tags and no clusters file. */
+  unregistered?: boolean;
 }
 
 const server = (name: string) => typescript(new URL(`./servers/${name}.ts`, import.meta.url));
+
+/** Stands in for `cdk deploy`. From then on the lab's AWS endpoint leads to the stack of this clusters file. */
+export async function deploy(file: string) {
+  if (existsSync(DEPLOYMENT_FILE)) throw new Error('The lab has a deployment already. Start a fresh lab for another.');
+  await startServer('deployment', [...server('deployment'), resolve(file)], `127.0.0.1:${DEPLOYED_PORT}`);
+}
 
 export async function up(shape: Shape = {}, say: (text: string) => void = () => {}) {
   const isGuest = shape.shape === 'guest';
@@ -67,6 +82,8 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
   await createHub();
   await writeFile(`${ROOTFS}/etc/haproxy/haproxy.cfg`, HAPROXY_CONFIG);
   await startServer('balancer', ['chroot', ROOTFS, 'haproxy', '-db', '-f', '/etc/haproxy/haproxy.cfg'], API_ENDPOINT);
+  const usesDefaultSettings = shape.ssh || shape.unregistered;
+  if (usesDefaultSettings) await makeSiteCertificate();
   await startServer('mirror', server('mirror'), REGISTRY);
   if (field) await startServer('proxy', server('proxy'), `${HUB}:${PROXY_PORT}`);
 
@@ -78,6 +95,8 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
   const firstBuild = isGuest ? await withContainerd2() : { hostname: shape.misleading ? 'short' : undefined };
   const buildOf = field ?? ((index: number) => (index === 0 ? firstBuild : {}));
   await Promise.all(nodes.map((node, index) => boot(node, buildOf(index))));
+  if (usesDefaultSettings) await Promise.all(nodes.map(trustSite));
+  if (shape.ssh) await startSshd(nodes, say);
   if (shape.misleading) await addDecoyInterface(first.name);
 
   const { endpointName } = shape;
@@ -107,8 +126,8 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
     say('Installing packages, and making the edits of three years');
     await age(nodes);
   }
-  await startServer('cloud', [...server('cloud'), shape.balancer ?? ''], `127.0.0.1:${CLOUD_PORT}`);
-  await register(newerEtcd, { isPublic: shape.isPublic, inPlace: Boolean(field) });
+  await startServer('cloud', [...server('cloud'), JSON.stringify(shape)], `127.0.0.1:${CLOUD_PORT}`);
+  if (!shape.unregistered) await register(newerEtcd, { isPublic: shape.isPublic, inPlace: Boolean(field) });
 
   say('Waiting for the cluster to be healthy');
   const system = ['--namespace=kube-system', '--timeout=180s'];
@@ -121,6 +140,6 @@ export async function up(shape: Shape = {}, say: (text: string) => void = () => 
   await kubectl(['rollout', 'status', ...system, 'daemonset/kube-proxy', 'deployment/coredns']);
   await kubectl(['wait', ...system, '--for=condition=Ready', 'pods', '--all']);
   // The first command has CDK synthesize the stack, as a deployment would have.
-  await replank(['status', CLUSTER]);
+  if (!shape.unregistered) await replank(['status', CLUSTER]);
   return { olderEtcd, newerEtcd };
 }

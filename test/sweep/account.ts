@@ -45,10 +45,11 @@ export async function startAccount(clusters: (ClusterEntry & { shape: Shape })[]
   );
 
   const kubeconfigs = new Map<string, string>();
+  const silent = new Set<string>();
   for (const [index, { name, shape }] of clusters.entries()) {
     const world = new World(clock, shape, { name, cloud, serial: index * 256 });
     const token = crypto.randomUUID();
-    const api = createServer(serveKubernetes(() => world, token));
+    const api = createServer((request, response) => silent.has(name) || serveKubernetes(() => world, token)(request, response));
     await once(api.listen(0, '127.0.0.1').unref(), 'listening');
     worlds.set(name, world);
     kubeconfigs.set(name, kubeconfigFor(`http://127.0.0.1:${(api.address() as AddressInfo).port}`, token));
@@ -79,6 +80,8 @@ export async function startAccount(clusters: (ClusterEntry & { shape: Shape })[]
     clock,
     worlds,
     announced,
+    /** From now on the cluster's API takes requests, and never answers. */
+    cutOff: (name: string) => silent.add(name),
     connection: await connectToDeployment(SIMULATED, stack.config, () => clock.now()),
     deadLetters: () =>
       readFileSync(join(folder, 'dead-letters.jsonl'), { encoding: 'utf8', flag: 'a+' }).split('\n').filter(Boolean),

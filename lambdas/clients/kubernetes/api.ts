@@ -9,6 +9,7 @@ import {
   CoreV1Api,
   createConfiguration,
   DiscoveryV1Api,
+  HttpMethod,
   KubeConfig,
   PolicyV1Api,
   ServerConfiguration,
@@ -64,6 +65,7 @@ function requireUsable(config: KubeConfig, relay?: Relay) {
 /** A Kubernetes API client that puts a deadline on every request and turns failures into NotYet. */
 export class Api {
   private readonly clients: ReturnType<typeof clientsFor>;
+  private readonly configuration: Configuration;
   readonly server: string;
   /** The kubeconfig's entry for the endpoint. */
   readonly cluster: ReturnType<KubeConfig['getCurrentCluster']>;
@@ -84,7 +86,7 @@ export class Api {
     requireUsable(config, relay);
     this.cluster = config.getCurrentCluster();
     this.server = this.cluster?.server ?? '';
-    const configuration = createConfiguration({
+    this.configuration = createConfiguration({
       baseServer: new ServerConfiguration(this.server, {}),
       authMethods: { default: config },
       httpApi: relay && wrapHttpLibrary(relay),
@@ -98,7 +100,19 @@ export class Api {
         },
       ],
     });
-    this.clients = clientsFor(configuration);
+    this.clients = clientsFor(this.configuration);
+  }
+
+  /** The metrics of whichever API server answers, or undefined if the credential may not read them. */
+  readMetrics() {
+    const { baseServer, authMethods, httpApi } = this.configuration;
+    return this.call('read /metrics', async () => {
+      const request = baseServer.makeRequestContext('/metrics', HttpMethod.GET);
+      request.setSignal(AbortSignal.timeout(DEADLINE_SECONDS * 1000));
+      await authMethods.default?.applySecurityAuthentication(request);
+      const response = await httpApi.send(request).toPromise();
+      return response.httpStatusCode === 200 ? response.body.text() : undefined;
+    });
   }
 
   /** Makes a request. `what` completes "could not …" in errors. `onStatus` turns expected status codes into values. */
@@ -131,7 +145,8 @@ export const readIfExists = <T>(api: Api, what: string, request: (clients: Api['
 type Access = Pick<Run, 'settings' | 'movedServer'> & { request: { cluster: string } };
 
 async function open({ request, settings: { kubeconfigSecret, relay }, movedServer }: Access) {
-  const remedy = 'Store a kubeconfig there with the token of the account that `replank rbac` creates.';
+  const remedy =
+    'Store a kubeconfig there with the token of the account that `replank rbac` creates, as `replank connect` does.';
   const kubeconfig = await readSecret(kubeconfigSecret);
   if (!kubeconfig) throw new StepFailed(`The secret "${kubeconfigSecret}" is missing or empty. ${remedy}`);
   try {

@@ -1,8 +1,10 @@
 import { type Component, KUBERNETES_COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { daemonSetOf } from '../../../core/kubeadm/self-hosting.ts';
 import type { Mirror } from '../../../core/policy/component-status.ts';
+import { tagOf } from '../../../core/policy/version.ts';
 import { readDaemonSet } from './addons.ts';
 import { type Api, listAllPages, readIfExists } from './api.ts';
+import type { Node } from './nodes.ts';
 
 const namespace = 'kube-system';
 
@@ -24,6 +26,19 @@ export async function readMirrorPods(api: Api) {
     ),
   );
   return (nodeName: string, component: Component) => mirrors.get(`${component}-${nodeName}`);
+}
+
+/** The versions that the Nodes and their mirror pods show. */
+export function runningOn(nodes: Node[], mirrorOf: Awaited<ReturnType<typeof readMirrorPods>>) {
+  const mirrored = (components: readonly Component[]) =>
+    components.flatMap((component) =>
+      nodes.flatMap(({ name: subject }) => {
+        const mirror = mirrorOf(subject, component);
+        return mirror ? { subject, component, version: tagOf(mirror.image) } : [];
+      }),
+    );
+  const kubelets = nodes.map(({ name, kubelet }) => ({ subject: name, component: 'kubelet', version: kubelet }));
+  return { controlPlane: mirrored(KUBERNETES_COMPONENTS), etcd: mirrored(['etcd']), kubelets };
 }
 
 /** The DaemonSets of the self-hosted control-plane components. */

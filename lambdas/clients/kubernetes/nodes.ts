@@ -31,7 +31,7 @@ const labelsSetByHand = ({ managedFields = [] }: V1ObjectMeta) =>
     .flatMap(({ fieldsV1 }) => Object.keys(OwnedLabels.safeParse(fieldsV1).data?.['f:metadata']['f:labels'] ?? {}))
     .map((field) => field.replace(/^f:/, ''));
 
-const summarize = ({ metadata = {}, spec = {}, status = {} }: V1Node) => ({
+export const summarizeNode = ({ metadata = {}, spec = {}, status = {} }: V1Node) => ({
   name: metadata.name ?? '',
   uid: metadata.uid ?? '',
   resourceVersion: metadata.resourceVersion,
@@ -51,14 +51,17 @@ const summarize = ({ metadata = {}, spec = {}, status = {} }: V1Node) => ({
   labelsSetByHand: labelsSetByHand(metadata),
   volumes: (status.volumesAttached ?? []).map(({ name }) => name),
 });
-export type Node = ReturnType<typeof summarize>;
+export type Node = ReturnType<typeof summarizeNode>;
+
+/** A control-plane node that another tool manages is a blocker, and so is not simply left alone. */
+export const isManaged = ({ foreign, isControlPlane }: Node) => isControlPlane || !foreign;
 
 export const listNodes = (api: Api) =>
-  listAllPages((page) => api.call('list Nodes', ({ core }) => core.listNode(page)), summarize);
+  listAllPages((page) => api.call('list Nodes', ({ core }) => core.listNode(page)), summarizeNode);
 
 export async function findNode(api: Api, { name, uid }: NodeIdentity) {
   const node = await readIfExists(api, `Node ${name}`, ({ core }) => core.readNode({ name }));
-  return node?.metadata?.uid === uid ? summarize(node) : undefined;
+  return node?.metadata?.uid === uid ? summarizeNode(node) : undefined;
 }
 
 interface Change {
@@ -92,7 +95,7 @@ async function patch(
       },
     },
   );
-  return summarize(patched);
+  return summarizeNode(patched);
 }
 
 /** Load balancer controllers deregister a Node that has this label. */

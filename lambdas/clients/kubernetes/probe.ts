@@ -43,3 +43,13 @@ export function probe(layer: NetworkLayer, options: ConnectionOptions & { host: 
   const socket = layer === 'tcp' ? connect({ host, port }) : connectSecurely(options);
   return errorOf(once(socket, layer === 'tcp' ? 'connect' : 'secureConnect'), socket);
 }
+
+export async function certificateExpiryAt(options: ConnectionOptions) {
+  const socket = connectSecurely(options);
+  try {
+    await once(socket, 'secureConnect', { signal: AbortSignal.timeout(DEADLINE_SECONDS * 1000) });
+    return new Date(socket.getPeerCertificate().valid_to).toISOString();
+  } finally {
+    socket.on('error', () => {}).destroy();
+  }
+}

@@ -1,3 +1,5 @@
+import { intersection, mapValues } from 'es-toolkit';
+
 export interface RbacRule {
   group: string;
   resources: string[];
@@ -43,7 +45,10 @@ const SURGE_RULES: typeof RULES = {
   ],
 };
 
-export const rbacRulesFor = ({ surgeSingleReplicas = false }) => ({
-  ...RULES,
-  ...(surgeSingleReplicas && SURGE_RULES),
-});
+const READING = ['get', 'list'];
+
+const withoutWrites = (rules: RbacRule[]) =>
+  rules.map((rule) => ({ ...rule, verbs: intersection(rule.verbs, READING) })).filter(({ verbs }) => verbs.length > 0);
+
+export const rbacRulesFor = ({ surgeSingleReplicas = false, planOnly = false }) =>
+  planOnly ? mapValues(RULES, withoutWrites) : { ...RULES, ...(surgeSingleReplicas && SURGE_RULES) };

@@ -53,6 +53,10 @@ export class Relay {
     return (await this.invoke({ kind: 'probe', layer, trust })).error;
   }
 
+  async certificateExpiry(trust: TlsTrust) {
+    return (await this.invoke({ kind: 'certificate', trust })).expiresAt;
+  }
+
   /** Replaces client-node's HTTP transport. */
   async send(request: RequestContext, url = new URL(request.getUrl())): Promise<ResponseContext> {
     const agent = request.getAgent();

@@ -9,6 +9,13 @@ const LatestSnapshot = z.object({ runId: z.string(), kind: RunKind.default('upgr
 const EndOfUpgrade = z.object({ runId: z.string(), state: z.string() });
 const Identity = z.object({ uid: z.string() });
 
+/** What the latest complete plan saw in the nodes' files. `certificateExpiries` has the earliest first. */
+const ReadingOfNodes = z.object({
+  at: z.iso.datetime(),
+  certificateExpiries: z.array(z.iso.datetime()),
+  drift: z.array(z.string()),
+});
+
 /** A blocking finding that an operator overrode for a run. */
 const Override = z.object({
   runId: z.string(),
@@ -84,6 +91,14 @@ export class Journal {
 
   async saveUid(uid: string) {
     await this.table.put(this.key('identity'), { uid });
+  }
+
+  async saveReadingOfNodes(reading: z.infer<typeof ReadingOfNodes>) {
+    await this.table.put(this.key('reading-of-nodes'), reading);
+  }
+
+  readingOfNodes() {
+    return this.table.get(ReadingOfNodes, this.key('reading-of-nodes'));
   }
 
   /** Records that replank wrote this etcd image tag to kubeadm-config, for this Kubernetes version only. */

@@ -6,7 +6,7 @@ import { rollbackAfterFailure, rollsBackAllNodes } from '../../../core/procedure
 import { staysAsItIs } from '../../../core/procedures/rollback/after-success.ts';
 import { endAs, halt, type RollbackPlan } from '../../../core/procedures/rollback/outcome.ts';
 import type { RunProgress } from '../../../core/procedures/rollback/progress.ts';
-import { describeStep, FINISH, RESTORE_SCALING, type Step } from '../../../core/procedures/steps.ts';
+import { type Direction, describeStep, FINISH, RESTORE_SCALING, type Step } from '../../../core/procedures/steps.ts';
 import { type NodeReport, noApiServerServes } from '../../../core/run/outage.ts';
 import { isControlPlane } from '../../../core/run/records.ts';
 import type { Run } from '../../../core/run/run.ts';
@@ -79,10 +79,16 @@ async function decideAfterFailure(records: Records, run: Run): Promise<Decision>
   return rollbackAfterFailure(progress, run.onFailure);
 }
 
+/** The step that verifies a swap is named for how it works, which does not say what went wrong. */
+const describeFailure = (step: Step, direction: Direction) =>
+  step.kind === 'wait-for-hash' && direction === 'forward'
+    ? `The new ${step.components?.join(' or ')} on ${step.node?.name} did not become healthy.`
+    : `${describeStep(step, direction)} failed.`;
+
 export async function afterFailure(runs: Runs, run: Run, error: string) {
   const { step, direction } = run.position;
   const records = runs.recordsOf(run.id);
-  const why = `${describeStep(step, direction)} failed. ${error}`;
+  const why = `${describeFailure(step, direction)} ${error}`;
   const { steps, recoversWithout, ...decided } = await decideAfterFailure(records, run);
   // An abort that had to restore the API first still frees its cluster.
   const aborts = decided.state !== 'rolled-back' && (await isAborting(records, run));

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { ClusterName } from '../../../core/api/cluster-settings.ts';
+import { GRANTED_MESSAGE, senderOf } from '../../../core/api/grants.ts';
 import { verbOf } from '../../../core/api/operator-actions.ts';
 import { APPROVAL_GIVEN, EXECUTION_ENDED, Message, SCHEDULED } from '../../../core/api/queue-message.ts';
 import { UPGRADE_REQUESTED } from '../../../core/api/request.ts';
@@ -71,8 +72,10 @@ async function deadLetter({ messageId, body }: QueueRecord, reason: string) {
   });
 }
 
-async function act(runs: Runs, message: Message, by: string) {
+async function act(runs: Runs, message: Message, by: string): Promise<unknown> {
   switch (message['detail-type']) {
+    case GRANTED_MESSAGE:
+      return act(runs, message.detail, senderOf(message.source, message.detail));
     case UPGRADE_REQUESTED:
       return startRun(runs, { id: message.id, ...message.detail }, by);
     case EXECUTION_ENDED:

@@ -1,4 +1,5 @@
 import { consoleUrlOf } from '../../../core/api/console-url.ts';
+import { categoryOf, summaryOf } from '../../../core/api/notifications.ts';
 import { describeChange, needsPerson, STATE_CHANGED, type StateChangedEvent } from '../../../core/api/state-changes.ts';
 import type { Run } from '../../../core/run/run.ts';
 import { environment } from '../../clients/aws/client.ts';
@@ -30,6 +31,8 @@ export async function publishStateChanges(runs: Runs, { id: runId, request, inte
       to: to || undefined,
       ...change,
       needsPerson: needsPerson(change),
+      category: categoryOf(change),
+      summary: summaryOf(change),
       consoleUrl,
     } satisfies StateChangedEvent['detail']);
     await records.put('announced', '', { sequence });

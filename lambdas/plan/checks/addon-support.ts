@@ -3,11 +3,11 @@ import { type Finding, finding } from '../../../core/api/findings.ts';
 import { recognisedAddons } from '../../../core/policy/addon-support.ts';
 import { minorOf } from '../../../core/policy/hops.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { RequestFacts } from '../facts/cluster-facts.ts';
 import { checkCriO, checkRuntimes } from './kubelets.ts';
 
 /** The makers of the add-ons, and of the runtimes that stay, list the new minor as supported. */
-export function* checkAddonSupport(facts: ClusterFacts): Iterable<Finding> {
+export function* checkAddonSupport(facts: RequestFacts): Iterable<Finding> {
   const { podImages, nodes, to } = facts;
   const changing = nodes.filter(({ needsUpgrade, kubelet }) => needsUpgrade && minorsBetween(kubelet, to) > 0);
   if (changing.length === 0) return;

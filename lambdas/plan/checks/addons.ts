@@ -1,11 +1,11 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { RequestFacts } from '../facts/cluster-facts.ts';
 
 /**
  * An add-on that is short of pods now would never finish its rollout, which starts only after the control plane is
  * upgraded.
  */
-export function* checkAddons({ addons, intent }: ClusterFacts): Iterable<Finding> {
+export function* checkAddons({ addons, intent }: RequestFacts): Iterable<Finding> {
   for (const [name, addon] of Object.entries(addons)) {
     if (!addon) continue;
     const { otherManager, unfinished, image = '', needsManualRollout } = addon;

@@ -1,5 +1,5 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import { componentsIn } from '../../../core/kubeadm/components.ts';
+import { type Component, componentsIn } from '../../../core/kubeadm/components.ts';
 import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
 /**
@@ -32,17 +32,18 @@ export function* checkManifestSizes({ controlPlane }: ControlPlaneFacts): Iterab
   }
 }
 
+export const unhealthyComponent = (node: string, component: Component) =>
+  finding(
+    'component-unhealthy',
+    `${node}/${component}`,
+    `${component} is not running on ${node}, or fails its health check.`,
+    `Repair ${component} first.`,
+  );
+
 /** Each component is healthy, and has its mirror pod. */
 export function* checkControlPlane({ controlPlane, mirrorOf, daemonSets }: ControlPlaneFacts): Iterable<Finding> {
   for (const { name, healthy, live } of controlPlane) {
-    for (const component of componentsIn(live).filter((each) => !healthy[each])) {
-      yield finding(
-        'component-unhealthy',
-        `${name}/${component}`,
-        `${component} is not running on ${name}, or fails its health check.`,
-        `Repair ${component} first.`,
-      );
-    }
+    for (const component of componentsIn(live)) if (!healthy[component]) yield unhealthyComponent(name, component);
     for (const component of componentsIn(live)) {
       if (daemonSets.has(component) || mirrorOf(name, component)?.image === live[component]?.image) continue;
       yield finding(

@@ -7,7 +7,7 @@ import {
   pdbsSelecting,
   workloadOf,
 } from '../../clients/kubernetes/workloads.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { RequestFacts } from '../facts/cluster-facts.ts';
 
 const nameOf = ({ namespace, name }: Pod | PodDisruptionBudget) => `${namespace}/${name}`;
 
@@ -76,7 +76,7 @@ function* checkBudgets(pods: Pod[], budgets: PodDisruptionBudget[], surges: bool
   }
 }
 
-function* checkAnnotations(pods: Pod[], { timeouts }: ClusterFacts['settings']): Iterable<Finding> {
+function* checkAnnotations(pods: Pod[], { timeouts }: RequestFacts['settings']): Iterable<Finding> {
   for (const [workload, own] of groupBy(pods, (pod) => (pod.doNotDisrupt ? [workloadOf(pod)] : []))) {
     const names = listNames(
       own.map(({ name, node }) => `${name} on ${node}`),
@@ -104,7 +104,7 @@ export function* checkDrains({
   evicted,
   budgets,
   settings,
-}: Pick<ClusterFacts, 'evicted' | 'budgets' | 'settings'>): Iterable<Finding> {
+}: Pick<RequestFacts, 'evicted' | 'budgets' | 'settings'>): Iterable<Finding> {
   yield* checkBudgets(evicted, budgets, settings.surgeSingleReplicas);
   yield* checkAnnotations(evicted, settings);
   for (const pod of evicted) {

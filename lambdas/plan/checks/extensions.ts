@@ -1,9 +1,9 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { selects } from '../../../core/policy/selectors.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { RequestFacts } from '../facts/cluster-facts.ts';
 
 /** No admission webhook would keep evicted pods from being recreated, and every aggregated API is available. */
-export function* checkExtensions(facts: ClusterFacts): Iterable<Finding> {
+export function* checkExtensions(facts: RequestFacts): Iterable<Finding> {
   const { webhooks, unavailableApis, evicted, namespaces, nodes } = facts;
   for (const { name, service, nodes: backends, namespaceSelector, objectSelector, ...webhook } of webhooks) {
     if (webhook.matchesEverything) {

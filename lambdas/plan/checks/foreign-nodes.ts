@@ -1,6 +1,6 @@
 import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { coversControlPlane } from '../../../core/api/scope.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { RequestFacts } from '../facts/cluster-facts.ts';
 
 const KINDS = {
   'cluster-api': 'Cluster API owns',
@@ -11,7 +11,7 @@ const KINDS = {
 /**
  * replank does not upgrade these nodes. They come and go, so there is one finding for each kind and not for each node.
  */
-export function* checkForeignNodes({ nodes, foreign, intent }: ClusterFacts): Iterable<Finding> {
+export function* checkForeignNodes({ nodes, foreign, intent }: RequestFacts): Iterable<Finding> {
   for (const { name, foreign: kind } of nodes) {
     if (kind)
       yield finding(

@@ -1,8 +1,8 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { RequestFacts } from '../facts/cluster-facts.ts';
 
 /** A health gate that fails now would stop the run after its first node. */
-export function* checkGates({ failingGates, unhealthySystemPods }: ClusterFacts): Iterable<Finding> {
+export function* checkGates({ failingGates, unhealthySystemPods }: RequestFacts): Iterable<Finding> {
   for (const { subject, message } of failingGates) {
     yield finding(
       'gate-red',

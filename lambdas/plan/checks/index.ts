@@ -1,9 +1,8 @@
 import type { Finding } from '../../../core/api/findings.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
-import { checkAddonSupport } from './addon-support.ts';
-import { checkAddons } from './addons.ts';
 import { checkIpv4 } from './addresses.ts';
 import { checkPatchesFromAmis } from './amis.ts';
+import { API_CHECKS } from './api-checks.ts';
 import { checkApiDowntime } from './api-downtime.ts';
 import { checkBalancer, checkForwarding, checkNetworkBalancing, checkShutdownDelay } from './balancer.ts';
 import { checkCertificates } from './certificates.ts';
@@ -11,33 +10,20 @@ import { checkConfiguration } from './configuration.ts';
 import { checkAdminConf, checkControlPlane, checkManifestSizes } from './control-plane.ts';
 import { checkControlPlaneReplacements } from './control-plane-replacements.ts';
 import { checkDisks } from './disks.ts';
-import { checkDrains } from './drains.ts';
 import { checkEtcdMembers } from './etcd-members.ts';
 import { checkEtcdAge, checkEtcdPath, checkEtcdPin } from './etcd-path.ts';
 import { checkEtcdRestore } from './etcd-restore.ts';
 import { checkEtcdSpace } from './etcd-space.ts';
 import { checkEtcdTls } from './etcd-tls.ts';
-import { checkExtensions } from './extensions.ts';
 import { checkExternalEtcd } from './external-etcd.ts';
 import { checkFileSystems } from './file-systems.ts';
 import { checkFlags } from './flags.ts';
-import { checkForeignNodes } from './foreign-nodes.ts';
-import { checkGates } from './gates.ts';
 import { checkGroups } from './groups.ts';
 import { checkHandEdits } from './hand-edits.ts';
 import { checkHooks } from './hooks.ts';
 import { checkHosts } from './hosts.ts';
-import { checkKubeletConfig, checkKubeletDrift, checkKubeletSettings } from './kubelet-config.ts';
-import {
-  checkBinarySource,
-  checkCgroups,
-  checkCriO,
-  checkKubeletPrograms,
-  checkPackages,
-  checkRuntimeKinds,
-  checkRuntimes,
-  checkSeLinux,
-} from './kubelets.ts';
+import { checkKubeletDrift, checkKubeletSettings } from './kubelet-config.ts';
+import { checkBinarySource, checkCgroups, checkKubeletPrograms, checkPackages, checkSeLinux } from './kubelets.ts';
 import { checkLaunches } from './launches.ts';
 import { checkNodes } from './nodes.ts';
 import { checkObjects } from './objects.ts';
@@ -48,9 +34,9 @@ import { checkEmulation, checkReversible } from './reversible.ts';
 import { checkControlPlaneIsFirst, checkKubeletsKeepVersion, checkNamedPools } from './scope.ts';
 import { checkSelfHosted } from './self-hosted.ts';
 import { checkShape } from './shape.ts';
-import { checkReferences, checkStaticPods, checkWorkerRoles } from './static-pods.ts';
+import { checkReferences, checkStaticPods } from './static-pods.ts';
 import { checkStorageFlags } from './storage-flags.ts';
-import { checkPinnedPods, checkTerminations } from './terminations.ts';
+import { checkTerminations } from './terminations.ts';
 import { checkHops, checkVersions } from './versions.ts';
 
 /** A run that changes only pools takes no snapshot. */
@@ -64,14 +50,7 @@ export const CHECKS = {
   cluster: [
     checkPermission,
     checkNodes,
-    checkForeignNodes,
-    checkWorkerRoles,
-    checkRuntimeKinds,
-    checkCriO,
-    checkRuntimes,
-    checkAddons,
-    checkAddonSupport,
-    checkKubeletConfig,
+    ...API_CHECKS,
     checkNamedPools,
     checkKubeletsKeepVersion,
     checkHooks,
@@ -79,11 +58,7 @@ export const CHECKS = {
     checkPatchesFromAmis,
     checkGroups,
     checkLaunches,
-    checkGates,
-    checkDrains,
     checkTerminations,
-    checkPinnedPods,
-    checkExtensions,
   ],
   hosts: [
     checkHosts,

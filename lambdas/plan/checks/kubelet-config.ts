@@ -2,13 +2,13 @@ import { type Finding, finding, namesOf } from '../../../core/api/findings.ts';
 import { groupBy } from '../../../core/grouping.ts';
 import { requestedKubeletSettings } from '../../../core/kubeadm/kubelet-change.ts';
 import { takesFromKubeadmFile } from '../../../core/kubeadm/kubelet-configuration.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { RequestFacts } from '../facts/cluster-facts.ts';
 import { kubeletEdits } from '../facts/hand-edits.ts';
 import type { ExaminedNode, HostFacts } from '../facts/host-facts.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
 /** replank cannot recreate a missing kubelet-config ConfigMap, since only a person knows what it held. */
-export function* checkKubeletConfig({ kubeletConfiguration, configuration, cluster }: ClusterFacts): Iterable<Finding> {
+export function* checkKubeletConfig({ kubeletConfiguration, configuration, cluster }: RequestFacts): Iterable<Finding> {
   if (configuration && !kubeletConfiguration)
     yield finding(
       'kubelet-config-missing',

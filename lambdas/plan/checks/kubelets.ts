@@ -3,7 +3,7 @@ import { groupBy } from '../../../core/grouping.ts';
 import { valuesOf } from '../../../core/kubeadm/flags.ts';
 import { kubeletFlags } from '../../../core/kubeadm/kubelet-unit.ts';
 import { compareVersions, minorsBetween } from '../../../core/policy/version.ts';
-import { type ClusterFacts, isUpgradedInPlace } from '../facts/cluster-facts.ts';
+import { isUpgradedInPlace, type RequestFacts } from '../facts/cluster-facts.ts';
 import type { HostFacts } from '../facts/host-facts.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
@@ -78,7 +78,7 @@ export function* checkSeLinux({ examined, to, cluster }: HostFacts): Iterable<Fi
 }
 
 /** The scripts never use the container runtime of a worker that is replaced, so any runtime is accepted there. */
-export function* checkRuntimeKinds({ nodes }: ClusterFacts): Iterable<Finding> {
+export function* checkRuntimeKinds({ nodes }: RequestFacts): Iterable<Finding> {
   const others = nodes.filter(
     (node) => (node.isControlPlane || isUpgradedInPlace(node)) && !/^(containerd|cri-o):/.test(node.runtime),
   );
@@ -92,7 +92,7 @@ export function* checkRuntimeKinds({ nodes }: ClusterFacts): Iterable<Finding> {
 }
 
 /** CRI-O has a release for each minor of Kubernetes. */
-export function* checkCriO({ nodes, to }: ClusterFacts): Iterable<Finding> {
+export function* checkCriO({ nodes, to }: RequestFacts): Iterable<Finding> {
   const outdated = nodes
     .filter(isUpgradedInPlace)
     .filter(({ runtime }) => runtime.startsWith('cri-o:') && minorsBetween(runtime, to) > 0);
@@ -106,7 +106,7 @@ export function* checkCriO({ nodes, to }: ClusterFacts): Iterable<Finding> {
 }
 
 /** containerd lists no 1.x release for Kubernetes v1.36, and the kubelet's fallback for it is due to go in v1.38. */
-export function* checkRuntimes({ nodes, to }: ClusterFacts): Iterable<Finding> {
+export function* checkRuntimes({ nodes, to }: RequestFacts): Iterable<Finding> {
   if (compareVersions(to, 'v1.36.0') < 0) return;
   const outdated = nodes.filter(isUpgradedInPlace).filter(({ runtime }) => /^containerd:\/\/v?1\./.test(runtime));
   for (const [runtime, affected] of groupBy(outdated, (node) => [node.runtime.replace('://', '-')]))

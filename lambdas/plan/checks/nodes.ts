@@ -35,9 +35,12 @@ export const offlineAgentsOn = (nodes: Pick<ClusterNode, 'name' | 'instance'>[],
         'agent-offline',
         name,
         `The SSM agent on ${instance.id} is not connected.`,
-        "Start the agent, and check that the instance's role has AmazonSSMManagedInstanceCore.",
+        "Start the agent, and check that the instance's role has AmazonSSMManagedInstanceCore. With --ssh or --local, check that ssh and sudo work on the node.",
       ),
     );
+
+export const notReadyNode = (name: string) =>
+  finding('node-not-ready', name, `The Node ${name} is not Ready.`, 'Repair the node or remove it first.');
 
 /** Every Node that the run depends on is Ready, is an instance of this cluster, and can be reached. */
 export function* checkNodes(all: ClusterFacts): Iterable<Finding> {
@@ -70,7 +73,6 @@ export function* checkNodes(all: ClusterFacts): Iterable<Finding> {
       `Another Node, ${firstOn.get(instance.id)?.name}, is bound to ${instance.id} too.`,
       'Delete the stale Node.',
     );
-  for (const { name } of nodes.filter(({ ready }) => !ready))
-    yield finding('node-not-ready', name, `The Node ${name} is not Ready.`, 'Repair the node or remove it first.');
+  for (const { name } of nodes.filter(({ ready }) => !ready)) yield notReadyNode(name);
   yield* offlineAgentsOn(nodes, online);
 }

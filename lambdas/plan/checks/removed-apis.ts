@@ -1,15 +1,19 @@
 import { type Finding, finding, listNames } from '../../../core/api/findings.ts';
 import { minorsBetween } from '../../../core/policy/version.ts';
-import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
 const labelsOf = (series: string) =>
   Object.fromEntries([...series.matchAll(/(\w+)="([^"]*)"/g)].map(([, name, value]) => [name, value]));
+
+interface DeprecationFacts {
+  controlPlane: { name: string; deprecations: { series: string[] } }[];
+  to: string;
+}
 
 /**
  * No client has requested an API that the target no longer serves. Each API server counts only its own requests, so all
  * are read.
  */
-export function* checkRemovedApis({ controlPlane, to }: ControlPlaneFacts): Iterable<Finding> {
+export function* checkRemovedApis({ controlPlane, to }: DeprecationFacts): Iterable<Finding> {
   const calls = controlPlane.flatMap(({ name, deprecations }) =>
     deprecations.series
       .map(labelsOf)

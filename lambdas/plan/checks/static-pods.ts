@@ -3,7 +3,7 @@ import { COMPONENTS, Component, entriesOf } from '../../../core/kubeadm/componen
 import { temporaryStaticPodFor } from '../../../core/kubeadm/self-hosting.ts';
 import { readStaticPod } from '../../../core/kubeadm/static-pods.ts';
 import { compareVersions } from '../../../core/policy/version.ts';
-import type { ClusterFacts } from '../facts/cluster-facts.ts';
+import type { RequestFacts } from '../facts/cluster-facts.ts';
 import type { HostFacts } from '../facts/host-facts.ts';
 import type { ManifestFacts } from '../facts/rendered-manifests.ts';
 
@@ -68,7 +68,7 @@ export function checkReferences({ kubelets, controlPlane, daemonSets, to }: Mani
 }
 
 /** A worker runs no API server, and is replaced only if it runs no part of a control plane at all. */
-export function* checkWorkerRoles({ nodes, mirrorOf }: ClusterFacts): Iterable<Finding> {
+export function* checkWorkerRoles({ nodes, mirrorOf }: RequestFacts): Iterable<Finding> {
   for (const { name, replaced, isControlPlane, needsUpgrade } of nodes) {
     if (isControlPlane || !needsUpgrade) continue;
     const running = COMPONENTS.filter((component) => mirrorOf(name, component));

@@ -3,7 +3,7 @@ import { groupBy } from '../../../core/grouping.ts';
 import { isPinnedTo } from '../../clients/kubernetes/volumes.ts';
 import { pvcsOf, workloadOf } from '../../clients/kubernetes/workloads.ts';
 import { hostPathsOn, localVolumesOn, protectionsOf, withInstance } from '../../nodes/termination-findings.ts';
-import { type ClusterFacts, isDrained } from '../facts/cluster-facts.ts';
+import { type ClusterFacts, isDrained, type RequestFacts } from '../facts/cluster-facts.ts';
 
 /**
  * The nodes whose instances the run would terminate. A dead control-plane node is included while its instance, and so
@@ -44,7 +44,7 @@ export function* checkTerminations(facts: ClusterFacts): Iterable<Finding> {
 }
 
 /** A node that is upgraded in place keeps its data, but a pod that needs the data cannot start elsewhere meanwhile. */
-export function* checkPinnedPods({ nodes, evicted, volumes }: ClusterFacts): Iterable<Finding> {
+export function* checkPinnedPods({ nodes, evicted, volumes }: RequestFacts): Iterable<Finding> {
   const inPlace = new Map(nodes.flatMap((node) => (node.replaced ? [] : [[node.name, node] as const])));
   const bound = new Map(volumes.flatMap((volume) => (volume.isBound ? [[volume.claim, volume] as const] : [])));
   for (const pod of evicted) {

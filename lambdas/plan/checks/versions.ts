@@ -1,9 +1,8 @@
 import { difference } from 'es-toolkit';
 import type { Finding } from '../../../core/api/findings.ts';
 import { coversControlPlane, coversNode, coversPool, kindOfChange } from '../../../core/api/scope.ts';
-import { minorOf } from '../../../core/policy/hops.ts';
-import { checkTarget, checkVersionSkew } from '../../../core/policy/skew.ts';
-import { compareVersions, minorsBetween, tagOf } from '../../../core/policy/version.ts';
+import { checkTarget, checkVersionSkew, firstHopOf } from '../../../core/policy/skew.ts';
+import { minorsBetween, tagOf } from '../../../core/policy/version.ts';
 import { type ControlPlaneFacts, runningIn } from '../facts/control-plane-facts.ts';
 import type { UpgradePathFacts } from '../facts/upgrade-path.ts';
 import { checkGroups } from './groups.ts';
@@ -19,10 +18,7 @@ export function checkVersions(facts: ControlPlaneFacts) {
       (!coversPool(intent, pool) || sources.some(({ name, decidesPatch }) => name === pool && decidesPatch)),
   );
   const running = runningIn({ ...facts, nodes: difference(nodes, exempt) });
-  const [oldest = to] = running
-    .flatMap(({ component, version }) => (component === 'kube-apiserver' ? version : []))
-    .sort(compareVersions);
-  return checkTarget(to, running, minorsBetween(oldest, to) > 1 ? `v${minorOf(oldest, 1)}.0` : to);
+  return checkTarget(to, running, firstHopOf(running, to));
 }
 
 /**

@@ -10,6 +10,7 @@ import { poolNodesKey, type RecordOf } from '../../../core/run/records.ts';
 import { instanceFinder } from '../../clients/ec2/instance-finder.ts';
 import { type Instance, instancesOf } from '../../clients/ec2/instances.ts';
 import type { Node } from '../../clients/kubernetes/nodes.ts';
+import { isManaged } from '../../clients/kubernetes/nodes.ts';
 import type { Pod } from '../../clients/kubernetes/workloads.ts';
 import { type Target, targetsOf } from '../../clients/load-balancing/targets.ts';
 import type { Host } from '../../clients/run-command/host.ts';
@@ -23,38 +24,52 @@ import { type PlannedLaunch, planLaunches } from './launch-facts.ts';
 import { plannedRunOf } from './planned-run.ts';
 import { targetOf } from './target.ts';
 
-/** A Node that replank manages, with its EC2 instance. */
-export interface ClusterNode extends Node {
-  instance: Instance;
-  host: Host;
-  /** Every pool that selects this worker. More than one is a blocker. */
-  pools: string[];
-  pool?: string;
+/** A Node that replank manages, with what the request does to it. */
+interface RequestedNode extends Node {
   /** An upgrade replaces the node, instead of changing it in place. */
   replaced: boolean;
   /** The run changes the node: for its version, its AMI or its kubelet's configuration, or because its pool is rolled. */
   needsUpgrade: boolean;
 }
 
-export const isUpgradedInPlace = ({ needsUpgrade, replaced }: ClusterNode) => needsUpgrade && !replaced;
+/** The same, with its EC2 instance. */
+export interface ClusterNode extends RequestedNode {
+  instance: Instance;
+  host: Host;
+  /** Every pool that selects this worker. More than one is a blocker. */
+  pools: string[];
+  pool?: string;
+}
+
+export const isUpgradedInPlace = ({ needsUpgrade, replaced }: RequestedNode) => needsUpgrade && !replaced;
+
+export const evictedFrom = (drained: Set<string>, pods: Pod[]) =>
+  pods.filter(({ node, finished, gracePeriodEndsAt }) => drained.has(node) && !finished && !gracePeriodEndsAt);
 
 /** A control-plane node that is replaced for a change of configuration is drained even if its kubelet is current. */
 export const isDrained = ({ needsUpgrade, isControlPlane, replaced }: ClusterNode, { configuration = {} }: Intent) =>
   needsUpgrade || (isControlPlane && replaced && Object.keys(configuration).some((key) => key !== 'kubelet'));
 
-/** The API's facts, with the target version and what EC2, Auto Scaling, load balancing and SSM report. */
-export interface ClusterFacts extends Omit<ApiFacts, 'allNodes' | 'pods'> {
+/** The API's facts, with the request and what it does to each node. */
+export interface RequestFacts extends Omit<ApiFacts, 'allNodes' | 'pods'> {
   cluster: string;
   /** The full target version. It is the present version if the request names none. */
   to: string;
   intent: Intent;
   settings: ClusterSettings;
+  nodes: RequestedNode[];
+  /** The workers that replank leaves alone: those of Cluster API or Karpenter, and Windows nodes. */
+  foreign: Node[];
+  /** The pods that the run's drains would evict. */
+  evicted: Pod[];
+}
+
+/** The same, with what EC2, Auto Scaling, load balancing and SSM report. */
+export interface ClusterFacts extends RequestFacts {
   nodes: ClusterNode[];
   controlPlane: ClusterNode[];
   /** At most one control-plane node, which is not Ready and not reachable. Only where the control plane is replaced. */
   dead: (Node & { instance?: Instance })[];
-  /** The workers that replank leaves alone: those of Cluster API or Karpenter, and Windows nodes. */
-  foreign: Node[];
   withoutInstance: Node[];
   /** The ids of the instances whose SSM agent is connected. */
   online: Set<string>;
@@ -64,8 +79,6 @@ export interface ClusterFacts extends Omit<ApiFacts, 'allNodes' | 'pods'> {
   requestedAt: string;
   /** The hooks that could not be called, each with the reason. */
   unavailableHooks: Attempt[];
-  /** The pods that the run's drains would evict. */
-  evicted: Pod[];
   groups: GroupFacts[];
   sources: LaunchSource[];
   launches: PlannedLaunch[];
@@ -110,7 +123,7 @@ export async function gatherClusterFacts(
   const instances = await instancesOf(cluster);
   const instanceOf = instanceFinder(instances);
   const replacesControlPlane = settings.controlPlane.strategy === 'replace';
-  const [managed, foreign] = partition(allNodes, ({ foreign, isControlPlane }) => isControlPlane || !foreign);
+  const [managed, foreign] = partition(allNodes, isManaged);
   const online = await onlineAmong(managed.flatMap((node) => instanceOf(node)?.id ?? []));
   // Replacing a control-plane node needs nothing from the old node, so a dead node is simply replaced first.
   const dead = managed
@@ -168,14 +181,12 @@ export async function gatherClusterFacts(
     ...fromApi,
     poolNodes,
     requestedAt: planned.run.createdAt,
-    unavailableHooks: asksForChange(intent) ? await tryHooks(settings, reachable) : [],
+    unavailableHooks: asksForChange(intent) && !settings.planOnly ? await tryHooks(settings, reachable) : [],
     launches: await planLaunches(cluster, settings, sources, replacedNodes),
     dead: deadNodes,
     foreign,
     withoutInstance: managed.filter((node) => !instanceOf(node) && !dead.includes(node)),
-    evicted: pods.filter(
-      ({ node, finished, gracePeriodEndsAt }) => drained.has(node) && !finished && !gracePeriodEndsAt,
-    ),
+    evicted: evictedFrom(drained, pods),
     controlPlane: nodes.filter((node) => node.isControlPlane),
     targets: targets.flat(),
   };

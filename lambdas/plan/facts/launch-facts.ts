@@ -68,7 +68,7 @@ async function dryRunOf(
 /** `replaced` are the nodes that this run replaces. */
 export async function planLaunches(
   cluster: string,
-  { pools, controlPlane }: ClusterSettings,
+  { pools, controlPlane, planOnly }: ClusterSettings,
   sources: LaunchSource[],
   replaced: { instance?: Instance }[],
 ) {
@@ -82,9 +82,10 @@ export async function planLaunches(
     // Auto Scaling requires a caller that changes a group's launch template to have permission to launch from it.
     const stages = [...(surge ? [isControlPlane ? 'succession' : 'replace'] : []), ...(changes ? ['image'] : [])];
     const like = instances[0] ?? placeholderInstanceOf(group);
-    const refusal = isLaunchable(source, cluster)
-      ? await firstRefusal(stages, await dryRunOf(source, group, like, surge && !hasInstanceRequirements))
-      : undefined;
+    const refusal =
+      !planOnly && isLaunchable(source, cluster)
+        ? await firstRefusal(stages, await dryRunOf(source, group, like, surge && !hasInstanceRequirements))
+        : undefined;
     const hooks = await launchHooksOf(group);
     return [{ group, isControlPlane, launches: instances.length > 0, surge, hooks, hasInstanceRequirements, refusal }];
   }

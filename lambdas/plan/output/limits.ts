@@ -52,7 +52,7 @@ export function rollbackLimits({ controlPlane, hop, hops, intent }: PlanFacts, {
       !has('replacement') && (has('cluster') || has('node')),
       reconfiguresKubelets(intent) && policy !== 'park'
         ? 'If a node fails with the new settings, the ConfigMap and every node go back. A drain that fails only parks the run.'
-        : `${has('cluster') ? 'From "Upload configuration" on, a' : 'A'} failure undoes only its own step or node, and parks the run. \`replank rollback\` can still undo the rest.`,
+        : `${steps.some(({ kind }) => kind === 'commit') ? 'From "Upload configuration" on, a' : 'A'} failure undoes only its own step or node, and parks the run. \`replank rollback\` can still undo the rest.`,
     ),
     ...when(
       (has('control-plane') || has('self-hosted')) && policy !== 'park',
@@ -69,6 +69,10 @@ export function uncheckedIn(facts: PlanFacts, whyNotRehearsed?: string) {
     replaced && needsUpgrade ? pool : [],
   );
   return [
+    ...when(
+      facts.settings.planOnly,
+      'Whether instances could be launched and hooks called, since no role of a plan-only deployment may do either.',
+    ),
     ...when(
       unprobed.length > 0,
       `The flags of ${listNames(unprobed.map(({ node, component }) => `${node}/${component}`))}: the program could not be run. An image needs containerd's ctr.`,

@@ -1,8 +1,10 @@
 /** What a plan shows of the cluster as it is. */
 
-import { uniqBy } from 'es-toolkit';
+import { uniq, uniqBy } from 'es-toolkit';
 import type { Finding, FindingCode } from '../../../core/api/findings.ts';
 import type { Plan } from '../../../core/api/plan.ts';
+import { coversControlPlane } from '../../../core/api/scope.ts';
+import type { StepContext } from '../../runtime/step.ts';
 import type { ControlPlaneFacts } from '../facts/control-plane-facts.ts';
 
 /** Every certificate that the control-plane nodes report, the first to expire first. */
@@ -37,3 +39,20 @@ export const asPresentState = ({ versions, diffs, rehearsal, addons }: Omit<Plan
   diffs,
   unchecked: [],
 });
+
+const DIFFERS_FROM_KUBEADM: string[] = [
+  'hand-edit',
+  'configuration-pending',
+  'kubelet-config-drift',
+] satisfies FindingCode[];
+
+/** Saves what the inventory shows of the nodes' files. A request that settles or skips hand edits would hide them. */
+export async function saveReadingOfNodes({ run, runs }: StepContext, { findings, certificates }: Plan) {
+  const { intent, request } = run;
+  if (!coversControlPlane(intent) || intent.keep || intent.drop) return;
+  await runs.journalOf(request.cluster).saveReadingOfNodes({
+    at: new Date().toISOString(),
+    certificateExpiries: uniq(certificates.map(({ expiresAt }) => expiresAt)),
+    drift: findings.flatMap(({ code, id }) => (DIFFERS_FROM_KUBEADM.includes(code) ? id : [])),
+  });
+}

@@ -13,12 +13,13 @@ import { KUBEADM_CONFIG } from '../../../core/kubeadm/objects.ts';
 import { recognisedAddons } from '../../../core/policy/addon-support.ts';
 import { describeHop } from '../../../core/policy/hops.ts';
 import { tagOf } from '../../../core/policy/version.ts';
-import { downtimeOf, estimatorFor, outlineOfSteps } from '../../../core/procedures/estimate.ts';
+import { downtimeOf, estimatorFor } from '../../../core/procedures/estimate.ts';
+import { orderOfWork } from '../../../core/procedures/order-of-work.ts';
 import { isControlPlane, type RecordOf } from '../../../core/run/records.ts';
 import { addonImages, isGroupUpdated } from '../facts/addon-images.ts';
 import { replacementsOf } from '../facts/control-plane-replacements.ts';
 import type { PlanFacts } from '../facts/flag-probes.ts';
-import { laterSteps } from '../hop-steps.ts';
+import { laterSteps, workOnPool } from '../hop-steps.ts';
 import type { PlannedWork } from '../planned-work.ts';
 import { rollbackLimits, uncheckedIn } from './limits.ts';
 
@@ -183,8 +184,12 @@ export function reportOf(
   const controlPlane = work.nodes.filter(isControlPlane);
   const pace = estimatorFor(earlier?.steps ?? [], controlPlane, facts.settings.gates.soakSeconds);
   const stepsByHop = [work.steps, ...laterSteps(facts, work)];
+  const circumstances = {
+    workOn: (pool: string) => workOnPool(facts, pool),
+    hasAutoScalingGroups: facts.groups.length > 0,
+  };
   const order = stepsByHop.flatMap((steps, index) =>
-    outlineOfSteps(steps, pace).map((part) => ({ ...part, hop: index + 1 })),
+    orderOfWork(steps, pace, circumstances).map((part) => ({ ...part, hop: index + 1 })),
   );
   const hasTimings = earlier?.steps.some(({ step, seconds }) => step.node && seconds !== undefined);
   return {

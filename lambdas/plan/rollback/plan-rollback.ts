@@ -8,7 +8,8 @@ import { notRehearsed, Plan } from '../../../core/api/plan.ts';
 import { kindOfChange } from '../../../core/api/scope.ts';
 import { digestOfValue } from '../../../core/kubeadm/manifest.ts';
 import { onlyIf } from '../../../core/lists.ts';
-import { downtimeOf, estimatorFor, outlineOfRollback } from '../../../core/procedures/estimate.ts';
+import { downtimeOf, estimatorFor } from '../../../core/procedures/estimate.ts';
+import { orderOfRollback } from '../../../core/procedures/order-of-work.ts';
 import {
   changesOfRollback,
   crossesMinor,
@@ -41,7 +42,7 @@ const HOOKS_OF_ROLLBACK: HookPoint[] = ['before-drain', 'after-node-ready', 'aft
 async function reportOfRollback({ run, records, progress, steps, plans }: RollbackFacts) {
   const pace = estimatorFor(await records.list('step'), progress.nodes, 0);
   const changes = changesOfRollback(run, progress, plans);
-  const order = outlineOfRollback(steps, pace);
+  const order = orderOfRollback(steps, pace);
   const apiDowntimeSeconds = downtimeOf(steps, progress.nodes.filter(isControlPlane), pace);
   const estimate = { seconds: sumBy(order, ({ seconds }) => seconds), apiDowntimeSeconds, basis: run.id };
   return {

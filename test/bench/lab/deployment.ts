@@ -1,5 +1,7 @@
 /** The lab's stack, with SSM's delay and with no function warm. It sends one request when it is told to. Runs on the hub. */
+
 import { mkdirSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getOneMessage, sendMessage } from 'execa';
 import { readClustersFile } from '../../../cdk/clusters-file.ts';
@@ -19,7 +21,7 @@ const delaySeconds = Number(process.argv[2]);
 let [began, commands] = [0, 0];
 const since = (time: number) => ((performance.now() - time) / 1000).toFixed(1).padStart(5);
 
-const real = realEnvironment(cluster.name, cluster.local, cluster.local.kubeconfig);
+const real = realEnvironment(cluster.name, cluster.local, () => readFile(cluster.local.kubeconfig, 'utf8'));
 const agent: Environment['agent'] = (stack) => {
   const prompt = real.agent(stack);
   return async (instance, command) => {

@@ -1,5 +1,7 @@
 /** Hosts the lab's stack for the commands that follow. When its input ends, it writes all that the stack said to a file. */
+
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readClustersFile } from '../../../cdk/clusters-file.ts';
@@ -16,7 +18,7 @@ if (!cluster?.local || !file) throw new Error('It needs a lab that is up, and th
 const folder = stateFolderOf(cluster);
 mkdirSync(folder, { recursive: true, mode: 0o700 });
 const recording = new Recording();
-const surroundings = realEnvironment(cluster.name, cluster.local, cluster.local.kubeconfig);
+const surroundings = realEnvironment(cluster.name, cluster.local, () => readFile(cluster.local.kubeconfig, 'utf8'));
 const stack = await startStack([cluster], { ...surroundings, gateway: recording.gateway }, folder);
 recording.listenTo(stack);
 writeFileSync(`${folder}/host.json`, JSON.stringify({ pid: process.pid, config: stack.config }));

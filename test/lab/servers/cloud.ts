@@ -5,7 +5,8 @@ import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { Cloud, type Hardware } from '../../../local/cloud/cloud.ts';
 import { serveCloud } from '../../../local/cloud/serve.ts';
 import { NLB } from '../../../local/simulator/balancer.ts';
-import { amiOf, CLOUD_PORT, CLUSTER, GROUPS, type Role, TARGET_GROUP, VERSIONS } from '../layout.ts';
+import { serveAccount } from './account.ts';
+import { ACCOUNT, amiOf, CLOUD_PORT, CLUSTER, GROUPS, type Role, TARGET_GROUP, VERSIONS } from '../layout.ts';
 import { join, prepare } from '../node/kubeadm.ts';
 import { boot, destroy, isRunning, machine, machines, reserve } from '../node/machine.ts';
 import { gatherSupplies } from '../supplies/index.ts';
@@ -13,7 +14,8 @@ import { userDataOf } from '../user-data.ts';
 import { passesHealthCheck, route } from './balancer.ts';
 import { startNetworkLoadBalancer } from './network-load-balancer.ts';
 
-const isNlb = process.argv[2] === 'nlb';
+const { balancer, unregistered } = JSON.parse(process.argv[2]);
+const isNlb = balancer === 'nlb';
 const controlPlane = machines().flatMap(({ role, address }) => (role === 'control-plane' ? address : []));
 
 const hardware: Hardware = {
@@ -34,12 +36,13 @@ const hardware: Hardware = {
 };
 
 const cloud = new Cloud(hardware);
+cloud.account = ACCOUNT;
 for (const [role, name] of Object.entries(GROUPS) as [Role, string][]) {
   const members = machines().filter((node) => node.role === role);
   cloud.createGroup({
     name,
     imageId: amiOf(machine('cp1').version),
-    tags: { [CLUSTER_TAG]: CLUSTER },
+    tags: unregistered ? {} : { [CLUSTER_TAG]: CLUSTER },
     targetGroups: role === 'control-plane' ? [TARGET_GROUP] : [],
     instances: members.map((node) => ({ id: node.instanceId, address: node.address, launchedAt: node.createdAt })),
   });
@@ -47,7 +50,7 @@ for (const [role, name] of Object.entries(GROUPS) as [Role, string][]) {
 
 if (isNlb) Object.assign(cloud.delays, { registering: NLB.registering, draining: NLB.draining });
 
-createServer(serveCloud(cloud)).listen(CLOUD_PORT, '127.0.0.1');
+createServer(serveAccount(serveCloud(cloud))).listen(CLOUD_PORT, '127.0.0.1');
 for (;;) {
   await sleep(2000);
   await cloud.reconcile().catch(console.error);

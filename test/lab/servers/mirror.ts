@@ -1,6 +1,8 @@
 /** The lab's image registry (pull only) and its server of binaries. Runs on the hub. */
 import { createReadStream, existsSync, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import { SITE_FILES } from '../download-site.ts';
 import { faultFile, LOGIN, LOGIN_FILE, missingFile } from '../faults.ts';
 import { HUB, MIRROR_PORT } from '../layout.ts';
 import { IMAGES, MANIFEST_TYPE } from '../supplies/images.ts';
@@ -30,7 +32,7 @@ function locate(path: string, client: string): { file: string; headers?: object 
   return { file: `${IMAGES}/blobs/${digest}`, headers: { 'Content-Type': type, 'Docker-Content-Digest': digest } };
 }
 
-createServer((request, response) => {
+const serve = (request, response) => {
   if (request.url?.startsWith('/v2/') && existsSync(LOGIN_FILE) && request.headers.authorization !== `Basic ${LOGIN}`)
     return void response.writeHead(401, { 'WWW-Authenticate': 'Basic realm="lab"' }).end();
   const found = locate(request.url?.split('?')[0] ?? '', request.socket.remoteAddress ?? '');
@@ -38,4 +40,8 @@ createServer((request, response) => {
   response.writeHead(200, { ...found.headers, 'Content-Length': statSync(found.file).size });
   if (request.method === 'HEAD') response.end();
   else createReadStream(found.file).pipe(response);
-}).listen(MIRROR_PORT, HUB);
+};
+
+if (existsSync(SITE_FILES.cert))
+  createTlsServer({ key: readFileSync(SITE_FILES.key), cert: readFileSync(SITE_FILES.cert) }, serve).listen(443, HUB);
+createServer(serve).listen(MIRROR_PORT, HUB);

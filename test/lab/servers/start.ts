@@ -14,7 +14,7 @@ export async function startServer(name: string, command: string[], listensOn: st
   const output = openSync(log, 'a');
   spawn(ON_HUB[0], [ON_HUB[1], ...command], { detached: true, stdio: ['ignore', output, output] }).unref();
   const wait = `until : < /dev/tcp/${listensOn.replace(':', '/')}; do sleep 0.1; done`;
-  await execa(ON_HUB[0], [ON_HUB[1], 'timeout', '30', 'bash', '-c', wait]).catch(() => {
+  await execa(ON_HUB[0], [ON_HUB[1], 'timeout', '120', 'bash', '-c', wait]).catch(() => {
     throw new Error(`The lab's ${name} did not start. See ${log}.`);
   });
 }

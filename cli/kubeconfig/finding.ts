@@ -4,9 +4,13 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { decodeText, readBytes } from '../../cdk/input/text.ts';
 import { Refused } from '../../core/run/errors.ts';
+import type { Options } from '../invocation.ts';
+import { asName } from '../names.ts';
 
 const REMEDY = 'Name a kubeconfig with --kubeconfig.';
 const MAX_MEBIBYTES = 16;
+
+type KubeconfigOptions = Pick<Options, 'kubeconfig' | 'context'>;
 
 function load(path: string) {
   const text = decodeText(readBytes(path, REMEDY, MAX_MEBIBYTES));
@@ -32,7 +36,7 @@ function filesOf(named?: string) {
  * The kubeconfig that kubectl would use, or nothing if there is none. client-node's own search would refuse files that
  * share a name, where kubectl takes the first, and would fall back on localhost:8080.
  */
-export function findKubeconfig({ kubeconfig, context }: { kubeconfig?: string; context?: string }) {
+export function findKubeconfig({ kubeconfig, context }: KubeconfigOptions) {
   const files = filesOf(kubeconfig);
   if (files.length === 0) {
     if (context === undefined) return undefined;
@@ -62,3 +66,13 @@ export function findKubeconfig({ kubeconfig, context }: { kubeconfig?: string; c
   // Messages show only `origin`, because the rest of the URL may hold a password.
   return { config, server, origin: new URL(server).origin, context: String(currentContext) };
 }
+export type Kubeconfig = NonNullable<ReturnType<typeof findKubeconfig>>;
+
+export function requireKubeconfig(options: KubeconfigOptions) {
+  const found = findKubeconfig(options);
+  if (!found) throw new Refused(`KUBECONFIG is not set, and there is no ~/.kube/config. ${REMEDY}`);
+  return found;
+}
+
+/** A cluster's name for output and for storage, from the name that the kubeconfig has for it. */
+export const clusterNameIn = ({ config }: Kubeconfig) => asName(String(config.getCurrentCluster()?.name)) || 'cluster';
