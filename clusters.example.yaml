@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=./docs/clusters.schema.json
-# `replank init NAME` writes clusters.yaml, or copy this file there. docs/configuration.md describes every key.
+# `replank init NAME` writes clusters.yaml, or copy this file there. docs/reference/clusters.md describes every key.
 clusters:
   production:
     account: "123456789012"

@@ -38,7 +38,8 @@ export const toOperateEveryCluster = ({ queue }: Resources): GrantOptions[] => [
 export function toSendUnder(bus: IEventBus, grants: GrantName[], clusters: string[]): GrantOptions[] {
   // biome-ignore lint/suspicious/noTemplateCurlyInString: IAM fills this in.
   const sources = grants.flatMap((grant) => clusters.map((cluster) => sourceFor(grant, cluster, '${aws:userid}')));
-  const conditions = { StringLike: { 'events:source': sources } };
+  // One call can carry several events, and every one of them has to have such a source.
+  const conditions = { 'ForAllValues:StringLike': { 'events:source': sources }, Null: { 'events:source': 'false' } };
   return [{ actions: ['events:PutEvents'], resourceArns: [bus.eventBusArn], conditions }];
 }
 

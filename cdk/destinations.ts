@@ -19,7 +19,7 @@ import type { Notification } from '../core/api/notifications.ts';
 import type { Category } from '../core/api/state-changes.ts';
 import { field, stateChangeRule } from './notifications.ts';
 
-type TargetFor = (category: Category) => IRuleTarget;
+type TargetFor = (category: Category) => IRuleTarget | IRuleTarget[];
 
 const WORDING: Record<Category, { emoji: string; what: string; command: string }> = {
   approval: { emoji: ':raised_hand:', what: 'waits for a decision', command: 'status' },
@@ -71,13 +71,15 @@ function pagerDuty(scope: Construct, { routingKeySecret, isEu }: NonNullable<Not
     authorization: Authorization.apiKey('X-Routing-Key', key),
     bodyParameters: { routing_key: HttpParameter.fromSecret(key) },
   });
-  const dedup_key = `replank/${EventField.account}/${EventField.region}/${field('cluster')}`;
+  // With one key for both, a failure would join an approval's open incident, and page nobody.
+  const keyOf = (category: Category) =>
+    `replank/${EventField.account}/${EventField.region}/${field('cluster')}/${category}`;
   return (category) =>
     category === 'success'
-      ? post({ event_action: 'resolve', dedup_key })
+      ? (['approval', 'failure'] as const).map((open) => post({ event_action: 'resolve', dedup_key: keyOf(open) }))
       : post({
           event_action: 'trigger',
-          dedup_key,
+          dedup_key: keyOf(category),
           payload: {
             summary: `${titleOf(category)}. ${field('summary')}`,
             source: field('cluster'),
@@ -114,9 +116,8 @@ export function sendNotifications(scope: Construct, bus: IEventBus, notification
     : notification.pagerDuty
       ? pagerDuty(scope, notification.pagerDuty)
       : topic(scope, notification.topic ?? '');
-  for (const category of new Set(notification.events))
-    stateChangeRule(scope, category, bus, {
-      eventPattern: { detail: { category: [category] } },
-      target: targetFor(category),
-    });
+  for (const category of new Set(notification.events)) {
+    const rule = stateChangeRule(scope, category, bus, { eventPattern: { detail: { category: [category] } } });
+    for (const target of [targetFor(category)].flat()) rule.addTarget(target);
+  }
 }

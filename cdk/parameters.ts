@@ -11,6 +11,7 @@ import {
 import { APPROVAL_URL_PARAMETERS, approvalAliasOf, GRANTS_BUS } from '../core/api/grants.ts';
 import { fewAtATime } from './pacing.ts';
 import type { Resources } from './resources.ts';
+import { OUTSIDE_WORKFLOW } from './stages.ts';
 
 /** The regions without Lambda function URLs, according to the CloudFormation schemas in CDK's validator. */
 export const WITHOUT_FUNCTION_URLS = [
@@ -59,7 +60,7 @@ export function parameters(scope: Construct, { table, queue, functions, stateMac
     grantsBus: Lazy.string({ produce: () => (scope.node.tryFindChild('GrantsBus') ? GRANTS_BUS : undefined) }),
   } satisfies Deployment);
   // Settings deploy last, after the code that has to parse them and the roles that have to cover their cluster.
-  deployment.node.addDependency(stateMachine, functions.dispatch, functions.approve);
+  deployment.node.addDependency(stateMachine, ...OUTSIDE_WORKFLOW.map((stage) => functions[stage]));
   const throttle = fewAtATime();
   return (name: string, settings: ClusterSettings) => {
     if (settings.approval.required) {

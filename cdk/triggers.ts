@@ -59,7 +59,12 @@ export function triggers(scope: Construct, dispatch: Lambda, stateMachine: IStat
   // The narrow grants have a bus of their own, since the other obeys an event of any source.
   const grantsBus = once(() => {
     const eventBus = new EventBus(scope, 'GrantsBus', { eventBusName: GRANTS_BUS, kmsKey: key });
-    rule('Granted', 'granted', { eventBus, eventPattern: { detailType: [GRANTED_MESSAGE] } });
+    const carrying = (type: unknown) => ({
+      eventBus,
+      eventPattern: { detailType: [GRANTED_MESSAGE], detail: { 'detail-type': [type] } },
+    });
+    rule('GrantedRequest', 'granted', carrying(UPGRADE_REQUESTED));
+    rule('GrantedAction', 'orders', carrying({ 'anything-but': UPGRADE_REQUESTED }));
     return eventBus;
   });
   queue.addToResourcePolicy(

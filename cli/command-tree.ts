@@ -31,6 +31,7 @@ import {
   output,
   reason,
   repeated,
+  reversible,
   selector,
   withClearance,
   withDryRun,
@@ -96,7 +97,9 @@ export function commandTree(onExit: (exitCode: number) => void) {
     'init <cluster>',
     'add a cluster to the clusters file, from a kubeconfig and from what AWS knows of its nodes',
     initCommand,
-  ).option('--account <id>', "the cluster's AWS account; by default that of its instances");
+  )
+    .option('--account <id>', "the cluster's AWS account; by default that of its instances")
+    .option('--role-arn <arn>', 'a role in that account to assume, now and for every later command');
   command(
     'connect <cluster>',
     "apply replank's RBAC, store its credential and tag the cluster's resources; run again, rotate the credential",
@@ -119,12 +122,15 @@ export function commandTree(onExit: (exitCode: number) => void) {
         planOfAnyCluster,
       ),
     ),
-  ).addOption(output('markdown'));
+  )
+    .addOption(reversible())
+    .addOption(output('markdown'));
   withStopAfter(
     withRequest(
       changing('apply', 'show the plan, ask, upgrade the cluster, and follow the run to its end', applyCommand),
     ),
   )
+    .addOption(reversible())
     .option('--plan <id>', 'do what this plan showed, or nothing if it has gone stale')
     .addOption(
       new Option(

@@ -36,12 +36,15 @@ export const withStopAfter = (command: Command) =>
 export const withDryRun = (command: Command) =>
   withStopAfter(command).option('--dry-run', 'show the plan, and change nothing');
 
+export const reversible = () =>
+  new Option('--reversible', 'run the new minor emulating the old, and park until a commit or a rollback');
+
 export const withRequest = (command: Command) =>
   withHandEdits(
     command
       .option('--to <version>', 'the Kubernetes version, such as v1.34.3; or 1.34 or patch, for the newest patch')
       .option('--only <part>', 'change only this part: control-plane, or pool=NAME; repeatable', repeated)
       .option('-f, --file <file>', 'a request, which may also change the configuration')
-      .option('--reversible', 'run the new minor emulating the old, and park until a commit or a rollback')
+
       .option('--etcd-image-tag <tag>', "the etcd image's tag, such as 3.5.21-0"),
   );

@@ -1,6 +1,6 @@
 import type { RequestListener } from 'node:http';
 import type { EC2ClientConfig } from '@aws-sdk/client-ec2';
-import type { Local } from '../cdk/clusters-file.ts';
+import type { DeploymentOptions, Local } from '../cdk/clusters-file.ts';
 import { commandAgent } from './agent.ts';
 import { cloudFor } from './cloud/choice.ts';
 import type { Agent } from './services/run-command.ts';
@@ -17,6 +17,8 @@ export interface Environment {
   cloud: RequestListener;
   kubeconfig(cluster: string): Promise<string>;
   uploadAddress: string;
+  /** What a clusters file has under `deployment`. */
+  deployment?: DeploymentOptions;
   /** Further secrets in Secrets Manager, by name. */
   secrets?: Map<string, string>;
   /** Further Lambda functions, by name. */

@@ -38,7 +38,7 @@ export async function startStack(clusters: ClusterEntry[], environment: Environm
   const place = placeOf(clusters);
   const { clock, uploadAddress, gateway } = environment;
   const now = () => (clock ?? Date).now();
-  const assembly = await synthesize(clusters, join(folder, 'synthesized'));
+  const assembly = await synthesize(clusters, join(folder, 'synthesized'), environment.deployment);
   const template = new Template(assembly, place);
   const log = createWriteStream(join(folder, 'functions.log'), { flags: 'a' });
   const routes = new Map<string | undefined, RequestListener>();

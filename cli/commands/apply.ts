@@ -11,7 +11,7 @@ import { outlineOf } from '../plan/outline.ts';
 import { asText } from '../plan/text.ts';
 import { withSession } from '../session.ts';
 import { confirm, say } from '../terminal.ts';
-import { makePlan, withLimitsOf } from './plan.ts';
+import { makePlan, WITHOUT_AUTO_SCALING, withLimitsOf } from './plan.ts';
 
 async function storedPlan({ runs }: Connection, cluster: string, id: string) {
   const run = await reviewedPlan(runs, cluster, id);
@@ -24,8 +24,10 @@ export function applyCommand(name: string, options: UpgradeOptions & { yes?: boo
 
   return withSession(name, options, async (session) => {
     const stored = request.plan ? await storedPlan(session, name, request.plan) : undefined;
-    if (options.yes) say(`Applying to ${name}, in ${session.place}.`);
-    else {
+    if (options.yes) {
+      say(`Applying to ${name}, in ${session.place}.`);
+      if (options.ssh) say(`${WITHOUT_AUTO_SCALING.message} ${WITHOUT_AUTO_SCALING.remedy}`);
+    } else {
       const { run, plan } = stored ?? (await makePlan(session, request));
       say(`${asText(outlineOf(run, withLimitsOf(options, plan), options))}\n`);
       if (run.state !== 'planned') return EXIT_CODES.blocked;

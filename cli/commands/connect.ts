@@ -1,16 +1,17 @@
 /** Does what a cluster needs before a deployment can reach it. It never takes a resource from another cluster. */
 
+import { compact } from 'es-toolkit';
 import { readWholeFile } from '../../cdk/clusters-file.ts';
 import { listNames, namesOf } from '../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../core/api/tags.ts';
 import { Refused } from '../../core/run/errors.ts';
 import { readClusterConfiguration, readClusterUid } from '../../lambdas/clients/kubernetes/control-plane.ts';
 import { listNodes } from '../../lambdas/clients/kubernetes/nodes.ts';
-import { installCredential, isCredentialStored } from '../connect/credential.ts';
+import { installCredential, storedCredential } from '../connect/credential.ts';
 import { addTags, missingTags } from '../connect/tags.ts';
 import { clientConfigFor, describeCredentials } from '../credentials.ts';
 import { declined } from '../ending.ts';
-import { endpointOf } from '../init/endpoint.ts';
+import { endpointOf, isTunnel } from '../init/endpoint.ts';
 import { bindToInstances } from '../init/instances.ts';
 import { clusterNamed, commandsFor, describePlace, type Options, requireConfirmable } from '../invocation.ts';
 import { requireKubeconfig } from '../kubeconfig/finding.ts';
@@ -49,15 +50,23 @@ export async function connectCommand(name: string, options: Options & { yes?: bo
       `The instances of "${name}" are in the account ${owner}, and ${file} has ${account}. Correct the file.`,
     );
 
-  const endpoint = settings.relay?.endpoint ?? (await endpointOf(found.server, kubeadmConfig));
-  const [tags, isRotation] = await Promise.all([
-    missingTags(config, name, bound),
-    isCredentialStored(config, settings.kubeconfigSecret),
-  ]);
+  const stored = await storedCredential(config, settings.kubeconfigSecret);
+  // A rotation keeps the server that the deployment has been using, which need not be the one that the user has.
+  const endpoint = settings.relay?.endpoint ?? stored?.server ?? (await endpointOf(found.server, kubeadmConfig));
+  if (await isTunnel(endpoint))
+    throw new Refused(
+      `A deployment cannot reach ${endpoint}. Give "${name}" a relay with the API's own endpoint, or use a kubeconfig that has that endpoint.`,
+    );
+  const tags = await missingTags(
+    config,
+    name,
+    bound,
+    compact(Object.values(settings.pools).map((pool) => pool.autoScalingGroup)),
+  );
   const planOnly = deployment?.planOnly;
   const work = [
     `Apply the ServiceAccount kube-system/replank and its RBAC, as \`replank rbac${planOnly ? ' --plan-only' : ''}\` prints them.`,
-    `Make a new token, and store it for ${endpoint} in the ${isRotation ? '' : 'new '}secret ${settings.kubeconfigSecret}.`,
+    `Make a new token, and store it for ${endpoint} in the ${stored ? '' : 'new '}secret ${settings.kubeconfigSecret}.`,
     "Revoke the ServiceAccount's earlier tokens, if it has any.",
     ...Object.entries(tags.byKind).flatMap(([kind, names]) =>
       names.length > 0 ? `Tag ${counted(names.length, kind)} ${CLUSTER_TAG}=${name}: ${listNames(names, 20)}.` : [],
@@ -75,7 +84,12 @@ export async function connectCommand(name: string, options: Options & { yes?: bo
   )
     return declined();
 
-  await installCredential(found, config, { endpoint, settings: { ...settings, planOnly }, tags: deployment?.tags });
+  await installCredential(found, config, {
+    stored,
+    endpoint,
+    settings: { ...settings, planOnly },
+    tags: deployment?.tags,
+  });
   await addTags(config, name, tags);
   say(`${name} is connected. Once replank is deployed, \`${commandsFor(name, options)('doctor')}\` checks the rest.`);
   return 0;

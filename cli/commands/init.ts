@@ -1,4 +1,5 @@
 import { STSClient } from '@aws-sdk/client-sts';
+import { pick } from 'es-toolkit';
 import * as z from 'zod';
 import { defaultClustersFile, Entry, PLACEHOLDER_ACCOUNT } from '../../cdk/clusters-file.ts';
 import { ClusterName } from '../../core/api/cluster-settings.ts';
@@ -14,11 +15,13 @@ import { columns, forShell, indent, say } from '../terminal.ts';
 
 interface InitOptions extends Options {
   account?: string;
+  roleArn?: string;
 }
 
 const Arguments = z.object({
   cluster: ClusterName.refine((name) => !(name in Object.prototype), 'is reserved; choose another name'),
   '--account': Entry.shape.account.optional(),
+  '--role-arn': Entry.shape.roleArn,
   '--region': Entry.shape.region.optional(),
 });
 
@@ -43,7 +46,7 @@ async function askAws(name: string, { nodes, endpoint, regions, warnings }: Disc
   try {
     const { profile } = options;
     const region = options.region ?? onlyValue(regions) ?? (await new STSClient({ profile }).config.region());
-    const config = await clientConfigFor({ account: options.account, region, profile });
+    const config = await clientConfigFor({ account: options.account, region, profile, roleArn: options.roleArn });
     const { discoverOnAws } = await import('../init/aws-settings.ts');
     return await discoverOnAws({ ...config, maxAttempts: 2 }, name, nodes, endpoint, warnings);
   } catch (error) {
@@ -73,7 +76,12 @@ function nextSteps(name: string, { account, region }: Place, options: InitOption
 }
 
 export async function initCommand(name: string, options: InitOptions) {
-  const given = Arguments.safeParse({ cluster: name, '--account': options.account, '--region': options.region });
+  const given = Arguments.safeParse({
+    cluster: name,
+    '--account': options.account,
+    '--role-arn': options.roleArn,
+    '--region': options.region,
+  });
   if (!given.success) throw new Refused(problemsIn(given.error));
   // The file is read before discovery, to fail early, and again afterwards, so that an edit made meanwhile is kept.
   openDraft(options.clusters, name);
@@ -92,7 +100,7 @@ export async function initCommand(name: string, options: InitOptions) {
   const entry = newEntry(name, {
     account,
     region,
-    profile: options.profile,
+    ...pick(options, ['profile', 'roleArn']),
     uid: found.uid,
     settings: onAws?.settings,
   });

@@ -13,9 +13,15 @@ import { print, printJson } from '../terminal.ts';
 
 export async function makePlan(connection: Connection, request: UpgradeRequest, { isQuiet = false } = {}) {
   const { run, plan } = await requestAndFollow(connection, { ...request, planOnly: true }, { isQuiet });
-  const failure = () =>
-    finding('cannot-plan', request.cluster, run.errors.join('\n'), "Look in the functions' log, and plan again.");
-  return { run, plan: plan ?? planOf([failure()]) };
+  if (plan && (run.state === 'planned' || blockersIn(plan.findings).length > 0)) return { run, plan };
+  // The plan is stored before its rehearsal, and so may be there although the run has failed.
+  const failure = finding(
+    'cannot-plan',
+    request.cluster,
+    run.errors.join('\n'),
+    "Look in the functions' log, and plan again.",
+  );
+  return { run, plan: { ...planOf([]), ...plan, findings: [failure, ...(plan?.findings ?? [])], review: undefined } };
 }
 
 function printPlan(run: PlannedRequest, plan: Plan, options: Options & PlanOptions) {
@@ -28,16 +34,15 @@ function printPlan(run: PlannedRequest, plan: Plan, options: Options & PlanOptio
 }
 
 /** Over ssh a run sees no Auto Scaling group, and so cannot keep one from replacing a node whose API server restarts. */
-export function withLimitsOf({ ssh }: Options, plan: Plan): Plan {
-  if (!ssh || plan.changes.length === 0) return plan;
-  const warning = finding(
-    'no-auto-scaling-access',
-    'ssh',
-    'Over ssh, replank can neither see nor suspend an Auto Scaling group, or any other tool that replaces unhealthy nodes.',
-    'If the nodes are in such a group, suspend its HealthCheck, ReplaceUnhealthy and AZRebalance until the run has ended.',
-  );
-  return { ...plan, findings: [...plan.findings, warning] };
-}
+export const WITHOUT_AUTO_SCALING = finding(
+  'no-auto-scaling-access',
+  'ssh',
+  'Over ssh, replank can neither see nor suspend an Auto Scaling group, or any other tool that replaces unhealthy nodes.',
+  'If the nodes are in such a group, suspend its HealthCheck, ReplaceUnhealthy and AZRebalance until the run has ended.',
+);
+
+export const withLimitsOf = ({ ssh }: Options, plan: Plan): Plan =>
+  ssh && plan.changes.length > 0 ? { ...plan, findings: [...plan.findings, WITHOUT_AUTO_SCALING] } : plan;
 
 /** Makes a plan and prints it. Returns the exit code. */
 export async function showPlan(session: Session, request: UpgradeRequest) {

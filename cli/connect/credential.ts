@@ -3,11 +3,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   CreateSecretCommand,
-  DescribeSecretCommand,
+  GetSecretValueCommand,
   PutSecretValueCommand,
   SecretsManagerClient,
 } from '@aws-sdk/client-secrets-manager';
 import { ApiException, CoreV1Api, KubernetesObjectApi, PatchStrategy } from '@kubernetes/client-node';
+import { attempt } from 'es-toolkit';
 import { parseAllDocuments } from 'yaml';
 import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import { ERRORS, ignoring } from '../../core/run/errors.ts';
@@ -25,6 +26,7 @@ const TOKEN_SECONDS = 30;
 
 interface Wanted {
   endpoint: string;
+  stored: Awaited<ReturnType<typeof storedCredential>>;
   settings: ClusterSettings;
   tags?: Record<string, string>;
 }
@@ -38,10 +40,14 @@ const failedTo =
     );
   };
 
-export const isCredentialStored = async (config: ClientConfig, SecretId: string) =>
-  (await new SecretsManagerClient(config)
-    .send(new DescribeSecretCommand({ SecretId }))
-    .catch(ignoring('ResourceNotFoundException'))) !== undefined;
+/** What the secret has now, if it exists. A secret that holds no usable kubeconfig has no `server`. */
+export async function storedCredential(config: ClientConfig, SecretId: string) {
+  const secret = await new SecretsManagerClient(config)
+    .send(new GetSecretValueCommand({ SecretId }))
+    .catch(ignoring('ResourceNotFoundException'));
+  const [, api] = attempt(() => new Api(secret?.SecretString ?? ''));
+  return secret && { server: api?.server, tlsServerName: api?.cluster?.tlsServerName };
+}
 
 async function applyRbac({ config }: Kubeconfig, settings: ClusterSettings) {
   const objects = KubernetesObjectApi.makeApiClient(config);
@@ -68,13 +74,12 @@ async function awaitToken(core: CoreV1Api, name: string, cluster: object) {
 async function store(
   config: ClientConfig,
   SecretString: string,
-  { settings: { kubeconfigSecret: Name }, tags = {} }: Wanted,
+  { settings: { kubeconfigSecret: Name }, stored, tags = {} }: Wanted,
 ) {
   const secrets = new SecretsManagerClient(config);
   const Tags = Object.entries(tags).map(([Key, Value]) => ({ Key, Value }));
   const Description = "The kubeconfig of replank's ServiceAccount. `replank connect` rotates it.";
-  if (await isCredentialStored(config, Name))
-    await secrets.send(new PutSecretValueCommand({ SecretId: Name, SecretString }));
+  if (stored) await secrets.send(new PutSecretValueCommand({ SecretId: Name, SecretString }));
   else await secrets.send(new CreateSecretCommand({ Name, Description, SecretString, Tags }));
 }
 
@@ -98,14 +103,20 @@ export async function installCredential(found: Kubeconfig, config: ClientConfig,
   const { cluster } = await credentialEntriesOf(found);
   const { user, authority } = await awaitToken(core, name, cluster);
   // The user's own way to the API may go through a proxy or a tunnel, or skip verification. The stored way does none of that.
-  const stored = {
+  const { endpoint, stored } = wanted;
+  const forDeployment = {
     server: wanted.endpoint,
     'certificate-authority-data': cluster['insecure-skip-tls-verify']
       ? authority
       : cluster['certificate-authority-data'],
-    'tls-server-name': wanted.endpoint === found.origin ? cluster['tls-server-name'] : undefined,
+    'tls-server-name':
+      endpoint === stored?.server
+        ? stored.tlsServerName
+        : endpoint === found.origin
+          ? cluster['tls-server-name']
+          : undefined,
   };
-  await store(config, kubeconfigText({ cluster: stored, user }), wanted);
+  await store(config, kubeconfigText({ cluster: forDeployment, user }), wanted);
   for (const old of earlier)
     await core.deleteNamespacedSecret({ namespace, name: old }).catch(failedTo(`revoke the token in ${old}`));
 }

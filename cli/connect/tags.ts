@@ -16,8 +16,13 @@ async function templatesWithIds(config: ClientConfig, LaunchTemplateIds: string[
 }
 
 /** The resources that lack the tag. Several clusters may share a launch template, but not an instance or a group. */
-export async function missingTags(config: ClientConfig, cluster: string, bound: BoundNode[]) {
-  const groups = await groupsOf(config, bound);
+export async function missingTags(
+  config: ClientConfig,
+  cluster: string,
+  bound: BoundNode[],
+  poolGroups: string[] = [],
+) {
+  const groups = await groupsOf(config, bound, poolGroups);
   const templateIds = groups.map(
     ({ LaunchTemplate, MixedInstancesPolicy }) =>
       (LaunchTemplate ?? MixedInstancesPolicy?.LaunchTemplate?.LaunchTemplateSpecification)?.LaunchTemplateId,

@@ -21,11 +21,14 @@ const isIn =
     list.check(address, family === 6 ? 'ipv6' : 'ipv4');
 
 /** A kubeconfig that names this machine goes through a tunnel, which a deployment does not have. */
+export const isTunnel = async (server: string) => (await addressesOf(server)).some(isIn(LOOPBACK));
+
 export async function endpointOf(server: string, kubeadmConfig: string | undefined) {
-  const { origin } = new URL(server);
-  if (!kubeadmConfig || !(await addressesOf(origin)).some(isIn(LOOPBACK))) return origin;
-  const { controlPlaneEndpoint: endpoint } = readConfiguration(kubeadmConfig);
-  return endpoint ? `https://${endpoint}${hostOf(endpoint) === endpoint ? ':6443' : ''}` : origin;
+  const { origin, pathname } = new URL(server);
+  const endpoint = kubeadmConfig && (await isTunnel(server)) && readConfiguration(kubeadmConfig).controlPlaneEndpoint;
+  return endpoint
+    ? `https://${endpoint}${hostOf(endpoint) === endpoint ? ':6443' : ''}`
+    : origin + pathname.replace(/\/$/, '');
 }
 
 /** A name that does not resolve here is taken to be in a private zone. */

@@ -11,6 +11,7 @@ interface Known {
   account: Choice;
   region: Choice;
   profile?: string;
+  roleArn?: string;
   uid?: string;
   settings?: DiscoveredSettings;
 }
@@ -25,11 +26,12 @@ const linesOf = (values: object, remarks: Record<string, string | undefined> = {
   );
 
 /** A new cluster's entry, as data and as lines of YAML. It has only what replank cannot ask for later. */
-export function newEntry(name: string, { account, region, profile, uid, settings }: Known) {
+export function newEntry(name: string, { account, region, profile, roleArn, uid, settings }: Known) {
   const data = {
     account: account.value,
     region: region.value,
     profile,
+    roleArn,
     kubeconfigSecret: `replank/${name}`,
     uid,
     ...settings,

@@ -64,7 +64,12 @@ export async function bindToInstances(config: ClientConfig, allNodes: Node[]) {
     instanceId
       ? byId.find(({ InstanceId }) => InstanceId === instanceId)
       : candidates.find(({ PrivateIpAddress = '' }) => addresses.includes(PrivateIpAddress));
-  const bound = nodes.flatMap((node): BoundNode | [] => {
+  // Without one provider id, a few addresses that match may be those of strangers, in another account than the cluster's.
+  const isConvincing =
+    byId.length > 0 ||
+    (candidates.length * 2 > nodes.length &&
+      nodes.every((node) => !node.isControlPlane || !node.ready || instanceOf(node)));
+  const bound = (isConvincing ? nodes : []).flatMap((node): BoundNode | [] => {
     const instance = instanceOf(node);
     return instance ? { node, instance } : [];
   });
@@ -82,9 +87,10 @@ export const tagOn = ({ Tags = [] }: { Tags?: { Key?: string; Value?: string }[]
 
 export const groupOf = ({ instance }: BoundNode) => tagOn(instance, 'aws:autoscaling:groupName');
 
-export async function groupsOf(config: ClientConfig, bound: BoundNode[]) {
+/** The instances' Auto Scaling groups, and those of `others` that exist. */
+export async function groupsOf(config: ClientConfig, bound: BoundNode[], others: string[] = []) {
   const client = new AutoScalingClient(config);
-  const pages = chunk(uniq(compact(bound.map(groupOf))), 50).map((AutoScalingGroupNames) =>
+  const pages = chunk(uniq([...compact(bound.map(groupOf)), ...others]), 50).map((AutoScalingGroupNames) =>
     itemsOf(paginateDescribeAutoScalingGroups({ client }, { AutoScalingGroupNames }), (page) => page.AutoScalingGroups),
   );
   return (await Promise.all(pages)).flat();

@@ -1,14 +1,16 @@
 /** With --ssh, a kubeconfig and the user's own ssh configuration stand in for a clusters file and a deployment. */
 
-import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { once } from 'es-toolkit';
 import { execa } from 'execa';
 import * as z from 'zod';
 import { Entry, PLACEHOLDER_ACCOUNT } from '../../cdk/clusters-file.ts';
 import { ClusterName, ClusterSettings } from '../../core/api/cluster-settings.ts';
 import { problemsIn } from '../../core/api/validation-errors.ts';
 import { mapConcurrently } from '../../core/concurrency.ts';
+import { digestOfValue } from '../../core/kubeadm/manifest.ts';
 import { NotYet, Refused } from '../../core/run/errors.ts';
 import { readClusterUid } from '../../lambdas/clients/kubernetes/control-plane.ts';
 import { isManaged, listNodes } from '../../lambdas/clients/kubernetes/nodes.ts';
@@ -23,7 +25,8 @@ import { apiOf, selfContained } from './self-contained.ts';
 const Remembered = z.object({
   name: ClusterName,
   uid: Entry.shape.uid.unwrap(),
-  server: z.string(),
+  /** The API server's URL and its CA. Tunnels to different clusters often share a URL. */
+  serverDigest: z.string(),
   seenAt: z.iso.datetime(),
   binaries: z.string().optional(),
   nodes: z.array(z.object({ name: z.string(), address: z.union([z.ipv4(), z.ipv6()]), isControlPlane: z.boolean() })),
@@ -43,13 +46,14 @@ const allRemembered = () =>
 
 async function readCluster(found: Kubeconfig): Promise<Remembered> {
   const api = await apiOf(found);
+  const serverDigest = digestOfValue([api.server, api.cluster?.caData ?? '']);
   try {
     const [uid, nodes] = await Promise.all([readClusterUid(api), listNodes(api)]);
     return Remembered.parse({
       name: clusterNameIn(found),
       ...allRemembered().find((each) => each.uid === uid),
       uid,
-      server: found.origin,
+      serverDigest,
       seenAt: new Date().toISOString(),
       nodes: nodes
         .filter(isManaged)
@@ -59,7 +63,7 @@ async function readCluster(found: Kubeconfig): Promise<Remembered> {
     });
   } catch (error) {
     if (!(error instanceof NotYet)) throw error;
-    const last = allRemembered().find(({ server }) => server === found.origin);
+    const last = allRemembered().find((each) => each.serverDigest === serverDigest);
     if (!last) throw new Error(`replank ${error.message}. Check that kubectl can do that with this kubeconfig.`);
     say(`replank ${error.message}. It goes by the nodes that it saw at ${timestamp(last.seenAt)}.`);
     return last;
@@ -67,6 +71,13 @@ async function readCluster(found: Kubeconfig): Promise<Remembered> {
 }
 
 const AS_ROOT = `sh -c 'if [ "$(id -u)" = 0 ]; then exec "$0"; else exec sudo -n "$0"; fi'`;
+
+/** A socket's path has about 100 bytes at most, which rules out the home folder, and macOS's folder for temporary files. */
+const socketFolder = once(() => {
+  const folder = mkdtempSync('/tmp/replank-');
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+});
 
 /** A node's commands share one connection, which also keeps the port open to which the node sends its snapshot. */
 const sshOptions = () =>
@@ -77,17 +88,22 @@ const sshOptions = () =>
     'RequestTTY=no',
     'LogLevel=ERROR',
     'ControlMaster=auto',
-    `ControlPath="${stateHome().replaceAll('%', '%%')}/ssh-%C"`,
+    `ControlPath=${socketFolder()}/%C`,
     'ControlPersist=60',
   ].flatMap((option) => ['-o', option]);
 
+const ssh = (...words: string[]) => execa('ssh', [...sshOptions(), ...words], { reject: false, stdin: 'ignore' });
+
 /** Opens the connections before two commands can race to do so, and says why ssh fails in ssh's own words. */
 async function whyUnreachable({ name, address }: Remembered['nodes'][number]) {
-  const { failed, stderr, shortMessage } = await execa('ssh', [...sshOptions(), address, AS_ROOT, 'true'], {
-    reject: false,
-    stdin: 'ignore',
-  });
-  return failed ? [`${name} (${address}): ${stderr.trim() || shortMessage}`] : [];
+  const { failed, stderr, shortMessage } = await ssh(address, AS_ROOT, 'true');
+  if (failed) return [`${name} (${address}): ${stderr.trim() || shortMessage}`];
+  // Port 9 is the discard service, so nothing is exposed.
+  if ((await ssh('-O', 'forward', '-R', '0:127.0.0.1:9', address)).failed)
+    say(
+      `sshd on ${name} refuses to forward a port, so a run would stop at its snapshot, before any change. Set AllowTcpForwarding there.`,
+    );
+  return [];
 }
 
 /** With `reachesNodes`, refuses a cluster of whose control-plane nodes ssh reaches none. */

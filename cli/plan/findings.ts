@@ -20,7 +20,7 @@ const nodeOf = ({ subject }: Finding) => subject.split('/')[0] ?? '';
 const shapeOf = (each: Finding) =>
   JSON.stringify([each.code, each.severity, each.overridden, each.subject, each.message, each.remedy])
     .replaceAll(nodeOf(each), '')
-    .replace(/i-[0-9a-f]+/g, '');
+    .replace(/\bi-[0-9a-f]+/g, '');
 
 function remedyOf([{ remedy, overridable, overridden }, ...others]: [Finding, ...Finding[]], ids: string[]) {
   if (overridden) return 'This is overridden, and that goes in the journal.';

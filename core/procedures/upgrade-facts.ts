@@ -49,7 +49,7 @@ export const oldestFirst = <T extends { createdAt: string; name: string }>(nodes
 const changedOn = ({ controlPlane }: ControlPlaneNode) =>
   entriesOf(controlPlane.manifests).flatMap(([component, { after, placed }]) => (after && !placed ? component : []));
 
-/** etcd's leader goes last, so that leadership moves only once. The first node is the canary, and soaks. */
+/** etcd's leader goes last, so that the swaps move leadership only once. The first node is the canary, and soaks. */
 function staticPodNodesAmong(controlPlane: ControlPlaneNode[], leader: string) {
   const staticPodsOn = (node: ControlPlaneNode) => changedOn(node).filter((each) => !isSelfHosted(node, each));
   return followersFirst(controlPlane, (node) => node.controlPlane.etcd?.memberId === leader)

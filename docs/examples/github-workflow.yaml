@@ -48,6 +48,8 @@ jobs:
       - uses: aws-actions/configure-aws-credentials@v4
         with:
           role-to-assume: ${{ vars.REPLANK_OPERATOR_ROLE }}
+          # The role's maximum session has to allow this. If the job ends first, the run goes on.
+          role-duration-seconds: 14400
           aws-region: ${{ vars.AWS_REGION }}
       - name: Apply
         run: npx --no-install replank apply "$CLUSTER" -f "upgrades/$CLUSTER.yaml" --yes

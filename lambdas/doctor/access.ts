@@ -44,7 +44,7 @@ export async function checkRbac(api: Api, { run: { settings } }: StepContext) {
   return lacking.flat().length > 0
     ? failed(
         `The credential may not ${listNames(lacking.flat(), 8)}.`,
-        `Run \`replank rbac${settings.surgeSingleReplicas ? ' --surge-single-replicas' : ''}${settings.planOnly ? ' --plan-only' : ''} | kubectl apply -f -\`.`,
+        `Run \`replank connect\` again, or \`replank rbac${settings.surgeSingleReplicas ? ' --surge-single-replicas' : ''}${settings.planOnly ? ' --plan-only' : ''} | kubectl apply -f -\`.`,
       )
     : ok(`The credential has all ${wanted.length} rights that replank needs.`);
 }

@@ -55,7 +55,7 @@ function servedCertificateExpiry({ server, cluster, relay }: Api) {
 /** The last plan's reading of the nodes, unless a run has changed the cluster since. */
 async function currentReading(runs: Runs, cluster: string, last?: Run) {
   const reading = await runs.journalOf(cluster).readingOfNodes();
-  const hasChanged = last && last.state !== 'blocked' && last.reason !== 'up-to-date';
+  const hasChanged = last && (last.hop !== undefined || last.kind === 'restore');
   return reading && !(hasChanged && (last.endedAt ?? new Date().toISOString()) >= reading.at) ? reading : undefined;
 }
 

@@ -66,24 +66,30 @@ export async function planFromApi(api: Api, cluster: string, intent: Intent, set
   const { nodes, foreign, addons, podImages } = facts;
   const { controlPlane, etcd, kubelets } = runningOn(nodes, facts.mirrorOf);
   const proxy = addons['kube-proxy'];
+  const proxies = proxy ? [{ subject: 'cluster', component: 'kube-proxy', version: tagOf(proxy.image) }] : [];
   const upgraded = [
     ...controlPlane,
     ...kubelets,
-    ...(proxy && !proxy.otherManager
-      ? [{ subject: 'cluster', component: 'kube-proxy', version: tagOf(proxy.image) }]
-      : []),
+    ...(proxy?.otherManager ? [] : proxies),
     { subject: 'cluster', component: 'kubeadm-config', version: kubeadm.kubernetesVersion },
   ];
   const series = metrics?.match(/^apiserver_requested_deprecated_apis\{.*/gm) ?? [];
+  const notUpgraded = [...runningOn(foreign, facts.mirrorOf).kubelets, ...(proxy?.otherManager ? proxies : [])];
   const firstHop = firstHopOf(controlPlane, to);
   const findings = [
     ...nodes.flatMap(({ name, ready }) => (ready ? [] : notReadyNode(name))),
     ...checkMirrorPods(facts, !kubeadm.etcd.external),
-    ...(intent.to ? [...checkTarget(to, upgraded, firstHop), ...checkVersionSkew(firstHop, upgraded)] : []),
+    ...(intent.to
+      ? [
+          ...checkTarget(to, upgraded, firstHop),
+          ...checkVersionSkew(firstHop, upgraded),
+          ...checkVersionSkew(to, notUpgraded),
+        ]
+      : []),
     ...API_CHECKS.flatMap((check) => [...check(facts)]),
     ...checkRemovedApis({ controlPlane: [{ name: new URL(api.server).host, deprecations: { series } }], to }),
   ];
-  const staying = [...etcd, ...runningOn(foreign, facts.mirrorOf).kubelets];
+
   const versionsOf = (running: RunningComponent[], target?: string) =>
     running.map(({ subject, component, version: current }) => ({
       component,
@@ -102,7 +108,7 @@ export async function planFromApi(api: Api, cluster: string, intent: Intent, set
         const method = component === 'kubelet' ? 'in-place' : subject === 'cluster' ? 'update' : 'swap';
         return { subject, component, from, to, method };
       }),
-    versions: [...versionsOf(upgraded, intent.to), ...versionsOf(staying)],
+    versions: [...versionsOf(upgraded, intent.to), ...versionsOf([...etcd, ...notUpgraded])],
     addons: recognisedAddons(
       podImages,
       nodes.map(({ runtime }) => runtime),

@@ -47,7 +47,7 @@ const OPERATORS = new Map<string, Operator>([
   ['StringEquals', equals],
   ['Bool', equals],
   ['ArnLike', like],
-  ['StringLike', like],
+
   ['Null', (values, wanted) => wanted.includes(String(values.length === 0))],
   ['ForAllValues:StringLike', (values, wanted) => values.every(isAnyOf(wanted))],
 ]);

@@ -54,11 +54,14 @@ const valueAt = (path: string, event: object) =>
     .slice(1)
     .reduce<unknown>((value, field) => Object(value)[field], event);
 
-/** The text that a target receives. As on AWS, an input transformer inserts strings without escaping them. */
+/** The text that a target receives. As on AWS, an input transformer inserts strings without escaping them, and quotes one that is a whole value of an object. */
 export function inputFor({ Input, InputPath = '$', InputTransformer }: z.infer<typeof Target>, event: object) {
   if (!InputTransformer) return Input ?? JSON.stringify(valueAt(InputPath, event));
   const paths = new Map(Object.entries(InputTransformer.InputPathsMap));
-  return InputTransformer.InputTemplate.replace(/<([\w-]+)>/g, (placeholder, name: string) => {
+  const template = InputTransformer.InputTemplate.replace(/(?<=":)<([\w-]+)>(?=[,}])/g, (placeholder, name: string) =>
+    typeof valueAt(paths.get(name) ?? '$', event) === 'string' ? `"${placeholder}"` : placeholder,
+  );
+  return template.replace(/<([\w-]+)>/g, (placeholder, name: string) => {
     const path = paths.get(name);
     const value = path ? (valueAt(path, event) ?? '') : placeholder;
     return typeof value === 'string' ? value : JSON.stringify(value);

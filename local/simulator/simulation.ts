@@ -7,6 +7,7 @@ import type { ClusterSettings } from '../../core/api/cluster-settings.ts';
 import { Hooks } from '../../core/api/hooks.ts';
 import { serveCloud } from '../cloud/serve.ts';
 import { listenOnFreePort } from '../endpoint.ts';
+import type { Environment } from '../environment.ts';
 import type { Agent } from '../services/run-command.ts';
 import { startStack } from '../stack.ts';
 import { synthesize } from '../synthesis.ts';
@@ -27,6 +28,7 @@ export interface FaultHooks {
   agent?(original: Agent): Agent;
   /** Settings that change the synthesized stack. With `relay: RELAY`, the API endpoint is private. */
   deployed?: Partial<ClusterSettings>;
+  deployment?: Environment['deployment'];
 }
 
 export const kubeconfigFor = (server: string, token: string, cluster?: object) =>
@@ -41,7 +43,7 @@ export const kubeconfigFor = (server: string, token: string, cluster?: object) =
 /** Starts the synthesized stack on a virtual clock, connected to a simulated cluster. */
 export async function startSimulation(
   shape: Shape,
-  { gateway, agent = (original) => original, deployed }: FaultHooks = {},
+  { gateway, agent = (original) => original, deployed, deployment }: FaultHooks = {},
 ) {
   // Each world has its own settings and may require approval, so the stack always has the approval URL.
   const approval = { ...SIMULATED.settings.approval, required: true };
@@ -55,7 +57,7 @@ export async function startSimulation(
   const folder = mkdtempSync(join(tmpdir(), 'replank-simulation-'));
   const remove = () => rmSync(folder, { recursive: true, force: true });
   process.once('exit', remove);
-  const synthesized = await synthesize([entry], deployed ? `${CACHE}-otherwise` : CACHE);
+  const synthesized = await synthesize([entry], deployed ? `${CACHE}-otherwise` : CACHE, deployment);
   cpSync(synthesized, join(folder, 'synthesized', basename(synthesized)), { recursive: true });
 
   const clock = new VirtualClock();
@@ -77,6 +79,7 @@ export async function startSimulation(
       clock,
       gateway,
       privateEndpoint: privateApi,
+      deployment,
       agent: () => agent((instanceId, command) => deliver(world, instanceId, command)),
       cloud: (request, response) => serveCloud(world.cloud)(request, response),
       kubeconfig: async () => kubeconfig,

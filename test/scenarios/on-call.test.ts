@@ -45,7 +45,14 @@ describe('an upgrade that needs an approval, and is paused in its pool', () => {
     const { exitCode, stderr } = await replank('apply', '--to', TO, '--yes');
     expect(exitCode).toBe(3);
     expect(stderr).toMatch(new RegExp(`^Applying to simulated, in ${PLACE}.*Next:\\s+replank approve simulated`, 's'));
-    expect((await replank('status')).stdout).toMatch(/Waits for +an approval.*Changed +nothing\n/s);
+    expect((await replank('status')).stdout).toMatch(
+      /^simulated to v1\.34\.3: parked\. The plan has to be approved\. The cluster is as it was before the run\.\n.*Waits for +an approval.*Changed +nothing\n/s,
+    );
+    const { digest } = (await json('status')).awaiting;
+    expect(await replank('approve')).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringMatching(`^Ready: [^]*run: replank approve simulated --digest ${digest}\n$`),
+    });
     firstRun = (await latest()).id;
   });
 
@@ -92,7 +99,9 @@ describe('an upgrade that needs an approval, and is paused in its pool', () => {
     expect((await replank('watch')).exitCode).toBe(3);
 
     expect(wasDown).toBe(true);
-    expect(whileDown).toMatch(/Stage +Swap manifest \(cp1 kube-apiserver\), for \w+ since 20/);
+    expect(whileDown).toMatch(
+      /Stage +Swap manifest \(cp1 kube-apiserver\), for \w+ since 20.*\n +step \d+ of \d+, about \w+ left/,
+    );
     expect(whileDown).toMatch(new RegExp(`Nodes +cp1 \\(i-\\w+\\)\nChanged +cp1: etcd at ${ETCD_TO}\n`));
     expect(whileDown).toMatch(/Unsettled +cp1: manifests half swapped/);
     expect(whileDown).toMatch(
@@ -182,7 +191,7 @@ describe('a run that is rolled back', () => {
     expect(await watching).toMatchObject({
       exitCode: 4,
       stderr: expect.stringMatching(
-        /parked: .*The plan has to be approved.*→ resume.*✓.*Snapshot etcd.*✗ Wait for hash/s,
+        /parked: .*The plan has to be approved.*→ resume.*✓.*Snapshot etcd.*✗ The new kube-apiserver on cp1 did not become healthy/s,
       ),
     });
     const { changed, unsettled, stoppedAt } = await json('status');

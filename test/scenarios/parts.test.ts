@@ -124,6 +124,17 @@ it("a pool's rollout stops with only its canary done, however many nodes it may 
   ]);
 });
 
+it('a clean plan of five nodes fits on one screen, and is not stored as up-to-date', async () => {
+  await begin({ controlPlanes: 3, workers: 2 });
+  const { stdout } = await replank('plan', '--to', TO);
+  const rows = stdout
+    .trimEnd()
+    .split('\n')
+    .flatMap((line) => line.match(/.{1,120}/g) ?? line);
+  expect(rows.length, stdout).toBeLessThanOrEqual(36);
+  expect((await ask({ to: TO, planOnly: true })).run.reason).toBe('changes-found');
+});
+
 it('a plan without a version shows health, drift and every expiry, and cannot be applied', async () => {
   const { world } = await begin({ ...SMALL, from: 'v1.31.4' });
   named(world, 'w1').kubeletConfiguration += 'maxPods: 30\n';

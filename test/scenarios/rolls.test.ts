@@ -85,7 +85,7 @@ describe('a roll', () => {
     const { world, before, wait } = await begin(SMALL);
     const words = ['--pool', 'workers', '--ami', PATCHED_AMI];
     expect((await replank('roll', ...words, '--dry-run')).stdout).toMatch(
-      /^Plan for a roll of the pool workers of simulated.*w1, w2: replaced/s,
+      /^Ready: a roll of the pool workers of simulated.*kubelet +w1, w2 .* replaced.*w1 \(canary\), then w2/s,
     );
     expect(await replankJson('roll', ...words, '--yes')).toMatchObject({ exitCode: 0 });
     const images = () => world.cloud.instancesIn(world.cloud.group(GROUPS.workers)).map(({ imageId }) => imageId);

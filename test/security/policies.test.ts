@@ -28,7 +28,7 @@ const Managed = z.object({
 });
 /** The app makes a policy of each grant. */
 const people = template.all('AWS::IAM::ManagedPolicy', Managed).flatMap(({ ManagedPolicyName, PolicyDocument }) => {
-  const [, id] = /^replank-(reader|operator|approver)-/.exec(ManagedPolicyName ?? '') ?? [];
+  const [, id] = /^replank-(reader|planner|operator|approver)-/.exec(ManagedPolicyName ?? '') ?? [];
   return id ? { id, arn: `arn:aws:iam::${account}:role/${id}`, statements: PolicyDocument.Statement } : [];
 });
 const everyone = [...rolesIn(template), ...people];
@@ -163,7 +163,7 @@ it("the local endpoint refuses a role's call as AWS does, and goes by the cloud'
   expect(instance.state).toBe('running');
 });
 
-it('the reader, the operator and the approver can each do their own part, and need all that they are granted', async () => {
+it('the reader, the planner, the operator and the approver can each do their own part, and need all that they are granted', async () => {
   await begin(shapeOf('single', { settings: { approval: { required: true } } }));
   const keys = Object.fromEntries(people.map(({ id }) => [id, credentialsOf(id)]));
   const exitOf = async (who: string, verb: string, ...words: string[]) => {
@@ -175,6 +175,10 @@ it('the reader, the operator and the approver can each do their own part, and ne
   for (const who of ['reader', 'approver']) {
     expect([await exitOf(who, 'apply', ...upgrade), await exitOf(who, 'doctor')]).toEqual(['refused', 'refused']);
   }
+  expect([await exitOf('planner', 'plan', '--to', TO), await exitOf('planner', 'apply', ...upgrade)]).toEqual([
+    0,
+    'refused',
+  ]);
   expect([await exitOf('operator', 'doctor'), await exitOf('operator', 'apply', ...upgrade)]).toEqual([0, 3]);
   const run = await connection.runs.lastOf(cluster);
   assert(run);
@@ -183,14 +187,16 @@ it('the reader, the operator and the approver can each do their own part, and ne
   for (const { id } of people) {
     const looks = [['status'], ['history'], ['report', '--out', `${folder.path}/report.html`]];
     for (const [verb = '', ...words] of looks) expect(await exitOf(id, verb, ...words), `${id} ${verb}`).toBe(0);
+    const [row] = JSON.parse((await replank(['inventory', '-ojson'], keys[id])).stdout).clusters;
+    expect(row, id).toMatchObject({ version: expect.any(String), certificatesExpireAt: expect.any(String) });
     const place = { ...simulation.config, credentials: keys[id] };
     await (await connect(SIMULATED, place)).hasLostExecution({ ...run, state: 'running', lease: leaseFor(execution) });
     // It would name any approver that it liked.
     const forged = new Lambda(place).invoke({ FunctionName: first('AWS::Lambda::Function', 'approve').arn });
     await expect(forged).rejects.toMatchObject({ name: 'AccessDeniedException' });
   }
-  for (const who of ['reader', 'approver']) expect(await exitOf(who, 'abort')).toBe('refused');
-  for (const who of ['reader', 'operator']) expect(await exitOf(who, 'approve', ...digest)).toBe('refused');
+  for (const who of ['reader', 'planner', 'approver']) expect(await exitOf(who, 'abort')).toBe('refused');
+  for (const who of ['reader', 'planner', 'operator']) expect(await exitOf(who, 'approve', ...digest)).toBe('refused');
   expect(await exitOf('operator', 'abort')).toBe(4);
   for (const { id } of people) expect(await exitOf(id, 'watch'), id).toBe(4);
 
@@ -202,7 +208,7 @@ it('the reader, the operator and the approver can each do their own part, and ne
     const unused = rightsIn(person.statements).filter(({ covers }) => !needs.some(covers));
     expect(unused, person.id).toEqual([]);
   }
-  expect(people).toHaveLength(3);
+  expect(people).toHaveLength(4);
 });
 
 it('docs/security.md lists the actions of every role and grant', () => {
@@ -227,7 +233,10 @@ it('docs/security.md lists the actions of every role and grant', () => {
       .replaceAll('`', '')
       .replace(' in ', ' ')
       .split(', ')
-      .map((action) => [action.includes(':') ? action : service + action, names.filter((name) => name !== but).sort()]);
+      .map((action) => [
+        action.includes(':') ? action : service + action,
+        names.filter((name) => !but.split(' and ').includes(name)).sort(),
+      ]);
   });
   expect(Object.fromEntries(documented)).toEqual(actual);
 });

@@ -10,11 +10,12 @@ import { scratchFolder } from '../unit/scratch-folder.ts';
 import { Recording } from './recording.ts';
 
 /** For a test file: a simulated cluster whose API only its relay reaches, with all that the stack says on record. */
-export async function startPrivateCluster(deployed: Partial<ClusterSettings> = {}) {
+export async function startPrivateCluster(deployed: Partial<ClusterSettings> = {}, deployment = undefined) {
   const recording = new Recording();
   const agent: { meddle?: (faithful: Agent) => Agent } = {};
   const trials = await startTrials({
     deployed: { relay: RELAY, ...deployed },
+    deployment,
     gateway: recording.gateway,
     settled: async () => {},
     agent: (faithful) => (instanceId, command) => (agent.meddle?.(faithful) ?? faithful)(instanceId, command),

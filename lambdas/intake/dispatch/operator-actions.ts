@@ -1,3 +1,4 @@
+import { ONLY_PLANS } from '../../../core/api/cluster-settings.ts';
 import { namesOf } from '../../../core/api/findings.ts';
 import {
   describeOperatorAction,
@@ -6,7 +7,7 @@ import {
   whyActionRefused,
 } from '../../../core/api/operator-actions.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
-import { Refused } from '../../../core/run/errors.ts';
+import { ERRORS, ignoring, Refused } from '../../../core/run/errors.ts';
 import { isJournalled } from '../../../core/run/kinds.ts';
 import { staticPodsOf } from '../../../core/run/records.ts';
 import { hasEnded, lockedBy, type Run } from '../../../core/run/run.ts';
@@ -14,6 +15,7 @@ import { chooseSnapshot } from '../../../core/run/snapshots.ts';
 import { findInstances, isShuttingDownOrTerminated } from '../../clients/ec2/instances.ts';
 import type { Records } from '../../clients/store/records.ts';
 import type { Runs } from '../../clients/store/runs.ts';
+import { settingsOf } from '../../clients/store/settings.ts';
 import { logger } from '../../runtime/lambda.ts';
 import { ensureExecution, revokeLostLease } from './executions.ts';
 import { whyRollbackRefused } from './rollback-order.ts';
@@ -40,6 +42,8 @@ async function whyRestoreRefused(runs: Runs, run: Run, action: OperatorAction) {
 
 /** Returns why the action is refused, if it is. An action that restarts a finished run also locks the cluster for it again. */
 async function admitAction(runs: Runs, run: Run, action: OperatorAction) {
+  const deployed = await settingsOf(run.request.cluster).catch(ignoring(ERRORS.refused));
+  if (deployed?.planOnly && action.verb !== 'unlock') return ONLY_PLANS;
   const refusal = whyActionRefused(action, run, run.lease === undefined);
   if (refusal || (action.verb !== 'restore' && run.state !== 'succeeded')) return refusal;
   const obstacle = await (action.verb === 'restore'

@@ -48,7 +48,7 @@ test.for(KILLED_AFTER)('killed just after %s, the run is left for a resume', asy
   const { kill } = await runAsFarAs(point === KILLED_AFTER[0]?.[1] ? APPLY : RESUME, point);
   await andThen?.();
   await kill();
-  expect((await status()).state).toBe('running');
+  expect((await status()).state).toBe('interrupted');
 });
 
 test('the last resume finishes the upgrade, and no acknowledged write is lost', async () => {

@@ -180,7 +180,7 @@ test('when the old API server does not come back either, the run halts with both
 
   expect(run).toMatchObject({ exitCode: 1, state: 'halted' });
   expect(run.message).toMatch(
-    /^Wait for hash \(cp1 kube-apiserver\) failed.*keeps exiting.*\nRoll back: Wait for hash.*Timed out after 30 s.*a person is needed/s,
+    /^The new kube-apiserver on cp1 did not become healthy.*keeps exiting.*\nRoll back: Wait for hash.*Timed out after 30 s.*a person is needed/s,
   );
   expect((await (await connectCloud()).group(GROUPS['control-plane'])).suspended).toContain('ReplaceUnhealthy');
   expect(await status()).toMatchObject({ state: 'halted', backups: run.backups });

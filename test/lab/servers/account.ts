@@ -25,7 +25,7 @@ const secretsManager = serveJson({
     secrets.set(SecretId, SecretString);
     return { Name: SecretId };
   }),
-  DescribeSecret: action({ SecretId: z.string() }, ({ SecretId }) => stored(SecretId) && { Name: SecretId }),
+
   GetSecretValue: action({ SecretId: z.string() }, ({ SecretId }) => ({ SecretString: stored(SecretId) })),
 });
 
@@ -39,7 +39,9 @@ const deployment: RequestListener = (request, response) => {
   const { endpoint, credentials } = JSON.parse(readFileSync(DEPLOYMENT_FILE, 'utf8'));
   const authorization = request.headers.authorization?.replace(/(?<=Credential=)\w+/, credentials.accessKeyId);
   const options = { method: request.method, agent: false, headers: { ...request.headers, authorization } };
-  const forwarded = send(new URL(request.url, endpoint), options, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
+  const forwarded = send(new URL(request.url, endpoint), options, (answer) =>
+    answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+  );
   request.pipe(forwarded.on('error', () => response.destroy()));
 };
 

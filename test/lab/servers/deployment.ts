@@ -8,7 +8,7 @@ import { startStack } from '../../../local/stack.ts';
 import { DEPLOYED_PORT, DEPLOYMENT_FILE, REGION, STATE } from '../layout.ts';
 import { localSettings } from '../registration.ts';
 
-const { entries } = readWholeFile(process.argv[2]);
+const { entries, deployment } = readWholeFile(process.argv[2]);
 const local = { ...localSettings(), addresses: [] };
 const credentials = { accessKeyId: 'lab', secretAccessKey: 'lab' };
 const secrets = new SecretsManagerClient({ endpoint: local.cloudEndpoint, region: REGION, credentials });
@@ -20,6 +20,10 @@ async function kubeconfigOf(cluster: string) {
 
 const folder = `${STATE}/deployment`;
 mkdirSync(folder, { recursive: true });
-const { config } = await startStack(entries, realEnvironment(entries[0].name, local, kubeconfigOf), folder);
+const { config } = await startStack(
+  entries,
+  { ...realEnvironment(entries[0].name, local, kubeconfigOf), deployment },
+  folder,
+);
 writeFileSync(DEPLOYMENT_FILE, JSON.stringify(config));
 createServer((socket) => socket.destroy()).listen(DEPLOYED_PORT, '127.0.0.1');

@@ -56,22 +56,36 @@ function fleetOf(...waves: string[][]) {
     },
   } as FleetConnection;
 
-  async function rollOut({ retry = false, meanwhile = () => {}, to = TO, maxParallel = 2 } = {}) {
+  async function rollOut({ retry = false, meanwhile = () => {}, to = TO, maxParallel = 2, waits = true } = {}) {
     sent.length = 0;
     const wait = async (seconds: number) => {
       state.now += seconds * 1000;
       meanwhile();
     };
-    const rollout = new Rollout({ soakSeconds: 600, maxParallel, retry }, { now: connection.now, wait, say: () => {} });
+    const rollout = new Rollout(
+      { soakSeconds: 600, maxParallel, retry, wait: waits },
+      { now: connection.now, wait, say: () => {} },
+    );
     const upgrades = waves.map((wave) =>
       wave.map((name) => new ClusterUpgrade(entryOf(name), connection, { cluster: name, to })),
     );
-    return (await rollout.run(upgrades)).map(({ cluster }) => cluster.name);
+    const failed = await rollout.run(upgrades);
+    return rollout.postponed ?? failed.map(({ cluster }) => cluster.name);
   }
   return { state, stored, sent, rollOut, verbs: () => sent.map((line) => line.replace(/^\d+ /, '')) };
 }
 
 describe('a rollout', () => {
+  it('that does not wait ends at a soak or a closed window, and a repeat goes on from there', async () => {
+    const { rollOut, sent, state } = fleetOf(['a'], ['b']);
+    const soaking = { reason: 'wave 1 is soaking', until: new Date(660_000).toISOString() };
+    expect([await rollOut({ waits: false }), [...sent], state.now]).toEqual([soaking, ['0 upgrade a'], 60_000]);
+    expect([await rollOut({ waits: false }), [...sent]]).toEqual([soaking, []]);
+    Object.assign(state, { now: 700_000, ends: { b: 'waiting' } });
+    expect(await rollOut({ waits: false })).toEqual({ reason: expect.stringContaining('holds b') });
+    expect(sent).toEqual(['700 check a', '760 upgrade b']);
+  });
+
   it('keeps to its cap, and soaks and checks a wave before the next. A repeat sends nothing', async () => {
     const { rollOut, sent } = fleetOf(['a'], ['b', 'c', 'd']);
     expect(await rollOut()).toEqual([]);

@@ -13,7 +13,7 @@ import {
 import { createServer } from 'node:http';
 import { delimiter, join } from 'node:path';
 import { afterAll, afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { Entry, readClustersFile } from '../../../cdk/clusters-file.ts';
+import { readClustersFile } from '../../../cdk/clusters-file.ts';
 import { onLoopback } from '../loopback.ts';
 import { scratchFolder } from '../scratch-folder.ts';
 import { commandLine } from './command-line.ts';
@@ -93,14 +93,10 @@ describe('a new file', () => {
     expect(text()).toMatch(/^# yaml-language-server: \$schema=\.\/clusters\.schema\.json\n/);
     expect(readdirSync(home).sort()).toEqual(['clusters.schema.json', 'clusters.yaml', 'config']);
     expect(text() + stderr).not.toContain(TOKEN);
-    expect(stderr).toMatch(/replank rbac.*create-secret --name replank\/new.*cdk deploy.*replank doctor new\n$/s);
-  });
-
-  it('shows every optional key, in a form that is valid once uncommented', async () => {
-    await init('new');
-    for (const key of Entry.keyof().options) expect(text()).toMatch(new RegExp(`^    (# )?${key}:`, 'm'));
-    writeFileSync(file, text().replace(/^ {4}# (?!From)/gm, '    '));
-    expect(entry()?.local?.addresses).toEqual(['10.0.1.10', 'fd00::1']);
+    expect(stderr).toMatch(
+      /replank connect new.*aws-cdk deploy replank-012345678901-eu-west-1 --app replank-app.*replank doctor new/s,
+    );
+    expect(stderr).toContain("Could not find the Nodes' instances on AWS");
   });
 
   it('is JSON if its name says so', async () => {
@@ -267,8 +263,7 @@ describe('the kubeconfig', () => {
   it('may be several files, of which the first to have a name wins', async () => {
     const second = kubeconfig('second', { context: 'second', user: { token: 'wrong' } });
     vi.stubEnv('KUBECONFIG', [join(home, 'absent'), join(home, 'config'), second].join(delimiter));
-    expect((await init('new', '--context', 'second')).stderr).toContain("| kubectl --context 'second' apply");
-    expect(text()).toContain('# From the context second');
+    expect((await init('new', '--context', 'second')).stderr).toContain('replank connect new --context second');
     expect(entry()?.settings.uid).toBe(UID);
   });
 
@@ -282,7 +277,7 @@ describe('the kubeconfig', () => {
     expect(stdout + stderr + (existsSync(file) ? text() : '')).not.toContain(TOKEN.slice(0, 8));
   });
 
-  it('and the cluster cannot write outside a comment', async () => {
+  it('and the cluster cannot write into the file', async () => {
     const lines = ['\n', '\r', '\u0085', '\u2028'].map((end) => `${end}    onFailure: park`).join('');
     cluster = { uid: `${UID}"${lines}`, nodes: [node(`eu-west-1a${lines}`, `10.0.0.1${lines}`)] };
     expect(await init('new', '--kubeconfig', kubeconfig('other', { context: `a${lines}` }))).toMatchObject({

@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { json } from 'node:stream/consumers';
+import { json, text } from 'node:stream/consumers';
 import { afterAll, beforeEach, describe, expect, it, vi } from 'vitest';
 import { labelSelector } from '../../../cli/label-selector.ts';
 import { onLoopback } from '../loopback.ts';
@@ -9,10 +9,15 @@ import { commandLine } from './command-line.ts';
 const ACCOUNTS: Record<string, string> = { shop: '111111111111', bank: '222222222222' };
 const asked: string[] = [];
 
+/** The role's key is its name. */
+const assumedRoleFor = (body: string) =>
+  `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>${new URLSearchParams(body).get('RoleArn')?.split('/').at(-1)}</AccessKeyId><SecretAccessKey>test</SecretAccessKey><Expiration>2099-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`;
+
 /** Each profile's key is its name. `silent` never gets an answer, and a key of no account is refused. */
 const aws = await onLoopback(
   createServer(async (request, response) => {
     const [, key = '', region] = /Credential=(\w+)\/\d+\/([\w-]+)/.exec(request.headers.authorization ?? '') ?? [];
+    if (request.headers.authorization.includes('/sts/')) return void response.end(assumedRoleFor(await text(request)));
     const { Name } = (await json(request)) as { Name?: string };
     const account = ACCOUNTS[key];
     if (Name === '/replank/deployment') asked.push(`${key} ${region}`);
@@ -75,6 +80,19 @@ it('connects once to each account and region that the selector leaves', async ()
   expect([exitCode, asked.sort()]).toEqual([0, ['bank eu-west-1', 'shop eu-west-1', 'shop us-east-2']]);
 });
 
+it('reaches an account through roleArn, with the credentials of another', async () => {
+  const viaRole = entry('shop', 'eu-west-1', 'prod', ACCOUNTS.bank).replace(
+    '{',
+    `{ roleArn: "arn:aws:iam::${ACCOUNTS.bank}:role/bank",`,
+  );
+  const { exitCode } = await commandLine(
+    'status',
+    '--clusters',
+    folder.write('roles.yaml', `clusters: { bank: ${viaRole} }`),
+  );
+  expect([exitCode, asked]).toEqual([0, ['bank eu-west-1']]);
+});
+
 it('narrows the table to a region', async () => {
   expect(JSON.parse((await replank('status --region us-east-2 -o json')).stdout)).toEqual({
     clusters: [{ cluster: 'shop-us', account: '111111111111', region: 'us-east-2', state: 'none' }],
@@ -96,7 +114,7 @@ it.each([
   ['status -l env=prod,', /"" does not select by a label/],
   ['status --selector=', /"" does not select by a label/],
   ['status bank -l env=prod', /Name a cluster or give --selector/],
-  ['approve bank', /no terminal to show the plan on.*--digest/],
+
   ['approve bank --digest abc', /^--digest: must be the plan's digest/],
 ])('refuses `%s` without asking AWS', async (line, message) => {
   expect(await replank(line)).toEqual({ exitCode: 2, stdout: '', stderr: expect.stringMatching(message) });

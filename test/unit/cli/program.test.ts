@@ -38,6 +38,11 @@ describe('bad input exits with 2, prints no data, and names the cause and the re
     ['apply production --to v1.34.3 --only workers --yes', /must be control-plane, or pool=/],
     ['apply production --yes', /to: missing; give a version such as v1\.34\.3, a configuration, or a plan/],
     ['plan --to v1.34.3', /missing required argument 'cluster'/],
+    ['plan production --kubeconfig admin.conf', /or give --kubeconfig or --ssh, and not both/],
+    ['apply --kubeconfig admin.conf --to v1.34.3 --yes', /can only plan\. Add --ssh/],
+    ['plan --ssh --kubeconfig absent.conf', /absent\.conf: there is no such file/],
+    ['inventory --ssh', /takes its clusters from the clusters file/],
+    ['connect production', /no terminal to ask for confirmation on/],
     ['plan production --to v1.34.3 -o yaml', /Allowed choices are text, json/],
     ['aply production', /unknown command 'aply'.*Did you mean apply/s],
     // A test's standard input is never a terminal.
@@ -59,6 +64,25 @@ describe('bad input exits with 2, prints no data, and names the cause and the re
       stdout: '',
       stderr: `${file}:2: clusters.production.region: must be an AWS region, such as eu-west-1\n`,
     });
+  });
+});
+
+it('prints its version', async () => {
+  expect(await commandLine('--version')).toEqual({
+    exitCode: 0,
+    stdout: expect.stringMatching(/^\d+\.\d+\.\d+\n$/),
+    stderr: '',
+  });
+});
+
+it('refuses to connect a cluster whose account is a placeholder', async () => {
+  const file = folder.write(
+    'placeholder.yaml',
+    `clusters:\n  new: { ${PLACE.replace('123456789012', '000000000000')} }`,
+  );
+  expect(await commandLine('connect', 'new', '--yes', '--clusters', file)).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('account: is a placeholder'),
   });
 });
 
