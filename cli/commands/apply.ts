@@ -8,10 +8,11 @@ import { EXIT_CODES } from '../exit-codes.ts';
 import { requestAndFollow } from '../follow.ts';
 import { clusterNamed, requestFor, requireConfirmable, type UpgradeOptions } from '../invocation.ts';
 import { outlineOf } from '../plan/outline.ts';
+import { WITHOUT_AWS, withLimitsOf } from '../plan/over-ssh.ts';
 import { asText } from '../plan/text.ts';
 import { withSession } from '../session.ts';
 import { confirm, say } from '../terminal.ts';
-import { makePlan, WITHOUT_AUTO_SCALING, withLimitsOf } from './plan.ts';
+import { makePlan } from './plan.ts';
 
 async function storedPlan({ runs }: Connection, cluster: string, id: string) {
   const run = await reviewedPlan(runs, cluster, id);
@@ -26,7 +27,7 @@ export function applyCommand(name: string, options: UpgradeOptions & { yes?: boo
     const stored = request.plan ? await storedPlan(session, name, request.plan) : undefined;
     if (options.yes) {
       say(`Applying to ${name}, in ${session.place}.`);
-      if (options.ssh) say(`${WITHOUT_AUTO_SCALING.message} ${WITHOUT_AUTO_SCALING.remedy}`);
+      if (options.ssh) say(`${WITHOUT_AWS.message} ${WITHOUT_AWS.remedy}`);
     } else {
       const { run, plan } = stored ?? (await makePlan(session, request));
       say(`${asText(outlineOf(run, withLimitsOf(options, plan), options))}\n`);

@@ -7,6 +7,7 @@ import { requestAndFollow } from '../follow.ts';
 import { clusterNamed, type Options, requestFor, type UpgradeOptions } from '../invocation.ts';
 import { asMarkdown } from '../plan/markdown.ts';
 import { isApplicable, outlineOf, type PlannedRequest, type PlanOptions } from '../plan/outline.ts';
+import { withLimitsOf } from '../plan/over-ssh.ts';
 import { asText } from '../plan/text.ts';
 import { type Session, withSession } from '../session.ts';
 import { print, printJson } from '../terminal.ts';
@@ -32,17 +33,6 @@ function printPlan(run: PlannedRequest, plan: Plan, options: Options & PlanOptio
     printJson({ cluster: run.request.cluster, to: run.to || undefined, ...applicable, ...rest });
   else print({ text: asText, markdown: asMarkdown }[options.output](outlineOf(run, plan, options)));
 }
-
-/** Over ssh a run sees no Auto Scaling group, and so cannot keep one from replacing a node whose API server restarts. */
-export const WITHOUT_AUTO_SCALING = finding(
-  'no-auto-scaling-access',
-  'ssh',
-  'Over ssh, replank can neither see nor suspend an Auto Scaling group, or any other tool that replaces unhealthy nodes.',
-  'If the nodes are in such a group, suspend its HealthCheck, ReplaceUnhealthy and AZRebalance until the run has ended.',
-);
-
-export const withLimitsOf = ({ ssh }: Options, plan: Plan): Plan =>
-  ssh && plan.changes.length > 0 ? { ...plan, findings: [...plan.findings, WITHOUT_AUTO_SCALING] } : plan;
 
 /** Makes a plan and prints it. Returns the exit code. */
 export async function showPlan(session: Session, request: UpgradeRequest) {

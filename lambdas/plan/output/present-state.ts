@@ -52,7 +52,7 @@ export async function saveReadingOfNodes({ run, runs }: StepContext, { findings,
   if (!coversControlPlane(intent) || intent.keep || intent.drop) return;
   await runs.journalOf(request.cluster).saveReadingOfNodes({
     at: new Date().toISOString(),
-    certificateExpiries: uniq(certificates.map(({ expiresAt }) => expiresAt)),
+    certificateExpiries: uniq(certificates.map(({ expiresAt }) => new Date(expiresAt).toISOString())),
     drift: findings.flatMap(({ code, id }) => (DIFFERS_FROM_KUBEADM.includes(code) ? id : [])),
   });
 }
