@@ -73,15 +73,18 @@ test("init's steps reach a clean plan with no id typed, and connect rotates the 
   const steps = stderr.split('Next:\n')[1].split('\n');
   expect(steps).toHaveLength(5);
   for (const step of steps) await type(step.trim());
-  expect(await json(`replank plan lab --to ${TO}`)).toMatchObject({ planId: expect.any(String), rehearsal: { ran: true } });
+  const plan = await json(`replank plan lab --to ${TO}`);
+  expect(plan).toMatchObject({ planId: expect.any(String), rehearsal: { ran: true } });
 
   const tokens = () => kubectl(['get', 'secrets', '-nkube-system', '--field-selector=type=kubernetes.io/service-account-token', '-o=name']);
   const first = await tokens();
   expect((await type('replank connect lab')).stdout).not.toContain('Tag ');
   expect(await tokens()).toMatch(/^secret\/replank-token-\w+$/);
   expect(await tokens()).not.toBe(first);
+  // The kubelet's certificate expires before the one that the API serves, and only the plan has seen it.
+  const certificatesExpireAt = new Date(plan.certificates[0].expiresAt).toISOString();
   expect((await json('replank inventory')).clusters).toMatchObject([
-    { cluster: 'lab', version: 'v1.33.4', endOfLife: '2026-06-28', certificatesExpireAt: expect.any(String), drift: [] },
+    { cluster: 'lab', version: 'v1.33.4', endOfLife: '2026-06-28', certificatesExpireAt, drift: [] },
   ]);
 });
 
