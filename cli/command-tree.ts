@@ -170,6 +170,8 @@ export function commandTree(onExit: (exitCode: number) => void) {
     .option('--max-parallel <count>', 'how many clusters may be in progress at once', '3')
     .option('--retry', 'try again where an earlier rollout failed')
     .option('--dry-run', 'plan every cluster, and say which would block')
+    // A fleet refuses this option, and says what to use in its place.
+    .addOption(reversible().hideHelp())
     .option(
       '--no-wait',
       'exit with 3 in place of waiting for a soak, a window or an approval; the same command goes on from there',

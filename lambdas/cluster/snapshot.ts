@@ -44,5 +44,5 @@ export const snapshot: StepFunction = async (stepContext) => {
     isBeforeChanges,
   });
   await runs.journalOf(run.request.cluster).saveLatestSnapshot(run);
-  return done(`${(taken.bytes / 1e6).toFixed(1)} MB, on ${node.name} and in S3`);
+  return done(`${(taken.bytes / 1e6).toFixed(1)} MB, on ${node.name}, with a copy off the node`);
 };
