@@ -110,7 +110,8 @@ const Deployable = ClustersFile.superRefine(({ deployment, clusters }, context) 
 export const defaultClustersFile = () => process.env.REPLANK_CLUSTERS || 'clusters.yaml';
 
 function read(path: string, schema: typeof ClustersFile) {
-  const remedy = 'Run `replank init NAME` to make it, or name another file with REPLANK_CLUSTERS.';
+  const remedy =
+    'Run `replank init NAME` to make it, or name another file with REPLANK_CLUSTERS. For a cluster that you reach over ssh, add --ssh.';
   const { clusters, deployment } = readInputFile(path, schema, remedy);
   const entries = Object.entries(clusters).map(
     ([name, { account, region, profile, roleArn, labels, local, ...settings }]) => ({

@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import { Refused } from '../core/run/errors.ts';
+import { stateFolderOf } from '../local/open.ts';
 import { type Connection, withDeployment } from './deployment.ts';
 import { Declined } from './exit-codes.ts';
 import { clusterNamed, describePlace, type Options } from './invocation.ts';
@@ -11,12 +13,15 @@ export interface Session extends Connection {
   place: string;
   /** Whether the local stack runs in this process, and so stops when the command ends. */
   isHost: boolean;
+  /** The folder that stands in for the snapshot bucket, if the stack is local. */
+  snapshotFolder?: string;
 }
 
 export function withSession<T>(name: string, options: Options, work: (session: Session) => Promise<T>) {
   const cluster = clusterNamed(name, options);
+  const snapshotFolder = options.local ? join(stateFolderOf(cluster), 'snapshots') : undefined;
   return withDeployment(cluster, options.local ?? false, (connection, isHost) =>
-    work({ ...connection, name, options, place: describePlace(cluster, options), isHost }),
+    work({ ...connection, name, options, place: describePlace(cluster, options), isHost, snapshotFolder }),
   );
 }
 

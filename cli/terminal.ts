@@ -65,8 +65,6 @@ export const secondsBetween = (from: string, to: string | number = Date.now()) =
 /** Drops the milliseconds from an ISO timestamp. */
 export const timestamp = (time: string) => time.replace(/\.\d+Z$/, 'Z');
 
-export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
 export const forShell = (word: string) => (/^[\w./:+=@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 
 /** Ctrl-C and Ctrl-D close the prompt, and count as an empty answer. */

@@ -4,6 +4,7 @@ import { compact } from 'es-toolkit';
 import { readWholeFile } from '../../cdk/clusters-file.ts';
 import { listNames, namesOf } from '../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../core/api/tags.ts';
+import { counted } from '../../core/counted.ts';
 import { Refused } from '../../core/run/errors.ts';
 import { readClusterConfiguration, readClusterUid } from '../../lambdas/clients/kubernetes/control-plane.ts';
 import { listNodes } from '../../lambdas/clients/kubernetes/nodes.ts';
@@ -16,7 +17,7 @@ import { bindToInstances } from '../init/instances.ts';
 import { clusterNamed, commandsFor, describePlace, type Options, requireConfirmable } from '../invocation.ts';
 import { requireKubeconfig } from '../kubeconfig/finding.ts';
 import { apiOf } from '../kubeconfig/self-contained.ts';
-import { confirm, counted, print, say } from '../terminal.ts';
+import { confirm, print, say } from '../terminal.ts';
 
 export async function connectCommand(name: string, options: Options & { yes?: boolean; dryRun?: boolean }) {
   if (options.local || options.ssh)

@@ -3,12 +3,13 @@
 import { blockersIn, listNames } from '../../core/api/findings.ts';
 import type { UpgradeRequest } from '../../core/api/request.ts';
 import { mapConcurrently } from '../../core/concurrency.ts';
+import { counted } from '../../core/counted.ts';
 import { makePlan } from '../commands/plan.ts';
 import type { Connection } from '../deployment.ts';
 import { EXIT_CODES, FAILURE } from '../exit-codes.ts';
 import { describeFailure } from '../failure.ts';
 import type { Options } from '../invocation.ts';
-import { counted, duration, print, printJson, printTable, say } from '../terminal.ts';
+import { duration, print, printJson, printTable, say } from '../terminal.ts';
 
 export interface FleetMember {
   name: string;

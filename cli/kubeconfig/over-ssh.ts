@@ -119,7 +119,7 @@ export async function clusterOverSsh(options: Options, reachesNodes: boolean): P
 
   const controlPlane = reachesNodes ? nodes.filter(({ isControlPlane }) => isControlPlane) : [];
   const failures = (await mapConcurrently(controlPlane, whyUnreachable)).flat();
-  const problem = `${indent(failures.join('\n'))}\n\`ssh ADDRESS sudo -n true\` has to work without a question. Give the user, the key and any jump host in ~/.ssh/config.`;
+  const problem = `${indent(failures.join('\n'))}\n\`ssh ADDRESS\` has to give root, or a user with sudo, without a question. Give the user, the key and any jump host in ~/.ssh/config.`;
   if (failures.length > 0 && failures.length === controlPlane.length)
     throw new Refused(`ssh reaches no control-plane node as root:\n${problem}`);
   if (failures.length > 0) say(`ssh does not reach every control-plane node as root:\n${problem}`);

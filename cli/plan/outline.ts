@@ -4,10 +4,11 @@ import { compact, partition } from 'es-toolkit';
 import { listNames } from '../../core/api/findings.ts';
 import { describeRehearsal, type Plan } from '../../core/api/plan.ts';
 import { asksForChange, describeNothingToDo, describeScope, kindOfChange } from '../../core/api/scope.ts';
+import { counted } from '../../core/counted.ts';
 import type { Run } from '../../core/run/run.ts';
 import { commandsFor, type Options } from '../invocation.ts';
 import { describeRun } from '../run/title.ts';
-import { counted, roughDuration } from '../terminal.ts';
+import { roughDuration } from '../terminal.ts';
 import type { Block, Outline } from './blocks.ts';
 import { findingBlocks } from './findings.ts';
 import {

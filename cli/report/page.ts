@@ -41,7 +41,7 @@ function facts({ summary, place, now }: ReportInput) {
     'No return': summary.noReturn
       ?.map(({ point, at, reason }) => `${point}, since ${timestamp(at)}: ${reason}`)
       .join('\n'),
-    Snapshot: snapshot,
+    Snapshot: summary.snapshotFile ?? snapshot,
     Backups: backups && `${backups} on the nodes`,
     Console: consoleUrl && html`<a href="${consoleUrl}" rel="noreferrer">The latest execution</a>`,
   };

@@ -1,9 +1,10 @@
 /** The report's chart: a row for each node, time from left to right, and a colour for each category. */
 
 import { sumBy } from 'es-toolkit';
+import { counted } from '../../core/counted.ts';
 import { groupBy } from '../../core/grouping.ts';
 import { CATEGORIES } from '../../core/procedures/steps.ts';
-import { counted, duration, timestamp } from '../terminal.ts';
+import { duration, timestamp } from '../terminal.ts';
 import { type Axis, axisFor } from './axis.ts';
 import { folded, html, table } from './html.ts';
 import type { PoolNode, Span, StepSpan } from './spans.ts';

@@ -1,13 +1,13 @@
 /** What a run has changed and not put back, in a few lines however large the cluster is. */
 
 import { listNames, namesOf } from '../../core/api/findings.ts';
+import { counted } from '../../core/counted.ts';
 import { groupBy } from '../../core/grouping.ts';
 import { entriesOf } from '../../core/kubeadm/components.ts';
 import { tagOf } from '../../core/policy/version.ts';
 import type { Step, StepKind } from '../../core/procedures/steps.ts';
 import { isControlPlane, type Swap } from '../../core/run/records.ts';
 import { completesUpgrade } from '../../core/run/state-intervals.ts';
-import { counted } from '../terminal.ts';
 import type { RunDetails } from './details.ts';
 
 /** Whether a swapped manifest is still on its node. A restore marks the swaps as undone, but leaves their manifests. */

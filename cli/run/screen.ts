@@ -79,7 +79,8 @@ function sectionsOf(summary: Summary, now: string): Section[] {
     ? `${step.name}, for ${ago(step.since)} since ${timestamp(step.since)}`
     : summary.stoppedAt && `stopped at ${summary.stoppedAt}`;
   const points = noReturn.map(
-    ({ point, at, reason }) => `for ${point === 'etcd' ? 'etcd' : 'the cluster'} since ${timestamp(at)}: ${reason}`,
+    ({ point, at, reason }) =>
+      `${point === 'etcd' ? 'for etcd' : 'by itself for the cluster'} since ${timestamp(at)}: ${reason}`,
   );
   const overridden = overrides.map(({ finding }) => finding);
   const journalled = [
@@ -101,7 +102,12 @@ function sectionsOf(summary: Summary, now: string): Section[] {
     { label: 'On record', text: journalled, weight: 1 },
     {
       label: 'Backups',
-      text: [snapshot, backups && `${backups} on the nodes`, earlier, describeLastBackup(summary, now)],
+      text: [
+        summary.snapshotFile ?? snapshot,
+        backups && `${backups} on the nodes`,
+        earlier,
+        describeLastBackup(summary, now),
+      ],
     },
     { label: 'Console', text: [summary.consoleUrl] },
     { label: 'Next', text: [describeNext(summary.next)] },

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { whyApprovalUnusable } from '../../core/api/approval.ts';
 import { restartsRun } from '../../core/api/operator-actions.ts';
 import { describeStep } from '../../core/procedures/steps.ts';
@@ -6,6 +7,7 @@ import { backupFolderOf, hasEnded, holdsCluster, type Run } from '../../core/run
 import { chooseSnapshot, snapshotIdOf } from '../../core/run/snapshots.ts';
 import type { Connection } from '../deployment.ts';
 import type { Options } from '../invocation.ts';
+import type { Session } from '../session.ts';
 import { secondsBetween } from '../terminal.ts';
 import { briefSummaryOf } from './brief-summary.ts';
 import { changedIn } from './changed.ts';
@@ -36,8 +38,12 @@ function stoppedAt({ segments, run }: RunDetails) {
 }
 
 /** What `replank status` shows. The summary comes from the table alone, so it works while the cluster is down. */
-export async function summaryOf(connection: Connection, run: Run, options: Partial<Options> = {}) {
-  const { runs, now } = connection;
+export async function summaryOf(
+  connection: Connection & Pick<Session, 'snapshotFolder'>,
+  run: Run,
+  options: Partial<Options> = {},
+) {
+  const { runs, now, snapshotFolder } = connection;
   const { cluster } = run.request;
   const [brief, details, orders, overrides, pending, approvals] = await Promise.all([
     briefSummaryOf(connection, run, options),
@@ -68,6 +74,7 @@ export async function summaryOf(connection: Connection, run: Run, options: Parti
       describeLeftovers({ ...details, suspensions: [...suspensions, ...(await earlierSuspensions(runs, run))] }),
     ),
     snapshot: snapshot?.url,
+    snapshotFile: snapshot && snapshotFolder && join(snapshotFolder, new URL(snapshot.url).pathname),
     snapshotTakenAt: snapshot?.takenAt,
     snapshots: unlessEmpty(snapshots.map((each) => ({ id: snapshotIdOf(each), takenAt: each.takenAt, url: each.url }))),
     /** The folder on the nodes that holds the run's backups. */

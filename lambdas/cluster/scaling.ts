@@ -42,7 +42,7 @@ export const suspendScaling: StepFunction = async ({ run, records }) => {
       .send(new SuspendProcessesCommand({ AutoScalingGroupName: group, ScalingProcesses: toSuspend }))
       .catch(rethrowAsNotYet);
   }
-  return done(Object.keys(processesToSuspend).join(', '));
+  return done(Object.keys(processesToSuspend).join(', ') || 'nothing to suspend');
 };
 
 /** Lowers each maximum size that the run raised, only once, so that an operator's later setting is kept. */
@@ -95,7 +95,8 @@ async function hasRecentApiServer(records: Records) {
 /** Undoes this run's own changes to the Auto Scaling groups, as far as that is safe. */
 export const restoreScaling: StepFunction = async (context) => {
   const { run, records } = context;
-  const isSuspended = (await records.list('suspension')).some(isOutstanding);
+  const suspensions = await records.list('suspension');
+  const isSuspended = suspensions.some(isOutstanding);
   const reports = isSuspended ? await watchControlPlane(new Hosts(run, records), await records.controlPlane()) : [];
   if (noApiServerServes(reports) && (await canRecover(records, run))) throw new StepFailed(describeOutage(reports));
   const crashing = reports.flatMap(({ name, crashing }) => crashing.map((component) => `${component} on ${name}`));
@@ -115,5 +116,5 @@ export const restoreScaling: StepFunction = async (context) => {
   const [kept] = await resumeProcesses(records, reports);
   if (kept && isHealthy && secondsWithoutProgress(run.position) < BALANCER_SECONDS)
     return waiting(describeSuspension(kept));
-  return done(notes.join('; '));
+  return done(notes.join('; ') || (suspensions.length === 0 ? 'nothing was suspended' : undefined));
 };

@@ -3,6 +3,7 @@ import { overridesOf } from '../../core/api/overrides.ts';
 import { type Plan, planOf } from '../../core/api/plan.ts';
 import { BY_CHANNEL } from '../../core/api/request.ts';
 import { asksForChange } from '../../core/api/scope.ts';
+import { counted } from '../../core/counted.ts';
 import { describeHop, type Hop, isSameHop } from '../../core/policy/hops.ts';
 import { maskText, withoutValues } from '../../core/policy/masking.ts';
 import { onlyPlan } from '../../core/procedures/procedures.ts';
@@ -136,7 +137,7 @@ export const plan: StepFunction = async (context) => {
     review: first ? undefined : work?.review,
   };
   const outcome = outcomeOf(run, shown, to);
-  const note = `${shown.changes.length} changes${run.intent.to && run.intent.to !== to ? `, to ${to}` : ''}${shown.hops.length > 1 ? `, in ${shown.hops.length} hops` : ''}`;
+  const note = `${counted(shown.changes.length, 'change')}${run.intent.to && run.intent.to !== to ? `, to ${to}` : ''}${shown.hops.length > 1 ? `, in ${shown.hops.length} hops` : ''}`;
   await Promise.all([records.putPlan(shown), facts && saveReadingOfNodes(context, shown)]);
   // A plan reports all that it can. A run that is blocked anyway is not held up for a rehearsal.
   const rehearsal = !first || run.kind === 'plan' ? work?.rehearsal : undefined;

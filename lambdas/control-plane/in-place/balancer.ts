@@ -80,11 +80,13 @@ async function giveUpForwarding(context: ControlPlaneContext) {
   return deregisterNode(await saveNode(context, { forwarding: undefined }));
 }
 
+const IN_NO_TARGET_GROUP = 'nothing to do, since replank sees no target group';
+
 function sendTrafficElsewhere(context: ControlPlaneContext) {
   const { forwarding, forwardingFailure, controlPlane } = context.node;
   if (forwarding) return forwardingFailure ? giveUpForwarding(context) : forward(context);
-  if (!staysRegistered(context)) return deregisterNode(context);
-  return done(controlPlane.targets.length > 0 ? "left to the load balancer's health checks" : undefined);
+  if (controlPlane.targets.length === 0) return done(IN_NO_TARGET_GROUP);
+  return staysRegistered(context) ? done("left to the load balancer's health checks") : deregisterNode(context);
 }
 
 export const leave = controlPlaneStep(async (context) => {
@@ -120,5 +122,6 @@ export const rejoin = controlPlaneStep(async (context) => {
       return waiting(`expected ${node.name} to be healthy in ${unready.target.group}, and saw ${unready.state}`);
   }
   await saveNode(context, { outOfService: false, forwarding: undefined });
-  return done(isGone ? 'its instance is gone' : node.forwarding && BY_FORWARDING);
+  if (isGone) return done('its instance is gone');
+  return done(node.forwarding ? BY_FORWARDING : targets.length === 0 ? IN_NO_TARGET_GROUP : undefined);
 });

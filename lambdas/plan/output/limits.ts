@@ -98,6 +98,10 @@ export function uncheckedIn(facts: PlanFacts, whyNotRehearsed?: string) {
       'Whether the package manager offers the target, on a node where it took too long to say.',
     ),
     ...when(
+      kubelets.some(({ replaced }) => !replaced),
+      "Whether the commands that a kubelet's systemd unit runs before it, such as ExecStartPre, accept the new kubelet.",
+    ),
+    ...when(
       pools.length > 0 && minorsBetween('v1.35.0', to) >= 0,
       'Whether the AMI has cgroup v2. On v1, `kubeadm join` needs failCgroupV1: false, and SystemVerification among its ignorePreflightErrors.',
     ),

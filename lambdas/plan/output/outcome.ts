@@ -3,6 +3,7 @@
 import { blockersIn, type Finding, type FindingCode } from '../../../core/api/findings.ts';
 import type { Plan } from '../../../core/api/plan.ts';
 import { describeNothingToDo } from '../../../core/api/scope.ts';
+import { counted } from '../../../core/counted.ts';
 import { onlyIf } from '../../../core/lists.ts';
 import type { Run } from '../../../core/run/run.ts';
 
@@ -32,6 +33,9 @@ export function outcomeOf(run: Run, { findings, changes }: Plan, to: string): Ru
     ...remaining.map(({ message }) => message),
   ].join('\n');
   if (kind === 'plan')
-    return { state: 'planned', message: changes.length > 0 ? `${changes.length} changes, and no blocker.` : nothing };
+    return {
+      state: 'planned',
+      message: changes.length > 0 ? `${counted(changes.length, 'change')}, and no blocker.` : nothing,
+    };
   return changes.length > 0 || resumedFrom ? undefined : { state: 'succeeded', message: nothing };
 }

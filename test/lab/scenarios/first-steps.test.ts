@@ -1,5 +1,5 @@
 /** What a new user does, from the packed file in an empty folder: the README, the tutorial, and the steps that `init` prints. */
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -32,11 +32,20 @@ async function type(line: string) {
   const command = line.replace(/ +# .*/, '');
   if (command.startsWith('npm install')) return shellIn(folder, { all: true })`sh -c ${`${command} --prefer-offline`}`;
   if (command.startsWith('npx aws-cdk bootstrap')) return { all: '', stdout: '' };
-  const env = { HOME: home, REPLANK_CLUSTERS: '', PATH: `${folder}/node_modules/.bin:${STATE}/bin:${ROOT}/node_modules/.bin:${process.env.PATH}` };
+  const env = {
+    HOME: home,
+    REPLANK_CLUSTERS: '',
+    PATH: `${folder}/node_modules/.bin:${STATE}/bin:${ROOT}/node_modules/.bin:${process.env.PATH}`,
+  };
   const adapted = command
     .replace(/^npx aws-cdk deploy/, 'cdk synth --quiet --no-notices --no-lookups')
     .replace(/(?<=replank )(apply|connect)/, '$1 --yes');
-  const result = await onHub(['bash', '-c', adapted], { cwd: folder, env: { ...env, CDK_DISABLE_CLI_TELEMETRY: 'true' }, all: true, reject: false });
+  const result = await onHub(['bash', '-c', adapted], {
+    cwd: folder,
+    env: { ...env, CDK_DISABLE_CLI_TELEMETRY: 'true' },
+    all: true,
+    reject: false,
+  });
   console.log(`$ ${line}\n${result.all}\n(${Math.round(result.durationMs / 1000)} s)`);
   expect(result.exitCode, `${line}\n${result.all}`).toBe(Number(/# exits with (\d)/.exec(line)?.[1] ?? 0));
   if (adapted.startsWith('cdk synth')) await deploy(join(folder, 'clusters.yaml'));
@@ -57,7 +66,9 @@ const everyObject = () => kubectl(['get', 'all,configmaps,secrets,serviceaccount
 
 test("the README's commands give a plan, without ssh and with it, and write nothing to the cluster", async () => {
   const before = await everyObject();
-  expect(await follow('README.md')).toMatch(/^Clear, as far as the API shows: .*^NOT CHECKED.*^Ready: .*^Rehearsed v1\.34\.3/ms);
+  expect(await follow('README.md')).toMatch(
+    /^Clear, as far as the API shows: .*^NOT CHECKED.*^Ready: .*^Rehearsed v1\.34\.3/ms,
+  );
   expect(await everyObject()).toBe(before);
 });
 
@@ -76,7 +87,14 @@ test("init's steps reach a clean plan with no id typed, and connect rotates the 
   const plan = await json(`replank plan lab --to ${TO}`);
   expect(plan).toMatchObject({ planId: expect.any(String), rehearsal: { ran: true } });
 
-  const tokens = () => kubectl(['get', 'secrets', '-nkube-system', '--field-selector=type=kubernetes.io/service-account-token', '-o=name']);
+  const tokens = () =>
+    kubectl([
+      'get',
+      'secrets',
+      '-nkube-system',
+      '--field-selector=type=kubernetes.io/service-account-token',
+      '-o=name',
+    ]);
   const first = await tokens();
   expect((await type('replank connect lab')).stdout).not.toContain('Tag ');
   expect(await tokens()).toMatch(/^secret\/replank-token-\w+$/);
@@ -89,6 +107,11 @@ test("init's steps reach a clean plan with no id typed, and connect rotates the 
 });
 
 test("the tutorial's commands upgrade the cluster over ssh", async () => {
-  expect(await follow('docs/tutorial.md')).toMatch(/^Blocked: .*pod-without-controller.*step \d+ of \d+.*: succeeded\./ms);
+  expect(await follow('docs/tutorial.md')).toMatch(
+    /^Blocked: .*pod-without-controller.*step \d+ of \d+.*: succeeded\./ms,
+  );
   expect(Object.values(await nodeStates())).toEqual([TO, TO]);
+  // A run's messages name the cluster in their commands.
+  expect(statSync((await json('replank status lab --ssh')).snapshotFile).size).toBeGreaterThan(100_000);
+  expect((await type('replank status other --ssh # exits with 2')).all).toContain('--ssh leads to "lab"');
 });
