@@ -150,7 +150,11 @@ describe('a role that lacks one right', () => {
   it('that Lambda needs to read the queue is named once the request has not been taken in three minutes', async () => {
     vi.useFakeTimers({ toFake: ['Date'] });
     onTestFinished(() => void vi.useRealTimers());
-    const neverRead = { send: async () => {}, runs: { find: async () => void vi.setSystemTime(Date.now() + 100_000) } };
+    const neverRead = {
+      requireAllowed: connection.requireAllowed,
+      send: async () => {},
+      runs: { find: async () => void vi.setSystemTime(Date.now() + 100_000) },
+    };
     expect(await checkConnection(neverRead as never, SIMULATED.name, [])).toMatchObject([
       { name: 'workflow', state: 'failed', remedy: expect.stringContaining('sqs:ReceiveMessage') },
     ]);
