@@ -10,13 +10,19 @@ type Schema = z.core.JSONSchema.JSONSchema;
 const NOTICE = '<!-- `npm run reference` generates this page. -->';
 
 const table = (headings: string[], rows: string[][]) =>
-  [headings, headings.map(() => '---'), ...rows].map((cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`).join('\n');
+  [headings, headings.map(() => '---'), ...rows]
+    .map((cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`)
+    .join('\n');
 
 const sentence = (text: string) => `${text.charAt(0).toUpperCase()}${text.slice(1)}`;
 const code = (value: unknown) => `\`${typeof value === 'string' ? value : JSON.stringify(value)}\``;
 
 function optionRow({ flags, description, argChoices, defaultValue, mandatory }: Option) {
-  const more = [argChoices && `One of ${argChoices.map(code).join(', ')}`, defaultValue && `By default ${code(defaultValue)}`, mandatory && 'Required'];
+  const more = [
+    argChoices && `One of ${argChoices.map(code).join(', ')}`,
+    defaultValue && `By default ${code(defaultValue)}`,
+    mandatory && 'Required',
+  ];
   return [code(flags), [sentence(description), ...more].filter(Boolean).join('. ')];
 }
 
@@ -29,7 +35,13 @@ function commandsPage() {
     `${code(`replank ${command.name()} ${command.usage().replace('[options]', '').trim()}`.trim())}: ${command.description()}.`,
     ...optionsOf(command),
   ]);
-  return ['# Commands and options', NOTICE, '[Using the command](../commands.md) has its output, its JSON and its exit codes. Every command takes these options.', ...optionsOf(program), ...sections];
+  return [
+    '# Commands and options',
+    NOTICE,
+    '[Using the command](../commands.md) has its output, its JSON and its exit codes. Every command takes these options.',
+    ...optionsOf(program),
+    ...sections,
+  ];
 }
 
 function typeOf(schema: Schema): string {
@@ -46,7 +58,9 @@ function typeOf(schema: Schema): string {
 function keysOf(schema: Schema, path = ''): string[][] {
   const { properties = {}, required = [], additionalProperties, items, anyOf = [] } = schema;
   const own = Object.entries(properties as Record<string, Schema>).flatMap(([key, each]) => {
-    const hasDefault = each.default !== undefined && Object.keys(Object(each.default)).length + Number(typeof each.default !== 'object') > 0;
+    const hasDefault =
+      each.default !== undefined &&
+      Object.keys(Object(each.default)).length + Number(typeof each.default !== 'object') > 0;
     const byDefault = required.includes(key) ? 'required' : hasDefault ? code(each.default) : '';
     const name = path ? `${path}.${key}` : key;
     return [[code(name), typeOf(each), byDefault, each.description ?? ''], ...keysOf(each, name)];
@@ -59,7 +73,8 @@ function keysOf(schema: Schema, path = ''): string[][] {
   ];
 }
 
-const keyTable = (schema: z.ZodType) => table(['Key', 'Type', 'Default', ''], keysOf(z.toJSONSchema(schema, { io: 'input' })));
+const keyTable = (schema: z.ZodType) =>
+  table(['Key', 'Type', 'Default', ''], keysOf(z.toJSONSchema(schema, { io: 'input' })));
 
 export function referencePages() {
   const { clusters, deployment } = ClustersFile.shape;
@@ -81,5 +96,7 @@ export function referencePages() {
       keyTable(UpgradeRequest),
     ],
   };
-  return Object.entries(pages).map(([name, blocks]) => [`docs/reference/${name}.md`, `${blocks.join('\n\n')}\n`] as const);
+  return Object.entries(pages).map(
+    ([name, blocks]) => [`docs/reference/${name}.md`, `${blocks.join('\n\n')}\n`] as const,
+  );
 }

@@ -42,7 +42,7 @@ lab
       'nlb',
     ]),
   )
-  .option('--ssh', 'run sshd on every node, so that `ssh ADDRESS` is root there on the lab\'s network')
+  .option('--ssh', "run sshd on every node, so that `ssh ADDRESS` is root there on the lab's network")
   .option('--unregistered', "leave the cluster as a new user has it: without replank's RBAC, tags and clusters file")
   .action(async (shape) => {
     await up(shape, say);
@@ -64,7 +64,10 @@ lab
   .command('demo')
   .description('start a cluster with a workload, and upgrade it')
   .action(() => exitAs(demo(say)));
-lab.command('deploy <file>').description("stand in for `cdk deploy`, behind the lab's AWS endpoint").action((file) => deploy(file));
+lab
+  .command('deploy <file>')
+  .description("stand in for `cdk deploy`, behind the lab's AWS endpoint")
+  .action((file) => deploy(file));
 lab.command('down').description('remove the lab').action(down);
 
 await lab.parseAsync().catch((error) => {

@@ -22,7 +22,13 @@ export async function startSshd(nodes: Machine[], say: (text: string) => void) {
   const sudo = await filesOf('bookworm', 'sudo');
   await mkdir(`${STATE}/ssh`);
   await execa('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', KEY]);
-  const settings = ['User root', `IdentityFile ${KEY}`, 'StrictHostKeyChecking accept-new', `UserKnownHostsFile ${STATE}/ssh/known_hosts`, 'LogLevel ERROR'];
+  const settings = [
+    'User root',
+    `IdentityFile ${KEY}`,
+    'StrictHostKeyChecking accept-new',
+    `UserKnownHostsFile ${STATE}/ssh/known_hosts`,
+    'LogLevel ERROR',
+  ];
   await writeFile(SSH_CONFIG, `Host *\n${settings.join('\n')}\n`);
   await writeFile(`${STATE}/bin/ssh`, `#!/bin/sh\nexec /usr/bin/ssh -F ${SSH_CONFIG} "$@"\n`, { mode: 0o755 });
   for (const node of nodes) {

@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { makeSiteCertificate, trustSite } from './download-site.ts';
-import { DEPLOYED_PORT, DEPLOYMENT_FILE } from './layout.ts';
-import { startSshd } from './ssh.ts';
 import { mkdir, symlink, writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { COMPONENTS, KUBERNETES_COMPONENTS } from '../../core/kubeadm/components.ts';
 import { kubectl, replank } from './commands.ts';
 import { down } from './down.ts';
+import { makeSiteCertificate, trustSite } from './download-site.ts';
 import {
   API_ENDPOINT,
   CLOUD_PORT,
   CLUSTER,
+  DEPLOYED_PORT,
+  DEPLOYMENT_FILE,
   FROM,
   HUB,
   PROXY_PORT,
@@ -28,6 +28,7 @@ import { startServer, typescript } from './servers/start.ts';
 import { startExternalEtcd } from './shapes/external-etcd.ts';
 import { age, FIELD_CONFIGURATION, gatherForField, withContainerd2 } from './shapes/field.ts';
 import { useOldEtcd } from './shapes/old-etcd.ts';
+import { startSshd } from './ssh.ts';
 import { gatherSupplies } from './supplies/index.ts';
 import { releaseFolder } from './supplies/kubernetes.ts';
 

@@ -21,7 +21,12 @@ install('gh', 'echo "$@" >comment; cat >>comment');
 /** Runs a job's last step as GitHub's runner does. The earlier steps only install replank and sign in. */
 function runJob(name: string, request: string) {
   folder.write('upgrades/simulated.yaml', request);
-  const env = { CLUSTER: 'simulated', PULL_REQUEST: '7', GITHUB_STEP_SUMMARY: 'summary', PATH: `${folder.path}:${process.env.PATH}` };
+  const env = {
+    CLUSTER: 'simulated',
+    PULL_REQUEST: '7',
+    GITHUB_STEP_SUMMARY: 'summary',
+    PATH: `${folder.path}:${process.env.PATH}`,
+  };
   return execa('bash', ['-e', '-c', jobs[name].steps.at(-1).run], { cwd: folder.path, env, reject: false });
 }
 const comment = () => readFileSync(join(folder.path, 'comment'), 'utf8');

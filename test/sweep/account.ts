@@ -49,7 +49,9 @@ export async function startAccount(clusters: (ClusterEntry & { shape: Shape })[]
   for (const [index, { name, shape }] of clusters.entries()) {
     const world = new World(clock, shape, { name, cloud, serial: index * 256 });
     const token = crypto.randomUUID();
-    const api = createServer((request, response) => silent.has(name) || serveKubernetes(() => world, token)(request, response));
+    const api = createServer(
+      (request, response) => silent.has(name) || serveKubernetes(() => world, token)(request, response),
+    );
     await once(api.listen(0, '127.0.0.1').unref(), 'listening');
     worlds.set(name, world);
     kubeconfigs.set(name, kubeconfigFor(`http://127.0.0.1:${(api.address() as AddressInfo).port}`, token));

@@ -16,7 +16,11 @@ export async function inventory() {
   const entries = clusters.map(({ name, account, region }) => [name, { account, region, kubeconfigSecret: name }]);
   writeFileSync(file, JSON.stringify({ clusters: Object.fromEntries(entries) }));
   const { endpoint, credentials } = stack.config;
-  const env = { AWS_ENDPOINT_URL: endpoint, AWS_ACCESS_KEY_ID: credentials.accessKeyId, AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey };
+  const env = {
+    AWS_ENDPOINT_URL: endpoint,
+    AWS_ACCESS_KEY_ID: credentials.accessKeyId,
+    AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
+  };
   const [node, ...words] = typescript(new URL('../../../cli/main.ts', import.meta.url));
   const { stdout, durationMs } = await execa(node, [...words, 'inventory', '--clusters', file, '-o', 'json'], { env });
   const rows = JSON.parse(stdout).clusters;

@@ -5,12 +5,12 @@ import { CLUSTER_TAG } from '../../../core/api/tags.ts';
 import { Cloud, type Hardware } from '../../../local/cloud/cloud.ts';
 import { serveCloud } from '../../../local/cloud/serve.ts';
 import { NLB } from '../../../local/simulator/balancer.ts';
-import { serveAccount } from './account.ts';
 import { ACCOUNT, amiOf, CLOUD_PORT, CLUSTER, GROUPS, type Role, TARGET_GROUP, VERSIONS } from '../layout.ts';
 import { join, prepare } from '../node/kubeadm.ts';
 import { boot, destroy, isRunning, machine, machines, reserve } from '../node/machine.ts';
 import { gatherSupplies } from '../supplies/index.ts';
 import { userDataOf } from '../user-data.ts';
+import { serveAccount } from './account.ts';
 import { passesHealthCheck, route } from './balancer.ts';
 import { startNetworkLoadBalancer } from './network-load-balancer.ts';
 
