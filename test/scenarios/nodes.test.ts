@@ -164,7 +164,7 @@ describe('a red gate', () => {
     const { state, message } = await upgrade(single({ settings: { ...GATED, pools } }));
     expect(state).toBe('blocked');
     expect(message).toMatch(
-      /^workers\+second: More than one pool.*\nworkers: The limits of the pool workers.*\nlost: There is no Auto Scaling group.*\nnetwork: .*there is no alarm/,
+      /^network: .*there is no alarm.*\nworkers\+second: More than one pool.*\nworkers: The limits of the pool workers.*\nlost: There is no Auto Scaling group/,
     );
   });
 

@@ -26,7 +26,7 @@ it('a patch goes back whole after later runs that changed nothing to take back, 
   await ask({ kind: 'backup' });
   const { stderr } = await replank('rollback');
   expect(stderr).toMatch(
-    /w1 +kubelet +v1.34.3 +v1.34.0.*kube-proxy +v1.34.3 +v1.34.0.*cp1 +kube-apiserver +v1.34.3 +v1.34.0/s,
+    /kubelet +cp1, cp2, cp3, w1, w2 +v1.34.3 +v1.34.0\nkube-proxy.* +v1.34.3 +v1.34.0\napiserver.* cp1, cp2, cp3 +v1.34.3 +v1.34.0/,
   );
   expect(await replankJson('rollback', '--yes')).toMatchObject({
     exitCode: 4,
