@@ -126,7 +126,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
   },
   rehearsal: {
     writes: ['runs', 'journals'],
-    operations: ['rehearse', 'inspect', 'read-manifests', 'etcd-status', 'external-etcd-status'],
+    operations: [...HEALTH, 'rehearse', 'inspect', 'read-manifests'],
     permissions: ['readTableKey'],
   },
   hooks: { lists: false, permissions: ['callHooks'] },

@@ -5,14 +5,9 @@ import { GetParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { compact, memoize } from 'es-toolkit';
 import type { ClusterEntry } from '../cdk/clusters-file.ts';
 import type { ApprovalRequest } from '../core/api/approval.ts';
-import {
-  CLUSTER_PARAMETERS,
-  ClusterSettings,
-  DEPLOYMENT_PARAMETER,
-  Deployment,
-  ONLY_PLANS,
-} from '../core/api/cluster-settings.ts';
+import { CLUSTER_PARAMETERS, ClusterSettings, DEPLOYMENT_PARAMETER, Deployment } from '../core/api/cluster-settings.ts';
 import { APPROVAL_URL_PARAMETERS } from '../core/api/grants.ts';
+import { requireAllowedBy } from '../core/api/plan-only.ts';
 import type { UpgradeRequest } from '../core/api/request.ts';
 import { ignoring, Refused } from '../core/run/errors.ts';
 import type { Run } from '../core/run/run.ts';
@@ -66,10 +61,9 @@ export async function connectToDeployment(cluster: ClusterEntry, local?: LocalCo
         request,
       ),
     /** Fails at once for a request that the dispatcher would refuse because the deployment only plans. */
-    async requireAllowed({ cluster, planOnly, diagnoseOnly }: UpgradeRequest) {
-      if (planOnly || diagnoseOnly) return;
-      const settings = await parameter(CLUSTER_PARAMETERS + cluster);
-      if (settings && ClusterSettings.loose().parse(JSON.parse(settings)).planOnly) throw new Refused(ONLY_PLANS);
+    async requireAllowed(request: UpgradeRequest) {
+      const settings = await parameter(CLUSTER_PARAMETERS + request.cluster);
+      if (settings) requireAllowedBy(ClusterSettings.loose().parse(JSON.parse(settings)), request);
     },
     /** Whether the run has not ended although its execution has. */
     async hasLostExecution(run: Run) {

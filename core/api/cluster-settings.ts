@@ -169,8 +169,6 @@ export const ClusterSettings = z.strictObject({
 });
 export type ClusterSettings = z.infer<typeof ClusterSettings>;
 
-export const ONLY_PLANS = 'This deployment only plans. To let it change clusters, remove "planOnly" and deploy again.';
-
 /** The settings that a cluster's entry can have. */
 export const OwnSettings = ClusterSettings.omit({ planOnly: true });
 

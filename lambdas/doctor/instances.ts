@@ -2,6 +2,7 @@
 
 import { listNames } from '../../core/api/findings.ts';
 import { CLUSTER_TAG } from '../../core/api/tags.ts';
+import { counted } from '../../core/counted.ts';
 import { onlyIf } from '../../core/lists.ts';
 import type { Run } from '../../core/run/run.ts';
 import { findClusterGroups, isTaggedFor } from '../clients/ec2/groups.ts';
@@ -31,7 +32,7 @@ export async function checkTags({ request: { cluster }, settings }: Run, instanc
         problems.join(' '),
         `Tag every instance ${tag}, and every Auto Scaling group too, propagated at launch. Delete a Node whose instance is gone.`,
       )
-    : ok(`${instances.length} running instances are tagged ${tag}.`);
+    : ok(`The tag ${tag} is on ${counted(instances.length, 'running instance')}.`);
 }
 
 export async function checkAgents(instances: Instance[], nodes: Node[]) {
@@ -47,5 +48,5 @@ export async function checkAgents(instances: Instance[], nodes: Node[]) {
         `The SSM agent is not connected on ${listNames(offline)}.`,
         "Start amazon-ssm-agent, give the instance's role AmazonSSMManagedInstanceCore, and let it reach the ssm and ssmmessages endpoints.",
       )
-    : ok(`The SSM agent is connected on all ${instances.length} instances.`);
+    : ok(`The SSM agent is connected on every instance.`);
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { pick } from 'es-toolkit';
-import { ONLY_PLANS } from '../../core/api/cluster-settings.ts';
 import { withResumeOptions } from '../../core/api/intent.ts';
+import { requireAllowedBy } from '../../core/api/plan-only.ts';
 import { intentOf, runIdOf, type UpgradeRequest } from '../../core/api/request.ts';
 import { Refused } from '../../core/run/errors.ts';
 import { isJournalled } from '../../core/run/kinds.ts';
@@ -43,7 +43,7 @@ export async function admit(runs: Runs, given: UpgradeRequest & { id: string }, 
   const request = await withFlagsEncrypted(given);
   const { cluster } = request;
   const settings = await settingsOf(cluster);
-  if (settings.planOnly && !request.planOnly && !request.diagnoseOnly) throw new Refused(ONLY_PLANS);
+  requireAllowedBy(settings, request);
   const purpose = await purposeOf(runs, request);
   const run = await runs.create(
     newRun({

@@ -91,6 +91,15 @@ async function readLive(runs: Runs, cluster: string, settings: ClusterSettings) 
   };
 }
 
+async function readBackups(runs: Runs, cluster: string) {
+  const runId = await runs.journalOf(cluster).runWithLatestSnapshot();
+  const snapshots = runId === undefined ? [] : await runs.recordsOf(runId).list('snapshot');
+  const times = snapshots.map(({ takenAt }) => takenAt);
+  return { newestBackupAt: times.sort().at(-1) };
+}
+
+const asRowError = (error: unknown) => ({ error: maskText(messageOf(error)) });
+
 export async function inventoryOf(runs: Runs, clusters: string[]) {
   const deployed = await settingsOfAllClusters();
   async function rowOf(cluster: string): Promise<ClusterInventory> {
@@ -99,14 +108,9 @@ export async function inventoryOf(runs: Runs, clusters: string[]) {
     const overdue = once(AbortSignal.timeout(DEADLINE_SECONDS * 1000), 'abort').then(() => ({
       error: `The API gave no answer within ${DEADLINE_SECONDS} s.`,
     }));
-    const live = readLive(runs, cluster, settings).catch((error: unknown) => ({ error: maskText(messageOf(error)) }));
-    const runId = await runs.journalOf(cluster).runWithLatestSnapshot();
-    const snapshots = runId === undefined ? [] : await runs.recordsOf(runId).list('snapshot');
-    const newestBackupAt = snapshots
-      .map(({ takenAt }) => takenAt)
-      .sort()
-      .at(-1);
-    return { cluster, newestBackupAt, ...(await Promise.race([live, overdue])) };
+    const live = readLive(runs, cluster, settings).catch(asRowError);
+    const backups = await readBackups(runs, cluster).catch(asRowError);
+    return { cluster, ...backups, ...(await Promise.race([live, overdue])) };
   }
   return mapConcurrently(clusters, rowOf, CLUSTERS_AT_ONCE);
 }

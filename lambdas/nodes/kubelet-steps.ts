@@ -1,4 +1,5 @@
-import { componentsIn } from '../../core/kubeadm/components.ts';
+import { difference } from 'es-toolkit';
+import { CONTROLLERS, componentsIn } from '../../core/kubeadm/components.ts';
 import { sameVersion } from '../../core/policy/version.ts';
 import { hopVersionOf } from '../../core/run/run.ts';
 import { connect } from '../clients/kubernetes/api.ts';
@@ -30,9 +31,13 @@ export const changeKubelet = controlPlaneStep(async (context) => {
   await (forward
     ? upgradeKubeletOn(hosts, await connect(run), node, run, stopping)
     : hosts.run(node, 'restore-kubelet', stopping));
-  // A kubelet of another version restarts the static pods, so they have to become healthy again.
-  await requireHealthyOn(node, context, componentsIn(node.controlPlane.manifests));
+  // A kubelet of another version restarts the static pods, so they have to become healthy again. The controller manager and
+  // the scheduler exit until their API server is back, and a second restart of the kubelet ends their back-off.
+  const components = componentsIn(node.controlPlane.manifests);
+  if (!(await hosts.hasSent(node, 'restart-kubelet')))
+    await requireHealthyOn(node, context, difference(components, CONTROLLERS));
   await hosts.run(node, 'restart-kubelet', {});
+  await requireHealthyOn(node, context, components);
 
   const target = hopVersionOf(run);
   const api = await connect(run);

@@ -6,6 +6,8 @@ import { describeRehearsal, planOf } from '../../core/api/plan.ts';
 import { Rehearsal } from '../../core/rehearsal/rehearsal.ts';
 import { StepFailed } from '../../core/run/errors.ts';
 import { decryptJson } from '../clients/store/encryption.ts';
+import { loadControlPlane } from '../control-plane/context.ts';
+import { sendChecksAhead, stepsAhead } from '../control-plane/send-ahead.ts';
 import { describeBlockers, outcomeOf } from '../plan/output/outcome.ts';
 import { journalOverrides } from '../plan/overrides.ts';
 import { done, type StepFunction } from '../runtime/step.ts';
@@ -37,5 +39,6 @@ export const rehearse: StepFunction = async (context) => {
   }
   if (isBlocked) throw new StepFailed(describeBlockers(findings).join('\n'));
   await journalOverrides(context, findings);
+  await sendChecksAhead(await loadControlPlane(context), await stepsAhead(context));
   return done(note);
 };

@@ -14,10 +14,6 @@ main() {
   resume_forwarding
   remove_manifests "${components[@]}"
   pid=$(pid_of kube-apiserver)
-  if [[ -n $EARLY && -n $pid ]] && await_listener_closed "$pid" 60; then
-    echo "$pid $(milliseconds)" >"$LISTENER_CLOSED"
-  else
-    await_exit "${components[@]}"
-  fi
+  { [[ -n $EARLY && -n $pid ]] && record_listener_closed "$pid"; } || await_exit "${components[@]}"
   if ((${#left_alone[@]} > 0)); then echo "{\"leftAlone\":\"${left_alone[*]}\"}"; else echo '{}'; fi
 }

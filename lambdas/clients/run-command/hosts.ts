@@ -11,8 +11,11 @@ import { type Outcome, UNDELIVERED_SECONDS, watch } from './ssm.ts';
 /** How long a command stays valid. This covers delivery, a wait for the node's lock, and some clock skew. */
 const EXPIRY_SECONDS = 600;
 const WATCH_MS = 40_000;
-/** How long the result of a read-only command stays usable, if the command was sent ahead of its step. */
-const FRESH_SECONDS = 4;
+/**
+ * How long the result of a read-only command stays usable, if the command was sent ahead of its step. Redirecting traffic stops
+ * nothing, and its checks are all made again before the API server stops.
+ */
+const freshSecondsFor = ({ position }: Run) => (position.step.kind === 'leave-balancer' ? 10 : 4);
 
 const MAX_ERROR_CHARACTERS = 8000;
 const NO_RUN = '0'.repeat(16);
@@ -91,7 +94,8 @@ export class Hosts {
     // A command that an earlier execution sent may have been lost, so it is sent again. If the command did run, the
     // node only repeats its stored answer.
     if (earlier?.fence !== this.owner.fence || earlier.isLost) return undefined;
-    return storesResult(operation) || (earlier.at && secondsSince(earlier.at) < FRESH_SECONDS) ? earlier : undefined;
+    const isFresh = earlier.at && secondsSince(earlier.at) < freshSecondsFor(this.owner);
+    return storesResult(operation) || isFresh ? earlier : undefined;
   }
 
   protected savesCommandId(operation: Operation) {

@@ -33,8 +33,9 @@ async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean)
 /** For the step just before the stop. An answer is used only if its command is a few seconds old at most. */
 export async function sendStopChecksAhead(context: ControlPlaneContext) {
   const [next] = await stepsAhead(context);
-  if (next?.step.kind !== 'stop-api-server' || context.direction === 'back') return;
-  await sendAhead(context, next, (ahead) => checkBeforeStop(ahead, true));
+  if (context.direction === 'back') return;
+  if (next?.step.kind === 'stop-api-server') await sendAhead(context, next, (ahead) => checkBeforeStop(ahead, true));
+  if (next?.step.kind === 'upgrade-kubelet') await sendAhead(context, next, requireSafeToStop);
 }
 
 export const stopApiServer = controlPlaneStep(async (context) => {

@@ -80,7 +80,7 @@ async function decideAfterFailure(records: Records, run: Run): Promise<Decision>
 }
 
 /** The step that verifies a swap is named for how it works, which does not say what went wrong. */
-const describeFailure = (step: Step, direction: Direction) =>
+const describeFailedStep = (step: Step, direction: Direction) =>
   step.kind === 'wait-for-hash' && direction === 'forward'
     ? `The new ${step.components?.join(' or ')} on ${step.node?.name} did not become healthy.`
     : `${describeStep(step, direction)} failed.`;
@@ -88,7 +88,7 @@ const describeFailure = (step: Step, direction: Direction) =>
 export async function afterFailure(runs: Runs, run: Run, error: string) {
   const { step, direction } = run.position;
   const records = runs.recordsOf(run.id);
-  const why = `${describeFailure(step, direction)} ${error}`;
+  const why = `${describeFailedStep(step, direction)} ${error}`;
   const { steps, recoversWithout, ...decided } = await decideAfterFailure(records, run);
   // An abort that had to restore the API first still frees its cluster.
   const aborts = decided.state !== 'rolled-back' && (await isAborting(records, run));

@@ -1,4 +1,3 @@
-import { ONLY_PLANS } from '../../../core/api/cluster-settings.ts';
 import { namesOf } from '../../../core/api/findings.ts';
 import {
   describeOperatorAction,
@@ -6,6 +5,7 @@ import {
   type OperatorActionDetail,
   whyActionRefused,
 } from '../../../core/api/operator-actions.ts';
+import { ONLY_PLANS } from '../../../core/api/plan-only.ts';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { ERRORS, ignoring, Refused } from '../../../core/run/errors.ts';
 import { isJournalled } from '../../../core/run/kinds.ts';

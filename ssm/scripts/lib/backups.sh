@@ -18,10 +18,6 @@ old_manifest_of() {
   if [[ -e $BACKUP/merged/$1.yaml ]]; then echo "$BACKUP/merged/$1.yaml"; else echo "$BACKUP/manifests/$1.yaml"; fi
 }
 
-certificate_in() {
-  if [[ $1 == *.conf ]]; then embedded_in "$1" certificate || true; else cat "$1"; fi
-}
-
 # expires_within DAYS FILE
 expires_within() {
   [[ $(certificate_in "$2" | openssl x509 -noout -checkend $(($1 * 86400)) 2>&1) == *'will expire'* ]]

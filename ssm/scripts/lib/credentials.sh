@@ -36,11 +36,13 @@ ca_path_of() {
 
 # kubeadm must not renew a certificate that another CA, such as a company's, has issued.
 has_external_issuer() {
-  local pem file=$PKI/${1/#etcd-/etcd/}.crt
-  if [[ $1 == *.conf ]]; then pem=$(embedded_in "/etc/kubernetes/$1" certificate || true); else pem=$(cat "$file" 2>/dev/null || true); fi
-  [[ $pem == *'BEGIN CERTIFICATE'* ]] || return 1
-  [[ $(openssl x509 -noout -issuer_hash <<<"$pem" 2>/dev/null) != "$(openssl x509 -noout -subject_hash -in "$(ca_path_of "$1").crt")" ]] &&
-    openssl x509 -noout <<<"$pem" 2>/dev/null
+  local issuer
+  issuer=$(certificate_in "$(certificate_file_of "$1")" 2>/dev/null | openssl x509 -noout -issuer_hash 2>/dev/null) &&
+    [[ $issuer != "$(openssl x509 -noout -subject_hash -in "$(ca_path_of "$1").crt")" ]]
+}
+
+certificate_in() {
+  if [[ $1 == *.conf ]]; then embedded_in "$1" certificate || true; else cat "$1"; fi
 }
 
 # Prints, in PEM, the client certificate or key that a kubeconfig embeds.

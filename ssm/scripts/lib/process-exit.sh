@@ -24,15 +24,20 @@ await_listener_closed() {
   return 1
 }
 
-kill_after_grace_period() {
+# await_listener_closed, for a caller that goes on with other work while the requests in flight finish.
+record_listener_closed() { await_listener_closed "$1" 60 && echo "$1 $(milliseconds)" >"$LISTENER_CLOSED"; }
+
+await_requests_in_flight() {
   local pid='' closed_at
   [[ ! -e $LISTENER_CLOSED ]] || read -r pid closed_at <"$LISTENER_CLOSED"
-  rm -f "$LISTENER_CLOSED"
   [[ $pid == "$1" ]] || closed_at=$(milliseconds)
-  while (($(milliseconds) < closed_at + IN_FLIGHT_SECONDS * 1000)); do
-    [[ -e /proc/$1 ]] || return 0
-    sleep 0.05
-  done
+  while [[ -e /proc/$1 ]] && (($(milliseconds) < closed_at + IN_FLIGHT_SECONDS * 1000)); do sleep 0.1; done
+}
+
+kill_after_grace_period() {
+  await_requests_in_flight "$1"
+  rm -f "$LISTENER_CLOSED"
+  [[ -e /proc/$1 ]] || return 0
   # Checked again, because an API server that was only starting would be listening by now.
   if is_listener_closed "$1" && [[ $(pid_of kube-apiserver) == "$1" ]]; then send_signal KILL "$1"; fi
 }

@@ -4,7 +4,7 @@ source lib/pods.sh
 
 # etcd ends a snapshot with the SHA-256 of all the preceding bytes.
 has_valid_checksum() {
-  [[ $(head -c -32 "$1" | sha256sum | cut -c 1-64) == "$(tail -c 32 "$1" | od -An -v -tx1 | tr -d ' \n')" ]]
+  [[ $(head -c -32 "$1" | openssl dgst -sha256 -r | cut -c 1-64) == "$(tail -c 32 "$1" | od -An -v -tx1 | tr -d ' \n')" ]]
 }
 
 describe_snapshot() { printf '{"path":"%s","bytes":%s,"sha256":"%s"}' "$1" "$(stat -c %s "$1")" "$(checksum_of "$1")"; }

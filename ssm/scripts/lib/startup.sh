@@ -34,7 +34,8 @@ await_health() {
     pid=''
     until is_healthy "$component" "$pid"; do
       ((SECONDS < deadline)) || defer "$component is not healthy yet."
-      sleep 0.1
+      # Each check starts curl, which would take a small node's processor from the component that is starting.
+      if [[ -n $pid ]]; then sleep 0.25; else sleep 0.1; fi
       [[ -z $pid || ! -e /proc/$pid ]] || continue
       ! is_crashing "$component" || defer "$component keeps exiting."
       pid=$(pid_of "$component")

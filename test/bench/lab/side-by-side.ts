@@ -20,6 +20,12 @@ import { storeObjects } from './stored-objects.ts';
 /** For the pulls' writes to reach the disk, and the new cluster to come to rest. */
 const SETTLING_MS = 5000;
 
+/**
+ * A real client has its own machine, and sees a connection close without waiting for the cluster's processors. What the
+ * client's process starts, which includes both contenders, has the usual priority.
+ */
+const AHEAD_OF_THE_REST = ['chrt', '--reset-on-fork', '--other', '0', 'nice', '--adjustment=-20'];
+
 /** Gives every node the target's binaries and images, and names the new etcd where kubeadm looks for it. */
 async function supply(etcdTag: string) {
   const configuration = await kubeadmConfig();
@@ -47,7 +53,7 @@ async function race(name: string, side: Side, { delay, busy }: Conditions, say: 
     for (const _ of busy ? cpus() : [])
       execa('sh', ['-c', 'while :; do :; done'], { cancelSignal: loops.signal, reject: false });
     say(`${side} starts`);
-    const referee = typescript(new URL('./referee.ts', import.meta.url));
+    const referee = [...AHEAD_OF_THE_REST, ...typescript(new URL('./referee.ts', import.meta.url))];
     return JSON.parse(String((await onHub([...referee, name, side, String(delay)], { stderr: 'inherit' })).stdout));
   } finally {
     loops.abort();

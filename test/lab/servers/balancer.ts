@@ -33,6 +33,11 @@ export async function route(address: string, registered: boolean) {
   await ask(`set server api/${address} state ${registered ? 'ready' : 'drain'}`);
 }
 
+/** For a lab in which another load balancer has taken the endpoint over. */
+export async function stopHealthChecks() {
+  await ask(ADDRESSES.map((address) => `disable health api/${address}`).join(';'));
+}
+
 export async function passesHealthCheck(address: string) {
   const line = (await ask('show stat')).split('\n').find((each) => each.startsWith(`api,${address},`));
   return /^(UP|DRAIN)/.test(line?.split(',')[17] ?? '');

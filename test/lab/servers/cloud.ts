@@ -11,7 +11,7 @@ import { boot, destroy, isRunning, machine, machines, reserve } from '../node/ma
 import { gatherSupplies } from '../supplies/index.ts';
 import { userDataOf } from '../user-data.ts';
 import { serveAccount } from './account.ts';
-import { passesHealthCheck, route } from './balancer.ts';
+import { passesHealthCheck, route, stopHealthChecks } from './balancer.ts';
 import { startNetworkLoadBalancer } from './network-load-balancer.ts';
 
 const { balancer, unregistered } = JSON.parse(process.argv[2]);
@@ -48,7 +48,10 @@ for (const [role, name] of Object.entries(GROUPS) as [Role, string][]) {
   });
 }
 
-if (isNlb) Object.assign(cloud.delays, { registering: NLB.registering, draining: NLB.draining });
+if (isNlb) {
+  Object.assign(cloud.delays, { registering: NLB.registering, draining: NLB.draining });
+  await stopHealthChecks();
+}
 
 createServer(serveAccount(serveCloud(cloud))).listen(CLOUD_PORT, '127.0.0.1');
 for (;;) {
