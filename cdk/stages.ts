@@ -93,6 +93,7 @@ export const STAGES: Record<Stage, StageNeeds> = {
       'try-objects',
       'probe-image',
       'probe-kubelet',
+      'rehearse',
       'test-forwarding',
       'probe-forwarding',
       'find-files',

@@ -18,6 +18,8 @@ export const Rehearsal = z.object({
   /** The nodes that only prove their files, on an empty etcd. */
   others: z.array(RehearsedNode),
   isReplaced: z.boolean().optional(),
+  /** The index of the plan's step, which may have started the first sandboxes already. */
+  planIndex: z.int().optional(),
   /** The values of secret flags, which an error may quote. */
   secrets: z.array(z.string()),
 });

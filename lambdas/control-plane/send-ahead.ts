@@ -26,8 +26,8 @@ export async function sendAhead(
   );
 }
 
-/** Sends the safety checks for the next node whose API traffic is to be redirected, unless a rehearsal would outlast their answers. */
+/** Sends the safety checks for the next node whose API traffic is to be redirected. */
 export async function sendChecksAhead(context: ControlPlaneContext, steps: RecordOf<'step'>[]) {
-  const next = steps.find(({ step }) => step.kind === 'leave-balancer' || step.kind === 'rehearse');
+  const next = steps.find(({ step }) => step.kind === 'leave-balancer');
   if (next?.step.phase === 'control-plane') await sendAhead(context, next, requireSafeToStop);
 }

@@ -20,6 +20,7 @@ import { connect } from '../clients/kubernetes/api.ts';
 import { readClusterUid } from '../clients/kubernetes/control-plane.ts';
 import { Hosts } from '../clients/run-command/hosts.ts';
 import { revealFlags } from '../clients/store/flag-secrets.ts';
+import { startSandboxes } from '../rehearsal/sandboxes.ts';
 import { whyWrongCluster } from '../runtime/cluster-identity.ts';
 import type { StepContext } from '../runtime/step.ts';
 import { CHECKS } from './checks/index.ts';
@@ -31,9 +32,10 @@ import { testForwarding } from './facts/forwarding-tests.ts';
 import { withoutFinishedKubelets } from './facts/hand-edits.ts';
 import { gatherHostFacts, reachesControlPlane } from './facts/host-facts.ts';
 import { generateObjects } from './facts/objects.ts';
-import { renderManifests } from './facts/rendered-manifests.ts';
+import { type ManifestFacts, renderManifests } from './facts/rendered-manifests.ts';
 import { planUpgradePath } from './facts/upgrade-path.ts';
 import { certificatesIn, withDriftAsWarnings } from './output/present-state.ts';
+import { rehearsalFor } from './planned-rehearsal.ts';
 
 /**
  * After one of these blockers the plan stages no kubeadm and pulls no image, since that would be useless, fail or be
@@ -127,16 +129,22 @@ async function gatherLayers(stored: StepContext, gathered: GatheredFacts) {
   );
   gathered.certificates = certificatesIn(controlPlaneFacts);
   gathered.secrets.push(...valuesOfFlags(controlPlaneFacts.kubeadm, await journal.secretFlags()));
-  const blockers = blockersIn(applyOverrides(findings, overridesOf(run)));
-  if (blockers.some(({ code }) => FORBID_RENDERING.includes(code))) return;
+  const blockers = () => blockersIn(applyOverrides(findings, overridesOf(run)));
+  if (blockers().some(({ code }) => FORBID_RENDERING.includes(code))) return;
+  const probeAndRehearse = async (manifestFacts: ManifestFacts) => {
+    const probeFacts = check(CHECKS.probes, await probeFlags(hosts, manifestFacts));
+    const { rehearsal } = rehearsalFor(probeFacts, findings, gathered.secrets);
+    if (rehearsal && blockers().length === 0) await startSandboxes(stored, rehearsal);
+    return probeFacts;
+  };
   const renderAndProbe = async () => {
     const pathFacts = check(CHECKS.upgradePath, await planUpgradePath(hosts, controlPlaneFacts, context));
     const manifestFacts = check(CHECKS.manifests, await renderManifests(hosts, pathFacts, stampOf(run)));
     const [probed, objects] = await awaitAll([
-      probeFlags(hosts, manifestFacts),
+      probeAndRehearse(manifestFacts),
       generateObjects(records, hosts, manifestFacts),
     ]);
-    return { ...manifestFacts, ...probed, objects };
+    return { ...probed, objects };
   };
   const [rendered, forwardingTests] = await awaitAll([renderAndProbe(), testForwarding(hosts, controlPlaneFacts)]);
   gathered.facts = check(CHECKS.all, { ...rendered, forwardingTests });

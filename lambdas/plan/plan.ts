@@ -141,7 +141,7 @@ export const plan: StepFunction = async (context) => {
   await Promise.all([records.putPlan(shown), facts && saveReadingOfNodes(context, shown)]);
   // A plan reports all that it can. A run that is blocked anyway is not held up for a rehearsal.
   const rehearsal = !first || run.kind === 'plan' ? work?.rehearsal : undefined;
-  if (rehearsal) await records.put('rehearsal', '', await encryptJson(rehearsal));
+  if (rehearsal) await records.put('rehearsal', '', await encryptJson({ ...rehearsal, planIndex: run.position.index }));
   const end = async (consequence: RunUpdate) => {
     // Auto Scaling processes stay suspended from one hop to the next, and for as long as a run is halted.
     const suspensions = consequence.outcome?.state === 'halted' ? [] : await records.list('suspension');

@@ -9,8 +9,7 @@ import { programsOf, whyNotRehearsable } from '../../core/rehearsal/programs.ts'
 import { type Rehearsal, SWITCHED_OFF } from '../../core/rehearsal/rehearsal.ts';
 import { knownKeyOf } from '../clients/run-command/channel.ts';
 import type { Manifests } from './facts/control-plane-facts.ts';
-import type { PlanFacts } from './facts/flag-probes.ts';
-import type { RenderedNode } from './facts/rendered-manifests.ts';
+import type { ManifestFacts, RenderedNode } from './facts/rendered-manifests.ts';
 
 /** A rehearsal would only repeat these findings, or add load to a control plane that is not healthy. */
 const FORBID_REHEARSAL: string[] = [
@@ -32,11 +31,11 @@ function withoutEtcdTls({ pod, container }: Manifest) {
   return readManifest(JSON.stringify({ ...pod, spec: { ...pod.spec, containers: [{ ...container, command }] } }));
 }
 
-export const restartsComponents = ({ controlPlane, laterHops, intent }: PlanFacts) =>
+export const restartsComponents = ({ controlPlane, laterHops, intent }: ManifestFacts) =>
   asksForChange(intent) && [...controlPlane, ...laterHops].some(({ next }) => Object.values(next).some(Boolean));
 
 export function rehearsalFor(
-  facts: PlanFacts,
+  facts: ManifestFacts,
   findings: Finding[],
   secrets: string[],
 ): { rehearsal?: Rehearsal; whyNotRehearsed?: string } {

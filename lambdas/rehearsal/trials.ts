@@ -10,13 +10,13 @@ import { isWorthRepeating, keyCountsIn, needsComparison, type Trial, verdictOf }
 import { messageOf, NotYet, StepFailed } from '../../core/run/errors.ts';
 import type { RecordOf } from '../../core/run/records.ts';
 import { secondsAt } from '../../core/run/run.ts';
-import { encodeList, type ParametersOf } from '../../ssm/operations.ts';
-import { Hosts } from '../clients/run-command/hosts.ts';
+import { type Hosts, RepeatingHosts } from '../clients/run-command/hosts.ts';
 import { compressJson, decompressJson } from '../clients/store/compression.ts';
 import { decrypt, encrypt } from '../clients/store/encryption.ts';
 import { stepKey } from '../clients/store/records.ts';
 import { withOverrides } from '../plan/overrides.ts';
 import type { StepContext } from '../runtime/step.ts';
+import { runSandbox } from './sandboxes.ts';
 
 /** A node stops a sandbox after 15 minutes, and may need two in a row. */
 const GIVE_UP_SECONDS = 1900;
@@ -25,13 +25,13 @@ const GIVE_UP_SECONDS = 1900;
 async function reportOf(
   { run, records }: StepContext,
   node: RehearsedNode,
-  parameters: ParametersOf<'rehearse'>,
   attempt: string,
-) {
+  ask: () => Promise<RehearsalReport>,
+): Promise<RehearsalReport> {
   const key = [stepKey(run.position.leg, run.position.index), node.instanceId, attempt].join('#');
   const stored = await records.find('rehearsal-report', key);
   if (stored) return RehearsalReport.parse(decompressJson(await decrypt(stored.encrypted)));
-  const report = await new Hosts(run, records).run(node, 'rehearse', parameters, attempt).catch((error: unknown) => {
+  const report = await ask().catch((error: unknown) => {
     // What cannot be rehearsed is listed as not checked, and stops no run.
     const isOverdue = error instanceof NotYet && secondsAt(run.position) > GIVE_UP_SECONDS;
     if (!isOverdue && !(error instanceof StepFailed)) throw error;
@@ -41,14 +41,10 @@ async function reportOf(
   return report;
 }
 
-async function trialOn(context: StepContext, node: RehearsedNode, withData: boolean): Promise<Trial> {
+async function trialOn(context: StepContext, hosts: Hosts, node: RehearsedNode, withData: boolean): Promise<Trial> {
   const start = async (name: string, { words, ...versions }: Programs, moreWords: string[] = []) => {
-    const parameters = {
-      CRI_SOCKET: node.criSocket,
-      WORDS: encodeList([...words, ...moreWords]),
-      WITH_DATA: withData ? 'true' : '',
-    };
-    return { ...versions, report: await reportOf(context, node, parameters, withData ? `${name}-with-data` : name) };
+    const ask = () => runSandbox(hosts, node, name, [...words, ...moreWords], withData);
+    return { ...versions, report: await reportOf(context, node, withData ? `${name}-with-data` : name, ask) };
   };
   const target = await start('target', node.target);
   const rejected = factsOf(target.report, 'template').flatMap(({ workload, isRejected }) =>
@@ -69,15 +65,17 @@ const hasApiServer = ({ target }: Trial) =>
   );
 
 export async function carryOut(context: StepContext, rehearsal: Rehearsal): Promise<RecordOf<'rehearsed'>> {
-  const { withData, others, isReplaced, secrets } = rehearsal;
-  const onCopy = trialOn(context, withData, true);
+  const { run, records } = context;
+  const { withData, others, isReplaced, planIndex = run.position.index, secrets } = rehearsal;
+  const hosts = new RepeatingHosts(run, records, planIndex);
+  const onCopy = trialOn(context, hosts, withData, true);
   const [main, rest] = await awaitAll([
     onCopy,
     onEachNode(others, async (node) => {
-      const [empty, first] = await awaitAll([trialOn(context, node, false), onCopy]);
+      const [empty, first] = await awaitAll([trialOn(context, hosts, node, false), onCopy]);
       // A node with other encryption keys may read other objects.
       const differs = hasApiServer(empty) && encryptionIn(empty) !== encryptionIn(first);
-      return differs && keyCountsIn(first.target.report).asked > 0 ? trialOn(context, node, true) : empty;
+      return differs && keyCountsIn(first.target.report).asked > 0 ? trialOn(context, hosts, node, true) : empty;
     }),
   ]);
   const verdict = verdictOf([main, ...rest].map((trial) => ({ ...trial, isReplaced })));
@@ -86,7 +84,7 @@ export async function carryOut(context: StepContext, rehearsal: Rehearsal): Prom
   const { stored, accounted } = keyCountsIn(report);
   const ran = factsOf(report, 'component').length > 0;
   return {
-    findings: capFindings(withOverrides(context.run, verdict.findings)).map((each) => ({
+    findings: capFindings(withOverrides(run, verdict.findings)).map((each) => ({
       ...each,
       message: mask(each.message),
     })),
@@ -97,7 +95,7 @@ export async function carryOut(context: StepContext, rehearsal: Rehearsal): Prom
     summary: {
       ran,
       reason: ran ? undefined : mask(report.failure.trim()),
-      seconds: Math.round(secondsAt(context.run.position)),
+      seconds: (report.seconds ?? 0) + (main.present?.report.seconds ?? 0),
       objects: accounted,
       podTemplates: factsOf(report, 'templates')[0]?.count ?? 0,
       node: main.node,

@@ -58,5 +58,5 @@ export const rehearse: Operations['rehearse'] = async (world, node, { WORDS, WIT
       hasEveryWarning: true,
     });
   }
-  return { failure: '', facts };
+  return { seconds: SECONDS, failure: '', facts };
 };

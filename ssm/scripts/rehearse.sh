@@ -7,6 +7,9 @@ source lib/rehearsal-templates.sh
 source lib/rehearsal-unit.sh
 source lib/runtime.sh
 
+# The rest of the plan, and the prepull, go on meanwhile. A repeat of this command waits for as long as a sandbox may run.
+PREPARATION_LOCK=("$STAGING/rehearsal-lock" 20)
+
 # Without data, the components need about this much memory.
 LEAST_BYTES=$((512 * 1024 * 1024))
 
@@ -67,5 +70,5 @@ main() {
   pid=$(pid_of etcd)
   [[ -z $pid ]] || SERVERS=("$(etcd_url_of "$pid")")
   run_in_sandbox rehearse WORDS WITH_DATA RUNTIME_SOCKET SERVERS CLIENT LEAST_BYTES COPY_API
-  printf '{"failure":%s,"facts":[%s]}' "$(json_file "$REPORT/failure")" "$(paste --serial --delimiters=, "$REPORT/facts")"
+  printf '{"seconds":%s,"failure":%s,"facts":[%s]}' "$SECONDS" "$(json_file "$REPORT/failure")" "$(paste --serial --delimiters=, "$REPORT/facts")"
 }

@@ -18,26 +18,39 @@ const UNREADABLE: Shape = {
 };
 const ID = 'object-unreadable:deviceclasses';
 
-/** Notes each rehearsal that a node is sent, as its node and its side. */
-function watchRehearsals() {
-  const sent = new Set<string>();
+/** Notes each rehearsal and prepull that a node is sent, in order. A node performs a repeated operation only once. */
+function watchCommands() {
+  const sent = new Map<string, string>();
   agent.meddle = (faithful) => (instanceId, command) => {
     const { name } = simulation.world().machines.find(({ id }) => id === instanceId) ?? {};
-    if (command.source?.step === 'rehearse')
-      sent.add(`${name} ${command.source.parameters.OPERATION?.split('rehearse-')[1]}`);
+    const { step, parameters } = command.source ?? {};
+    if (step === 'rehearse' || step === 'prepull')
+      sent.set(`${name} ${parameters?.OPERATION}`, `${step} ${name}${parameters?.WITHDATA ? ' with data' : ''}`);
     return faithful(instanceId, command);
   };
-  return () => [...sent].sort();
+  return () => [...sent.values()];
 }
 
 it('a plan tries the data on one follower and the files on every node, and says so in one line', async () => {
   const { world } = await begin(THREE);
   world.etcd.leader = named(world, 'cp1');
-  const sent = watchRehearsals();
+  const sent = watchCommands();
   expect((await replank('plan', '--to', TO)).stdout).toMatch(
     /Rehearsed v1.34.3 with etcd 3.5.30-0 on cp2: \d+ objects and 0 pod templates in \d+ s\./,
   );
-  expect(sent()).toEqual(['cp1 target', 'cp2 target-with-data', 'cp3 target']);
+  expect(sent().sort()).toEqual(['rehearse cp1', 'rehearse cp2 with data', 'rehearse cp3']);
+});
+
+it('a run starts its sandbox before the prepull, and only once', async () => {
+  const sent = watchCommands();
+  expectUpgraded(await upgrade(LONE));
+  expect(sent()).toEqual(['rehearse cp1 with data', 'prepull cp1']);
+});
+
+it('a run that is blocked starts no sandbox', async () => {
+  const sent = watchCommands();
+  const { state } = await upgrade({ ...LONE, unpullable: [`kube-scheduler:${TO}`] });
+  expect([state, sent()]).toEqual(['blocked', []]);
 });
 
 it('what it finds blocks a plan and a run, unless that is overridden', async () => {

@@ -38,9 +38,12 @@ export class Hosts {
   }
 
   /** An operation's id stays the same within a step, so a node that gets the operation twice performs it once. */
-  private idOf(operation: Operation, attempt = '') {
-    const { leg, index } = this.owner.position;
-    return [leg, index, operation, attempt].filter((part) => part !== '').join('-');
+  protected idOf(operation: Operation, attempt = '', index = this.owner.position.index) {
+    return [this.owner.position.leg, index, operation, attempt].filter((part) => part !== '').join('-');
+  }
+
+  protected idOnNode(operation: Operation, attempt?: string) {
+    return this.idOf(operation, attempt);
   }
 
   private keyOf(host: Host, operation: Operation, attempt?: string) {
@@ -72,7 +75,7 @@ export class Hosts {
       RUN: this.runId,
       BACK: this.owner.position.direction === 'back' ? 'true' : '',
       CALLER_KEY: '',
-      OPERATION: this.idOf(operation, attempt),
+      OPERATION: this.idOnNode(operation, attempt),
       EXPIRES: String(Math.floor(Date.now() / 1000) + EXPIRY_SECONDS),
       FENCE: String(fence),
       BACKUP: backupFolderOf(this.owner),
@@ -165,8 +168,31 @@ export class SendAheadHosts extends Hosts {
     return true;
   }
 
-  override async run<O extends Operation>(host: Host, operation: O, parameters: ParametersOf<O>): Promise<never> {
-    if (!(await this.sentBefore(host, operation))) await this.dispatch(host, operation, parameters);
+  override async run<O extends Operation>(
+    host: Host,
+    operation: O,
+    parameters: ParametersOf<O>,
+    attempt?: string,
+  ): Promise<never> {
+    if (!(await this.sentBefore(host, operation, attempt))) await this.dispatch(host, operation, parameters, attempt);
     throw new NotYet(`${operation} is on its way to ${host.name}`);
+  }
+}
+
+/**
+ * Sends an earlier step's operations again. The node waits for the first command to end and repeats its answer, encrypted for this
+ * function. If that command failed or was never sent, the node performs the operation now.
+ */
+export class RepeatingHosts extends Hosts {
+  constructor(
+    owner: Run,
+    records: Records,
+    private readonly earlierIndex: number,
+  ) {
+    super(owner, records);
+  }
+
+  protected override idOnNode(operation: Operation, attempt?: string) {
+    return this.idOf(operation, attempt, this.earlierIndex);
   }
 }

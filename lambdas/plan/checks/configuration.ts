@@ -4,10 +4,10 @@ import { type Finding, finding } from '../../../core/api/findings.ts';
 import { entriesOf } from '../../../core/kubeadm/components.ts';
 import { valuesOf } from '../../../core/kubeadm/flags.ts';
 import { changeOf } from '../../../core/kubeadm/reconfiguring.ts';
-import type { PlanFacts } from '../facts/flag-probes.ts';
+import type { ProbeFacts } from '../facts/flag-probes.ts';
 
 /** The components will run with what the request sets, and the files that their flags name exist. */
-export function* checkConfiguration({ controlPlane, intent, missingFiles, hop }: PlanFacts): Iterable<Finding> {
+export function* checkConfiguration({ controlPlane, intent, missingFiles, hop }: ProbeFacts): Iterable<Finding> {
   for (const { name, live, next } of controlPlane) {
     for (const [component, manifest] of entriesOf(live)) {
       if (hop.kind === 'etcd' && component !== 'etcd') continue;

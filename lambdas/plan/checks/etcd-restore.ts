@@ -1,5 +1,5 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
-import type { PlanFacts } from '../facts/flag-probes.ts';
+import type { ProbeFacts } from '../facts/flag-probes.ts';
 import { restoreImageOf } from '../facts/restore-image.ts';
 
 /** The official etcd images that lack etcdutl. Used when an image could not be probed. */
@@ -14,7 +14,7 @@ const cannotRestore = (node: string, image = '', program: string, remedy: string
   );
 
 /** A snapshot can be restored with etcd's present image, and with each image that the run gives it. */
-export function* checkEtcdRestore({ controlPlane, probes }: PlanFacts): Iterable<Finding> {
+export function* checkEtcdRestore({ controlPlane, probes }: ProbeFacts): Iterable<Finding> {
   for (const node of controlPlane.filter((each) => each.missingRestorer && !restoreImageOf(each)))
     yield cannotRestore(
       node.name,

@@ -1,12 +1,12 @@
 import { type Finding, finding } from '../../../core/api/findings.ts';
 import { itemsOf } from '../../../core/kubeadm/flags.ts';
 import { maskValue } from '../../../core/policy/masking.ts';
-import type { PlanFacts } from '../facts/flag-probes.ts';
+import type { ProbeFacts } from '../facts/flag-probes.ts';
 
 const PLUGIN_FLAGS = ['enable-admission-plugins', 'disable-admission-plugins', 'admission-control'];
 
 /** The target's own programs accept every flag, feature gate and admission plugin that they will be started with. */
-export function* checkFlags({ probes }: PlanFacts): Iterable<Finding> {
+export function* checkFlags({ probes }: ProbeFacts): Iterable<Finding> {
   for (const { node, component, program, flags, ...answer } of probes) {
     const { rejected = [], admissionPlugins = [], unavailable, wantsCredentials, failure } = answer;
     const subject = `${node}/${component}`;

@@ -102,12 +102,6 @@ export const CHECKS = {
     checkCertificates,
     checkApiDowntime,
   ],
-  all: [
-    checkFlags,
-    unlessOnlyPoolsChange(checkEtcdRestore),
-    checkConfiguration,
-    checkObjects,
-    checkForwarding,
-    checkNetworkBalancing,
-  ],
+  probes: [checkFlags, unlessOnlyPoolsChange(checkEtcdRestore), checkConfiguration],
+  all: [checkObjects, checkForwarding, checkNetworkBalancing],
 };

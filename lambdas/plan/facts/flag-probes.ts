@@ -44,10 +44,14 @@ interface FlagProbe extends ProbeRequest, Omit<ProbeResult, 'rejections'> {
   rejected?: { flag: Flag; error: string; source?: string }[];
 }
 
-/** The last layer, with every fact: also the results of the flag probes, and the API objects that kubeadm generates. */
-export interface PlanFacts extends ManifestFacts {
+/** The rendered manifests, with what the target's programs say of their flags. */
+export interface ProbeFacts extends ManifestFacts {
   probes: FlagProbe[];
   missingFiles: { subject: string; message: string }[];
+}
+
+/** The last layer, with every fact: also the API objects that kubeadm generates, and the tests of forwarding. */
+export interface PlanFacts extends ProbeFacts {
   /** Absent if the hop changes no API object, or no API server is healthy. */
   objects?: GeneratedObjects;
   forwardingTests: ForwardingTest[];
@@ -91,7 +95,8 @@ const isRemovedByUpgrade = (file: string, [name]: Flag) =>
  */
 const kubeletProbes = (hosts: Hosts, { controlPlane, kubelets, settings, to }: ManifestFacts) =>
   kubelets.flatMap((node): ProbeRequest | [] => {
-    const prober = controlPlane.at(-1);
+    // The last node is busy with kubeadm's API objects.
+    const prober = controlPlane.at(-2) ?? controlPlane[0];
     const gates = node.settings
       .filter(({ name }) => name.startsWith('featureGates.'))
       .map(({ name, value, file }) => ({
@@ -116,14 +121,11 @@ const kubeletProbes = (hosts: Hosts, { controlPlane, kubelets, settings, to }: M
     };
   });
 
-export async function probeFlags(
-  hosts: Hosts,
-  facts: ManifestFacts,
-): Promise<Pick<PlanFacts, 'probes' | 'missingFiles'>> {
+export async function probeFlags(hosts: Hosts, facts: ManifestFacts): Promise<ProbeFacts> {
   const requests = [...componentProbes(hosts, facts), ...kubeletProbes(hosts, facts)];
-  // A node runs one probe at a time, so the probes are spread over the nodes that can run them.
+  // A node runs one probe at a time, so the probes are spread over the nodes that can run them. The last node is busy already.
   const distinct = [...groupBy(requests, ({ key }) => [key]).values()].flatMap(
-    (alike, index) => alike[index % alike.length] ?? [],
+    (alike, index) => alike[index % Math.max(1, alike.length - 1)] ?? [],
   );
   const [answered, missingFiles] = await awaitAll([
     onEachNode(distinct, async ({ key, send }) => [key, await send(digestOf(key).slice(0, 12))] as const),
@@ -139,5 +141,5 @@ export async function probeFlags(
       : undefined;
     return { ...request, ...answer, rejected, pulled: pulled && distinct.includes(request) };
   });
-  return { probes, missingFiles };
+  return { ...facts, probes, missingFiles };
 }

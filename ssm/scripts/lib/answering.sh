@@ -5,7 +5,6 @@
 source lib/protocol.sh
 
 NODE_KEY=$MEMORY/node.key
-ANSWER=$MEMORY/answers/$$-$RANDOM$RANDOM
 # A page of this size, in base64, fits the 24,000 characters of output that SSM returns. read-answer.sh returns the
 # later pages.
 PAGE_BYTES=17400

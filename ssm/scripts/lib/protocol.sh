@@ -9,11 +9,15 @@ export LC_ALL=C HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bi
 
 STATE=/var/lib/replank
 STAGING=$STATE/staging/$RUN
+# The arguments of `lock` for an operation that only prepares.
+PREPARATION_LOCK=("$STAGING/lock")
 # Where binaries are staged on a node whose /var is mounted noexec.
 # shellcheck disable=SC2034 # other files use it
 STATE_IN_OPT=/opt/replank
 # A folder in memory, for data that must not reach the disk, and for writes that must work while the disk is full.
 MEMORY=/run/replank
+# The operation's temporary files are named after this path.
+ANSWER=$MEMORY/answers/$$-$RANDOM$RANDOM
 # Before version 5.1, bash writes each here-string to a temporary file.
 TMPDIR=/run
 # BACK is set during a rollback.
@@ -149,9 +153,10 @@ release_ballast() {
     rm -f "$STATE/.replank-reserve/ballast"
 }
 
+# lock FILE [MINUTES]
 lock() {
   exec 9>"$1"
-  flock --wait 600 9 || die "Another replank operation has held $1 for ten minutes."
+  flock --wait $((${2:-10} * 60)) 9 || die "Another replank operation has held $1 for ${2:-10} minutes."
 }
 
 current_fence() { cat "$STATE/fence" 2>/dev/null || echo 0; }
@@ -189,7 +194,7 @@ as_observation() {
 as_preparation() {
   refuse_if_late
   mkdir -p "$STAGING"
-  lock "$STAGING/lock"
+  lock "${PREPARATION_LOCK[@]}"
   run_once "$STAGING/results"
 }
 

@@ -4,7 +4,7 @@ source lib/protocol.sh
 
 RUNTIME_SOCKET=${CRI_SOCKET:-unix:///run/containerd/containerd.sock}
 RUNTIME_SOCKET=${RUNTIME_SOCKET#unix://}
-CRI_ANSWER=$MEMORY/cri-$RUN
+CRI_ANSWER=$ANSWER.cri
 
 # Protocol buffers and gRPC's framing are written as escapes for printf, since a variable cannot hold a zero byte.
 varint() { if (($1 < 128)); then printf '\\x%02x' "$1"; else printf '\\x%02x\\x%02x' $(($1 % 128 + 128)) $(($1 / 128)); fi; }

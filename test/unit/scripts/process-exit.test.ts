@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { MANIFESTS, withhold, withParameters } from './commands.ts';
+import { MANIFESTS, upgradeKubelet, withhold, withParameters } from './commands.ts';
 import { IS_LINUX, onNode } from './temporary-node.ts';
 
 /** The API server closes its listener but keeps running, until systemd-run, if that works, kills the process. */
@@ -50,4 +50,41 @@ $&`,
       expect(node.send(withhold('kube-apiserver')).exitCode).toBe(0);
       expect(node.read('/run/killed-at')).toBe('13000\n');
     }, onFileClock));
+});
+
+describe.runIf(IS_LINUX)('a new kubelet', () => {
+  /** Notes each signal and the kubelet's restart, with the time on a clock that only `sleep` advances. */
+  const noting = (script: string) =>
+    script.replace(
+      /^answer as_change/m,
+      `note() { echo "$(</run/now) $*" >>/run/events; }
+is_listener_closed() { [[ -e /run/events ]]; }
+milliseconds() { cat /run/now; }
+sleep() { echo $(($(</run/now) + 500)) >/run/next && mv /run/next /run/now; }
+send_signal() { note "$1 $(tr '\\0' ' ' <"/proc/$2/cmdline" | cut -d ' ' -f 1)"; [[ $1 == TERM ]] || rm -r "/proc/$2"; }
+restart_kubelet() { note restart kubelet; }
+$&`,
+    );
+
+  it("starts after the API server's requests in flight, and the old etcd stops after the API server", () =>
+    onNode((node) => {
+      node.write('/run/now', '0\n');
+      node.run(withParameters(upgradeKubelet, { STOP_API_SERVER: 'true' }));
+      expect(node.read('/run/events')?.split('\n')).toEqual([
+        '0 TERM kube-apiserver',
+        '3000 restart kubelet',
+        '3000 KILL kube-apiserver',
+        '3000 TERM etcd',
+        '3000 TERM kube-controller-manager',
+        '3000 TERM kube-scheduler',
+        '',
+      ]);
+    }, noting));
+
+  it('stops no etcd on a node that is still in service', () =>
+    onNode((node) => {
+      node.write('/run/now', '0\n');
+      node.run(upgradeKubelet);
+      expect(node.read('/run/events')).toMatch(/^0 restart kubelet\n(?!.*TERM)/s);
+    }, noting));
 });
