@@ -17,7 +17,7 @@ import {
 } from '../ssm/operations.ts';
 import { fewAtATime } from './pacing.ts';
 
-const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, backup: 1800, change: 1800 };
+const TIMEOUT_SECONDS = { observation: 120, preparation: 1800, rehearsal: 1800, backup: 1800, change: 1800 };
 
 const read = (path: string) => readFileSync(join(SCRIPTS, path), 'utf8');
 

@@ -127,6 +127,8 @@ export const MODES = {
   observation: ['RUN', 'CALLER_KEY'],
   /** Writes only to the run's own staging folder, and runs once. */
   preparation: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES'],
+  /** Like a preparation, but runs beside those, and once for each set of images that its tags have named. */
+  rehearsal: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES'],
   /** Writes only to the run's own backup folder, and runs once. It obeys the fence, but does not raise it or take the node's lock. */
   backup: ['RUN', 'CALLER_KEY', 'OPERATION', 'EXPIRES', 'FENCE', 'BACKUP'],
   /** Takes the node's lock, is fenced, and runs once. */
@@ -183,7 +185,7 @@ export const OPERATIONS = {
   'find-release': operation('preparation', ['SOURCE', 'MINOR'], z.object({ offered: lines })),
   'probe-image': operation('preparation', ['CRI_SOCKET', 'COMPONENTS', 'IMAGES', 'WORDS'], ImageProbe),
   'probe-kubelet': operation('preparation', ['SOURCE', 'VERSION', 'WORDS'], Probe),
-  rehearse: operation('preparation', ['CRI_SOCKET', 'WORDS', 'WITH_DATA'], RehearsalReport),
+  rehearse: operation('rehearsal', ['CRI_SOCKET', 'WORDS', 'WITH_DATA'], RehearsalReport),
   /** Reports the status of control-plane components. */
   witness: operation('observation', ['COMPONENTS', 'WATCH_SECONDS'], z.partialRecord(Component, ComponentStatus)),
   'etcd-status': operation('observation', ['PKI', 'ENDPOINTS'], z.record(z.string(), EtcdAnswers.nullable())),

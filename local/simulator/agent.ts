@@ -30,7 +30,7 @@ async function perform(world: World, node: Machine, name: Operation, given: Para
     if (node.clockSeconds > Number(given.EXPIRES)) throw new Error('Refused: this command has expired.');
     // A rollback (BACK) may use the disk space that was reserved for it, and ensure-images writes only to memory.
     if (node.hasFullDisk && !given.BACK && name !== 'ensure-images') throw new Error('cp: No space left on device');
-    if (mode !== 'preparation' && Number(given.FENCE) < node.fence)
+    if (given.FENCE && Number(given.FENCE) < node.fence)
       throw new Error(`Refused: this command has fencing number ${given.FENCE} and the node is at ${node.fence}.`);
     if (mode === 'change') node.fence = Number(given.FENCE);
     const key = `${given.RUN}/${given.OPERATION}`;

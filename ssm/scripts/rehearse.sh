@@ -7,9 +7,6 @@ source lib/rehearsal-templates.sh
 source lib/rehearsal-unit.sh
 source lib/runtime.sh
 
-# The rest of the plan, and the prepull, go on meanwhile. A repeat of this command waits for as long as a sandbox may run.
-PREPARATION_LOCK=("$STAGING/rehearsal-lock" 20)
-
 # Without data, the components need about this much memory.
 LEAST_BYTES=$((512 * 1024 * 1024))
 
@@ -54,21 +51,33 @@ rehearse() {
   expect_ready kube-controller-manager has_filled_caches || true
 }
 
+# Pulls the images that the node lacks, and prints the id of each image.
 ensure_images() {
-  local word error
+  local word error image
   while IFS= read -r -d '' word; do
-    [[ ! $word =~ ^[a-z-]+\ image\ (.*) ]] || has_image "${BASH_REMATCH[1]}" ||
-      error=$(pull_image "${word##* }" 2>&1) || die "The image ${word##* } could not be pulled: ${error:0:300}"
+    [[ $word =~ ^[a-z-]+\ image\ (.*) ]] || continue
+    image=${BASH_REMATCH[1]}
+    has_image "$image" || error=$(pull_image "$image" 2>&1 && has_image "$image") || die "The image $image could not be pulled: ${error:0:300}"
+    [[ ! $(tr -cd '[:print:]' <"$CRI_ANSWER") =~ sha256:[0-9a-f]{64} ]] || echo "${BASH_REMATCH[0]}"
   done < <(base64 --decode <<<"$WORDS")
 }
 
-main() {
-  local pid HTTP_URLS=''
+# The rest of the plan and the prepull go on meanwhile, so the lock is not theirs. A repeat waits for as long as a sandbox may
+# run. It gets the stored result only if the prepull has found the same images under their tags.
+as_rehearsal() {
+  refuse_if_late
   [[ $RUNTIME_SOCKET == *containerd* && -n $(type -P ctr) ]] || die "Only containerd's ctr can mount an image."
-  ensure_images
+  mkdir -p "$STAGING"
+  lock "$STAGING/rehearsal-lock" 20
+  ensure_images >"$ANSWER.images"
+  run_once "$STAGING/results/$(digest_of "$ANSWER.images")"
+}
+
+main() {
+  local pid HTTP_URLS='' began=$SECONDS
   read_etcd_client_flags
   pid=$(pid_of etcd)
   [[ -z $pid ]] || SERVERS=("$(etcd_url_of "$pid")")
   run_in_sandbox rehearse WORDS WITH_DATA RUNTIME_SOCKET SERVERS CLIENT LEAST_BYTES COPY_API
-  printf '{"seconds":%s,"failure":%s,"facts":[%s]}' "$SECONDS" "$(json_file "$REPORT/failure")" "$(paste --serial --delimiters=, "$REPORT/facts")"
+  printf '{"seconds":%s,"failure":%s,"facts":[%s]}' $((SECONDS - began)) "$(json_file "$REPORT/failure")" "$(paste --serial --delimiters=, "$REPORT/facts")"
 }

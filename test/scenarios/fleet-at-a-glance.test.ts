@@ -60,3 +60,16 @@ it('the inventory has live versions, the last plan and the newest backup, and a 
     /^CLUSTER +CONTROL PLANE.*\nbehind +v1\.33\.4 +v1\.32\.3,v1\.33\.4 .*\(past\)/,
   );
 });
+
+it("a backup's record that cannot be read is an error in that cluster's row alone", async () => {
+  const runId = await connection.runs.journalOf('ready').runWithLatestSnapshot();
+  await connection.runs.recordsOf(runId).put('snapshot', 'damaged', {});
+  const { stdout } = await commandLine('inventory', '-ojson', '-l', 'name in (ready,behind)');
+  const [ready, behind] = JSON.parse(stdout).clusters;
+  expect([ready.version, ready.error, behind.version, behind.error]).toEqual([
+    FROM,
+    expect.any(String),
+    FROM,
+    undefined,
+  ]);
+});

@@ -37,13 +37,14 @@ describe('commands that are sent ahead', () => {
     expect(commands.filter(({ step }) => step === 'snapshot')).toHaveLength(1);
   });
 
-  it('leave no gate to be asked twice', async () => {
-    const commands = recordCommands();
+  it('include the gate of the first node, which is asked before its step begins', async () => {
+    const asked: string[] = [];
+    agent.meddle = (faithful) => (instanceId, command) => {
+      if (command.source?.step === 'etcd_status') asked.push(saboteur.step);
+      return faithful(instanceId, command);
+    };
     expectUpgraded(await upgrade(shapeOf('upgrade', { workers: 0 })));
-    const at = (step: string) => commands.findIndex((each) => each.step === step);
-    const ofStaticPods = commands.slice(at('prepull'), at('commit'));
-    // Each of three nodes has three gates. The gate before the first also follows the snapshot, in case the rehearsal is short.
-    expect(ofStaticPods.filter(({ step }) => step === 'etcd_status').length).toBeOneOf([9, 10]);
+    expect(asked.find((step) => !step.includes('plan'))).toMatch(/forward (snapshot|rehearse)/);
   });
 
   it('are sent again in their turn if the node defers them', async () => {

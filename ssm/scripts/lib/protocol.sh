@@ -9,8 +9,6 @@ export LC_ALL=C HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bi
 
 STATE=/var/lib/replank
 STAGING=$STATE/staging/$RUN
-# The arguments of `lock` for an operation that only prepares.
-PREPARATION_LOCK=("$STAGING/lock")
 # Where binaries are staged on a node whose /var is mounted noexec.
 # shellcheck disable=SC2034 # other files use it
 STATE_IN_OPT=/opt/replank
@@ -184,7 +182,7 @@ refuse_if_fenced() {
       "A rollback, a later run or the node's own timer has taken over."
 }
 
-# The entry points, one for each mode in ssm/operations.ts. A document's last line passes one of them to `answer`.
+# The entry points, one for each mode in ssm/operations.ts but that of rehearse.sh. A document's last line passes one of them to `answer`.
 
 as_observation() {
   send_heartbeat
@@ -194,7 +192,7 @@ as_observation() {
 as_preparation() {
   refuse_if_late
   mkdir -p "$STAGING"
-  lock "${PREPARATION_LOCK[@]}"
+  lock "$STAGING/lock"
   run_once "$STAGING/results"
 }
 

@@ -23,7 +23,7 @@ run_or_die() {
 
 # The snapshot comes from a follower if one answers. Until it is unpacked, it takes its size twice.
 copy_etcd_data() {
-  local root index server status source='' bytes=0 restorer=etcdctl
+  local root index server status='' source='' bytes=0 restorer=etcdctl
   root=$(root_of etcd)
   for ((index = 0; index < ${#CLIENT[@]}; index += 2)); do cp "${CLIENT[index + 1]}" "$root/rehearsal/client-$index"; done
   cat /etc/hosts >>"$(path_in etcd /etc/hosts)"
@@ -34,7 +34,7 @@ copy_etcd_data() {
     source=$server bytes=${BASH_REMATCH[1]}
     [[ $status =~ \"member_id\":([0-9]+) && $status == *"\"leader\":${BASH_REMATCH[1]},"* ]] || break
   done
-  [[ -n $source ]] || die "etcd did not answer the API server's certificate at ${SERVERS[*]:-any URL}."
+  [[ -n $source ]] || die "etcd did not answer the API server's certificate at ${SERVERS[*]:-any URL}. $(last_lines 1 <<<"$status")"
   ((2 * bytes + LEAST_BYTES <= MOST_BYTES)) ||
     die "The node has no room: a rehearsal with $((bytes >> 20)) MiB of data needs $(((2 * bytes + LEAST_BYTES) >> 20)) MiB, and may take half of the $((MOST_BYTES >> 19)) MiB of memory that are available."
   run_or_die 'taking its snapshot' live_etcdctl "$source" --command-timeout=10m snapshot save /rehearsal/snapshot

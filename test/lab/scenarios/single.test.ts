@@ -74,6 +74,7 @@ describe('with one control-plane node', () => {
         state: 'succeeded',
         findings: [{ id: OLD_CONTAINERD }, { code: 'api-downtime' }],
       });
+      // Until the prepull, the node still had the broken images of the tests above under the target's tags.
       expect(run.progress).toContain(`Rehearsed ${TO} with etcd ${etcd.newerEtcd} on cp1`);
       expect(await runningVersions('cp1')).toEqual(allAt(TO, etcd.newerEtcd));
       expect(await nodeStates()).toEqual({ cp1: TO });
