@@ -113,6 +113,6 @@ it('a plan-only deployment has no role that can change a node, a group, an insta
   const modes = documents.map(
     (id) => Object.entries(OPERATIONS).find(([name]) => name.replaceAll('-', '') === shortName(id))[1].mode,
   );
-  expect(new Set(modes)).toEqual(new Set(['observation', 'preparation']));
+  expect(new Set(modes)).toEqual(new Set(['observation', 'preparation', 'rehearsal']));
   expect(JSON.stringify(statements)).not.toContain('function:h"');
 });
