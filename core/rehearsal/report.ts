@@ -33,7 +33,10 @@ const Fact = z.discriminatedUnion('fact', [
 ]);
 export type Fact<Name = string> = Extract<z.infer<typeof Fact>, { fact: Name }>;
 
-/** `seconds` is how long the node took. `failure` says why the rehearsal ended early, and is empty otherwise. The facts up to that point still hold. */
+/**
+ * `seconds` is how long the node took. `failure` says why the rehearsal ended early, and is empty otherwise. The facts up to
+ * that point still hold.
+ */
 export const RehearsalReport = z.object({ seconds: z.number().optional(), failure: z.string(), facts: z.array(Fact) });
 export type RehearsalReport = z.infer<typeof RehearsalReport>;
 

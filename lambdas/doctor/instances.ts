@@ -48,5 +48,5 @@ export async function checkAgents(instances: Instance[], nodes: Node[]) {
         `The SSM agent is not connected on ${listNames(offline)}.`,
         "Start amazon-ssm-agent, give the instance's role AmazonSSMManagedInstanceCore, and let it reach the ssm and ssmmessages endpoints.",
       )
-    : ok(`The SSM agent is connected on every instance.`);
+    : ok('The SSM agent is connected on every instance.');
 }

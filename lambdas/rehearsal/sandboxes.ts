@@ -3,7 +3,7 @@
 import { onEachNode } from '../../core/await-all.ts';
 import { digestOfValue } from '../../core/kubeadm/manifest.ts';
 import type { Rehearsal, RehearsedNode } from '../../core/rehearsal/rehearsal.ts';
-import { ERRORS, ignoring } from '../../core/run/errors.ts';
+import { ERRORS, ignoring, onStepFailed } from '../../core/run/errors.ts';
 import { encodeList } from '../../ssm/operations.ts';
 import { type Hosts, SendAheadHosts } from '../clients/run-command/hosts.ts';
 import type { StepContext } from '../runtime/step.ts';
@@ -14,9 +14,12 @@ export function runSandbox(hosts: Hosts, node: RehearsedNode, name: string, word
   return hosts.run(node, 'rehearse', parameters, `${name}-${digestOfValue(parameters).slice(0, 12)}`);
 }
 
+/** A command that cannot be sent is no fault of the plan's. The rehearsal's own step tries again, and says what it could not check. */
 export async function startSandboxes({ run, records }: StepContext, { withData, others }: Rehearsal) {
   const hosts = new SendAheadHosts(run, records);
   await onEachNode([withData, ...others], (node) =>
-    runSandbox(hosts, node, 'target', node.target.words, node === withData).catch(ignoring(ERRORS.notYet)),
+    runSandbox(hosts, node, 'target', node.target.words, node === withData)
+      .catch(ignoring(ERRORS.notYet))
+      .catch(onStepFailed(String)),
   );
 }
