@@ -327,6 +327,8 @@ export const RECORDS = {
     fence: z.int(),
     at: z.iso.datetime().optional(),
     isLost: z.boolean().optional(),
+    /** An earlier command for the same operation was lost. */
+    isRepeat: z.boolean().optional(),
   }),
   /** By time and id: every Run Command, for the history. */
   sent: z.object({

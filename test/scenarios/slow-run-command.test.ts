@@ -12,14 +12,17 @@ it('five control-plane nodes and a pool in place are upgraded while Run Command 
   expect(trial.world.throttle.refused).toBeGreaterThan(0);
 });
 
-it('a swap that is never delivered is sent again before its step times out', async () => {
-  let swaps = 0;
+it('a swap that is never delivered is soon sent again, and SSM then gets its whole delivery timeout', async () => {
+  const seconds: number[] = [];
   agent.meddle = (faithful) => async (instanceId, command) =>
-    command.source?.step === 'swap' && swaps++ === 0
+    command.source?.step === 'swap' && seconds.push(simulation.clock.now() / 1000) <= 2
       ? { stdout: '', stderr: '', staysPending: true }
       : faithful(instanceId, command);
   expectUpgraded(await upgrade(shapeOf('single', { workers: 0 })));
-  expect(swaps).toBeGreaterThan(3);
+  const [first, second, third] = seconds;
+  expect(second - first).toBeGreaterThan(15);
+  expect(second - first).toBeLessThan(60);
+  expect(third - second).toBeGreaterThan(75);
 });
 
 it('a plan of many nodes counts each examined node as progress, although others keep losing their commands', async () => {

@@ -1,16 +1,22 @@
 import { secondsSince } from '../../../core/duration.ts';
 import { NotYet, StepFailed } from '../../../core/run/errors.ts';
+import type { RecordOf } from '../../../core/run/records.ts';
 import { backupFolderOf, hasEnded, type Run } from '../../../core/run/run.ts';
 import { MODES, OPERATIONS, type Operation, type ParametersOf, type ResultOf } from '../../../ssm/operations.ts';
 import { logger } from '../../runtime/lambda.ts';
 import type { Records } from '../store/records.ts';
 import { forgetKeyOf, readOutput, sendTo } from './channel.ts';
 import type { Host } from './host.ts';
-import { type Outcome, UNDELIVERED_SECONDS, watch } from './ssm.ts';
+import { UNDELIVERED_SECONDS, watch } from './ssm.ts';
 
 /** How long a command stays valid. This covers delivery, a wait for the node's lock, and some clock skew. */
 const EXPIRY_SECONDS = 600;
 const WATCH_MS = 40_000;
+/**
+ * A command that is still pending after this long is sent again, which is safe because a node performs an operation only once.
+ * The second command gets the whole delivery timeout, in case SSM is only slow.
+ */
+const FIRST_DELIVERY_SECONDS = 15;
 /**
  * How long the result of a read-only command stays usable, if the command was sent ahead of its step. Redirecting traffic stops
  * nothing, and its checks are all made again before the API server stops.
@@ -28,7 +34,7 @@ export class Hosts {
   constructor(
     private readonly owner: Run,
     private readonly records: Records,
-    /** How long to poll a read-only operation (`observeMs`), and any other (`watchMs`). With 0, SSM is polled once. */
+    /** How long to poll a read-only operation (`observeMs`), and any other (`watchMs`). With 0, SSM is polled at most once. */
     private readonly polling: { observeMs?: number; watchMs?: number } = {},
   ) {}
 
@@ -52,7 +58,7 @@ export class Hosts {
 
   /** Whether this step has already sent the operation, in which case the checks that precede it have passed. */
   async hasSent(host: Host, operation: Operation) {
-    return (await this.records.find('command', this.keyOf(host, operation))) !== undefined;
+    return (await this.lastCommand(host, operation)) !== undefined;
   }
 
   /**
@@ -60,7 +66,7 @@ export class Hosts {
    * earlier execution sent it, `run` sends it again, possibly minutes after the checks that preceded it.
    */
   async isInFlight(host: Host, operation: Operation) {
-    return (await this.sentBefore(host, operation)) !== undefined;
+    return this.isCollectable(operation, await this.lastCommand(host, operation));
   }
 
   protected async dispatch<O extends Operation>(
@@ -68,6 +74,7 @@ export class Hosts {
     operation: O,
     parameters: ParametersOf<O>,
     attempt?: string,
+    isRepeat?: boolean,
   ) {
     const { mode } = OPERATIONS[operation];
     const { fence } = this.owner;
@@ -87,18 +94,21 @@ export class Hosts {
     await Promise.all([
       !hasEnded(this.owner) && this.records.put('sent', `${sent.at}#${commandId}`, sent),
       this.savesCommandId(operation) &&
-        this.records.put('command', this.keyOf(host, operation, attempt), { commandId, fence, at: sent.at }),
+        this.records.put('command', this.keyOf(host, operation, attempt), { commandId, fence, at: sent.at, isRepeat }),
     ]);
     return commandId;
   }
 
-  protected async sentBefore(host: Host, operation: Operation, attempt?: string) {
-    const earlier = await this.records.find('command', this.keyOf(host, operation, attempt));
+  protected lastCommand(host: Host, operation: Operation, attempt?: string) {
+    return this.records.find('command', this.keyOf(host, operation, attempt));
+  }
+
+  protected isCollectable(operation: Operation, command?: RecordOf<'command'>) {
     // A command that an earlier execution sent may have been lost, so it is sent again. If the command did run, the
     // node only repeats its stored answer.
-    if (earlier?.fence !== this.owner.fence || earlier.isLost) return undefined;
-    const isFresh = earlier.at && secondsSince(earlier.at) < freshSecondsFor(this.owner);
-    return storesResult(operation) || isFresh ? earlier : undefined;
+    if (command?.fence !== this.owner.fence || command.isLost) return false;
+    const isFresh = command.at !== undefined && secondsSince(command.at) < freshSecondsFor(this.owner);
+    return storesResult(operation) || isFresh;
   }
 
   protected savesCommandId(operation: Operation) {
@@ -115,15 +125,19 @@ export class Hosts {
     parameters: ParametersOf<O>,
     attempt?: string,
   ): Promise<ResultOf<O>> {
-    const dispatch = () => this.dispatch(host, operation, parameters, attempt);
+    const last = await this.lastCommand(host, operation, attempt);
+    const isRepeat = last?.isLost ?? last?.isRepeat;
+    const dispatch = () => this.dispatch(host, operation, parameters, attempt, isRepeat);
     const isResultStored = storesResult(operation);
-    const earlier = await this.sentBefore(host, operation, attempt);
+    const earlier = this.isCollectable(operation, last) ? last : undefined;
     const commandId = earlier?.commandId ?? (await dispatch());
     const watchMs = (isResultStored ? this.polling.watchMs : this.polling.observeMs) ?? WATCH_MS;
-    const polled = await watch(host.instanceId, commandId, Date.now() + watchMs, !earlier);
-    const isOverdue = earlier?.at && secondsSince(earlier.at) > UNDELIVERED_SECONDS;
-    const isUndelivered = isOverdue && polled.state === 'running' && polled.isDelivered === false;
-    const outcome: Outcome = isUndelivered ? { state: 'lost', status: 'Pending' } : polled;
+    const sentAt = earlier?.at ? Date.parse(earlier.at) : Date.now();
+    // A read-only command is sent afresh by the next poll in any case.
+    const deliverBy = isResultStored
+      ? sentAt + (isRepeat ? UNDELIVERED_SECONDS : FIRST_DELIVERY_SECONDS) * 1000
+      : undefined;
+    const outcome = await watch(host.instanceId, commandId, Date.now() + watchMs, !earlier, deliverBy);
     switch (outcome.state) {
       case 'succeeded': {
         const answer = await readOutput(host, outcome.output, this.runId);
@@ -144,7 +158,6 @@ export class Hosts {
       }
       case 'wrong-key':
         forgetKeyOf(host);
-        // A read-only operation is sent afresh by the next poll in any case.
         if (isResultStored) await dispatch();
         throw new NotYet(`${host.name} has a new key since its reboot, so ${operation} is sent again`);
       case 'lost':
@@ -174,7 +187,8 @@ export class SendAheadHosts extends Hosts {
     parameters: ParametersOf<O>,
     attempt?: string,
   ): Promise<never> {
-    if (!(await this.sentBefore(host, operation, attempt))) await this.dispatch(host, operation, parameters, attempt);
+    if (!this.isCollectable(operation, await this.lastCommand(host, operation, attempt)))
+      await this.dispatch(host, operation, parameters, attempt);
     throw new NotYet(`${operation} is on its way to ${host.name}`);
   }
 }

@@ -14,7 +14,7 @@ import { ENCRYPTED } from '../../../ssm/encryption.ts';
 import { DEFERRED, documentVariable, type Operation, ssmName, WRONG_KEY } from '../../../ssm/operations.ts';
 import { CLIENT_CONFIG, environment } from '../aws/client.ts';
 import { itemsOf } from '../aws/paging.ts';
-import { RateLimiter, THROTTLED } from './throttling.ts';
+import { RateLimiter, THROTTLED, withoutThrottlingRetries } from './throttling.ts';
 
 const DELIVERY_SECONDS = 60;
 /** A command pending for this long is lost. SSM would wait for the document's timeout, which exceeds any step's. */
@@ -41,6 +41,7 @@ export type Outcome =
 const INSTANCE_LOST: Outcome = { state: 'lost', status: 'InvalidInstanceId' };
 
 const ssm = new SSMClient(CLIENT_CONFIG);
+const limitedSsm = withoutThrottlingRetries(new SSMClient(CLIENT_CONFIG));
 const [sends, polls, listings] = [new RateLimiter(2.5), new RateLimiter(4), new RateLimiter(4)];
 
 /** Sends an SSM document. Returns the command's id, or undefined if the instance's SSM agent is not connected. */
@@ -50,7 +51,9 @@ export async function sendDocument(
   document: Pick<SendCommandCommandInput, 'DocumentName' | 'DocumentVersion' | 'Parameters' | 'Comment'>,
 ) {
   const command = new SendCommandCommand({ InstanceIds: [instanceId], TimeoutSeconds: DELIVERY_SECONDS, ...document });
-  const sent = await sends.call(() => ssm.send(command), Date.now() + RETRY_MS).catch(ignoring('InvalidInstanceId'));
+  const sent = await sends
+    .call(() => limitedSsm.send(command), Date.now() + RETRY_MS)
+    .catch(ignoring('InvalidInstanceId'));
   if (sent === THROTTLED) throw new NotYet(`SSM is throttling SendCommand, so ${what} has yet to be sent`);
   return sent?.Command?.CommandId;
 }
@@ -85,7 +88,7 @@ export async function readDocument(Name: string) {
 }
 
 async function readOutcome(InstanceId: string, CommandId: string): Promise<Outcome> {
-  const invocation = await ssm
+  const invocation = await limitedSsm
     .send(new GetCommandInvocationCommand({ InstanceId, CommandId }))
     .catch(ignoring('InvocationDoesNotExist'));
   const { Status = 'Pending', StatusDetails, StandardOutputContent: output = '', ResponseCode = -1 } = invocation ?? {};
@@ -108,9 +111,20 @@ async function readOutcome(InstanceId: string, CommandId: string): Promise<Outco
   return { state: 'failed', error: stderr || `The script exited with ${ResponseCode}.` };
 }
 
-/** Polls a command until it ends or `until` passes. Each pause is a twentieth of the time so far, from 0.2 to 2 s. */
-export async function watch(instanceId: string, commandId: string, until: number, isNew: boolean): Promise<Outcome> {
+/**
+ * Polls a command until it ends or `until` passes. Each pause is a twentieth of the time so far, from 0.2 to 2 s. A command that
+ * is still pending after `deliverBy` is lost.
+ */
+export async function watch(
+  instanceId: string,
+  commandId: string,
+  until: number,
+  isNew: boolean,
+  deliverBy = Number.POSITIVE_INFINITY,
+): Promise<Outcome> {
   const since = Date.now();
+  // A command that has only just been sent cannot have ended, and SSM allows few requests.
+  if (isNew && since >= until) return { state: 'running' };
   for (let pause = isNew ? SHORTEST_PAUSE_MS : 0; ; ) {
     await sleep(pause);
     pause = Math.min(2000, Math.max(SHORTEST_PAUSE_MS, (Date.now() - since) / 20));
@@ -118,7 +132,9 @@ export async function watch(instanceId: string, commandId: string, until: number
       (await polls.call(() => readOutcome(instanceId, commandId), until).catch(ignoring('InvalidInstanceId'))) ??
       INSTANCE_LOST;
     if (outcome === THROTTLED) return { state: 'running' };
-    if (outcome.state !== 'running' || Date.now() >= until) return outcome;
+    if (outcome.state !== 'running') return outcome;
+    if (outcome.isDelivered === false && Date.now() > deliverBy) return { state: 'lost', status: 'Pending' };
+    if (Date.now() >= until) return outcome;
   }
 }
 
@@ -129,7 +145,7 @@ export async function onlineAmong(instanceIds: string[]) {
     const Filters = [{ Key: 'InstanceIds', Values }];
     const list = () =>
       itemsOf(
-        paginateDescribeInstanceInformation({ client: ssm, pageSize: 50 }, { Filters }),
+        paginateDescribeInstanceInformation({ client: limitedSsm, pageSize: 50 }, { Filters }),
         (page) => page.InstanceInformationList,
       );
     const agents = await listings.call(list, Date.now() + RETRY_MS);
