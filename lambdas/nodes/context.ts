@@ -29,6 +29,8 @@ export interface NodesContext extends DrainContext {
   template(): Promise<Template>;
   /** The ids of the instances that may not be taken as a replacement. */
   claimed: Set<string | undefined>;
+  /** The ids of the instances to which this poll has sent kubeadm reset. */
+  resetsSent: Set<string>;
 }
 
 /** Reads the Nodes and instances once per poll. The number of calls does not grow with the nodes being upgraded. */
@@ -68,6 +70,7 @@ export async function loadNodesContext(
     hosts: new Hosts(run, records, { watchMs }),
     instanceOf: instanceFinder(running),
     template: once(async () => templateOf(requireGroup())),
+    resetsSent: new Set(),
     claimed: new Set([
       ...cluster.controlPlane,
       ...spent,

@@ -10,11 +10,23 @@ import { findNodeByUid, type NodesContext } from './context.ts';
 import { classify } from './pools/faults.ts';
 
 const RESET_SECONDS = 150;
+/** More at once would be throttled by SSM, and every other node of the poll would wait meanwhile. */
+const RESETS_PER_POLL = 3;
+/** After this long a reset is sent in any case, so that slow polls do not use up its time. */
+const MAX_QUEUED_SECONDS = 20;
 
 /**
  * The end of the message with which reset.sh refuses a control-plane node. That refusal has no exit code of its own.
  */
 export const NO_WORKER = 'so it is no worker';
+
+/** Throws NotYet if the reset is left to a later poll. */
+async function requireTurn({ hosts, resetsSent }: NodesContext, upgrade: NodeUpgrade) {
+  if (await hosts.isInFlight(upgrade, 'reset')) return;
+  if (resetsSent.size >= RESETS_PER_POLL && secondsSince(upgrade.since) < MAX_QUEUED_SECONDS)
+    throw new NotYet('its kubeadm reset is queued');
+  resetsSent.add(upgrade.instanceId);
+}
 
 /** Returns nothing if the node was reset, or the reason why it was not. Throws NotYet while the reset is running. */
 async function tryReset(context: NodesContext, upgrade: NodeUpgrade) {
@@ -22,6 +34,7 @@ async function tryReset(context: NodesContext, upgrade: NodeUpgrade) {
   // A successful reset makes the Node NotReady, so readiness matters only before the command is sent.
   if (!findNodeByUid(context, upgrade)?.ready && !(await context.hosts.hasSent(upgrade, 'reset')))
     return 'the Node is not Ready';
+  await requireTurn(context, upgrade);
   try {
     await context.hosts.run(upgrade, 'reset', {});
     return undefined;

@@ -43,6 +43,29 @@ describe('a reset that fails', () => {
   });
 });
 
+it('nodes whose drains end together are all reset, and SSM throttles few of those commands', async () => {
+  const settings = withPool({ maxSurge: 20 });
+  const trial = await begin({ controlPlanes: 1, workers: 21, spareReplicas: 60, settings });
+  const { throttle } = trial.world;
+  const { admits } = throttle;
+  let throttled = 0;
+  throttle.admits = (action) => {
+    const isAdmitted = admits(action);
+    if (!isAdmitted && action === 'SendCommand' && saboteur.step.includes('replace-pool')) throttled++;
+    return isAdmitted;
+  };
+  const reset = new Set<string>();
+  agent.meddle = (faithful) => async (instanceId, command) => {
+    const result = await faithful(instanceId, command);
+    if (command.source?.step === 'reset' && result.exitCode === 0) reset.add(instanceId);
+    return result;
+  };
+  await trial.start();
+  const { state, message } = await trial.end();
+  expect([state, reset.size], message).toEqual(['succeeded', 21]);
+  expect(throttled).toBeLessThan(3);
+});
+
 describe('an error from AWS', () => {
   const refuse = (world: World, refused: string, error: () => Error | undefined) => {
     world.cloud.admits = (action) => {

@@ -31,7 +31,8 @@ import { type PollResult, type PoolContext, runTransitions, type Strategy } from
 
 /** Further nodes start at the next poll, so that a large surge stays within EC2's request rate. */
 const MAX_STARTED_PER_POLL = 10;
-const NODES_PER_SECOND_OF_PAUSE = 500;
+/** Each poll lists every Node, so a large cluster is polled less often. */
+const NODES_LISTED_PER_SECOND = 500;
 const MAX_NAMED = 10;
 
 /** Returns a check of the health gates that runs once per poll, however many node upgrades call it. */
@@ -132,6 +133,7 @@ function canaryCheckOf(context: PoolContext, rollout: PoolRollout, result: PollR
 
 export const rollPool = (strategy: Strategy) => async (stepContext: StepContext) => {
   const { run, records, step } = stepContext;
+  const polledAt = new Date().toISOString();
   // A rollback (`reverts`) takes upgraded nodes through the forward transitions. It skips the health gates, because a
   // red gate may be the reason for the rollback.
   const direction = step.reverts ? 'forward' : stepContext.direction;
@@ -208,7 +210,7 @@ export const rollPool = (strategy: Strategy) => async (stepContext: StepContext)
     ),
     atRest: isStopping && rollout.turns.length === 0,
     awaitsLongDrain: (isUpgrading && awaitsOnlyLongDrains(rollout, run.settings.timeouts.drainSeconds)) || undefined,
-    pauseSeconds: nodesContext.nodes.length / NODES_PER_SECOND_OF_PAUSE,
+    pauseSeconds: nodesContext.nodes.length / NODES_LISTED_PER_SECOND - secondsSince(polledAt),
   };
 };
 

@@ -58,7 +58,7 @@ export async function scale(say: (text: string) => void) {
       .every((larger, index) =>
         ['seconds', 'stateTransitions', 'awsCalls'].every((name) => larger[name] <= 10 * sizes[index][name]),
       ),
-    'within 1.25 times the critical path': sizes.every(({ ofCriticalPath }) => ofCriticalPath <= 1.25),
+    'within 1.15 times the critical path': sizes.every(({ ofCriticalPath }) => ofCriticalPath <= 1.15),
     'a pod moves at most 1.1 times': sizes.every(({ movesOfEachPod }) => movesOfEachPod <= 1.1),
     'under 20,000 events an execution': sizes.every(({ historyEvents }) => historyEvents < 20_000),
     'no handler above 512 MB': sizes.every(({ peakMegabytes }) => peakMegabytes <= 512),
