@@ -85,6 +85,17 @@ describe('commands that are sent ahead', () => {
     expect(commands.filter(({ AFTER }) => AFTER === 'etcd')).toEqual([]);
   });
 
+  it('include the checks before a rollback stops a node that already forwards', async () => {
+    const sent: string[] = [];
+    agent.meddle = (faithful) => (instanceId, command) => {
+      if (saboteur.step.includes('back leave-balancer cp2')) sent.push(command.source?.step);
+      return faithful(instanceId, command);
+    };
+    const { state } = await upgrade(shapeOf('upgrade', { workers: 0, broken: [`cp2/kube-apiserver:${TO}`] }));
+    expect(state).toBe('rolled-back');
+    expect(new Set(sent)).toEqual(new Set(['start_forwarding', 'etcd_status', 'witness']));
+  });
+
   it('never decide whether etcd can go back', async () => {
     const looks: string[] = [];
     agent.meddle = (faithful) => (instanceId, command) => {

@@ -1,3 +1,4 @@
+import { awaitAll } from '../../../core/await-all.ts';
 import { type Etcd, isPastMinor } from '../../../core/policy/quorum.ts';
 import { tagOf } from '../../../core/policy/version.ts';
 import { manifestsOf, swapKey } from '../../../core/run/records.ts';
@@ -32,10 +33,12 @@ export const changeEtcd = controlPlaneStep(async (context) => {
     const isMemberRunning =
       direction === 'forward' || (await context.records.find('swap', swapKey(node.instanceId, 'etcd')))?.hashAfter;
     if (node.controlPlane.selfHosted && isMemberRunning) await ensureImages(context, ['etcd']);
-    const [etcd, swaps] = await checkBeforeEtcdSwap(context);
+    const [[etcd, swaps]] = await awaitAll([
+      checkBeforeEtcdSwap(context),
+      !context.run.noReturn.etcd && keepEdits(context, ['etcd']),
+    ]);
     const kept = direction === 'back' && (await keepIfPastNoReturn(context, etcd));
     if (kept) return kept;
-    await keepEdits(context, ['etcd']);
     await recordSwaps(context, swaps);
     note = await moveEtcdLeadership(context, etcd);
   }

@@ -63,7 +63,7 @@ async function deregisterNode(context: ControlPlaneContext) {
 async function forward(context: ControlPlaneContext) {
   if (context.node.forwarding === 'proven') {
     // In a rollback, the node may have stopped forwarding as soon as its new API server was ready.
-    await startForwarding(context);
+    await awaitAll([startForwarding(context), sendStopChecksAhead(context)]);
     return done(BY_FORWARDING);
   }
   const [forwardingFailure] = await awaitAll([startAndProveForwarding(context), sendStopChecksAhead(context)]);

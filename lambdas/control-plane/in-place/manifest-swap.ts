@@ -8,22 +8,28 @@ import { requireSafeToStop } from '../safety-checks.ts';
 import { sendAhead, stepsAhead } from '../send-ahead.ts';
 import { checkBeforeEtcdSwap, observeSwaps, placeManifests, recordSwaps } from '../swaps.ts';
 
+/** The next step, if it changes etcd. */
+async function etcdSwapAfter(context: ControlPlaneContext) {
+  const [next] = await stepsAhead(context);
+  return next?.step.kind === 'upgrade-etcd' ? next : undefined;
+}
+
 /** The safety checks are made again here, because leaving a load balancer takes minutes. */
-const checkBeforeStop = (context: ControlPlaneContext, checksImages: boolean) =>
-  awaitAll([
+async function checkBeforeStop(context: ControlPlaneContext) {
+  const { records, run, node, direction } = context;
+  const [swaps, etcdSwap] = await Promise.all([records.swaps(node.instanceId), etcdSwapAfter(context)]);
+  // In a rollback, a half-upgraded node skips the image check, because it has nothing to lose by trying.
+  const checksImages = direction === 'forward' || swaps.every(({ hashAfter }) => hashAfter);
+  return awaitAll([
     checksImages ? ensureImages(context) : undefined,
     requireSafeToStop(context),
     observeSwaps(context, KUBERNETES_COMPONENTS),
+    keepEdits(context, etcdSwap && !run.noReturn.etcd ? COMPONENTS : KUBERNETES_COMPONENTS),
   ]);
+}
 
-async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean) {
-  const { records, node, direction } = context;
-  // In a rollback, a half-upgraded node skips the image check, because it has nothing to lose by trying.
-  const isFullyUpgraded = (await records.swaps(node.instanceId)).every(({ hashAfter }) => hashAfter);
-  const [[pulled, , swaps], kept] = await awaitAll([
-    checkBeforeStop(context, direction === 'forward' || isFullyUpgraded),
-    keepEdits(context, changesEtcd && !context.run.noReturn.etcd ? COMPONENTS : KUBERNETES_COMPONENTS),
-  ]);
+async function prepareToStop(context: ControlPlaneContext) {
+  const [pulled, , swaps, kept] = await checkBeforeStop(context);
   // Pulling an image or merging edits may also have taken minutes.
   if (pulled ?? kept) await requireSafeToStop(context);
   await recordSwaps(context, swaps);
@@ -33,17 +39,18 @@ async function prepareToStop(context: ControlPlaneContext, changesEtcd: boolean)
 /** For the step just before the stop. An answer is used only if its command is a few seconds old at most. */
 export async function sendStopChecksAhead(context: ControlPlaneContext) {
   const [next] = await stepsAhead(context);
-  if (context.direction === 'back') return;
-  if (next?.step.kind === 'stop-api-server') await sendAhead(context, next, (ahead) => checkBeforeStop(ahead, true));
+  if (next?.step.kind === 'stop-api-server') await sendAhead(context, next, checkBeforeStop);
   if (next?.step.kind === 'upgrade-kubelet') await sendAhead(context, next, requireSafeToStop);
 }
 
 export const stopApiServer = controlPlaneStep(async (context) => {
   const { hosts, records, run, node, certificatesDir } = context;
-  const [next] = await stepsAhead(context);
-  const changesEtcd = next?.step.kind === 'upgrade-etcd';
-  const note = (await hosts.isInFlight(node, 'withhold')) ? undefined : await prepareToStop(context, changesEtcd);
-  const [KNOWN, optional] = await Promise.all([knownDigests(context), optionalComponents(context)]);
+  const note = (await hosts.isInFlight(node, 'withhold')) ? undefined : await prepareToStop(context);
+  const [KNOWN, optional, etcdSwap] = await Promise.all([
+    knownDigests(context),
+    optionalComponents(context),
+    etcdSwapAfter(context),
+  ]);
   const [{ leftAlone }] = await awaitAll([
     hosts.run(node, 'withhold', {
       PKI: certificatesDir,
@@ -54,7 +61,7 @@ export const stopApiServer = controlPlaneStep(async (context) => {
       OPTIONAL: optional.join(' '),
     }),
     // Not sent early in a rollback: a member may still be starting, and that decides whether etcd can be rolled back.
-    context.direction === 'forward' && changesEtcd && sendAhead(context, next, checkBeforeEtcdSwap),
+    context.direction === 'forward' && etcdSwap && sendAhead(context, etcdSwap, checkBeforeEtcdSwap),
   ]);
   const swaps = leftAlone ? await records.swaps(node.instanceId) : [];
   await recordSwaps(

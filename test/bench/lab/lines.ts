@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { COMPONENTS } from '../../../core/kubeadm/components.ts';
 import { FROM, STATE, TO } from '../../lab/layout.ts';
-import { type Machine, machines } from '../../lab/node/machine.ts';
+import { type Machine, machines, onNode } from '../../lab/node/machine.ts';
 import { connect } from './api.ts';
 
 const SYSTEM = '/api/v1/namespaces/kube-system';
@@ -47,10 +47,16 @@ const firstNodeWhoseManifest = (holds: (text: string) => boolean) =>
 export const stopped = () => firstNodeWhoseManifest((text) => !text.includes(`kube-apiserver:${FROM}`));
 export const swapped = () => firstNodeWhoseManifest((text) => text.includes(`kube-apiserver:${TO}`));
 
-/** The node's old API server, having stopped, is ready again. */
-export async function recovered({ address }: Machine) {
+const AWAIT_RECOVERY = `
+  ask() { curl --silent --fail --insecure --max-time 2 "https://127.0.0.1:6443/$1"; }
+  while ask readyz; do sleep 0.2; done
+  until ask readyz && [[ $(ask version) == *'"${FROM}"'* ]]; do sleep 0.2; done`;
+
+/** The node's old API server, having stopped, is ready again. It is asked on the node, where nothing is forwarded. */
+export const recovered = (node: Machine) => onNode(node, ['bash', '-c', AWAIT_RECOVERY]);
+
+/** The node answers at its own address. While it forwards, the answer has a certificate for another address. */
+export function answersItself({ address }: Machine) {
   const ask = connect(`${address}:6443`);
-  const serves = () => ask('/readyz').then(Boolean, () => false);
-  await until(async () => !(await serves()));
-  await until(async () => (await serves()) && JSON.parse(await ask('/version')).gitVersion === FROM);
+  return until(() => ask('/readyz'));
 }

@@ -1,7 +1,7 @@
 /** Times one side on the lab that is up, under a client's writes, and prints its figures. Runs on the hub. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { kubeadm } from './kubeadm.ts';
-import { recovered, stopped, swapped, upgraded } from './lines.ts';
+import { answersItself, recovered, stopped, swapped, upgraded } from './lines.ts';
 import { RACES, type Side } from './races.ts';
 import { replank } from './replank.ts';
 import { startWriter } from './writer.ts';
@@ -23,12 +23,14 @@ const stopWriter = startWriter((client, { message }) => {
 const ended = contender.start();
 
 let stoppedAt: number | undefined;
+let answered: Promise<number> | undefined;
 async function recovery() {
   await stopped();
   stoppedAt = performance.now();
   const node = await swapped();
   began = performance.now();
   await recovered(node);
+  answered = answersItself(node).then(() => tenths((performance.now() - began) / 1000));
 }
 async function givenUp() {
   const how = await (isBroken ? ended.catch((error) => error.message) : ended);
@@ -42,11 +44,13 @@ async function succeeded() {
 await Promise.race([{ 'control-plane': upgraded, recovery, run: succeeded }[finishLine](), givenUp()]);
 const [seconds, secondsSinceStop] = [began, stoppedAt].map((time) => time && tenths((performance.now() - time) / 1000));
 
+const secondsUntilOwnAddress = await answered;
 const [writes, { profile, ...more }] = await Promise.all([stopWriter(), contender.stop()]);
 console.log(
   JSON.stringify({
     seconds,
     secondsSinceStop,
+    secondsUntilOwnAddress,
     ...writes,
     ...more,
     profile: Object.fromEntries(Object.entries(profile).map(([what, spent]) => [what, tenths(spent)])),
