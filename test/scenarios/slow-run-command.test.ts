@@ -19,6 +19,7 @@ it('a swap that is never delivered is soon sent again, and SSM then gets its who
       ? { stdout: '', stderr: '', staysPending: true }
       : faithful(instanceId, command);
   expectUpgraded(await upgrade(shapeOf('single', { workers: 0 })));
+  expect(seconds.length).toBeGreaterThan(3);
   const [first, second, third] = seconds;
   expect(second - first).toBeGreaterThan(15);
   expect(second - first).toBeLessThan(60);
